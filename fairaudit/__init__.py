@@ -1,0 +1,46 @@
+"""Audit a continuous score for bias along continuous attributes, and correct it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fairaudit.errors import InputError, PluginError
+from fairaudit.version import __version__
+
+if TYPE_CHECKING:
+    from fairaudit.inputs.reference import Reference
+    from fairaudit.registry import register
+    from fairaudit.workflows.audit import audit
+    from fairaudit.workflows.plan import plan
+    from fairaudit.workflows.result import Result, load
+
+__all__ = [
+    "InputError",
+    "PluginError",
+    "Reference",
+    "Result",
+    "__version__",
+    "audit",
+    "load",
+    "plan",
+    "register",
+]
+
+# Loaded on first use, so that the command line starts without pandas, xarray or torch.
+_HOMES = {
+    "Reference": "inputs.reference",
+    "Result": "workflows.result",
+    "audit": "workflows.audit",
+    "load": "workflows.result",
+    "plan": "workflows.plan",
+    "register": "registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fairaudit' has no attribute {name!r}")
+    return getattr(import_module(f"fairaudit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

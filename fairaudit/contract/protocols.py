@@ -1,0 +1,105 @@
+"""What each kind of component must do. Options arrive through its record's factory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fairaudit.contract.case import Case, Period, State
+from fairaudit.contract.sample import WeightedSample
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something the reader of a report should know. Scripts rely on `code`."""
+
+    code: str
+    message: str
+    severity: Literal["note", "warning"] = "warning"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes that fix a refiner's architecture. `grid` is set if the refiner needs one."""
+
+    attributes: int
+    features: int
+    grid: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A refiner's input: standardised float64 tensors with one row per record.
+
+    `estimate` is the local estimator's output, and `start` is whichever of it and `score` the
+    core chose to refine. A refiner that needs a grid gets every row, in the grid's C order.
+    """
+
+    attributes: torch.Tensor
+    features: torch.Tensor
+    score: torch.Tensor
+    estimate: torch.Tensor
+    start: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Training:
+    """A refiner's training defaults. `distance_weight` is in score units; None is automatic."""
+
+    optimizer: Literal["adam", "lbfgs"] = "adam"
+    epochs: int = 200
+    learning_rate: float = 1e-2
+    distance_weight: float | None = None
+
+
+class Generator(Protocol):
+    def generate(self, rng: np.random.Generator) -> Sequence[Period]:
+        """One or more periods, in time order."""
+
+
+class Estimator(Protocol):
+    def fit(self, case: Case, rng: np.random.Generator) -> None:
+        """Learn from the case. An estimator's case has no labels and no reference."""
+
+    def estimate(self, case: Case) -> ArrayLike:
+        """One finite value per record, in the case's order and the score's units."""
+
+    def state(self) -> State:
+        """What was learnt, as named numeric arrays."""
+
+    def restore(self, state: State) -> None:
+        """Become the fitted component that gave this state."""
+
+
+class Baseline(Estimator, Protocol):
+    """Like an estimator, but fitted with the labels and the reference.
+
+    It may also define `findings() -> Iterable[Finding]`, which is called after `fit`.
+    """
+
+
+class Refiner(Protocol):
+    """Builds the network that the core trains. It may carry `training: Training`."""
+
+    def build(self, layout: Layout, rng: np.random.Generator) -> torch.nn.Module:
+        """A module that maps a `Batch` to one corrected score per row.
+
+        Its `state_dict` is what is saved, and what a later fit starts from. It may define
+          `penalty() -> Tensor`: Ω, added to the loss;
+          `initialise(population, labelled, fair)`: set itself to the labels-only solution;
+          `unsupervised_starts(rng) -> Iterable[Module]`: where fits that use no labels begin.
+        """
+
+
+class Distance(Protocol):
+    def prepare(
+        self, reference: WeightedSample, rng: np.random.Generator
+    ) -> Callable[[torch.Tensor], torch.Tensor]:
+        """A function from a flat sample to a differentiable scalar, in the sample's units."""

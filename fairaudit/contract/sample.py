@@ -1,0 +1,81 @@
+"""A reference distribution as components see it, and the exact W1 distance to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fairaudit.errors import InputError
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedSample:
+    """Distinct values in ascending order, so no pairing with people survives.
+
+    `weights` sum to one. `size` is the effective number of observations behind them, and is
+    infinite for a distribution that is known rather than sampled.
+    """
+
+    values: Array
+    weights: Array
+    size: float
+    _plans: dict[int, tuple[Array, Array, Array]] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self.values.flags.writeable = self.weights.flags.writeable = False
+
+    @classmethod
+    def of(cls, values: ArrayLike, weights: ArrayLike | None = None) -> WeightedSample:
+        values = np.asarray(values, dtype=float).ravel()
+        if not len(values) or not np.isfinite(values).all():
+            raise InputError("A reference needs at least one value, and only finite ones.")
+        if weights is None:
+            distinct, counts = np.unique(values, return_counts=True)
+            return cls(distinct, counts / len(values), float(len(values)))
+        weights = np.asarray(weights, dtype=float).ravel()
+        if weights.shape != values.shape:
+            raise InputError(f"The reference has {len(values)} values but {len(weights)} weights.")
+        if not np.isfinite(weights).all() or weights.min() < 0 or weights.sum() == 0:
+            raise InputError("Reference weights must be finite, not negative, and not all zero.")
+        order = np.lexsort((weights, values))
+        order = order[weights[order] > 0]
+        values, weights = values[order], weights[order]
+        distinct, first = np.unique(values, return_index=True)
+        total = weights.sum()
+        size = float(total**2 / (weights**2).sum())
+        return cls(distinct, np.add.reduceat(weights, first) / total, size)
+
+    @property
+    def mean(self) -> float:
+        return float(self.weights @ self.values)
+
+    @property
+    def std(self) -> float:
+        return float(np.sqrt(self.weights @ (self.values - self.mean) ** 2))
+
+    def quantile(self, levels: ArrayLike) -> Array:
+        """The inverse of the distribution function."""
+        index = np.searchsorted(np.cumsum(self.weights), np.asarray(levels) - 1e-12)
+        return np.asarray(self.values[np.minimum(index, len(self.values) - 1)])
+
+    def transport(self, count: int) -> tuple[Array, Array, Array]:
+        """The optimal plan from `count` sorted, equally weighted values: (rank, target, mass)."""
+        if count not in self._plans:
+            edges = np.union1d(np.arange(count + 1) / count, np.cumsum(self.weights)[:-1])
+            mass = np.diff(edges)
+            real = mass > 1e-11  # edges that differ only by rounding are one edge
+            middle = (edges[:-1] + mass / 2)[real]
+            rank = np.minimum((middle * count).astype(np.intp), count - 1)
+            self._plans[count] = rank, self.quantile(middle), mass[real] / mass[real].sum()
+        return self._plans[count]
+
+    def w1(self, sample: ArrayLike) -> float:
+        """W1 = ∫|Q_sample(t) − Q_reference(t)| dt, exactly, for a flat sample."""
+        ordered = np.sort(np.asarray(sample, dtype=float).ravel())
+        rank, target, mass = self.transport(len(ordered))
+        return float(mass @ np.abs(ordered[rank] - target))

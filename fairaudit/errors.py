@@ -1,0 +1,36 @@
+"""The two errors a user can meet, and the wording they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input or usage. The command line exits with 2."""
+
+
+class PluginError(RuntimeError):
+    """A component broke its contract or failed. The command line exits with 1."""
+
+
+def listed(values: Iterable[object], limit: int = 8) -> str:
+    """Quote the first few values and count the rest."""
+    texts = [repr(str(value)) for value in values]
+    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence with the known names nearest to a misspelt one."""
+    by_folded = {option.casefold(): option for option in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3)
+    if nearest:
+        return f"Did you mean {' or '.join(repr(by_folded[key]) for key in nearest)}?"
+    return f"Choose from {listed(by_folded.values(), 20)}." if by_folded else "There are none."
+
+
+def raise_all(problems: list[str]) -> None:
+    """Report every problem in one error, if there is any."""
+    if len(problems) == 1:
+        raise InputError(problems[0])
+    if problems:
+        raise InputError(f"{len(problems)} problems:\n" + "\n".join(f"- {p}" for p in problems))

@@ -1,0 +1,1 @@
+"""The loss, training, specialists, selection and cross-validation."""

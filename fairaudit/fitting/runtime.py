@@ -1,0 +1,39 @@
+"""Devices, threads and seeds, held steady so that a fit repeats exactly."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads its BLAS before the controller looks for thread pools)
+import torch
+from threadpoolctl import ThreadpoolController
+
+from fairaudit.errors import InputError
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def require_device(device: str) -> None:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda needs a GPU, and torch finds none here. Use --device cpu.")
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Small problems run faster on one thread, and then sum in the same order everywhere."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[np.random.Generator]:
+    """A numpy generator, with torch's own seeded alike for the duration."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield np.random.default_rng(seed)

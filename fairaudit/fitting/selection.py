@@ -1,0 +1,59 @@
+"""Choices made from the labels. Cross-validation makes each of them again inside every fold."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fairaudit.contract import Array, WeightedSample
+from fairaudit.fitting.training import Trained
+
+FIRST_WEIGHT = 0.3  # λ is first tried at this × labels × the labels' residual spread
+ALLOWED_RISE = 0.02  # of L + Ω, above the labels-only fit
+WEIGHT_TRIES = 5
+
+
+def prefers_estimate(attributes: Array, score: Array, estimate: Array, fair: Array) -> bool:
+    """Whether the local estimate, given a low-order trend, predicts left-out labels better."""
+    first, second = np.triu_indices(attributes.shape[1], 1)
+    products = attributes[:, first] * attributes[:, second]
+    trend = np.column_stack([np.ones(len(fair)), attributes, products])
+    if len(fair) < trend.shape[1] + 2:
+        return False
+    basis = np.linalg.qr(trend)[0]
+    leverage = np.minimum((basis**2).sum(axis=1), 0.999)
+
+    def left_out_error(start: Array) -> float:
+        gap = fair - start
+        return float(np.sum(((gap - basis @ (basis.T @ gap)) / (1 - leverage)) ** 2))
+
+    # Smoothing away real merit costs more than keeping some noise, so the raw score wins near ties.
+    return left_out_error(estimate) < 0.8 * left_out_error(score)
+
+
+def affordable_weight(
+    labels_only: Trained, labels: int, train_with: Callable[[float], Trained]
+) -> tuple[float, Trained]:
+    """The largest λ on a falling ladder that costs the labels next to nothing, and its fit."""
+
+    def cost(trained: Trained) -> float:
+        return float(trained.terms @ [1, 0, 1])
+
+    first = FIRST_WEIGHT * np.sqrt(labels * max(cost(labels_only), 1e-16))
+    for weight in first / 3.0 ** np.arange(WEIGHT_TRIES):
+        joint = train_with(weight)
+        if cost(joint) <= (1 + ALLOWED_RISE) * cost(labels_only):
+            break
+    return float(weight), joint
+
+
+def shift_to_reference(mean: float, mean_variance: float, reference: WeightedSample) -> float:
+    """Move the mean toward the reference's by as much as the reference knows it better.
+
+    A difference beyond what the two uncertainties explain counts against the reference.
+    """
+    difference = reference.mean - mean
+    variance = mean_variance + reference.std**2 / reference.size
+    if variance == 0:
+        return 0.0
+    surprise = max(difference**2 / variance / 6.25, 1)
+    return difference * mean_variance / variance / surprise**2

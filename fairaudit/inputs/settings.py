@@ -1,0 +1,181 @@
+"""The one validated model behind flags, config keys and Python arguments."""
+
+import codecs
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from fairaudit.errors import listed, raise_all, suggestion
+from fairaudit.inputs import limits
+
+Verdict = Literal["pass", "not-assessed", "inconclusive", "fail"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from best to worst
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise ValueError(f"{listed(repeated)} is given twice")
+    return names
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Count = Annotated[int, BeforeValidator(_not_boolean)]
+Seed = Annotated[Count, Field(ge=0, lt=2**63)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Reading(Strict):
+    """How to read files."""
+
+    sheet: str | None = Field(None, description="The data's worksheet in an Excel file.")
+    encoding: str = Field("utf-8", description="Encoding of text files.")
+    decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, if ambiguous.")
+    totals: Literal["drop", "keep"] | None = Field(
+        None, description="What to do with a row that looks like totals."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is no text encoding; try cp1252 or utf-16") from None
+        return codecs.lookup(name).name
+
+
+class Columns(Reading):
+    """Which columns describe the people, and where their labels are."""
+
+    data: Any = Field(description="The table or grid of scored people.")
+    score: str = Field(description="Column with the model's score.")
+    attributes: Names = Field(
+        min_length=1, max_length=limits.ATTRIBUTES, description="Continuous attribute columns."
+    )
+    id: str | None = Field(None, description="Column that identifies each row.")
+    fair: str | None = Field(None, description="Column of fair scores, empty where unlabelled.")
+    labels: Any = Field(None, description="Tables of fair scores, joined on the id.")
+    labels_sheet: str | None = Field(None, description="The labels' worksheet.")
+    features: Names = Field(
+        [], max_length=limits.FEATURES, description="Other columns the correction may use."
+    )
+    groups: Names = Field([], max_length=limits.GROUPS, description="Categorical attributes.")
+    instruments: Names = Field(
+        [], max_length=limits.INSTRUMENTS, description="Instruments for iv-landweber."
+    )
+    cluster: str | None = Field(None, description="Column shared by labels that err together.")
+    inclusion_probability: str | None = Field(
+        None, description="Column with each labelled row's chance of being drawn."
+    )
+    tolerance: Number | None = Field(None, ge=0, description="Acceptable bias, in score units.")
+    seed: Seed = Field(0, description="Seed of every random choice.")
+
+
+class Method(Strict):
+    """How to fit the correction."""
+
+    estimator: str = Field("auto", description="Local estimator.")
+    refiner: str = Field("auto", description="Refiner architecture.")
+    distance: str = Field("exact-w1", description="Distance to the reference.")
+    baselines: Names | None = Field(None, description="Baselines; by default all that can run.")
+    distance_weight: Annotated[Number, Field(ge=0)] | Literal["auto"] = Field(
+        "auto", description="The distance's weight in the loss, in score units."
+    )
+    epochs: Count | None = Field(None, ge=1, description="Training steps.")
+    learning_rate: Number | None = Field(None, gt=0, description="Adam's learning rate.")
+    options: dict[str, dict[str, Any]] = Field({}, description="Options, per component.")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="Where to train.")
+
+
+class Filing(Strict):
+    """What only the auditor can say. A missing field reads "not supplied" in the report."""
+
+    system: str | None = None
+    system_version: str | None = None
+    purpose: str | None = None
+    auditor: str | None = None
+    data_source: str | None = None
+    labelling_procedure: str | None = None
+    tolerance_rationale: str | None = None
+    monitoring: str | None = None
+
+
+class Settings(Method, Columns):
+    reference: Any = Field(None, description="Sample or quantile table of fair scores.")
+    reference_column: str | None = Field(None, description="The reference's column of values.")
+    reference_weight: str | None = Field(None, description="The reference's column of weights.")
+    reference_sheet: str | None = Field(None, description="The reference's worksheet.")
+    reference_where: str | None = Field(
+        None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
+    )
+    threshold: Number | None = Field(None, description="The decision cut-off, in score units.")
+    correct: bool = Field(True, description="Fit the correction; off, only measure.")
+    coverage: Number = Field(0.9, ge=0.5, lt=1, description="Coverage of each score's interval.")
+    filing: Filing = Field(Filing(), description="Text for the report's filing section.")
+    plugins: Names | None = Field(None, description="The only plugin distributions to load.")
+    workers: Count | None = Field(None, ge=1, description="Local Dask workers to start.")
+    scheduler: str | None = Field(None, description="Address of a Dask scheduler to use.")
+
+
+def _field_names(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
+    """The keys that are valid at `path`, looking through lists and tables of models."""
+    for step in path:
+        if step in model.model_fields:
+            annotation = model.model_fields[str(step)].annotation
+            inner = [annotation, *get_args(annotation)]
+            model = next((t for t in inner if isinstance(t, type) and issubclass(t, BaseModel)), model)
+    return list(model.model_fields)
+
+
+def problems_with(model: type[BaseModel], values: Mapping[str, Any]) -> list[str]:
+    try:
+        model.model_validate(values)
+    except ValidationError as error:
+        problems: dict[str, str] = {}
+        for problem in error.errors():
+            *parents, last = problem["loc"]
+            # A union reports each of its arms; the key alone names the mistake.
+            key = ".".join(map(str, problem["loc"])).partition(".function-")[0].partition(".literal[")[0]
+            if problem["type"] == "extra_forbidden":
+                nearest = suggestion(str(last), _field_names(model, tuple(parents)))
+                message = f"There is no setting {key!r}. {nearest}"
+            elif problem["type"] == "missing":
+                message = f"The setting {key!r} is required."
+            else:
+                reason = problem["msg"].removeprefix("Value error, ")
+                message = f"{key}: {reason} (got {problem['input']!r:.80})."
+            problems.setdefault(key, message)
+        return list(problems.values())
+    return []
+
+
+def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    raise_all(problems_with(model, values))
+    return model.model_validate(values)

@@ -1,0 +1,1 @@
+"""The built-in components. They load through entry points and import only the contract."""

@@ -1,0 +1,1 @@
+"""Reduced-rank Gaussian-process regression, shared by the default estimator and refiner."""

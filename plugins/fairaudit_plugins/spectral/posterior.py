@@ -1,0 +1,202 @@
+"""Bayesian linear regression whose prior variances maximise the marginal likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize
+
+from fairaudit.contract import Array
+
+NEGLIGIBLE = 1e-6  # a column with less prior signal than this, against the noise, is left out
+
+# Each hyperparameter is a logarithm with a weak Student prior: (centre, scale, lowest, highest).
+AMPLITUDE = (np.log(0.1), 1.5, np.log(1e-6), np.log(1e3))
+LENGTH = (np.log(0.6), 0.8, np.log(0.01), np.log(4.0))
+SMOOTHNESS = (np.log(2.5), 1.0, np.log(0.5), np.log(200.0))
+NOISE = (np.log(0.3), 2.0, np.log(1e-4), np.log(1e3))
+
+
+@dataclass(frozen=True)
+class Term:
+    """Columns that share one amplitude. With `frequencies`, they follow a Matérn spectrum."""
+
+    columns: int
+    frequencies: Array | None = None
+    typical: float = 0.1
+
+    @classmethod
+    def smooth(cls, frequencies: Array, typical: float = 0.1) -> Term:
+        return cls(len(frequencies), frequencies, typical)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Where a search begins: the noise, the smooth terms' amplitude, and their length."""
+
+    noise: float
+    amplitude: float
+    length: float
+    smoothness: float = 2.5
+
+
+class Regression:
+    """A design matrix and targets, kept as whichever is smaller: the rows or their Gram matrix."""
+
+    def __init__(self, chunks: Iterable[tuple[Array, Array]]) -> None:
+        self.count, self.energy = 0, 0.0
+        self.rows: tuple[Array, Array] | None = None
+        for design, target in chunks:
+            first = self.count == 0
+            self.rows = (design, target) if first else None
+            self.gram: Array = design.T @ design + (0 if first else self.gram)
+            self.moment: Array = design.T @ target + (0 if first else self.moment)
+            self.energy += float(target @ target)
+            self.count += len(target)
+
+    def active(self, variances: Array, noise: float) -> Array:
+        return np.flatnonzero(variances * np.diag(self.gram) > NEGLIGIBLE * noise)
+
+    def factor(self, active: Array, scales: Array, noise: float) -> tuple[Array, Array]:
+        """Cholesky factor of the posterior precision, and the posterior mean, in prior units."""
+        precision = self.gram[active][:, active] * np.outer(scales, scales / noise)
+        precision[np.diag_indices_from(precision)] += 1
+        lower = linalg.cholesky(precision, lower=True, check_finite=False)
+        moment = scales * self.moment[active] / noise
+        return lower, linalg.cho_solve((lower, True), moment, check_finite=False)
+
+    def surprise(self, variances: Array, noise: float) -> tuple[float, Array, float]:
+        """−log marginal likelihood, and its slopes in each log variance and in the log noise."""
+        active = self.active(variances, noise)
+        scales = np.sqrt(variances[active])
+        if not len(active):
+            fit, volume, mean, learnt = self.energy / noise, 0.0, scales, scales
+        elif self.rows is not None and 1.5 * self.count < len(active):
+            design, target = self.rows[0][:, active] * (scales / np.sqrt(noise)), self.rows[1]
+            covariance = design @ design.T + np.eye(self.count)
+            lower = linalg.cholesky(covariance, lower=True, check_finite=False)
+            inverse = linalg.lapack.dtrtri(lower, lower=True)[0]
+            whitened, residual = inverse @ design, inverse @ target / np.sqrt(noise)
+            fit, volume = residual @ residual, np.log(np.diag(lower)).sum()
+            mean, learnt = residual @ whitened, np.einsum("ij,ij->j", whitened, whitened)
+        else:
+            lower, mean = self.factor(active, scales, noise)
+            inverse = linalg.lapack.dtrtri(lower, lower=True)[0]
+            fit = (self.energy - (scales * self.moment[active]) @ mean) / noise
+            volume = np.log(np.diag(lower)).sum()
+            learnt = 1 - np.einsum("ij,ij->j", inverse, inverse)
+        slopes = np.zeros(len(variances))
+        slopes[active] = (learnt - mean**2) / 2
+        value = (fit + self.count * np.log(noise)) / 2 + volume
+        return float(value), slopes, float((self.count - fit) / 2 - slopes.sum())
+
+
+class Prior:
+    """Maps hyperparameters to one variance per column.
+
+    The vector holds the log noise, each term's log amplitude, then each smooth term's log
+    length and log smoothness.
+    """
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        terms = [term for term in terms if term.columns]
+        self.term_of = np.repeat(np.arange(len(terms)), [term.columns for term in terms])
+        self.is_smooth = np.array([term.frequencies is not None for term in terms])
+        spectra = [np.zeros((t.columns, 1)) if t.frequencies is None else t.frequencies for t in terms]
+        self.squared = np.concatenate([(spectrum**2).sum(axis=1) for spectrum in spectra])
+        self.axes = np.array([spectrum.shape[1] for spectrum in spectra])[self.term_of]
+        amplitudes = [(np.log(term.typical), *AMPLITUDE[1:]) for term in terms]
+        smooth = int(self.is_smooth.sum())
+        self.hyper = np.array([NOISE, *amplitudes, *[LENGTH] * smooth, *[SMOOTHNESS] * smooth])
+
+    def vector(self, guess: Guess) -> Array:
+        amplitudes = np.where(self.is_smooth, guess.amplitude, 0.3)
+        shapes = np.repeat([guess.length, guess.smoothness], self.is_smooth.sum())
+        return np.asarray(np.log([guess.noise, *amplitudes, *shapes]))
+
+    def _per_term(self, values: Array) -> Array:
+        return np.bincount(self.term_of, values)
+
+    def variances(self, vector: Array) -> tuple[Array, list[Array]]:
+        """Each column's variance, and its log's slopes in log length and log smoothness."""
+        terms = len(self.is_smooth)
+        shapes = np.ones((2, terms))
+        shapes[:, self.is_smooth] = np.exp(vector[1 + terms :]).reshape(2, -1)
+        length, smoothness = shapes[:, self.term_of]
+        reach = length**2 * self.squared / (2 * smoothness)
+        power = smoothness + self.axes / 2
+        spectrum = np.exp(-power * np.log1p(reach))
+        share = spectrum / self._per_term(spectrum)[self.term_of]
+        pull = power * reach / (1 + reach)
+        slopes = [-2 * pull, pull - smoothness * np.log1p(reach)]
+        slopes = [slope - self._per_term(share * slope)[self.term_of] for slope in slopes]
+        # A sine's mean square is a half on each axis.
+        gain = np.where(self.is_smooth[self.term_of], share * 2.0**self.axes, 1.0)
+        return np.exp(2 * vector[1 : 1 + terms])[self.term_of] * gain, slopes
+
+    def cost(self, vector: Array, regression: Regression) -> tuple[float, Array]:
+        variances, shape_slopes = self.variances(vector)
+        try:
+            value, slopes, noise_slope = regression.surprise(variances, np.exp(2 * vector[0]))
+        except linalg.LinAlgError:  # a trial step too extreme to factor: the search steps back
+            return 1e12, np.zeros_like(vector)
+        shapes = [self._per_term(slopes * slope)[self.is_smooth] for slope in shape_slopes]
+        gradient = np.concatenate([[2 * noise_slope], 2 * self._per_term(slopes), *shapes])
+        centre, scale = self.hyper[:, :2].T
+        away = (vector - centre) / scale
+        value += 2.5 * np.log1p(away**2 / 4).sum()
+        return value, gradient + 5 * away / (4 + away**2) / scale
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """weights[active] = scales · u, where u has this mean and precision `lower @ lower.T`."""
+
+    columns: int
+    active: Array
+    scales: Array
+    noise: float
+    mean: Array
+    lower: Array
+
+    def weights(self) -> Array:
+        weights = np.zeros(self.columns)
+        weights[self.active] = self.scales * self.mean
+        return weights
+
+
+def fit(regression: Regression, terms: Sequence[Term], guesses: Sequence[Guess]) -> Posterior:
+    """Search the prior from each guess, and return the posterior under the best one."""
+    prior = Prior(terms)
+    # The noise is pinned down far more sharply than the rest; even out the curvature.
+    stretch = np.ones(len(prior.hyper))
+    stretch[0] = max(np.sqrt(regression.count / 10), 1)
+
+    def cost(stretched: Array) -> tuple[float, Array]:
+        value, gradient = prior.cost(stretched / stretch, regression)
+        return value, gradient / stretch
+
+    def search(guess: Guess) -> optimize.OptimizeResult:
+        bounds = prior.hyper[:, 2:] * stretch[:, None]
+        start = np.clip(prior.vector(guess) * stretch, *bounds.T)
+        # Scaled so that the first step, which is the raw gradient, has length one.
+        size = max(np.linalg.norm(cost(start)[1]), 1)
+        found = optimize.minimize(
+            lambda point: tuple(part / size for part in cost(point)),
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options={"maxfun": 80, "gtol": 0.1 / size, "ftol": 0, "maxcor": 20},
+        )
+        found.fun *= size
+        return found
+
+    best = min(map(search, guesses), key=lambda found: found.fun).x / stretch
+    variances, noise = prior.variances(best)[0], float(np.exp(2 * best[0]))
+    active = regression.active(variances, noise)
+    scales = np.sqrt(variances[active])
+    lower, mean = regression.factor(active, scales, noise)
+    return Posterior(len(variances), active, scales, noise, mean, lower)
