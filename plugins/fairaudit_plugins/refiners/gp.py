@@ -22,11 +22,13 @@ from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
 CHUNK = 5_000
 SIDE_CURVE_SIZE = 12  # sines for the score and for each feature
 RANDOM_STARTS = 4
+TYPICAL = (0.3, 0.1, 0.1, 0.1, 0.3, 0.1, 0.05, 0.05, 0.1)  # amplitude of each block of `_plain`
 
 # Noisy labels with a gentle bias, and exact labels of an intricate fair score.
 GUESSES = (
     Guess(noise=0.5, amplitude=0.1, length=0.5),
     Guess(noise=0.02, amplitude=0.2, length=0.2, smoothness=8.0),
+    Guess(noise=0.002, amplitude=0.2, length=0.12, smoothness=30.0),
 )
 
 
@@ -47,6 +49,7 @@ def _plain(batch: Batch) -> list[torch.Tensor]:
         torch.ones_like(start),
         *low_order(attributes),
         start,
+        batch.estimate[:, None],
         (batch.score - batch.estimate)[:, None],
         attributes**2,
         attributes * start.clamp(-10, 10),
@@ -108,7 +111,7 @@ class GpNetwork(torch.nn.Module):
             sizes = [192 // max(count, 2)] * count + [SIDE_CURVE_SIZE] * (inputs.shape[1] - count)
             basis = Basis.over(inputs, sizes, count, pair_size(count, 360))
         blocks = _plain(labelled)
-        terms = [Term(block.shape[1]) for block in blocks]
+        terms = [Term(b.shape[1], typical=t) for b, t in zip(blocks, TYPICAL, strict=True)]
         terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]
         columns = np.eye(sum(term.columns for term in terms))
         if earlier is not None:

@@ -14,8 +14,8 @@ NEGLIGIBLE = 1e-6  # a column with less prior signal than this, against the nois
 
 # Each hyperparameter is a logarithm with a weak Student prior: (centre, scale, lowest, highest).
 AMPLITUDE = (np.log(0.1), 1.5, np.log(1e-6), np.log(1e3))
-LENGTH = (np.log(0.6), 0.8, np.log(0.01), np.log(4.0))
-SMOOTHNESS = (np.log(2.5), 1.0, np.log(0.5), np.log(200.0))
+LENGTH = (np.log(0.4), 1.0, np.log(0.01), np.log(4.0))
+SMOOTHNESS = (np.log(2.5), 1.5, np.log(0.5), np.log(200.0))
 NOISE = (np.log(0.3), 2.0, np.log(1e-4), np.log(1e3))
 
 

@@ -1,0 +1,1 @@
+"""Bias curves, verdicts, dependence, groups, intervals and the theorem's bounds."""

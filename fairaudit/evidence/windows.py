@@ -1,0 +1,147 @@
+"""Windows of the population. They are fixed by who is in it, never by the labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Any, Literal
+
+import numpy as np
+
+from fairaudit.contract import Array, Case
+
+Kind = Literal["attribute", "pair", "group"]
+
+CURVE_CELLS = 40
+CURVE_WIDTHS = {"tenth": 4, "quarter": 10}
+PAIR_CELLS = 9
+PAIR_WIDTH = 3
+LEAST_FILL = 0.75  # a window with less of its nominal share than this grows
+MOST_FILL = 2.0  # but not beyond this
+
+
+@dataclass(frozen=True)
+class Family:
+    """The windows of one attribute, pair or group: boxes over a grid of cells.
+
+    `edges` holds each axis's inner cell boundaries; a value on a boundary belongs above it.
+    `boxes` has shape (window, axis, 2): the first cell, and the one past the last.
+    `places` is each window's nominal middle, as a share of the population along each axis.
+    """
+
+    kind: Kind
+    columns: tuple[str, ...]
+    edges: tuple[Array, ...]
+    boxes: Array
+    places: Array
+    names: tuple[str, ...]  # "tenth", "quarter", "third", or a group's category
+
+    @property
+    def title(self) -> str:
+        return " × ".join(self.columns)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(edges) + 1 for edges in self.edges)
+
+    def cells(self, case: Case, categories: dict[str, list[str]]) -> Array:
+        """Each row's flat cell. A group's last cell holds the rows in none of its windows."""
+        if self.kind == "group":
+            known = categories[self.columns[0]]
+            position = {name: i for i, name in enumerate(self.names)}
+            lookup = np.array([position.get(name, len(self.names)) for name in [*known, None]])
+            return np.asarray(lookup[group_codes(case, categories, self.columns[0])])
+        values = [case.attributes[:, case.attribute_names.index(name)] for name in self.columns]
+        return _flat_cells(self.edges, values)
+
+    def membership(self) -> Array:
+        """Shape (cell, window): 1 where the window holds the cell."""
+        index = np.indices(self.shape).reshape(len(self.shape), -1).T[:, None]
+        inside = (index >= self.boxes[..., 0]) & (index < self.boxes[..., 1])
+        return np.asarray(inside.all(axis=2), dtype=float)
+
+    def to_json(self) -> dict[str, Any]:
+        arrays = {"boxes": self.boxes.tolist(), "places": self.places.tolist()}
+        return {**vars(self), **arrays, "edges": [edges.tolist() for edges in self.edges]}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Family:
+        axes = len(stored["columns"])
+        return cls(
+            kind=stored["kind"],
+            columns=tuple(stored["columns"]),
+            edges=tuple(np.array(edges) for edges in stored["edges"]),
+            boxes=np.array(stored["boxes"], dtype=int).reshape(-1, axes, 2),
+            places=np.array(stored["places"]).reshape(-1, axes),
+            names=tuple(stored["names"]),
+        )
+
+
+def group_codes(case: Case, categories: dict[str, list[str]], group: str) -> Array:
+    return np.asarray(case.dataset["groups"].values[:, list(categories).index(group)])
+
+
+def _flat_cells(edges: tuple[Array, ...], values: list[Array]) -> Array:
+    index = [np.searchsorted(e, v, side="right") for e, v in zip(edges, values, strict=True)]
+    return np.asarray(np.ravel_multi_index(index, [len(e) + 1 for e in edges]))
+
+
+def quantile_edges(ordered: Array, cells: int) -> Array:
+    """Boundaries near each quantile of sorted values. Equal values stay in one cell."""
+    target = np.arange(1, cells) * len(ordered) / cells
+    tied = ordered[target.astype(int)]
+    before, after = (np.searchsorted(ordered, tied, side=side) for side in ("left", "right"))
+    cut = np.where(target - before <= after - target, before, after)
+    # Even if one value holds nearly everyone, the others get a cell of their own.
+    cut = np.where(cut == 0, after, np.where(cut == len(ordered), before, cut))
+    return np.asarray(ordered[np.minimum(cut, len(ordered) - 1)])
+
+
+def _grown(box: Array, shares: Array, nominal: float) -> Array:
+    """Widen a box that ties or correlation left thinly populated."""
+
+    def share(box: Array) -> float:
+        return float(shares[tuple(slice(*span) for span in box)].sum())
+
+    while share(box) < LEAST_FILL * nominal:
+        wider = np.clip(box + np.array([-1, 1]), 0, np.array(shares.shape)[:, None])
+        if share(box) > 0 and share(wider) > MOST_FILL * nominal:
+            break
+        box = wider
+    return box
+
+
+def _sliding(
+    kind: Kind, columns: dict[str, tuple[Array, Array]], cells: int, widths: dict[str, int]
+) -> Family:
+    edges = tuple(quantile_edges(ordered, cells) for _, ordered in columns.values())
+    flat = _flat_cells(edges, [values for values, _ in columns.values()])
+    shares = np.bincount(flat, minlength=cells ** len(edges)).reshape([cells] * len(edges)) / len(flat)
+    boxes, places, names = [], [], []
+    for name, width in widths.items():
+        for first in product(range(cells - width + 1), repeat=len(edges)):
+            box = np.array([[start, start + width] for start in first])
+            places.append(box.mean(axis=1) / cells)
+            boxes.append(_grown(box, shares, (width / cells) ** len(edges)))
+            names.append(name)
+    return Family(kind, tuple(columns), edges, np.array(boxes), np.array(places), tuple(names))
+
+
+def group_family(name: str, categories: list[str]) -> Family:
+    first = np.arange(len(categories))
+    boxes = np.stack([first, first + 1], axis=1)[:, None]
+    return Family("group", (name,), (first + 0.5,), boxes, first[:, None] + 0.5, tuple(categories))
+
+
+def families_of(population: Case, categories: dict[str, list[str]]) -> list[Family]:
+    columns = {
+        name: (values, np.sort(values))
+        for name, values in zip(population.attribute_names, population.attributes.T, strict=True)
+    }
+    curves = [_sliding("attribute", {name: columns[name]}, CURVE_CELLS, CURVE_WIDTHS) for name in columns]
+    surfaces = [
+        _sliding("pair", {name: columns[name] for name in pair}, PAIR_CELLS, {"third": PAIR_WIDTH})
+        for pair in combinations(columns, 2)
+    ]
+    groups = [group_family(name, known) for name, known in categories.items() if known]
+    return curves + surfaces + groups

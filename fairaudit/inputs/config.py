@@ -1,0 +1,67 @@
+"""TOML configs. Paths in one are relative to the file itself."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fairaudit.errors import InputError
+
+PATH_KEYS = ("data", "labels", "reference", "output", "history", "templates")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"The config {path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"The config {path} is not valid TOML: {error}. Text needs straight quotes, "
+            "and a Windows path needs 'single' ones."
+        ) from None
+
+
+def with_paths(values: Mapping[str, Any], folder: Path, period: str | None = None) -> dict[str, Any]:
+    """Anchor the paths at `folder`, and put the period where they say {period}."""
+
+    def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchored(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        return folder / Path(value if period is None else value.replace("{period}", period)).expanduser()
+
+    return {key: anchored(value) if key in PATH_KEYS else value for key, value in values.items()}
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    return with_paths(read_toml(path), path.parent)
+
+
+def parsed_options(assignments: list[str]) -> dict[str, dict[str, Any]]:
+    """`--set gaussian.sigma=5` as {"gaussian": {"sigma": 5}}. Values are TOML, or else text."""
+    options: dict[str, dict[str, Any]] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        component, _, option = key.strip().rpartition(".")
+        if not (equals and component and option):
+            raise InputError(f"--set {assignment!r} should look like gaussian.sigma=5.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        options.setdefault(component, {})[option] = value
+    return options
+
+
+def merged_options(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, option by option."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for name, options in layer.items():
+            both_tables = isinstance(options, Mapping) and isinstance(merged.get(name), Mapping)
+            merged[name] = {**merged[name], **options} if both_tables else options
+    return merged

@@ -1,0 +1,134 @@
+"""Numbers as people type them, parsed a whole column at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fairaudit.contract import Array
+
+MISSING = (
+    *("", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "(null)", "none"),
+    *("nil", "missing", "unknown", "(blank)", "\\n", "-", "--", "–", "—", ".", "..", "?"),
+)
+CURRENCY = r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|kr\.?|zł"
+SPACED_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d*)?"
+PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+OTHER_MARK = {".": ",", ",": "."}
+
+
+class CellError(Exception):
+    """The cell at `position` cannot be read, for the reason given."""
+
+    def __init__(self, position: int, reason: str) -> None:
+        super().__init__(reason)
+        self.position = position
+
+
+@dataclass(frozen=True)
+class Parsed:
+    values: Array
+    had_percent: bool = False
+
+
+def _refuse(wrong: pd.Series, reason: str) -> None:
+    if wrong.any():
+        raise CellError(wrong.idxmax(), reason)
+
+
+def _pattern(mark: str) -> str:
+    point, group = f"[{mark}]", f"[{OTHER_MARK[mark]}]"
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    return rf"[+-]?(?:(?:\d+|{grouped})(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
+
+
+def _filled(cells: pd.Series) -> pd.Series:
+    text = cells.astype("str").dropna().str.strip()
+    return text[~text.str.lower().isin(MISSING)]
+
+
+def _bare(text: pd.Series) -> pd.Series:
+    """Digits and marks only: no currency, percent sign, accounting brackets or spacing."""
+    for pattern, replacement in (
+        ("[\u00a0\u202f\u2009]", " "),
+        ("[−–]", "-"),
+        (r"^'|^=\"|\"$", ""),
+        (rf"^([(+-]?) ?(?:{CURRENCY}) ?", r"\1"),
+        (rf" ?(?:{CURRENCY}|%)(\)?)$", r"\1"),
+        (r"^\(([^+-].*)\)$", r"-\1"),
+        (r"^([^+-].*)-$", r"-\1"),
+    ):
+        text = text.str.replace(pattern, replacement, regex=True)
+    spaced = text.str.fullmatch(SPACED_THOUSANDS)
+    return text.mask(spaced, text.str.replace("[ '’]", "", regex=True))
+
+
+def _fits(bare: pd.Series) -> tuple[pd.Series, pd.Series]:
+    return bare.str.fullmatch(_pattern(".")), bare.str.fullmatch(_pattern(","))
+
+
+def looks_numeric(cells: pd.Series) -> pd.Series:
+    """For each cell that is not missing, whether it can be a number."""
+    point, comma = _fits(_bare(_filled(cells)))
+    return point | comma
+
+
+def evident_marks(cells: pd.Series) -> set[str]:
+    """The decimal marks that some cell cannot be read without."""
+    point, comma = _fits(_bare(_filled(cells)))
+    return {mark for mark, only in {".": point & ~comma, ",": comma & ~point}.items() if only.any()}
+
+
+def _floats(text: pd.Series) -> Array:
+    return np.array(pa.array(text.str.removeprefix("+")).cast(pa.float64()))
+
+
+def _decimal_mark(bare: pd.Series, settle: Callable[[str], str | None]) -> str:
+    point, comma = _fits(bare)
+    _refuse(~(point | comma), "is not a number")
+    if not point.all() and not comma.all():
+        rarer = ~point if point.sum() >= comma.sum() else ~comma
+        _refuse(rarer, "has another decimal mark than the rest of its column")
+    if not (point.all() and comma.all()):
+        return "." if point.all() else ","
+    marks = [mark for mark in ".," if bare.str.contains(mark, regex=False).any()]
+    settled = settle("".join(marks)) if marks else "."
+    if settled is None:
+        raise CellError(
+            bare.str.contains("[.,]").idxmax(),
+            "is ambiguous: its mark may separate thousands or decimals. "
+            'Give the decimal mark with --decimal "." or --decimal ","',
+        )
+    return settled
+
+
+def parse(cells: pd.Series, settle: Callable[[str], str | None]) -> Parsed:
+    """Read text cells, with NaN for missing ones.
+
+    When every cell fits both decimal marks, `settle` is given the marks seen and returns the
+    decimal one, or None if it cannot tell.
+    """
+    text = _filled(cells.reset_index(drop=True))
+    values = np.full(len(cells), np.nan)
+    if text.str.fullmatch(PLAIN).all() and evident_marks(text.iloc[:1000]) == {"."}:
+        values[text.index] = _floats(text)
+        return Parsed(values)
+    bare = _bare(text)
+    mark = _decimal_mark(bare, settle)
+    bare = bare.str.replace(OTHER_MARK[mark], "", regex=False).str.replace(mark, ".", regex=False)
+    values[text.index] = _floats(bare)
+    percent = text.str.contains("%", regex=False)
+    if percent.any():
+        lacks_sign = ~percent & (values[text.index] != 0)
+        _refuse(lacks_sign, "has no percent sign, unlike others in its column")
+        # Moving the exponent gives exactly the number that was meant; dividing may not.
+        plain = ~bare.str.contains("[eE]")
+        values /= 100
+        values[text.index[plain]] = _floats(bare[plain] + "e-2")
+    priced = text[text.str.contains(CURRENCY)]
+    currency = priced.str.replace("[0-9 .,'’()+−–\u00a0\u202f\u2009-]", "", regex=True)
+    if len(currency):
+        _refuse(currency != currency.iloc[0], "is in another currency than the rest of its column")
+    return Parsed(values, bool(percent.any()))

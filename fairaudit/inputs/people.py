@@ -1,0 +1,219 @@
+"""From the settings' tables to one validated case."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array, Case, Finding, WeightedSample
+from fairaudit.errors import InputError, listed, raise_all
+from fairaudit.inputs import features, labels, limits, reference
+from fairaudit.inputs.reader import is_path, read_table
+from fairaudit.inputs.settings import Columns, Settings
+from fairaudit.inputs.table import Table, normalised
+from fairaudit.robust import is_wild
+
+
+@dataclass(frozen=True)
+class People:
+    """Every row that was read, in input order.
+
+    Beside the contract's variables, the case's dataset may hold `weight` (of each label),
+    `cluster`, `groups` (codes into `categories`, −1 if unknown), and `representative` (false for
+    labelled rows that were added to a sample of a larger table).
+    """
+
+    case: Case
+    index: pd.Index
+    ids: pd.Series | None
+    categories: dict[str, list[str]]
+    coding: features.Coding
+    findings: list[Finding]
+    reference_description: str | None = None
+    files: list[dict[str, str]] = field(default_factory=list)
+    totals: dict[str, int] | None = None  # rows read and used, when the case is only a sample
+
+    def sorted_rows(self) -> Array:
+        """The usable rows, ordered by content, so that no result depends on the file's order."""
+        rows = np.flatnonzero(usable(self.case))
+        score = self.case.score[rows]
+        order = np.argsort(score)
+        if (np.diff(score[order]) == 0).any():
+            columns = [self.case.fair, *self.case.features.T, *self.case.attributes.T]
+            order = np.lexsort([*(column[rows] for column in columns), score])
+        return np.asarray(rows[order])
+
+
+def usable(case: Case) -> Array:
+    """True for rows with a score, and with every attribute and instrument."""
+    present = np.isfinite(case.score)
+    for column in (*case.attributes.T, *case.instruments.T):
+        present &= np.isfinite(column)
+    return np.asarray(present)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def described_files(role: str, sources: Sequence[object]) -> list[dict[str, str]]:
+    paths = [Path(str(source)) for source in sources if is_path(source)]
+    return [{"role": role, "name": path.name, "sha256": sha256(path)} for path in paths]
+
+
+def data_columns(settings: Columns, label_tables: list[Table]) -> list[str]:
+    """The columns that the data itself must have."""
+    roles = {
+        "the score": [settings.score],
+        "the fair score": [*filter(None, [labels.fair_in_data(label_tables, settings)])],
+        "an attribute": settings.attributes,
+        "a feature": settings.features,
+        "an instrument": settings.instruments,
+    }
+    seen: dict[str, str] = {}
+    problems = []
+    for role, names in roles.items():
+        for name in names:
+            if name in seen:
+                problems.append(f"The column {name!r} cannot be both {seen[name]} and {role}.")
+            seen[name] = role
+    problems += [
+        f"The column {name!r} cannot be both an attribute and a group."
+        for name in settings.groups
+        if normalised(name) in map(normalised, settings.attributes)
+    ]
+    raise_all(problems)
+    beside_labels = [
+        name
+        for name in (settings.cluster, settings.inclusion_probability)
+        if name and not (label_tables and all(table.has(name) for table in label_tables))
+    ]
+    return [*seen, *settings.groups, *filter(None, [settings.id]), *beside_labels]
+
+
+def _check_columns(data: Table, columns: dict[str, Array], used: Array) -> list[Finding]:
+    if used.sum() < limits.FEWEST_ROWS:
+        raise InputError(
+            f"{data.name} has {used.sum()} rows with a score and every attribute; "
+            f"an audit needs at least {limits.FEWEST_ROWS}."
+        )
+    findings, rows = [], np.flatnonzero(used)
+    for name, column in columns.items():
+        values = column[rows]
+        if np.ptp(values) == 0:
+            raise InputError(f"Column {name!r} is constant ({values[0]:g}): there is nothing to compare.")
+        findings += _outliers(data, name, rows, values)
+    if left_out := len(used) - len(rows):
+        message = f"{left_out:,} of {len(used):,} rows lack the score or an attribute, and were left out."
+        findings.append(Finding("rows-left-out", message))
+    return findings
+
+
+def _outliers(data: Table, name: str, rows: Array, values: Array) -> list[Finding]:
+    wild = np.flatnonzero(is_wild(values)) if len(values) else []
+    if not len(wild):
+        return []
+    examples = ", ".join(f"{values[i]:g} in {data.row(rows[i])}" for i in wild[:3])
+    message = (
+        f"Column {name!r} has {len(wild):,} outlier(s), far from all other values: {examples}. "
+        "Check the source. They count in the gaps, but do not set any scale."
+    )
+    return [Finding("outlier", message)]
+
+
+def _groups(data: Table, names: list[str]) -> tuple[Array, dict[str, list[str]]]:
+    codes, categories = np.empty((len(data), len(names)), dtype=np.int16), {}
+    for position, name in enumerate(names):
+        column, categories[name] = data.categories(name)
+        advice = "A column of numbers belongs among the attributes."
+        limits.refuse_above(limits.GROUP_CATEGORIES, len(categories[name]), f"categories of {name!r}", advice)
+        codes[:, position] = column
+    return codes, categories
+
+
+def _lookalikes(categories: dict[str, list[str]]) -> list[Finding]:
+    findings = []
+    for group, names in categories.items():
+        folded = pd.Series(names, index=[name.casefold() for name in names])
+        if len(alike := folded[folded.index.duplicated(keep=False)]):
+            message = f"In {group!r}, {listed(alike)} differ only in letter case and count apart."
+            findings.append(Finding("categories-alike", message))
+    return findings
+
+
+def people_of(data: Table, label_tables: list[Table], settings: Columns) -> People:
+    score = data.numbers(settings.score)
+    attributes = {name: data.numbers(name) for name in settings.attributes}
+    coding = features.coding_of(data, settings.features)
+    feature_columns, had_gap = features.encoded(data, coding)
+    found = labels.gather_labels(data, label_tables, settings)
+    instruments = {name: data.numbers(name) for name in settings.instruments}
+    case = Case.of(attributes, score, features=feature_columns, instruments=instruments)
+    used = usable(case)
+    findings = _check_columns(data, {settings.score: score, **attributes}, used)
+    if lost := int(np.isfinite(found.fair[~used]).sum()):
+        findings.append(Finding("labels-left-out", f"{lost:,} labels are on rows that were left out."))
+    case = case.with_labels(np.where(used, found.fair, np.nan))
+    rows = np.flatnonzero(case.labelled)
+    limits.refuse_above(limits.LABELS, len(rows), "labels", "Keep a random sample of them.")
+    findings += _outliers(data, settings.fair or labels.FAIR, rows, case.fair[rows])
+    if gaps := int(had_gap[used].sum()):
+        message = f"{gaps:,} rows lack a feature, and take its median or no category."
+        findings.append(Finding("features-filled", message, "note"))
+    if len(rows) and np.ptp(found.weight[rows]) > 1e-9:
+        case.dataset["weight"] = "record", found.weight
+    if settings.cluster:
+        case.dataset["cluster"] = "record", labels.clusters(data, found, settings.cluster)
+    codes, categories = _groups(data, sorted(settings.groups))
+    if categories:
+        case.dataset["groups"] = ("record", "group"), codes
+    findings += _lookalikes(categories)
+    findings += [finding for table in (data, *label_tables) for finding in table.findings]
+    return People(
+        case=case,
+        index=pd.RangeIndex(len(data)) if data.from_file else data.frame.index,
+        ids=data.texts(settings.id) if settings.id else None,
+        categories=categories,
+        coding=coding,
+        findings=list(dict.fromkeys(findings)),
+    )
+
+
+def read_data(settings: Columns, also: Sequence[str] = ()) -> tuple[Table, list[Table]]:
+    """The data and the label tables, with every named column present."""
+    label_tables = labels.read_label_tables(settings)
+    names = [*data_columns(settings, label_tables), *also]
+    data = read_table(settings.data, names, settings, "data", settings.sheet)
+    data.require(names)
+    return data, label_tables
+
+
+def read_people(settings: Settings) -> People:
+    given, reference_table = reference.read_reference(settings)
+    data, label_tables = read_data(settings, reference.columns_needed(given))
+    people = people_of(data, label_tables, settings)
+    sample: WeightedSample | None = None
+    description = None
+    if given is not None:
+        score = np.where(usable(people.case), people.case.score, np.nan)
+        sample, description = reference.resolve(given, data, score)
+    return replace(
+        people,
+        case=Case(people.case.dataset, sample),
+        reference_description=description,
+        findings=list(dict.fromkeys(people.findings + (reference_table.findings if reference_table else []))),
+        files=input_files(settings),
+    )
+
+
+def input_files(settings: Settings) -> list[dict[str, str]]:
+    sources = {
+        "data": [settings.data],
+        "labels": labels.sources(settings),
+        "reference": [settings.reference],
+    }
+    return [file for role in sources for file in described_files(role, sources[role])]
