@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fairaudit.workflows.audit import audit
     from fairaudit.workflows.plan import plan
     from fairaudit.workflows.result import Result, load
+    from fairaudit.workflows.study import load_study
 
 __all__ = [
     "InputError",
@@ -21,6 +22,7 @@ __all__ = [
     "__version__",
     "audit",
     "load",
+    "load_study",
     "plan",
     "register",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "Result": "workflows.result",
     "audit": "workflows.audit",
     "load": "workflows.result",
+    "load_study": "workflows.study",
     "plan": "workflows.plan",
     "register": "registry",
 }

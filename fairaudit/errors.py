@@ -3,9 +3,16 @@
 import difflib
 from collections.abc import Iterable
 
+BULLET = "\n- "
+
 
 class InputError(ValueError):
     """Bad input or usage. The command line exits with 2."""
+
+    @property
+    def problems(self) -> list[str]:
+        """Each mistake on its own, when several are reported together."""
+        return str(self).split(BULLET)[1:] or [str(self)]
 
 
 class PluginError(RuntimeError):
@@ -33,4 +40,4 @@ def raise_all(problems: list[str]) -> None:
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:
-        raise InputError(f"{len(problems)} problems:\n" + "\n".join(f"- {p}" for p in problems))
+        raise InputError(BULLET.join([f"{len(problems)} problems:", *problems]))

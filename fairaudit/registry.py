@@ -156,10 +156,14 @@ class Registry:
         if found:
             choices = " and ".join(f"{entry.distribution}:{bare}" for entry in found)
             raise InputError(f"The {kind} {bare!r} has several providers: {choices}. Name one.")
-        message = f"No {kind} is called {name!r}. {suggestion(bare, [e.spec.name for e in of_kind])}"
-        for plugin, error in self.broken.items():
-            message += f"\nThe plugin {plugin} did not load, and may provide it: {error}"
-        raise InputError(message)
+        nearest = suggestion(bare, [entry.spec.name for entry in of_kind])
+        raise InputError(f"No {kind} is called {name!r}. {nearest}{self.broken_hint()}")
+
+    def broken_hint(self) -> str:
+        return "".join(
+            f"\nThe plugin {plugin} did not load, and may provide it: {error}"
+            for plugin, error in self.broken.items()
+        )
 
     def choose(self, kind: str, name: str, options: Mapping[str, Mapping[str, Any]]) -> Component:
         """Look up a component, and validate the options filed under its name."""
@@ -208,11 +212,11 @@ def _specs_of(plugin: object) -> list[Spec]:
             for spec in yielded:
                 if not isinstance(spec, expected):
                     raise PluginError(f"{hook} must yield {expected.__name__}, not {spec!r}.")
-                specs.append(_validated(spec))
+                specs.append(validated_spec(spec))
     return specs
 
 
-def _validated(spec: Spec) -> Spec:
+def validated_spec(spec: Spec) -> Spec:
     if spec.api_version != API_VERSION:
         raise PluginError(
             f"{spec.name!r} declares API version {spec.api_version}; "
@@ -237,7 +241,11 @@ _registered: dict[tuple[str, str], Entry] = {}
 def register(*specs: Spec) -> None:
     """Add components from a script or notebook. Registering a name again replaces it."""
     for spec in specs:
-        _registered[spec.kind, spec.name] = Entry(_validated(spec), SCRIPT, "unversioned")
+        _registered[spec.kind, spec.name] = Entry(validated_spec(spec), SCRIPT, "unversioned")
+
+
+def registered() -> list[Spec]:
+    return [entry.spec for entry in _registered.values()]
 
 
 @cache

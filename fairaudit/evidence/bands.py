@@ -17,6 +17,7 @@ from scipy.special import ndtr, stdtrit
 
 from fairaudit.contract import Array, Case
 from fairaudit.evidence.windows import Family
+from fairaudit.inputs.labels import label_units, label_weights
 
 ALPHA = 0.05
 FEWEST_LABELS = 5  # independent labels that a window needs, inside and outside, to get a band
@@ -54,24 +55,14 @@ class Estimates:
         )
 
 
-def label_weights(labelled: Case) -> Array:
-    dataset = labelled.dataset
-    return np.asarray(dataset["weight"].values) if "weight" in dataset else np.ones(len(labelled))
-
-
-def label_units(labelled: Case) -> Array:
-    """The independent unit that each label belongs to: its cluster, or itself."""
-    if "cluster" in labelled.dataset:
-        return np.unique(labelled.dataset["cluster"].values, return_inverse=True)[1]
-    return np.arange(len(labelled))
-
-
 def _family_estimates(
     gap: Array, weight: Array, unit: Array, cell: Array, membership: Array, is_offset: bool
 ) -> Estimates:
     def by_unit(values: Array) -> Array:
         shape = (unit.max() + 1, len(membership))
-        return np.asarray(sparse.coo_array((values, (unit, cell)), shape=shape).tocsr() @ membership)
+        return np.asarray(
+            sparse.coo_array((values, (unit, cell)), shape=shape).tocsr() @ membership
+        )
 
     def by_window(values: Array) -> Array:
         return np.asarray(np.bincount(cell, values, len(membership)) @ membership)
@@ -79,7 +70,10 @@ def _family_estimates(
     offset = float(np.average(gap, weights=weight))
     gap = gap - offset
     mass, total = by_unit(weight), by_unit(weight * gap)
-    all_mass, all_total = np.bincount(unit, weight)[:, None], np.bincount(unit, weight * gap)[:, None]
+    all_mass, all_total = (
+        np.bincount(unit, weight)[:, None],
+        np.bincount(unit, weight * gap)[:, None],
+    )
     size, other_mass = mass.sum(axis=0), np.maximum(all_mass - mass, 0)
     bias = total.sum(axis=0) / size
     units = size**2 / (mass**2).sum(axis=0)
@@ -127,7 +121,9 @@ def estimate(
     weight, unit = label_weights(labelled), label_units(labelled)
     if unit.max() >= MAX_UNITS:
         unit = (rng.permutation(unit.max() + 1) % MAX_UNITS)[unit]
-    layouts = [(family.cells(labelled, categories), family.membership(), False) for family in families]
+    layouts = [
+        (family.cells(labelled, categories), family.membership(), False) for family in families
+    ]
     layouts.append((np.zeros(len(gap), dtype=int), np.ones((1, 1)), True))
     with np.errstate(invalid="ignore", divide="ignore"):
         parts = [_family_estimates(gap, weight, unit, *layout) for layout in layouts]

@@ -60,6 +60,11 @@ class Family:
         inside = (index >= self.boxes[..., 0]) & (index < self.boxes[..., 1])
         return np.asarray(inside.all(axis=2), dtype=float)
 
+    def middles(self) -> Array:
+        """Shape (window, axis): the attribute's value at each window's nominal middle."""
+        axes = zip(self.places.T, self.shape, self.edges, strict=True)
+        return np.column_stack([np.interp(at * n, np.arange(1, n), edges) for at, n, edges in axes])
+
     def to_json(self) -> dict[str, Any]:
         arrays = {"boxes": self.boxes.tolist(), "places": self.places.tolist()}
         return {**vars(self), **arrays, "edges": [edges.tolist() for edges in self.edges]}
@@ -116,7 +121,9 @@ def _sliding(
 ) -> Family:
     edges = tuple(quantile_edges(ordered, cells) for _, ordered in columns.values())
     flat = _flat_cells(edges, [values for values, _ in columns.values()])
-    shares = np.bincount(flat, minlength=cells ** len(edges)).reshape([cells] * len(edges)) / len(flat)
+    shares = np.bincount(flat, minlength=cells ** len(edges)).reshape([cells] * len(edges)) / len(
+        flat
+    )
     boxes, places, names = [], [], []
     for name, width in widths.items():
         for first in product(range(cells - width + 1), repeat=len(edges)):
@@ -133,15 +140,12 @@ def group_family(name: str, categories: list[str]) -> Family:
     return Family("group", (name,), (first + 0.5,), boxes, first[:, None] + 0.5, tuple(categories))
 
 
-def families_of(population: Case, categories: dict[str, list[str]]) -> list[Family]:
-    columns = {
-        name: (values, np.sort(values))
-        for name, values in zip(population.attribute_names, population.attributes.T, strict=True)
-    }
-    curves = [_sliding("attribute", {name: columns[name]}, CURVE_CELLS, CURVE_WIDTHS) for name in columns]
+def sliding_families(values: dict[str, Array], ordered: dict[str, Array]) -> list[Family]:
+    """A curve for each attribute, then a surface for each pair."""
+    columns = {name: (values[name], ordered[name]) for name in values}
+    curves = [_sliding("attribute", {n: columns[n]}, CURVE_CELLS, CURVE_WIDTHS) for n in columns]
     surfaces = [
         _sliding("pair", {name: columns[name] for name in pair}, PAIR_CELLS, {"third": PAIR_WIDTH})
         for pair in combinations(columns, 2)
     ]
-    groups = [group_family(name, known) for name, known in categories.items() if known]
-    return curves + surfaces + groups
+    return curves + surfaces

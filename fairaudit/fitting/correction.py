@@ -8,7 +8,7 @@ import torch
 
 from fairaudit.contract import Array, Case, Layout, State
 from fairaudit.errors import InputError
-from fairaudit.fitting.runtime import seeded, single_threaded
+from fairaudit.fitting.runtime import require_device, seeded, single_threaded
 from fairaudit.fitting.scaling import Scaling
 from fairaudit.registry import Component
 from fairaudit.robust import is_wild
@@ -45,7 +45,9 @@ def arrangement(refiner: Component, case: Case) -> tuple[Layout, Array | None]:
 
 
 def _under(prefix: str, state: State) -> State:
-    return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}
+    return {
+        key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)
+    }
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ class Correction:
     def network_state(self) -> State:
         with self.refiner.blamed():
             tensors = self.network.state_dict()
-            return {name: np.array(value.cpu().numpy(), order="C") for name, value in tensors.items()}
+            return {
+                name: np.array(value.cpu().numpy(), order="C") for name, value in tensors.items()
+            }
 
     def state(self) -> State:
         core = {
@@ -114,6 +118,7 @@ class Correction:
     def restored(
         cls, state: State, estimator: Component, refiner: Component, seed: int, device: str
     ) -> "Correction":
+        require_device(device)
         core = _under("core.", state)
         attributes, features = core["sizes"].tolist()
         layout = Layout(attributes, features, tuple(core["grid"].tolist()) or None)
@@ -124,7 +129,9 @@ class Correction:
             estimator=estimator,
             refiner=refiner,
             fitted_estimator=fitted,
-            network=build_network(refiner, layout, seed, _under("refiner.", state)).to(device).eval(),
+            network=build_network(refiner, layout, seed, _under("refiner.", state))
+            .to(device)
+            .eval(),
             layout=layout,
             scaling=Scaling(core["scaling"]),
             from_estimate=bool(core["from_estimate"]),

@@ -14,6 +14,7 @@ from fairaudit.fitting.recipe import Recipe
 from fairaudit.fitting.runtime import require_device, seeded, single_threaded
 from fairaudit.fitting.scaling import Scaling
 from fairaudit.fitting.training import Trained, train
+from fairaudit.inputs.people import representative
 from fairaudit.robust import is_wild
 
 DISTANCE_ROWS = 10_000  # W sees this many rows, evenly spread through the score's order
@@ -44,7 +45,6 @@ class Fitter:
         case: Case,
         seed: int,
         *,
-        representative: Array | None = None,
         earlier: Correction | None = None,
     ) -> None:
         self.recipe, self.case, self.seed = recipe, case, seed
@@ -58,7 +58,7 @@ class Fitter:
         self.fitted_estimator = fit_estimator(recipe.estimator, case, seed)
         self.estimate = recipe.estimator.estimate(self.fitted_estimator, case)
         self.usable = ~is_wild(case.score)
-        rows = np.flatnonzero(self.usable if representative is None else self.usable & representative)
+        rows = np.flatnonzero(self.usable & representative(case))
         if len(rows) > DISTANCE_ROWS:
             rows = rows[((np.arange(DISTANCE_ROWS) + 0.5) * len(rows) / DISTANCE_ROWS).astype(int)]
         self.distance_rows = rows
@@ -107,7 +107,10 @@ class Fitter:
     ) -> Objective:
         if self.recipe.refiner.spec.row_by_row and self.grid_order is None:
             rows = np.concatenate([self.distance_rows, label_rows])
-            population, labels_at = len(self.distance_rows), np.arange(len(self.distance_rows), len(rows))
+            population, labels_at = (
+                len(self.distance_rows),
+                np.arange(len(self.distance_rows), len(rows)),
+            )
         else:
             rows = np.arange(len(self.case)) if self.grid_order is None else self.grid_order
             population, labels_at = len(rows), np.argsort(rows)[label_rows]
@@ -115,7 +118,9 @@ class Fitter:
         if reference is not None:
             with self.recipe.distance.blamed(), seeded(self.seed) as rng:
                 distance = self.recipe.distance.create().prepare(reference, rng)
-        batch = self.scaling.batch(self.case.take(rows), self.estimate[rows], from_estimate, self.device)
+        batch = self.scaling.batch(
+            self.case.take(rows), self.estimate[rows], from_estimate, self.device
+        )
         fair = self.scaling.standardised(self.case.fair[label_rows])
         at, fair_tensor = (torch.from_numpy(array).to(self.device) for array in (labels_at, fair))
         return Objective(self.recipe, batch, population, at, fair_tensor, distance)
@@ -175,12 +180,15 @@ class Fitter:
         fits = [train(start, objective, factors, training) for start in starts]
         return min(fits, key=lambda fit: float(factors @ fit.terms))
 
-    def label_specialist(self, fit: Fit) -> Trained:
-        """θ_L, trained on L + Ω."""
-        if fit.weight == 0 and fit.label_specialist is None:
-            return fit.joint
+    def with_label_specialist(self, fit: Fit) -> Fit:
+        """The fit with its θ_L, trained on L + Ω, if it has labels."""
+        if fit.label_specialist is not None or not len(fit.objective.fair):
+            return fit
+        if fit.weight == 0:
+            return replace(fit, label_specialist=fit.joint)
         with seeded(self.seed):
-            return fit.label_specialist or self._train_label_specialist(fit.initial, fit.objective)
+            specialist = self._train_label_specialist(fit.initial, fit.objective)
+        return replace(fit, label_specialist=specialist)
 
     def distribution_specialist(self, fit: Fit) -> Trained:
         """θ_W, trained on λ·W + Ω."""
@@ -191,7 +199,9 @@ class Fitter:
     def with_weight(self, fit: Fit, weight: float) -> Trained:
         """The joint fit trained on under another λ."""
         with seeded(self.seed):
-            return train(fit.joint.network, fit.objective, np.array([1, weight, 1.0]), self.training)
+            return train(
+                fit.joint.network, fit.objective, np.array([1, weight, 1.0]), self.training
+            )
 
     def correction(self, fit: Fit, specialist: Trained | None = None) -> Correction:
         """The joint fit as a correction, or else one of its specialists."""
@@ -212,3 +222,7 @@ class Fitter:
         if self.recipe.refiner.spec.row_by_row and self.grid_order is None:
             return correction.refine(self.case.take(rows), self.estimate[rows])
         return np.asarray(correction.refine(self.case, self.estimate)[rows])
+
+    def in_score_units(self, curve: Array) -> Array:
+        """A training curve's (step, L, W, Ω), of which L and Ω are squares."""
+        return np.asarray(curve * self.scaling.unit ** np.array([0, 2, 1, 2]))

@@ -30,13 +30,15 @@ class Recipe:
             ("refiner", DEFAULT_REFINER if method.refiner == "auto" else method.refiner),
             ("distance", method.distance),
         ]
-        wanted += [("baseline", n) for n in (defaults if method.baselines is None else method.baselines)]
+        wanted += [
+            ("baseline", n) for n in (defaults if method.baselines is None else method.baselines)
+        ]
         chosen = []
         for kind, name in wanted:
             try:
                 chosen.append(registry.choose(kind, name, method.options))
             except InputError as error:
-                problems.append(str(error))
+                problems += error.problems
         used = sorted({name.rpartition(":")[2] for _, name in wanted})
         problems += [
             f"Options were given for {name!r}, which this run does not use. {suggestion(name, used)}"

@@ -26,7 +26,9 @@ class Scaling:
     @classmethod
     def of(cls, case: Case) -> "Scaling":
         columns = map(tame, _columns(case))
-        return cls(np.array([[c.mean(), c.std() if np.ptp(c) else 1, c.min(), c.max()] for c in columns]))
+        return cls(
+            np.array([[c.mean(), c.std() if np.ptp(c) else 1, c.min(), c.max()] for c in columns])
+        )
 
     @property
     def unit(self) -> float:

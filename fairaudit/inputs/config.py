@@ -24,7 +24,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def with_paths(values: Mapping[str, Any], folder: Path, period: str | None = None) -> dict[str, Any]:
+def with_paths(
+    values: Mapping[str, Any], folder: Path, period: str | None = None
+) -> dict[str, Any]:
     """Anchor the paths at `folder`, and put the period where they say {period}."""
 
     def anchored(value: Any) -> Any:
@@ -32,7 +34,8 @@ def with_paths(values: Mapping[str, Any], folder: Path, period: str | None = Non
             return [anchored(item) for item in value]
         if not isinstance(value, str):
             return value
-        return folder / Path(value if period is None else value.replace("{period}", period)).expanduser()
+        text = value if period is None else value.replace("{period}", period)
+        return folder.absolute() / Path(text).expanduser()
 
     return {key: anchored(value) if key in PATH_KEYS else value for key, value in values.items()}
 
@@ -65,3 +68,11 @@ def merged_options(*layers: Mapping[str, Any]) -> dict[str, Any]:
             both_tables = isinstance(options, Mapping) and isinstance(merged.get(name), Mapping)
             merged[name] = {**merged[name], **options} if both_tables else options
     return merged
+
+
+def merged_settings(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+    """The second wins. Tables are merged key by key, and components' options one by one."""
+    values = merged_options(first, second)
+    if all(isinstance(layer.get("options"), Mapping) for layer in (first, second)):
+        values["options"] = merged_options(first["options"], second["options"])
+    return values

@@ -21,7 +21,9 @@ def coding_of(table: Table, features: list[str]) -> Coding:
             coding[name] = float(np.nanmedian(values))
         else:
             categories = table.categories(name)[1]
-            limits.refuse_above(limits.FEATURE_CATEGORIES, len(categories), f"categories of {name!r}")
+            limits.refuse_above(
+                limits.FEATURE_CATEGORIES, len(categories), f"categories of {name!r}"
+            )
             coding[name] = categories
     return coding
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array
+from fairaudit.contract import Array, Case
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns
@@ -79,10 +79,14 @@ def _rows_by_key(keys: pd.Index, wanted: pd.Index, table: Table, data: Table, wh
     keys = keys[candidates]
     if keys.has_duplicates:
         repeated = keys[keys.duplicated()].unique()
-        raise InputError(f"{data.name} has duplicate {what}, so labels cannot be joined: {listed(repeated)}.")
+        raise InputError(
+            f"{data.name} has duplicate {what}, so labels cannot be joined: {listed(repeated)}."
+        )
     found = keys.get_indexer(wanted)
     if (found < 0).any():
-        raise InputError(f"{table.name} has unknown {what}, not in the data: {listed(wanted[found < 0])}.")
+        raise InputError(
+            f"{table.name} has unknown {what}, not in the data: {listed(wanted[found < 0])}."
+        )
     return np.asarray(candidates[found])
 
 
@@ -99,9 +103,13 @@ def _joined_rows(table: Table, filled: Array, data: Table, settings: Columns) ->
         keys = pd.RangeIndex(1, len(data) + 1).astype("str")
         rows = _rows_by_key(keys, numbers, table, data, "row numbers")
     elif not (table.from_file or data.from_file) and (shared or len(table.headers) == 1):
-        rows = _rows_by_key(data.frame.index, table.frame.index[filled], table, data, "index values")
+        rows = _rows_by_key(
+            data.frame.index, table.frame.index[filled], table, data, "index values"
+        )
     else:
-        raise InputError(f"{table.name} is joined to the data on an id. Name that column with --id.")
+        raise InputError(
+            f"{table.name} is joined to the data on an id. Name that column with --id."
+        )
     # Without an id, the attributes are the only proof that both tables mean the same people.
     for name in shared:
         ours, theirs = data.numbers(name), table.numbers(name)[filled]
@@ -156,3 +164,15 @@ def clusters(data: Table, labels: Labels, column: str) -> Array:
     codes = np.full(len(data), -1, dtype=np.int32)
     codes[rows] = pd.factorize(names.iloc[rows], sort=True)[0]
     return codes
+
+
+def label_weights(labelled: Case) -> Array:
+    dataset = labelled.dataset
+    return np.asarray(dataset["weight"].values) if "weight" in dataset else np.ones(len(labelled))
+
+
+def label_units(labelled: Case) -> Array:
+    """The independent unit that each label belongs to: its cluster, or itself."""
+    if "cluster" in labelled.dataset:
+        return np.unique(labelled.dataset["cluster"].values, return_inverse=True)[1]
+    return np.arange(len(labelled))

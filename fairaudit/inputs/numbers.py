@@ -13,7 +13,9 @@ MISSING = (
     *("", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "(null)", "none"),
     *("nil", "missing", "unknown", "(blank)", "\\n", "-", "--", "–", "—", ".", "..", "?"),
 )
-CURRENCY = r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|kr\.?|zł"
+CURRENCY = (
+    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|kr\.?|zł"
+)
 SPACED_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d*)?"
 PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 OTHER_MARK = {".": ",", ",": "."}

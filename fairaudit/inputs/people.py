@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Finding, WeightedSample
+from fairaudit.contract import Array, Case, Finding
 from fairaudit.errors import InputError, listed, raise_all
 from fairaudit.inputs import features, labels, limits, reference
-from fairaudit.inputs.reader import is_path, read_table
+from fairaudit.inputs.partitions import parquet_files
+from fairaudit.inputs.reader import existing, is_path, read_table
 from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import Table, normalised
 from fairaudit.robust import is_wild
@@ -33,7 +34,6 @@ class People:
     coding: features.Coding
     findings: list[Finding]
     reference_description: str | None = None
-    files: list[dict[str, str]] = field(default_factory=list)
     totals: dict[str, int] | None = None  # rows read and used, when the case is only a sample
 
     def sorted_rows(self) -> Array:
@@ -55,14 +55,22 @@ def usable(case: Case) -> Array:
     return np.asarray(present)
 
 
+def representative(case: Case) -> Array:
+    """True for the rows that stand for the population."""
+    if "representative" in case.dataset:
+        return np.asarray(case.dataset["representative"].values, dtype=bool)
+    return np.ones(len(case), dtype=bool)
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def described_files(role: str, sources: Sequence[object]) -> list[dict[str, str]]:
-    paths = [Path(str(source)) for source in sources if is_path(source)]
-    return [{"role": role, "name": path.name, "sha256": sha256(path)} for path in paths]
+    paths = [existing(str(source)) for source in sources if is_path(source)]
+    files = [file for path in paths for file in (parquet_files(path) if path.is_dir() else [path])]
+    return [{"role": role, "name": file.name, "sha256": sha256(file)} for file in files]
 
 
 def data_columns(settings: Columns, label_tables: list[Table]) -> list[str]:
@@ -105,12 +113,18 @@ def _check_columns(data: Table, columns: dict[str, Array], used: Array) -> list[
     for name, column in columns.items():
         values = column[rows]
         if np.ptp(values) == 0:
-            raise InputError(f"Column {name!r} is constant ({values[0]:g}): there is nothing to compare.")
+            raise InputError(
+                f"Column {name!r} is constant ({values[0]:g}): there is nothing to compare."
+            )
         findings += _outliers(data, name, rows, values)
-    if left_out := len(used) - len(rows):
-        message = f"{left_out:,} of {len(used):,} rows lack the score or an attribute, and were left out."
-        findings.append(Finding("rows-left-out", message))
+    if len(rows) < len(used):
+        findings.append(rows_left_out(len(used), len(rows)))
     return findings
+
+
+def rows_left_out(read: int, used: int) -> Finding:
+    message = f"{read - used:,} of {read:,} rows lack the score or an attribute, and were left out."
+    return Finding("rows-left-out", message)
 
 
 def _outliers(data: Table, name: str, rows: Array, values: Array) -> list[Finding]:
@@ -130,7 +144,9 @@ def _groups(data: Table, names: list[str]) -> tuple[Array, dict[str, list[str]]]
     for position, name in enumerate(names):
         column, categories[name] = data.categories(name)
         advice = "A column of numbers belongs among the attributes."
-        limits.refuse_above(limits.GROUP_CATEGORIES, len(categories[name]), f"categories of {name!r}", advice)
+        limits.refuse_above(
+            limits.GROUP_CATEGORIES, len(categories[name]), f"categories of {name!r}", advice
+        )
         codes[:, position] = column
     return codes, categories
 
@@ -156,7 +172,9 @@ def people_of(data: Table, label_tables: list[Table], settings: Columns) -> Peop
     used = usable(case)
     findings = _check_columns(data, {settings.score: score, **attributes}, used)
     if lost := int(np.isfinite(found.fair[~used]).sum()):
-        findings.append(Finding("labels-left-out", f"{lost:,} labels are on rows that were left out."))
+        findings.append(
+            Finding("labels-left-out", f"{lost:,} labels are on rows that were left out.")
+        )
     case = case.with_labels(np.where(used, found.fair, np.nan))
     rows = np.flatnonzero(case.labelled)
     limits.refuse_above(limits.LABELS, len(rows), "labels", "Keep a random sample of them.")
@@ -172,6 +190,12 @@ def people_of(data: Table, label_tables: list[Table], settings: Columns) -> Peop
     if categories:
         case.dataset["groups"] = ("record", "group"), codes
     findings += _lookalikes(categories)
+    if len(label_tables) + bool(labels.fair_in_data(label_tables, settings)) > 1:
+        message = (
+            "The labels come from several sources. If more were added because an earlier audit "
+            "was inconclusive, a wrong verdict is likelier than stated: up to 5% per round."
+        )
+        findings.append(Finding("labels-in-rounds", message, "note"))
     findings += [finding for table in (data, *label_tables) for finding in table.findings]
     return People(
         case=case,
@@ -192,22 +216,27 @@ def read_data(settings: Columns, also: Sequence[str] = ()) -> tuple[Table, list[
     return data, label_tables
 
 
-def read_people(settings: Settings) -> People:
-    given, reference_table = reference.read_reference(settings)
-    data, label_tables = read_data(settings, reference.columns_needed(given))
-    people = people_of(data, label_tables, settings)
-    sample: WeightedSample | None = None
-    description = None
-    if given is not None:
-        score = np.where(usable(people.case), people.case.score, np.nan)
-        sample, description = reference.resolve(given, data, score)
+def with_reference(
+    people: People, data: Table, given: reference.Reference | None, findings: list[Finding]
+) -> People:
+    if given is None:
+        return people
+    counted = usable(people.case) & representative(people.case)
+    sample, description = reference.resolve(
+        given, data, np.where(counted, people.case.score, np.nan)
+    )
     return replace(
         people,
         case=Case(people.case.dataset, sample),
         reference_description=description,
-        findings=list(dict.fromkeys(people.findings + (reference_table.findings if reference_table else []))),
-        files=input_files(settings),
+        findings=list(dict.fromkeys(people.findings + findings)),
     )
+
+
+def read_people(settings: Settings) -> People:
+    given, findings = reference.read_reference(settings)
+    data, label_tables = read_data(settings, reference.columns_needed(given))
+    return with_reference(people_of(data, label_tables, settings), data, given, findings)
 
 
 def input_files(settings: Settings) -> list[dict[str, str]]:

@@ -53,6 +53,8 @@ def read_table(
             f"The {role} must be a path, a DataFrame or a Dataset, not {type(source).__name__}."
         )
     path = existing(source)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but the {role} must be one file here.")
     read = READERS.get(path.suffix.lower(), _read_text)
     try:
         table = read(path, names, reading, sheet)
@@ -63,7 +65,15 @@ def read_table(
         ) from error
     except InputError:
         raise
-    except (OSError, ValueError, EOFError, csv.Error, zlib.error, pa.ArrowException, CalamineError) as error:
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        csv.Error,
+        zlib.error,
+        pa.ArrowException,
+        CalamineError,
+    ) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
     if not len(table):
         raise InputError(f"{path.name} has no rows.")
@@ -80,7 +90,9 @@ def _from_frame(name: str, frame: pd.DataFrame, names: Sequence[str], reading: R
 
 def _grid_rows(dataset: xr.Dataset, names: Sequence[str]) -> pd.DataFrame:
     wanted = [name for name in dataset.data_vars if headers.matches([name], names)]
-    if wanted and all(headers.matches([*dataset.variables, *dataset.dims], [name]) for name in names):
+    if wanted and all(
+        headers.matches([*dataset.variables, *dataset.dims], [name]) for name in names
+    ):
         dataset = dataset[wanted]
     limits.refuse_above(limits.GRID_CELLS, math.prod(dataset.sizes.values()), "grid cells")
     return dataset.to_dataframe().reset_index()
@@ -119,11 +131,17 @@ def _below_header(
 
 def _read_workbook(path: Path, names: Sequence[str], reading: Reading, sheet: str | None) -> Table:
     with pd.ExcelFile(path, engine="calamine") as book:
-        titles = [t for t in book.sheet_names if sheet is None or normalised(t) == normalised(sheet)]
+        titles = [
+            t for t in book.sheet_names if sheet is None or normalised(t) == normalised(sheet)
+        ]
         if sheet is not None and not titles:
-            raise InputError(f"{path.name} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
+            raise InputError(
+                f"{path.name} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}"
+            )
         sheets = pd.read_excel(book, titles, header=None, dtype=object, na_filter=False)
-    tops = {t: s.head(headers.SEARCHED_ROWS).to_numpy().tolist() for t, s in sheets.items() if len(s)}
+    tops = {
+        t: s.head(headers.SEARCHED_ROWS).to_numpy().tolist() for t, s in sheets.items() if len(s)
+    }
     if not tops:
         raise InputError(f"{path.name} is empty.")
     fit = {title: max(headers.matches(row, names) for row in top) for title, top in tops.items()}

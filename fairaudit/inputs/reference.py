@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairaudit.contract import Array, WeightedSample
+from fairaudit.contract import Array, Finding, WeightedSample
 from fairaudit.errors import InputError, listed, suggestion
 from fairaudit.inputs.reader import is_path, read_table
 from fairaudit.inputs.settings import Settings
@@ -57,9 +57,13 @@ class Reference:
         """A quantile table with levels in [0, 1]: linear between its rows, level beyond them."""
         levels, values = _floats(levels, "levels"), _floats(values, "values")
         if len(levels) != len(values) or len(levels) < 2 or not np.isfinite([levels, values]).all():
-            raise InputError("A quantile table needs two rows or more, each with a level and a value.")
+            raise InputError(
+                "A quantile table needs two rows or more, each with a level and a value."
+            )
         if levels.min() < 0 or levels.max() > 1:
-            raise InputError("Quantile levels lie between 0 and 1. Call the column `percentile` for 0–100.")
+            raise InputError(
+                "Quantile levels lie between 0 and 1. Call the column `percentile` for 0–100."
+            )
         order = np.argsort(levels)
         if (np.diff(levels[order]) == 0).any() or (np.diff(values[order]) < 0).any():
             raise InputError("In a quantile table, levels are distinct and values rise with them.")
@@ -109,7 +113,11 @@ def _from_table(table: Table, settings: Settings) -> Reference:
                 "--reference-weight, or ignore it by naming the values with --reference-column."
             )
         others = [h for h in filled if normalised(h) not in (level, normalised(weight))]
-        known = [name for name in (settings.fair, *VALUE_COLUMNS, settings.score) if name and table.has(name)]
+        known = [
+            name
+            for name in (settings.fair, *VALUE_COLUMNS, settings.score)
+            if name and table.has(name)
+        ]
         if not known and len(others) != 1:
             raise InputError(
                 f"{table.name} has the columns {listed(filled)}. "
@@ -123,26 +131,33 @@ def _from_table(table: Table, settings: Settings) -> Reference:
         reference = Reference.from_quantiles(levels / 100 if in_percent else levels, values)
     else:
         reference = Reference.from_sample(values, table.numbers(weight) if weight else None)
-    return replace(reference, _description=f"{reference._description}, column {normalised(column)!r}")
+    return replace(
+        reference, _description=f"{reference._description}, column {normalised(column)!r}"
+    )
 
 
-def read_reference(settings: Settings) -> tuple[Reference | None, Table | None]:
-    """The reference that the settings describe, and the table it came from, if any."""
+def read_reference(settings: Settings) -> tuple[Reference | None, list[Finding]]:
+    """The reference that the settings describe, and what was noticed while reading it."""
     source = settings.reference
     if settings.reference_where is not None:
         if source is not None:
             raise InputError("Give a reference or reference_where, not both.")
-        return _from_condition(settings.reference_where), None
+        return _from_condition(settings.reference_where), []
     if source is None or isinstance(source, Reference):
-        return source, None
+        return source, []
     if is_path(source) or isinstance(source, pd.DataFrame):
-        named = [settings.reference_column, settings.reference_weight, settings.fair, settings.score]
+        named = [
+            settings.reference_column,
+            settings.reference_weight,
+            settings.fair,
+            settings.score,
+        ]
         names = [*filter(None, named), *VALUE_COLUMNS, *LEVEL_COLUMNS, *WEIGHT_COLUMNS]
         table = read_table(source, names, settings, "reference", settings.reference_sheet)
-        return _from_table(table, settings), table
+        return _from_table(table, settings), table.findings
     if hasattr(source, "ppf") or hasattr(source, "icdf"):
-        return _from_distribution(source), None
-    return Reference.from_sample(source), None
+        return _from_distribution(source), []
+    return Reference.from_sample(source), []
 
 
 def columns_needed(reference: Reference | None) -> list[str]:
@@ -153,7 +168,9 @@ def resolve(reference: Reference, data: Table, score: Array) -> tuple[WeightedSa
     """The reference as a sample, and in words. `score` is NaN in rows that are not to count."""
     if reference._condition is None:
         if reference._sample is None:
-            raise InputError("Build a Reference with from_sample, from_quantiles or from_subpopulation.")
+            raise InputError(
+                "Build a Reference with from_sample, from_quantiles or from_subpopulation."
+            )
         return reference._sample, reference._description
     column, comparison, value = reference._condition
     if comparison == "=" and (not data.is_numeric(column) or value in ("True", "False")):
@@ -164,5 +181,7 @@ def resolve(reference: Reference, data: Table, score: Array) -> tuple[WeightedSa
         chosen, hint = compare(data.numbers(column), _floats(value, "cut-off")[0]), ""
     values = score[chosen & np.isfinite(score)]
     if len(values) < 2:
-        raise InputError(f"The reference is {reference._description}, but there are {len(values)}. {hint}")
+        raise InputError(
+            f"The reference is {reference._description}, but there are {len(values)}. {hint}"
+        )
     return WeightedSample.of(values), reference._description

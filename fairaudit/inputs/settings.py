@@ -98,6 +98,12 @@ class Columns(Reading):
     seed: Seed = Field(0, description="Seed of every random choice.")
 
 
+class PlanSettings(Columns):
+    budget: Count | None = Field(
+        None, ge=1, description="Rows to choose; by default, as many as the tolerance needs."
+    )
+
+
 class Method(Strict):
     """How to fit the correction."""
 
@@ -127,7 +133,14 @@ class Filing(Strict):
     monitoring: str | None = None
 
 
-class Settings(Method, Columns):
+class Computing(Strict):
+    """Where to run work that comes in independent pieces."""
+
+    workers: Count | None = Field(None, ge=1, description="Local Dask workers to start.")
+    scheduler: str | None = Field(None, description="Address of a Dask scheduler to use.")
+
+
+class Settings(Computing, Method, Columns):
     reference: Any = Field(None, description="Sample or quantile table of fair scores.")
     reference_column: str | None = Field(None, description="The reference's column of values.")
     reference_weight: str | None = Field(None, description="The reference's column of weights.")
@@ -140,8 +153,9 @@ class Settings(Method, Columns):
     coverage: Number = Field(0.9, ge=0.5, lt=1, description="Coverage of each score's interval.")
     filing: Filing = Field(Filing(), description="Text for the report's filing section.")
     plugins: Names | None = Field(None, description="The only plugin distributions to load.")
-    workers: Count | None = Field(None, ge=1, description="Local Dask workers to start.")
-    scheduler: str | None = Field(None, description="Address of a Dask scheduler to use.")
+    sample_rows: Count = Field(
+        1_000_000, ge=100, le=limits.ROWS, description="Rows to sample from a Parquet folder."
+    )
 
 
 def _field_names(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
@@ -150,7 +164,9 @@ def _field_names(model: type[BaseModel], path: tuple[int | str, ...]) -> list[st
         if step in model.model_fields:
             annotation = model.model_fields[str(step)].annotation
             inner = [annotation, *get_args(annotation)]
-            model = next((t for t in inner if isinstance(t, type) and issubclass(t, BaseModel)), model)
+            model = next(
+                (t for t in inner if isinstance(t, type) and issubclass(t, BaseModel)), model
+            )
     return list(model.model_fields)
 
 
@@ -162,7 +178,11 @@ def problems_with(model: type[BaseModel], values: Mapping[str, Any]) -> list[str
         for problem in error.errors():
             *parents, last = problem["loc"]
             # A union reports each of its arms; the key alone names the mistake.
-            key = ".".join(map(str, problem["loc"])).partition(".function-")[0].partition(".literal[")[0]
+            key = (
+                ".".join(map(str, problem["loc"]))
+                .partition(".function-")[0]
+                .partition(".literal[")[0]
+            )
             if problem["type"] == "extra_forbidden":
                 nearest = suggestion(str(last), _field_names(model, tuple(parents)))
                 message = f"There is no setting {key!r}. {nearest}"

@@ -72,12 +72,16 @@ class Table:
 
     def fault(self, position: int, column: str, reason: str) -> InputError:
         cell = str(self.cells(column).iloc[position])
-        return InputError(f"{self.name}, {self.row(position)}, column {column!r}: {cell!r:.80} {reason}.")
+        return InputError(
+            f"{self.name}, {self.row(position)}, column {column!r}: {cell!r:.80} {reason}."
+        )
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
         head = self.frame.head(2000).select_dtypes(exclude="number").to_numpy().ravel()
-        return numbers.evident_marks(pd.Series([c for c in head if isinstance(c, str)], dtype="str"))
+        return numbers.evident_marks(
+            pd.Series([c for c in head if isinstance(c, str)], dtype="str")
+        )
 
     def _settle(self, seen: str) -> str | None:
         """The decimal mark of a column like 1,234 or 1.234, if the file or the user tells."""
@@ -106,12 +110,16 @@ class Table:
                 raise self.fault(position, column, str(error)) from None
             values[typed] = parsed.values
             if parsed.had_percent:
-                message = f"Column {column!r} has percent signs, read as a spreadsheet does: 45% is 0.45."
+                message = (
+                    f"Column {column!r} has percent signs, read as a spreadsheet does: 45% is 0.45."
+                )
                 self.findings.append(Finding("percent-signs", message, "note"))
         with np.errstate(invalid="ignore"):
             too_large = np.abs(values) > 1e100
         if too_large.any():
-            raise self.fault(int(too_large.argmax()), column, "is not a finite number of usable size")
+            raise self.fault(
+                int(too_large.argmax()), column, "is not a finite number of usable size"
+            )
         return np.asarray(values)
 
     def is_numeric(self, column: str) -> bool:

@@ -1,0 +1,1 @@
+"""Jinja templates: `report/` for pages, and `plugin/` for `fairaudit plugins new`."""

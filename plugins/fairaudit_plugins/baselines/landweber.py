@@ -58,7 +58,9 @@ class Landweber(Stateful[LandweberOptions]):
 
     def findings(self) -> Iterator[Finding]:
         if self.learnt["strength"] < WEAK_F:
-            cause = f"they barely move the attributes (first-stage F = {self.learnt['strength']:.1f})"
+            cause = (
+                f"they barely move the attributes (first-stage F = {self.learnt['strength']:.1f})"
+            )
         elif self.learnt["spare_instruments"] < 0:
             cause = "there are fewer of them than attributes"
         else:

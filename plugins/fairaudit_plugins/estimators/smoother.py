@@ -20,7 +20,9 @@ class Smoother(Stateful[Options]):
         rows, count = case.attributes.shape
         spread = case.attributes.std(axis=0)
         self.learnt = {
-            "attribute_scale": np.stack([case.attributes.mean(axis=0), np.where(spread, spread, 1)]),
+            "attribute_scale": np.stack(
+                [case.attributes.mean(axis=0), np.where(spread, spread, 1)]
+            ),
             "score_scale": np.array([case.score.mean(), case.score.std() or 1.0]),
         }
         inputs = self._standardised(case)

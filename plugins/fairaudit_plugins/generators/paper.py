@@ -18,7 +18,9 @@ def period_of(train: tuple[Case, Array], test: tuple[Case, Array]) -> Period:
     return Period(case=case, truth=train[1], test_case=test[0], test_truth=test[1])
 
 
-def line(settings: options.LineOptions, shift: float, rng: np.random.Generator) -> tuple[Case, Array]:
+def line(
+    settings: options.LineOptions, shift: float, rng: np.random.Generator
+) -> tuple[Case, Array]:
     x = np.linspace(-settings.extent, settings.extent, settings.points) + shift
     bias = rng.normal(settings.slope * x, np.sqrt(settings.variance))
     return Case.of({"x": x}, x**2 + bias), x**2

@@ -28,11 +28,17 @@ class Population:
         case = Case(case.dataset, WeightedSample.of(self._people(rng)[1]))
         labels = rng.normal(truth, self.settings.label_noise)
         return [
-            Period(case=case, truth=truth, test_case=test_case, test_truth=test_truth, labels=labels)
+            Period(
+                case=case, truth=truth, test_case=test_case, test_truth=test_truth, labels=labels
+            )
         ]
 
     def _people(self, rng: np.random.Generator) -> tuple[Case, Array]:
-        rows, count, shared = self.settings.rows, self.settings.attributes, self.settings.correlation
+        rows, count, shared = (
+            self.settings.rows,
+            self.settings.attributes,
+            self.settings.correlation,
+        )
         latent = np.sqrt(shared) * rng.normal(size=rows)
         latent = latent + np.sqrt(1 - shared) * rng.normal(size=(count, rows))
         fair = 50 + 3 * np.tanh(latent[0]) + 10 * rng.normal(size=rows)

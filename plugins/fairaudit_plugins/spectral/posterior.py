@@ -104,7 +104,9 @@ class Prior:
         terms = [term for term in terms if term.columns]
         self.term_of = np.repeat(np.arange(len(terms)), [term.columns for term in terms])
         self.is_smooth = np.array([term.frequencies is not None for term in terms])
-        spectra = [np.zeros((t.columns, 1)) if t.frequencies is None else t.frequencies for t in terms]
+        spectra = [
+            np.zeros((t.columns, 1)) if t.frequencies is None else t.frequencies for t in terms
+        ]
         self.squared = np.concatenate([(spectrum**2).sum(axis=1) for spectrum in spectra])
         self.axes = np.array([spectrum.shape[1] for spectrum in spectra])[self.term_of]
         amplitudes = [(np.log(term.typical), *AMPLITUDE[1:]) for term in terms]

@@ -1,0 +1,6 @@
+"""`python -m fairaudit` is the `fairaudit` command."""
+
+from fairaudit.cli.main import run
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,89 @@
+"""Flags made from the settings models, so that a flag, a key and an argument cannot drift apart."""
+
+import inspect
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import typer
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from fairaudit.inputs.config import parsed_options
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+SINGULAR = {
+    name: name[:-1]
+    for name in ("attributes", "features", "groups", "instruments", "baselines", "plugins")
+}
+REPEATED = {*SINGULAR, "labels"}
+
+Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
+Templates = Annotated[Path | None, typer.Option(help="Folder of templates that override ours.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME.OPTION=VALUE", help="A component's option. Repeatable."),
+]
+
+
+def flag_of(name: str) -> str:
+    return "--set" if name == "options" else "--" + SINGULAR.get(name, name).replace("_", "-")
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is None:
+        return [annotation] if isinstance(annotation, str) else []
+    return [choice for inner in get_args(annotation) for choice in _choices(inner)]
+
+
+def _annotation(name: str, field: FieldInfo) -> Any:
+    """Values stay text, so that the model checks them all together."""
+    flag, text = flag_of(name), field.description or ""
+    if name == "options":
+        return Assignments
+    if field.annotation is bool:
+        return Annotated[bool | None, typer.Option(f"{flag}/--no-{flag[2:]}", help=text)]
+    if name in REPEATED:
+        return Annotated[
+            list[str] | None, typer.Option(flag, metavar="VALUE", help=f"{text} Repeatable.")
+        ]
+    if not field.is_required() and field.default is not None:
+        text += f" Default: {field.default}."
+    choices = _choices(field.annotation)
+    metavar = f"[{'|'.join(choices)}]" if len(choices) > 1 else "VALUE"
+    return Annotated[str | None, typer.Option(flag, metavar=metavar, help=text)]
+
+
+def with_flags(
+    *models: type[BaseModel], only: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command that takes `**flags` one flag for each of the models' settings."""
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        fields = {name: field for model in models for name, field in model.model_fields.items()}
+        made = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=_annotation(name, field),
+            )
+            for name, field in sorted(fields.items(), key=lambda item: not item[1].is_required())
+            if name not in ("data", "filing") and (not only or name in only)
+        ]
+        command.__signature__ = inspect.Signature(own + made)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + made}
+        return command
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were used, as settings."""
+    values = {name: value for name, value in flags.items() if value not in (None, [])}
+    if "options" in values:
+        values["options"] = parsed_options(values["options"])
+    return values

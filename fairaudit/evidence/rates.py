@@ -1,0 +1,62 @@
+"""Scoring rates and impact ratios, as New York City's Local Law 144 defines them."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fairaudit.contract import Array
+from fairaudit.evidence.population import Population
+from fairaudit.evidence.windows import group_codes
+
+FEWEST_ROWS = 10  # a smaller category is too small to judge, and its rate could expose a person
+MINOR_SHARE = 0.02  # a smaller category is shown, but is never the one others are compared with
+MOST_LISTED = 1000
+
+
+def _table(
+    population: Population, groups: tuple[str, ...], above: dict[str, Array]
+) -> dict[str, Any]:
+    codes = np.array([group_codes(population.case, population.categories, g) for g in groups])
+    names = [population.categories[group] for group in groups]
+    known = (codes >= 0).all(axis=0)
+    shape = [max(len(categories), 1) for categories in names]
+    cell = np.ravel_multi_index(tuple(codes[:, known]), shape)
+    counts = np.bincount(cell, minlength=1)
+    judged = counts >= FEWEST_ROWS
+    comparable = judged & (counts >= MINOR_SHARE * len(known))
+    comparable = comparable if comparable.any() else judged
+    columns = {}
+    for prefix, is_above in above.items():
+        rate = np.bincount(cell, is_above[known], len(counts)) / np.where(judged, counts, np.nan)
+        highest = rate[comparable].max(initial=0)
+        columns[f"{prefix}scoring_rate"] = rate
+        columns[f"{prefix}impact_ratio"] = rate / (highest or np.nan)
+    filled = np.flatnonzero(counts)
+    listed = np.sort(filled[np.argsort(-counts[filled], kind="stable")[:MOST_LISTED]])
+    categories = [
+        {
+            "category": [n[i] for n, i in zip(names, np.unravel_index(at, shape), strict=True)],
+            "rows": int(counts[at]),
+            "too_small": not judged[at],
+            "under_2_percent": counts[at] < MINOR_SHARE * len(known),
+            **{key: values[at] for key, values in columns.items()},
+        }
+        for at in listed
+    ]
+    return {
+        "groups": list(groups),
+        "unknown": int((~known).sum()),
+        "unlisted_categories": len(filled) - len(listed),
+        "categories": categories,
+    }
+
+
+def scoring_rates(population: Population, corrected: Array | None) -> list[dict[str, Any]]:
+    """Per group and per pair of groups, the share scoring above the whole sample's median."""
+    if not population.categories:
+        return []
+    scores = {"": population.case.score, "corrected_": corrected}
+    above = {prefix: s > np.median(s) for prefix, s in scores.items() if s is not None}
+    groups = [chosen for size in (1, 2) for chosen in combinations(population.categories, size)]
+    return [_table(population, chosen, above) for chosen in groups]

@@ -1,0 +1,64 @@
+"""How many labels would probably settle an inconclusive verdict, by simulating larger audits.
+
+The true bias is drawn around the present estimate, shrunk by the share of it that noise explains.
+Each window keeps its present spread of gaps, and the labels keep their present clustering.
+"""
+
+import numpy as np
+
+from fairaudit.contract import Array
+from fairaudit.evidence.bands import FEWEST_LABELS
+from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.windows import Family
+
+CHANCE = 0.8
+TRIALS = 300
+GROWTH = 1.15
+TRUSTED_SPREAD = 30  # labels that a window needs before its own spread is believed
+
+
+def _noise(family: Family, cell_rows: Array, rng: np.random.Generator) -> Array:
+    """Standard normal errors, shape (trial, window), that correlate as overlapping windows do."""
+    membership = family.membership()
+    sums = (rng.standard_normal((TRIALS, len(cell_rows))) * np.sqrt(cell_rows)) @ membership
+    return np.asarray(sums / np.sqrt(np.maximum(cell_rows @ membership, 1)))
+
+
+def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | None:
+    """The total that settles it with the stated chance, or None if all `rows` would not."""
+    population, estimates = bias.population, bias.estimates
+    labels = estimates.labels[-1]
+    if np.isnan(estimates.error[-1]):
+        return None
+    rng = np.random.default_rng(seed)
+    share = population.rows / len(population.case)
+    judged = (share > 0) & (share < 1)
+    share = np.where(judged, share, 0.5)
+    pooled = np.nan_to_num(estimates.floor[:-1] ** 2 * estimates.labels[:-1] / labels, nan=np.inf)
+    overall = max(estimates.error[-1], estimates.floor[-1]) ** 2 * (1 - share)
+    own = np.nan_to_num(estimates.error[:-1] ** 2 * estimates.labels[:-1] / labels)
+    trusted = estimates.labels[:-1] >= TRUSTED_SPREAD
+    error = np.sqrt(
+        np.where(trusted, np.maximum(own, np.minimum(pooled, overall)), overall) / share
+    )
+    truth, noise = np.zeros((2, TRIALS, len(share)))
+    for (family, span), cell_rows in zip(population.spans(), population.cell_rows, strict=True):
+        seen = np.nan_to_num(bias.value[span])
+        real = max(1 - np.mean(error[span] ** 2) / np.mean(seen**2), 0) if seen.any() else 0
+        truth[:, span] = real * seen + np.sqrt(real) * error[span] * _noise(family, cell_rows, rng)
+        noise[:, span] = _noise(family, cell_rows, rng)
+    critical = max(bias.critical, 3.2)
+    units_per_label = (estimates.freedom[-1] + 1) / labels
+    total = labels
+    while total < rows:
+        total = min(total * GROWTH, rows)
+        units = np.maximum(total * units_per_label * np.minimum(share, 1 - share), 1)
+        shrunk = error * np.sqrt(labels / total)
+        width = (critical + (critical**3 + critical) / (4 * units)) * shrunk  # Student's t, nearly
+        width = np.where(units >= 2 * FEWEST_LABELS, width, np.inf)[judged]
+        size = np.abs(truth + shrunk * noise)[:, judged]
+        settled = (size - width > tolerance).any(axis=1) | (size + width < tolerance).all(axis=1)
+        if settled.mean() >= CHANCE:
+            step = 10 ** (len(str(int(total))) - 2)
+            return int(min(np.ceil(total / step) * step, rows))
+    return None

@@ -1,0 +1,38 @@
+"""Cross-validation's folds, and the reference as each fold may see it."""
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.inputs.labels import label_units
+
+FOLDS = 5
+
+
+def folds_of(labelled: Case, seed: int) -> list[Array]:
+    """A mask over the labels per fold, or none if they are too few. Clusters stay whole."""
+    unit = label_units(labelled)
+    count = len(np.unique(unit))
+    if count < FOLDS:
+        return []
+    fold = (np.random.default_rng(seed).permutation(count) % FOLDS)[unit]
+    return [fold == number for number in range(FOLDS)]
+
+
+def reference_without(
+    reference: WeightedSample | None, labels: Array, held: Array
+) -> WeightedSample | None:
+    """A reference that contains the labels must not show a fold its own answers."""
+    if reference is None or np.isinf(reference.size):
+        return reference
+    # Matched loosely, since one of the two may have been rounded on its way through a file.
+    at = np.searchsorted((reference.values[1:] + reference.values[:-1]) / 2, labels)
+    if np.abs(reference.values[at] - labels).max() > 1e-4 * reference.std:
+        return reference
+    every, gone = (np.bincount(rows, minlength=len(reference.values)) for rows in (at, at[held]))
+    counts = np.round(reference.weights * reference.size)
+    if not np.allclose(counts, reference.weights * reference.size):  # weighted: remove by share
+        left = reference.weights * (1 - gone / np.maximum(every, 1))
+        return WeightedSample.of(reference.values, left) if every.all() else reference
+    if (counts < every).any():
+        return reference
+    return WeightedSample.of(np.repeat(reference.values, (counts - gone).astype(int)))

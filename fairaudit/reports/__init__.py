@@ -1,0 +1,1 @@
+"""A stored result becomes a report model, which thin renderers make into HTML or a notebook."""

@@ -1,0 +1,19 @@
+"""Both renderings of one report, from figures that are drawn once."""
+
+from pathlib import Path
+
+from fairaudit.reports.html import drawings_of, html_page
+from fairaudit.reports.model import Report
+
+PAGE = "report.html"
+NOTEBOOK = "report.ipynb"
+
+
+def report_files(report: Report, loading: str, templates: Path | None) -> dict[str, bytes]:
+    from fairaudit.reports.notebook import notebook  # nbformat is slow to import
+
+    drawings = drawings_of(report)
+    return {
+        PAGE: html_page(report, templates, drawings).encode(),
+        NOTEBOOK: notebook(report, loading, drawings).encode(),
+    }

@@ -1,0 +1,72 @@
+"""The report as one HTML file, with no script and nothing fetched."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import jinja2
+
+from fairaudit.errors import InputError, listed
+from fairaudit.inputs.settings import VERDICTS
+from fairaudit.reports.drawing import data_uri, svg
+from fairaudit.reports.model import Link, Report
+
+PARTS = ("letterhead.html", "sections.html", "footer.html", "custom.css", "style.css", "page.html")
+
+
+def _environment(templates: Path | None) -> jinja2.Environment:
+    loaders: list[jinja2.BaseLoader] = [jinja2.PackageLoader("fairaudit_templates", "report")]
+    if templates is not None:
+        loaders.insert(0, jinja2.FileSystemLoader(templates, encoding="utf-8-sig"))
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["link"] = lambda cell: isinstance(cell, Link)
+    environment.tests["verdict"] = VERDICTS.__contains__
+    return environment
+
+
+@contextmanager
+def _blaming(templates: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except (jinja2.TemplateError, UnicodeError, TypeError) as error:
+        if templates is None:
+            raise
+        place = (
+            f" ({error.name}, line {error.lineno})"
+            if isinstance(error, jinja2.TemplateSyntaxError)
+            else ""
+        )
+        raise InputError(f"A template in {templates} cannot be used{place}: {error}") from error
+
+
+def check_templates(templates: Path | None) -> None:
+    """Find a wrong folder or a syntax error before the work starts."""
+    if templates is None:
+        return
+    if not any((templates / part).is_file() for part in PARTS):
+        raise InputError(f"The templates folder {templates} has none of {listed(PARTS)}.")
+    with _blaming(templates):
+        for part in PARTS:
+            _environment(templates).get_template(part)
+
+
+def drawings_of(report: Report) -> dict[str, str]:
+    return {figure.name: svg(figure) for figure in report.figures()}
+
+
+def html_page(
+    report: Report, templates: Path | None, drawings: Mapping[str, str] | None = None
+) -> str:
+    check_templates(templates)
+    images = {
+        name: data_uri(drawing) for name, drawing in (drawings or drawings_of(report)).items()
+    }
+    with _blaming(templates):
+        page = _environment(templates).get_template("page.html")
+        return page.render(report=report, summary=report.summary, images=images)

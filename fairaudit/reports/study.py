@@ -1,0 +1,197 @@
+"""A study's report: every method's error, beside the paper's figures where it prints any."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fairaudit.reports.audit.filing import components_table
+from fairaudit.reports.drawing import BLUE, COLOURS, GREY, INK, MARKERS, label, legend
+from fairaudit.reports.model import (
+    Block,
+    Bullets,
+    Facts,
+    Figure,
+    Gallery,
+    Report,
+    Section,
+    Table,
+    Text,
+)
+from fairaudit.reports.wording import count, number, options_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_SCATTERS = 12
+PAPER = "printed in the paper"
+METHOD = (
+    "MSE is the mean squared error against the true fair score, averaged over seeds: on the rows "
+    "that were fitted (train), and on a fresh set (test). W1 is the distance of the fitted rows "
+    "from the reference. No method sees the truth, and the reference is sorted before any does."
+)
+
+
+def _share(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def means(cube: xr.Dataset) -> pd.DataFrame:
+    """A row for each scenario, method, label share and period that was run."""
+    cells = cube[["train_mse", "test_mse", "w1"]].to_dataframe().dropna(subset="train_mse")
+    grouped = cells.groupby(["scenario", "method", "label_share", "period"], sort=False)
+    return grouped.mean().assign(seeds=grouped.size()).reset_index()
+
+
+def errors_table(rows: pd.DataFrame, published: list[dict[str, Any]]) -> Table:
+    by_period = rows["period"].max() > 1
+    printed = {entry["label_share"]: entry for entry in published}
+    cells = []
+    for row in rows.itertuples():
+        cells.append(
+            [row.method, _share(row.label_share), *([str(row.period)] if by_period else [])]
+        )
+        cells[-1] += [count(row.seeds), number(row.train_mse), number(row.test_mse), number(row.w1)]
+        if printed:
+            cells[-1] += [
+                number(printed.get(row.label_share, {}).get(k)) for k in ("train", "test")
+            ]
+    columns = [
+        "Method",
+        "Labels",
+        *(["Period"] if by_period else []),
+        "Seeds",
+        "Train MSE",
+        "Test MSE",
+        "W1",
+    ]
+    return Table(columns + (["Paper, train", "Paper, test"] if printed else []), cells)
+
+
+def _logarithmic(axes: Axes, title: str) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    low, high = axes.get_ylim()
+    axes.set(ylim=(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high))), ylabel=title)
+    axes.minorticks_off()
+
+
+def _draw_errors(
+    axes: Axes, rows: pd.DataFrame, published: list[dict[str, Any]], split: str
+) -> None:
+    along = "period" if rows["period"].max() > 1 else "label_share"
+    scale = 1 if along == "period" else 100
+    for at, (method, own) in enumerate(rows.groupby("method", sort=False)):
+        errors = own.groupby(along)[f"{split}_mse"].mean().clip(lower=1e-12)
+        look = {"marker": MARKERS[at % len(MARKERS)], "color": COLOURS[at % len(COLOURS)]}
+        axes.plot(scale * errors.index, errors, label=label(method, 20), **look)
+    if points := [(100 * e["label_share"], e[split]) for e in published if e[split] is not None]:
+        axes.plot(*zip(*points, strict=True), "x--", color=INK, label=PAPER, markersize=7)
+    axes.set(xlabel="period" if along == "period" else "labelled rows, %")
+    if along == "period":
+        axes.set_xticks(rows["period"].unique())
+    _logarithmic(axes, f"{split} MSE")
+    legend(axes)
+
+
+def _draw_loss(axes: Axes, run: xr.Dataset) -> None:
+    start = 0.0
+    for step, loss in zip(run["step"].values, run["loss"].values, strict=True):
+        if np.isfinite(step).all():
+            axes.axvline(start, color=GREY, linewidth=0.6, linestyle=":")
+            axes.plot(start + step, np.maximum(loss, 1e-12), color=BLUE, marker="o", markevery=[-1])
+            start += max(step[-1], 1)
+    axes.set(xlabel="step")
+    _logarithmic(axes, "loss J")
+
+
+def _draw_scatter(axes: Axes, truth: Any, estimate: Any) -> None:
+    axes.plot(truth, estimate, ".", color=BLUE, alpha=0.6)
+    axes.axline((truth[0], truth[0]), slope=1, color=INK, linestyle="--", linewidth=0.8)
+    axes.set(xlabel="true fair score", ylabel="estimate")
+
+
+def _run_figures(
+    name: str, scenario: xr.Dataset, rows: pd.DataFrame
+) -> tuple[list[Figure], list[Figure]]:
+    """Loss curves and scatters of the first seed, at each method's fewest and most labels."""
+    losses, scatters = [], []
+    for at, (method, own) in enumerate(rows.groupby("method", sort=False)):
+        for end, share in enumerate(sorted({own["label_share"].min(), own["label_share"].max()})):
+            run = scenario.sel({"method": method, "label_share": share})
+            if np.isnan(run["loss"]).all():
+                continue
+            ours = own[own["label_share"] == share]
+            title, table = f"{method}, {_share(share)} labels", errors_table(ours, [])
+            caption = f"{title}: the loss, trained on through every period."
+            if len(ours) > 1:
+                losses.append(
+                    Figure(
+                        f"{name}-loss-{at}-{end}",
+                        caption,
+                        caption,
+                        table,
+                        partial(_draw_loss, run=run),
+                    )
+                )
+            last = run.sel(period=ours["period"].max())
+            draw = partial(
+                _draw_scatter, truth=last["truth"].values, estimate=last["estimate"].values
+            )
+            caption = f"{title}: estimate against truth, for some rows of the first seed."
+            scatters.append(Figure(f"{name}-rows-{at}-{end}", caption, caption, table, draw))
+    return losses, scatters
+
+
+def _scenario(at: int, cube: xr.Dataset, study: dict[str, Any], every: pd.DataFrame) -> Section:
+    scenario, name = str(cube["scenario"].values[at]), f"scenario-{at}"
+    rows = every[every["scenario"] == scenario]
+    published = [entry for entry in study["published"] if entry["scenario"] == scenario]
+    blocks: list[Block] = []
+    if len(rows):
+        table, figures = errors_table(rows, published), []
+        for split in ("train", "test") if len(rows) > rows["method"].nunique() else ():
+            caption = f"{split.capitalize()} error of each method on {scenario}."
+            draw = partial(_draw_errors, rows=rows, published=published, split=split)
+            figures.append(Figure(f"{name}-{split}", caption, caption, table, draw))
+        losses, scatters = _run_figures(name, cube.isel(scenario=at), rows)
+        blocks += [
+            table,
+            Gallery(figures + losses + scatters[: MOST_SCATTERS // min(cube.sizes["scenario"], 3)]),
+        ]
+    if remarks := [
+        f"{m} at {_share(share)} labels: {text}"
+        for s, m, share, text in study["remarks"]
+        if s == scenario
+    ]:
+        blocks.append(Bullets(remarks))
+    return Section(name, scenario, blocks)
+
+
+def study_report(cube: xr.Dataset) -> Report:
+    study, rows = json.loads(cube.attrs["study"]), means(cube)
+    notes = [METHOD, *study["notes"]]
+    if study["quick"]:
+        notes.insert(
+            0,
+            "This is the quick size. It shows that the study runs; its numbers cannot be compared with the paper's.",
+        )
+    training = [
+        (method, options_text({key: value for key, value in settings.items() if value is not None}))
+        for method, settings in study["training"].items()
+    ]
+    sections = [
+        Section("method", "What was measured", [Text(note) for note in notes]),
+        *(_scenario(at, cube, study, rows) for at in range(cube.sizes["scenario"])),
+        Section(
+            "provenance", "Provenance", [Facts(training), components_table(study["components"])]
+        ),
+    ]
+    return Report(
+        study["title"], f"fairaudit {study['version']} · {cube.sizes['seed']} seed(s)", sections
+    )

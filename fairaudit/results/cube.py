@@ -1,0 +1,70 @@
+"""A study's result: a cube over scenario, method, label share, seed and period."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fairaudit.errors import InputError
+from fairaudit.results.manifest import DamagedError
+from fairaudit.results.plain import plain
+from fairaudit.results.record import FORMAT_VERSION
+
+CUBE = "result.nc"
+DIMENSIONS = ("scenario", "method", "label_share", "seed")
+MEASURES = ("train_mse", "test_mse", "w1", "seconds")
+CURVE_POINTS = 60
+SAMPLE_POINTS = 250
+# Kept for the first seed only: the training curve, and some rows' truth and estimate.
+ILLUSTRATIONS = {
+    "step": ("curve_point", CURVE_POINTS),
+    "loss": ("curve_point", CURVE_POINTS),
+    "truth": ("sample_point", SAMPLE_POINTS),
+    "estimate": ("sample_point", SAMPLE_POINTS),
+}
+
+Place = tuple[str, str, float, int]
+
+
+def cube_of(cells: dict[Place, dict[str, Any]], description: dict[str, Any]) -> xr.Dataset:
+    """NaN marks what was not run, or could not be."""
+    axes: list[list[Any]] = [list(dict.fromkeys(values)) for values in zip(*cells, strict=True)]
+    axes[2].sort()
+    shape = [len(axis) for axis in axes]
+    periods = max(max(len(cell["periods"]) for cell in cells.values()), 1)
+    cube = xr.Dataset(
+        coords=dict(zip(DIMENSIONS, axes, strict=True)) | {"period": range(1, periods + 1)}
+    )
+    for name in MEASURES:
+        cube[name] = (*DIMENSIONS, "period"), np.full([*shape, periods], np.nan)
+    for name, (points, size) in ILLUSTRATIONS.items():
+        cube[name] = (
+            (*DIMENSIONS[:3], "period", points),
+            np.full([*shape[:3], periods, size], np.nan),
+        )
+    for place, cell in cells.items():
+        *at, seed = (axis.index(value) for axis, value in zip(axes, place, strict=True))
+        for period, values in enumerate(cell["periods"]):
+            for name in MEASURES:
+                cube[name].values[(*at, seed, period)] = values[name]
+            for name in ILLUSTRATIONS if seed == 0 else ():
+                cube[name].values[(*at, period)] = np.array(values[name], dtype=float)
+    remarks = sorted(
+        {(*place[:3], note) for place, cell in cells.items() for note in cell["notes"]}
+    )
+    study = json.dumps(plain(description | {"remarks": remarks}))
+    return cube.assign_attrs(format_version=FORMAT_VERSION, study=study)
+
+
+def read_cube(folder: Path) -> xr.Dataset:
+    try:
+        cube = xr.load_dataset(folder / CUBE, engine="h5netcdf")
+        newer = cube.attrs["format_version"] > FORMAT_VERSION
+        json.loads(cube.attrs["study"])
+    except (OSError, ValueError, KeyError) as error:
+        raise DamagedError(f"{folder} holds no finished study, or a damaged one: {error}") from None
+    if newer:
+        raise InputError(f"The study in {folder} has a newer format. Upgrade fairaudit to open it.")
+    return cube

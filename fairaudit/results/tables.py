@@ -1,0 +1,82 @@
+"""The tables we write. In a CSV, users' text can never run as a spreadsheet formula."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+from pyarrow import parquet
+
+from fairaudit.errors import InputError
+from fairaudit.inputs.numbers import PLAIN
+from fairaudit.inputs.reader import is_path
+from fairaudit.inputs.table import FORMULA_START, normalised
+from fairaudit.results import atomic
+
+
+def beside(theirs: Mapping[str, Any], ours: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, then ours. One of theirs that has a name of ours gains "_input"."""
+    columns: dict[str, Any] = {}
+    for name, values in theirs.items():
+        while normalised(name) in map(normalised, [*columns, *ours.columns]):
+            name += "_input"
+        columns[name] = getattr(values, "array", values)
+    return pd.concat(
+        [pd.DataFrame(columns, index=range(len(ours))), ours.reset_index(drop=True)], axis=1
+    )
+
+
+def _inert(texts: pd.Series) -> pd.Series:
+    risky = texts.str.match(FORMULA_START) & ~texts.str.fullmatch(PLAIN)
+    return texts.mask(risky, "'" + texts)
+
+
+def _write_csv(path: Path, frames: Iterable[pd.DataFrame], separator: str) -> None:
+    options = arrow_csv.WriteOptions(include_header=False, delimiter=separator)
+    with pa.output_stream(str(path), compression="detect") as stream:
+        for number, frame in enumerate(frames):
+            if number == 0:
+                header = io.StringIO()
+                names = _inert(pd.Series(frame.columns, dtype="str"))
+                csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
+                stream.write(header.getvalue().encode())
+            texts = {n: _inert(c.astype("str")) for n, c in frame.items() if c.dtype.kind == "O"}
+            table = pa.table({name: texts.get(name, frame[name]) for name in frame.columns})
+            arrow_csv.write_csv(table, stream, options)
+
+
+def _write_parquet(path: Path, frames: Iterable[pd.DataFrame]) -> None:
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    with parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def require_output(path: Path, force: bool, inputs: Iterable[Any]) -> None:
+    """Refuse, before any work, a file that cannot be written or that is one of the inputs."""
+    if not path.name.lower().endswith((".csv", ".csv.gz", ".tsv", ".parquet")):
+        raise InputError(f"{path.name} should end in .csv, .csv.gz, .tsv or .parquet.")
+    require_apart(path, inputs)
+    atomic.require_file(path, force)
+
+
+def require_apart(path: Path, inputs: Iterable[Any]) -> None:
+    for source in inputs:
+        if isinstance(source, list):
+            require_apart(path, source)
+        elif is_path(source) and path.resolve().is_relative_to(Path(source).resolve()):
+            raise InputError(f"Writing {path} would change the input {source}. Name another place.")
+
+
+def write_table(path: Path, frames: Iterable[pd.DataFrame]) -> None:
+    """Write one or more frames with the same columns, in the format that the name asks for."""
+    if path.suffix.lower() == ".parquet":
+        _write_parquet(path, frames)
+    else:
+        _write_csv(path, frames, "\t" if path.suffix.lower() == ".tsv" else ",")

@@ -1,0 +1,48 @@
+"""The small cases that the checks run on, and their comparisons."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from fairaudit.contract import Case, State, WeightedSample
+from fairaudit.registry import Component
+
+SIDE = 14
+
+
+def sample_case(component: Component, seed: int = 0) -> Case:
+    """Shuffled rows with uneven record numbers, on a grid if the component needs one."""
+    rng, rows = np.random.default_rng(seed), SIDE**2
+    x, y = rng.uniform(-1, 1, (2, rows))
+    if "grid" in component.spec.needs:
+        x, y = np.linspace(-1, 1, SIDE)[np.stack(np.divmod(rng.permutation(rows), SIDE))]
+    fair = 50 + 5 * y + 8 * rng.normal(size=rows)
+    case = Case.of(
+        {"age": 45 + 25 * x, "income": 3 + 2 * y},
+        fair + 6 * x + rng.normal(size=rows),
+        fair=np.where(np.arange(rows) % 4, np.nan, fair),
+        features={"tenure": rng.normal(size=rows)},
+        instruments={"first": x + rng.normal(0, 0.3, rows), "second": y + rng.normal(0, 0.3, rows)},
+        reference=WeightedSample.of(rng.normal(50, 8, 150)),
+    )
+    return replace(case, dataset=case.dataset.assign_coords(record=3 * rng.permutation(rows)))
+
+
+def require(condition: Any, found: str) -> None:
+    if not condition:
+        raise AssertionError(found)
+
+
+def require_close(first: Any, second: Any, what: str, tolerance: float = 1e-9) -> None:
+    first, second = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
+    require(first.shape == second.shape, f"{what} have shapes {first.shape} and {second.shape}.")
+    apart = np.abs(first - second).max(initial=0)
+    require(
+        apart <= tolerance * max(np.abs(first).max(initial=0), 1), f"{what} differ by {apart:.3g}."
+    )
+
+
+def through_a_file(state: State) -> State:
+    return dict(safetensors.numpy.load(safetensors.numpy.save(state)))

@@ -1,0 +1,1 @@
+"""The orchestrator: each module runs one job from inputs to stored results."""

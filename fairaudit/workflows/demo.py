@@ -1,0 +1,37 @@
+"""The built-in example: a published body-fat formula against DXA scans. See docs/benchmarks.md."""
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+LABELS = 200
+FILING = {
+    "system": "Body-fat formula of Deurenberg, Weststrate and Seidell (1991)",
+    "purpose": "Estimates body fat in percent from body mass index, age and sex.",
+    "data_source": "US National Health and Nutrition Examination Survey 2017–2018 (CDC/NCHS, "
+    "public domain): adults of 18–59, complete cases, no survey weights.",
+    "labelling_procedure": f"DXA scan measurements of {LABELS} rows drawn at random. The "
+    "reference is the scans of all rows, without any link to the people.",
+}
+
+
+def body_fat() -> pd.DataFrame:
+    with (files("fairaudit") / "data" / "nhanes_bodyfat.csv.gz").open("rb") as file:
+        return pd.read_csv(file, compression="gzip")
+
+
+def demo_settings(seed: int = 0) -> dict[str, Any]:
+    table = body_fat()
+    chosen = np.random.default_rng(seed).choice(len(table), LABELS, replace=False)
+    return {
+        "data": table.assign(fair=table["fair"].iloc[chosen]).rename(columns={"score": "body_fat"}),
+        "score": "body_fat",
+        "attributes": ["age", "income_ratio"],
+        "fair": "fair",
+        "reference": table["fair"].to_numpy(),
+        "tolerance": 1.0,
+        "seed": seed,
+        "filing": FILING,
+    }

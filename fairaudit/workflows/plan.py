@@ -1,0 +1,121 @@
+"""Choosing whom to label: a random draw, spread evenly over the attributes and the score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array
+from fairaudit.errors import InputError, listed
+from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.design import spread_sample
+from fairaudit.evidence.sample_size import labels_needed
+from fairaudit.inputs.labels import FAIR, PROBABILITY, ROW_NUMBER
+from fairaudit.inputs.people import People, people_of, read_data
+from fairaudit.inputs.settings import PlanSettings, validated
+from fairaudit.inputs.table import Table, normalised
+from fairaudit.results.tables import beside
+from fairaudit.workflows.pipeline import sorted_case
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: PlanSettings
+    data: Table
+    people: People
+    rows: Array  # positions in the data
+    probability: Array
+    advice: dict[str, Any]
+
+    def frame(self) -> pd.DataFrame:
+        """The chosen rows. A file's have the columns that the plan used, and a frame's have all."""
+        if self.data.from_file:
+            chosen = self._columns([self.settings.score]).set_axis(self.people.index[self.rows])
+        else:
+            chosen = self.data.frame.iloc[self.rows]
+        chosen = chosen.assign(**{PROBABILITY: self.probability})
+        chosen.attrs = dict(self.advice)
+        return chosen
+
+    def _columns(self, extra: list[str]) -> pd.DataFrame:
+        settings, data = self.settings, self.data
+        columns: dict[str, Any] = {ROW_NUMBER: self.rows + 1}
+        if settings.id:
+            columns = {settings.id: data.texts(settings.id).array[self.rows]}
+        for name in [*settings.attributes, *settings.groups, *settings.features, *extra]:
+            numeric = name not in settings.groups and data.is_numeric(name)
+            columns[name] = (data.numbers(name) if numeric else data.texts(name).array)[self.rows]
+        return pd.DataFrame(columns)
+
+    def sheet(self, show_score: bool) -> pd.DataFrame:
+        """What the experts fill in. The score is left out, lest it anchor them."""
+        if self.settings.id:
+            ids = self.data.texts(self.settings.id)
+            chosen = ids.iloc[self.rows]
+            if len(unclear := chosen[(chosen == "") | chosen.isin(ids[ids.duplicated()])]):
+                raise InputError(f"These ids are blank or repeated in the data: {listed(unclear)}.")
+        theirs = self._columns([self.settings.score] if show_score else [])
+        ours = pd.DataFrame({FAIR: np.nan, PROBABILITY: self.probability})
+        return beside(dict(theirs.items()), ours)
+
+
+def _advice(people: People, settings: PlanSettings) -> dict[str, Any]:
+    """The verdict so far, and how many more labels would probably settle it."""
+    case, population, _ = sorted_case(people)
+    labelled = case.take(case.labelled)
+    advice: dict[str, Any] = {"labelled": len(labelled), "verdict": None, "more_labels": None}
+    if settings.tolerance is not None and len(labelled):
+        bias = Bias.of(population, labelled, labelled.score, settings.seed)
+        advice |= {"verdict": bias.verdict(settings.tolerance), "more_labels": 0}
+        if advice["verdict"] == "inconclusive":
+            total = labels_needed(bias, settings.tolerance, len(case), settings.seed)
+            advice["more_labels"] = total and total - len(labelled)
+    return advice
+
+
+def make_plan(settings: PlanSettings) -> Plan:
+    if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY)):
+        raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
+    data, label_tables = read_data(settings)
+    people = people_of(data, label_tables, settings)
+    advice = _advice(people, settings)
+    budget = settings.budget or advice["more_labels"]
+    if budget is None:
+        raise InputError(
+            "Give --budget. It can be left out only with --tolerance and at least five labels, "
+            "and only if labelling more rows would probably settle the verdict."
+        )
+    order = people.sorted_rows()
+    candidates = order[~people.case.labelled[order]]
+    if budget > len(candidates):
+        raise InputError(
+            f"The budget is {budget:,}, but only {len(candidates):,} rows can be labelled."
+        )
+    # Seeded by the labels so far too, so that a later round is not drawn beside the first.
+    rng = np.random.default_rng([settings.seed, advice["labelled"]])
+    columns = np.column_stack([people.case.attributes, people.case.score])[candidates]
+    chosen, probability = spread_sample(columns, budget, rng)
+    by_row = np.argsort(candidates[chosen])
+    return Plan(settings, data, people, candidates[chosen][by_row], probability[by_row], advice)
+
+
+def plan(
+    data: Any,
+    *,
+    score: str,
+    attributes: Sequence[str] | str,
+    budget: int | None = None,
+    id: str | None = None,
+    labels: Any = None,
+    seed: int = 0,
+    **other_settings: Any,
+) -> pd.DataFrame:
+    """Choose `budget` unlabelled rows to label, with data's index and `inclusion_probability`.
+
+    With `tolerance=` and some labels, `attrs["more_labels"]` of the result says how many more
+    would probably settle the verdict, and that is the default budget.
+    """
+    given = {name: value for name, value in locals().items() if name != "other_settings"}
+    return make_plan(validated(PlanSettings, given | other_settings)).frame()

@@ -1,0 +1,169 @@
+"""What `fairaudit.audit` returns and `fairaudit.load` opens."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fairaudit.errors import InputError
+from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
+from fairaudit.inputs.settings import Computing, Reading, validated
+from fairaudit.reports.audit import audit_report
+from fairaudit.reports.drawing import drawn
+from fairaudit.reports.files import PAGE, report_files
+from fairaudit.results import atomic
+from fairaudit.results.manifest import MANIFEST, write_manifest
+from fairaudit.results.record import Record, corrected_frame
+from fairaudit.results.store import CORRECTED_CSV, read_record, write_record
+from fairaudit.results.tables import beside, write_table
+from fairaudit.workflows.apply import Corrector
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+StrPath = str | os.PathLike[str]
+COLUMNS = ["corrected", "lower", "upper", "out_of_range"]
+STORED_CHUNK = 1_000_000
+
+
+class Result:
+    """An audit's result. Get one from `fairaudit.audit` or `fairaudit.load`."""
+
+    def __init__(
+        self,
+        record: Record,
+        *,
+        index: pd.Index | None = None,
+        folder: Path | None = None,
+        partitions: Path | None = None,
+        computing: Computing | None = None,
+    ) -> None:
+        # The record of a sampled table lacks most rows: they are in `partitions` or in `folder`.
+        self._record, self._index = record, index
+        self._folder, self._partitions = folder, partitions
+        self._computing = Computing() if computing is None else computing
+
+    def __repr__(self) -> str:
+        rows = self.summary["rows"]
+        return (
+            f"<fairaudit.Result: {self.summary['verdict']}, {rows['used']:,} rows, "
+            f"{rows['labelled']:,} labelled>"
+        )
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The dict in summary.json."""
+        return self._record.summary
+
+    @property
+    def tree(self) -> xr.DataTree:
+        """The whole result. docs/formats.md describes its groups."""
+        return self._record.tree
+
+    @property
+    def estimates(self) -> xr.DataArray:
+        """Each method's estimate of every row's fair score, over (method, record)."""
+        return self._record.node("estimates")["estimate"]
+
+    @cached_property
+    def corrected(self) -> pd.DataFrame:
+        """`corrected`, `lower`, `upper` and `out_of_range` for every row, in input order."""
+        if "sampled" in self.summary["rows"]:
+            return pd.concat((frame[COLUMNS] for frame in self._rows()), ignore_index=True)
+        return self._record.corrected(self._record.index() if self._index is None else self._index)
+
+    def apply(self, new_rows: Any, reestimate: bool = False, **reading: Any) -> pd.DataFrame:
+        """Correct new rows, each on its own. `reestimate` first refits the estimator on them.
+
+        `reading` takes the settings `sheet`, `encoding`, `decimal` and `totals`.
+        """
+        corrector = Corrector.of(self._record, validated(Reading, reading))
+        if is_partitioned(new_rows):
+            frames = corrector.frames(new_rows, Computing(), reestimate)
+            return pd.concat((frame[COLUMNS] for frame in frames), ignore_index=True)
+        return corrector.correct(corrector.read(new_rows), reestimate)
+
+    def figure(self, name: str) -> Figure:
+        """Draw one of the report's figures. Its name is its id in the report, such as "bias-0"."""
+        return drawn(audit_report(self._record).figure(name))
+
+    def save(
+        self, folder: StrPath, *, force: bool = False, templates: StrPath | None = None
+    ) -> None:
+        """Write the audit folder, whole or not at all. `force` replaces an earlier one."""
+        with atomic.whole_folder(Path(folder), force, MANIFEST) as staged:
+            write_audit(self, staged, None if templates is None else Path(templates))
+
+    def _rows(self) -> Iterator[pd.DataFrame]:
+        """The rows of corrected.csv."""
+        config = self._record.provenance["config"]
+        if self._partitions is not None:
+            reading = Reading(decimal=config["decimal"])
+            if self.summary["correction"]["fitted"]:
+                corrector = Corrector.of(self._record, reading, config["device"])
+                yield from corrector.frames(self._partitions, self._computing)
+            else:
+                yield from (_uncorrected(p, config, reading) for p in pieces_of(self._partitions))
+        elif self._folder is not None and "sampled" in self.summary["rows"]:
+            yield from pd.read_csv(
+                self._folder / CORRECTED_CSV,
+                converters={0: str} if config["id"] else None,
+                float_precision="round_trip",
+                chunksize=STORED_CHUNK,
+            )
+        else:
+            case = self._record.node("case")
+            theirs = {config["id"]: case["id"].values} if config["id"] else {}
+            ours = self._record.corrected(self._record.index())
+            yield beside(theirs | {config["score"]: case["score"].values}, ours)
+
+
+def _uncorrected(piece: Piece, config: dict[str, Any], reading: Reading) -> pd.DataFrame:
+    table = piece.read([*filter(None, [config["id"]]), config["score"]], reading)
+    theirs = {config["id"]: table.texts(config["id"])} if config["id"] else {}
+    empty = corrected_frame(
+        np.full(len(table), np.nan), None, np.zeros(len(table)), table.frame.index
+    )
+    return beside(theirs | {config["score"]: table.numbers(config["score"])}, empty)
+
+
+def write_reports(record: Record, folder: Path, audit_folder: str, templates: Path | None) -> None:
+    """`audit_folder` is where the notebook finds the result, seen from `folder`."""
+    report = audit_report(record)
+    for name, content in report_files(
+        report, f"fairaudit.load({audit_folder!r})", templates
+    ).items():
+        (folder / name).write_bytes(content)
+
+
+def render_again(folder: Path, output: Path, force: bool, templates: Path | None) -> None:
+    if output.resolve().is_relative_to(folder.resolve()) or (output / MANIFEST).exists():
+        raise InputError(f"An audit folder stays as it is. Name another folder than {output}.")
+    if folder.resolve().is_relative_to(output.resolve()):
+        raise InputError(f"{output} holds the audit itself. Name another folder.")
+    record = read_record(folder)
+    with atomic.whole_folder(output, force, PAGE) as staged:
+        relative = Path(os.path.relpath(folder.resolve(), output.resolve())).as_posix()
+        write_reports(record, staged, relative, templates)
+
+
+def write_audit(
+    result: Result, folder: Path, templates: Path | None, chain: dict[str, Any] | None = None
+) -> None:
+    """Fill a staged folder. `chain` is what a review adds to the manifest."""
+    write_reports(result._record, folder, ".", templates)
+    write_record(result._record, folder)
+    write_table(folder / CORRECTED_CSV, result._rows())
+    write_manifest(folder, result._record.provenance | (chain or {}))
+
+
+def load(folder: StrPath) -> Result:
+    """Open an audit folder. It needs none of the audit's plugins, and runs no stored code."""
+    return Result(read_record(Path(folder)), folder=Path(folder).resolve())

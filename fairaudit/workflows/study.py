@@ -1,0 +1,116 @@
+"""A sweep over scenarios, methods, label shares and seeds. Each finished cell is kept."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from fairaudit.errors import InputError
+from fairaudit.inputs.settings import Computing
+from fairaudit.progress import tracked
+from fairaudit.reports.drawing import drawn
+from fairaudit.reports.files import report_files
+from fairaudit.reports.html import check_templates
+from fairaudit.reports.study import study_report
+from fairaudit.results import atomic
+from fairaudit.results.cube import CUBE, cube_of, read_cube
+from fairaudit.results.plain import json_bytes
+from fairaudit.version import __version__
+from fairaudit.workflows.study_config import Cell, StudySettings, cells_of
+from fairaudit.workflows.workers import mapper
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CELLS = "cells"
+
+
+@dataclass(frozen=True)
+class Study:
+    """A finished study. `cube` has the errors over scenario, method, label share and seed."""
+
+    cube: xr.Dataset
+
+    def figure(self, name: str) -> Figure:
+        """Draw one of the report's figures. Its name is its id in the report."""
+        return drawn(study_report(self.cube).figure(name))
+
+
+def load_study(folder: str | os.PathLike[str]) -> Study:
+    """Open the folder that `fairaudit study` wrote."""
+    return Study(read_cube(Path(folder)))
+
+
+def _cell_file(folder: Path, cell: Cell) -> Path:
+    """Named by all that decides its numbers, so a changed study never reuses a stale cell."""
+    identity = [__version__, cell.components(), cell.training(), cell.label_share, cell.seed]
+    return folder / CELLS / f"{hashlib.sha256(json_bytes(identity)).hexdigest()[:24]}.json"
+
+
+def _description(study: StudySettings, cells: list[Cell], quick: bool) -> dict[str, Any]:
+    parts = [part for cell in cells if cell.seed == 0 for part in cell.components()]
+    return study.model_dump(include={"title", "notes", "published"}) | {
+        "quick": quick,
+        "version": __version__,
+        "components": [part for at, part in enumerate(parts) if part not in parts[:at]],
+        "training": {cell.method: cell.training() for cell in cells if cell.training()},
+    }
+
+
+def _claim(folder: Path, title: str, force: bool) -> None:
+    with atomic.writing(folder):
+        if folder.exists() and not (folder / CELLS).is_dir() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds other files. Name a new or empty folder.")
+        if not force and (folder / CUBE).exists():
+            earlier = json.loads(read_cube(folder).attrs["study"])["title"]
+            if earlier != title:
+                raise InputError(f"{folder} holds the study {earlier!r}. Replace it with --force.")
+        (folder / CELLS).mkdir(parents=True, exist_ok=True)
+        atomic.require_writable(folder.resolve() / CUBE)
+
+
+def run_study(
+    study: StudySettings,
+    overrides: dict[str, Any],
+    folder: Path,
+    computing: Computing,
+    *,
+    quick: bool,
+    force: bool,
+    templates: Path | None,
+) -> Study:
+    from fairaudit.fitting.runtime import require_device
+    from fairaudit.workflows.study_cell import run_cell
+
+    cells = cells_of(study, overrides)
+    if computing.scheduler is None:
+        require_device(overrides.get("device", "cpu"))
+    check_templates(templates)
+    _claim(folder, study.title, force)
+    files = [_cell_file(folder, cell) for cell in cells]
+    left = {
+        file: cell for file, cell in zip(files, cells, strict=True) if force or not file.exists()
+    }
+    with mapper(computing) as run:
+        finished = tracked(run(run_cell, left.values()), "Cells", len(left))
+        for file, numbers in zip(left, finished, strict=True):
+            atomic.write_if_changed(file, json_bytes(numbers))
+    stored = {}
+    for cell, file in zip(cells, files, strict=True):
+        try:
+            stored[cell.scenario, cell.method, cell.label_share, cell.seed] = json.loads(
+                file.read_bytes()
+            )
+        except ValueError:
+            raise InputError(f"{file} is damaged. Delete it, and run the study again.") from None
+    cube = cube_of(stored, _description(study, cells, quick))
+    outputs = report_files(study_report(cube), 'fairaudit.load_study(".")', templates)
+    for name, content in (outputs | {CUBE: bytes(cube.to_netcdf(engine="h5netcdf"))}).items():
+        atomic.write_if_changed(folder / name, content)
+    return Study(cube)

@@ -1,0 +1,192 @@
+"""A study's TOML file, resolved into cells: one per scenario, method, label share and seed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from fairaudit.errors import InputError, listed, raise_all, suggestion
+from fairaudit.fitting.outcome import LABELS_ONLY, UNCORRECTED
+from fairaudit.fitting.recipe import DEFAULT_ESTIMATOR, DEFAULT_REFINER, Recipe
+from fairaudit.inputs.config import merged_options, merged_settings, read_toml
+from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, validated
+from fairaudit.registry import Component, Registry, discover
+
+BUILT_IN = Path(__file__).parents[1] / "data" / "studies"
+OVERRIDES = ("epochs", "learning_rate", "distance_weight", "device")
+
+Shares = Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=1)]
+
+
+class Scenario(Strict):
+    name: str
+    generator: str | None = None  # by default, the name
+    options: dict[str, Any] = Field({})
+
+
+class StudyMethod(Method):
+    """A baseline, or a correction. With a name alone, it is the component of that name."""
+
+    name: str
+    baseline: str | None = None
+    scenarios: Names | None = None
+    label_shares: Shares | None = None
+    seeds: Count | None = Field(None, ge=1)
+
+
+class Published(Strict):
+    scenario: str
+    label_share: Number
+    train: Number | None = None
+    test: Number | None = None
+
+
+class StudySettings(Strict):
+    title: str = "Study"
+    notes: list[str] = Field([])
+    scenarios: list[Scenario] = Field(min_length=1)
+    methods: list[StudyMethod] = Field([StudyMethod(name="default")], min_length=1)
+    label_shares: Shares = Field([0.01])
+    seeds: Count = Field(3, ge=1, le=1000)
+    options: dict[str, dict[str, Any]] = Field({})
+    plugins: Names | None = None
+    published: list[Published] = Field([])
+    quick: dict[str, Any] = Field({})
+
+    @field_validator("scenarios", "methods", mode="before")
+    @classmethod
+    def _names_as_tables(cls, items: Any) -> Any:
+        if not isinstance(items, list):
+            return items
+        return [{"name": item} if isinstance(item, str) else item for item in items]
+
+
+@dataclass(frozen=True)
+class Cell:
+    scenario: str
+    method: str
+    label_share: float
+    seed: int
+    generator: Component
+    fitted: Recipe | Component | None  # a correction, a baseline, or the score as it is
+
+    def components(self) -> list[dict[str, Any]]:
+        parts = [self.generator]
+        if isinstance(self.fitted, Recipe):
+            parts += [self.fitted.estimator, self.fitted.refiner, self.fitted.distance]
+        elif self.fitted is not None:
+            parts.append(self.fitted)
+        return [part.describe() for part in parts]
+
+    def training(self) -> dict[str, Any]:
+        if not isinstance(self.fitted, Recipe):
+            return {}
+        return self.fitted.method.model_dump(include={"estimator", *OVERRIDES})
+
+
+def built_in_studies() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def read_study(
+    name: str, quick: bool, flags: Mapping[str, Any]
+) -> tuple[StudySettings, dict[str, Any]]:
+    """The study, and the training settings that hold for all its methods."""
+    if name not in built_in_studies() and Path(name).suffix != ".toml":
+        nearest = suggestion(name, built_in_studies())
+        raise InputError(f"No study is called {name!r}, and it is no .toml file. {nearest}")
+    values = read_toml(BUILT_IN / f"{name}.toml" if name in built_in_studies() else Path(name))
+    if quick:
+        smaller = values.get("quick")
+        values = merged_settings(
+            values, {"seeds": 1} | (smaller if isinstance(smaller, dict) else {})
+        )
+    values = merged_settings(values, flags)
+    overrides = {key: values.pop(key) for key in OVERRIDES if key in values}
+    validated(Method, overrides)
+    return validated(StudySettings, values), overrides
+
+
+def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, Any]:
+    """The settings that a bare name stands for."""
+    if method.model_fields_set & {"baseline", "estimator", "refiner", "distance"}:
+        return {}
+    if method.name == LABELS_ONLY:
+        return {"distance_weight": 0}
+    kinds = {e.spec.name: e.spec.kind for e in registry.entries if e.spec.kind != "generator"}
+    bare = method.name.rpartition(":")[2]
+    if bare in kinds:
+        return {kinds[bare]: method.name}
+    if method.name != "default" and not method.model_fields_set & set(Method.model_fields):
+        known = ["default", UNCORRECTED, LABELS_ONLY, *kinds]
+        raise InputError(
+            f"No method is called {method.name!r}. {suggestion(bare, known)}{registry.broken_hint()}"
+        )
+    return {}
+
+
+def _fitted(
+    method: StudyMethod, study: StudySettings, overrides: dict[str, Any], registry: Registry
+) -> Recipe | Component | None:
+    if method.name == UNCORRECTED:
+        return None
+    values = method.model_dump() | overrides | _meant_by_name(method, registry)
+    if values["baseline"] is not None:
+        return registry.choose(
+            "baseline", values["baseline"], merged_options(method.options, study.options)
+        )
+    defaults = {"estimator": DEFAULT_ESTIMATOR, "refiner": DEFAULT_REFINER, "distance": ""}
+    used = [
+        (default if values[k] == "auto" else values[k]).rpartition(":")[2]
+        for k, default in defaults.items()
+    ]
+    shared = {name: options for name, options in study.options.items() if name in used}
+    values |= {"options": merged_options(method.options, shared), "baselines": []}
+    return Recipe.of(Method(**{key: values[key] for key in Method.model_fields}), registry)
+
+
+def _naming_problems(study: StudySettings, registry: Registry) -> list[str]:
+    scenarios, methods = [s.name for s in study.scenarios], [m.name for m in study.methods]
+    known = [entry.spec.name for entry in registry.entries]
+    problems = [
+        f"Options were given for {name!r}, which is no component. {suggestion(name, known)}"
+        for name in study.options
+        if name not in known
+    ]
+    for names in (scenarios, methods):
+        if repeated := {name for name in names if names.count(name) > 1}:
+            problems.append(f"{listed(sorted(repeated))} is listed twice. Give each its own name.")
+    return problems + [
+        f"The method {method.name!r} names no scenario {name!r}. {suggestion(name, scenarios)}"
+        for method in study.methods
+        for name in method.scenarios or ()
+        if name not in scenarios
+    ]
+
+
+def cells_of(study: StudySettings, overrides: dict[str, Any]) -> list[Cell]:
+    registry = discover(study.plugins)
+    problems, generators, fitted = _naming_problems(study, registry), {}, {}
+    for scenario in study.scenarios:
+        name = scenario.generator or scenario.name
+        try:
+            options = merged_options({name.rpartition(":")[2]: scenario.options}, study.options)
+            generators[scenario.name] = registry.choose("generator", name, options)
+        except InputError as error:
+            problems += error.problems
+    for method in study.methods:
+        try:
+            fitted[method.name] = _fitted(method, study, overrides, registry)
+        except InputError as error:
+            problems += error.problems
+    raise_all(problems)
+    return [
+        Cell(name, method.name, share, seed, generator, fitted[method.name])
+        for name, generator in generators.items()
+        for method in study.methods
+        if method.scenarios is None or name in method.scenarios
+        for share in sorted(set(method.label_shares or study.label_shares))
+        for seed in range(min(method.seeds or study.seeds, study.seeds))
+    ]
