@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -86,9 +86,9 @@ class Component:
             raise PluginError(f"The {self} failed: {type(error).__name__}: {error}") from error
 
     def lacks(self, case: Case) -> list[Need]:
-        supplied = {
+        supplied: dict[Need, Callable[[], bool]] = {
             "grid": lambda: case.grid() is not None,
-            "labels": case.labelled.any,
+            "labels": lambda: bool(case.labelled.any()),
             "reference": lambda: case.reference is not None,
             "instruments": lambda: case.instruments.shape[1] > 0,
         }

@@ -43,7 +43,11 @@ def _verdicts(
 ) -> dict[str, Any]:
     sections: dict[str, Any] = {name: {} for name in SECTIONS.values()}
     for family, span in population.spans():
-        entry = {"verdict": "not-assessed", "columns": list(family.columns), "after": None}
+        entry: dict[str, Any] = {
+            "verdict": "not-assessed",
+            "columns": list(family.columns),
+            "after": None,
+        }
         if before is not None:
             entry |= {"verdict": before.verdict(tolerance, span), **before.extremes(family, span)}
         if after is not None:
@@ -133,7 +137,8 @@ def _describe(
     """Add everything that needs no labels."""
     summary, nodes = evidence.summary, evidence.nodes
     summary["scoring_rates"] = scoring_rates(population, corrected)
-    summary["decisions"], crossings = None, {}
+    summary["decisions"] = None
+    crossings: dict[str, xr.Dataset] = {}
     if settings.threshold is not None:
         summary["decisions"], crossings = decisions(population, corrected, settings.threshold)
     for number, name in enumerate(population.columns):

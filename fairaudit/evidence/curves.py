@@ -1,5 +1,7 @@
 """Bias curves, surfaces and group gaps, laid out on labelled attribute grids."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -33,7 +35,8 @@ def _family_dataset(family: Family, variables: dict[str, Array]) -> xr.Dataset:
     dataset.coords["column"] = np.array(family.columns, dtype=object)
     for name, values in variables.items():
         grid = np.full([*values.shape[:-1], *map(len, coordinates.values())], np.nan)
-        grid[(..., *index)] = values
+        at: tuple[Any, ...] = (..., *index)
+        grid[at] = values
         dataset[name] = [*["stage"] * (values.ndim - 1), *coordinates], grid
     return dataset.assign_attrs(kind=family.kind)
 

@@ -19,7 +19,7 @@ def _table(
 ) -> dict[str, Any]:
     codes = np.array([group_codes(population.case, population.categories, g) for g in groups])
     names = [population.categories[group] for group in groups]
-    known = (codes >= 0).all(axis=0)
+    known = codes.min(axis=0) >= 0
     shape = [max(len(categories), 1) for categories in names]
     cell = np.ravel_multi_index(tuple(codes[:, known]), shape)
     counts = np.bincount(cell, minlength=1)

@@ -30,7 +30,7 @@ def bounds(outcome: Outcome | None) -> dict[str, Any]:
         return {"fidelity": absent, "distribution": absent}
     weight = outcome.distance_weight
     terms = {name: curve[-1, 1:] for name, curve in outcome.curves.items()}
-    loss = {name: values @ [1, weight, 1] for name, values in terms.items()}
+    loss = {name: float(values @ [1, weight, 1]) for name, values in terms.items()}
     label_loss, distance, penalty = terms["joint"]
     by_labels, by_distribution = terms["labels"], terms["distribution"]
     fidelity = _bound(

@@ -48,7 +48,7 @@ class Family:
         """Each row's flat cell. A group's last cell holds the rows in none of its windows."""
         if self.kind == "group":
             known = categories[self.columns[0]]
-            position = {name: i for i, name in enumerate(self.names)}
+            position: dict[str | None, int] = {name: i for i, name in enumerate(self.names)}
             lookup = np.array([position.get(name, len(self.names)) for name in [*known, None]])
             return np.asarray(lookup[group_codes(case, categories, self.columns[0])])
         values = [case.attributes[:, case.attribute_names.index(name)] for name in self.columns]

@@ -41,7 +41,8 @@ class Recipe:
                 problems += error.problems
         used = sorted({name.rpartition(":")[2] for _, name in wanted})
         problems += [
-            f"Options were given for {name!r}, which this run does not use. {suggestion(name, used)}"
+            f"Options were given for {name!r}, which this run does not use. "
+            + suggestion(name, used)
             for name in method.options
             if name.rpartition(":")[2] not in used
         ]

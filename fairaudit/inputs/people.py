@@ -128,7 +128,7 @@ def rows_left_out(read: int, used: int) -> Finding:
 
 
 def _outliers(data: Table, name: str, rows: Array, values: Array) -> list[Finding]:
-    wild = np.flatnonzero(is_wild(values)) if len(values) else []
+    wild = np.flatnonzero(is_wild(values) if len(values) else values)
     if not len(wild):
         return []
     examples = ", ".join(f"{values[i]:g} in {data.row(rows[i])}" for i in wild[:3])

@@ -41,7 +41,7 @@ def existing(source: str | os.PathLike[str]) -> Path:
 def read_table(
     source: Any, names: Sequence[str], reading: Reading, role: str, sheet: str | None = None
 ) -> Table:
-    """Read a path, DataFrame or Dataset. `names` are the columns hoped for: they find the header."""
+    """Read a path, DataFrame or Dataset. `names`, the columns hoped for, find the header."""
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=source.name or names[0])
     if isinstance(source, xr.Dataset):

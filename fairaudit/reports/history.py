@@ -83,9 +83,8 @@ def _changes(comparison: dict[str, Any]) -> list[str]:
         columns = [name for name, column in population["columns"].items() if column["changed"]]
         found.append(f"the population changed in {joined(columns)}")
     if scores["changed"]:
-        found.append(
-            f"the scores of like people changed (mean {signed(scores['mean_change'])}, W1 {number(scores['w1'])})"
-        )
+        how = f"mean {signed(scores['mean_change'])}, W1 {number(scores['w1'])}"
+        found.append(f"the scores of like people changed ({how})")
     if reference["changed"]:
         how = (
             f"changed (W1 {number(reference['w1'])})"

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_SCATTERS = 12
+QUICK = "This is the quick size. It shows that the study runs, but its numbers mean little."
 PAPER = "printed in the paper"
 METHOD = (
     "MSE is the mean squared error against the true fair score, averaged over seeds: on the rows "
@@ -88,8 +89,8 @@ def _draw_errors(
     scale = 1 if along == "period" else 100
     for at, (method, own) in enumerate(rows.groupby("method", sort=False)):
         errors = own.groupby(along)[f"{split}_mse"].mean().clip(lower=1e-12)
-        look = {"marker": MARKERS[at % len(MARKERS)], "color": COLOURS[at % len(COLOURS)]}
-        axes.plot(scale * errors.index, errors, label=label(method, 20), **look)
+        marker, colour = MARKERS[at % len(MARKERS)], COLOURS[at % len(COLOURS)]
+        axes.plot(scale * errors.index, errors, label=label(method, 20), marker=marker, c=colour)
     if points := [(100 * e["label_share"], e[split]) for e in published if e[split] is not None]:
         axes.plot(*zip(*points, strict=True), "x--", color=INK, label=PAPER, markersize=7)
     axes.set(xlabel="period" if along == "period" else "labelled rows, %")
@@ -177,10 +178,7 @@ def study_report(cube: xr.Dataset) -> Report:
     study, rows = json.loads(cube.attrs["study"]), means(cube)
     notes = [METHOD, *study["notes"]]
     if study["quick"]:
-        notes.insert(
-            0,
-            "This is the quick size. It shows that the study runs; its numbers cannot be compared with the paper's.",
-        )
+        notes.insert(0, QUICK)
     training = [
         (method, options_text({key: value for key, value in settings.items() if value is not None}))
         for method, settings in study["training"].items()

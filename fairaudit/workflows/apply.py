@@ -47,7 +47,7 @@ def stored_component(record: Record, kind: str) -> Component:
 
 @dataclass(frozen=True)
 class Corrector:
-    """All that correcting needs and none of the audited rows, so it is cheap to send to a worker."""
+    """All that correcting needs and none of the audited rows, so it is cheap to send."""
 
     estimator: Component
     refiner: Component

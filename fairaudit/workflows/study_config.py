@@ -121,9 +121,8 @@ def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, Any]:
         return {kinds[bare]: method.name}
     if method.name != "default" and not method.model_fields_set & set(Method.model_fields):
         known = ["default", UNCORRECTED, LABELS_ONLY, *kinds]
-        raise InputError(
-            f"No method is called {method.name!r}. {suggestion(bare, known)}{registry.broken_hint()}"
-        )
+        hint = suggestion(bare, known) + registry.broken_hint()
+        raise InputError(f"No method is called {method.name!r}. {hint}")
     return {}
 
 

@@ -119,7 +119,7 @@ def change_figures(record: Record) -> list[Figure]:
             windows = _windows(curve.sel(stage="before", width="tenth"))
             rows = [[w.place, count(w.rows), signed(w.change)] for w in windows.itertuples()]
             caption = f"Corrected minus uncorrected score along {name}."
-            extent = f"It runs from {signed(windows['change'].min())} to {signed(windows['change'].max())}."
+            extent = f"It runs from {band(windows['change'].min(), windows['change'].max())}."
             table = Table([name, "Rows", "Mean change"], rows)
             draw = partial(_draw_change, curve=curve)
             figures.append(Figure(f"change-{at}", caption, f"{caption} {extent}", table, draw))

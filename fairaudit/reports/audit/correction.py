@@ -35,6 +35,9 @@ THEOREM = (
     "specialists that are not perfect. The margin is a specialist's J minus the joint fit's. "
     "These bounds certify the optimisation, not fairness."
 )
+BY_CONSTRUCTION = (
+    "The joint fit started from the label specialist, so the fidelity bound holds by construction."
+)
 SERIES = {"uncorrected": (ORANGE, "--"), "corrected": (BLUE, "-")}
 FITS = {
     "joint": ("joint fit", BLUE, "-"),
@@ -185,11 +188,7 @@ def _theorem(theorem: dict[str, Any]) -> list[Block]:
         Table(["Bound", "Left", "Right", "Slack", "Margin", "Status"], rows),
     ]
     if theorem["fidelity"]["by_construction"]:
-        blocks.append(
-            Text(
-                "The joint fit started from the label specialist, so the fidelity bound holds by construction."
-            )
-        )
+        blocks.append(Text(BY_CONSTRUCTION))
     if theorem["fidelity"]["status"] == "not-applicable":
         blocks.append(Text("The bounds need labels, a reference, and a λ above zero."))
     return blocks

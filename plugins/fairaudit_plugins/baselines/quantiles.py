@@ -21,7 +21,7 @@ def levels(count: int) -> Array:
 
 
 def quantiles(values: Array, count: int) -> Array:
-    return np.sort(values)[(levels(count) * len(values)).astype(int)]
+    return np.take(np.sort(values), (levels(count) * len(values)).astype(int))
 
 
 def transported(values: Array, source: Array, target: Array) -> Array:

@@ -69,7 +69,7 @@ class PopulationOptions(Options):
 
 @hookimpl
 def fairaudit_generators() -> Iterator[GeneratorSpec]:
-    scenarios = [
+    scenarios: list[tuple[str, str, type[Options], str]] = [
         ("paper-1d", "paper:Line", LineOptions, "x², with a linear bias."),
         ("paper-norm", "paper:Norm", NormOptions, "√(x1² + x2²), with an interacting bias."),
         ("paper-oscillating", "paper:Oscillating", ImageOptions, "sin x1² + cos x2², same bias."),

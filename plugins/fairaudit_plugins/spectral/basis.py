@@ -102,7 +102,9 @@ class Basis:
 
     def _positions(self, inputs: torch.Tensor) -> torch.Tensor:
         centre, width, middle, half = inputs.new_tensor(self.warp)
-        return ((torch.asinh((inputs - centre) / width) - middle) / (half * REACH)).clamp(-1, 1)
+        return torch.clamp(
+            (torch.asinh((inputs - centre) / width) - middle) / (half * REACH), -1, 1
+        )
 
     def design(self, inputs: torch.Tensor) -> Array:
         """The matrix whose product with the weights is `evaluate`."""

@@ -184,7 +184,7 @@ def fit(regression: Regression, terms: Sequence[Term], guesses: Sequence[Guess])
         bounds = prior.hyper[:, 2:] * stretch[:, None]
         start = np.clip(prior.vector(guess) * stretch, *bounds.T)
         # Scaled so that the first step, which is the raw gradient, has length one.
-        size = max(np.linalg.norm(cost(start)[1]), 1)
+        size = max(float(np.linalg.norm(cost(start)[1])), 1)
         found = optimize.minimize(
             lambda point: tuple(part / size for part in cost(point)),
             start,

@@ -1,0 +1,65 @@
+"""What the benchmarks share: the real tables' protocol, parallel runs, and Markdown output."""
+
+import argparse
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class RealTable:
+    name: str
+    attributes: tuple[str, ...]
+    labels: int
+    rows: str | None = None
+
+    @cache  # noqa: B019  (the three tables live as long as the process)
+    def read(self, folder):
+        table = pd.read_csv(Path(folder) / f"{self.name}.csv.gz")
+        return table.query(self.rows).reset_index(drop=True) if self.rows else table
+
+
+REAL_TABLES = (
+    RealTable("nhanes_bodyfat", ("age", "income_ratio"), 100),
+    RealTable("cook_assessments", ("minority_pct", "income_k"), 300, "year <= 2016"),
+    RealTable("seoul_forecast", ("lat", "lon"), 150),
+)
+
+
+def random_rows(table, count, seed):
+    return np.random.default_rng(seed).choice(len(table), count, replace=False)
+
+
+def with_labels(table, rows):
+    """The table with `fair` hidden outside these rows."""
+    return table.assign(fair=table["fair"].iloc[rows])
+
+
+def arguments(description, *, data=False, parts=(), **counts):
+    parser = argparse.ArgumentParser(description=description)
+    if data:
+        parser.add_argument("data", type=Path, help="the folder with the real tables")
+    if parts:
+        parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    for name, default in counts.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    return parser.parse_args()
+
+
+def in_parallel(function, jobs):
+    """`function(*job)` for each job, in order, with one single-threaded process per core."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(function, *zip(*jobs, strict=True)))
+
+
+def print_table(columns, rows):
+    for cells in (columns, ["---"] * len(columns), *rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print()

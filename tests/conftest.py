@@ -1,0 +1,59 @@
+import os
+
+# Test processes run side by side, so each keeps to one core.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from hypothesis import settings
+
+import fairaudit
+from fairaudit import registry
+from fairaudit.cli.main import run
+from support import COLUMNS, Finished, people
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_registry(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(registry, "_registered", {})
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process. A string is split at spaces; anything else is one word."""
+
+    def call(*parts):
+        words = [w for part in parts for w in (part.split() if type(part) is str else [str(part)])]
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            run(words)
+        return Finished(exit.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def audited():
+    """A full audit with every optional part. Tests must not change it."""
+    table = people()
+    return fairaudit.audit(
+        table,
+        **COLUMNS,
+        id="id",
+        reference=table["truth"].to_numpy(),
+        groups=["sex", "region"],
+        tolerance=1,
+        threshold=55,
+        filing={"system": "Loan scorer", "purpose": "Ranks applications."},
+    )
+
+
+@pytest.fixture(scope="session")
+def saved(audited, tmp_path_factory):
+    """The folder of `audited`. Tests copy it before they change it."""
+    folder = tmp_path_factory.mktemp("saved") / "audit"
+    audited.save(folder)
+    return folder

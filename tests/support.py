@@ -1,0 +1,71 @@
+"""Simulated tables with a known bias, and small helpers that many tests share."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import fairaudit
+
+ROOT = Path(__file__).parents[1]
+COLUMNS = {"score": "risk", "attributes": ["age", "income"], "fair": "fair"}
+FLAGS = "--score risk --attribute age --attribute income --fair fair"
+SLOPE = 0.3  # points of bias per year of age
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def people(rows=600, labels=200, slope=SLOPE, noise=2.0, seed=0):
+    """`truth` is everyone's fair score, and `fair` that of the first rows, which are random."""
+    rng = np.random.default_rng(seed)
+    age, truth = rng.uniform(20, 70, rows).round(1), rng.normal(50, 10, rows).round(2)
+    return pd.DataFrame(
+        {
+            "id": [f"{number:05}" for number in range(rows)],
+            "risk": (truth + slope * (age - 45) + noise * rng.normal(size=rows)).round(2),
+            "age": age,
+            "income": rng.lognormal(10.5, 0.5, rows).round(2),
+            "sex": rng.choice(["F", "M"], rows),
+            "region": rng.choice(["north", "south", "west"], rows),
+            "fair": np.where(np.arange(rows) < labels, truth, np.nan),
+            "truth": truth,
+        }
+    )
+
+
+def measured(table, **settings):
+    """An audit that only measures, which is quick."""
+    return fairaudit.audit(table, **(COLUMNS | {"correct": False} | settings))
+
+
+def corrected(table, **settings):
+    return fairaudit.audit(table, **(COLUMNS | {"baselines": []} | settings))
+
+
+def codes(result):
+    return {finding["code"] for finding in result.summary["findings"]}
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def contents(folder):
+    files = filter(Path.is_file, Path(folder).rglob("*"))
+    return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
+def python(*arguments, **options):
+    """Run a new interpreter."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    return Finished(done.returncode, done.stdout, done.stderr)
