@@ -11,6 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairaudit.inputs.settings import Settings
+from fairaudit.workflows.audit import checked, people_for
+from fairaudit.workflows.pipeline import sorted_case
+
 
 @dataclass(frozen=True)
 class RealTable:
@@ -41,6 +45,19 @@ def with_labels(table, rows):
     return table.assign(fair=table["fair"].iloc[rows])
 
 
+def corrected(table, attributes, labels):
+    """What `audit(...).corrected` holds, without the time for cross-validation and evidence."""
+    from fairaudit.fitting.fitter import Fitter
+
+    given = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
+    given |= {"labels": labels, "reference": table["fair"].to_numpy()}
+    settings, recipe = checked(given, Settings)
+    case, _, order = sorted_case(people_for(settings))
+    fitter = Fitter(recipe, case, settings.seed)
+    fit = fitter.fit(np.flatnonzero(case.labelled), case.reference)
+    return fitter.corrected(fitter.correction(fit), np.argsort(order))
+
+
 def arguments(description, *, data=False, parts=(), **counts):
     parser = argparse.ArgumentParser(description=description)
     if data:
@@ -57,6 +74,11 @@ def in_parallel(function, jobs):
     os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         return list(pool.map(function, *zip(*jobs, strict=True)))
+
+
+def in_new_process(function, *given):
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *given).result()
 
 
 def print_table(columns, rows):

@@ -1,9 +1,9 @@
 """Each window's bias, with bands that hold for all windows at once.
 
 A multiplier bootstrap of the largest standardised error gives the tail probability that each
-window may spend. Three guards then keep that rate with few, skewed or uneven gaps: Student's t
-on the window's own spread; a floor at the spread pooled over its family, since a small window
-can miss the tail and look calm; and a Cornish-Fisher term on the side where the tail lies.
+window may spend. A small window can miss the tail of skewed gaps and look calm, so its limit is
+the widest of three: Student's t on its own spread, the spread pooled over its family, and the
+spread of the windows that overlap it, with a Cornish-Fisher term on the side where the tail lies.
 """
 
 from __future__ import annotations
@@ -21,7 +21,9 @@ from fairaudit.inputs.labels import label_units, label_weights
 
 ALPHA = 0.05
 FEWEST_LABELS = 5  # independent labels that a window needs, inside and outside, to get a band
-DRAWS = 4000
+WIDE_SHARE = 0.2  # of the population
+WIDE_BONUS = 0.4  # off a wide window's critical value, or the many narrow ones use up the 5%
+DRAWS = 3000
 MAX_UNITS = 600  # more labels or clusters than this are summed into random bundles first
 
 
@@ -33,8 +35,9 @@ class Estimates:
     labels: Array  # how many fall in the window
     error: Array  # standard error from the window's own gaps; NaN with too few labels
     floor: Array  # standard error at the family's pooled spread
+    nearby: Array  # standard error at the spread of the overlapping windows
     freedom: Array
-    skew: Array  # of the estimate
+    skew: Array  # of the estimate, times the window's share in `nearby`
     influence: Array  # shape (unit, window); its columns correlate as the estimates do
 
     def minus(self, other: Estimates) -> Estimates:
@@ -49,6 +52,7 @@ class Estimates:
             labels=np.minimum(self.labels, other.labels),
             error=error,
             floor=np.hypot(self.floor, other.floor),
+            nearby=np.hypot(self.nearby, other.nearby),
             freedom=freedom,
             skew=np.nan_to_num(skew),
             influence=np.vstack([self.influence, -other.influence]),
@@ -96,16 +100,21 @@ def _family_estimates(
         enough &= (other_units > FEWEST_LABELS - 1e-9) & (share > 1e-9)
         variance_inside = share**2 * (inside**2).sum(axis=0) / (influence**2).sum(axis=0)
         units = np.where(variance_inside < 0.5, np.minimum(units, other_units), units)
+    error = np.where(enough, np.sqrt((influence**2).sum(axis=0)), np.nan)
     pooling = np.where(enough, effective, 0)
     pooled = np.nansum(pooling * spread * effective / (effective - 1)) / pooling.sum()
     pooled_skew = np.nansum(pooling * third) / np.nansum(pooling * spread**1.5)
+    overlaps = membership.T @ membership > 0
+    nearby = np.where(enough, pooling * error**2 / scale, 0) @ overlaps / (pooling @ overlaps)
+    labels_nearby = np.bincount(cell, minlength=len(membership)) @ (membership @ overlaps > 0)
     return Estimates(
         bias=bias,
         labels=labels,
-        error=np.where(enough, np.sqrt((influence**2).sum(axis=0)), np.nan),
+        error=error,
         floor=np.sqrt(pooled * scale),
+        nearby=np.sqrt(nearby * scale),
         freedom=units - 1,
-        skew=np.nan_to_num(pooled_skew / np.sqrt(units)),
+        skew=np.nan_to_num(pooled_skew / np.sqrt(units) * labels / labels_nearby),
         influence=np.where(enough, influence, 0),
     )
 
@@ -130,24 +139,27 @@ def estimate(
     return Estimates(*(np.hstack([getattr(p, f.name) for p in parts]) for f in fields(Estimates)))
 
 
-def critical_value(estimates: Estimates, rng: np.random.Generator, alpha: float = ALPHA) -> float:
-    """The 1 − α quantile of the largest standardised error, were the estimates normal."""
-    varying = estimates.error > 0
+def critical_values(
+    estimates: Estimates, shares: Array, rng: np.random.Generator, alpha: float = ALPHA
+) -> Array:
+    """Per window, a bound that all standardised errors keep with chance 1 − α, were they normal."""
+    bonus, varying = WIDE_BONUS * (shares >= WIDE_SHARE), estimates.error > 0
     if not varying.any():
-        return 2.0
+        return np.full(len(shares), 2.0)
     directions = (estimates.influence[:, varying] / estimates.error[varying]).astype(np.float32)
     multipliers = rng.standard_normal((DRAWS, len(directions)), dtype=np.float32)
+    largest = (np.abs(multipliers @ directions) + bonus[varying].astype(np.float32)).max(axis=1)
     # Rounded, so that single precision cannot make the score's unit matter.
-    return round(float(np.quantile(np.abs(multipliers @ directions).max(axis=1), 1 - alpha)), 2)
+    return np.asarray(round(float(np.quantile(largest, 1 - alpha)), 2) - bonus)
 
 
-def band(estimates: Estimates, critical: float) -> tuple[Array, Array]:
+def band(estimates: Estimates, critical: Array) -> tuple[Array, Array]:
     """Lower and upper limits, NaN where a window has too few labels."""
     student = -stdtrit(np.maximum(estimates.freedom, 1), ndtr(-critical))
+    width = np.maximum(student * estimates.error, critical * estimates.floor)
     lean = estimates.skew * (2 * critical**2 + 1) / 6
-    limits = []
-    for side in (-1, 1):
-        extra = np.maximum(side * lean, 0)
-        width = np.maximum((student + extra) * estimates.error, critical * estimates.floor)
-        limits.append(estimates.bias + side * width)
-    return limits[0], limits[1]
+    below, above = (
+        np.maximum(width, (critical + np.maximum(side * lean, 0)) * estimates.nearby)
+        for side in (-1, 1)
+    )
+    return estimates.bias - below, estimates.bias + above

@@ -27,7 +27,7 @@ class Bias:
 
     population: Population
     estimates: bands.Estimates
-    critical: float
+    critical: Array
     value: Array
     lower: Array
     upper: Array
@@ -48,7 +48,8 @@ class Bias:
         rng: np.random.Generator,
         alpha: float = bands.ALPHA,
     ) -> Bias:
-        critical = bands.critical_value(estimates, rng, alpha)
+        shares = np.append(population.rows / len(population.case), 1)
+        critical = bands.critical_values(estimates, shares, rng, alpha)
         lower, upper = bands.band(estimates, critical)
         value = np.where(np.isnan(lower), np.nan, estimates.bias)
         value[-1] = estimates.bias[-1]

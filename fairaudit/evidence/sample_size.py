@@ -13,6 +13,7 @@ from fairaudit.evidence.windows import Family
 
 CHANCE = 0.8
 TRIALS = 300
+TYPICAL_CRITICAL = 3.3  # once every window has a band
 GROWTH = 1.15
 TRUSTED_SPREAD = 30  # labels that a window needs before its own spread is believed
 
@@ -47,7 +48,7 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | N
         real = max(1 - np.mean(error[span] ** 2) / np.mean(seen**2), 0) if seen.any() else 0
         truth[:, span] = real * seen + np.sqrt(real) * error[span] * _noise(family, cell_rows, rng)
         noise[:, span] = _noise(family, cell_rows, rng)
-    critical = max(bias.critical, 3.2)
+    critical = bias.critical[:-1] + max(TYPICAL_CRITICAL - bias.critical.max(), 0)
     units_per_label = (estimates.freedom[-1] + 1) / labels
     total = labels
     while total < rows:

@@ -1,0 +1,174 @@
+"""Our time against a peer's, side by side in one run. Run it on a machine that is otherwise idle."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fairaudit
+from benchmarks import harness
+from fairaudit.contract import WeightedSample
+from fairaudit.registry import discover
+
+MILLION = 1_000_000
+COLUMNS = {"score": "score", "attributes": ["age", "income"], "fair": "fair"}
+COMMAND = Path(sys.executable).with_name("fairaudit")
+PAPER_EPOCHS, PAPER_MSE = 12_000, 0.0061
+
+
+def seconds(work, repeats=3):
+    """The median time."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times))
+
+
+def people(rows, labels, seed=0):
+    """A table with a bias along age, and a reference from 100,000 other people."""
+    rng = np.random.default_rng(seed)
+    age, fair = rng.uniform(18, 80, rows), rng.normal(50, 10, rows)
+    score = fair + 4 * np.sin(age / 15) + rng.normal(0, 4, rows)
+    fair[labels:] = np.nan
+    columns = {"age": age, "income": rng.lognormal(3.7, 0.6, rows), "score": score, "fair": fair}
+    return pd.DataFrame(columns, copy=False), rng.normal(50, 10, 100_000)
+
+
+@cache
+def equipy_seconds():
+    from equipy.fairness import FairWasserstein
+
+    table, _ = people(MILLION, 0)
+    score, bins = table["score"].to_numpy(), pd.qcut(table["age"], 5, labels=False).to_frame()
+
+    def repair():
+        model = FairWasserstein()
+        model.fit(score, bins)
+        model.transform(score, bins)
+
+    return seconds(repair)
+
+
+def _audit_alone(rows, labels, repeats):
+    """(seconds, peak GB of the whole process, table included), after a small audit to warm up."""
+    table, reference = people(rows, labels)
+    fairaudit.audit(table.head(200), **COLUMNS, reference=reference[:200])
+    taken = seconds(lambda: fairaudit.audit(table, **COLUMNS, reference=reference), repeats)
+    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+@cache
+def audit_cost(rows, labels, repeats):
+    return harness.in_new_process(_audit_alone, rows, labels, repeats)
+
+
+def verdict():
+    from fairlearn.metrics import MetricFrame
+
+    table, _ = people(100_000, 100_000)
+    frame = {
+        "metrics": lambda fair, score: np.mean(score - fair),
+        "y_true": table["fair"],
+        "y_pred": table["score"],
+        "sensitive_features": pd.qcut(table["age"], 5, labels=False),
+    }
+    timed = seconds(lambda: MetricFrame(**frame, n_boot=20, ci_quantiles=[0.025, 0.975]), 1)
+    ours = seconds(lambda: fairaudit.audit(table, **COLUMNS, correct=False))
+    return ours, timed * 201 / 21, "fairlearn: 20 resamples timed, scaled to 200"
+
+
+def apply():
+    table, reference = people(100_000, 1000)
+    result, (new_rows, _) = (
+        fairaudit.audit(table, **COLUMNS, reference=reference),
+        people(MILLION, 0),
+    )
+    return seconds(lambda: result.apply(new_rows)), equipy_seconds(), "equipy"
+
+
+def million():
+    taken, memory = audit_cost(MILLION, 1000, 3)
+    return taken, equipy_seconds(), f"equipy; our peak is {memory:.2f} GB"
+
+
+def ten_million():
+    taken, memory = audit_cost(10 * MILLION, 100_000, 1)
+    return taken, audit_cost(MILLION, 1000, 3)[0], f"our million; our peak is {memory:.2f} GB"
+
+
+def w1():
+    import ot
+    import torch
+
+    rng = np.random.default_rng(0)
+    sample = torch.tensor(rng.normal(size=MILLION), requires_grad=True)
+    reference = rng.normal(1, 2, MILLION)
+    exact = discover().choose("distance", "exact-w1", {}).create()
+    distance, target = exact.prepare(WeightedSample.of(reference), rng), torch.tensor(reference)
+    ours = seconds(lambda: distance(sample).backward(), 7)
+    return ours, seconds(lambda: ot.wasserstein_1d(sample, target).backward()), "POT"
+
+
+def paper():
+    import torch
+    from geomloss import SamplesLoss
+
+    from fairaudit.workflows.scenarios import drawn_labels, periods_of
+
+    (period,) = periods_of(discover().choose("generator", "paper-oscillating", {}), seed=0)
+    table = pd.DataFrame(period.case.attributes, columns=["x1", "x2"])
+    table = table.assign(score=period.case.score, fair=drawn_labels(period, 100, 0, 0))
+    settings = COLUMNS | {"attributes": ["x1", "x2"], "reference": np.sort(period.truth)}
+    ours = seconds(lambda: fairaudit.audit(table, **settings))
+    error = np.mean((fairaudit.audit(table, **settings).corrected["corrected"] - period.truth) ** 2)
+
+    # An epoch costs at least its distance, so the paper's network is left out of its time.
+    dense = SamplesLoss("sinkhorn", p=1, blur=1e-4, backend="tensorized")
+    sample = torch.tensor(period.case.score[:, None], dtype=torch.float32, requires_grad=True)
+    target = torch.tensor(settings["reference"][:, None], dtype=torch.float32)
+    epoch = seconds(lambda: dense(sample, target).backward(), 2)
+    note = f"the paper's recipe: 2 epochs timed, scaled; our MSE {error:.2g}, its {PAPER_MSE}"
+    return ours, epoch * PAPER_EPOCHS, note
+
+
+def _in_turn(ours, statement, repeats):
+    commands = [COMMAND, *ours], [sys.executable, "-c", statement]
+    with tempfile.TemporaryDirectory() as folder:
+        times = [
+            [
+                seconds(
+                    lambda c=c: subprocess.run(c, cwd=folder, check=True, capture_output=True), 1
+                )
+                for c in commands
+            ]
+            for _ in range(repeats)
+        ]
+    return *np.median(times, axis=0), f"`{statement}`"
+
+
+def demo():
+    return _in_turn(["demo", "--force"], "import torch, xarray, matplotlib.pyplot", 7)
+
+
+def usage():
+    return _in_turn(["--help"], "import typer, rich", 21)
+
+
+if __name__ == "__main__":
+    works = (verdict, apply, million, ten_million, w1, paper, demo, usage)
+    parts, rows = {work.__name__: work for work in works}, []
+    for name in harness.arguments(__doc__, parts=parts).only:
+        ours, theirs, note = parts[name]()
+        ratio = (
+            f"{theirs / ours:,.1f} × faster" if ours < theirs else f"{ours / theirs:.2f} × as long"
+        )
+        rows.append([name, f"{ours:.3g} s", f"{theirs:,.3g} s", ratio, note])
+    harness.print_table(["Work", "Ours", "Theirs", "Ratio", "Against"], rows)
