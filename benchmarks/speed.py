@@ -1,4 +1,4 @@
-"""Our time against a peer's, side by side in one run. Run it on a machine that is otherwise idle."""
+"""Our time against a peer's, side by side in one run. Run it on an otherwise idle machine."""
 
 import resource
 import subprocess

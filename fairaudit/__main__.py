@@ -1,6 +1,6 @@
 """`python -m fairaudit` is the `fairaudit` command."""
 
-from fairaudit.cli.main import run
+from fairaudit.cli.main import main
 
 if __name__ == "__main__":
-    run()
+    main()

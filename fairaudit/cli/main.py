@@ -1,5 +1,7 @@
 """The `fairaudit` command. Only the subcommand that runs is imported, so that help is instant."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -64,8 +66,14 @@ def application(wanted: str | None) -> typer.Typer:
     return app
 
 
-def run(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def main() -> None:
+    # Importing torch makes a great many lasting objects, which the collector need not rescan.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
     wanted = next((word for word in arguments if not word.startswith("-")), None)
     try:
         application(wanted)(arguments, prog_name="fairaudit")

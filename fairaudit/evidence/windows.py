@@ -108,11 +108,15 @@ def _grown(box: Array, shares: Array, nominal: float) -> Array:
     def share(box: Array) -> float:
         return float(shares[tuple(slice(*span) for span in box)].sum())
 
+    outward = np.array([-1, 1])
+    steps = [outward, *(side.reshape(box.shape) * outward for side in np.eye(box.size, dtype=int))]
     while share(box) < LEAST_FILL * nominal:
-        wider = np.clip(box + np.array([-1, 1]), 0, np.array(shares.shape)[:, None])
-        if share(box) > 0 and share(wider) > MOST_FILL * nominal:
+        # On all sides if that fits, or else away from the heap of ties that is in the way.
+        wider = [np.clip(box + step, 0, np.array(shares.shape)[:, None]) for step in steps]
+        fitting = [w for w in wider if (w != box).any() and share(w) <= MOST_FILL * nominal]
+        if not fitting and share(box) > 0:
             break
-        box = wider
+        box = (fitting or wider)[0]
     return box
 
 

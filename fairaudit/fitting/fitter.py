@@ -73,7 +73,7 @@ class Fitter:
             reference = replace(WeightedSample.of(values, reference.weights), size=reference.size)
         automatic = self.recipe.method.estimator == "auto"
         with seeded(self.seed):
-            if not len(label_rows):
+            if self._reference_leads(label_rows, reference):
                 return self._fit_to_reference(label_rows, reference, automatic)
             label_rows = label_rows[~is_wild(self.case.fair[label_rows])]
             from_estimate = not automatic or self._prefers_estimate(label_rows)
@@ -84,6 +84,12 @@ class Fitter:
             mean = fit.joint.network(fit.objective.batch)[: fit.objective.population].mean()
         variance = fit.joint.terms @ [1, 0, 1] / len(label_rows) ** 2
         return replace(fit, shift=selection.shift_to_reference(float(mean), variance, reference))
+
+    def _reference_leads(self, rows: Array, reference: WeightedSample | None) -> bool:
+        """Labels too few to fit a low-order trend can only choose among fits to the reference."""
+        if reference is None or self._fixed_weight(reference) == 0:
+            return not len(rows)
+        return len(rows) < selection.fewest_labels(self.layout.attributes)
 
     def _prefers_estimate(self, rows: Array) -> bool:
         batch = self.scaling.batch(self.case.take(rows), self.estimate[rows], True, "cpu")
@@ -128,18 +134,27 @@ class Fitter:
     def _fit_from(self, from_estimate: bool, rows: Array, reference: WeightedSample | None) -> Fit:
         objective = self._objective(from_estimate, rows, reference)
         initial = build_network(self.recipe.refiner, self.layout, self.seed, self.earlier_state)
-        closed_form = hasattr(initial, "initialise")
+        closed_form, unaided = (
+            hasattr(initial, "initialise"),
+            self._reference_leads(rows, reference),
+        )
         with self.recipe.refiner.blamed(), single_threaded():
             initial.to(self.device)
             if closed_form:
-                population = objective.rows(slice(objective.population))
-                initial.initialise(population, objective.rows(objective.label_rows), objective.fair)
+                population, shown = (
+                    objective.rows(slice(objective.population)),
+                    slice(0 if unaided else None),
+                )
+                labelled = objective.rows(objective.label_rows[shown])
+                initial.initialise(population, labelled, objective.fair[shown])
                 initial.to(self.device)
         weight = self._fixed_weight(reference)
         specialist = None
-        if not len(rows):
+        if unaided:
             weight = UNSUPERVISED_WEIGHT if weight is None else weight
-            joint = self._best_unsupervised(initial, objective, weight, self.training)
+            joint = self._best_of_starts(
+                initial, objective, np.array([1, weight, 1.0]), self.training
+            )
             return Fit(objective, initial, from_estimate, weight, joint, None)
         if closed_form:
             specialist = self._train_label_specialist(initial, objective)
@@ -170,10 +185,10 @@ class Fitter:
     def _train_label_specialist(self, initial: Any, objective: Objective) -> Trained:
         return train(initial, objective, np.array([1.0, 0, 1]), self._specialist_training())
 
-    def _best_unsupervised(
-        self, initial: Any, objective: Objective, weight: float, training: Training
+    def _best_of_starts(
+        self, initial: Any, objective: Objective, factors: Array, training: Training
     ) -> Trained:
-        factors, starts = np.array([0, weight, 1.0]), [initial]
+        starts = [initial]
         if hasattr(initial, "unsupervised_starts"):
             with self.recipe.refiner.blamed(), seeded(self.seed) as rng:
                 starts = [start.to(self.device) for start in initial.unsupervised_starts(rng)]
@@ -193,8 +208,8 @@ class Fitter:
     def distribution_specialist(self, fit: Fit) -> Trained:
         """θ_W, trained on λ·W + Ω."""
         with seeded(self.seed):
-            training = self._specialist_training()
-            return self._best_unsupervised(fit.initial, fit.objective, fit.weight, training)
+            factors, training = np.array([0, fit.weight, 1.0]), self._specialist_training()
+            return self._best_of_starts(fit.initial, fit.objective, factors, training)
 
     def with_weight(self, fit: Fit, weight: float) -> Trained:
         """The joint fit trained on under another λ."""

@@ -12,13 +12,18 @@ ALLOWED_RISE = 0.02  # of L + Ω, above the labels-only fit
 WEIGHT_TRIES = 5
 
 
+def fewest_labels(attributes: int) -> int:
+    """Enough for a constant, the linear and product terms, and two more to check them."""
+    return 3 + attributes * (attributes + 1) // 2
+
+
 def prefers_estimate(attributes: Array, score: Array, estimate: Array, fair: Array) -> bool:
     """Whether the local estimate, given a low-order trend, predicts left-out labels better."""
+    if len(fair) < fewest_labels(attributes.shape[1]):
+        return False
     first, second = np.triu_indices(attributes.shape[1], 1)
     products = attributes[:, first] * attributes[:, second]
     trend = np.column_stack([np.ones(len(fair)), attributes, products])
-    if len(fair) < trend.shape[1] + 2:
-        return False
     basis = np.linalg.qr(trend)[0]
     leverage = np.minimum((basis**2).sum(axis=1), 0.999)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, Finding
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns
@@ -24,12 +24,14 @@ class Labels:
     fair: Array
     weight: Array
     joins: list[tuple[Table, Array, Array]] = field(default_factory=list)  # its rows, the data's
+    sources: int = 0
 
     def add(self, rows: Array, fair: Array, probability: Array, data: Table) -> None:
         """Each source is a sample of the whole population, so each counts by its size."""
         if clashes := [data.row(row) for row in rows[np.isfinite(self.fair[rows])][:9]]:
             raise InputError(f"Two sources both label {listed(clashes)} of {data.name}.")
         if len(rows):
+            self.sources += 1
             self.fair[rows], self.weight[rows] = fair, 1 / probability / np.mean(1 / probability)
 
 
@@ -66,7 +68,7 @@ def fair_column(table: Table, settings: Columns) -> str:
 
 
 def fair_in_data(tables: list[Table], settings: Columns) -> str | None:
-    """`fair` names a column of the data, unless a labels table has that column."""
+    """The data must have the column `fair`, unless a labels table has it."""
     name = settings.fair
     return name if name and not any(table.has(name) for table in tables) else None
 
@@ -134,10 +136,6 @@ def gather_labels(data: Table, tables: list[Table], settings: Columns) -> Labels
     def from_data(rows: Array) -> Array:
         return _probabilities(data, named, rows) if named else np.ones(len(rows))
 
-    if column := fair_in_data(tables, settings):
-        fair = data.numbers(column)
-        rows = np.flatnonzero(np.isfinite(fair))
-        labels.add(rows, fair[rows], from_data(rows), data)
     for table in tables:
         fair = table.numbers(fair_column(table, settings))
         filled = np.isfinite(fair)
@@ -148,6 +146,17 @@ def gather_labels(data: Table, tables: list[Table], settings: Columns) -> Labels
             probability = from_data(rows)
         labels.add(rows, fair[filled], probability, data)
         labels.joins.append((table, filled, rows))
+    if settings.fair and data.has(settings.fair):
+        fair = data.numbers(settings.fair)
+        rows = np.flatnonzero(np.isfinite(fair))
+        if fair_in_data(tables, settings) or np.isnan(labels.fair[rows]).all():
+            labels.add(rows, fair[rows], from_data(rows), data)
+        else:
+            message = (
+                f"The column {settings.fair!r} of the data labels some of the same rows as the "
+                "labels table. Only the table was used."
+            )
+            data.findings.append(Finding("fair-column-unused", message))
     return labels
 
 

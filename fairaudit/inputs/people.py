@@ -190,7 +190,7 @@ def people_of(data: Table, label_tables: list[Table], settings: Columns) -> Peop
     if categories:
         case.dataset["groups"] = ("record", "group"), codes
     findings += _lookalikes(categories)
-    if len(label_tables) + bool(labels.fair_in_data(label_tables, settings)) > 1:
+    if found.sources > 1:
         message = (
             "The labels come from several sources. If more were added because an earlier audit "
             "was inconclusive, a wrong verdict is likelier than stated: up to 5% per round."
@@ -211,7 +211,8 @@ def read_data(settings: Columns, also: Sequence[str] = ()) -> tuple[Table, list[
     """The data and the label tables, with every named column present."""
     label_tables = labels.read_label_tables(settings)
     names = [*data_columns(settings, label_tables), *also]
-    data = read_table(settings.data, names, settings, "data", settings.sheet)
+    hoped_for = [*names, *filter(None, [settings.fair])]
+    data = read_table(settings.data, hoped_for, settings, "data", settings.sheet)
     data.require(names)
     return data, label_tables
 

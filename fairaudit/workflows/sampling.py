@@ -48,13 +48,15 @@ def sample_people(settings: Settings, run: Mapper) -> People:
     if label_tables and not settings.id:
         raise InputError("Labels are joined to a folder of Parquet files on an id. Give --id.")
     names = [*data_columns(settings, label_tables), *reference.columns_needed(given)]
+    pieces, fair = pieces_of(Path(settings.data)), settings.fair
+    if fair and fair not in names and pieces[0].read([], settings, [fair]).has(fair):
+        names.append(fair)
     names = list(dict.fromkeys(names))
-    pieces = pieces_of(Path(settings.data))
     rows = sum(piece.rows for piece in pieces)
     sampler = _Sampler(
         settings=settings.model_copy(update={"labels": None, "reference": None}),
         names=names,
-        fair=labels.fair_in_data(label_tables, settings),
+        fair=fair if fair in names else None,
         labelled_ids=[i for table in label_tables for i in table.texts(settings.id or "") if i],
         share=settings.sample_rows / rows,
     )
