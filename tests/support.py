@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import fairaudit
+from fairaudit.registry import discover
 
 ROOT = Path(__file__).parents[1]
 COLUMNS = {"score": "risk", "attributes": ["age", "income"], "fair": "fair"}
@@ -69,3 +70,16 @@ def python(*arguments, **options):
         [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
     )
     return Finished(done.returncode, done.stdout, done.stderr)
+
+
+def component(kind, name, **options):
+    return discover().choose(kind, name, {name: options}).create()
+
+
+def scenario(name, seed=0, **options):
+    """A generator's periods."""
+    return component("generator", name, **options).generate(np.random.default_rng(seed))
+
+
+def mse(estimate, truth):
+    return float(np.mean((np.asarray(estimate) - np.asarray(truth)) ** 2))

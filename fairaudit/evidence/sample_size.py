@@ -11,7 +11,8 @@ from fairaudit.evidence.bands import FEWEST_LABELS
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.windows import Family
 
-CHANCE = 0.8
+CHANCES = (0.8, 0.5)  # of settling it: the first that any number of labels reaches
+NOISE_MARGIN = 1.5  # overlapping windows move together, so noise often looks larger than it is
 TRIALS = 300
 TYPICAL_CRITICAL = 3.3  # once every window has a band
 GROWTH = 1.15
@@ -26,7 +27,7 @@ def _noise(family: Family, cell_rows: Array, rng: np.random.Generator) -> Array:
 
 
 def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | None:
-    """The total that settles it with the stated chance, or None if all `rows` would not."""
+    """The total that probably settles it, or None if all `rows` would not."""
     population, estimates = bias.population, bias.estimates
     labels = estimates.labels[-1]
     if np.isnan(estimates.error[-1]):
@@ -45,12 +46,13 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | N
     truth, noise = np.zeros((2, TRIALS, len(share)))
     for (family, span), cell_rows in zip(population.spans(), population.cell_rows, strict=True):
         seen = np.nan_to_num(bias.value[span])
-        real = max(1 - np.mean(error[span] ** 2) / np.mean(seen**2), 0) if seen.any() else 0
+        by_noise = NOISE_MARGIN * np.mean(error[span] ** 2)
+        real = max(1 - by_noise / np.mean(seen**2), 0) if seen.any() else 0
         truth[:, span] = real * seen + np.sqrt(real) * error[span] * _noise(family, cell_rows, rng)
         noise[:, span] = _noise(family, cell_rows, rng)
     critical = bias.critical[:-1] + max(TYPICAL_CRITICAL - bias.critical.max(), 0)
     units_per_label = (estimates.freedom[-1] + 1) / labels
-    total = labels
+    total, chances = labels, {}
     while total < rows:
         total = min(total * GROWTH, rows)
         units = np.maximum(total * units_per_label * np.minimum(share, 1 - share), 1)
@@ -59,7 +61,11 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | N
         width = np.where(units >= 2 * FEWEST_LABELS, width, np.inf)[judged]
         size = np.abs(truth + shrunk * noise)[:, judged]
         settled = (size - width > tolerance).any(axis=1) | (size + width < tolerance).all(axis=1)
-        if settled.mean() >= CHANCE:
-            step = 10 ** (len(str(int(total))) - 2)
-            return int(min(np.ceil(total / step) * step, rows))
-    return None
+        chances[total] = settled.mean()
+        if chances[total] >= CHANCES[0]:
+            break
+    enough = [total for wanted in CHANCES for total in chances if chances[total] >= wanted]
+    if not enough:
+        return None
+    step = 10 ** (len(str(int(enough[0]))) - 2)
+    return int(min(np.ceil(enough[0] / step) * step, rows))

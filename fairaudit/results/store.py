@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-import xarray as xr
 from safetensors import SafetensorError
 
 from fairaudit.errors import InputError
@@ -16,6 +15,7 @@ from fairaudit.results.manifest import (
     read_json,
     read_manifest,
 )
+from fairaudit.results.netcdf import netcdf_bytes, read_tree
 from fairaudit.results.plain import json_bytes
 from fairaudit.results.record import Record
 
@@ -27,8 +27,7 @@ CORRECTED_CSV = "corrected.csv"
 
 def write_record(record: Record, folder: Path) -> None:
     (folder / SUMMARY).write_bytes(json_bytes(json.loads(record.tree.attrs["summary"])))
-    # Through memory, because HDF5 does not survive a full disk.
-    (folder / TREE).write_bytes(record.tree.to_netcdf(engine="h5netcdf"))
+    (folder / TREE).write_bytes(netcdf_bytes(record.tree))
     state = {name: np.array(value, order="C") for name, value in record.state.items()}
     (folder / MODEL).write_bytes(safetensors.numpy.save(state))
 
@@ -47,8 +46,8 @@ def read_record(folder: Path) -> Record:
     try:
         if problems := changed_files(folder, manifest, [SUMMARY, TREE, MODEL]):
             raise ValueError(" ".join(problems))
-        with xr.open_datatree(folder / TREE, engine="h5netcdf") as tree:
-            record = Record(tree.load(), safetensors.numpy.load((folder / MODEL).read_bytes()))
+        state = safetensors.numpy.load((folder / MODEL).read_bytes())
+        record = Record(read_tree(folder / TREE), state)
         if not (record.summary and record.provenance and record.context):
             raise ValueError(f"{TREE} lacks its description.")
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:

@@ -115,7 +115,6 @@ class Result:
             yield from pd.read_csv(
                 self._folder / CORRECTED_CSV,
                 converters={0: str} if config["id"] else None,
-                float_precision="round_trip",
                 chunksize=STORED_CHUNK,
             )
         else:

@@ -20,6 +20,7 @@ from fairaudit.reports.html import check_templates
 from fairaudit.reports.study import study_report
 from fairaudit.results import atomic
 from fairaudit.results.cube import CUBE, cube_of, read_cube
+from fairaudit.results.netcdf import netcdf_bytes
 from fairaudit.results.plain import json_bytes
 from fairaudit.version import __version__
 from fairaudit.workflows.study_config import Cell, StudySettings, cells_of
@@ -111,6 +112,6 @@ def run_study(
             raise InputError(f"{file} is damaged. Delete it, and run the study again.") from None
     cube = cube_of(stored, _description(study, cells, quick))
     outputs = report_files(study_report(cube), 'fairaudit.load_study(".")', templates)
-    for name, content in (outputs | {CUBE: bytes(cube.to_netcdf(engine="h5netcdf"))}).items():
+    for name, content in (outputs | {CUBE: netcdf_bytes(cube)}).items():
         atomic.write_if_changed(folder / name, content)
     return Study(cube)

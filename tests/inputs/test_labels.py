@@ -57,3 +57,16 @@ def test_a_label_needs_a_real_probability(chance):
 def test_a_column_cannot_have_two_roles():
     with pytest.raises(InputError, match="both the fair score and a feature"):
         measured(TABLE, features=["fair"])
+
+
+def test_a_sheet_adds_to_the_labels_that_the_data_already_has():
+    table = people(labels=100)
+    sheet = table[["id", "truth"]].iloc[100:150].rename(columns={"truth": "fair"})
+    assert measured(table, id="id", labels=sheet).summary["rows"]["labelled"] == 150
+
+
+def test_a_sheet_that_labels_the_same_rows_as_the_data_wins_and_says_so():
+    table = people(labels=100)
+    result = measured(table, id="id", labels=table[["id", "fair"]].head(60))
+    assert result.summary["rows"]["labelled"] == 60
+    assert "fair-column-unused" in codes(result)

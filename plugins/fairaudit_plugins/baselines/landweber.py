@@ -4,6 +4,7 @@ Equation 7 of the paper prints this step with the opposite sign, which diverges.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from fairaudit_plugins.baselines.local_linear import LocalLinear, planes_at
 from fairaudit_plugins.stateful import Stateful
 
 WEAK_F = 10  # the usual rule of thumb for a first-stage F statistic
+# Of the score's own bandwidth in x. A wider T* regularises, so it is chosen with the stop.
+WIDENINGS = (2, 4, 8)
 
 
 def _first_stage(case: Case) -> tuple[Array, float]:
@@ -33,24 +36,31 @@ class Landweber(Stateful[LandweberOptions]):
         index, strength = _first_stage(case)
         score = case.score - case.score.mean()
         given_z, given_x = LocalLinear(index, score), LocalLinear(case.attributes, score)
-        # From means over the instruments' cells, through T and then T*, to planes in x.
-        adjoint = given_x.smoother @ (given_x.means @ given_z.planes).toarray() @ given_z.smoother
-        step = self.options.step * adjoint
-        round_trip = (given_z.means @ given_x.planes) @ step
-        identity = np.eye(len(round_trip))
-        unexplained, total, path = identity, np.zeros(len(identity)), []
-        for _ in range(self.options.max_iterations):
-            total = total + unexplained @ given_z.target_means
-            unexplained = unexplained - round_trip @ unexplained
-            path.append((given_z.left_out_error(given_z.levels @ (identity - unexplained)), total))
-        best = int(np.nanargmin([error for error, _ in path]))
+        paths = (self._path(given_z, given_x, factor * given_x.bandwidth) for factor in WIDENINGS)
+        _, iterations, planes = min(chain(*paths), key=lambda point: point[0])
         self.learnt = given_x.grid | {
-            "planes": step @ path[best][1],
+            "planes": planes,
             "mean": np.array(case.score.mean()),
-            "iterations": np.array(best + 1),
+            "iterations": np.array(iterations),
             "strength": np.array(strength),
             "spare_instruments": np.array(case.instruments.shape[1] - case.attributes.shape[1]),
         }
+
+    def _path(
+        self, given_z: LocalLinear, given_x: LocalLinear, bandwidth: float
+    ) -> Iterator[tuple[float, int, Array]]:
+        """After each iteration: the leave-one-out error of Tφ, the iteration, and φ's planes."""
+        # From means over the instruments' cells, through T and then T*, to planes in x.
+        through_t = (given_x.means @ given_z.planes).toarray() @ given_z.smoother
+        step = self.options.step * given_x.smoother_at(bandwidth) @ through_t
+        round_trip = (given_z.means @ given_x.planes) @ step
+        identity = np.eye(len(round_trip))
+        unexplained, total = identity, np.zeros(len(identity))
+        for iteration in range(1, self.options.max_iterations + 1):
+            total = total + unexplained @ given_z.target_means
+            unexplained = unexplained - round_trip @ unexplained
+            error = given_z.left_out_error(given_z.levels @ (identity - unexplained))
+            yield error, iteration, step @ total
 
     def estimate(self, case: Case) -> Array:
         values = planes_at(case.attributes, self.learnt) @ self.learnt["planes"]

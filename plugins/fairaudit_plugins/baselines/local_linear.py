@@ -45,11 +45,13 @@ class LocalLinear:
         self.planes = planes_at(inputs, self.grid)
         self.target_means = self.means @ target
         self.within = np.bincount(cell, (target - self.target_means[cell]) ** 2)
-        smoothers = [self._smoother(bandwidth) for bandwidth in BANDWIDTHS]
-        self.smoother = min(smoothers, key=lambda s: self.left_out_error(s[:: axes + 1]))
+        self.bandwidth = min(
+            BANDWIDTHS, key=lambda width: self.left_out_error(self.smoother_at(width)[:: axes + 1])
+        )
+        self.smoother = self.smoother_at(self.bandwidth)
         self.levels = self.smoother[:: axes + 1]
 
-    def _smoother(self, bandwidth: float) -> Array:
+    def smoother_at(self, bandwidth: float) -> Array:
         centres = self.grid["centres"] / self.grid["scale"]
         offsets = centres[None] - centres[:, None]
         weights = self.counts * np.exp(-(offsets**2).sum(axis=2) / (2 * bandwidth**2))

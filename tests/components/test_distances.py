@@ -1,0 +1,72 @@
+import numpy as np
+import ot
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import wasserstein_distance
+
+from fairaudit.contract import WeightedSample
+from support import component
+
+RNG = np.random.default_rng(0)
+tied_values = st.lists(st.integers(-5, 5).map(float), min_size=1, max_size=30)
+
+
+def prepared(name, values, weights=None):
+    return component("distance", name).prepare(WeightedSample.of(values, weights), RNG)
+
+
+@given(tied_values, tied_values, st.integers(0, 100))
+def test_exact_w1_is_scipys_with_ties_weights_and_unequal_sizes(sample, values, seed):
+    weights = np.random.default_rng(seed).uniform(0.1, 5, len(values))
+    expected = pytest.approx(wasserstein_distance(sample, values, v_weights=weights), abs=1e-9)
+    assert float(prepared("exact-w1", values, weights)(torch.tensor(sample))) == expected
+    assert WeightedSample.of(values, weights).w1(sample) == expected
+
+
+def test_exact_w1_has_the_value_and_gradient_of_pot():
+    values, weights = RNG.gamma(2, size=313), RNG.random(313)
+    ours = torch.tensor(RNG.normal(size=200), requires_grad=True)
+    theirs = ours.detach().clone().requires_grad_()
+    found = prepared("exact-w1", values, weights)(ours)
+    expected = ot.wasserstein_1d(
+        theirs[:, None],
+        torch.tensor(values)[:, None],
+        v_weights=torch.tensor(weights / weights.sum())[:, None],
+    ).sum()
+    found.backward()
+    expected.backward()
+    assert found.item() == pytest.approx(expected.item())
+    torch.testing.assert_close(ours.grad, theirs.grad)
+
+
+def test_exact_w1_gradient_agrees_with_finite_differences():
+    distance = prepared("exact-w1", RNG.normal(size=17), RNG.random(17))
+    assert torch.autograd.gradcheck(distance, torch.tensor(RNG.normal(size=9), requires_grad=True))
+
+
+@pytest.mark.parametrize(
+    ("rows", "centre", "spread"), [(300, 0, 1), (200_000, 0, 1), (900, 700, 0.2)]
+)
+def test_sinkhorn_is_near_exact_w1(rows, centre, spread):
+    sample, values = (
+        centre + spread * RNG.normal(size=rows),
+        centre + spread * RNG.gamma(2, size=6000),
+    )
+    found = float(prepared("sinkhorn-w1", values)(torch.tensor(sample)))
+    assert found == pytest.approx(wasserstein_distance(sample, values), rel=0.03)
+
+
+def test_sinkhorn_takes_equal_constants_and_leaves_gradients_off():
+    with torch.no_grad():
+        assert float(prepared("sinkhorn-w1", [3.0])(torch.full([5], 3.0))) == pytest.approx(
+            0, abs=1e-6
+        )
+        assert not torch.is_grad_enabled()
+
+
+@pytest.mark.parametrize("name", ["exact-w1", "sinkhorn-w1"])
+def test_a_sample_that_is_not_flat_is_refused(name):
+    with pytest.raises(ValueError, match="flat"):
+        prepared(name, [1.0, 2.0])(torch.zeros(1, 4))

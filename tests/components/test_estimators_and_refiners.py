@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+
+import fairaudit
+from fairaudit.contract import Case
+from fairaudit_plugins.refiners.paper import FftConvolution
+from fairaudit_plugins.spectral.posterior import Regression
+from support import component, corrected, mse, people, scenario
+
+RNG = np.random.default_rng(0)
+
+
+def estimated(name, case, **options):
+    estimator = component("estimator", name, **options)
+    estimator.fit(case, RNG)
+    return estimator.estimate(case)
+
+
+def test_moving_average_is_the_rolling_mean_whatever_the_rows_order():
+    score, order = RNG.normal(size=50), RNG.permutation(50)
+    found = estimated("moving-average", Case.of({"x": order}, score[order]), taps=5)
+    expected = pd.Series(score).rolling(5, center=True).mean()
+    np.testing.assert_allclose(found[np.argsort(order)][2:-2], expected[2:-2])
+
+
+def test_gaussian_turns_a_spike_into_the_normal_density():
+    a, b = np.indices((41, 41)).reshape(2, -1) - 20
+    found = estimated("gaussian", Case.of({"a": a, "b": b}, (a == 0) & (b == 0)), sigma=3)
+    np.testing.assert_allclose(found, stats.norm.pdf(a, 0, 3) * stats.norm.pdf(b, 0, 3), atol=1e-5)
+
+
+def test_smoother_recovers_a_surface_that_is_not_additive():
+    a, b = RNG.uniform(-2, 2, (2, 3000))
+    surface = np.sin(a * b) + np.abs(a)
+    case = Case.of({"a": a, "b": b}, RNG.normal(surface))
+    assert mse(estimated("smoother", case), surface) < 0.03
+
+
+def test_a_grid_component_says_when_there_is_no_grid():
+    with pytest.raises(fairaudit.InputError, match=r"'gaussian'.*needs a grid"):
+        corrected(people(), estimator="gaussian")
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("kernel", [5, 12])
+def test_fft_convolution_is_torchs_convolution(kernel):
+    layer, image = FftConvolution(kernel).double(), torch.tensor(RNG.normal(size=(12, 9)))
+    torch.testing.assert_close(layer(image), torch.nn.Conv2d.forward(layer, image[None])[0])
+
+
+@pytest.mark.parametrize("rows", [6, 60])
+def test_marginal_likelihood_is_the_normal_density(rows):
+    design, target, variances = RNG.normal(size=(rows, 20)), RNG.normal(size=rows), RNG.random(20)
+    covariance = design * variances @ design.T + 0.3 * np.eye(rows)
+    expected = -stats.multivariate_normal.logpdf(target, cov=covariance) - rows / 2 * np.log(
+        2 * np.pi
+    )
+    assert Regression([(design, target)]).surprise(variances, 0.3)[0] == pytest.approx(expected)
+
+
+def test_mlp_removes_most_of_a_bias():
+    table = people(rows=300, labels=150)
+    result = corrected(table, refiner="mlp", epochs=60, options={"mlp": {"width": 8}})
+    assert (
+        mse(result.corrected["corrected"], table["truth"]) < mse(table["risk"], table["truth"]) / 3
+    )
+
+
+@pytest.mark.parametrize(("labels", "at_most"), [(0, 0.05), (2, 0.05), (12, 0.01)])
+def test_the_default_method_solves_the_papers_line(labels, at_most):
+    (period,) = scenario("paper-1d")
+    table = pd.DataFrame({"x": period.case.attributes[:, 0], "risk": period.case.score})
+    table["fair"] = pd.Series(period.truth).sample(labels, random_state=0)
+    result = corrected(table, attributes="x", reference=RNG.permutation(period.truth))
+    assert mse(result.corrected["corrected"], period.truth) < at_most

@@ -1,0 +1,24 @@
+"""A small seeded run of benchmarks/calibration.py. Limits allow for its Monte Carlo error."""
+
+import pytest
+
+from benchmarks import calibration
+
+
+@pytest.mark.parametrize("gaps", calibration.GAPS)
+def test_verdicts_are_seldom_wrong(gaps):
+    rates = calibration.error_rates(gaps, labels=100, attributes=1, planned=False, audits=80)
+    assert rates.max() <= 0.1
+
+
+def test_verdicts_are_seldom_wrong_with_planned_labels():
+    rates = calibration.error_rates("skewed", labels=100, attributes=3, planned=True, audits=40)
+    assert rates.max() <= 0.125
+
+
+def test_unbiased_scores_pass_given_enough_labels():
+    assert calibration.pass_rate("normal", planned=False, audits=20) >= 0.8
+
+
+def test_the_body_fat_formula_fails_on_age():
+    assert calibration.body_fat_rate(planned=False, audits=20) >= 0.65

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from scipy.stats import wasserstein_distance
+
+from fairaudit.contract import Case, WeightedSample
+from fairaudit.evidence.heldout import half_width
+from fairaudit.fitting.folds import reference_without
+from support import codes, corrected, mse, people
+
+
+def test_the_correction_nears_the_best_possible_on_hidden_rows(audited):
+    hidden = people().iloc[200:]
+    error = mse(audited.corrected["corrected"].iloc[200:], hidden["truth"]) ** 0.5
+    assert error < 1.1 * 2  # the score's own noise, which nothing can remove
+    assert audited.summary["methods"]["corrected"]["heldout_rmse"] == pytest.approx(error, rel=0.15)
+    assert audited.summary["correction"]["recommended"]
+
+
+def test_intervals_cover_about_nine_in_ten_new_people(audited):
+    others = people(rows=5000, seed=1)
+    found = audited.apply(others)
+    assert 0.85 < others["truth"].between(found["lower"], found["upper"]).mean() < 0.95
+
+
+def test_the_half_width_is_the_conformal_order_statistic():
+    labelled = Case.of({"x": np.arange(19)}, np.zeros(19), fair=np.arange(1, 20))
+    assert half_width(np.zeros(19), labelled, 0.9) == 18  # ⌈0.9 × 20⌉
+    assert np.isnan(half_width(np.zeros(8), labelled.take(slice(8)), 0.9))
+
+
+def test_labels_that_are_pure_noise_cannot_be_predicted_when_held_out():
+    table = people(rows=300, labels=60)
+    table["fair"] = table["fair"].dropna().sample(frac=1, random_state=0).set_axis(range(60))
+    result = corrected(table, reference=table["fair"].dropna(), baselines=["linear"])
+    for name in ("corrected", "labels-only", "linear"):
+        assert result.summary["methods"][name]["heldout_rmse"] > 0.97 * table["fair"].std()
+
+
+def test_a_reference_made_of_the_labels_loses_the_held_out_ones():
+    labels, held = np.array([1.0, 2, 2, 3]), np.array([True, True, False, False])
+    assert reference_without(WeightedSample.of(labels), labels, held).values.tolist() == [2, 3]
+    other = WeightedSample.of(labels + 0.3)
+    assert reference_without(other, labels, held) is other
+
+
+def test_reported_distances_are_exact(audited):
+    for name, method in audited.summary["methods"].items():
+        expected = wasserstein_distance(audited.estimates.loc[name], people()["truth"])
+        assert method["w1"] == pytest.approx(expected)
+
+
+def test_the_bounds_restate_the_specialists_losses(audited):
+    weight, bounds = audited.summary["correction"]["distance_weight"], audited.summary["theorem"]
+    joint, by_labels, by_distance = (
+        audited.tree[f"training/{name}"].to_dataset().isel(step=-1)
+        for name in ("joint", "labels", "distribution")
+    )
+    labelled = people().iloc[:200]
+    specialist = audited.estimates.loc["labels-only"][:200]
+    assert by_labels["label_loss"] == pytest.approx(
+        200 * mse(specialist, labelled["fair"]), rel=1e-5
+    )
+    assert by_distance["distance"] < joint["distance"] < by_labels["distance"]
+    assert bounds["fidelity"]["rhs"] == pytest.approx(weight * float(by_labels["distance"]))
+    assert bounds["distribution"]["rhs"] == pytest.approx(float(by_distance["label_loss"]) / weight)
+    loss = {
+        name: float(fit["label_loss"] + weight * fit["distance"] + fit["penalty"])
+        for name, fit in {
+            "joint": joint,
+            "fidelity": by_labels,
+            "distribution": by_distance,
+        }.items()
+    }
+    for name, bound in bounds.items():
+        assert bound["margin"] == pytest.approx(loss[name] - loss["joint"])
+        assert bound["lhs"] <= bound["rhs"] + bound["slack"]
+
+
+def test_an_undertrained_fit_is_reported_as_violated():
+    table = people(rows=200, labels=40)
+    result = corrected(table, reference=table["truth"], refiner="mlp", epochs=1)
+    assert result.summary["theorem"]["fidelity"]["status"] == "violated"
+    assert result.summary["theorem"]["fidelity"]["margin"] < 0
+    assert "theorem-violated" in codes(result)
+
+
+def test_a_larger_distance_weight_buys_distance_with_label_error(audited):
+    points = audited.summary["correction"]["trade_off"]
+    assert points[0]["distance_weight"] == 0
+    assert points[0]["distance"] > points[-1]["distance"]
+    assert points[0]["label_loss"] < points[-1]["label_loss"]
+
+
+def test_features_are_used_when_they_explain_the_gap():
+    table = people(slope=0, noise=0.5)
+    table["risk"] += 8 * (table["region"] == "west")
+    result = corrected(table, features=["region"])
+    assert mse(result.corrected["corrected"], table["truth"]) < 0.4
