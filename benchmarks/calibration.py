@@ -72,7 +72,7 @@ def error_rates(gaps, labels, attributes, planned, audits):
     return np.mean(wrong, axis=0)
 
 
-def pass_rate(gaps, planned, audits, labels=2000):
+def pass_rate(gaps, labels, planned, audits):
     population, verdicts = population_of(2), []
     for seed in range(audits):
         rng = np.random.default_rng(seed)
@@ -125,11 +125,12 @@ def errors(given):
 
 def power(given):
     rows = []
-    for planned in (False, True):
-        passes = harness.in_parallel(pass_rate, [(gaps, planned, given.audits) for gaps in GAPS])
-        fails = body_fat_rate(planned, given.audits)
-        rows.append(["planned" if planned else "random", *map(percent, [*passes, fails])])
-    harness.print_table(["Labels", *GAPS, "body fat: age fails"], rows)
+    for labels, planned in [(2000, False), (2000, True), (4000, False)]:
+        passes = harness.in_parallel(pass_rate, [(g, labels, planned, given.audits) for g in GAPS])
+        rows.append([f"{labels:,} {'planned' if planned else 'random'}", *map(percent, passes)])
+    harness.print_table(["Labels", *GAPS], rows)
+    fails = harness.in_parallel(body_fat_rate, [(False, given.audits), (True, given.audits)])
+    harness.print_table(["Body fat, random labels", "Planned labels"], [map(percent, fails)])
 
 
 def recommendations(given):

@@ -3,6 +3,7 @@ import os
 # Test processes run side by side, so each keeps to one core.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -19,6 +20,11 @@ settings.load_profile("seeded")
 def _own_folder_and_registry(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture

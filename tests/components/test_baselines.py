@@ -7,30 +7,28 @@ from scipy import stats
 from fairaudit.contract import Case, WeightedSample
 from support import component, mse, scenario
 
-RNG = np.random.default_rng(0)
-
 
 def fitted(name, case):
     baseline = component("baseline", name)
-    baseline.fit(case, RNG)
+    baseline.fit(case, np.random.default_rng(0))
     return baseline
 
 
-def test_quantile_mapping_between_normals_is_the_linear_map():
-    score = RNG.normal(10, 2, 20_000)
-    case = Case.of({"x": score * 0}, score, reference=WeightedSample.of(RNG.normal(50, 6, 20_000)))
+def test_quantile_mapping_between_normals_is_the_linear_map(rng):
+    score = rng.normal(10, 2, 20_000)
+    case = Case.of({"x": score * 0}, score, reference=WeightedSample.of(rng.normal(50, 6, 20_000)))
     assert mse(fitted("quantile-mapping", case).estimate(case), 50 + 3 * (score - 10)) < 0.05
 
 
-def test_linear_recovers_an_exact_plane_from_the_labels_alone():
-    x, score = RNG.normal(size=(2, 100))
+def test_linear_recovers_an_exact_plane_from_the_labels_alone(rng):
+    x, score = rng.normal(size=(2, 100))
     truth = 1 + 2 * score - 3 * x
     case = Case.of({"x": x}, score, fair=np.where(np.arange(100) < 5, truth, np.nan))
     np.testing.assert_allclose(fitted("linear", case).estimate(case), truth, atol=1e-9)
 
 
-def test_parity_moves_two_normals_to_their_barycentre():
-    side, noise = RNG.integers(2, size=20_000), RNG.normal(size=20_000)
+def test_parity_moves_two_normals_to_their_barycentre(rng):
+    side, noise = rng.integers(2, size=20_000), rng.normal(size=20_000)
     case = Case.of({"x": side}, np.where(side, 10 + 3 * noise, noise))
     repaired = fitted("parity", case).estimate(case)
     assert mse(repaired, 5 + 2 * noise) < 0.02

@@ -10,17 +10,15 @@ from fairaudit_plugins.refiners.paper import FftConvolution
 from fairaudit_plugins.spectral.posterior import Regression
 from support import component, corrected, mse, people, scenario
 
-RNG = np.random.default_rng(0)
-
 
 def estimated(name, case, **options):
     estimator = component("estimator", name, **options)
-    estimator.fit(case, RNG)
+    estimator.fit(case, np.random.default_rng(0))
     return estimator.estimate(case)
 
 
-def test_moving_average_is_the_rolling_mean_whatever_the_rows_order():
-    score, order = RNG.normal(size=50), RNG.permutation(50)
+def test_moving_average_is_the_rolling_mean_whatever_the_rows_order(rng):
+    score, order = rng.normal(size=50), rng.permutation(50)
     found = estimated("moving-average", Case.of({"x": order}, score[order]), taps=5)
     expected = pd.Series(score).rolling(5, center=True).mean()
     np.testing.assert_allclose(found[np.argsort(order)][2:-2], expected[2:-2])
@@ -32,10 +30,10 @@ def test_gaussian_turns_a_spike_into_the_normal_density():
     np.testing.assert_allclose(found, stats.norm.pdf(a, 0, 3) * stats.norm.pdf(b, 0, 3), atol=1e-5)
 
 
-def test_smoother_recovers_a_surface_that_is_not_additive():
-    a, b = RNG.uniform(-2, 2, (2, 3000))
+def test_smoother_recovers_a_surface_that_is_not_additive(rng):
+    a, b = rng.uniform(-2, 2, (2, 3000))
     surface = np.sin(a * b) + np.abs(a)
-    case = Case.of({"a": a, "b": b}, RNG.normal(surface))
+    case = Case.of({"a": a, "b": b}, rng.normal(surface))
     assert mse(estimated("smoother", case), surface) < 0.03
 
 
@@ -46,14 +44,14 @@ def test_a_grid_component_says_when_there_is_no_grid():
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize("kernel", [5, 12])
-def test_fft_convolution_is_torchs_convolution(kernel):
-    layer, image = FftConvolution(kernel).double(), torch.tensor(RNG.normal(size=(12, 9)))
+def test_fft_convolution_is_torchs_convolution(rng, kernel):
+    layer, image = FftConvolution(kernel).double(), torch.tensor(rng.normal(size=(12, 9)))
     torch.testing.assert_close(layer(image), torch.nn.Conv2d.forward(layer, image[None])[0])
 
 
 @pytest.mark.parametrize("rows", [6, 60])
-def test_marginal_likelihood_is_the_normal_density(rows):
-    design, target, variances = RNG.normal(size=(rows, 20)), RNG.normal(size=rows), RNG.random(20)
+def test_marginal_likelihood_is_the_normal_density(rng, rows):
+    design, target, variances = rng.normal(size=(rows, 20)), rng.normal(size=rows), rng.random(20)
     covariance = design * variances @ design.T + 0.3 * np.eye(rows)
     expected = -stats.multivariate_normal.logpdf(target, cov=covariance) - rows / 2 * np.log(
         2 * np.pi
@@ -70,9 +68,9 @@ def test_mlp_removes_most_of_a_bias():
 
 
 @pytest.mark.parametrize(("labels", "at_most"), [(0, 0.05), (2, 0.05), (12, 0.01)])
-def test_the_default_method_solves_the_papers_line(labels, at_most):
+def test_the_default_method_solves_the_papers_line(rng, labels, at_most):
     (period,) = scenario("paper-1d")
     table = pd.DataFrame({"x": period.case.attributes[:, 0], "risk": period.case.score})
     table["fair"] = pd.Series(period.truth).sample(labels, random_state=0)
-    result = corrected(table, attributes="x", reference=RNG.permutation(period.truth))
+    result = corrected(table, attributes="x", reference=rng.permutation(period.truth))
     assert mse(result.corrected["corrected"], period.truth) < at_most

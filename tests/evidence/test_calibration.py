@@ -17,7 +17,7 @@ def test_verdicts_are_seldom_wrong_with_planned_labels():
 
 
 def test_unbiased_scores_pass_given_enough_labels():
-    assert calibration.pass_rate("normal", planned=False, audits=20) >= 0.8
+    assert calibration.pass_rate("normal", labels=2000, planned=False, audits=20) >= 0.8
 
 
 def test_the_body_fat_formula_fails_on_age():

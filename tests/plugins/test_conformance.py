@@ -18,7 +18,6 @@ from fairaudit_plugins.distances.exact import ExactW1
 SMALL = {
     "paper-mlp": {"width": 16},
     "paper-cnn": {"kernel": 9},
-    "sinkhorn-w1": {"quantiles": 40},
     "iv-landweber": {"max_iterations": 20},
 }
 CALLS = itertools.count()  # a source of change that no seed controls

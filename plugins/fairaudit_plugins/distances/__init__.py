@@ -10,9 +10,7 @@ from fairaudit.contract import DistanceSpec, Options, hookimpl
 class SinkhornOptions(Options):
     epsilon: float = Field(1e-4, gt=0, description="Entropic blur, in standardised score units.")
     quantiles: int = Field(128, ge=2, le=2000, description="Points each side is compressed to.")
-    scaling: float = Field(
-        0.95, gt=0, lt=1, description="Annealing ratio; nearer 1 is slower and more exact."
-    )
+    iterations: int = Field(100, ge=1, le=10_000, description="Sinkhorn steps.")
 
 
 @hookimpl

@@ -1,4 +1,8 @@
-"""Sinkhorn's approximation of W1, at a cost that does not grow with the square of the rows."""
+"""Sinkhorn's approximation of W1, at a cost that does not grow with the square of the rows.
+
+At the paper's ε, annealing from afar stops short of the solution, and its gradients can then have
+the wrong sign. So the iteration starts from the potentials of ε = 0, which are known on the line.
+"""
 
 from collections.abc import Callable
 
@@ -20,37 +24,60 @@ def _slab_means(ordered: torch.Tensor, weights: torch.Tensor, slabs: int) -> tor
     return (area[below] + (edges - mass[below]) * ordered[below]).diff() * slabs
 
 
+def _potentials(source: torch.Tensor, target: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Kantorovich's f at the source and −f at the target, where f′ = sign(F_target − F_source)."""
+    points, order = torch.cat([source, target]).detach().sort()
+    slope = torch.where(order < len(source), -1, 1).cumsum(0).sign()[:-1]
+    values = torch.cat([points.new_zeros(1), (slope * points.diff()).cumsum(0)])[order.argsort()]
+    return values[: len(source)], -values[len(source) :]
+
+
+def _reduced_cost(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """|x − y| − f − g, between points that are given as (value, potential)."""
+    first, second = first[..., :, None, :], second[..., None, :, :]
+    return (first[..., 0] - second[..., 0]).abs() - first[..., 1] - second[..., 1]
+
+
 class SinkhornW1:
     def __init__(self, options: SinkhornOptions) -> None:
-        self.options = options
+        self.slabs = options.quantiles
+        # geomloss takes one step per rung from `diameter` down to `blur`; these hardly differ.
+        self.solver = SamplesLoss(
+            "sinkhorn",
+            p=1,
+            blur=options.epsilon,
+            diameter=1.01 * options.epsilon,
+            scaling=1.01 ** (-1 / options.iterations),
+            cost=_reduced_cost,
+            debias=False,
+            backend="tensorized",
+        )
+
+    def _transport(self, source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        """The entropic transport cost between two equally long samples."""
+        f, g = _potentials(source, target)
+        # geomloss switches gradients on as it returns; the context restores the caller's mode.
+        with torch.set_grad_enabled(torch.is_grad_enabled()):
+            rest: torch.Tensor = self.solver(
+                torch.column_stack([source, f]), torch.column_stack([target, g])
+            )
+        return rest + f.mean() + g.mean()
 
     def prepare(
         self, reference: WeightedSample, rng: np.random.Generator
     ) -> Callable[[torch.Tensor], torch.Tensor]:
-        slabs, epsilon = self.options.quantiles, self.options.epsilon
-        # Centred, because geomloss expands squared distances and would lose 700 ± 0.2.
-        centre = reference.mean
+        centre = reference.mean  # keeps the digits of scores such as 700 ± 0.2
         values, weights = torch.tensor(reference.values - centre), torch.tensor(reference.weights)
-        target = _slab_means(values, weights, slabs)
+        target = _slab_means(values, weights, self.slabs)
+        of_target = float(self._transport(target, target))
 
         def distance(sample: torch.Tensor) -> torch.Tensor:
             if sample.ndim != 1:
                 raise ValueError(f"a sample must be flat, not of shape {tuple(sample.shape)}")
             ordered = (sample.double() - centre).sort().values
-            source = _slab_means(ordered, torch.full_like(ordered, 1 / len(ordered)), slabs)
-            both = torch.cat([source.detach(), target.to(source)])
-            loss = SamplesLoss(
-                "sinkhorn",
-                p=1,
-                blur=epsilon,
-                scaling=self.options.scaling,
-                # A power of two, so that the annealing does not jump with every small change.
-                diameter=2 ** np.ceil(np.log2(max(float(both.max() - both.min()), 2 * epsilon))),
-                backend="tensorized",
-            )
-            # geomloss switches gradients on as it returns; the context restores the caller's mode.
-            with torch.set_grad_enabled(torch.is_grad_enabled()):
-                value: torch.Tensor = loss(source[:, None], target.to(source)[:, None])
-            return value
+            source = _slab_means(ordered, torch.full_like(ordered, 1 / len(ordered)), self.slabs)
+            # Less what each side costs against itself, so that equal samples are at zero.
+            blur = (self._transport(source, source) + of_target) / 2
+            return self._transport(source, target.to(source)) - blur
 
         return distance
