@@ -51,22 +51,30 @@ def error_rates(gaps, labels, attributes, planned, audits):
     """Shares of: fail with no bias, fail at the tolerance, and pass just beyond it."""
     population = population_of(attributes)
 
-    def step(case):  # large enough that a pass is possible, and equally bad in many windows
+    def step(case):  # equally bad in many windows, which tempts a fail
         return 3.0 * np.sign(case.attributes[:, 0] - 0.5)
 
-    largest = np.abs(population.means(step(population.case)) - step(population.case).mean()).max()
+    def tail(case):  # worst in one window, which tempts a pass
+        return 3.0 * (case.attributes[:, 0] > 0.9)
+
+    def largest(bias):
+        return np.abs(population.means(bias(population.case)) - bias(population.case).mean()).max()
+
+    at_step, at_tail = largest(step), largest(tail)
     wrong = []
     for seed in range(audits):
         rng = np.random.default_rng([seed, labels, attributes, list(GAPS).index(gaps)])
         labelled = drawn(population.case, labels, planned, rng)
         noise = GAPS[gaps](labelled.attributes[:, 0], rng)
-        unbiased = judged(population, labelled, noise, seed)
-        biased = judged(population, labelled, noise + (-1) ** seed * step(labelled), seed)
+        unbiased, stepped, tailed = (
+            judged(population, labelled, noise + (-1) ** seed * bias, seed)
+            for bias in (0, step(labelled), tail(labelled))
+        )
         wrong.append(
             [
                 unbiased.verdict(0) == "fail",
-                biased.verdict(largest) == "fail",
-                biased.verdict(JUST_BELOW * largest) == "pass",
+                stepped.verdict(at_step) == "fail",
+                tailed.verdict(JUST_BELOW * at_tail) == "pass",
             ]
         )
     return np.mean(wrong, axis=0)
@@ -125,9 +133,9 @@ def errors(given):
 
 def power(given):
     rows = []
-    for labels, planned in [(2000, False), (2000, True), (4000, False)]:
-        passes = harness.in_parallel(pass_rate, [(g, labels, planned, given.audits) for g in GAPS])
-        rows.append([f"{labels:,} {'planned' if planned else 'random'}", *map(percent, passes)])
+    for planned in (False, True):
+        passes = harness.in_parallel(pass_rate, [(g, 2000, planned, given.audits) for g in GAPS])
+        rows.append(["planned" if planned else "random", *map(percent, passes)])
     harness.print_table(["Labels", *GAPS], rows)
     fails = harness.in_parallel(body_fat_rate, [(False, given.audits), (True, given.audits)])
     harness.print_table(["Body fat, random labels", "Planned labels"], [map(percent, fails)])

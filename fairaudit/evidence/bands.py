@@ -4,6 +4,9 @@ A multiplier bootstrap of the largest standardised error gives the tail probabil
 window may spend. A small window can miss the tail of skewed gaps and look calm, so its limit is
 the widest of three: Student's t on its own spread, the spread pooled over its family, and the
 spread of the windows that overlap it, with a Cornish-Fisher term on the side where the tail lies.
+
+A tenth of α buys a ceiling on the largest bias, at which every band is cut. It needs no allowance
+for the number of windows, since it holds whenever the one truly worst window's own limit does.
 """
 
 from __future__ import annotations
@@ -13,13 +16,14 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from fairaudit.contract import Array, Case
 from fairaudit.evidence.windows import Family
 from fairaudit.inputs.labels import label_units, label_weights
 
 ALPHA = 0.05
+CEILING_SHARE = 0.1  # of α
 FEWEST_LABELS = 5  # independent labels that a window needs, inside and outside, to get a band
 WIDE_SHARE = 0.2  # of the population
 WIDE_BONUS = 0.4  # off a wide window's critical value, or the many narrow ones use up the 5%
@@ -107,13 +111,16 @@ def _family_estimates(
     overlaps = membership.T @ membership > 0
     nearby = np.where(enough, pooling * error**2 / scale, 0) @ overlaps / (pooling @ overlaps)
     labels_nearby = np.bincount(cell, minlength=len(membership)) @ (membership @ overlaps > 0)
+    # The nearby spread guards against a window that looks calm by chance, so its labels count too.
+    all_units = weight.sum() ** 2 / (all_mass**2).sum()
+    freedom = np.fmin((units - 1) * labels_nearby / labels, np.maximum(all_units, units) - 1)
     return Estimates(
         bias=bias,
         labels=labels,
         error=error,
         floor=np.sqrt(pooled * scale),
         nearby=np.sqrt(nearby * scale),
-        freedom=units - 1,
+        freedom=freedom,
         skew=np.nan_to_num(pooled_skew / np.sqrt(units) * labels / labels_nearby),
         influence=np.where(enough, influence, 0),
     )
@@ -139,8 +146,8 @@ def estimate(
     return Estimates(*(np.hstack([getattr(p, f.name) for p in parts]) for f in fields(Estimates)))
 
 
-def critical_values(
-    estimates: Estimates, shares: Array, rng: np.random.Generator, alpha: float = ALPHA
+def _critical_values(
+    estimates: Estimates, shares: Array, rng: np.random.Generator, alpha: float
 ) -> Array:
     """Per window, a bound that all standardised errors keep with chance 1 − α, were they normal."""
     bonus, varying = WIDE_BONUS * (shares >= WIDE_SHARE), estimates.error > 0
@@ -153,8 +160,11 @@ def critical_values(
     return np.asarray(round(float(np.quantile(largest, 1 - alpha)), 2) - bonus)
 
 
-def band(estimates: Estimates, critical: Array) -> tuple[Array, Array]:
-    """Lower and upper limits, NaN where a window has too few labels."""
+def ceiling_critical(alpha: float = ALPHA) -> float:
+    return float(-ndtri(CEILING_SHARE * alpha))
+
+
+def _limits(estimates: Estimates, critical: Array | float) -> Array:
     student = -stdtrit(np.maximum(estimates.freedom, 1), ndtr(-critical))
     width = np.maximum(student * estimates.error, critical * estimates.floor)
     lean = estimates.skew * (2 * critical**2 + 1) / 6
@@ -162,4 +172,15 @@ def band(estimates: Estimates, critical: Array) -> tuple[Array, Array]:
         np.maximum(width, (critical + np.maximum(side * lean, 0)) * estimates.nearby)
         for side in (-1, 1)
     )
-    return estimates.bias - below, estimates.bias + above
+    return np.array([estimates.bias - below, estimates.bias + above])
+
+
+def band(
+    estimates: Estimates, shares: Array, rng: np.random.Generator, alpha: float
+) -> tuple[Array, Array, Array]:
+    """Lower and upper limits, NaN where a window has too few labels, and the critical values."""
+    critical = _critical_values(estimates, shares, rng, (1 - CEILING_SHARE) * alpha)
+    limits = _limits(estimates, critical)
+    ceiling = np.nanmax(np.abs(_limits(estimates, ceiling_critical(alpha))[:, :-1]), initial=0)
+    limits[:, :-1] = limits[:, :-1].clip(-ceiling, ceiling)
+    return limits[0], limits[1], critical

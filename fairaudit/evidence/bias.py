@@ -49,8 +49,7 @@ class Bias:
         alpha: float = bands.ALPHA,
     ) -> Bias:
         shares = np.append(population.rows / len(population.case), 1)
-        critical = bands.critical_values(estimates, shares, rng, alpha)
-        lower, upper = bands.band(estimates, critical)
+        lower, upper, critical = bands.band(estimates, shares, rng, alpha)
         value = np.where(np.isnan(lower), np.nan, estimates.bias)
         value[-1] = estimates.bias[-1]
         margin = ROUNDING * np.abs(population.case.score[population.tame][[0, -1]]).max()

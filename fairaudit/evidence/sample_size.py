@@ -7,7 +7,7 @@ Each window keeps its present spread of gaps, and the labels keep their present 
 import numpy as np
 
 from fairaudit.contract import Array
-from fairaudit.evidence.bands import FEWEST_LABELS
+from fairaudit.evidence.bands import FEWEST_LABELS, ceiling_critical
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.windows import Family
 
@@ -24,6 +24,12 @@ def _noise(family: Family, cell_rows: Array, rng: np.random.Generator) -> Array:
     membership = family.membership()
     sums = (rng.standard_normal((TRIALS, len(cell_rows))) * np.sqrt(cell_rows)) @ membership
     return np.asarray(sums / np.sqrt(np.maximum(cell_rows @ membership, 1)))
+
+
+def _width(critical: Array | float, error: Array, units: Array) -> Array:
+    """Nearly Student's, and infinite where a window cannot count on getting a band."""
+    widened = (critical + (critical**3 + critical) / (4 * units)) * error
+    return np.where(units >= 2 * FEWEST_LABELS, widened, np.inf)
 
 
 def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | None:
@@ -57,11 +63,12 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | N
         total = min(total * GROWTH, rows)
         units = np.maximum(total * units_per_label * np.minimum(share, 1 - share), 1)
         shrunk = error * np.sqrt(labels / total)
-        width = (critical + (critical**3 + critical) / (4 * units)) * shrunk  # Student's t, nearly
-        width = np.where(units >= 2 * FEWEST_LABELS, width, np.inf)[judged]
+        to_fail, to_pass = (
+            _width(value, shrunk, units)[judged] for value in (critical, ceiling_critical())
+        )
         size = np.abs(truth + shrunk * noise)[:, judged]
-        settled = (size - width > tolerance).any(axis=1) | (size + width < tolerance).all(axis=1)
-        chances[total] = settled.mean()
+        fails, passes = size - to_fail > tolerance, size + to_pass < tolerance
+        chances[total] = np.mean(fails.any(axis=1) | passes.all(axis=1))
         if chances[total] >= CHANCES[0]:
             break
     enough = [total for wanted in CHANCES for total in chances if chances[total] >= wanted]

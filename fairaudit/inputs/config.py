@@ -1,5 +1,6 @@
 """TOML configs. Paths in one are relative to the file itself."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,15 +13,18 @@ PATH_KEYS = ("data", "labels", "reference", "output", "history", "templates")
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"The config {path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1]  # its repr shows invisible characters
         raise InputError(
-            f"The config {path} is not valid TOML: {error}. Text needs straight quotes, "
-            "and a Windows path needs 'single' ones."
+            f"The config {path} is not valid TOML: {error}: {line!r:.120}. TOML needs plain "
+            "spaces, straight quotes around text, and 'single' ones around a Windows path."
         ) from None
 
 

@@ -55,6 +55,8 @@ def read_table(
     path = existing(source)
     if path.is_dir():
         raise InputError(f"{path} is a folder, but the {role} must be one file here.")
+    if path.is_file() and not path.stat().st_size:
+        raise InputError(f"{path.name} is empty.")
     read = READERS.get(path.suffix.lower(), _read_text)
     try:
         table = read(path, names, reading, sheet)

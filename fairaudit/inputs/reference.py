@@ -125,9 +125,13 @@ def _from_table(table: Table, settings: Settings) -> Reference:
             )
         column = (known or others)[0]
     values = table.numbers(column)
+    partner = level or weight
+    if partner and (blank := np.isfinite(values) & np.isnan(table.numbers(partner))).any():
+        raise table.fault(int(blank.argmax()), partner, "is missing, but the row has a value")
     if level:
         levels = table.numbers(level)
-        in_percent = level == "percentile" and np.nanmax(levels) > 1
+        values, levels = values[np.isfinite(levels)], levels[np.isfinite(levels)]
+        in_percent = level == "percentile" and (levels > 1).any()
         reference = Reference.from_quantiles(levels / 100 if in_percent else levels, values)
     else:
         reference = Reference.from_sample(values, table.numbers(weight) if weight else None)

@@ -94,7 +94,7 @@ def read_study(
     name: str, quick: bool, flags: Mapping[str, Any]
 ) -> tuple[StudySettings, dict[str, Any]]:
     """The study, and the training settings that hold for all its methods."""
-    if name not in built_in_studies() and Path(name).suffix != ".toml":
+    if name not in built_in_studies() and Path(name).suffix.lower() != ".toml":
         nearest = suggestion(name, built_in_studies())
         raise InputError(f"No study is called {name!r}, and it is no .toml file. {nearest}")
     values = read_toml(BUILT_IN / f"{name}.toml" if name in built_in_studies() else Path(name))

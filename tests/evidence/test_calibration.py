@@ -16,8 +16,9 @@ def test_verdicts_are_seldom_wrong_with_planned_labels():
     assert rates.max() <= 0.125
 
 
-def test_unbiased_scores_pass_given_enough_labels():
-    assert calibration.pass_rate("normal", labels=2000, planned=False, audits=20) >= 0.8
+@pytest.mark.parametrize("gaps", ["normal", "heteroscedastic"])
+def test_unbiased_scores_pass_given_enough_labels(gaps):
+    assert calibration.pass_rate(gaps, labels=2000, planned=False, audits=20) >= 0.8
 
 
 def test_the_body_fat_formula_fails_on_age():

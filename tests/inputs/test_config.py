@@ -56,6 +56,7 @@ def test_every_mistake_is_reported_together_before_any_file_is_read(cli, config)
     ("content", "message"),
     [
         (CONFIG.replace('"risk"', "“risk”").encode(), "straight quotes"),
+        (CONFIG.replace("score = ", "score =\xa0").encode(), "score =\\xa0"),
         (CONFIG.encode("utf-16"), "not UTF-8"),
         (CONFIG.replace("= 1", "= true").encode(), "should be a number"),
         (CONFIG.replace("= 1", "= nan").encode(), "finite"),

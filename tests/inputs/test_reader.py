@@ -124,7 +124,8 @@ def test_a_file_name_is_no_pattern():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "", "is empty"),
+        ("a.csv", "\n\n", "is empty"),
+        ("a.xlsx", "", "is empty"),
         ("a.csv", "id,risk score,income\n", "has no rows"),
         ("a.csv", CLEAN + "011,1,5,100\n", "row 5 has more cells"),
         ("a.csv", CLEAN + '011,"1,100\n', "quote that never closes"),

@@ -78,3 +78,10 @@ def test_an_unclear_column_is_not_guessed():
     Path("reference.csv").write_text("a,b\n1,40\n2,50\n")
     with pytest.raises(InputError, match="--reference-column"):
         distance(reference="reference.csv")
+
+
+@pytest.mark.parametrize("partner", ["weight", "quantile"])
+def test_a_value_without_its_weight_or_level_is_named(partner):
+    Path("reference.csv").write_text(f"fair,{partner}\n40,0.1\n50,\n60,0.9\n")
+    with pytest.raises(InputError, match=f"row 3, column '{partner}'.*is missing"):
+        distance(reference="reference.csv")

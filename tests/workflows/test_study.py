@@ -54,8 +54,8 @@ def test_a_stopped_study_resumes_and_scores_against_the_truth(cli, monkeypatch):
 
 
 def test_a_studys_mistakes_are_reported_together(cli):
-    Path("own.toml").write_text(OWN.replace("linear", "lineer").replace("bias =", "bais ="))
-    done = cli("study own.toml -o study")
+    Path("OWN.TOML").write_text(OWN.replace("linear", "lineer").replace("bias =", "bais ="))
+    done = cli("study OWN.TOML -o study")
     assert (done.code, "'linear'" in done.err, "'bias'" in done.err) == (2, True, True)
     assert not Path("study").exists()
 
