@@ -8,6 +8,7 @@ import typer
 from fairaudit import progress
 from fairaudit.cli import terminal
 from fairaudit.cli.flags import Force, Output, Templates, given, with_flags
+from fairaudit.errors import counted
 from fairaudit.inputs.settings import Computing, Method, Reading, validated
 
 Folder = Annotated[Path, typer.Argument(help="The audit folder.")]
@@ -39,7 +40,9 @@ def verify(
     if problems:
         raise typer.Exit(terminal.TRIPPED)
     recomputed = ", and the numbers recompute" if rerun else ""
-    terminal.say(f"Verified {audits} audit(s): every file matches its manifest{recomputed}.")
+    terminal.say(
+        f"Verified {counted(audits, 'audit')}: every file matches its manifest{recomputed}."
+    )
 
 
 @with_flags(ApplyCommand, only=[*Reading.model_fields, *Computing.model_fields, "device"])

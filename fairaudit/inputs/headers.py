@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Finding
-from fairaudit.errors import InputError
+from fairaudit.errors import InputError, counted
 from fairaudit.inputs import numbers
 from fairaudit.inputs.table import Table, normalised
 
@@ -84,5 +84,5 @@ def settle_totals(table: Table, names: Sequence[str]) -> None:
             "Leave it out with --totals drop, or count it as a person with --totals keep."
         )
     table.frame = table.frame[~suspect]
-    message = f"{suspect.sum():,} totals row(s) of {table.name} were left out, as asked."
+    message = f"Left out {counted(suspect.sum(), 'totals row')} of {table.name}, as asked."
     table.findings.append(Finding("totals-dropped", message, "note"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case, Finding
-from fairaudit.errors import InputError, listed, raise_all
+from fairaudit.errors import InputError, counted, listed, raise_all
 from fairaudit.inputs import features, labels, limits, reference
 from fairaudit.inputs.partitions import parquet_files
 from fairaudit.inputs.reader import existing, is_path, read_table
@@ -133,8 +133,8 @@ def _outliers(data: Table, name: str, rows: Array, values: Array) -> list[Findin
         return []
     examples = ", ".join(f"{values[i]:g} in {data.row(rows[i])}" for i in wild[:3])
     message = (
-        f"Column {name!r} has {len(wild):,} outlier(s), far from all other values: {examples}. "
-        "Check the source. They count in the gaps, but do not set any scale."
+        f"Column {name!r} has {counted(len(wild), 'outlier')}, far from all other values: "
+        f"{examples}. Check the source. Outliers count in the gaps, but do not set any scale."
     )
     return [Finding("outlier", message)]
 

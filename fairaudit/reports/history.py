@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from fairaudit.errors import InputError
+from fairaudit.errors import InputError, counted
 from fairaudit.reports.audit.verdict import affected, correction_advice, headline
 from fairaudit.reports.drawing import COLOURS, GREY, INK, MARKERS, label, legend
 from fairaudit.reports.markdown import escaped, markdown
@@ -213,4 +213,4 @@ def history_report(histories: list[History], period: str, news: list[ModelNews])
             blocks = [Text(str(error), "This history cannot be read.")]
         sections.append(Section(f"model-{at}", history.folder.name, blocks))
     sections.append(Section("method", "How changes are tested", [Text(METHOD)]))
-    return Report("Review history", f"{len(histories)} model(s)", sections)
+    return Report("Review history", counted(len(histories), "model"), sections)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fairaudit.errors import counted
 from fairaudit.reports.audit.filing import components_table
 from fairaudit.reports.drawing import BLUE, COLOURS, GREY, INK, MARKERS, label, legend
 from fairaudit.reports.model import (
@@ -59,9 +60,8 @@ def errors_table(rows: pd.DataFrame, published: list[dict[str, Any]]) -> Table:
         )
         cells[-1] += [count(row.seeds), number(row.train_mse), number(row.test_mse), number(row.w1)]
         if printed:
-            cells[-1] += [
-                number(printed.get(row.label_share, {}).get(k)) for k in ("train", "test")
-            ]
+            entry = {} if row.method == "uncorrected" else printed.get(row.label_share, {})
+            cells[-1] += [number(entry.get(split)) for split in ("train", "test")]
     columns = [
         "Method",
         "Labels",
@@ -170,7 +170,7 @@ def _scenario(at: int, cube: xr.Dataset, study: dict[str, Any], every: pd.DataFr
         for s, m, share, text in study["remarks"]
         if s == scenario
     ]:
-        blocks.append(Bullets(remarks))
+        blocks += [Text("Remarks on single runs:"), Bullets(remarks)]
     return Section(name, scenario, blocks)
 
 
@@ -190,6 +190,5 @@ def study_report(cube: xr.Dataset) -> Report:
             "provenance", "Provenance", [Facts(training), components_table(study["components"])]
         ),
     ]
-    return Report(
-        study["title"], f"fairaudit {study['version']} · {cube.sizes['seed']} seed(s)", sections
-    )
+    subtitle = f"fairaudit {study['version']} · {counted(cube.sizes['seed'], 'seed')}"
+    return Report(study["title"], subtitle, sections)

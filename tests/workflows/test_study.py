@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import fairaudit
+from fairaudit.reports.study import errors_table
 from fairaudit.workflows import study_cell
 from fairaudit.workflows.study_config import built_in_studies
 from support import mse, scenario
@@ -27,6 +28,13 @@ def test_each_built_in_study_runs_at_its_quick_size(cli, name):
     assert ran.any(["method", "label_share", "seed", "period"]).all()
     page = Path("study/report.html").read_text()
     assert ("the loss, trained on" if name == "paper-drift" else "Paper, test") in page
+
+
+def test_the_papers_figure_stands_beside_corrections_only():
+    measured = {"label_share": 0, "period": 1, "seeds": 1, "train_mse": 1, "test_mse": 1, "w1": 1}
+    rows = pd.DataFrame({"method": ["uncorrected", "default"], **measured})
+    table = errors_table(rows, [{"label_share": 0, "train": None, "test": 0.005}])
+    assert [row[-1] for row in table.rows] == ["–", "0.005"]
 
 
 def test_a_stopped_study_resumes_and_scores_against_the_truth(cli, monkeypatch):
