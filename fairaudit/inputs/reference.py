@@ -98,6 +98,14 @@ def _from_distribution(distribution: Any) -> Reference:
     return Reference(f"the distribution {name}", replace(sample, size=np.inf))
 
 
+def _beside(values: Array, table: Table, column: str) -> Array:
+    """The levels or weights, which every row with a value must have."""
+    numbers = table.numbers(column)
+    if (blank := np.isfinite(values) & np.isnan(numbers)).any():
+        raise table.fault(int(blank.argmax()), column, "is missing, but the row has a value")
+    return numbers
+
+
 def _from_table(table: Table, settings: Settings) -> Reference:
     filled = [h for i, h in enumerate(table.headers) if h or table.frame.iloc[:, i].ne("").any()]
     level = next((name for name in LEVEL_COLUMNS[:2] if table.has(name)), None)
@@ -125,16 +133,14 @@ def _from_table(table: Table, settings: Settings) -> Reference:
             )
         column = (known or others)[0]
     values = table.numbers(column)
-    partner = level or weight
-    if partner and (blank := np.isfinite(values) & np.isnan(table.numbers(partner))).any():
-        raise table.fault(int(blank.argmax()), partner, "is missing, but the row has a value")
     if level:
-        levels = table.numbers(level)
+        levels = _beside(values, table, level)
         values, levels = values[np.isfinite(levels)], levels[np.isfinite(levels)]
         in_percent = level == "percentile" and (levels > 1).any()
         reference = Reference.from_quantiles(levels / 100 if in_percent else levels, values)
     else:
-        reference = Reference.from_sample(values, table.numbers(weight) if weight else None)
+        weights = _beside(values, table, weight) if weight else None
+        reference = Reference.from_sample(values, weights)
     return replace(
         reference, _description=f"{reference._description}, column {normalised(column)!r}"
     )
