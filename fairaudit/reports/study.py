@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from fairaudit.errors import counted
+from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.reports.audit.filing import components_table
 from fairaudit.reports.drawing import BLUE, COLOURS, GREY, INK, MARKERS, label, legend
 from fairaudit.reports.model import (
@@ -60,7 +61,7 @@ def errors_table(rows: pd.DataFrame, published: list[dict[str, Any]]) -> Table:
         )
         cells[-1] += [count(row.seeds), number(row.train_mse), number(row.test_mse), number(row.w1)]
         if printed:
-            entry = {} if row.method == "uncorrected" else printed.get(row.label_share, {})
+            entry = {} if row.method == UNCORRECTED else printed.get(row.label_share, {})
             cells[-1] += [number(entry.get(split)) for split in ("train", "test")]
     columns = [
         "Method",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
 from fairaudit.reports.audit.bias import change_figures
 from fairaudit.reports.audit.verdict import correction_advice
 from fairaudit.reports.drawing import BLUE, GREEN, GREY, INK, ORANGE, label, legend
@@ -38,7 +39,7 @@ THEOREM = (
 BY_CONSTRUCTION = (
     "The joint fit started from the label specialist, so the fidelity bound holds by construction."
 )
-SERIES = {"uncorrected": (ORANGE, "--"), "corrected": (BLUE, "-")}
+SERIES = {UNCORRECTED: (ORANGE, "--"), CORRECTED: (BLUE, "-")}
 FITS = {
     "joint": ("joint fit", BLUE, "-"),
     "labels": ("label specialist", ORANGE, "--"),
@@ -82,7 +83,7 @@ def distribution_figure(record: Record) -> Figure:
 
 def _draw_methods(axes: Axes, methods: dict[str, Any]) -> None:
     for at, (name, method) in enumerate(methods.items()):
-        change, colour = method["rmse_change"], BLUE if name == "corrected" else GREY
+        change, colour = method["rmse_change"], BLUE if name == CORRECTED else GREY
         axes.plot([change["lower"], change["upper"]], [at, at], color=colour)
         axes.plot(change["value"], at, "o", color=colour)
     axes.axvline(0, color=INK, linestyle="--", linewidth=0.8)
@@ -96,7 +97,7 @@ def _methods_table(methods: dict[str, Any]) -> Table:
         [
             name,
             number(method["heldout_rmse"], 4),
-            ABSENT if name == "uncorrected" else with_band(method["rmse_change"]),
+            ABSENT if name == UNCORRECTED else with_band(method["rmse_change"]),
             number(method["w1"]),
         ]
         for name, method in methods.items()
@@ -118,7 +119,7 @@ def section(record: Record) -> Section | None:
         facts.append((f"{percent(correction['coverage'])} interval", interval))
     table, figures = _methods_table(methods), [distribution_figure(record)]
     if correction["verified"]:
-        others = {name: method for name, method in methods.items() if name != "uncorrected"}
+        others = {name: method for name, method in methods.items() if name != UNCORRECTED}
         caption = "Each method against the uncorrected score, with 95% intervals."
         described = f"{caption} The correction: {with_band(methods['corrected']['rmse_change'])}."
         figures.insert(
