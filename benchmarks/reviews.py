@@ -11,8 +11,8 @@ from fairaudit.evidence import change
 from fairaudit.evidence.population import Population
 from fairaudit.reports.wording import with_band
 from fairaudit.results.history import History
-from fairaudit.workflows.review import review
-from fairaudit.workflows.review_config import read_review
+from fairaudit.workflows.review.config import read_review
+from fairaudit.workflows.review.run import review
 
 LABELS = 2000
 TABLE = harness.RealTable("cook_assessments", ("income_k", "minority_pct"), LABELS)

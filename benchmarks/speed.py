@@ -121,7 +121,7 @@ def paper():
     import torch
     from geomloss import SamplesLoss
 
-    from fairaudit.workflows.scenarios import drawn_labels, periods_of
+    from fairaudit.workflows.study.scenarios import drawn_labels, periods_of
 
     (period,) = periods_of(discover().choose("generator", "paper-oscillating", {}), seed=0)
     table = pd.DataFrame(period.case.attributes, columns=["x1", "x2"])

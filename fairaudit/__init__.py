@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fairaudit.workflows.audit import audit
     from fairaudit.workflows.plan import plan
     from fairaudit.workflows.result import Result, load
-    from fairaudit.workflows.study import load_study
+    from fairaudit.workflows.study.run import load_study
 
 __all__ = [
     "InputError",
@@ -33,7 +33,7 @@ _HOMES = {
     "Result": "workflows.result",
     "audit": "workflows.audit",
     "load": "workflows.result",
-    "load_study": "workflows.study",
+    "load_study": "workflows.study.run",
     "plan": "workflows.plan",
     "register": "registry",
 }

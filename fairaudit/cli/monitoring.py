@@ -79,8 +79,8 @@ def review(
     templates: Templates = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.workflows import review as workflow
-    from fairaudit.workflows.review_config import read_review
+    from fairaudit.workflows.review import run as workflow
+    from fairaudit.workflows.review.config import read_review
 
     settings, jobs = read_review(
         config, period, force, given({"fail_on": fail_on, "templates": templates, **flags})

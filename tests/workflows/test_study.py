@@ -5,8 +5,8 @@ import pytest
 
 import fairaudit
 from fairaudit.reports.study import errors_table
-from fairaudit.workflows import study_cell
-from fairaudit.workflows.study_config import built_in_studies
+from fairaudit.workflows.study import cell as study_cell
+from fairaudit.workflows.study.config import built_in_studies
 from support import mse, scenario
 
 OWN = """

@@ -23,7 +23,7 @@ from fairaudit.results.cube import CUBE, cube_of, read_cube
 from fairaudit.results.netcdf import netcdf_bytes
 from fairaudit.results.plain import json_bytes
 from fairaudit.version import __version__
-from fairaudit.workflows.study_config import Cell, StudySettings, cells_of
+from fairaudit.workflows.study.config import Cell, StudySettings, cells_of
 from fairaudit.workflows.workers import mapper
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def run_study(
     templates: Path | None,
 ) -> Study:
     from fairaudit.fitting.runtime import require_device
-    from fairaudit.workflows.study_cell import run_cell
+    from fairaudit.workflows.study.cell import run_cell
 
     cells = cells_of(study, overrides)
     if computing.scheduler is None:

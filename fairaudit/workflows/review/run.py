@@ -17,10 +17,10 @@ from fairaudit.results.manifest import MANIFEST
 from fairaudit.results.plain import json_bytes
 from fairaudit.results.record import FORMAT_VERSION
 from fairaudit.workflows.audit import people_for, run_audit
-from fairaudit.workflows.carry_over import Past
 from fairaudit.workflows.pipeline import stored_settings
 from fairaudit.workflows.result import write_audit
-from fairaudit.workflows.review_config import ModelReview, ReviewSettings
+from fairaudit.workflows.review.config import ModelReview, ReviewSettings
+from fairaudit.workflows.review.past import Past
 from fairaudit.workflows.workers import mapper
 
 LOCK = ".lock"

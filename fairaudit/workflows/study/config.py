@@ -14,7 +14,7 @@ from fairaudit.inputs.config import merged_options, merged_settings, read_toml
 from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, validated
 from fairaudit.registry import Component, Registry, discover
 
-BUILT_IN = Path(__file__).parents[1] / "data" / "studies"
+BUILT_IN = Path(__file__).parents[2] / "data" / "studies"
 OVERRIDES = ("epochs", "learning_rate", "distance_weight", "device")
 
 Shares = Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=1)]

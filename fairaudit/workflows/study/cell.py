@@ -12,8 +12,8 @@ from fairaudit.fitting.fitter import Fitter
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.registry import HOW_TO_SUPPLY, Component
 from fairaudit.results.cube import CURVE_POINTS, SAMPLE_POINTS
-from fairaudit.workflows.scenarios import drawn_labels, periods_of
-from fairaudit.workflows.study_config import Cell
+from fairaudit.workflows.study.config import Cell
+from fairaudit.workflows.study.scenarios import drawn_labels, periods_of
 
 
 class _Method:
