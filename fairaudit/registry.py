@@ -33,7 +33,7 @@ HOW_TO_SUPPLY = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class Provided:
     """A component's record, and who provides it."""
 
     spec: Spec
@@ -48,7 +48,7 @@ class Entry:
 class Component:
     """An entry with validated options, ready to be made."""
 
-    entry: Entry
+    entry: Provided
     options: BaseModel
 
     def __str__(self) -> str:
@@ -129,7 +129,7 @@ class Component:
 class Registry:
     """The components that loaded, and the error of each plugin that did not."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Provided] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)
 
     def add_plugin(self, point: metadata.EntryPoint) -> None:
@@ -140,9 +140,9 @@ class Registry:
         except (Exception, SystemExit) as error:
             self.broken[f"{distribution} ({point.value})"] = f"{type(error).__name__}: {error}"
         else:
-            self.entries += [Entry(spec, distribution, version) for spec in specs]
+            self.entries += [Provided(spec, distribution, version) for spec in specs]
 
-    def find(self, kind: str, name: str) -> Entry:
+    def find(self, kind: str, name: str) -> Provided:
         """Look up `name`, or `distribution:name`."""
         distribution, _, bare = name.rpartition(":")
         of_kind = [entry for entry in self.entries if entry.spec.kind == kind]
@@ -235,13 +235,13 @@ def validated_spec(spec: Spec) -> Spec:
     return spec
 
 
-_registered: dict[tuple[str, str], Entry] = {}
+_registered: dict[tuple[str, str], Provided] = {}
 
 
 def register(*specs: Spec) -> None:
     """Add components from a script or notebook. Registering a name again replaces it."""
     for spec in specs:
-        _registered[spec.kind, spec.name] = Entry(validated_spec(spec), SCRIPT, "unversioned")
+        _registered[spec.kind, spec.name] = Provided(validated_spec(spec), SCRIPT, "unversioned")
 
 
 def registered() -> list[Spec]:

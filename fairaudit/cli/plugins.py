@@ -9,14 +9,14 @@ from fairaudit.cli import terminal
 from fairaudit.cli.flags import Assignments
 from fairaudit.contract.records import SPECS
 from fairaudit.inputs.config import parsed_options
-from fairaudit.registry import BUILT_IN, Entry, discover
+from fairaudit.registry import BUILT_IN, Provided, discover
 
 KINDS = "|".join(SPECS)
 
 plugins = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 
 
-def _describe(entry: Entry, clashes: bool) -> None:
+def _describe(entry: Provided, clashes: bool) -> None:
     spec = entry.spec
     name = f"{entry.distribution}:{spec.name}" if clashes else spec.name
     provider = "" if entry.distribution == BUILT_IN else f" ({entry.distribution} {entry.version})"

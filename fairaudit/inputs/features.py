@@ -5,13 +5,13 @@ import numpy as np
 from fairaudit.contract import Array
 from fairaudit.errors import InputError
 from fairaudit.inputs import limits
-from fairaudit.inputs.table import Table
+from fairaudit.inputs.table import InputTable
 
 # Per feature, the value that fills its gaps, or its categories. Stored, so `apply` codes alike.
 Coding = dict[str, float | list[str]]
 
 
-def coding_of(table: Table, features: list[str]) -> Coding:
+def coding_of(table: InputTable, features: list[str]) -> Coding:
     coding: Coding = {}
     for name in features:
         if table.is_numeric(name):
@@ -28,7 +28,7 @@ def coding_of(table: Table, features: list[str]) -> Coding:
     return coding
 
 
-def encoded(table: Table, coding: Coding) -> tuple[dict[str, Array], Array]:
+def encoded(table: InputTable, coding: Coding) -> tuple[dict[str, Array], Array]:
     """The numeric columns, and which rows had a gap or a category that the coding lacks."""
     columns: dict[str, Array] = {}
     unseen = np.zeros(len(table), dtype=bool)

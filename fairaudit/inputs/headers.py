@@ -8,7 +8,7 @@ import pandas as pd
 from fairaudit.contract import Finding
 from fairaudit.errors import InputError, counted
 from fairaudit.inputs import numbers
-from fairaudit.inputs.table import Table, normalised
+from fairaudit.inputs.table import InputTable, normalised
 
 SEARCHED_ROWS = 100
 TOTALS_WORDS = (
@@ -40,7 +40,7 @@ def header_row(rows: Rows, names: Sequence[str]) -> int:
     return header
 
 
-def _sums_the_rest(table: Table, columns: list[str]) -> bool:
+def _sums_the_rest(table: InputTable, columns: list[str]) -> bool:
     """Whether every number in the last row is the sum of the column above it."""
     found = 0
     for column in columns:
@@ -58,7 +58,7 @@ def _sums_the_rest(table: Table, columns: list[str]) -> bool:
     return found > 0
 
 
-def settle_totals(table: Table, names: Sequence[str]) -> None:
+def settle_totals(table: InputTable, names: Sequence[str]) -> None:
     """Stop at a row that looks like totals, unless the user said to drop or keep it."""
     if table.reading.totals == "keep" or not len(table):
         return

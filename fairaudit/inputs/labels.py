@@ -9,7 +9,7 @@ from fairaudit.contract import Array, Case, Finding
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns
-from fairaudit.inputs.table import Table, normalised
+from fairaudit.inputs.table import InputTable, normalised
 
 # The columns of a sheet from `fairaudit plan`.
 ROW_NUMBER = "row_number"
@@ -23,10 +23,12 @@ class Labels:
 
     fair: Array
     weight: Array
-    joins: list[tuple[Table, Array, Array]] = field(default_factory=list)  # its rows, the data's
+    joins: list[tuple[InputTable, Array, Array]] = field(
+        default_factory=list
+    )  # its rows, the data's
     sources: int = 0
 
-    def add(self, rows: Array, fair: Array, probability: Array, data: Table) -> None:
+    def add(self, rows: Array, fair: Array, probability: Array, data: InputTable) -> None:
         """Each source is a sample of the whole population, so each counts by its size."""
         if clashes := [data.row(row) for row in rows[np.isfinite(self.fair[rows])][:9]]:
             raise InputError(f"Two sources both label {listed(clashes)} of {data.name}.")
@@ -40,7 +42,7 @@ def sources(settings: Columns) -> list[object]:
     return [] if labels is None else list(labels) if isinstance(labels, list | tuple) else [labels]
 
 
-def read_label_tables(settings: Columns) -> list[Table]:
+def read_label_tables(settings: Columns) -> list[InputTable]:
     named = [settings.id, settings.fair, settings.inclusion_probability, settings.cluster]
     names = [*filter(None, named), ROW_NUMBER, FAIR, PROBABILITY]
     tables = []
@@ -51,7 +53,7 @@ def read_label_tables(settings: Columns) -> list[Table]:
     return tables
 
 
-def fair_column(table: Table, settings: Columns) -> str:
+def fair_column(table: InputTable, settings: Columns) -> str:
     for name in (settings.fair, FAIR):
         if name and table.has(name):
             return name
@@ -67,13 +69,15 @@ def fair_column(table: Table, settings: Columns) -> str:
     return others[0]
 
 
-def fair_in_data(tables: list[Table], settings: Columns) -> str | None:
+def fair_in_data(tables: list[InputTable], settings: Columns) -> str | None:
     """The data must have the column `fair`, unless a labels table has it."""
     name = settings.fair
     return name if name and not any(table.has(name) for table in tables) else None
 
 
-def _rows_by_key(keys: pd.Index, wanted: pd.Index, table: Table, data: Table, what: str) -> Array:
+def _rows_by_key(
+    keys: pd.Index, wanted: pd.Index, table: InputTable, data: InputTable, what: str
+) -> Array:
     if wanted.has_duplicates:
         repeated = wanted[wanted.duplicated()].unique()
         raise InputError(f"{table.name} has duplicate {what}: {listed(repeated)}.")
@@ -92,7 +96,7 @@ def _rows_by_key(keys: pd.Index, wanted: pd.Index, table: Table, data: Table, wh
     return np.asarray(candidates[found])
 
 
-def _joined_rows(table: Table, filled: Array, data: Table, settings: Columns) -> Array:
+def _joined_rows(table: InputTable, filled: Array, data: InputTable, settings: Columns) -> Array:
     if settings.id is not None:
         ids = table.texts(settings.id)
         if (blank := filled & (ids == "").to_numpy()).any():
@@ -122,14 +126,14 @@ def _joined_rows(table: Table, filled: Array, data: Table, settings: Columns) ->
     return rows
 
 
-def _probabilities(table: Table, column: str, rows: Array) -> Array:
+def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     values = table.numbers(column)[rows]
     if (wrong := ~((values > 0) & (values <= 1))).any():
         raise table.fault(rows[wrong.argmax()], column, "is not a probability above 0 and up to 1")
     return np.asarray(values)
 
 
-def gather_labels(data: Table, tables: list[Table], settings: Columns) -> Labels:
+def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns) -> Labels:
     labels = Labels(np.full(len(data), np.nan), np.full(len(data), np.nan))
     named = settings.inclusion_probability
 
@@ -160,7 +164,7 @@ def gather_labels(data: Table, tables: list[Table], settings: Columns) -> Labels
     return labels
 
 
-def clusters(data: Table, labels: Labels, column: str) -> Array:
+def clusters(data: InputTable, labels: Labels, column: str) -> Array:
     """A code per row, −1 where unlabelled. The column may be in the data or beside the labels."""
     names = data.texts(column) if data.has(column) else pd.Series("", range(len(data)), dtype="str")
     for table, filled, rows in labels.joins:

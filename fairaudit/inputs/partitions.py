@@ -15,7 +15,7 @@ from fairaudit.errors import InputError
 from fairaudit.inputs import headers
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Reading
-from fairaudit.inputs.table import Table
+from fairaudit.inputs.table import InputTable
 
 PIECE_ROWS = 1_000_000  # a piece is whole row groups, so one larger group makes a larger piece
 
@@ -50,7 +50,9 @@ class Piece:
     first_row: int  # within its file
     rows: int
 
-    def read(self, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()) -> Table:
+    def read(
+        self, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()
+    ) -> InputTable:
         try:
             with parquet.ParquetFile(self.folder / self.name) as file:
                 present = file.schema_arrow.names
@@ -68,7 +70,7 @@ class Piece:
                 frame[key] = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
         # Unread columns are named last, so that a misspelt name still gets the nearest ones.
         unread = [column for column in present if column not in wanted]
-        table = Table(self.name.as_posix(), frame, [*frame.columns, *unread], reading)
+        table = InputTable(self.name.as_posix(), frame, [*frame.columns, *unread], reading)
         table.require(names)
         table.headers = list(frame.columns)
         return table

@@ -14,7 +14,7 @@ from fairaudit.inputs import features, labels, limits, reference
 from fairaudit.inputs.partitions import parquet_files
 from fairaudit.inputs.reader import existing, is_path, read_table
 from fairaudit.inputs.settings import Columns, Settings
-from fairaudit.inputs.table import Table, normalised
+from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.robust import is_wild
 
 
@@ -73,7 +73,7 @@ def described_files(role: str, sources: Sequence[object]) -> list[dict[str, str]
     return [{"role": role, "name": file.name, "sha256": sha256(file)} for file in files]
 
 
-def data_columns(settings: Columns, label_tables: list[Table]) -> list[str]:
+def data_columns(settings: Columns, label_tables: list[InputTable]) -> list[str]:
     """The columns that the data itself must have."""
     roles = {
         "the score": [settings.score],
@@ -103,7 +103,7 @@ def data_columns(settings: Columns, label_tables: list[Table]) -> list[str]:
     return [*seen, *settings.groups, *filter(None, [settings.id]), *beside_labels]
 
 
-def _check_columns(data: Table, columns: dict[str, Array], used: Array) -> list[Finding]:
+def _check_columns(data: InputTable, columns: dict[str, Array], used: Array) -> list[Finding]:
     if used.sum() < limits.FEWEST_ROWS:
         raise InputError(
             f"{data.name} has {used.sum()} rows with a score and every attribute; "
@@ -127,7 +127,7 @@ def rows_left_out(read: int, used: int) -> Finding:
     return Finding("rows-left-out", message)
 
 
-def _outliers(data: Table, name: str, rows: Array, values: Array) -> list[Finding]:
+def _outliers(data: InputTable, name: str, rows: Array, values: Array) -> list[Finding]:
     wild = np.flatnonzero(is_wild(values) if len(values) else values)
     if not len(wild):
         return []
@@ -139,7 +139,7 @@ def _outliers(data: Table, name: str, rows: Array, values: Array) -> list[Findin
     return [Finding("outlier", message)]
 
 
-def _groups(data: Table, names: list[str]) -> tuple[Array, dict[str, list[str]]]:
+def _groups(data: InputTable, names: list[str]) -> tuple[Array, dict[str, list[str]]]:
     codes, categories = np.empty((len(data), len(names)), dtype=np.int16), {}
     for position, name in enumerate(names):
         column, categories[name] = data.categories(name)
@@ -161,7 +161,7 @@ def _lookalikes(categories: dict[str, list[str]]) -> list[Finding]:
     return findings
 
 
-def people_of(data: Table, label_tables: list[Table], settings: Columns) -> People:
+def people_of(data: InputTable, label_tables: list[InputTable], settings: Columns) -> People:
     score = data.numbers(settings.score)
     attributes = {name: data.numbers(name) for name in settings.attributes}
     coding = features.coding_of(data, settings.features)
@@ -207,7 +207,7 @@ def people_of(data: Table, label_tables: list[Table], settings: Columns) -> Peop
     )
 
 
-def read_data(settings: Columns, also: Sequence[str] = ()) -> tuple[Table, list[Table]]:
+def read_data(settings: Columns, also: Sequence[str] = ()) -> tuple[InputTable, list[InputTable]]:
     """The data and the label tables, with every named column present."""
     label_tables = labels.read_label_tables(settings)
     names = [*data_columns(settings, label_tables), *also]
@@ -218,7 +218,7 @@ def read_data(settings: Columns, also: Sequence[str] = ()) -> tuple[Table, list[
 
 
 def with_reference(
-    people: People, data: Table, given: reference.Reference | None, findings: list[Finding]
+    people: People, data: InputTable, given: reference.Reference | None, findings: list[Finding]
 ) -> People:
     if given is None:
         return people

@@ -19,7 +19,7 @@ from python_calamine import CalamineError
 from fairaudit.errors import InputError, listed, suggestion
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.settings import Reading
-from fairaudit.inputs.table import Table, normalised
+from fairaudit.inputs.table import InputTable, normalised
 
 NO_SEPARATOR = "\x1f"  # for one-column files, whose commas belong to the numbers
 SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
@@ -40,7 +40,7 @@ def existing(source: str | os.PathLike[str]) -> Path:
 
 def read_table(
     source: Any, names: Sequence[str], reading: Reading, role: str, sheet: str | None = None
-) -> Table:
+) -> InputTable:
     """Read a path, DataFrame or Dataset. `names`, the columns hoped for, find the header."""
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=source.name or names[0])
@@ -82,12 +82,16 @@ def read_table(
     return table
 
 
-def _from_frame(name: str, frame: pd.DataFrame, names: Sequence[str], reading: Reading) -> Table:
+def _from_frame(
+    name: str, frame: pd.DataFrame, names: Sequence[str], reading: Reading
+) -> InputTable:
     limits.refuse_above(limits.ROWS, len(frame), "rows", "Use a folder of Parquet files.")
     for level in frame.index.names:
         if level in names and level not in frame.columns:
             frame = frame.assign(**{level: frame.index.get_level_values(level)})
-    return Table(name, frame, [str(column) for column in frame.columns], reading, from_file=False)
+    return InputTable(
+        name, frame, [str(column) for column in frame.columns], reading, from_file=False
+    )
 
 
 def _grid_rows(dataset: xr.Dataset, names: Sequence[str]) -> pd.DataFrame:
@@ -100,18 +104,20 @@ def _grid_rows(dataset: xr.Dataset, names: Sequence[str]) -> pd.DataFrame:
     return dataset.to_dataframe().reset_index()
 
 
-def _numbered(path: Path, frame: pd.DataFrame, names: Sequence[str], reading: Reading) -> Table:
+def _numbered(
+    path: Path, frame: pd.DataFrame, names: Sequence[str], reading: Reading
+) -> InputTable:
     table = _from_frame(path.name, frame, names, reading)
     table.frame, table.from_file = table.frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), True
     return table
 
 
-def _read_netcdf(path: Path, names: Sequence[str], reading: Reading, _: str | None) -> Table:
+def _read_netcdf(path: Path, names: Sequence[str], reading: Reading, _: str | None) -> InputTable:
     with xr.open_dataset(path) as dataset:
         return _numbered(path, _grid_rows(dataset, names), names, reading)
 
 
-def _read_parquet(path: Path, names: Sequence[str], reading: Reading, _: str | None) -> Table:
+def _read_parquet(path: Path, names: Sequence[str], reading: Reading, _: str | None) -> InputTable:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
@@ -124,14 +130,18 @@ def _read_parquet(path: Path, names: Sequence[str], reading: Reading, _: str | N
 
 def _below_header(
     name: str, cells: pd.DataFrame, header: Sequence[object], reading: Reading
-) -> Table:
+) -> InputTable:
     blank = cells.apply(lambda column: column.astype("str").str.strip(" \t\xa0\x1a") == "")
-    table = Table(name, cells[~blank.all(axis=1)], [str(cell).strip() for cell in header], reading)
+    table = InputTable(
+        name, cells[~blank.all(axis=1)], [str(cell).strip() for cell in header], reading
+    )
     limits.refuse_above(limits.ROWS, len(table), "rows", "Use a folder of Parquet files.")
     return table
 
 
-def _read_workbook(path: Path, names: Sequence[str], reading: Reading, sheet: str | None) -> Table:
+def _read_workbook(
+    path: Path, names: Sequence[str], reading: Reading, sheet: str | None
+) -> InputTable:
     with pd.ExcelFile(path, engine="calamine") as book:
         titles = [
             t for t in book.sheet_names if sheet is None or normalised(t) == normalised(sheet)
@@ -183,7 +193,7 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, int, list
     return max(choices, key=lambda choice: choice[0])[1:]
 
 
-def _read_text(path: Path, names: Sequence[str], reading: Reading, _: str | None) -> Table:
+def _read_text(path: Path, names: Sequence[str], reading: Reading, _: str | None) -> InputTable:
     encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding=encoding) as file:
@@ -230,7 +240,7 @@ def _too_many_cells(path: Path, row: int) -> InputError:
     )
 
 
-READERS: dict[str, Callable[[Path, Sequence[str], Reading, str | None], Table]] = {
+READERS: dict[str, Callable[[Path, Sequence[str], Reading, str | None], InputTable]] = {
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _read_workbook),
     **dict.fromkeys([".nc", ".nc4", ".netcdf"], _read_netcdf),

@@ -15,7 +15,7 @@ from fairaudit.contract import Array, Finding, WeightedSample
 from fairaudit.errors import InputError, listed, suggestion
 from fairaudit.inputs.reader import is_path, read_table
 from fairaudit.inputs.settings import Settings
-from fairaudit.inputs.table import Table, normalised
+from fairaudit.inputs.table import InputTable, normalised
 
 KNOTS = 4000  # equally likely values that stand for a continuous distribution
 LEVELS = (np.arange(KNOTS) + 0.5) / KNOTS
@@ -98,7 +98,7 @@ def _from_distribution(distribution: Any) -> Reference:
     return Reference(f"the distribution {name}", replace(sample, size=np.inf))
 
 
-def _beside(values: Array, table: Table, column: str) -> Array:
+def _beside(values: Array, table: InputTable, column: str) -> Array:
     """The levels or weights, which every row with a value must have."""
     numbers = table.numbers(column)
     if (blank := np.isfinite(values) & np.isnan(numbers)).any():
@@ -106,7 +106,7 @@ def _beside(values: Array, table: Table, column: str) -> Array:
     return numbers
 
 
-def _from_table(table: Table, settings: Settings) -> Reference:
+def _from_table(table: InputTable, settings: Settings) -> Reference:
     filled = [h for i, h in enumerate(table.headers) if h or table.frame.iloc[:, i].ne("").any()]
     level = next((name for name in LEVEL_COLUMNS[:2] if table.has(name)), None)
     weight = settings.reference_weight
@@ -174,7 +174,7 @@ def columns_needed(reference: Reference | None) -> list[str]:
     return [reference._condition[0]] if reference and reference._condition else []
 
 
-def resolve(reference: Reference, data: Table, score: Array) -> tuple[WeightedSample, str]:
+def resolve(reference: Reference, data: InputTable, score: Array) -> tuple[WeightedSample, str]:
     """The reference as a sample, and in words. `score` is NaN in rows that are not to count."""
     if reference._condition is None:
         if reference._sample is None:

@@ -30,7 +30,7 @@ def _as_text(cell: object) -> str:
 
 
 @dataclass
-class Table:
+class InputTable:
     """`frame` has one column per header. For a text file or sheet its index is the row number."""
 
     name: str

@@ -17,7 +17,7 @@ from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
 from fairaudit.inputs.people import usable
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Computing, Reading
-from fairaudit.inputs.table import Table
+from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
 from fairaudit.registry import Component, discover
 from fairaudit.results import atomic
@@ -91,7 +91,7 @@ class Corrector:
     def names(self) -> list[str]:
         return [self.config["score"], *self.config["attributes"], *self.coding, *self.instruments]
 
-    def read(self, source: Any) -> Table:
+    def read(self, source: Any) -> InputTable:
         optional = [*filter(None, [self.config["id"]])]
         if isinstance(source, Piece):
             return source.read(self.names, self.reading, optional)
@@ -99,7 +99,7 @@ class Corrector:
         table.require(self.names)
         return table
 
-    def _case(self, table: Table) -> tuple[Case, Array]:
+    def _case(self, table: InputTable) -> tuple[Case, Array]:
         columns, unseen = features.encoded(table, self.coding)
         case = Case.of(
             {name: table.numbers(name) for name in self.config["attributes"]},
@@ -109,7 +109,7 @@ class Corrector:
         )
         return case, unseen
 
-    def correct(self, table: Table, reestimate: bool = False) -> pd.DataFrame:
+    def correct(self, table: InputTable, reestimate: bool = False) -> pd.DataFrame:
         case, unseen = self._case(table)
         used, corrected = usable(case), np.full(len(case), np.nan)
         if used.any():

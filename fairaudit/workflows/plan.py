@@ -15,7 +15,7 @@ from fairaudit.evidence.sample_size import labels_needed
 from fairaudit.inputs.labels import FAIR, PROBABILITY, ROW_NUMBER
 from fairaudit.inputs.people import People, people_of, read_data
 from fairaudit.inputs.settings import PlanSettings, validated
-from fairaudit.inputs.table import Table, normalised
+from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.results.tables import beside
 from fairaudit.workflows.pipeline import sorted_case
 
@@ -23,7 +23,7 @@ from fairaudit.workflows.pipeline import sorted_case
 @dataclass(frozen=True)
 class Plan:
     settings: PlanSettings
-    data: Table
+    data: InputTable
     people: People
     rows: Array  # positions in the data
     probability: Array

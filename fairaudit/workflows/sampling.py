@@ -12,7 +12,7 @@ from fairaudit.inputs import labels, reference
 from fairaudit.inputs.partitions import Piece, pieces_of
 from fairaudit.inputs.people import People, data_columns, people_of, rows_left_out, with_reference
 from fairaudit.inputs.settings import Settings
-from fairaudit.inputs.table import Table
+from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
 from fairaudit.workflows.workers import Mapper
 
@@ -62,7 +62,7 @@ def sample_people(settings: Settings, run: Mapper) -> People:
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
     frames, drawn, usable = zip(*parts, strict=True)
-    data = Table(Path(settings.data).name, pd.concat(frames), names, settings)
+    data = InputTable(Path(settings.data).name, pd.concat(frames), names, settings)
     people = people_of(data, label_tables, settings)
     if sampler.share < 1:
         people.case.dataset["representative"] = "record", np.concatenate(drawn).astype(np.int8)
