@@ -32,14 +32,14 @@ GAPS = {
 def population_of(attributes):
     rng = np.random.default_rng(attributes)
     columns = {f"x{number}": rng.random(ROWS) for number in range(attributes)}
-    return Population(Case.of(columns, np.sort(rng.normal(0, 3, ROWS))), {})
+    return Population(Case.of(columns, np.sort(rng.normal(0, 3, ROWS))))
 
 
 def drawn(case, labels, planned, rng):
     if not planned:
         return case.take(rng.choice(len(case), labels, replace=False))
     rows, chance = spread_sample(np.column_stack([case.attributes, case.score]), labels, rng)
-    return Case(case.take(rows).dataset.assign(weight=("record", chance.mean() / chance)))
+    return case.take(rows).with_weight(chance.mean() / chance)
 
 
 def judged(population, labelled, gap, seed):

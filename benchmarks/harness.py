@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairaudit.fitting.door import fit_correction
 from fairaudit.inputs.settings import Settings
-from fairaudit.workflows.audit import checked, people_for
-from fairaudit.workflows.pipeline import sorted_case
+from fairaudit.workflows.audit import people_for
+from fairaudit.workflows.job import checked
+from fairaudit.workflows.pipeline import Arranged
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,15 @@ def with_labels(table, rows):
     return table.assign(fair=table["fair"].iloc[rows])
 
 
-def corrected(table, attributes, labels):
+def corrected(table, attributes, labels, **settings):
     """What `audit(...).corrected` holds, without the time for cross-validation and evidence."""
-    from fairaudit.fitting.fitter import Fitter
-
     given = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
-    given |= {"labels": labels, "reference": table["fair"].to_numpy()}
-    settings, recipe = checked(given, Settings)
-    case, _, order = sorted_case(people_for(settings))
-    fitter = Fitter(recipe, case, settings.seed)
-    fit = fitter.fit(np.flatnonzero(case.labelled), case.reference)
-    return fitter.corrected(fitter.correction(fit), np.argsort(order))
+    job = checked(
+        given | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
+    )
+    rows = Arranged.of(people_for(job.settings))
+    outcome = fit_correction(job.recipe, rows.case, job.settings.seed)
+    return outcome.correction.predict(table)["corrected"].to_numpy()
 
 
 def arguments(description, *, data=False, parts=(), **counts):

@@ -52,7 +52,7 @@ def snapshot(half, windows, seed):
     half = harness.with_labels(half, harness.random_rows(half, LABELS, seed)).sort_values("score")
     attributes = {name: half[name] for name in TABLE.attributes}
     case = Case.of(attributes, half["score"], fair=half["fair"], reference=reference)
-    return change.Snapshot(Population(case, {}, windows), case.take(case.labelled))
+    return change.Snapshot(Population(case, windows), case.take(case.labelled))
 
 
 def alarms(folder, seed):

@@ -5,7 +5,7 @@ from pathlib import Path
 from fairaudit.cli.auditing import AuditCommand
 from fairaudit.cli.flags import flag_of
 from fairaudit.cli.main import COMMANDS
-from fairaudit.contract.records import SPECS
+from fairaudit.contract.records import SPECS, plural
 from fairaudit.inputs.settings import Filing
 from fairaudit.registry import BUILT_IN, discover
 from fairaudit.testing.suite import RULES, rule_name
@@ -63,7 +63,7 @@ def components(kind):
             owners.setdefault(row, []).append(f"`{spec.name}`")
     options = [[", ".join(names), *row] for row, names in owners.items()]
     return [
-        f"### {kind.capitalize()}s",
+        f"### {plural(kind).capitalize()}",
         table(["Name", "Summary", "Needs"], overview),
         table(["Component", "Option", "Default", "Meaning"], options),
     ]

@@ -7,20 +7,23 @@ from fairaudit.errors import InputError, PluginError
 from fairaudit.version import __version__
 
 if TYPE_CHECKING:
+    from fairaudit.correction.correction import Correction
     from fairaudit.inputs.reference import Reference
     from fairaudit.registry import register
-    from fairaudit.workflows.audit import audit
+    from fairaudit.workflows.audit import audit, fit
     from fairaudit.workflows.plan import plan
     from fairaudit.workflows.result import Result, load
     from fairaudit.workflows.study.run import load_study
 
 __all__ = [
+    "Correction",
     "InputError",
     "PluginError",
     "Reference",
     "Result",
     "__version__",
     "audit",
+    "fit",
     "load",
     "load_study",
     "plan",
@@ -29,9 +32,11 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts without pandas, xarray or torch.
 _HOMES = {
+    "Correction": "correction.correction",
     "Reference": "inputs.reference",
     "Result": "workflows.result",
     "audit": "workflows.audit",
+    "fit": "workflows.audit",
     "load": "workflows.result",
     "load_study": "workflows.study.run",
     "plan": "workflows.plan",

@@ -17,19 +17,62 @@ from pydantic import BaseModel, ValidationError
 
 from fairaudit.contract import hooks
 from fairaudit.contract.case import Array, Case, State
-from fairaudit.contract.records import API_VERSION, SPECS, Need, Spec
+from fairaudit.contract.protocols import Finding, HasFindings
+from fairaudit.contract.records import API_VERSION, SPECS, AnalysisSpec, Need, Spec, plural
 from fairaudit.errors import InputError, PluginError, raise_all, suggestion
+from fairaudit.frozen import Frozen
 
 BUILT_IN = "fairaudit-toolkit"
 SCRIPT = "script"
 RESERVED_NAMES = ("auto", "uncorrected", "corrected", "labels-only")
-HOOKS = {f"fairaudit_{kind}s": spec for kind, spec in SPECS.items()}
+STORED_NAMES = (  # groups of result.nc, files of the folder, and sections of the report
+    *("case", "reference", "estimates", "heldout", "bias", "distributions", "training", "kept"),
+    *("report", "summary", "correction", "findings", "filing", "signature", "provenance"),
+)
+HOOKS = {f"fairaudit_{plural(kind)}": spec for kind, spec in SPECS.items()}
 HOW_TO_SUPPLY = {
     "grid": "a grid: rows that fill evenly spaced attribute values exactly once",
     "labels": "labels (--fair or --labels)",
     "reference": "a reference (--reference)",
     "instruments": "instruments (--instrument)",
+    "attributes": "an attribute (--attribute)",
+    "groups": "a group (--group)",
+    "controls": "controls (--control)",
+    "raters": "labels by several raters (--fair for each, or --rater)",
+    "challenger": "another model's score (--challenger)",
+    "threshold": "a cut-off (--threshold)",
+    "decisions": "a cut-off (--threshold), or a score of 0 or 1",
+    "ratios": "the ratio scale (--scale ratio), and labels above zero",
 }
+
+
+def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
+    tests: dict[Need, Callable[[], object]] = {
+        "grid": case.grid,
+        "labels": lambda: case.labelled.any(),
+        "reference": lambda: case.reference,
+        "instruments": lambda: case.instrument_names,
+        "attributes": lambda: case.attribute_names,
+        "groups": lambda: case.groups,
+        "controls": lambda: case.controls,
+        "raters": lambda: case.labels.rater,
+        "challenger": lambda: case.challenger is not None,
+        "threshold": lambda: threshold is not None,
+        "decisions": lambda: threshold is not None or np.isin(case.score, (0, 1)).all(),
+        "ratios": lambda: case.scale.name == "ratio" and not (case.fair <= 0).any(),
+    }
+    return bool(tests[need]())
+
+
+class Described(Frozen):
+    """A component as a record names it. An estimator's `start` says what the refiner was given."""
+
+    kind: str
+    name: str
+    distribution: str
+    version: str
+    options: dict[str, Any]
+    start: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,14 +101,14 @@ class Component:
     def spec(self) -> Spec:
         return self.entry.spec
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "kind": self.spec.kind,
-            "name": self.spec.name,
-            "distribution": self.entry.distribution,
-            "version": self.entry.version,
-            "options": self.options.model_dump(mode="json"),
-        }
+    def describe(self) -> Described:
+        return Described(
+            kind=self.spec.kind,
+            name=self.spec.name,
+            distribution=self.entry.distribution,
+            version=self.entry.version,
+            options=self.options.model_dump(mode="json"),
+        )
 
     def create(self) -> Any:
         factory = self.spec.factory
@@ -85,26 +128,31 @@ class Component:
         except Exception as error:
             raise PluginError(f"The {self} failed: {type(error).__name__}: {error}") from error
 
-    def lacks(self, case: Case) -> list[Need]:
-        supplied: dict[Need, Callable[[], bool]] = {
-            "grid": lambda: case.grid() is not None,
-            "labels": lambda: bool(case.labelled.any()),
-            "reference": lambda: case.reference is not None,
-            "instruments": lambda: case.instruments.shape[1] > 0,
-        }
-        return [need for need in self.spec.needs if not supplied[need]()]
+    def lacks(self, case: Case, threshold: float | None = None) -> list[Need]:
+        return [need for need in self.spec.needs if not supplies(case, need, threshold)]
 
-    def require(self, case: Case) -> None:
-        raise_all([f"The {self} needs {HOW_TO_SUPPLY[need]}." for need in self.lacks(case)])
+    def require(self, case: Case, threshold: float | None = None) -> None:
+        lacking = self.lacks(case, threshold)
+        raise_all([f"The {self} needs {HOW_TO_SUPPLY[need]}." for need in lacking])
 
-    def one_per_record(self, output: Any, case: Case) -> Array:
+    def findings(self, made: object) -> list[Finding]:
+        """What this component, or its module, has to say after it has run."""
+        with self.blamed():
+            found = made.findings() if isinstance(made, HasFindings) else ()
+            return [Finding(str(f.code), str(f.message), f.severity) for f in found]
+
+    def one_per_row(self, output: Any, rows: int) -> Array:
         """The component's output as a flat array, or an error that says what is wrong with it."""
         with self.blamed():
             values = np.asarray(output, dtype=float)
-        if values.shape != (len(case),):
-            raise PluginError(f"The {self} returned shape {values.shape}, not ({len(case)},).")
+        if values.shape != (rows,):
+            raise PluginError(f"The {self} returned shape {values.shape}, not ({rows},).")
         if not np.isfinite(values).all():
             raise PluginError(f"The {self} returned NaN or infinite values.")
+        return values
+
+    def one_per_record(self, output: Any, case: Case) -> Array:
+        values = self.one_per_row(output, len(case))
         records = getattr(output, "coords", {}).get("record")
         if records is not None and not np.array_equal(records, case.dataset["record"]):
             raise PluginError(f"The {self} changed the `record` coordinate.")
@@ -113,7 +161,7 @@ class Component:
     def estimate(self, fitted: Any, case: Case) -> Array:
         """Ask a fitted estimator or baseline about these rows, showing it no label."""
         with self.blamed():
-            output = fitted.estimate(Case(case.with_labels(None).dataset))
+            output = fitted.estimate(case.unsupervised())
         return self.one_per_record(output, case)
 
     def state(self, fitted: Any) -> State:
@@ -227,9 +275,11 @@ def validated_spec(spec: Spec) -> Spec:
             f"{spec.name!r} cannot name a component: use letters, digits and hyphens, "
             f"and none of {', '.join(RESERVED_NAMES)}."
         )
+    if isinstance(spec, AnalysisSpec) and spec.name in STORED_NAMES:
+        raise PluginError(f"{spec.name!r} cannot name an analysis: an audit folder uses that name.")
     if not (isinstance(spec.options, type) and issubclass(spec.options, BaseModel)):
         raise PluginError(f"the options of {spec.name!r} must be a subclass of Options.")
-    for need in spec.needs:
+    for need in (*spec.needs, *(spec.prompted_by if isinstance(spec, AnalysisSpec) else ())):
         if need not in get_args(Need):
             raise PluginError(f"{spec.name!r} needs {need!r}. {suggestion(need, get_args(Need))}")
     return spec

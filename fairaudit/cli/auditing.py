@@ -43,21 +43,22 @@ def _print_summary(summary: dict[str, Any], folder: Path) -> None:
 
 
 def _audit(values: dict[str, Any], force: bool) -> None:
+    from fairaudit.atomic import require_folder
     from fairaudit.reports.html import check_templates
-    from fairaudit.results.atomic import require_folder
     from fairaudit.results.manifest import MANIFEST
-    from fairaudit.workflows.audit import checked, people_for, run_audit
+    from fairaudit.workflows.audit import people_for, run_audit
+    from fairaudit.workflows.job import checked
 
-    settings, recipe = checked(values, AuditCommand)
+    job = checked(values, AuditCommand)
+    settings = job.settings
     require_folder(settings.output, force, MANIFEST)
     check_templates(settings.templates)
     with progress.shown():
-        result = run_audit(settings, recipe, people_for(settings))
+        result = run_audit(job, people_for(settings))
         result.save(settings.output, force=force, templates=settings.templates)
     _print_summary(result.summary, settings.output)
-    if settings.fail_on and VERDICTS.index(result.summary["verdict"]) >= VERDICTS.index(
-        settings.fail_on
-    ):
+    gate = VERDICTS[VERDICTS.index(settings.fail_on) :] if settings.fail_on else ()
+    if any(verdict in gate for verdict in result._record.summary.gated().values()):
         raise typer.Exit(terminal.TRIPPED)
 
 

@@ -16,7 +16,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 SINGULAR = {
     name: name[:-1]
     for name in ("attributes", "features", "groups", "instruments", "baselines", "plugins")
-}
+} | {"analyses": "analysis"}
 REPEATED = {*SINGULAR, "labels"}
 
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]

@@ -1,7 +1,7 @@
 """`fairaudit plan` and `fairaudit review`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,19 +11,22 @@ from fairaudit.cli.flags import Force, Output, Templates, given, with_flags
 from fairaudit.inputs.config import read_config
 from fairaudit.inputs.settings import VERDICTS, Computing, PlanSettings, Settings, validated
 
+if TYPE_CHECKING:
+    from fairaudit.workflows.plan import Advice
+
 DEFAULT_GATE = ("fail", "not-assessed")
 
 
-def _advice(advice: dict[str, Any]) -> str | None:
-    if advice["verdict"] is None:
+def _advice(advice: "Advice") -> str | None:
+    if advice.verdict is None:
         return None
-    so_far = f"The {advice['labelled']:,} labels so far give the verdict {advice['verdict']}."
-    if advice["more_labels"] is None:
+    so_far = f"The {advice.labelled:,} labels so far give the verdict {advice.verdict}."
+    if advice.more_labels is None:
         return f"{so_far} They are too few to say how many more are needed, or no number would do."
-    if advice["more_labels"] == 0:
+    if advice.more_labels == 0:
         return f"{so_far} No more are needed."
     return (
-        f"{so_far} About {advice['more_labels']:,} more labels would probably settle it. "
+        f"{so_far} About {advice.more_labels:,} more labels would probably settle it. "
         "Get them in one round: each further look adds to the chance of a wrong verdict."
     )
 
@@ -39,7 +42,8 @@ def plan(
     force: Force = False,
     **flags: Any,
 ) -> None:
-    from fairaudit.results import atomic, tables
+    from fairaudit import atomic
+    from fairaudit.results import tables
     from fairaudit.workflows.plan import make_plan
 
     for_audit_only = {*Settings.model_fields, "output", "templates", "fail_on"} - {

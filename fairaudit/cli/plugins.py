@@ -7,7 +7,7 @@ import typer
 
 from fairaudit.cli import terminal
 from fairaudit.cli.flags import Assignments
-from fairaudit.contract.records import SPECS
+from fairaudit.contract.records import SPECS, plural
 from fairaudit.inputs.config import parsed_options
 from fairaudit.registry import BUILT_IN, Provided, discover
 
@@ -35,7 +35,7 @@ def listing(context: typer.Context) -> None:
         return
     registry = discover()
     for kind in SPECS:
-        terminal.say(f"{kind.capitalize()}s", "bold")
+        terminal.say(plural(kind).capitalize(), "bold")
         entries = [entry for entry in registry.entries if entry.spec.kind == kind]
         for entry in entries:
             _describe(entry, sum(other.spec.name == entry.spec.name for other in entries) > 1)

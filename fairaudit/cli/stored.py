@@ -61,7 +61,7 @@ def apply(
     from fairaudit.results import tables
     from fairaudit.results.manifest import read_manifest
     from fairaudit.results.store import read_record
-    from fairaudit.workflows.apply import Corrector, write_corrected
+    from fairaudit.workflows.apply import Corrector, correction_of, write_corrected
 
     settings = validated(ApplyCommand, given(flags))
     record = read_record(folder)
@@ -71,12 +71,12 @@ def apply(
     )
     if not as_parts:
         tables.require_output(output, force, [])
-    frames = Corrector.of(record, settings, settings.device).frames(data, settings, reestimate)
+    frames = Corrector(correction_of(record), settings, reestimate).frames(data, settings)
     with progress.shown():
         counts = write_corrected(frames, output, as_parts, force)
     terminal.say(
         f"Wrote {counts['rows']:,} rows to {output}: {counts['out_of_range']:,} outside the range "
         f"of the audit, and {counts['left_out']:,} left empty for a missing score or attribute."
     )
-    if not record.summary["correction"]["recommended"]:
+    if not record.summary.correction.recommended:
         terminal.say("The audit did not recommend this correction. See its report.")

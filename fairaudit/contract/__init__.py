@@ -1,20 +1,43 @@
 """Everything a plugin sees. Importing it loads neither torch nor xarray."""
 
+from fairaudit.contract import wording
+from fairaudit.contract.analysis import (
+    Analysed,
+    Analysis,
+    Audited,
+    Block,
+    Chart,
+    Metric,
+    Series,
+    Stage,
+    Status,
+    Table,
+    Text,
+    status_within,
+    worst_status,
+)
 from fairaudit.contract.case import Array, Case, Period, State
+from fairaudit.contract.formula import Formula, HasFormula, RefinerFormula, RefinerHasFormula, Rows
 from fairaudit.contract.hooks import hookimpl
 from fairaudit.contract.protocols import (
     Baseline,
     Batch,
+    ClosedForm,
     Distance,
     Estimator,
     Finding,
     Generator,
+    HasFindings,
+    HasTraining,
     Layout,
+    ManyStarts,
+    Penalised,
     Refiner,
     Training,
 )
 from fairaudit.contract.records import (
     API_VERSION,
+    AnalysisSpec,
     BaselineSpec,
     DistanceSpec,
     EstimatorSpec,
@@ -22,31 +45,63 @@ from fairaudit.contract.records import (
     Options,
     RefinerSpec,
 )
+from fairaudit.contract.robust import is_wild
+from fairaudit.contract.roles import Categorical, Labels
 from fairaudit.contract.sample import WeightedSample
+from fairaudit.contract.scale import Scale
 from fairaudit.errors import InputError
 
 __all__ = [
     "API_VERSION",
+    "Analysed",
+    "Analysis",
+    "AnalysisSpec",
     "Array",
+    "Audited",
     "Baseline",
     "BaselineSpec",
     "Batch",
+    "Block",
     "Case",
+    "Categorical",
+    "Chart",
+    "ClosedForm",
     "Distance",
     "DistanceSpec",
     "Estimator",
     "EstimatorSpec",
     "Finding",
+    "Formula",
     "Generator",
     "GeneratorSpec",
+    "HasFindings",
+    "HasFormula",
+    "HasTraining",
     "InputError",
+    "Labels",
     "Layout",
+    "ManyStarts",
+    "Metric",
     "Options",
+    "Penalised",
     "Period",
     "Refiner",
+    "RefinerFormula",
+    "RefinerHasFormula",
     "RefinerSpec",
+    "Rows",
+    "Scale",
+    "Series",
+    "Stage",
     "State",
+    "Status",
+    "Table",
+    "Text",
     "Training",
     "WeightedSample",
     "hookimpl",
+    "is_wild",
+    "status_within",
+    "wording",
+    "worst_status",
 ]

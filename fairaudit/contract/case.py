@@ -1,33 +1,78 @@
-"""The case: people or grid points along `record`, with whatever else the audit was given."""
+"""The case: people or grid points along `record`, with every role that a column can have."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairaudit.contract.roles import UNKNOWN, Categorical, Labels
 from fairaudit.contract.sample import Array as Array
 from fairaudit.contract.sample import WeightedSample
+from fairaudit.contract.scale import Scale
 
 if TYPE_CHECKING:
     import xarray as xr
 
 State = dict[str, Array]
 Columns = Mapping[str, ArrayLike]
+MixedColumns = Mapping[str, ArrayLike | Categorical]
+Variables = dict[str, tuple[str | tuple[str, str], Array]]
+
+
+def _matrix(columns: Columns, rows: int, kind: type = float) -> Array:
+    values: Array = np.empty((rows, len(columns)), dtype=kind)
+    for position, name in enumerate(sorted(columns)):
+        values[:, position] = columns[name]
+    return values
+
+
+def _label_variables(labels: Labels, rows: int) -> Variables:
+    """The long table laid along `record`, so that taking rows takes their labels too."""
+
+    def per_row(values: Array, absent: float) -> tuple[str, Array]:
+        column = np.full(rows, absent)
+        column[labels.row] = values
+        return "record", column
+
+    _, person, counts = np.unique(labels.row, return_inverse=True, return_counts=True)
+    variables: Variables = {
+        "fair": per_row((np.bincount(person, labels.value) / counts)[person], np.nan)
+    }
+    if labels.inclusion_probability is not None:
+        variables["inclusion_probability"] = per_row(labels.inclusion_probability, np.nan)
+    if labels.cluster is not None:
+        variables["cluster"] = per_row(np.unique(labels.cluster, return_inverse=True)[1], UNKNOWN)
+    if labels.rater is not None and len(person):
+        order = np.lexsort((labels.rater.codes, person))
+        at = labels.row[order], np.arange(len(order)) - (counts.cumsum() - counts)[person[order]]
+        ratings = np.full((rows, counts.max()), np.nan)
+        raters = np.full(ratings.shape, UNKNOWN, dtype=np.int32)
+        ratings[at], raters[at] = labels.value[order], labels.rater.codes[order]
+        variables["ratings"] = ("record", "rating"), ratings
+        variables["raters"] = ("record", "rating"), raters
+    return variables
+
+
+def _control(values: ArrayLike | Categorical) -> Array | Categorical:
+    if isinstance(values, Categorical) or np.asarray(values).dtype.kind not in "biuf":
+        return Categorical.of(values)
+    return np.asarray(values, dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A labelled `dataset`, with read-only numpy views of its variables.
+    """A labelled `dataset`, with a read-only, typed view of each role. `Case.of` builds them all.
 
-    Attributes, features and instruments are in alphabetical order.
+    The columns of every role are in alphabetical order.
     """
 
     dataset: xr.Dataset
     reference: WeightedSample | None = None
+    scale: Scale = field(default_factory=Scale)
 
     @classmethod
     def of(
@@ -36,36 +81,71 @@ class Case:
         score: ArrayLike,
         *,
         fair: ArrayLike | None = None,
+        labels: Labels | None = None,
+        groups: MixedColumns | None = None,
         features: Columns | None = None,
+        controls: MixedColumns | None = None,
         instruments: Columns | None = None,
+        weight: ArrayLike | None = None,
+        challenger: ArrayLike | None = None,
+        representative: ArrayLike | None = None,
         reference: WeightedSample | None = None,
+        scale: Scale | None = None,
     ) -> Case:
-        """Build a case from flat columns of equal length."""
+        """Build a case from flat columns of equal length. Give `fair` or `labels`, not both."""
         import xarray as xr
 
         score = np.array(score, dtype=float)
-        fair = np.full(len(score), np.nan) if fair is None else np.array(fair, dtype=float)
-        dataset = xr.Dataset(
-            {"score": ("record", score), "fair": ("record", fair)},
-            coords={"record": range(len(score))},
-        )
-        tables = {"attribute": attributes, "feature": features, "instrument": instruments}
+        rows = len(score)
+        if labels is None:
+            labels = Labels.of([] if fair is None else fair)
+        variables: Variables = {"score": ("record", score), **_label_variables(labels, rows)}
+        for name, values, kind in (
+            ("row_weight", weight, float),
+            ("challenger", challenger, float),
+            ("representative", representative, np.int8),
+        ):
+            if values is not None:
+                variables[name] = "record", np.array(values, dtype=kind)
+        grouped = {name: Categorical.of(values) for name, values in (groups or {}).items()}
+        controlled = {name: _control(values) for name, values in (controls or {}).items()}
+        tables = {
+            "attribute": attributes,
+            "feature": features or {},
+            "instrument": instruments or {},
+        }
+        for dimension, mixed in (("group", grouped), ("control", controlled)):
+            if mixed:
+                tables[dimension] = {name: getattr(c, "codes", c) for name, c in mixed.items()}
+        coordinates: dict[str, object] = {"record": range(rows)}
         for dimension, columns in tables.items():
-            names = sorted(columns or {})
-            values = np.empty((len(score), len(names)))
-            for position, name in enumerate(names):
-                values[:, position] = (columns or {})[name]
-            dataset.coords[dimension] = np.array(names, dtype=object)
-            dataset[f"{dimension}s"] = ("record", dimension), values
-        return cls(dataset, reference)
+            matrix = _matrix(columns, rows, np.int16 if dimension == "group" else float)
+            variables[f"{dimension}s"] = ("record", dimension), matrix
+            coordinates[dimension] = np.array(sorted(columns), dtype=object)
+        names = {
+            "categories": {name: grouped[name].names for name in sorted(grouped)},
+            "control_categories": {
+                name: c.names for name, c in controlled.items() if isinstance(c, Categorical)
+            },
+            "rater_names": labels.rater and labels.rater.names,
+        }
+        attrs = {role: listed for role, listed in names.items() if listed}
+        return cls(xr.Dataset(variables, coordinates, attrs), reference, scale or Scale())
 
     def __len__(self) -> int:
-        return self.dataset.sizes["record"]
+        return len(self.dataset.variables["score"])
 
     def _view(self, name: str) -> Array:
         view = self.dataset.variables[name].values.view()
         view.flags.writeable = False
         return view
+
+    def _optional(self, name: str) -> Array | None:
+        return self._view(name) if name in self.dataset.variables else None
+
+    def _names(self, dimension: str) -> list[str]:
+        names = self._optional(dimension)
+        return [] if names is None else [str(name) for name in names]
 
     @property
     def score(self) -> Array:
@@ -74,13 +154,29 @@ class Case:
 
     @property
     def fair(self) -> Array:
-        """Shape (record,), NaN where there is no label."""
+        """Shape (record,): the mean of each row's labels, NaN where it has none."""
         return self._view("fair")
 
     @property
     def labelled(self) -> Array:
         """True where there is a label."""
         return np.asarray(np.isfinite(self.fair))
+
+    @property
+    def labels(self) -> Labels:
+        ratings, rater = self._optional("ratings"), None
+        if ratings is None:
+            row = np.flatnonzero(self.labelled)
+            value = self.fair[row]
+        else:
+            row, slot = np.nonzero(np.isfinite(ratings))
+            value = ratings[row, slot]
+            rater = Categorical(self._view("raters")[row, slot], self.dataset.attrs["rater_names"])
+        chance, cluster = (
+            None if (values := self._optional(name)) is None else values[row]
+            for name in ("inclusion_probability", "cluster")
+        )
+        return Labels(row, value, rater, chance, cluster)
 
     @property
     def attributes(self) -> Array:
@@ -99,7 +195,73 @@ class Case:
 
     @property
     def attribute_names(self) -> list[str]:
-        return [str(name) for name in self._view("attribute")]
+        return self._names("attribute")
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self._names("feature")
+
+    @property
+    def instrument_names(self) -> list[str]:
+        return self._names("instrument")
+
+    @property
+    def groups(self) -> dict[str, Categorical]:
+        return {
+            name: Categorical(self._view("groups")[:, at], self.dataset.attrs["categories"][name])
+            for at, name in enumerate(self._names("group"))
+        }
+
+    @property
+    def controls(self) -> dict[str, Array | Categorical]:
+        """Columns that may rightly move the score."""
+        categories = self.dataset.attrs.get("control_categories", {})
+        controls: dict[str, Array | Categorical] = {}
+        for at, name in enumerate(self._names("control")):
+            values = controls[name] = self._view("controls")[:, at]
+            if name in categories:
+                controls[name] = Categorical(values.astype(int), categories[name])
+        return controls
+
+    @property
+    def challenger(self) -> Array | None:
+        """Another model's score for the same rows."""
+        return self._optional("challenger")
+
+    @property
+    def weighted(self) -> bool:
+        return "row_weight" in self.dataset.variables
+
+    @property
+    def weight(self) -> Array:
+        """Each row's exposure or survey weight; one if none was given."""
+        return self._view("row_weight") if self.weighted else np.broadcast_to(1.0, len(self))
+
+    @property
+    def label_weight(self) -> Array:
+        """What each row's label counts for: the row's weight over its inclusion probability."""
+        chance = self._optional("inclusion_probability")
+        return self.weight if chance is None else self.weight / np.nan_to_num(chance, nan=1)
+
+    @property
+    def units(self) -> Array:
+        """The independent unit, from zero up, that each row belongs to: its cluster, or itself."""
+        cluster = self._optional("cluster")
+        if cluster is None:
+            return np.arange(len(self))
+        alone = cluster.max(initial=0) + 1 + np.arange(len(self))
+        return np.unique(np.where(cluster < 0, alone, cluster), return_inverse=True)[1]
+
+    @property
+    def representative(self) -> Array:
+        """False for labelled rows that were added to a sample of a larger table."""
+        drawn = self._optional("representative")
+        return np.ones(len(self), dtype=bool) if drawn is None else drawn.astype(bool)
+
+    def slices(self, attribute: str, count: int) -> Categorical:
+        """An attribute cut into `count` ranges of equal weight, or fewer where values tie."""
+        values = self.attributes[:, self.attribute_names.index(attribute)]
+        return Categorical.ranges(values, count, self.weight if self.weighted else None)
 
     def take(self, rows: Array | slice) -> Case:
         """The case of the rows at these positions, or under this mask."""
@@ -108,7 +270,20 @@ class Case:
     def with_labels(self, fair: ArrayLike | None) -> Case:
         """The same rows with other labels, or with none."""
         values = np.full(len(self), np.nan) if fair is None else np.array(fair, dtype=float)
-        return replace(self, dataset=self.dataset.assign(fair=("record", values)))
+        unrated = self.dataset.drop_vars(["ratings", "raters"], errors="ignore")
+        return replace(self, dataset=unrated.assign(fair=("record", values)))
+
+    def with_score(self, score: ArrayLike) -> Case:
+        values = np.asarray(score, dtype=float)
+        return replace(self, dataset=self.dataset.assign(score=("record", values)))
+
+    def with_weight(self, weight: ArrayLike) -> Case:
+        values = np.asarray(weight, dtype=float)
+        return replace(self, dataset=self.dataset.assign(row_weight=("record", values)))
+
+    def unsupervised(self) -> Case:
+        """The same rows without their labels and without the reference."""
+        return Case(self.with_labels(None).dataset, scale=self.scale)
 
     def grid(self) -> tuple[list[Array], Array] | None:
         """(axes, order) if the rows fill an evenly spaced grid exactly once, else None.
@@ -117,7 +292,7 @@ class Case:
         """
         axes = [np.unique(column) for column in self.attributes.T]
         shape = [len(axis) for axis in axes]
-        if min(shape) < 2 or np.prod(shape, dtype=float) != len(self):
+        if min(shape, default=0) < 2 or np.prod(shape, dtype=float) != len(self):
             return None
         # Loose enough for coordinates that were rounded when the file was written.
         if any(np.ptp(np.diff(axis)) > 0.25 * np.diff(axis).mean() for axis in axes):
@@ -132,7 +307,8 @@ class Period:
     """One period of a scenario. Its cases carry no labels: the core draws those.
 
     `truth` and `test_truth` are the fair scores, which only scoring ever sees. `labels` is what
-    labelling each row of `case` would give, when that is not the truth itself.
+    labelling each row of `case` would give, when that is not the truth itself. `calibrate` says
+    that the score only orders people, and is not in the truth's unit.
     """
 
     case: Case
@@ -140,3 +316,4 @@ class Period:
     test_case: Case
     test_truth: Array
     labels: Array | None = None
+    calibrate: bool = False

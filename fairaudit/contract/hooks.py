@@ -1,10 +1,11 @@
-"""The five hooks of the entry-point group `fairaudit`. Each yields records of its kind."""
+"""The six hooks of the entry-point group `fairaudit`. Each yields records of its kind."""
 
 from collections.abc import Iterable
 
 import pluggy
 
 from fairaudit.contract.records import (
+    AnalysisSpec,
     BaselineSpec,
     DistanceSpec,
     EstimatorSpec,
@@ -43,4 +44,10 @@ def fairaudit_distances() -> Iterable[DistanceSpec]:
 @hookspec
 def fairaudit_baselines() -> Iterable[BaselineSpec]:
     """Other corrections, shown beside ours."""
+    return ()
+
+
+@hookspec
+def fairaudit_analyses() -> Iterable[AnalysisSpec]:
+    """The tests of one trade, one law or one firm."""
     return ()

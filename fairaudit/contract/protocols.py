@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,10 @@ class Finding:
     code: str
     message: str
     severity: Literal["note", "warning"] = "warning"
+
+    def __post_init__(self) -> None:
+        if self.severity not in ("note", "warning"):
+            raise ValueError(f"a severity is 'note' or 'warning', not {self.severity!r}")
 
 
 @dataclass(frozen=True)
@@ -79,23 +83,50 @@ class Estimator(Protocol):
 
 
 class Baseline(Estimator, Protocol):
-    """Like an estimator, but fitted with the labels and the reference.
+    """Like an estimator, but fitted with the labels and the reference."""
 
-    It may also define `findings() -> Iterable[Finding]`, which is called after `fit`.
-    """
+
+@runtime_checkable
+class HasFindings(Protocol):
+    """Any component, or a refiner's module, with something to say once it has run."""
+
+    def findings(self) -> Iterable[Finding]: ...
 
 
 class Refiner(Protocol):
-    """Builds the network that the core trains. It may carry `training: Training`."""
+    """Builds the network that the core trains."""
 
     def build(self, layout: Layout, rng: np.random.Generator) -> torch.nn.Module:
         """A module that maps a `Batch` to one corrected score per row.
 
-        Its `state_dict` is what is saved, and what a later fit starts from. It may define
-          `penalty() -> Tensor`: Ω, added to the loss;
-          `initialise(population, labelled, fair)`: set itself to the labels-only solution;
-          `unsupervised_starts(rng) -> Iterable[Module]`: where fits that use no labels begin.
+        Its `state_dict` is what is saved, and what a later fit starts from. It may also follow
+        any of `Penalised`, `ClosedForm` and `ManyStarts`.
         """
+
+
+@runtime_checkable
+class HasTraining(Protocol):
+    """A refiner with training defaults of its own."""
+
+    training: Training
+
+
+@runtime_checkable
+class Penalised(Protocol):
+    def penalty(self) -> torch.Tensor:
+        """Ω, added to the loss."""
+
+
+@runtime_checkable
+class ClosedForm(Protocol):
+    def initialise(self, population: Batch, labelled: Batch, fair: torch.Tensor) -> None:
+        """Become the labels-only solution. Without labels, prepare for a fit on W alone."""
+
+
+@runtime_checkable
+class ManyStarts(Protocol):
+    def unsupervised_starts(self, rng: np.random.Generator) -> Iterable[torch.nn.Module]:
+        """The modules from which fits that use no labels begin."""
 
 
 class Distance(Protocol):

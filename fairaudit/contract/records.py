@@ -8,7 +8,20 @@ from pydantic import BaseModel, ConfigDict
 
 API_VERSION = 1
 
-Need = Literal["grid", "labels", "reference", "instruments"]
+Need = Literal[
+    "grid",
+    "labels",
+    "reference",
+    "instruments",
+    "attributes",
+    "groups",
+    "controls",
+    "raters",
+    "challenger",
+    "threshold",
+    "decisions",
+    "ratios",
+]
 
 
 class Options(BaseModel):
@@ -52,7 +65,27 @@ class BaselineSpec(Spec):
     kind = "baseline"
 
 
+@dataclass(frozen=True, kw_only=True)
+class AnalysisSpec(Spec):
+    """Unless it is named, an analysis runs if it has all it `needs` and any of `prompted_by`."""
+
+    kind = "analysis"
+
+    prompted_by: tuple[Need, ...] = ()
+
+
 SPECS: dict[str, type[Spec]] = {
     spec.kind: spec
-    for spec in (GeneratorSpec, EstimatorSpec, RefinerSpec, DistanceSpec, BaselineSpec)
+    for spec in (
+        GeneratorSpec,
+        EstimatorSpec,
+        RefinerSpec,
+        DistanceSpec,
+        BaselineSpec,
+        AnalysisSpec,
+    )
 }
+
+
+def plural(kind: str) -> str:
+    return "analyses" if kind == "analysis" else f"{kind}s"

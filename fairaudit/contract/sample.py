@@ -74,8 +74,42 @@ class WeightedSample:
             self._plans[count] = rank, self.quantile(middle), mass[real] / mass[real].sum()
         return self._plans[count]
 
-    def w1(self, sample: ArrayLike) -> float:
+    def cumulative(self, points: Array) -> Array:
+        """The share of the distribution at or below each point."""
+        at = np.searchsorted(self.values, points, side="right")
+        return np.asarray(np.append(0, np.cumsum(self.weights))[at])
+
+    def w1(self, sample: ArrayLike, weights: ArrayLike | None = None) -> float:
         """W1 = ∫|Q_sample(t) − Q_reference(t)| dt, exactly, for a flat sample."""
+        if weights is not None:
+            other = WeightedSample.of(sample, weights)
+            points = np.union1d(self.values, other.values)
+            apart = np.abs(self.cumulative(points) - other.cumulative(points))
+            return float(apart[:-1] @ np.diff(points))
         ordered = np.sort(np.asarray(sample, dtype=float).ravel())
         rank, target, mass = self.transport(len(ordered))
         return float(mass @ np.abs(ordered[rank] - target))
+
+
+def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> Array:
+    """Boundaries near each quantile of sorted values. Equal values stay in one cell."""
+    below = None if weights is None else np.append(0, np.cumsum(weights))
+    target = np.arange(1, cells) * (len(ordered) if below is None else below[-1]) / cells
+    tied = ordered[target.astype(int) if below is None else below.searchsorted(target, "right") - 1]
+    before, after = (np.searchsorted(ordered, tied, side=side) for side in ("left", "right"))
+    low, high = (before, after) if below is None else (below[before], below[after])
+    cut = np.where(target - low <= high - target, before, after)
+    # Even if one value holds nearly everyone, the others get a cell of their own.
+    cut = np.where(cut == 0, after, np.where(cut == len(ordered), before, cut))
+    return np.asarray(ordered[np.minimum(cut, len(ordered) - 1)])
+
+
+def cell_of(values: Array, edges: Array) -> Array:
+    """How many of the sorted edges lie at or below each value."""
+    if len(values) < 1000 * len(edges) or len(edges) > np.iinfo(np.int8).max:
+        return np.searchsorted(edges, values, side="right")
+    # On many rows and few edges, comparing beats a search whose branches cannot be predicted.
+    values, cell = np.ascontiguousarray(values), np.zeros(len(values), dtype=np.int8)
+    for edge in edges:
+        cell += (values >= edge).view(np.int8)
+    return cell.astype(np.intp)

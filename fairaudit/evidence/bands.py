@@ -20,7 +20,6 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from fairaudit.contract import Array, Case
 from fairaudit.evidence.windows import Family
-from fairaudit.inputs.labels import label_units, label_weights
 
 ALPHA = 0.05
 CEILING_SHARE = 0.1  # of α
@@ -130,16 +129,13 @@ def estimate(
     labelled: Case,
     gap: Array,
     families: Sequence[Family],
-    categories: dict[str, list[str]],
     rng: np.random.Generator,
 ) -> Estimates:
     """The bias in every window of every family, in order, and then the offset."""
-    weight, unit = label_weights(labelled), label_units(labelled)
+    weight, unit = labelled.label_weight, labelled.units
     if unit.max() >= MAX_UNITS:
         unit = (rng.permutation(unit.max() + 1) % MAX_UNITS)[unit]
-    layouts = [
-        (family.cells(labelled, categories), family.membership(), False) for family in families
-    ]
+    layouts = [(family.cells(labelled), family.membership(), False) for family in families]
     layouts.append((np.zeros(len(gap), dtype=int), np.ones((1, 1)), True))
     with np.errstate(invalid="ignore", divide="ignore"):
         parts = [_family_estimates(gap, weight, unit, *layout) for layout in layouts]

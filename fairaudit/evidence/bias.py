@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fairaudit.contract import Array, Case
 from fairaudit.evidence import bands
 from fairaudit.evidence.population import Population
+from fairaudit.evidence.summary import Interval, Judged, Window
 from fairaudit.evidence.windows import Family
 from fairaudit.inputs.settings import VERDICTS, Verdict
 
@@ -36,8 +36,8 @@ class Bias:
     def of(cls, population: Population, labelled: Case, scores: Array, seed: int) -> Bias:
         """The bias of `scores`, one per labelled row, against the labels."""
         rng = np.random.default_rng(seed)
-        gap = scores - labelled.fair
-        estimates = bands.estimate(labelled, gap, population.families, population.categories, rng)
+        gap = labelled.scale.gap(scores, labelled.fair)
+        estimates = bands.estimate(labelled, gap, population.families, rng)
         return cls.banded(population, estimates, rng)
 
     @classmethod
@@ -63,8 +63,8 @@ class Bias:
         return np.asarray((self.lower > 0) | (self.upper < 0))
 
     @property
-    def offset(self) -> dict[str, float]:
-        return {"value": self.value[-1], "lower": self.lower[-1], "upper": self.upper[-1]}
+    def offset(self) -> Interval:
+        return Interval(value=self.value[-1], lower=self.lower[-1], upper=self.upper[-1])
 
     def verdict(self, tolerance: float, windows: slice = slice(-1)) -> Verdict:
         lower, upper = self.lower[windows], self.upper[windows]
@@ -74,29 +74,29 @@ class Bias:
         nobody = np.append(self.population.rows == 0, False)[windows]
         return "pass" if (inside | nobody).all() else "inconclusive"
 
-    def _window(self, family: Family, span: slice, index: int) -> dict[str, Any]:
+    def _window(self, family: Family, span: slice, index: int) -> Window:
         at = span.start + index
         where = [family.names[index]]
         if family.kind != "group":
             where = self.population.extents(family)[index].tolist()
-        return {
-            "where": dict(zip(family.columns, where, strict=True)),
-            "share": self.population.rows[at] / len(self.population.case),
-            "labels": int(self.estimates.labels[at]),
-            "bias": self.value[at],
-            "lower": self.lower[at],
-            "upper": self.upper[at],
-        }
+        return Window(
+            where=dict(zip(family.columns, where, strict=True)),
+            share=self.population.rows[at] / len(self.population.case),
+            labels=int(self.estimates.labels[at]),
+            bias=self.value[at],
+            lower=self.lower[at],
+            upper=self.upper[at],
+        )
 
-    def extremes(self, family: Family, span: slice) -> dict[str, Any]:
-        """The windows most surely scored too high and too low, and the band's farthest reach."""
+    def judged(self, family: Family, span: slice, tolerance: float) -> Judged:
         lower, upper = self.lower[span], self.upper[span]
         unjudged = np.isnan(lower) & (self.population.rows[span] > 0)
-        judged = not np.isnan(lower).all()
-        return {
-            "highest": self._window(family, span, int(np.nanargmax(lower))) if judged else None,
-            "lowest": self._window(family, span, int(np.nanargmin(upper))) if judged else None,
-            "reach": np.nanmax(np.abs([lower, upper])) if judged else None,
-            "windows": len(lower),
-            "unjudged_windows": int(unjudged.sum()),
-        }
+        banded = not np.isnan(lower).all()
+        return Judged(
+            verdict=self.verdict(tolerance, span),
+            highest=self._window(family, span, int(np.nanargmax(lower))) if banded else None,
+            lowest=self._window(family, span, int(np.nanargmin(upper))) if banded else None,
+            reach=np.nanmax(np.abs([lower, upper])) if banded else None,
+            windows=len(lower),
+            unjudged_windows=int(unjudged.sum()),
+        )

@@ -15,8 +15,6 @@ from fairaudit.evidence import bands, heldout
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.distributions import difference
 from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import group_codes
-from fairaudit.inputs.labels import label_weights
 
 # The chances of a false alarm, which sum to 5% over the four kinds of change.
 BIAS_ALPHA = 0.035
@@ -39,7 +37,7 @@ class _Overlap:
         self.knots = [np.unique(np.quantile(c, np.linspace(0, 1, 11))) for c in pooled.T]
         self.slopes = np.zeros(0)
 
-    def design(self, case: Case, categories: dict[str, list[str]]) -> Array:
+    def design(self, case: Case) -> Array:
         blocks, ranks = [], []
         for values, knots in zip(case.attributes.T, self.knots, strict=True):
             position = np.interp(values, knots, np.arange(len(knots)))
@@ -47,8 +45,8 @@ class _Overlap:
             ranks.append(2 * position / len(knots) - 1)
         blocks += [(a * b)[:, None] for i, a in enumerate(ranks) for b in ranks[:i]]
         for group, shared in self.groups.items():
-            codes = [categories[group].index(name) for name in shared]
-            blocks.append(group_codes(case, categories, group)[:, None] == np.array(codes))
+            codes = case.groups[group].recoded(tuple(shared)).codes
+            blocks.append(codes[:, None] == np.arange(len(shared)))
         return np.hstack(blocks)
 
     def fit(self, earlier: Array, later: Array) -> None:
@@ -74,17 +72,13 @@ def _thinned(population: Population, rng: np.random.Generator) -> Case:
 
 
 def _category_counts(population: Population, group: str, names: list[str]) -> Array:
-    known = population.categories[group]
-    codes = group_codes(population.case, population.categories, group)
-    counts = dict(
-        zip([None, *known], np.bincount(codes + 1, minlength=len(known) + 1), strict=True)
-    )
-    return np.array([counts.get(name, 0) for name in [None, *names]])
+    codes = population.case.groups[group].recoded(tuple(names)).codes
+    return np.bincount(codes + 1, minlength=len(names) + 1)
 
 
 def _group_shift(earlier: Population, later: Population, group: str) -> dict[str, float]:
     """Pearson's test on the categories' shares, and the largest change of a share."""
-    names = sorted({*earlier.categories[group], *later.categories[group]})
+    names = sorted({*earlier.case.groups[group].names, *later.case.groups[group].names})
     table = np.array([_category_counts(side, group, names) for side in (earlier, later)])
     table = table[:, table.sum(axis=0) > 0]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
@@ -102,12 +96,12 @@ def _shift(earlier: WeightedSample, later: WeightedSample, alpha: float) -> dict
 def _population_change(
     sides: list[Population], samples: list[Case], alpha: float
 ) -> dict[str, Any]:
-    alpha /= len(sides[1].columns) + len(sides[1].categories)
+    alpha /= len(sides[1].columns) + len(sides[1].case.groups)
     columns = {}
     for axis, name in enumerate(sides[1].columns):
         before, after = (WeightedSample.of(sample.attributes[:, axis]) for sample in samples)
         columns[name] = _shift(before, after, alpha)
-    for group in sides[1].categories:
+    for group in sides[1].case.groups:
         found = _group_shift(sides[0], sides[1], group)
         columns[group] = {"changed": found["p_value"] < alpha, **found}
     return {"changed": any(column["changed"] for column in columns.values()), "columns": columns}
@@ -120,23 +114,21 @@ def _bias_change(
         return {"changed": None}
     population, estimates = sides[1].population, []
     for is_later, side in enumerate(sides):
-        labelled, categories = side.labelled, side.population.categories
-        weight = overlap.weights(overlap.design(labelled, categories), bool(is_later))
-        labelled = Case(
-            labelled.dataset.assign(weight=("record", weight * label_weights(labelled)))
-        )
-        gap = labelled.score - labelled.fair
-        estimates.append(bands.estimate(labelled, gap, population.families, categories, rng))
+        labelled = side.labelled
+        weight = overlap.weights(overlap.design(labelled), bool(is_later))
+        labelled = labelled.with_weight(weight * labelled.weight)
+        gap = labelled.scale.gap(labelled.score, labelled.fair)
+        estimates.append(bands.estimate(labelled, gap, population.families, rng))
     change = Bias.banded(population, estimates[1].minus(estimates[0]), rng, alpha)
     if np.isnan(change.lower[:-1]).all():
         return {"changed": None}
     return {
         "changed": change.excludes_zero[:-1].any(),
-        "offset": {"changed": change.excludes_zero[-1], **change.offset},
+        "offset": {"changed": change.excludes_zero[-1], **change.offset.model_dump()},
         "families": {
             family.title: {
                 "changed": change.excludes_zero[span].any(),
-                **change.extremes(family, span),
+                **change.judged(family, span, 0).model_dump(exclude={"verdict"}),
             }
             for family, span in population.spans()
         },
@@ -149,11 +141,11 @@ def compare(earlier: Snapshot, later: Snapshot, comparisons: int, seed: int) -> 
     populations = [earlier.population, later.population]
     samples = [_thinned(population, rng) for population in populations]
     shared = {
-        group: [name for name in names if name in earlier.population.categories[group]][:30]
-        for group, names in later.population.categories.items()
+        group: [name for name in known.names if name in earlier.labelled.groups[group].names][:30]
+        for group, known in later.labelled.groups.items()
     }
     overlap = _Overlap(samples[0], samples[1], shared)
-    designs = [overlap.design(s, p.categories) for s, p in zip(samples, populations, strict=True)]
+    designs = [overlap.design(sample) for sample in samples]
     overlap.fit(*designs)
     scores = [
         WeightedSample.of(samples[side].score, overlap.weights(designs[side], bool(side)))
@@ -173,7 +165,7 @@ def compare(earlier: Snapshot, later: Snapshot, comparisons: int, seed: int) -> 
 
 def still_works(now: Snapshot, corrected: Array, tolerance: float, seed: int) -> dict[str, Any]:
     """Judge an earlier correction by its scores on labels that it has never seen."""
-    error = heldout.error_of(corrected, now.labelled)
+    error = heldout.error_of(corrected, now.labelled).model_dump(exclude={"w1"})
     left = Bias.of(now.population, now.labelled, corrected, seed)
     verdict, change = left.verdict(tolerance), error["rmse_change"]
     drifted = left.verdict(tolerance, slice(-1, None)) == "fail"
@@ -181,4 +173,4 @@ def still_works(now: Snapshot, corrected: Array, tolerance: float, seed: int) ->
         status = "stale"
     else:
         status = "works" if change["upper"] < 0 else "unclear"
-    return {"status": status, "verdict": verdict, "offset": left.offset, **error}
+    return {"status": status, "verdict": verdict, "offset": left.offset.model_dump(), **error}

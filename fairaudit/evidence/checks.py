@@ -12,8 +12,6 @@ from fairaudit.evidence.bands import FEWEST_LABELS
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.distributions import difference
 from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import group_codes
-from fairaudit.inputs.labels import label_units, label_weights
 
 FALSE_ALARM = 0.01  # of each test below
 FEW_LABELS = 10 * FEWEST_LABELS  # with fewer, a tenth of the rows cannot expect a band
@@ -23,12 +21,12 @@ COMPARED_ROWS = 100_000
 
 
 def _independent_labels(labelled: Case) -> float:
-    mass = np.bincount(label_units(labelled), label_weights(labelled))
+    mass = np.bincount(labelled.units, labelled.label_weight)
     return float(mass.sum() ** 2 / (mass**2).sum())
 
 
 def _of_labelled(values: Array, labelled: Case) -> WeightedSample:
-    sample = WeightedSample.of(values, label_weights(labelled))
+    sample = WeightedSample.of(values, labelled.label_weight)
     return replace(sample, size=_independent_labels(labelled))
 
 
@@ -40,11 +38,8 @@ def _unlike_the_rest(population: Population, labelled: Case, score: str) -> Iter
     columns = {score: (population.case.score, labelled.score)}
     for name, values in zip(labelled.attribute_names, labelled.attributes.T, strict=True):
         columns[name] = population.ordered[name], values
-    for name in population.categories:
-        everyone, ours = (
-            group_codes(c, population.categories, name) for c in (population.case, labelled)
-        )
-        columns[name] = everyone, ours
+    for name, group in labelled.groups.items():
+        columns[name] = population.case.groups[name].codes, group.codes
     unlike = [
         name
         for name, (everyone, ours) in columns.items()
@@ -128,7 +123,9 @@ def _thin_regions(bias: Bias) -> Iterator[Finding]:
 
 
 def _correlated(population: Population) -> Iterator[Finding]:
-    for (first, (a, _)), (second, (b, _)) in combinations(population.deciles.items(), 2):
+    case = population.case.take(slice(None, None, max(len(population.case) // COMPARED_ROWS, 1)))
+    tenths = {name: case.slices(name, 10).codes for name in case.attribute_names}
+    for (first, a), (second, b) in combinations(tenths.items(), 2):
         correlation = np.corrcoef(a, b)[0, 1] if a.any() and b.any() else 0
         if abs(correlation) > CORRELATED:
             yield Finding(
@@ -158,7 +155,7 @@ def evidence_findings(
         yield from _unlike_the_rest(population, labelled, score)
         yield from _thin_regions(bias)
         if bias.excludes_zero[-1]:
-            value, lower, upper = bias.offset.values()
+            value, lower, upper = bias.value[-1], bias.lower[-1], bias.upper[-1]
             yield Finding(
                 "offset",
                 f"On average the score is {abs(value):.3g} {'above' if value > 0 else 'below'} "

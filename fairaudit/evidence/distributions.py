@@ -9,15 +9,10 @@ from fairaudit.contract import Array, WeightedSample
 BINS = 40
 
 
-def cumulative(sample: WeightedSample, points: Array) -> Array:
-    at = np.searchsorted(sample.values, points, side="right")
-    return np.asarray(np.append(0, np.cumsum(sample.weights))[at])
-
-
 def difference(first: WeightedSample, second: WeightedSample) -> dict[str, float]:
     """W1, and the Kolmogorov-Smirnov statistic with its p-value at the samples' effective sizes."""
     points = np.union1d(first.values, second.values)
-    apart = np.abs(cumulative(first, points) - cumulative(second, points))
+    apart = np.abs(first.cumulative(points) - second.cumulative(points))
     noise = np.sqrt(1 / first.size + 1 / second.size)
     p_value = kolmogorov(apart.max() / noise) if noise else float(apart.max() < 1e-9)
     return {"w1": apart[:-1] @ np.diff(points), "ks": apart.max(), "p_value": p_value}

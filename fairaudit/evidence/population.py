@@ -8,10 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract import Array, Case
-from fairaudit.evidence.windows import Family, group_family, quantile_edges, sliding_families
-from fairaudit.robust import is_wild
-
-DECILES = 10
+from fairaudit.contract.robust import is_wild
+from fairaudit.evidence.windows import Family, group_family, sliding_families
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,6 @@ class Population:
     """`case` is sorted by score. `fixed` are attribute windows that an earlier period chose."""
 
     case: Case
-    categories: dict[str, list[str]]
     fixed: list[Family] | None = None
 
     @cached_property
@@ -38,12 +35,12 @@ class Population:
 
     @cached_property
     def families(self) -> list[Family]:
-        groups = [group_family(name, known) for name, known in self.categories.items() if known]
+        groups = [group_family(name, g.names) for name, g in self.case.groups.items() if g.names]
         return (self.fixed or sliding_families(self.columns, self.ordered)) + groups
 
     @cached_property
     def cells(self) -> list[Array]:
-        return [f.cells(self.case, self.categories).astype(np.int16) for f in self.families]
+        return [f.cells(self.case).astype(np.int16) for f in self.families]
 
     @cached_property
     def cell_rows(self) -> list[Array]:
@@ -81,21 +78,3 @@ class Population:
             at = starts[family.boxes[:, axis]] - np.array([0, 1])
             extents[:, axis] = ordered[np.clip(at, 0, len(ordered) - 1)]
         return extents
-
-    @cached_property
-    def deciles(self) -> dict[str, tuple[Array, Array]]:
-        """Per attribute: each tame row's tenth, and each tenth's (lowest, middle, highest) value.
-
-        Ties can leave fewer than ten.
-        """
-        deciles = {}
-        for name, values in self.columns.items():
-            values = values[self.tame]
-            whole = len(values) == len(self.case)
-            ordered = self.ordered[name] if whole else np.sort(values)
-            edges = np.unique(quantile_edges(ordered, DECILES))
-            edges = edges[edges > ordered[0]]
-            ends = np.concatenate([[0], np.searchsorted(ordered, edges), [len(ordered)]])
-            marks = np.column_stack([ends[:-1], (ends[:-1] + ends[1:]) // 2, ends[1:] - 1])
-            deciles[name] = np.searchsorted(edges, values, "right").astype(np.uint8), ordered[marks]
-        return deciles

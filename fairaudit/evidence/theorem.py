@@ -8,46 +8,45 @@ From J(θ*) ≤ J(θ_s), for the label specialist θ_L and the distribution spec
 The bracket is the slack. The paper's specialists are perfect and unpenalised, so it has none.
 """
 
-from typing import Any
-
-from fairaudit.fitting.outcome import Outcome
+from fairaudit.evidence.summary import Bound
+from fairaudit.fitting.outcome import Terms, TrainingRun, last
 
 ROUNDING = 1e-9  # of J(θ*)
 
 
-def _bound(lhs: float, rhs: float, slack: float, margin: float, loss: float) -> dict[str, Any]:
-    if margin < -ROUNDING * abs(loss):
-        status = "violated"
-    else:
-        status = "holds" if lhs <= rhs else "holds-with-slack"
-    return {"lhs": lhs, "rhs": rhs, "slack": slack, "margin": margin, "status": status}
-
-
-def bounds(outcome: Outcome | None) -> dict[str, Any]:
-    if outcome is None or "distribution" not in outcome.curves:
-        absent = dict.fromkeys(("lhs", "rhs", "slack", "margin"))
-        absent |= {"status": "not-applicable", "by_construction": False}
-        return {"fidelity": absent, "distribution": absent}
-    weight = outcome.distance_weight
-    terms = {name: curve[-1, 1:] for name, curve in outcome.curves.items()}
-    loss = {name: float(values @ [1, weight, 1]) for name, values in terms.items()}
-    label_loss, distance, penalty = terms["joint"]
-    by_labels, by_distribution = terms["labels"], terms["distribution"]
-    fidelity = _bound(
-        lhs=label_loss,
-        rhs=weight * by_labels[1],
-        slack=by_labels[0] + by_labels[2] - penalty,
-        margin=loss["labels"] - loss["joint"],
-        loss=loss["joint"],
+def bounds(run: TrainingRun | None) -> dict[str, Bound]:
+    if run is None or "distribution" not in run.curves:
+        return {"fidelity": Bound(), "distribution": Bound()}
+    weight = run.distance_weight
+    joint, by_labels, by_distribution = (
+        last(run.curves[name]) for name in ("joint", "labels", "distribution")
     )
-    distribution = _bound(
-        lhs=distance,
-        rhs=by_distribution[0] / weight,
-        slack=by_distribution[1] + (by_distribution[2] - penalty) / weight,
-        margin=loss["distribution"] - loss["joint"],
-        loss=loss["joint"],
-    )
+
+    def bound(specialist: Terms, lhs: float, rhs: float, slack: float, given: bool) -> Bound:
+        margin = specialist.total(weight) - joint.total(weight)
+        violated = margin < -ROUNDING * abs(joint.total(weight))
+        return Bound(
+            lhs=lhs,
+            rhs=rhs,
+            slack=slack,
+            margin=margin,
+            status="violated" if violated else "holds" if lhs <= rhs else "holds-with-slack",
+            by_construction=given,
+        )
+
     return {
-        "fidelity": fidelity | {"by_construction": outcome.started_from_specialist},
-        "distribution": distribution | {"by_construction": False},
+        "fidelity": bound(
+            by_labels,
+            lhs=joint.label_loss,
+            rhs=weight * by_labels.distance,
+            slack=by_labels.cost - joint.penalty,
+            given=run.started_from_specialist,
+        ),
+        "distribution": bound(
+            by_distribution,
+            lhs=joint.distance,
+            rhs=by_distribution.label_loss / weight,
+            slack=by_distribution.distance + (by_distribution.penalty - joint.penalty) / weight,
+            given=False,
+        ),
     }

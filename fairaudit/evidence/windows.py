@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from fairaudit.contract import Array, Case
+from fairaudit.contract.sample import cell_of, quantile_edges
+from fairaudit.frozen import Frozen, plain
 
 Kind = Literal["attribute", "pair", "group"]
 
@@ -44,13 +46,11 @@ class Family:
     def shape(self) -> tuple[int, ...]:
         return tuple(len(edges) + 1 for edges in self.edges)
 
-    def cells(self, case: Case, categories: dict[str, list[str]]) -> Array:
+    def cells(self, case: Case) -> Array:
         """Each row's flat cell. A group's last cell holds the rows in none of its windows."""
         if self.kind == "group":
-            known = categories[self.columns[0]]
-            position: dict[str | None, int] = {name: i for i, name in enumerate(self.names)}
-            lookup = np.array([position.get(name, len(self.names)) for name in [*known, None]])
-            return np.asarray(lookup[group_codes(case, categories, self.columns[0])])
+            codes = case.groups[self.columns[0]].recoded(self.names).codes
+            return np.where(codes < 0, len(self.names), codes)
         values = [case.attributes[:, case.attribute_names.index(name)] for name in self.columns]
         return _flat_cells(self.edges, values)
 
@@ -65,41 +65,31 @@ class Family:
         axes = zip(self.places.T, self.shape, self.edges, strict=True)
         return np.column_stack([np.interp(at * n, np.arange(1, n), edges) for at, n, edges in axes])
 
-    def to_json(self) -> dict[str, Any]:
-        arrays = {"boxes": self.boxes.tolist(), "places": self.places.tolist()}
-        return {**vars(self), **arrays, "edges": [edges.tolist() for edges in self.edges]}
+
+class StoredFamily(Frozen):
+    kind: Kind
+    columns: tuple[str, ...]
+    edges: list[list[float]]
+    boxes: list[list[list[int]]]
+    places: list[list[float]]
+    names: tuple[str, ...]
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Family:
-        axes = len(stored["columns"])
-        return cls(
-            kind=stored["kind"],
-            columns=tuple(stored["columns"]),
-            edges=tuple(np.array(edges) for edges in stored["edges"]),
-            boxes=np.array(stored["boxes"], dtype=int).reshape(-1, axes, 2),
-            places=np.array(stored["places"]).reshape(-1, axes),
-            names=tuple(stored["names"]),
+    def of(cls, family: Family) -> StoredFamily:
+        return cls.model_validate(plain(vars(family)))
+
+    def restored(self) -> Family:
+        edges, boxes, places = (
+            tuple(map(np.array, self.edges)),
+            np.array(self.boxes),
+            np.array(self.places),
         )
-
-
-def group_codes(case: Case, categories: dict[str, list[str]], group: str) -> Array:
-    return np.asarray(case.dataset["groups"].values[:, list(categories).index(group)])
+        return Family(self.kind, self.columns, edges, boxes, places, self.names)
 
 
 def _flat_cells(edges: tuple[Array, ...], values: list[Array]) -> Array:
-    index = [np.searchsorted(e, v, side="right") for e, v in zip(edges, values, strict=True)]
+    index = [cell_of(v, e) for e, v in zip(edges, values, strict=True)]
     return np.asarray(np.ravel_multi_index(index, [len(e) + 1 for e in edges]))
-
-
-def quantile_edges(ordered: Array, cells: int) -> Array:
-    """Boundaries near each quantile of sorted values. Equal values stay in one cell."""
-    target = np.arange(1, cells) * len(ordered) / cells
-    tied = ordered[target.astype(int)]
-    before, after = (np.searchsorted(ordered, tied, side=side) for side in ("left", "right"))
-    cut = np.where(target - before <= after - target, before, after)
-    # Even if one value holds nearly everyone, the others get a cell of their own.
-    cut = np.where(cut == 0, after, np.where(cut == len(ordered), before, cut))
-    return np.asarray(ordered[np.minimum(cut, len(ordered) - 1)])
 
 
 def _grown(box: Array, shares: Array, nominal: float) -> Array:
@@ -138,7 +128,7 @@ def _sliding(
     return Family(kind, tuple(columns), edges, np.array(boxes), np.array(places), tuple(names))
 
 
-def group_family(name: str, categories: list[str]) -> Family:
+def group_family(name: str, categories: tuple[str, ...]) -> Family:
     first = np.arange(len(categories))
     boxes = np.stack([first, first + 1], axis=1)[:, None]
     return Family("group", (name,), (first + 0.5,), boxes, first[:, None] + 0.5, tuple(categories))

@@ -1,16 +1,15 @@
-"""Cross-validation's folds, and the reference as each fold may see it."""
+"""Cross-validation: its folds, the reference as each may see it, and the interval it gives."""
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
-from fairaudit.inputs.labels import label_units
 
 FOLDS = 5
 
 
 def folds_of(labelled: Case, seed: int) -> list[Array]:
     """A mask over the labels per fold, or none if they are too few. Clusters stay whole."""
-    unit = label_units(labelled)
+    unit = labelled.units
     count = len(np.unique(unit))
     if count < FOLDS:
         return []
@@ -36,3 +35,13 @@ def reference_without(
     if (counts < every).any():
         return reference
     return WeightedSample.of(np.repeat(reference.values, (counts - gone).astype(int)))
+
+
+def half_width(estimate: Array, labelled: Case, coverage: float) -> float:
+    """The conformal quantile of the held-out misses, or NaN if the labels are too few."""
+    misses, weight = labelled.scale.miss(estimate, labelled.fair), labelled.label_weight
+    order = np.argsort(misses)
+    # The person to be covered counts as one more miss, of average weight and infinite size.
+    needed = coverage * (len(weight) + 1)
+    at = np.searchsorted(np.cumsum(weight[order] / weight.mean()), needed - 1e-9)
+    return float(misses[order[at]]) if at < len(order) else np.nan

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from fairaudit.contract import Batch
+from fairaudit.contract import Batch, Penalised
 from fairaudit.errors import PluginError
 from fairaudit.fitting.recipe import Recipe
 
@@ -36,7 +36,7 @@ class Objective:
                     f"not {tuple(self.batch.score.shape)}."
                 )
             transport = penalty = output.new_zeros(())
-            if hasattr(network, "penalty"):
+            if isinstance(network, Penalised):
                 penalty = penalty + network.penalty().reshape(())
         if not (output.isfinite().all() and penalty.isfinite()):
             raise self.diverged(step, "it returned NaN or infinite values")

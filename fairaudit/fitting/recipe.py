@@ -1,55 +1,92 @@
 """What to fit: the chosen components and the training settings. Needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fairaudit.contract import Case
-from fairaudit.errors import InputError, raise_all, suggestion
+from fairaudit.errors import InputError, raise_all
 from fairaudit.inputs.settings import Method
-from fairaudit.registry import Component, Registry
+from fairaudit.registry import BUILT_IN, Component, Described, Registry
 
-DEFAULT_ESTIMATOR = "fairaudit-toolkit:smoother"
-DEFAULT_REFINER = "fairaudit-toolkit:gp"
+DEFAULTS = {"estimator": f"{BUILT_IN}:smoother", "refiner": f"{BUILT_IN}:gp"}
 DEFAULT_BASELINES = ("quantile-mapping", "linear", "parity", "iv-landweber")
+STEPS = ("estimator", "refiner", "distance")
+
+
+def step_names(method: Method) -> dict[str, str]:
+    """The two-step method's components, by kind."""
+    given = {kind: getattr(method, kind) for kind in STEPS}
+    return {
+        kind: DEFAULTS.get(kind, name) if name == "auto" else name for kind, name in given.items()
+    }
+
+
+def named_steps(method: Method) -> list[str]:
+    """In words, those of them that the user chose."""
+    chosen = [k for k in STEPS if getattr(method, k) != Method.model_fields[k].default]
+    return [f"the {kind} {getattr(method, kind)!r}" for kind in chosen]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """`correction` is the baseline to store and apply, in place of the two-step method."""
+
     method: Method
     estimator: Component
     refiner: Component
     distance: Component
-    baselines: dict[str, Component]
+    baselines: dict[str, Component] = field(default_factory=dict)
+    correction: Component | None = None
 
     @classmethod
     def of(cls, method: Method, registry: Registry) -> "Recipe":
         """Resolve every name and option, and report all the mistakes together."""
         problems: list[str] = []
-        defaults = [f"fairaudit-toolkit:{name}" for name in DEFAULT_BASELINES]
-        wanted = [
-            ("estimator", DEFAULT_ESTIMATOR if method.estimator == "auto" else method.estimator),
-            ("refiner", DEFAULT_REFINER if method.refiner == "auto" else method.refiner),
-            ("distance", method.distance),
-        ]
-        wanted += [
-            ("baseline", n) for n in (defaults if method.baselines is None else method.baselines)
-        ]
-        chosen = []
-        for kind, name in wanted:
+
+        def choose(kind: str, name: str) -> Component | None:
             try:
-                chosen.append(registry.choose(kind, name, method.options))
+                return registry.choose(kind, name, method.options)
             except InputError as error:
-                problems += error.problems
-        used = sorted({name.rpartition(":")[2] for _, name in wanted})
-        problems += [
-            f"Options were given for {name!r}, which this run does not use. "
-            + suggestion(name, used)
-            for name in method.options
-            if name.rpartition(":")[2] not in used
+                problems.extend(error.problems)
+                return None
+
+        estimator, refiner, distance = (choose(*named) for named in step_names(method).items())
+        names = {name: f"{BUILT_IN}:{name}" for name in DEFAULT_BASELINES}
+        if method.baselines is not None:
+            names = {name: name for name in method.baselines}
+        baselines = {key: part for key, name in names.items() if (part := choose("baseline", name))}
+        correction = None
+        if method.correction != "default":
+            correction = choose("baseline", method.correction)
+            problems += [
+                f"The correction is the baseline {method.correction!r}, so {step} would not run."
+                for step in named_steps(method)
+            ]
+        raise_all(list(dict.fromkeys(problems)))
+        assert estimator and refiner and distance
+        return cls(method, estimator, refiner, distance, baselines, correction)
+
+    @property
+    def start(self) -> str:
+        """What the refiner starts from: "score", "estimate", or "auto" to let the data choose."""
+        return self.method.start or ("auto" if self.method.estimator == "auto" else "estimate")
+
+    def applied(self) -> list[Component]:
+        """The components that the fitted correction needs."""
+        return [self.correction] if self.correction else [self.estimator, self.refiner]
+
+    def fitted(self) -> list[Component]:
+        return self.applied() + ([] if self.correction else [self.distance])
+
+    def described(self) -> list[Described]:
+        first, *others = (part.describe() for part in self.fitted())
+        return [
+            first if self.correction else first.model_copy(update={"start": self.start}),
+            *others,
         ]
-        raise_all(problems)
-        estimator, refiner, distance, *baselines = chosen
-        names = DEFAULT_BASELINES if method.baselines is None else method.baselines
-        return cls(method, estimator, refiner, distance, dict(zip(names, baselines, strict=True)))
+
+    def can_fit(self, case: Case) -> bool:
+        """A baseline says for itself what it needs; the two-step method needs supervision."""
+        return bool(self.correction or case.labelled.any() or case.reference is not None)
 
     def usable_baselines(self, case: Case) -> dict[str, Component]:
         """Default baselines drop out when the case lacks what they need; named ones insist."""

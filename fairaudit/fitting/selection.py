@@ -9,7 +9,12 @@ from fairaudit.fitting.training import Trained
 
 FIRST_WEIGHT = 0.3  # λ is first tried at this × labels × the labels' residual spread
 ALLOWED_RISE = 0.02  # of L + Ω, above the labels-only fit
-WEIGHT_TRIES = 5
+WEIGHT_TRIES = 5  # each a third of the last
+# Smoothing away real merit costs more than keeping some noise, so the raw score wins near ties.
+CLEARLY_BETTER = 0.8  # the estimate's left-out error must be below this share of the score's
+LEAST_SPREAD = 0.9  # without labels, it must have this much of the reference's spread
+CLOSER = 0.5  # and end at this share of the score's distance from the reference
+SURPRISING = 2.5  # standard errors between the two means, beyond which the reference is doubted
 
 
 def fewest_labels(attributes: int) -> int:
@@ -31,22 +36,18 @@ def prefers_estimate(attributes: Array, score: Array, estimate: Array, fair: Arr
         gap = fair - start
         return float(np.sum(((gap - basis @ (basis.T @ gap)) / (1 - leverage)) ** 2))
 
-    # Smoothing away real merit costs more than keeping some noise, so the raw score wins near ties.
-    return left_out_error(estimate) < 0.8 * left_out_error(score)
+    return left_out_error(estimate) < CLEARLY_BETTER * left_out_error(score)
 
 
 def affordable_weight(
     labels_only: Trained, labels: int, train_with: Callable[[float], Trained]
 ) -> tuple[float, Trained]:
     """The largest λ on a falling ladder that costs the labels next to nothing, and its fit."""
-
-    def cost(trained: Trained) -> float:
-        return float(trained.terms @ [1, 0, 1])
-
-    first = FIRST_WEIGHT * np.sqrt(labels * max(cost(labels_only), 1e-16))
+    least = labels_only.terms.cost
+    first = FIRST_WEIGHT * np.sqrt(labels * max(least, 1e-16))
     for weight in first / 3.0 ** np.arange(WEIGHT_TRIES):
         joint = train_with(weight)
-        if cost(joint) <= (1 + ALLOWED_RISE) * cost(labels_only):
+        if joint.terms.cost <= (1 + ALLOWED_RISE) * least:
             break
     return float(weight), joint
 
@@ -60,5 +61,5 @@ def shift_to_reference(mean: float, mean_variance: float, reference: WeightedSam
     variance = mean_variance + reference.std**2 / reference.size
     if variance == 0:
         return 0.0
-    surprise = max(difference**2 / variance / 6.25, 1)
+    surprise = max(difference**2 / variance / SURPRISING**2, 1)
     return difference * mean_variance / variance / surprise**2

@@ -4,14 +4,14 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from scipy import optimize
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from fairaudit.contract import Array, Training
+from fairaudit.correction.runtime import single_threaded
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.runtime import single_threaded
+from fairaudit.fitting.outcome import Curve, Terms, last
 from fairaudit.progress import tracked
 
 CURVE_POINTS = 120
@@ -20,32 +20,30 @@ BLOW_UP = 1e6  # times the starting loss, or times the loss of missing every row
 
 @dataclass(frozen=True)
 class Trained:
-    """A network, and (step, L, W, Ω) along its training; the last row is the network itself."""
-
     network: Any
-    curve: Array
+    curve: Curve
 
     @property
-    def terms(self) -> Array:
-        return np.asarray(self.curve[-1, 1:])
+    def terms(self) -> Terms:
+        return last(self.curve)
 
 
 class _Run:
-    def __init__(self, network: Any, objective: Objective, factors: Array, epochs: int) -> None:
+    def __init__(self, network: Any, objective: Objective, factors: Terms, epochs: int) -> None:
         self.network, self.objective, self.factors = network, objective, factors
         self.parameters = [p for p in network.parameters() if p.requires_grad and p.numel()]
         self.every = max(epochs // CURVE_POINTS, 1)
         self.step = 0
-        self.curve: list[list[float]] = []
+        self.curve: Curve = {}
         self.latest = self.measure()
-        self.initial = float(factors @ self.latest)
-        self.ceiling = BLOW_UP * (abs(self.initial) + factors @ [len(objective.fair), 1, 0])
+        self.initial = self.latest.weighted(factors)
+        missing_by_one = Terms(len(objective.fair), 1, 0).weighted(factors)
+        self.ceiling = BLOW_UP * (abs(self.initial) + missing_by_one)
 
-    def measure(self) -> list[float]:
+    def measure(self) -> Terms:
         with torch.no_grad():
-            terms: list[float] = self.objective.terms(self.network, self.step).tolist()
-        self.curve.append([self.step, *terms])
-        return terms
+            self.curve[self.step] = Terms(*self.objective.terms(self.network, self.step).tolist())
+        return self.curve[self.step]
 
     def backward(self, with_distance: bool) -> float:
         """Leave the loss's gradient in the parameters, and return the loss."""
@@ -55,19 +53,19 @@ class _Run:
         with self.objective.recipe.refiner.blamed():
             if loss.requires_grad:
                 loss.backward()
-        self.latest = terms.tolist()
+        self.latest = Terms(*terms.tolist())
         return float(loss.detach())
 
     def adam(self, training: Training) -> None:
         optimizer = torch.optim.Adam(self.parameters, lr=training.learning_rate, fused=True)
         for step in tracked(range(1, training.epochs + 1), "Training", training.epochs):
-            if self.backward(with_distance=self.factors[1] > 0) > self.ceiling:
+            if self.backward(with_distance=self.factors.distance > 0) > self.ceiling:
                 raise self.objective.diverged(self.step, "the loss blew up")
             optimizer.step()
             self.step = step
             if step % self.every == 0 or step == training.epochs:
                 self.measure()
-        if self.factors @ self.curve[-1][1:] > self.ceiling:
+        if last(self.curve).weighted(self.factors) > self.ceiling:
             raise self.objective.diverged(self.step, "the loss blew up")
 
     def lbfgs(self, training: Training) -> None:
@@ -82,7 +80,7 @@ class _Run:
 
         def record(_: Array) -> None:
             self.step += 1
-            self.curve.append([self.step, *self.latest])
+            self.curve[self.step] = self.latest
 
         with single_threaded():
             found = optimize.minimize(
@@ -94,15 +92,14 @@ class _Run:
                 options={"maxiter": training.epochs, "ftol": 1e-5, "gtol": 1e-7, "maxls": 12},
             )
             vector_to_parameters(like.new_tensor(found.x), self.parameters)
-            self.curve.pop()
             self.measure()
 
 
-def train(start: Any, objective: Objective, factors: Array, training: Training) -> Trained:
+def train(start: Any, objective: Objective, factors: Terms, training: Training) -> Trained:
     """Minimise `factors` · (L, W, Ω) from a copy of the network `start`."""
     with objective.recipe.refiner.blamed():
         network = copy.deepcopy(start)
     run = _Run(network, objective, factors, training.epochs)
     if run.parameters:
         {"adam": run.adam, "lbfgs": run.lbfgs}[training.optimizer](training)
-    return Trained(network.eval(), np.array(run.curve))
+    return Trained(network.eval(), run.curve)

@@ -11,6 +11,10 @@ from fairaudit.inputs.table import InputTable
 Coding = dict[str, float | list[str]]
 
 
+def dummy_name(feature: str, category: str) -> str:
+    return f"{feature} = {category}"
+
+
 def coding_of(table: InputTable, features: list[str]) -> Coding:
     coding: Coding = {}
     for name in features:
@@ -34,9 +38,9 @@ def encoded(table: InputTable, coding: Coding) -> tuple[dict[str, Array], Array]
     unseen = np.zeros(len(table), dtype=bool)
     for name, rule in coding.items():
         if isinstance(rule, list):
-            texts = table.texts(name)
-            unseen |= ~texts.isin(rule).to_numpy()
-            columns |= {f"{name} = {c}": (texts == c).to_numpy(dtype=float) for c in rule}
+            codes = table.codes(name, rule)
+            unseen |= codes < 0
+            columns |= {dummy_name(name, c): (codes == at) * 1.0 for at, c in enumerate(rule)}
         else:
             values = table.numbers(name)
             unseen |= np.isnan(values)

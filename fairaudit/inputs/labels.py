@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract import Array, Finding
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns
@@ -18,7 +18,7 @@ PROBABILITY = "inclusion_probability"
 
 
 @dataclass
-class Labels:
+class Gathered:
     """One entry per row of the data, NaN where unlabelled. Weights have mean one."""
 
     fair: Array
@@ -133,8 +133,8 @@ def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     return np.asarray(values)
 
 
-def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns) -> Labels:
-    labels = Labels(np.full(len(data), np.nan), np.full(len(data), np.nan))
+def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns) -> Gathered:
+    labels = Gathered(np.full(len(data), np.nan), np.full(len(data), np.nan))
     named = settings.inclusion_probability
 
     def from_data(rows: Array) -> Array:
@@ -164,7 +164,7 @@ def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns)
     return labels
 
 
-def clusters(data: InputTable, labels: Labels, column: str) -> Array:
+def clusters(data: InputTable, labels: Gathered, column: str) -> Array:
     """A code per row, −1 where unlabelled. The column may be in the data or beside the labels."""
     names = data.texts(column) if data.has(column) else pd.Series("", range(len(data)), dtype="str")
     for table, filled, rows in labels.joins:
@@ -177,15 +177,3 @@ def clusters(data: InputTable, labels: Labels, column: str) -> Array:
     codes = np.full(len(data), -1, dtype=np.int32)
     codes[rows] = pd.factorize(names.iloc[rows], sort=True)[0]
     return codes
-
-
-def label_weights(labelled: Case) -> Array:
-    dataset = labelled.dataset
-    return np.asarray(dataset["weight"].values) if "weight" in dataset else np.ones(len(labelled))
-
-
-def label_units(labelled: Case) -> Array:
-    """The independent unit that each label belongs to: its cluster, or itself."""
-    if "cluster" in labelled.dataset:
-        return np.unique(labelled.dataset["cluster"].values, return_inverse=True)[1]
-    return np.arange(len(labelled))

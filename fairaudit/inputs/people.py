@@ -1,44 +1,36 @@
 """From the settings' tables to one validated case."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract import Array, Case, Categorical, Finding, Labels
+from fairaudit.contract.robust import is_wild
 from fairaudit.errors import InputError, counted, listed, raise_all
 from fairaudit.inputs import features, labels, limits, reference
-from fairaudit.inputs.partitions import parquet_files
-from fairaudit.inputs.reader import existing, is_path, read_table
+from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import InputTable, normalised
-from fairaudit.robust import is_wild
 
 
 @dataclass(frozen=True)
 class People:
-    """Every row that was read, in input order.
-
-    Beside the contract's variables, the case's dataset may hold `weight` (of each label),
-    `cluster`, `groups` (codes into `categories`, −1 if unknown), and `representative` (false for
-    labelled rows that were added to a sample of a larger table).
-    """
+    """Every row that was read, in input order."""
 
     case: Case
     index: pd.Index
     ids: pd.Series | None
-    categories: dict[str, list[str]]
     coding: features.Coding
     findings: list[Finding]
     reference_description: str | None = None
-    totals: dict[str, int] | None = None  # rows read and used, when the case is only a sample
+    totals: dict[Literal["read", "used"], int] | None = None  # when the case is only a sample
 
     def sorted_rows(self) -> Array:
-        """The usable rows, ordered by content, so that no result depends on the file's order."""
-        rows = np.flatnonzero(usable(self.case))
+        """The rows with a score, ordered by content, so no result depends on the file's order."""
+        rows = np.flatnonzero(np.isfinite(self.case.score))
         score = self.case.score[rows]
         order = np.argsort(score)
         if (np.diff(score[order]) == 0).any():
@@ -53,24 +45,6 @@ def usable(case: Case) -> Array:
     for column in (*case.attributes.T, *case.instruments.T):
         present &= np.isfinite(column)
     return np.asarray(present)
-
-
-def representative(case: Case) -> Array:
-    """True for the rows that stand for the population."""
-    if "representative" in case.dataset:
-        return np.asarray(case.dataset["representative"].values, dtype=bool)
-    return np.ones(len(case), dtype=bool)
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def described_files(role: str, sources: Sequence[object]) -> list[dict[str, str]]:
-    paths = [existing(str(source)) for source in sources if is_path(source)]
-    files = [file for path in paths for file in (parquet_files(path) if path.is_dir() else [path])]
-    return [{"role": role, "name": file.name, "sha256": sha256(file)} for file in files]
 
 
 def data_columns(settings: Columns, label_tables: list[InputTable]) -> list[str]:
@@ -139,21 +113,22 @@ def _outliers(data: InputTable, name: str, rows: Array, values: Array) -> list[F
     return [Finding("outlier", message)]
 
 
-def _groups(data: InputTable, names: list[str]) -> tuple[Array, dict[str, list[str]]]:
-    codes, categories = np.empty((len(data), len(names)), dtype=np.int16), {}
-    for position, name in enumerate(names):
-        column, categories[name] = data.categories(name)
+def _groups(data: InputTable, names: list[str]) -> dict[str, Categorical]:
+    groups = {}
+    for name in sorted(names):
+        codes, categories = data.categories(name)
         advice = "A column of numbers belongs among the attributes."
         limits.refuse_above(
-            limits.GROUP_CATEGORIES, len(categories[name]), f"categories of {name!r}", advice
+            limits.GROUP_CATEGORIES, len(categories), f"categories of {name!r}", advice
         )
-        codes[:, position] = column
-    return codes, categories
+        groups[name] = Categorical(codes, tuple(categories))
+    return groups
 
 
-def _lookalikes(categories: dict[str, list[str]]) -> list[Finding]:
+def _lookalikes(groups: dict[str, Categorical]) -> list[Finding]:
     findings = []
-    for group, names in categories.items():
+    for group, known in groups.items():
+        names = known.names
         folded = pd.Series(names, index=[name.casefold() for name in names])
         if len(alike := folded[folded.index.duplicated(keep=False)]):
             message = f"In {group!r}, {listed(alike)} differ only in letter case and count apart."
@@ -161,35 +136,44 @@ def _lookalikes(categories: dict[str, list[str]]) -> list[Finding]:
     return findings
 
 
-def people_of(data: InputTable, label_tables: list[InputTable], settings: Columns) -> People:
+def people_of(
+    data: InputTable,
+    label_tables: list[InputTable],
+    settings: Columns,
+    representative: Array | None = None,
+) -> People:
     score = data.numbers(settings.score)
     attributes = {name: data.numbers(name) for name in settings.attributes}
     coding = features.coding_of(data, settings.features)
     feature_columns, had_gap = features.encoded(data, coding)
     found = labels.gather_labels(data, label_tables, settings)
     instruments = {name: data.numbers(name) for name in settings.instruments}
-    case = Case.of(attributes, score, features=feature_columns, instruments=instruments)
+    rows, groups = np.flatnonzero(np.isfinite(found.fair)), _groups(data, settings.groups)
+    uneven = len(rows) and np.ptp(found.weight[rows]) > 1e-9
+    cluster = labels.clusters(data, found, settings.cluster)[rows] if settings.cluster else None
+    case = Case.of(
+        attributes,
+        score,
+        labels=Labels(
+            rows, found.fair[rows], None, 1 / found.weight[rows] if uneven else None, cluster
+        ),
+        groups=groups,
+        features=feature_columns,
+        instruments=instruments,
+        representative=representative,
+    )
     used = usable(case)
     findings = _check_columns(data, {settings.score: score, **attributes}, used)
     if lost := int(np.isfinite(found.fair[~used]).sum()):
         findings.append(
             Finding("labels-left-out", f"{lost:,} labels are on rows that were left out.")
         )
-    case = case.with_labels(np.where(used, found.fair, np.nan))
-    rows = np.flatnonzero(case.labelled)
     limits.refuse_above(limits.LABELS, len(rows), "labels", "Keep a random sample of them.")
     findings += _outliers(data, settings.fair or labels.FAIR, rows, case.fair[rows])
     if gaps := int(had_gap[used].sum()):
         message = f"{gaps:,} rows lack a feature, and take its median or no category."
         findings.append(Finding("features-filled", message, "note"))
-    if len(rows) and np.ptp(found.weight[rows]) > 1e-9:
-        case.dataset["weight"] = "record", found.weight
-    if settings.cluster:
-        case.dataset["cluster"] = "record", labels.clusters(data, found, settings.cluster)
-    codes, categories = _groups(data, sorted(settings.groups))
-    if categories:
-        case.dataset["groups"] = ("record", "group"), codes
-    findings += _lookalikes(categories)
+    findings += _lookalikes(groups)
     if found.sources > 1:
         message = (
             "The labels come from several sources. If more were added because an earlier audit "
@@ -201,7 +185,6 @@ def people_of(data: InputTable, label_tables: list[InputTable], settings: Column
         case=case,
         index=pd.RangeIndex(len(data)) if data.from_file else data.frame.index,
         ids=data.texts(settings.id) if settings.id else None,
-        categories=categories,
         coding=coding,
         findings=list(dict.fromkeys(findings)),
     )
@@ -222,13 +205,13 @@ def with_reference(
 ) -> People:
     if given is None:
         return people
-    counted = usable(people.case) & representative(people.case)
+    counted = usable(people.case) & people.case.representative
     sample, description = reference.resolve(
         given, data, np.where(counted, people.case.score, np.nan)
     )
     return replace(
         people,
-        case=Case(people.case.dataset, sample),
+        case=replace(people.case, reference=sample),
         reference_description=description,
         findings=list(dict.fromkeys(people.findings + findings)),
     )
@@ -238,12 +221,3 @@ def read_people(settings: Settings) -> People:
     given, findings = reference.read_reference(settings)
     data, label_tables = read_data(settings, reference.columns_needed(given))
     return with_reference(people_of(data, label_tables, settings), data, given, findings)
-
-
-def input_files(settings: Settings) -> list[dict[str, str]]:
-    sources = {
-        "data": [settings.data],
-        "labels": labels.sources(settings),
-        "reference": [settings.reference],
-    }
-    return [file for role in sources for file in described_files(role, sources[role])]

@@ -110,6 +110,10 @@ class Method(Strict):
     estimator: str = Field("auto", description="Local estimator.")
     refiner: str = Field("auto", description="Refiner architecture.")
     distance: str = Field("exact-w1", description="Distance to the reference.")
+    start: Literal["auto", "score", "estimate"] | None = Field(
+        None, description="What the refiner starts from; by default a named estimator's estimate."
+    )
+    correction: str = Field("default", description="The method to store and apply, or a baseline.")
     baselines: Names | None = Field(None, description="Baselines; by default all that can run.")
     distance_weight: Annotated[Number, Field(ge=0)] | Literal["auto"] = Field(
         "auto", description="The distance's weight in the loss, in score units."
@@ -149,6 +153,7 @@ class Settings(Computing, Method, Columns):
         None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
     )
     threshold: Number | None = Field(None, description="The decision cut-off, in score units.")
+    analyses: Names = Field([], description="Analyses that must run, and that can trip the gate.")
     correct: bool = Field(True, description="Fit the correction; off, only measure.")
     coverage: Number = Field(0.9, ge=0.5, lt=1, description="Coverage of each score's interval.")
     filing: Filing = Field(Filing(), description="Text for the report's filing section.")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -145,3 +145,7 @@ class InputTable:
         # "None" is an answer when the question is a category.
         known = np.asarray(~names.str.lower().isin(set(numbers.MISSING) - {"none"}))
         return np.where(known, known.cumsum() - 1, -1)[codes], list(names[known])
+
+    def codes(self, column: str, categories: Sequence[str]) -> Array:
+        """Each row's position among these categories, or −1."""
+        return np.asarray(pd.Index(categories).get_indexer(self.texts(column)))

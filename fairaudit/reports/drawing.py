@@ -27,6 +27,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, GOLD = (
 )
 GREY, INK = "#6b7280", "#1f2933"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, GOLD, GREY)
+SERIES_COLOURS = (ORANGE, BLUE, *COLOURS[2:])  # before and after the correction, then any others
 MARKERS = "os^Dv<>"
 LONGEST_LABEL = 44
 
@@ -64,6 +65,13 @@ def legend(axes: Axes, columns: int = 3) -> None:
         handlelength=1.6,
         columnspacing=1.2,
     )
+
+
+def category_axis(axes: Axes, names: list[str]) -> None:
+    """Categories down the side, the first at the top."""
+    axes.set_yticks(range(len(names)), [label(name, 20) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.figure.subplots_adjust(left=0.33)
 
 
 @contextmanager

@@ -52,6 +52,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str | Link]]
     caption: str = ""
+    marked: Sequence[int] = ()  # the rows to highlight
 
 
 @dataclass(frozen=True)

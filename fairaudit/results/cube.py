@@ -8,9 +8,11 @@ import numpy as np
 import xarray as xr
 
 from fairaudit.errors import InputError
+from fairaudit.frozen import Frozen, Maybe
+from fairaudit.inputs.settings import Number, Strict
+from fairaudit.registry import Described
 from fairaudit.results.manifest import DamagedError
-from fairaudit.results.plain import plain
-from fairaudit.results.record import FORMAT_VERSION
+from fairaudit.version import FORMAT_VERSION
 
 CUBE = "result.nc"
 DIMENSIONS = ("scenario", "method", "label_share", "seed")
@@ -28,12 +30,50 @@ ILLUSTRATIONS = {
 Place = tuple[str, str, float, int]
 
 
-def cube_of(cells: dict[Place, dict[str, Any]], description: dict[str, Any]) -> xr.Dataset:
+class PeriodResult(Frozen):
+    train_mse: Maybe
+    test_mse: Maybe
+    w1: Maybe
+    seconds: float
+    step: list[Maybe]
+    loss: list[Maybe]
+    truth: list[float]
+    estimate: list[float]
+
+
+class CellResult(Frozen):
+    periods: list[PeriodResult]
+    notes: list[str]
+
+
+class Published(Strict):
+    """An error that a paper prints."""
+
+    scenario: str
+    label_share: Number
+    train: Number | None = None
+    test: Number | None = None
+
+
+class StudyDescription(Frozen):
+    """`training` has each method's settings, and a remark is (scenario, method, share, text)."""
+
+    title: str
+    notes: list[str]
+    published: list[Published]
+    quick: bool
+    version: str
+    components: list[Described]
+    training: dict[str, dict[str, str | float | None]]
+    remarks: tuple[tuple[str, str, float, str], ...] = ()
+
+
+def cube_of(cells: dict[Place, CellResult], description: StudyDescription) -> xr.Dataset:
     """NaN marks what was not run, or could not be."""
     axes: list[list[Any]] = [list(dict.fromkeys(values)) for values in zip(*cells, strict=True)]
     axes[2].sort()
     shape = [len(axis) for axis in axes]
-    periods = max(max(len(cell["periods"]) for cell in cells.values()), 1)
+    periods = max(max(len(cell.periods) for cell in cells.values()), 1)
     cube = xr.Dataset(
         coords=dict(zip(DIMENSIONS, axes, strict=True)) | {"period": range(1, periods + 1)}
     )
@@ -46,15 +86,15 @@ def cube_of(cells: dict[Place, dict[str, Any]], description: dict[str, Any]) -> 
         )
     for place, cell in cells.items():
         *at, seed = (axis.index(value) for axis, value in zip(axes, place, strict=True))
-        for period, values in enumerate(cell["periods"]):
+        for period, values in enumerate(cell.periods):
             for name in MEASURES:
-                cube[name].values[(*at, seed, period)] = values[name]
+                cube[name].values[(*at, seed, period)] = np.array(
+                    getattr(values, name), dtype=float
+                )
             for name in ILLUSTRATIONS if seed == 0 else ():
-                cube[name].values[(*at, period)] = np.array(values[name], dtype=float)
-    remarks = sorted(
-        {(*place[:3], note) for place, cell in cells.items() for note in cell["notes"]}
-    )
-    study = json.dumps(plain(description | {"remarks": remarks}))
+                cube[name].values[(*at, period)] = np.array(getattr(values, name), dtype=float)
+    remarks = sorted({(*place[:3], note) for place, cell in cells.items() for note in cell.notes})
+    study = description.model_copy(update={"remarks": tuple(remarks)}).model_dump_json()
     return cube.assign_attrs(format_version=FORMAT_VERSION, study=study)
 
 

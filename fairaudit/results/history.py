@@ -11,12 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fairaudit.inputs.people import sha256
-from fairaudit.results import atomic
+from fairaudit import atomic
+from fairaudit.frozen import json_bytes
+from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import MANIFEST, DamagedError, differences, read_json, read_manifest
-from fairaudit.results.plain import json_bytes
-from fairaudit.results.record import FORMAT_VERSION
 from fairaudit.results.store import SUMMARY
+from fairaudit.version import FORMAT_VERSION
 
 HEAD = "head.json"
 RECORDS = "records"

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fairaudit.errors import InputError
-from fairaudit.inputs.people import sha256
-from fairaudit.results.plain import json_bytes
-from fairaudit.results.record import FORMAT_VERSION
+from fairaudit.frozen import json_bytes
+from fairaudit.inputs.files import sha256
+from fairaudit.version import FORMAT_VERSION
 
 MANIFEST = "manifest.json"
 

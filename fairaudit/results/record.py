@@ -2,32 +2,60 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import Field
 
-from fairaudit.contract import Array, Case, Finding, State, WeightedSample
-from fairaudit.evidence.assessment import Evidence
-from fairaudit.evidence.windows import Family
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
+from fairaudit.contract import Finding, State
+from fairaudit.correction.correction import Correction, with_interval
+from fairaudit.correction.description import Description
+from fairaudit.correction.model import under
+from fairaudit.evidence.analyses import StoredSection
+from fairaudit.evidence.summary import Summary
+from fairaudit.evidence.windows import Family, StoredFamily
+from fairaudit.fitting.outcome import CORRECTED
+from fairaudit.frozen import Frozen
+from fairaudit.inputs.features import Coding
+from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.people import People
-from fairaudit.results.plain import plain
+from fairaudit.inputs.settings import Settings
+from fairaudit.registry import Described
+from fairaudit.results import format_1, rows
 
-FORMAT_VERSION = 1
-TABLES = ("attribute", "feature", "instrument")
-EXTRAS = ("weight", "cluster", "groups", "representative")
+EARLIER = "earlier."  # in a record's state, marks the correction that this one was refitted from
 
 
-def corrected_frame(
-    corrected: Array, half_width: float | None, out_of_range: Array, index: pd.Index
-) -> pd.DataFrame:
-    width = np.nan if half_width is None else half_width
-    columns = {"corrected": corrected, "lower": corrected - width, "upper": corrected + width}
-    return pd.DataFrame({**columns, "out_of_range": out_of_range.astype(bool)}, index=index)
+class Provenance(Frozen):
+    created: str
+    method_version: int = 1
+    versions: dict[str, str]
+    seed: int
+    config: dict[str, Any]
+    components: tuple[Described, ...]
+    inputs: tuple[InputFile, ...]
+
+
+class Context(Frozen):
+    """What applying, rerunning, comparing and rendering need beside the arrays."""
+
+    windows: tuple[StoredFamily, ...]
+    inherited: bool
+    categories: dict[str, tuple[str, ...]]
+    control_categories: dict[str, tuple[str, ...]] = Field({})
+    rater_names: tuple[str, ...] = ()
+    coding: Coding
+    input_findings: tuple[Finding, ...]
+    reference_description: str | None
+    totals: dict[Literal["read", "used"], int] | None
+    index_name: str | None
+    correction: Description | None = None
+    earlier: Description | None = None
+    sections: dict[str, StoredSection] = Field({})
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +63,59 @@ class Record:
     tree: xr.DataTree
     state: State
 
-    @cached_property
-    def summary(self) -> dict[str, Any]:
+    @classmethod
+    def of(
+        cls,
+        summary: Summary,
+        provenance: Provenance,
+        context: Context,
+        nodes: dict[str, xr.Dataset],
+        state: State,
+    ) -> "Record":
+        texts = {"summary": summary, "provenance": provenance, "context": context}
+        attrs = {name: json.dumps(value.model_dump(mode="json")) for name, value in texts.items()}
+        root = xr.Dataset(attrs=attrs | {"format_version": summary.format_version})
+        return cls(xr.DataTree.from_dict({"/": root, **nodes}), state)
+
+    @property
+    def stored_summary(self) -> dict[str, Any]:
+        """A new copy of summary.json's content."""
         return dict(json.loads(self.tree.attrs["summary"]))
 
-    @cached_property
-    def provenance(self) -> dict[str, Any]:
+    @property
+    def stored_provenance(self) -> dict[str, Any]:
         return dict(json.loads(self.tree.attrs["provenance"]))
 
     @cached_property
-    def context(self) -> dict[str, Any]:
-        """What applying, rerunning and comparing need beside the arrays."""
-        return dict(json.loads(self.tree.attrs["context"]))
+    def summary(self) -> Summary:
+        return Summary.model_validate_json(self.tree.attrs["summary"])
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance.model_validate_json(self.tree.attrs["provenance"])
+
+    @cached_property
+    def context(self) -> Context:
+        return Context.model_validate_json(self.tree.attrs["context"])
+
+    @cached_property
+    def settings(self) -> Settings:
+        """As they were given, but with files known by name only."""
+        config = self.provenance.config
+        return Settings.model_validate({k: config[k] for k in config if k in Settings.model_fields})
+
+    @cached_property
+    def correction(self) -> Correction | None:
+        if not self.summary.correction.fitted:
+            return None
+        state = {key: value for key, value in self.state.items() if not key.startswith(EARLIER)}
+        return Correction(self.context.correction or format_1.description(self), state)
+
+    @property
+    def earlier(self) -> Correction | None:
+        """The correction that this one was refitted from."""
+        stored = self.context.earlier
+        return None if stored is None else Correction(stored, under(EARLIER, self.state))
 
     def node(self, path: str) -> xr.Dataset:
         return self.tree.children[path].to_dataset()
@@ -57,119 +126,31 @@ class Record:
         return (children[str(number)].to_dataset() for number in range(len(children)))
 
     def windows(self) -> list[Family]:
-        return [Family.from_json(stored) for stored in self.context["windows"]]
+        return [stored.restored() for stored in self.context.windows]
 
     def index(self) -> pd.Index:
         case = self.node("case")
         if "index" not in case:
             return pd.RangeIndex(case.sizes["record"])
-        return pd.Index(case["index"].values, name=self.context["index_name"])
+        return pd.Index(case["index"].values, name=self.context.index_name)
 
     def corrected(self, index: pd.Index) -> pd.DataFrame:
-        node = self.node("estimates")
+        node, correction = self.node("estimates"), self.summary.correction
         values = np.full(len(index), np.nan)
-        if self.summary["correction"]["fitted"]:
+        if correction.fitted:
             values = node["estimate"].loc[CORRECTED].values
-        half_width = self.summary["correction"].get("half_width")
-        return corrected_frame(values, half_width, node["out_of_range"].values, index)
+        outside, scale = node["out_of_range"].values.astype(bool), self.summary.scale.restored()
+        return pd.DataFrame(with_interval(values, outside, scale, correction.half_width), index)
 
     def people(self) -> People:
         """The audit's input, as it was read."""
-        node, reference = self.node("case"), None
-        if "reference" in self.tree.children:
-            stored = self.node("reference")
-            reference = WeightedSample(
-                stored["value"].values, stored["weight"].values, float(stored["size"])
-            )
-        attributes, features, instruments = (
-            dict(zip(node[table].values.tolist(), node[f"{table}s"].values.T, strict=True))
-            if table in node
-            else {}
-            for table in TABLES
-        )
-        case = Case.of(
-            attributes, node["score"], fair=node["fair"], features=features, instruments=instruments
-        )
-        case.dataset.update({name: node[name].variable for name in EXTRAS if name in node})
+        node, context = self.node("case"), self.context
         return People(
-            case=replace(case, reference=reference),
+            case=rows.stored_case(self),
             index=self.index(),
             ids=pd.Series(node["id"].values, dtype="str") if "id" in node else None,
-            categories=self.context["categories"],
-            coding=self.context["coding"],
-            findings=[Finding(**finding) for finding in self.context["input_findings"]],
-            reference_description=self.context["reference_description"],
-            totals=self.context["totals"],
+            coding=context.coding,
+            findings=list(context.input_findings),
+            reference_description=context.reference_description,
+            totals=context.totals,
         )
-
-
-def _case_node(people: People) -> xr.Dataset:
-    dataset = people.case.dataset.drop_vars("record")
-    dataset = dataset.drop_dims([table for table in TABLES if not dataset.sizes[table]])
-    if people.ids is not None:
-        dataset["id"] = "record", people.ids.to_numpy(dtype=object)
-    index = people.index
-    storable = index.inferred_type in ("integer", "string") and not index.hasnans
-    if storable and not index.equals(pd.RangeIndex(len(index))):
-        dataset["index"] = (
-            "record",
-            index.to_numpy(np.int64 if index.inferred_type == "integer" else object),
-        )
-    return dataset
-
-
-def _estimate_nodes(people: People, order: Array, outcome: Outcome | None) -> dict[str, xr.Dataset]:
-    """Every method's estimates, back in input order with NaN in the rows that were left out."""
-    rows = len(people.case)
-    fitted = {} if outcome is None else outcome.estimates
-    methods = np.array(list(fitted) or [UNCORRECTED], dtype=object)
-    estimates, out_of_range = np.full((len(methods), rows), np.nan), np.zeros(rows, dtype=np.int8)
-    for values, name in zip(estimates, methods, strict=True):
-        values[order] = people.case.score[order] if name == UNCORRECTED else fitted[name]
-    nodes = {}
-    if outcome is not None:
-        out_of_range[order] = outcome.out_of_range
-        if outcome.heldout:
-            nodes["heldout"] = xr.Dataset(
-                {"estimate": (("method", "record"), list(outcome.heldout.values()))},
-                coords={
-                    "method": np.array(list(outcome.heldout), dtype=object),
-                    "record": order[people.case.labelled[order]],
-                },
-            ).sortby("record")
-    nodes["estimates"] = xr.Dataset(
-        {"estimate": (("method", "record"), estimates), "out_of_range": ("record", out_of_range)},
-        coords={"method": methods, "record": np.arange(rows)},
-    )
-    return nodes
-
-
-def build_tree(
-    people: People,
-    order: Array,
-    outcome: Outcome | None,
-    evidence: Evidence,
-    provenance: dict[str, Any],
-    context: dict[str, Any],
-) -> xr.DataTree:
-    """`order` lists the input rows in the order that `outcome` has them."""
-    nodes = {
-        "case": _case_node(people),
-        **_estimate_nodes(people, order, outcome),
-        **evidence.nodes,
-    }
-    if (reference := people.case.reference) is not None:
-        arrays = {"value": ("point", reference.values), "weight": ("point", reference.weights)}
-        nodes["reference"] = xr.Dataset({**arrays, "size": ((), reference.size)})
-    context = context | {
-        "categories": people.categories,
-        "coding": people.coding,
-        "input_findings": [asdict(finding) for finding in people.findings],
-        "reference_description": people.reference_description,
-        "totals": people.totals,
-        "index_name": None if people.index.name is None else str(people.index.name),
-    }
-    summary = {"format_version": FORMAT_VERSION, **evidence.summary}
-    texts = {"summary": summary, "provenance": provenance, "context": context}
-    root = xr.Dataset(attrs={name: json.dumps(plain(value)) for name, value in texts.items()})
-    return xr.DataTree.from_dict({"/": root.assign_attrs(format_version=FORMAT_VERSION), **nodes})

@@ -1,13 +1,13 @@
 """A record to and from its files. They hold arrays and JSON only, so opening them runs nothing."""
 
-import json
 from pathlib import Path
 
-import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from fairaudit.errors import InputError
+from fairaudit.frozen import json_bytes
+from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import (
     MANIFEST,
     DamagedError,
@@ -16,20 +16,24 @@ from fairaudit.results.manifest import (
     read_manifest,
 )
 from fairaudit.results.netcdf import netcdf_bytes, read_tree
-from fairaudit.results.plain import json_bytes
 from fairaudit.results.record import Record
+from fairaudit.results.tables import write_table
 
 SUMMARY = "summary.json"
 TREE = "result.nc"
 MODEL = "model.safetensors"
 CORRECTED_CSV = "corrected.csv"
+METRICS_CSV = "metrics.csv"
 
 
 def write_record(record: Record, folder: Path) -> None:
-    (folder / SUMMARY).write_bytes(json_bytes(json.loads(record.tree.attrs["summary"])))
+    (folder / SUMMARY).write_bytes(json_bytes(record.stored_summary))
+    write_table(folder / METRICS_CSV, [metrics_frame(record.summary)])
     (folder / TREE).write_bytes(netcdf_bytes(record.tree))
-    state = {name: np.array(value, order="C") for name, value in record.state.items()}
-    (folder / MODEL).write_bytes(safetensors.numpy.save(state))
+    correction = record.correction
+    (folder / MODEL).write_bytes(
+        correction._bytes(record.state) if correction else safetensors.numpy.save({})
+    )
 
 
 def require_audit_folder(folder: Path) -> None:

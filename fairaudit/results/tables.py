@@ -12,11 +12,11 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
+from fairaudit import atomic
 from fairaudit.errors import InputError
 from fairaudit.inputs.numbers import PLAIN
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.table import FORMULA_START, normalised
-from fairaudit.results import atomic
 
 
 def beside(theirs: Mapping[str, Any], ours: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fairaudit.contract import WeightedSample
-from fairaudit.fitting.runtime import seeded
+from fairaudit.correction.runtime import seeded
 from fairaudit.registry import Component
 from fairaudit.testing.samples import require, require_close
 

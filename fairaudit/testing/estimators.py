@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
-from fairaudit.fitting.comparison import fit_baseline
+from fairaudit.contract import Array, Case, HasFormula, Rows
+from fairaudit.correction.model import fit_component
 from fairaudit.registry import Component
 from fairaudit.testing.samples import require, require_close, sample_case, through_a_file
 
 
 def _training_case(part: Component) -> Case:
     case = sample_case(part)
-    return case if part.spec.kind == "baseline" else Case(case.with_labels(None).dataset)
+    return case if part.spec.kind == "baseline" else case.unsupervised()
 
 
 def _fitted(part: Component) -> Any:
-    return fit_baseline(part, _training_case(part), seed=1)
+    return fit_component(part, _training_case(part), seed=1)
 
 
 def _on_new_rows(part: Component, fitted: Any) -> Array:
@@ -37,7 +37,7 @@ def deterministic(part: Component) -> None:
 def inputs_unchanged(part: Component) -> None:
     """`fit` and `estimate` leave their case as it was."""
     case = _training_case(part)
-    fitted = fit_baseline(part, case, seed=1)
+    fitted = fit_component(part, case, seed=1)
     require(case.dataset.identical(_training_case(part).dataset), "`fit` changed the case.")
     fitted.estimate(case)
     require(case.dataset.identical(_training_case(part).dataset), "`estimate` changed the case.")
@@ -65,6 +65,14 @@ def row_by_row(part: Component) -> None:
     require_close(part.estimate(fitted, case)[:5], alone, "rows in a batch and alone")
 
 
+def formula_agrees(part: Component) -> None:
+    """A `formula`, if there is one, gives what `estimate` does."""
+    fitted, case = _fitted(part), sample_case(part, seed=2)
+    if isinstance(fitted, HasFormula):
+        found = fitted.formula()(Rows.of(case))
+        require_close(part.estimate(fitted, case), found, "`estimate` and the formula")
+
+
 RULES = (
     valid_output,
     deterministic,
@@ -72,4 +80,5 @@ RULES = (
     keeps_coordinates,
     saves_and_loads,
     row_by_row,
+    formula_agrees,
 )

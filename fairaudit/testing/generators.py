@@ -24,8 +24,11 @@ def _numbers(generator: Component, seed: int) -> Array:
 def valid_output(generator: Component) -> None:
     """Each period has finite scores and truths, one per row, and the same columns throughout."""
     cases = [c for period in periods_of(generator, 0) for c in (period.case, period.test_case)]
-    columns = {(*case.attribute_names, case.features.shape[1]) for case in cases}
-    require(len(columns) == 1 and cases[0].attribute_names, f"the columns are {columns}.")
+    columns = {(*case.attribute_names, *case.groups, case.features.shape[1]) for case in cases}
+    require(
+        len(columns) == 1 and (cases[0].attribute_names or cases[0].groups),
+        f"the columns are {columns}.",
+    )
 
 
 def deterministic(generator: Component) -> None:

@@ -1,52 +1,46 @@
 """The rules for refiners. Each docstring is the rule as a failure states it."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from fairaudit.contract import Batch, Case
-from fairaudit.fitting.correction import Correction
-from fairaudit.fitting.fitter import Fit, Fitter
+from fairaudit.contract import Array, Batch, RefinerHasFormula, Rows
+from fairaudit.correction.correction import corrected_case
+from fairaudit.correction.network import build_network, network_state, output_of
+from fairaudit.fitting.door import fit_correction
 from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.two_step import Fit, TwoStepLearner
 from fairaudit.inputs.settings import Method
-from fairaudit.registry import Component, discover
+from fairaudit.registry import BUILT_IN, Component, discover
 from fairaudit.testing.samples import require, require_close, sample_case, through_a_file
 
 
-def _trained(refiner: Component) -> tuple[Fitter, Fit]:
-    built_in = discover([])
-    recipe = Recipe(
-        Method(estimator="identity", epochs=5, distance_weight=1),
-        built_in.choose("estimator", "fairaudit-toolkit:identity", {}),
-        refiner,
-        built_in.choose("distance", "fairaudit-toolkit:exact-w1", {}),
-        {},
-    )
+def _recipe(refiner: Component) -> Recipe:
+    method = Method(estimator=f"{BUILT_IN}:identity", epochs=5, distance_weight=1, baselines=[])
+    return replace(Recipe.of(method, discover([])), refiner=refiner)
+
+
+def _corrected(refiner: Component) -> Array:
+    correction = fit_correction(_recipe(refiner), sample_case(refiner), seed=1).correction
+    return corrected_case(correction, sample_case(refiner, seed=2), reestimate=True)["corrected"]
+
+
+def _trained(refiner: Component) -> tuple[TwoStepLearner, Fit]:
+    """The module itself, which a correction does not keep."""
     case = sample_case(refiner)
-    fitter = Fitter(recipe, case, seed=1)
-    return fitter, fitter.fit(np.flatnonzero(case.labelled), case.reference)
-
-
-def _correction(refiner: Component) -> Correction:
-    fitter, fit = _trained(refiner)
-    return fitter.correction(fit)
-
-
-def _corrected(correction: Correction, case: Case | None = None) -> Any:
-    case = sample_case(correction.refiner, seed=2) if case is None else case
-    return correction.refine(case, case.score)
+    learner = TwoStepLearner(_recipe(refiner), case, seed=1)
+    return learner, learner.fit(np.flatnonzero(case.labelled), case.reference)
 
 
 def valid_output(refiner: Component) -> None:
     """The module returns one finite number per row, in training and on new rows."""
-    _corrected(_correction(refiner))
+    _corrected(refiner)
 
 
 def deterministic(refiner: Component) -> None:
     """All randomness comes from `rng` or torch's generator, so a seed fixes the result."""
-    first, second = (_corrected(_correction(refiner)) for _ in range(2))
-    require_close(first, second, "two fits with one seed")
+    require_close(_corrected(refiner), _corrected(refiner), "two fits with one seed")
 
 
 def inputs_unchanged(refiner: Component) -> None:
@@ -75,11 +69,11 @@ def trainable(refiner: Component) -> None:
 
 def saves_and_loads(refiner: Component) -> None:
     """A new module that loads the `state_dict` gives the same scores."""
-    trained = _correction(refiner)
-    restored = Correction.restored(
-        through_a_file(trained.state()), trained.estimator, refiner, 2, "cpu"
-    )
-    require_close(_corrected(trained), _corrected(restored), "trained and restored")
+    learner, fit = _trained(refiner)
+    state = through_a_file(network_state(refiner, fit.joint.network))
+    networks = fit.joint.network, build_network(refiner, learner.layout, 2, state).eval()
+    trained, restored = (output_of(refiner, one, fit.objective.batch) for one in networks)
+    require_close(trained, restored, "trained and restored")
 
 
 def row_by_row(refiner: Component) -> None:
@@ -91,4 +85,25 @@ def row_by_row(refiner: Component) -> None:
     require_close(together, torch.cat(alone), "rows in a batch and alone")
 
 
-RULES = (valid_output, deterministic, inputs_unchanged, trainable, saves_and_loads, row_by_row)
+def formula_agrees(refiner: Component) -> None:
+    """A `formula`, if there is one, gives what the module does."""
+    learner, fit = _trained(refiner)
+    if isinstance(learner.refiner, RefinerHasFormula):
+        batch, network = fit.objective.batch, fit.joint.network
+        formula = learner.refiner.formula(learner.layout, network_state(refiner, network))
+        rows = Rows(
+            batch.score.numpy(), tuple(batch.attributes.numpy().T), tuple(batch.features.numpy().T)
+        )
+        found = formula(rows, batch.estimate.numpy(), batch.start.numpy())
+        require_close(output_of(refiner, network, batch), found, "the module and the formula")
+
+
+RULES = (
+    valid_output,
+    deterministic,
+    inputs_unchanged,
+    trainable,
+    saves_and_loads,
+    row_by_row,
+    formula_agrees,
+)

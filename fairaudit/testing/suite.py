@@ -7,7 +7,7 @@ from typing import Any
 from fairaudit.contract.records import SPECS, Spec
 from fairaudit.errors import InputError, suggestion
 from fairaudit.registry import SCRIPT, Component, Provided, Registry, discover, validated_spec
-from fairaudit.testing import distances, estimators, generators, refiners
+from fairaudit.testing import analyses, distances, estimators, generators, refiners
 
 Rule = Callable[[Component], None]
 
@@ -17,6 +17,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "baseline": estimators.RULES,
     "refiner": refiners.RULES,
     "distance": distances.RULES,
+    "analysis": analyses.RULES,
 }
 
 

@@ -1,48 +1,28 @@
-"""`fairaudit.audit`: check the settings, read the people, run the pipeline."""
+"""`fairaudit.audit` and `fairaudit.fit`: check the settings, read the people, run the pipeline."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from fairaudit import progress
+from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
-from fairaudit.fitting.recipe import Recipe
+from fairaudit.inputs.files import input_files
 from fairaudit.inputs.partitions import is_partitioned
-from fairaudit.inputs.people import People, input_files, read_people
-from fairaudit.inputs.settings import Method, Settings, problems_with
-from fairaudit.registry import discover
-from fairaudit.workflows.pipeline import Inherited, audit_people
+from fairaudit.inputs.people import People, read_people
+from fairaudit.inputs.settings import Settings
+from fairaudit.workflows.job import Job, checked, named_parts
+from fairaudit.workflows.pipeline import Arranged, Inherited, audit_people, fit_people
 from fairaudit.workflows.result import Result
 from fairaudit.workflows.sampling import sample_people
 from fairaudit.workflows.workers import mapper
 
-Checked = TypeVar("Checked", bound=Settings)
-
-
-def checked(
-    values: Mapping[str, Any], model: type[Checked], problems: Sequence[str] = ()
-) -> tuple[Checked, Recipe]:
-    """The validated settings and their components, or one error that lists every mistake."""
-    problems = [*problems, *problems_with(model, values)]
-    method = {
-        key: values[key]
-        for key in Method.model_fields
-        if key in values and not problems_with(Method, {key: values[key]})
-    }
-    plugins = values.get("plugins")
-    allowed = [plugins] if isinstance(plugins, str) else plugins
-    try:
-        registry = discover(list(map(str, allowed)) if isinstance(allowed, list | tuple) else None)
-        recipe = Recipe.of(Method(**method), registry)
-    except InputError as error:
-        problems += error.problems
-    raise_all(problems)
-    return model.model_validate(values), recipe
+NOTHING_TO_FIT = "Without labels or a reference no correction is fitted"
 
 
 def people_for(settings: Settings) -> People:
     if settings.correct and settings.device != "cpu":
-        from fairaudit.fitting.runtime import require_device
+        from fairaudit.correction.runtime import require_device
 
         require_device(settings.device)
     if not is_partitioned(settings.data):
@@ -51,11 +31,19 @@ def people_for(settings: Settings) -> People:
         return sample_people(settings, run)
 
 
-def run_audit(
-    settings: Settings, recipe: Recipe, people: People, inherited: Inherited | None = None
-) -> Result:
+def _require_named_parts_run(job: Job[Settings], people: People) -> None:
+    settings = job.settings
+    if not job.recipe.can_fit(people.case):
+        raise_all([f"{NOTHING_TO_FIT}, so {part} would not run." for part in named_parts(settings)])
+    if settings.distance != Settings.model_fields["distance"].default and not people.case.reference:
+        raise InputError(f"Without a reference, the distance {settings.distance!r} would not run.")
+
+
+def run_audit(job: Job[Settings], people: People, inherited: Inherited | None = None) -> Result:
+    settings = job.settings
+    _require_named_parts_run(job, people)
     with progress.shown():
-        record = audit_people(people, settings, recipe, input_files(settings), inherited)
+        record = audit_people(people, job, input_files(settings), inherited)
     partitions = Path(settings.data).resolve() if people.totals else None
     return Result(record, index=people.index, partitions=partitions, computing=settings)
 
@@ -97,5 +85,22 @@ def audit(
     Raises `InputError` on bad input.
     """
     given = {name: value for name, value in locals().items() if name != "other_settings"}
-    settings, recipe = checked(given | other_settings | {"options": options or {}}, Settings)
-    return run_audit(settings, recipe, people_for(settings))
+    job = checked(given | other_settings | {"options": options or {}}, Settings)
+    return run_audit(job, people_for(job.settings))
+
+
+def fit(
+    data: Any, *, score: str, attributes: Sequence[str] | str = (), **settings: Any
+) -> Correction:
+    """Fit the correction that `audit` would, from the same arguments, with no evidence or report.
+
+    Nothing says whether it helps: only an audit recommends a correction.
+    """
+    job = checked({"data": data, "score": score, "attributes": attributes} | settings, Settings)
+    people = people_for(job.settings)
+    case = Arranged.of(people).case
+    if not job.recipe.can_fit(case):
+        raise InputError(f"{NOTHING_TO_FIT}.")
+    _require_named_parts_run(job, people)
+    with progress.shown():
+        return fit_people(people, case, job, None, compare=False).correction

@@ -1,7 +1,7 @@
 """Choosing whom to label: a random draw, spread evenly over the attributes and the score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,19 @@ from fairaudit.evidence.design import spread_sample
 from fairaudit.evidence.sample_size import labels_needed
 from fairaudit.inputs.labels import FAIR, PROBABILITY, ROW_NUMBER
 from fairaudit.inputs.people import People, people_of, read_data
-from fairaudit.inputs.settings import PlanSettings, validated
+from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.results.tables import beside
-from fairaudit.workflows.pipeline import sorted_case
+from fairaudit.workflows.pipeline import Arranged
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The verdict so far, and how many more labels would probably settle it."""
+
+    labelled: int
+    verdict: Verdict | None = None
+    more_labels: int | None = None
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Plan:
     people: People
     rows: Array  # positions in the data
     probability: Array
-    advice: dict[str, Any]
+    advice: Advice
 
     def frame(self) -> pd.DataFrame:
         """The chosen rows. A file's have the columns that the plan used, and a frame's have all."""
@@ -36,7 +45,7 @@ class Plan:
         else:
             chosen = self.data.frame.iloc[self.rows]
         chosen = chosen.assign(**{PROBABILITY: self.probability})
-        chosen.attrs = dict(self.advice)
+        chosen.attrs = asdict(self.advice)
         return chosen
 
     def _columns(self, extra: list[str]) -> pd.DataFrame:
@@ -61,18 +70,16 @@ class Plan:
         return beside(dict(theirs.items()), ours)
 
 
-def _advice(people: People, settings: PlanSettings) -> dict[str, Any]:
-    """The verdict so far, and how many more labels would probably settle it."""
-    case, population, _ = sorted_case(people)
-    labelled = case.take(case.labelled)
-    advice: dict[str, Any] = {"labelled": len(labelled), "verdict": None, "more_labels": None}
-    if settings.tolerance is not None and len(labelled):
-        bias = Bias.of(population, labelled, labelled.score, settings.seed)
-        advice |= {"verdict": bias.verdict(settings.tolerance), "more_labels": 0}
-        if advice["verdict"] == "inconclusive":
-            total = labels_needed(bias, settings.tolerance, len(case), settings.seed)
-            advice["more_labels"] = total and total - len(labelled)
-    return advice
+def _advice(rows: Arranged, settings: PlanSettings) -> Advice:
+    labelled = rows.case.take(rows.case.labelled)
+    if settings.tolerance is None or not len(labelled):
+        return Advice(len(labelled))
+    bias = Bias.of(rows.population, labelled, labelled.score, settings.seed)
+    verdict = bias.verdict(settings.tolerance)
+    if verdict != "inconclusive":
+        return Advice(len(labelled), verdict, 0)
+    total = labels_needed(bias, settings.tolerance, len(rows.case), settings.seed)
+    return Advice(len(labelled), verdict, total and total - len(labelled))
 
 
 def make_plan(settings: PlanSettings) -> Plan:
@@ -80,21 +87,21 @@ def make_plan(settings: PlanSettings) -> Plan:
         raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
     data, label_tables = read_data(settings)
     people = people_of(data, label_tables, settings)
-    advice = _advice(people, settings)
-    budget = settings.budget or advice["more_labels"]
+    rows = Arranged.of(people)
+    advice = _advice(rows, settings)
+    budget = settings.budget or advice.more_labels
     if budget is None:
         raise InputError(
             "Give --budget. It can be left out only with --tolerance and at least five labels, "
             "and only if labelling more rows would probably settle the verdict."
         )
-    order = people.sorted_rows()
-    candidates = order[~people.case.labelled[order]]
+    candidates = rows.order[~rows.case.labelled]
     if budget > len(candidates):
         raise InputError(
             f"The budget is {budget:,}, but only {len(candidates):,} rows can be labelled."
         )
     # Seeded by the labels so far too, so that a later round is not drawn beside the first.
-    rng = np.random.default_rng([settings.seed, advice["labelled"]])
+    rng = np.random.default_rng([settings.seed, advice.labelled])
     columns = np.column_stack([people.case.attributes, people.case.score])[candidates]
     chosen, probability = spread_sample(columns, budget, rng)
     by_row = np.argsort(candidates[chosen])

@@ -12,24 +12,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fairaudit import atomic
+from fairaudit.contract import Scale
+from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
-from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
-from fairaudit.inputs.settings import Computing, Reading, validated
+from fairaudit.inputs.partitions import Piece, pieces_of
+from fairaudit.inputs.settings import Computing, Settings
 from fairaudit.reports.audit import audit_report
 from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import PAGE, report_files
-from fairaudit.results import atomic
+from fairaudit.results.frames import metrics_frame, windows_frame
 from fairaudit.results.manifest import MANIFEST, write_manifest
-from fairaudit.results.record import Record, corrected_frame
+from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, read_record, write_record
 from fairaudit.results.tables import beside, write_table
-from fairaudit.workflows.apply import Corrector
+from fairaudit.workflows.apply import Corrector, correction_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 StrPath = str | os.PathLike[str]
-COLUMNS = ["corrected", "lower", "upper", "out_of_range"]
+COLUMNS = list(OUTPUTS)
 STORED_CHUNK = 1_000_000
 
 
@@ -59,13 +62,27 @@ class Result:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """The dict in summary.json."""
-        return self._record.summary
+        """A copy of the dict in summary.json."""
+        return self._record.stored_summary
+
+    @property
+    def correction(self) -> Correction | None:
+        """The fitted correction on its own, or None if there is none."""
+        return self._record.correction
+
+    def metrics(self) -> pd.DataFrame:
+        """Every headline number, as metrics.csv has them."""
+        return metrics_frame(self._record.summary)
+
+    @property
+    def windows(self) -> pd.DataFrame:
+        """A row per window and stage: its extent, rows, labels, bias, band and verdict."""
+        return windows_frame(self._record)
 
     @property
     def tree(self) -> xr.DataTree:
         """The whole result. docs/formats.md describes its groups."""
-        return self._record.tree
+        return self._record.tree.copy(deep=False)
 
     @property
     def estimates(self) -> xr.DataArray:
@@ -84,11 +101,7 @@ class Result:
 
         `reading` takes the settings `sheet`, `encoding`, `decimal` and `totals`.
         """
-        corrector = Corrector.of(self._record, validated(Reading, reading))
-        if is_partitioned(new_rows):
-            frames = corrector.frames(new_rows, Computing(), reestimate)
-            return pd.concat((frame[COLUMNS] for frame in frames), ignore_index=True)
-        return corrector.correct(corrector.read(new_rows), reestimate)
+        return correction_of(self._record).predict(new_rows, reestimate, **reading)
 
     def figure(self, name: str) -> Figure:
         """Draw one of the report's figures. Its name is its id in the report, such as "bias-0"."""
@@ -103,34 +116,35 @@ class Result:
 
     def _rows(self) -> Iterator[pd.DataFrame]:
         """The rows of corrected.csv."""
-        config = self._record.provenance["config"]
+        settings = self._record.settings
         if self._partitions is not None:
-            reading = Reading(decimal=config["decimal"])
-            if self.summary["correction"]["fitted"]:
-                corrector = Corrector.of(self._record, reading, config["device"])
-                yield from corrector.frames(self._partitions, self._computing)
+            if self.correction is None:
+                yield from (_uncorrected(piece, settings) for piece in pieces_of(self._partitions))
             else:
-                yield from (_uncorrected(p, config, reading) for p in pieces_of(self._partitions))
+                yield from Corrector(self.correction, settings).frames(
+                    self._partitions, self._computing
+                )
         elif self._folder is not None and "sampled" in self.summary["rows"]:
             yield from pd.read_csv(
                 self._folder / CORRECTED_CSV,
-                converters={0: str} if config["id"] else None,
+                converters={0: str} if settings.id else None,
                 chunksize=STORED_CHUNK,
             )
         else:
-            case = self._record.node("case")
-            theirs = {config["id"]: case["id"].values} if config["id"] else {}
-            ours = self._record.corrected(self._record.index())
-            yield beside(theirs | {config["score"]: case["score"].values}, ours)
+            yield stored_rows(self._record)
 
 
-def _uncorrected(piece: Piece, config: dict[str, Any], reading: Reading) -> pd.DataFrame:
-    table = piece.read([*filter(None, [config["id"]]), config["score"]], reading)
-    theirs = {config["id"]: table.texts(config["id"])} if config["id"] else {}
-    empty = corrected_frame(
-        np.full(len(table), np.nan), None, np.zeros(len(table)), table.frame.index
-    )
-    return beside(theirs | {config["score"]: table.numbers(config["score"])}, empty)
+def stored_rows(record: Record) -> pd.DataFrame:
+    case, settings = record.node("case"), record.settings
+    theirs = {settings.id: case["id"].values} if settings.id else {}
+    return beside(theirs | {settings.score: case["score"].values}, record.corrected(record.index()))
+
+
+def _uncorrected(piece: Piece, settings: Settings) -> pd.DataFrame:
+    table = piece.read([*filter(None, [settings.id]), settings.score], settings)
+    theirs = {settings.id: table.texts(settings.id)} if settings.id else {}
+    empty = with_interval(np.full(len(table), np.nan), np.zeros(len(table), bool), Scale(), None)
+    return beside(theirs | {settings.score: table.numbers(settings.score)}, pd.DataFrame(empty))
 
 
 def write_reports(record: Record, folder: Path, audit_folder: str, templates: Path | None) -> None:
@@ -160,7 +174,7 @@ def write_audit(
     write_reports(result._record, folder, ".", templates)
     write_record(result._record, folder)
     write_table(folder / CORRECTED_CSV, result._rows())
-    write_manifest(folder, result._record.provenance | (chain or {}))
+    write_manifest(folder, result._record.stored_provenance | (chain or {}))
 
 
 def load(folder: StrPath) -> Result:

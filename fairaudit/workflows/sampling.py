@@ -63,9 +63,10 @@ def sample_people(settings: Settings, run: Mapper) -> People:
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
     frames, drawn, usable = zip(*parts, strict=True)
     data = InputTable(Path(settings.data).name, pd.concat(frames), names, settings)
-    people = people_of(data, label_tables, settings)
+    people = people_of(
+        data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None
+    )
     if sampler.share < 1:
-        people.case.dataset["representative"] = "record", np.concatenate(drawn).astype(np.int8)
         message = (
             f"The table has {rows:,} rows. Fitting, windows and all counts by attribute or group "
             f"use every label and a random sample of {sum(map(np.sum, drawn)):,} rows."

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import jinja2
 
-from fairaudit.contract.records import SPECS
+from fairaudit import atomic
+from fairaudit.contract.records import SPECS, plural
 from fairaudit.errors import InputError, suggestion
 from fairaudit.registry import RESERVED_NAMES, discover
-from fairaudit.results import atomic
 
 
 def new_plugin(name: str, kind: str, folder: Path) -> list[str]:
@@ -32,6 +32,7 @@ def new_plugin(name: str, kind: str, folder: Path) -> list[str]:
     values = {
         "name": name,
         "kind": kind,
+        "hook": f"fairaudit_{plural(kind)}",
         "package": package,
         "use": use,
         "spec": SPECS[kind].__name__,

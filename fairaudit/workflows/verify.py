@@ -13,8 +13,8 @@ from fairaudit.results import manifest
 from fairaudit.results.history import histories_in
 from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, SUMMARY, read_record, require_audit_folder
-from fairaudit.workflows.audit import checked
-from fairaudit.workflows.pipeline import EARLIER, Inherited, audit_people
+from fairaudit.workflows.job import checked
+from fairaudit.workflows.pipeline import Inherited, audit_people
 
 AGREEMENT = 1e-6  # relative; the same versions on the same kind of processor agree far better
 SHOWN = 10
@@ -37,12 +37,10 @@ def _unequal(stored: Any, fresh: Any, path: str, floor: float) -> Iterator[str]:
 
 
 def recomputed(record: Record) -> Record:
-    settings, recipe = checked(record.provenance["config"], Settings)
-    state = {k.removeprefix(EARLIER): v for k, v in record.state.items() if k.startswith(EARLIER)}
-    inherited = Inherited(state=state)
-    if record.context["inherited"]:
-        inherited = Inherited(record.windows(), record.summary["tolerance"], state)
-    return audit_people(record.people(), settings, recipe, [], inherited)
+    inherited = Inherited(correction=record.earlier)
+    if record.context.inherited:
+        inherited = Inherited(record.windows(), record.summary.tolerance, record.earlier)
+    return audit_people(record.people(), checked(record.provenance.config, Settings), [], inherited)
 
 
 def _rerun_differences(folder: Path) -> list[str]:
@@ -50,7 +48,9 @@ def _rerun_differences(folder: Path) -> list[str]:
     fresh = recomputed(record)
     floor = AGREEMENT * float(np.ptp(record.node("distributions")["edges"].values))
     stored = manifest.read_json(folder / SUMMARY)
-    problems = sorted(_unequal(stored, fresh.summary, str(folder / SUMMARY) + ": ", floor))[:SHOWN]
+    problems = sorted(_unequal(stored, fresh.stored_summary, str(folder / SUMMARY) + ": ", floor))[
+        :SHOWN
+    ]
     arrays = {"the estimates": [r.node("estimates")["estimate"].values for r in (record, fresh)]}
     if "sampled" not in stored["rows"]:
         columns = ["corrected", "lower", "upper"]
@@ -59,8 +59,8 @@ def _rerun_differences(folder: Path) -> list[str]:
     for name, (before, now) in arrays.items():
         if before.shape != now.shape or not np.allclose(before, now, AGREEMENT, floor, True):
             problems.append(f"{folder}: the numbers in {name} recompute differently.")
-    versions = record.provenance["versions"]
-    if problems and versions != fresh.provenance["versions"]:
+    versions = record.stored_provenance["versions"]
+    if problems and versions != fresh.stored_provenance["versions"]:
         used = ", ".join(f"{name} {version}" for name, version in versions.items())
         problems.append(f"The audit was made with other versions, which may explain this: {used}.")
     return [problem.replace(": .", ": ", 1) for problem in problems]

@@ -1,10 +1,14 @@
 """Saving and loading, for components that keep all they learn in one dict of arrays."""
 
+from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from fairaudit.contract import Options, State
+import numpy as np
+
+from fairaudit.contract import Array, Case, Formula, Options, Rows, State
 
 OptionsType = TypeVar("OptionsType", bound=Options)
+CHUNK = 16_384  # rows whose columns stay in the processor's cache through a whole formula
 
 
 class Stateful(Generic[OptionsType]):
@@ -17,3 +21,15 @@ class Stateful(Generic[OptionsType]):
 
     def restore(self, state: State) -> None:
         self.learnt = dict(state)
+
+
+class ByFormula(Stateful[OptionsType], ABC):
+    """A component whose estimate is its formula."""
+
+    @abstractmethod
+    def formula(self) -> Formula: ...
+
+    def estimate(self, case: Case) -> Array:
+        formula, rows = self.formula(), Rows.of(case)
+        parts = (rows.at(slice(first, first + CHUNK)) for first in range(0, len(case), CHUNK))
+        return np.concatenate([formula(part) for part in parts])

@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 from fairaudit.contract import Case, WeightedSample
-from fairaudit.evidence.heldout import half_width
-from fairaudit.fitting.folds import reference_without
+from fairaudit.fitting.folds import half_width, reference_without
 from support import codes, corrected, mse, people
 
 

@@ -57,6 +57,9 @@ def estimator(flaw):
                 "row-by-row": values - values.mean(),
             }.get(flaw, values)
 
+        def formula(self):
+            return lambda rows: rows.score + self.level + (flaw == "formula-agrees")
+
         def state(self):
             return {"level": np.array(self.level)}
 
@@ -88,7 +91,29 @@ def refiner(flaw):
         def build(self, layout, rng):
             return Network(rng)
 
-    return Refiner()
+    class WithFormula(Refiner):
+        def formula(self, layout, state):
+            return lambda rows, estimate, start: start + 1
+
+    return WithFormula() if flaw == "formula-agrees" else Refiner()
+
+
+def analysis(flaw):
+    class Analysis:
+        def analyse(self, audited, rng):
+            case = audited.case
+            if flaw == "inputs-unchanged":
+                case.dataset["score"].values[0] = 0
+            value = {
+                "deterministic": next(CALLS),
+                "ignores-order": case.score[0],
+                "takes-gaps": case.attributes.mean(),
+            }.get(flaw, np.nanmean(case.attributes))
+            status = "fine" if flaw == "valid-output" else "pass"
+            metrics = [contract.Metric("mean", value)]
+            return contract.Analysed(title="Trial", headline="", status=status, metrics=metrics)
+
+    return Analysis()
 
 
 def distance(flaw):
@@ -113,6 +138,7 @@ MAKERS = {
     "baseline": estimator,
     "refiner": refiner,
     "distance": distance,
+    "analysis": analysis,
 }
 
 

@@ -11,7 +11,8 @@ import fairaudit
 from support import FLAGS, contents, corrected, measured, people, read_json, scenario
 
 FILES = (
-    "corrected.csv manifest.json model.safetensors report.html report.ipynb result.nc summary.json"
+    "corrected.csv manifest.json metrics.csv model.safetensors report.html report.ipynb"
+    " result.nc summary.json"
 )
 
 

@@ -140,7 +140,7 @@ def test_a_period_cannot_leave_the_history_folder(review):
 
 @pytest.mark.parametrize(
     "moment",
-    ["fairaudit.workflows.result.write_record", "fairaudit.results.atomic._swap"],
+    ["fairaudit.workflows.result.write_record", "fairaudit.atomic._swap"],
 )
 def test_a_killed_review_loses_nothing_and_the_next_goes_on(review, cli, moment):
     review("q1", people())

@@ -113,7 +113,7 @@ def test_a_damaged_folder_gets_a_clear_message(cli, folder, name):
 
 
 def test_a_newer_folder_asks_for_an_upgrade(folder):
-    newer = read_json(folder / "manifest.json") | {"format_version": 2}
+    newer = read_json(folder / "manifest.json") | {"format_version": 99}
     (folder / "manifest.json").write_text(json.dumps(newer))
     with pytest.raises(fairaudit.InputError, match="Upgrade fairaudit"):
         fairaudit.load(folder)
@@ -124,9 +124,10 @@ def test_a_folder_cannot_name_code_to_run(folder, monkeypatch):
     (folder / "letterhead.html").write_text("planted")
     monkeypatch.syspath_prepend(folder)
     tree = fairaudit.load(folder).tree
-    provenance = json.loads(tree.attrs["provenance"])
-    provenance["components"][1] |= {"name": "planted:Refiner", "distribution": "planted"}
-    tree.attrs["provenance"] = json.dumps(provenance)
+    context = json.loads(tree.attrs["context"])
+    planted = {"name": "planted:Refiner", "distribution": "planted"}
+    context["correction"]["components"][1] |= planted
+    tree.attrs["context"] = json.dumps(context)
     tree.to_netcdf(folder / "result.nc")
     reseal(folder)
     with pytest.raises(fairaudit.InputError, match="Install or register"):

@@ -127,7 +127,7 @@ def change_figures(record: Record) -> list[Figure]:
 
 
 def section(record: Record) -> Section | None:
-    summary = record.summary
+    summary = record.stored_summary
     if summary["offset"] is None:
         return None
     method = METHOD.format(offset=with_band(summary["offset"]), confidence=summary["confidence"])

@@ -65,7 +65,7 @@ def _draw_distributions(axes: Axes, histograms: xr.Dataset, score: str) -> None:
 
 
 def distribution_figure(record: Record) -> Figure:
-    histograms, summary = record.node("distributions"), record.summary
+    histograms, summary = record.node("distributions"), record.stored_summary
     edges, series = histograms["edges"].values, list(histograms["series"].values)
     rows = [
         [span(low, high), *(percent(share, 1) for share in shares)]
@@ -106,7 +106,7 @@ def _methods_table(methods: dict[str, Any]) -> Table:
 
 
 def section(record: Record) -> Section | None:
-    summary = record.summary
+    summary = record.stored_summary
     correction, methods = summary["correction"], summary["methods"]
     if not correction["fitted"]:
         return None
@@ -196,9 +196,9 @@ def _theorem(theorem: dict[str, Any]) -> list[Block]:
 
 
 def training_section(record: Record) -> Section | None:
-    summary = record.summary
+    summary = record.stored_summary
     correction = summary["correction"]
-    if not correction["fitted"]:
+    if "training" not in record.tree.children:
         return None
     trained = record.tree.children["training"].children
     curves = {name: trained[name].to_dataset() for name in FITS if name in trained}

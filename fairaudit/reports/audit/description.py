@@ -83,7 +83,7 @@ def _rates(rates: dict[str, Any], corrected: bool) -> Table:
 
 
 def groups_section(record: Record) -> Section | None:
-    summary = record.summary
+    summary = record.stored_summary
     if not summary["scoring_rates"]:
         return None
     correction = summary["correction"]
@@ -118,7 +118,7 @@ def _draw_decisions(axes: Axes, counts: xr.Dataset, name: str) -> None:
 
 
 def decisions_section(record: Record) -> Section | None:
-    totals = record.summary["decisions"]
+    totals = record.stored_summary["decisions"]
     if totals is None:
         return None
     text = (
@@ -135,7 +135,7 @@ def decisions_section(record: Record) -> Section | None:
         )
     figures, tables = [], []
     for at, (name, counts) in enumerate(
-        zip(record.summary["attributes"], record.numbered("decisions"), strict=True)
+        zip(record.stored_summary["attributes"], record.numbered("decisions"), strict=True)
     ):
         rows = [
             [*row, *(count(counts[e].values[i]) for e in titles)]
@@ -166,7 +166,7 @@ def _draw_dependence(axes: Axes, tenths: xr.Dataset, name: str, score: str) -> N
 
 
 def dependence_section(record: Record) -> Section:
-    summary, rows, figures = record.summary, [], []
+    summary, rows, figures = record.stored_summary, [], []
     for at, (name, tenths) in enumerate(
         zip(summary["attributes"], record.numbered("dependence"), strict=True)
     ):

@@ -76,7 +76,10 @@ LIMITATIONS = [
 
 
 def _filing(record: Record) -> Section:
-    supplied, tolerance = record.provenance["config"]["filing"], record.summary["tolerance"]
+    supplied, tolerance = (
+        record.stored_provenance["config"]["filing"],
+        record.stored_summary["tolerance"],
+    )
     origin = (
         "declared in the audit's settings"
         if tolerance["declared"]
@@ -110,7 +113,7 @@ def components_table(components: list[dict[str, Any]]) -> Table:
 
 
 def _provenance(record: Record) -> Section:
-    provenance = record.provenance
+    provenance = record.stored_provenance
     config = {
         k: v for k, v in provenance["config"].items() if k != "filing" and v not in (None, [], {})
     }

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fairaudit.errors import InputError, raise_all
-from fairaudit.fitting.recipe import Recipe
 from fairaudit.inputs.config import merged_settings, read_toml, with_paths
 from fairaudit.inputs.settings import Computing, Settings, Verdict, problems_with
-from fairaudit.workflows.audit import checked
+from fairaudit.workflows.job import Job, checked
 
 FOLDER_NAME = r"\w(?:[\w .+-]{0,62}[\w+-])?"
 NAME_RULE = "use up to 64 letters, digits, spaces, dots and hyphens, since it names a folder"
@@ -30,12 +29,15 @@ class ModelSettings(Settings):
 class ModelReview:
     """One model's work in one period."""
 
-    settings: ModelSettings
-    recipe: Recipe
+    audit: Job[ModelSettings]
     period: str
     folder: Path
     templates: Path | None
     force: bool
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.audit.settings
 
 
 def read_review(
@@ -56,8 +58,8 @@ def read_review(
         except InputError as error:
             prefix = f"Model {own['name']!r}: " if "name" in own else ""
             problems += [prefix + problem for problem in error.problems]
-    names = [settings.name.casefold() for settings, _ in models]
-    for settings, _ in models:
+    names = [settings.name.casefold() for settings in (job.settings for job in models)]
+    for settings in (job.settings for job in models):
         if not re.fullmatch(FOLDER_NAME, settings.name) or settings.name.endswith((".html", ".md")):
             problems.append(f"The model name {settings.name!r} will not do: {NAME_RULE}.")
         if names.count(settings.name.casefold()) > 1:
@@ -66,8 +68,6 @@ def read_review(
     review = ReviewSettings.model_validate(top)
     templates = review.templates and review.templates.resolve()
     return review, [
-        ModelReview(
-            settings, recipe, period, review.history.resolve() / settings.name, templates, force
-        )
-        for settings, recipe in models
+        ModelReview(job, period, review.history.resolve() / job.settings.name, templates, force)
+        for job in models
     ]

@@ -5,25 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Case, Finding
+from fairaudit.contract import Finding
+from fairaudit.correction.correction import corrected_case, works_row_by_row
 from fairaudit.errors import InputError, raise_all
 from fairaudit.evidence import change
 from fairaudit.evidence.windows import Family
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.inputs.people import People
-from fairaudit.inputs.settings import Reading, Settings
+from fairaudit.inputs.settings import Settings
 from fairaudit.results.history import Entry
-from fairaudit.results.record import Record
+from fairaudit.results.record import EARLIER, Record
 from fairaudit.results.store import read_record
-from fairaudit.workflows.apply import Corrector
-from fairaudit.workflows.pipeline import EARLIER, Inherited, sorted_case
+from fairaudit.workflows.apply import correction_of
+from fairaudit.workflows.pipeline import Arranged, Inherited
 
 QUARTERS = [3, 13, 23, 33]  # places along a curve of the four quarters that do not overlap
 
 
 def _snapshot(people: People, windows: list[Family]) -> change.Snapshot:
-    case, population, _ = sorted_case(people, windows)
-    return change.Snapshot(population, case.take(case.labelled))
+    rows = Arranged.of(people, windows)
+    return change.Snapshot(rows.population, rows.case.take(rows.case.labelled))
 
 
 def _feature_names(record: Record) -> list[str]:
@@ -49,7 +50,7 @@ class Past:
     def require_same_question(self, settings: Settings) -> None:
         if self.basis is None:
             return
-        config = self.basis.provenance["config"]
+        config = self.basis.stored_provenance["config"]
         raise_all(
             [
                 f"This history audits the {key} {sorted(config[key])}, not "
@@ -60,7 +61,7 @@ class Past:
         )
 
     def findings(self, settings: Settings) -> list[Finding]:
-        fixed = self.basis and self.basis.summary["tolerance"]["value"]
+        fixed = self.basis and self.basis.stored_summary["tolerance"]["value"]
         if fixed is None or settings.tolerance in (None, fixed):
             return []
         message = (
@@ -72,14 +73,14 @@ class Past:
     def inherited(self, recipe: Recipe, people: People) -> Inherited | None:
         if self.basis is None:
             return None
-        inherited = Inherited(self.basis.windows(), self.basis.summary["tolerance"])
+        inherited = Inherited(self.basis.windows(), self.basis.summary.tolerance)
         if self.in_use is None:
             return inherited
         record = self.record(self.in_use)
-        ours = [part.describe() for part in (recipe.estimator, recipe.refiner)]
+        ours = [part.describe().model_dump() for part in (recipe.estimator, recipe.refiner)]
         same_method = all(
             part[key] == stored[key]
-            for part, stored in zip(ours, record.provenance["components"], strict=False)
+            for part, stored in zip(ours, record.stored_provenance["components"], strict=False)
             for key in ("name", "distribution", "options")
         )
         same_columns = _feature_names(record) == list(people.case.dataset["feature"].values)
@@ -89,41 +90,34 @@ class Past:
         ]
         if not (same_method and same_columns and same_grid):
             return inherited
-        return replace(
-            inherited, state={k: v for k, v in record.state.items() if not k.startswith(EARLIER)}
-        )
+        return replace(inherited, correction=record.correction)
 
     def _correction_in_use(
         self, now: change.Snapshot, people: People, record: Record
     ) -> dict[str, Any] | None:
-        if self.in_use is None or not record.provenance["config"]["correct"]:
+        if self.in_use is None or not record.stored_provenance["config"]["correct"]:
             return None
         earlier = self.record(self.in_use)
         found = {
             "period": self.in_use.period,
-            "was_recommended": earlier.summary["correction"]["recommended"],
+            "was_recommended": earlier.stored_summary["correction"]["recommended"],
             "refitted_from": any(name.startswith(EARLIER) for name in record.state),
             "status": "not-assessed",
         }
-        if not len(now.labelled) or not earlier.context["coding"].keys() <= people.coding.keys():
+        if not len(now.labelled) or not earlier.context.coding.keys() <= people.coding.keys():
             return found
         try:
-            corrector = Corrector.of(earlier, Reading())
-            by_row = corrector.refiner.spec.row_by_row and corrector.estimator.spec.row_by_row
+            by_row = works_row_by_row(correction_of(earlier))
             case = now.labelled if by_row else now.population.case
-            columns = dict(zip(case.dataset["feature"].values, case.features.T, strict=True))
-            coded_as_before = Case.of(
-                dict(zip(case.attribute_names, case.attributes.T, strict=True)),
-                case.score,
-                features={name: columns.get(name, 0) for name in _feature_names(earlier)},
-                instruments=dict(
-                    zip(case.dataset["instrument"].values, case.instruments.T, strict=True)
-                ),
-            )
-            corrected = corrector.correction.correct(coded_as_before, not by_row)[case.labelled]
+            corrected = corrected_case(correction_of(earlier), case, not by_row)["corrected"][
+                case.labelled
+            ]
         except InputError as error:  # its plugin is gone, or its grid: the review itself stands
             return found | {"cause": str(error)}
-        tolerance, seed = record.summary["tolerance"]["value"], record.provenance["seed"]
+        tolerance, seed = (
+            record.stored_summary["tolerance"]["value"],
+            record.stored_provenance["seed"],
+        )
         return found | change.still_works(now, corrected, tolerance, seed)
 
     def review(self, people: People, record: Record) -> dict[str, Any]:
@@ -137,7 +131,7 @@ class Past:
                 _snapshot(self.record(entry).people(), windows),
                 now,
                 len(against),
-                record.provenance["seed"],
+                record.stored_provenance["seed"],
             )
             for entry in against
         ]

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from fairaudit import atomic
 from fairaudit.errors import InputError, PluginError
-from fairaudit.inputs.people import input_files
+from fairaudit.frozen import json_bytes
+from fairaudit.inputs.files import input_files
 from fairaudit.inputs.settings import Settings
 from fairaudit.reports.history import ModelNews, history_report, markdown_summary
 from fairaudit.reports.html import check_templates, html_page
-from fairaudit.results import atomic
 from fairaudit.results.history import REVIEW, Entry, History, histories_in
 from fairaudit.results.manifest import MANIFEST
-from fairaudit.results.plain import json_bytes
-from fairaudit.results.record import FORMAT_VERSION
+from fairaudit.version import FORMAT_VERSION
 from fairaudit.workflows.audit import people_for, run_audit
 from fairaudit.workflows.pipeline import stored_settings
 from fairaudit.workflows.result import write_audit
@@ -43,7 +43,7 @@ def _fingerprint(settings: Settings) -> str:
     config = {
         key: value for key, value in sorted(stored_settings(settings).items()) if key in changed
     }
-    files = [[file["role"], file["sha256"]] for file in input_files(settings)]
+    files = [[file.role, file.sha256] for file in input_files(settings)]
     return hashlib.sha256(json_bytes([config, files])).hexdigest()
 
 
@@ -55,7 +55,7 @@ def _add_record(job: ModelReview, history: History, fingerprint: str) -> Entry:
     past.require_same_question(job.settings)
     people = people_for(job.settings)
     people = replace(people, findings=people.findings + past.findings(job.settings))
-    result = run_audit(job.settings, job.recipe, people, past.inherited(job.recipe, people))
+    result = run_audit(job.audit, people, past.inherited(job.audit.recipe, people))
     review = {
         "format_version": FORMAT_VERSION,
         "model": job.settings.name,

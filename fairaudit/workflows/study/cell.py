@@ -1,17 +1,16 @@
 """One cell of a study: fit a method through a scenario's periods, then score it on the truth."""
 
 import time
-from typing import Any
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, Period
-from fairaudit.fitting.comparison import baseline_findings, fit_baseline
-from fairaudit.fitting.correction import Correction
-from fairaudit.fitting.fitter import Fitter
+from fairaudit.correction.correction import Correction, corrected_case
+from fairaudit.fitting.door import fit_correction
+from fairaudit.fitting.outcome import CORRECTED, TrainingRun
 from fairaudit.fitting.recipe import Recipe
-from fairaudit.registry import HOW_TO_SUPPLY, Component
-from fairaudit.results.cube import CURVE_POINTS, SAMPLE_POINTS
+from fairaudit.registry import HOW_TO_SUPPLY
+from fairaudit.results.cube import CURVE_POINTS, SAMPLE_POINTS, CellResult, PeriodResult
 from fairaudit.workflows.study.config import Cell
 from fairaudit.workflows.study.scenarios import drawn_labels, periods_of
 
@@ -19,67 +18,66 @@ from fairaudit.workflows.study.scenarios import drawn_labels, periods_of
 class _Method:
     """Sees cases only, never a period with its truth. A correction trains on through periods."""
 
-    def __init__(self, fitted: Recipe | Component | None, seed: int) -> None:
-        self.fitted, self.seed = fitted, seed
+    def __init__(self, recipe: Recipe | None, seed: int) -> None:
+        self.recipe, self.seed = recipe, seed
         self.correction: Correction | None = None
-        self.curve = np.full((CURVE_POINTS, 2), np.nan)
-        self.notes: list[str] = []
+        self.training: TrainingRun | None = None
+        self.notes: set[str] = set()
 
     def lacks(self, case: Case) -> list[str]:
-        if not isinstance(self.fitted, Recipe):
-            return [] if self.fitted is None else [*self.fitted.lacks(case)]
-        if case.reference is None and not case.labelled.any():
+        if self.recipe is None:
+            return []
+        if not self.recipe.can_fit(case):
             return ["labels"]
-        parts = (self.fitted.estimator, self.fitted.refiner, self.fitted.distance)
-        return [need for part in parts for need in part.lacks(case)]
+        return [need for part in self.recipe.fitted() for need in part.lacks(case)]
 
     def estimates(self, case: Case, test: Case) -> tuple[Array, Array]:
-        if self.fitted is None:
+        if self.recipe is None:
             return case.score, test.score
-        if isinstance(self.fitted, Component):
-            baseline = fit_baseline(self.fitted, case, self.seed)
-            self.notes += [found.code for found in baseline_findings(self.fitted, baseline)]
-            return self.fitted.estimate(baseline, case), self.fitted.estimate(baseline, test)
-        fitter = Fitter(self.fitted, case, self.seed, earlier=self.correction)
-        fit = fitter.fit(np.flatnonzero(case.labelled), case.reference)
-        self.correction = fitter.correction(fit)
-        curve = fitter.in_score_units(fit.joint.curve)
-        curve = curve[np.linspace(0, len(curve) - 1, CURVE_POINTS).round().astype(int)]
-        self.curve = np.column_stack(
-            [curve[:, 0], curve[:, 1:] @ [1, fit.weight * fitter.scaling.unit, 1]]
-        )
-        by_row = self.fitted.estimator.spec.row_by_row and self.fitted.refiner.spec.row_by_row
+        outcome = fit_correction(self.recipe, case, self.seed, earlier=self.correction)
+        self.correction, self.training = outcome.correction, outcome.training
+        self.notes |= {finding.code for finding in outcome.findings}
         # The paper gives a test grid its own local estimate; scattered people go row by row.
-        reestimate = test.grid() is not None or not by_row
-        return fitter.corrected(self.correction, slice(None)), self.correction.correct(
-            test, reestimate
-        )
+        by_row = all(part.spec.row_by_row for part in self.recipe.applied())
+        on_test = corrected_case(self.correction, test, test.grid() is not None or not by_row)
+        return outcome.estimates[CORRECTED], on_test["corrected"]
+
+    def curve(self) -> tuple[list[float], list[float]]:
+        """Steps, and J at each."""
+        if self.training is None:
+            return [np.nan] * CURVE_POINTS, [np.nan] * CURVE_POINTS
+        curve, weight = self.training.curves["joint"], self.training.distance_weight
+        steps = [list(curve)[round(at)] for at in np.linspace(0, len(curve) - 1, CURVE_POINTS)]
+        return list(map(float, steps)), [curve[step].total(weight) for step in steps]
 
 
-def _scored(method: _Method, case: Case, period: Period, order: Array) -> dict[str, Any]:
+def _scored(method: _Method, case: Case, period: Period, order: Array) -> PeriodResult:
     started = time.perf_counter()
-    estimate, on_test = method.estimates(case, Case(period.test_case.with_labels(None).dataset))
+    estimate, on_test = method.estimates(case, period.test_case.unsupervised())
     truth = np.asarray(period.truth)[order]
     shown = np.random.default_rng(0).integers(len(case), size=SAMPLE_POINTS)
-    return {
-        "train_mse": np.mean((estimate - truth) ** 2),
-        "test_mse": np.mean((on_test - np.asarray(period.test_truth)) ** 2),
-        "w1": np.nan if case.reference is None else case.reference.w1(estimate),
-        "seconds": time.perf_counter() - started,
-        "step": method.curve[:, 0],
-        "loss": method.curve[:, 1],
-        "truth": truth[shown],
-        "estimate": estimate[shown],
-    }
+    step, loss = method.curve()
+    return PeriodResult(
+        train_mse=np.mean((estimate - truth) ** 2),
+        test_mse=np.mean((on_test - np.asarray(period.test_truth)) ** 2),
+        w1=case.reference and case.reference.w1(estimate),
+        seconds=time.perf_counter() - started,
+        step=step,
+        loss=loss,
+        truth=truth[shown].tolist(),
+        estimate=estimate[shown].tolist(),
+    )
 
 
-def run_cell(cell: Cell) -> dict[str, Any]:
-    method, periods = _Method(cell.fitted, cell.seed), []
+def run_cell(cell: Cell) -> CellResult:
+    method, periods = _Method(cell.recipe, cell.seed), []
     for number, period in enumerate(periods_of(cell.generator, cell.seed)):
         labels = drawn_labels(period, round(cell.label_share * len(period.case)), cell.seed, number)
         order = np.argsort(period.case.score, kind="stable")
         case = period.case.with_labels(labels).take(order)
         if lacking := method.lacks(case):
-            return {"periods": [], "notes": [f"needs {HOW_TO_SUPPLY[lacking[0]].split(' (')[0]}"]}
+            return CellResult(
+                periods=[], notes=[f"needs {HOW_TO_SUPPLY[lacking[0]].split(' (')[0]}"]
+            )
         periods.append(_scored(method, case, period, order))
-    return {"periods": periods, "notes": sorted(set(method.notes))}
+    return CellResult(periods=periods, notes=sorted(method.notes))

@@ -9,10 +9,11 @@ from pydantic import Field, field_validator
 
 from fairaudit.errors import InputError, listed, raise_all, suggestion
 from fairaudit.fitting.outcome import LABELS_ONLY, UNCORRECTED
-from fairaudit.fitting.recipe import DEFAULT_ESTIMATOR, DEFAULT_REFINER, Recipe
+from fairaudit.fitting.recipe import Recipe, step_names
 from fairaudit.inputs.config import merged_options, merged_settings, read_toml
 from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, validated
-from fairaudit.registry import Component, Registry, discover
+from fairaudit.registry import Component, Described, Registry, discover
+from fairaudit.results.cube import Published
 
 BUILT_IN = Path(__file__).parents[2] / "data" / "studies"
 OVERRIDES = ("epochs", "learning_rate", "distance_weight", "device")
@@ -34,13 +35,6 @@ class StudyMethod(Method):
     scenarios: Names | None = None
     label_shares: Shares | None = None
     seeds: Count | None = Field(None, ge=1)
-
-
-class Published(Strict):
-    scenario: str
-    label_share: Number
-    train: Number | None = None
-    test: Number | None = None
 
 
 class StudySettings(Strict):
@@ -70,20 +64,15 @@ class Cell:
     label_share: float
     seed: int
     generator: Component
-    fitted: Recipe | Component | None  # a correction, a baseline, or the score as it is
+    recipe: Recipe | None  # None for the score as it is
 
-    def components(self) -> list[dict[str, Any]]:
-        parts = [self.generator]
-        if isinstance(self.fitted, Recipe):
-            parts += [self.fitted.estimator, self.fitted.refiner, self.fitted.distance]
-        elif self.fitted is not None:
-            parts.append(self.fitted)
-        return [part.describe() for part in parts]
+    def components(self) -> list[Described]:
+        return [self.generator.describe(), *(self.recipe.described() if self.recipe else ())]
 
-    def training(self) -> dict[str, Any]:
-        if not isinstance(self.fitted, Recipe):
+    def training(self) -> dict[str, str | float | None]:
+        if self.recipe is None or self.recipe.correction is not None:
             return {}
-        return self.fitted.method.model_dump(include={"estimator", *OVERRIDES})
+        return self.recipe.method.model_dump(include={"estimator", *OVERRIDES})
 
 
 def built_in_studies() -> list[str]:
@@ -109,13 +98,17 @@ def read_study(
     return validated(StudySettings, values), overrides
 
 
-def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, Any]:
+def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, str | float]:
     """The settings that a bare name stands for."""
-    if method.model_fields_set & {"baseline", "estimator", "refiner", "distance"}:
+    if method.model_fields_set & {"baseline", "correction", "estimator", "refiner", "distance"}:
         return {}
     if method.name == LABELS_ONLY:
         return {"distance_weight": 0}
-    kinds = {e.spec.name: e.spec.kind for e in registry.entries if e.spec.kind != "generator"}
+    kinds = {
+        e.spec.name: e.spec.kind
+        for e in registry.entries
+        if e.spec.kind not in ("generator", "analysis")
+    }
     bare = method.name.rpartition(":")[2]
     if bare in kinds:
         return {kinds[bare]: method.name}
@@ -128,22 +121,22 @@ def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, Any]:
 
 def _fitted(
     method: StudyMethod, study: StudySettings, overrides: dict[str, Any], registry: Registry
-) -> Recipe | Component | None:
+) -> Recipe | None:
     if method.name == UNCORRECTED:
         return None
     values = method.model_dump() | overrides | _meant_by_name(method, registry)
-    if values["baseline"] is not None:
-        return registry.choose(
-            "baseline", values["baseline"], merged_options(method.options, study.options)
-        )
-    defaults = {"estimator": DEFAULT_ESTIMATOR, "refiner": DEFAULT_REFINER, "distance": ""}
-    used = [
-        (default if values[k] == "auto" else values[k]).rpartition(":")[2]
-        for k, default in defaults.items()
-    ]
-    shared = {name: options for name, options in study.options.items() if name in used}
-    values |= {"options": merged_options(method.options, shared), "baselines": []}
-    return Recipe.of(Method(**{key: values[key] for key in Method.model_fields}), registry)
+    values |= {"correction": values["baseline"] or values["correction"], "baselines": []}
+    chosen = Method(**{key: values[key] for key in Method.model_fields})
+    used = [name.rpartition(":")[2] for name in (chosen.correction, *step_names(chosen).values())]
+    raise_all(
+        [
+            f"The method {method.name!r} has options for {name!r}, which it does not use."
+            for name in method.options
+            if name.rpartition(":")[2] not in used
+        ]
+    )
+    options = merged_options(method.options, study.options)
+    return Recipe.of(chosen.model_copy(update={"options": options}), registry)
 
 
 def _naming_problems(study: StudySettings, registry: Registry) -> list[str]:

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
+from fairaudit import atomic
 from fairaudit.errors import InputError
+from fairaudit.frozen import json_bytes
 from fairaudit.inputs.settings import Computing
 from fairaudit.progress import tracked
 from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import report_files
 from fairaudit.reports.html import check_templates
 from fairaudit.reports.study import study_report
-from fairaudit.results import atomic
-from fairaudit.results.cube import CUBE, cube_of, read_cube
+from fairaudit.results.cube import CUBE, CellResult, StudyDescription, cube_of, read_cube
 from fairaudit.results.netcdf import netcdf_bytes
-from fairaudit.results.plain import json_bytes
-from fairaudit.version import __version__
+from fairaudit.version import METHOD_VERSION, __version__
 from fairaudit.workflows.study.config import Cell, StudySettings, cells_of
 from fairaudit.workflows.workers import mapper
 
@@ -50,18 +50,22 @@ def load_study(folder: str | os.PathLike[str]) -> Study:
 
 def _cell_file(folder: Path, cell: Cell) -> Path:
     """Named by all that decides its numbers, so a changed study never reuses a stale cell."""
-    identity = [__version__, cell.components(), cell.training(), cell.label_share, cell.seed]
+    parts = [part.model_dump() for part in cell.components()]
+    identity = [__version__, METHOD_VERSION, parts, cell.training(), cell.label_share, cell.seed]
     return folder / CELLS / f"{hashlib.sha256(json_bytes(identity)).hexdigest()[:24]}.json"
 
 
-def _description(study: StudySettings, cells: list[Cell], quick: bool) -> dict[str, Any]:
+def _description(study: StudySettings, cells: list[Cell], quick: bool) -> StudyDescription:
     parts = [part for cell in cells if cell.seed == 0 for part in cell.components()]
-    return study.model_dump(include={"title", "notes", "published"}) | {
-        "quick": quick,
-        "version": __version__,
-        "components": [part for at, part in enumerate(parts) if part not in parts[:at]],
-        "training": {cell.method: cell.training() for cell in cells if cell.training()},
-    }
+    return StudyDescription(
+        title=study.title,
+        notes=study.notes,
+        published=study.published,
+        quick=quick,
+        version=__version__,
+        components=[part for at, part in enumerate(parts) if part not in parts[:at]],
+        training={cell.method: cell.training() for cell in cells if cell.training()},
+    )
 
 
 def _claim(folder: Path, title: str, force: bool) -> None:
@@ -86,7 +90,7 @@ def run_study(
     force: bool,
     templates: Path | None,
 ) -> Study:
-    from fairaudit.fitting.runtime import require_device
+    from fairaudit.correction.runtime import require_device
     from fairaudit.workflows.study.cell import run_cell
 
     cells = cells_of(study, overrides)
@@ -101,12 +105,12 @@ def run_study(
     with mapper(computing) as run:
         finished = tracked(run(run_cell, left.values()), "Cells", len(left))
         for file, numbers in zip(left, finished, strict=True):
-            atomic.write_if_changed(file, json_bytes(numbers))
+            atomic.write_if_changed(file, json_bytes(numbers.model_dump()))
     stored = {}
     for cell, file in zip(cells, files, strict=True):
         try:
-            stored[cell.scenario, cell.method, cell.label_share, cell.seed] = json.loads(
-                file.read_bytes()
+            stored[cell.scenario, cell.method, cell.label_share, cell.seed] = (
+                CellResult.model_validate_json(file.read_bytes())
             )
         except ValueError:
             raise InputError(f"{file} is damaged. Delete it, and run the study again.") from None

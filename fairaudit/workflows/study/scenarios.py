@@ -1,15 +1,17 @@
 """Running a generator, drawing its labels, and writing a scenario as files."""
 
 import json
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Period, WeightedSample
+from fairaudit import atomic
+from fairaudit.contract import Array, Case, Categorical, Period, WeightedSample
 from fairaudit.errors import InputError, PluginError
 from fairaudit.registry import Component
-from fairaudit.results import atomic
 from fairaudit.results.tables import beside, write_table
 
 TRUTH = "truth.csv"
@@ -27,6 +29,8 @@ def periods_of(generator: Component, seed: int) -> list[Period]:
                 generator.one_per_record(values, case)
         if period.labels is not None:
             generator.one_per_record(period.labels, period.case)
+    for finding in generator.findings(made):
+        logging.getLogger("fairaudit").warning("%s: %r", finding.code, finding.message)
     return periods
 
 
@@ -38,13 +42,32 @@ def drawn_labels(period: Period, count: int, seed: int, number: int) -> Array:
     return fair
 
 
-def _columns(case: Case, table: str) -> dict[str, Array]:
-    return dict(zip(case.dataset[table].values, case.dataset[f"{table}s"].values.T, strict=True))
+def _columns(case: Case) -> dict[str, dict[str, Array]]:
+    """By the setting that names them."""
+    numeric = {
+        "attributes": zip(case.attribute_names, case.attributes.T, strict=True),
+        "features": zip(case.feature_names, case.features.T, strict=True),
+        "instruments": zip(case.instrument_names, case.instruments.T, strict=True),
+    }
+    mixed: dict[str, Mapping[str, Array | Categorical]] = {
+        "groups": case.groups,
+        "controls": case.controls,
+    }
+    return {role: dict(columns) for role, columns in numeric.items()} | {
+        role: {name: _spelt(column) for name, column in columns.items()}
+        for role, columns in mixed.items()
+    }
+
+
+def _spelt(column: Array | Categorical) -> Array:
+    if isinstance(column, Categorical):
+        return np.asarray(np.array([*column.names, ""], dtype=object)[column.codes])
+    return column
 
 
 def _people(case: Case, fair: Array | None) -> pd.DataFrame:
     ours = pd.DataFrame({"id": np.arange(1, len(case) + 1), "score": case.score})
-    theirs = _columns(case, "attribute") | _columns(case, "feature") | _columns(case, "instrument")
+    theirs = {name: column for role in _columns(case).values() for name, column in role.items()}
     frame = beside(theirs, ours if fair is None else ours.assign(fair=fair))
     return frame[["id", *frame.columns.drop("id")]]
 
@@ -59,8 +82,7 @@ def _reference(sample: WeightedSample) -> pd.DataFrame:
 def _config(case: Case, people: pd.DataFrame) -> str:
     names = iter(people.columns[1:])
     config: dict[str, object] = {"data": "data.csv", "id": "id", "score": "score", "fair": "fair"}
-    for table in ("attribute", "feature", "instrument"):
-        config[f"{table}s"] = [next(names) for _ in range(case.dataset.sizes[table])]
+    config |= {role: [next(names) for _ in columns] for role, columns in _columns(case).items()}
     if case.reference is not None:
         config["reference"] = "reference.csv"
     lines = (

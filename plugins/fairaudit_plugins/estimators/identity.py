@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Options
-from fairaudit_plugins.stateful import Stateful
+from fairaudit.contract import Case, Formula, Options
+from fairaudit_plugins.stateful import ByFormula
 
 
-class Identity(Stateful[Options]):
+class Identity(ByFormula[Options]):
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         """There is nothing to learn."""
 
-    def estimate(self, case: Case) -> Array:
-        return case.score
+    def formula(self) -> Formula:
+        return lambda rows: rows.score

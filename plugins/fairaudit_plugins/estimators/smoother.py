@@ -1,19 +1,26 @@
 """The default local estimator: linear and product terms, a curve per attribute, pair surfaces."""
 
+from collections.abc import Iterator
+
 import numpy as np
-import torch
 
-from fairaudit.contract import Array, Case, Options
+from fairaudit.contract import Array, Case, Formula, Options, Rows
 from fairaudit_plugins.spectral import posterior
-from fairaudit_plugins.spectral.basis import Basis, low_order, pair_size
+from fairaudit_plugins.spectral.basis import Basis, Columns, clamped, combined, pair_size, products
 from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
-from fairaudit_plugins.stateful import Stateful
+from fairaudit_plugins.stateful import ByFormula
 
-MAX_ROWS = 50_000
-CHUNK = 5_000
+MAX_ROWS = 50_000  # a sample this large pins the surfaces well below the score's own noise
+CHUNK = 5_000  # rows of the design that are held at once
+CURVE_COLUMNS = 256  # for all curves together, and SURFACE_COLUMNS for all surfaces: each step
+SURFACE_COLUMNS = 620  # of the prior's search factors a matrix of that size
 
 
-class Smoother(Stateful[Options]):
+def _plain(inputs: Columns) -> list[list[Array]]:
+    return [list(inputs), products(inputs), [column * column for column in inputs]]
+
+
+class Smoother(ByFormula[Options]):
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         if len(case) > MAX_ROWS:
             case = case.take(np.sort(rng.choice(len(case), MAX_ROWS, replace=False)))
@@ -25,37 +32,40 @@ class Smoother(Stateful[Options]):
             ),
             "score_scale": np.array([case.score.mean(), case.score.std() or 1.0]),
         }
-        inputs = self._standardised(case)
+        inputs = self._standardised(list(case.attributes.T))
         centre, scale = self.learnt["score_scale"]
         # Rounded, so that the score's unit cannot steer the search through rounding error.
         target = np.round((case.score - centre) / scale * 2**24) / 2**24
-        curve_size = int(np.clip(1.3 * np.sqrt(rows), 16, 256 / max(count, 2)))
-        surface_size = pair_size(count, np.clip(rows / 16, 60, 620))
-        basis = Basis.over(inputs.numpy(), [curve_size] * count, count, surface_size)
-        regression = Regression(
-            (np.hstack([torch.hstack(_plain(part)).numpy(), basis.design(part)]), values.numpy())
-            for part, values in zip(
-                inputs.split(CHUNK), torch.from_numpy(target).split(CHUNK), strict=True
-            )
-        )
-        terms = [Term(block.shape[1], typical=0.3) for block in _plain(inputs[:1])]
+        curve_size = int(np.clip(1.3 * np.sqrt(rows), 16, CURVE_COLUMNS / max(count, 2)))
+        surface_size = pair_size(count, np.clip(rows / 16, 60, SURFACE_COLUMNS))
+        basis = Basis.over(inputs, [curve_size] * count, count, surface_size)
+
+        def chunks() -> Iterator[tuple[Array, Array]]:
+            for first in range(0, rows, CHUNK):
+                values, *part = (column[first : first + CHUNK] for column in (target, *inputs))
+                plain = [column for block in _plain(part) for column in block]
+                design = [np.ones(len(values)), *plain, basis.design(part, len(values))]
+                yield np.column_stack(design), values
+
+        terms = [Term(size, typical=0.3) for size in (1, *map(len, _plain(inputs)))]
         terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]
         guess = Guess(noise=0.6, amplitude=0.2, length=0.15)
-        weights = posterior.fit(regression, terms, [guess]).weights()
+        weights = posterior.fit(Regression(chunks()), terms, [guess]).weights()
         self.learnt |= {"weights": weights, **basis.state()}
 
-    def _standardised(self, case: Case) -> torch.Tensor:
-        centre, scale = self.learnt["attribute_scale"]
-        return torch.from_numpy(np.clip((case.attributes - centre) / scale, -10, 10))
+    def _standardised(self, attributes: Columns) -> list[Array]:
+        scales = zip(attributes, *self.learnt["attribute_scale"], strict=True)
+        return [clamped((values - centre) / scale) for values, centre, scale in scales]
 
-    def estimate(self, case: Case) -> Array:
-        inputs, weights = self._standardised(case), torch.tensor(self.learnt["weights"])
-        plain = torch.hstack(_plain(inputs))
-        fitted = (plain * weights[: plain.shape[1]]).sum(dim=1)
-        fitted += Basis.restored(self.learnt).evaluate(inputs, weights[plain.shape[1] :])
+    def formula(self) -> Formula:
         centre, scale = self.learnt["score_scale"]
-        return np.asarray(centre + scale * fitted.numpy())
+        weights, count = scale * self.learnt["weights"], self.learnt["attribute_scale"].shape[1]
+        level, slopes, smooth = np.split(weights, [1, 1 + count * (count + 3) // 2])
+        series, constant = Basis.restored(self.learnt).series(smooth), float(centre + level[0])
 
+        def estimate(rows: Rows) -> Array:
+            inputs = self._standardised(rows.attributes)
+            plain = [column for block in _plain(inputs) for column in block]
+            return series(inputs, combined(plain, slopes, rows.score * 0 + constant))
 
-def _plain(inputs: torch.Tensor) -> list[torch.Tensor]:
-    return [inputs.new_ones(len(inputs), 1), *low_order(inputs), inputs**2]
+        return estimate

@@ -8,21 +8,22 @@ is tuned, and a fitted series collapses into tables, so a prediction costs a few
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
 import numpy as np
-import torch
-from torch.nn.functional import grid_sample
 
 from fairaudit.contract import Array, State
 
 DOMAIN = 1.6  # the sines vanish here; the training rows span [-1, 1]
 REACH = 1.3  # beyond this, curves and surfaces stay level
-CURVE_POINTS = 2049
+CURVE_POINTS = 2049  # with these many points, a table misses its finest sine by under 1%
 SURFACE_POINTS = 129
+FAR = 10  # standard deviations, beyond which an input moves nothing further
+
+Columns = Sequence[Array]
 
 
 def _frequencies(count: int) -> Array:
@@ -42,16 +43,25 @@ def _pair_modes(count: int) -> tuple[Array, Array]:
     return first[inside], second[inside]
 
 
-def _interpolated(table: Array, position: Array) -> Array:
-    index = (position + 1) / 2 * (len(table) - 1)
-    below = np.minimum(index.astype(int), len(table) - 2)
-    share = (index - below)[:, None]
-    return np.asarray(table[below] * (1 - share) + table[below + 1] * share)
+def _between(position: Array, points: int) -> tuple[Array, Array]:
+    """The table's point below each position in [0, 1], and the way from it to the next."""
+    index = position * (points - 1)
+    below = np.minimum(np.floor(index), points - 2)
+    return below.astype(np.int64), index - below
 
 
-def _lookup(table: torch.Tensor, across: torch.Tensor, down: torch.Tensor) -> torch.Tensor:
-    where = torch.stack([across, down], dim=-1)[None, None]
-    return grid_sample(table[None, None], where, align_corners=True, padding_mode="border").ravel()
+def _sines_at(position: Array, points: int, count: int) -> Array:
+    (below, share), table = _between(position, points), _sines(points, count)
+    return np.asarray(table[below] + np.diff(table, axis=0)[below] * share[:, None])
+
+
+def clamped(values: Array) -> Array:
+    inside: Array = np.minimum(np.maximum(values, -FAR), FAR)
+    return inside
+
+
+def products(columns: Columns) -> list[Array]:
+    return [first * second for first, second in combinations(columns, 2)]
 
 
 @dataclass(frozen=True)
@@ -68,15 +78,19 @@ class Basis:
     pair_size: int
 
     @classmethod
-    def over(cls, inputs: Array, curve_sizes: Sequence[int], paired: int, pair_size: int) -> Basis:
-        low, centre, high = np.quantile(inputs, [0.05, 0.5, 0.95], axis=0)
-        width = np.where(high > low, high - low, np.maximum(np.ptp(inputs, axis=0), 1e-12)) * 1.2
-        warped = np.arcsinh(np.clip((inputs - centre) / width, -10, 10))
-        middle = (warped.max(axis=0) + warped.min(axis=0)) / 2
-        half = np.maximum(np.ptp(warped, axis=0) / 2, 1e-6)
-        distinct = np.array([len(np.unique(column)) for column in inputs.T])
-        sizes = np.where(distinct > 2, np.minimum(curve_sizes, 3 * distinct), 0)
-        return cls(np.stack([centre, width, middle, half]), sizes, paired, pair_size)
+    def over(
+        cls, inputs: Columns, curve_sizes: Sequence[int], paired: int, pair_size: int
+    ) -> Basis:
+        warp, sizes = np.empty((4, len(inputs))), np.zeros(len(inputs), dtype=int)
+        for axis, values in enumerate(inputs):
+            ordered = np.sort(values)
+            low, centre, high = np.quantile(ordered, [0.05, 0.5, 0.95])
+            width = 1.2 * (high - low if high > low else max(np.ptp(ordered), 1e-12))
+            first, last = np.arcsinh(clamped((ordered[[0, -1]] - centre) / width))
+            warp[:, axis] = centre, width, (first + last) / 2, max((last - first) / 2, 1e-6)
+            distinct = 1 + np.count_nonzero(np.diff(ordered))
+            sizes[axis] = min(curve_sizes[axis], 3 * distinct) if distinct > 2 else 0
+        return cls(warp, sizes, paired, pair_size)
 
     @classmethod
     def restored(cls, state: State) -> Basis:
@@ -100,39 +114,59 @@ class Basis:
         curves = [_frequencies(size)[:, None] for _, size in self.curves()]
         return curves + [surface] * len(self.pairs())
 
-    def _positions(self, inputs: torch.Tensor) -> torch.Tensor:
-        centre, width, middle, half = inputs.new_tensor(self.warp)
-        return torch.clamp(
-            (torch.asinh((inputs - centre) / width) - middle) / (half * REACH), -1, 1
-        )
+    def _position(self, inputs: Columns, axis: int) -> Array:
+        """From 0 at −REACH to 1 at REACH."""
+        centre, width, middle, half = self.warp[:, axis]
+        warped = (np.arcsinh((inputs[axis] - centre) / width) - middle) / (2 * half * REACH)
+        position: Array = np.minimum(np.maximum(warped + 0.5, 0), 1)
+        return position
 
-    def design(self, inputs: torch.Tensor) -> Array:
-        """The matrix whose product with the weights is `evaluate`."""
-        position = self._positions(inputs).cpu().numpy().T
-        blocks = [np.empty((len(inputs), 0))]
-        blocks += [_interpolated(_sines(CURVE_POINTS, n), position[i]) for i, n in self.curves()]
+    def design(self, inputs: Columns, rows: int) -> Array:
+        """The matrix whose product with the weights is the series."""
+        blocks = [np.empty((rows, 0))]
+        blocks += [_sines_at(self._position(inputs, i), CURVE_POINTS, n) for i, n in self.curves()]
         first, second = _pair_modes(self.pair_size)
-        table = _sines(SURFACE_POINTS, self.pair_size)
-        sines = [_interpolated(table, axis) for axis in position[: self.paired]]
+        sines = [
+            _sines_at(self._position(inputs, axis), SURFACE_POINTS, self.pair_size)
+            for axis in range(self.paired)
+        ]
         blocks += [sines[i][:, first] * sines[j][:, second] for i, j in self.pairs()]
         return np.hstack(blocks)
 
-    def evaluate(self, inputs: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-        """The series at these rows, differentiable in the weights."""
-        position = self._positions(inputs).T
-        total = level = inputs.new_zeros(len(inputs))
-        first, second = _pair_modes(self.pair_size)
-        sizes = [size for _, size in self.curves()] + [len(first)] * len(self.pairs())
-        blocks = iter(weights.split(sizes) if sizes else ())
+    def series(self, weights: Array) -> Callable[[Columns, Array], Array]:
+        """A formula that adds the series with these weights, at the inputs, to a running total."""
+        blocks = iter(np.split(weights, np.cumsum([len(f) for f in self.frequencies()])))
+        curves, surfaces = {}, {}
         for axis, size in self.curves():
-            curve = torch.from_numpy(_sines(CURVE_POINTS, size)).to(weights) @ next(blocks)
-            total = total + _lookup(curve[None], position[axis], level)
-        sines = torch.from_numpy(_sines(SURFACE_POINTS, self.pair_size)).to(weights)
-        for i, j in self.pairs():
-            modes = weights.new_zeros(self.pair_size, self.pair_size)
-            modes[first, second] = next(blocks)
-            total = total + _lookup(sines @ modes @ sines.T, position[j], position[i])
-        return total
+            if (block := next(blocks)).any():
+                table = _sines(CURVE_POINTS, size) @ block
+                curves[axis] = table, np.diff(table)
+        sines = _sines(SURFACE_POINTS, self.pair_size)
+        for pair in self.pairs():
+            modes = np.zeros((self.pair_size, self.pair_size))
+            modes[_pair_modes(self.pair_size)] = next(blocks)
+            if modes.any():
+                flat = (sines @ modes @ sines.T).ravel()
+                surfaces[pair] = flat, np.diff(flat)
+        paired = sorted({axis for pair in surfaces for axis in pair})
+
+        def along(tables: tuple[Array, Array], below: Array, share: Array) -> Array:
+            value: Array = np.take(tables[0], below) + np.take(tables[1], below) * share
+            return value
+
+        def added(inputs: Columns, total: Array) -> Array:
+            position = {axis: self._position(inputs, axis) for axis in {*curves, *paired}}
+            for axis, tables in curves.items():
+                total = total + along(tables, *_between(position[axis], CURVE_POINTS))
+            cell = {axis: _between(position[axis], SURFACE_POINTS) for axis in paired}
+            for (i, j), tables in surfaces.items():
+                corner = cell[i][0] * SURFACE_POINTS + cell[j][0]
+                near = along(tables, corner, cell[j][1])
+                far = along(tables, corner + SURFACE_POINTS, cell[j][1])
+                total = total + near + (far - near) * cell[i][1]
+            return total
+
+        return added
 
 
 def pair_size(attributes: int, columns: float) -> int:
@@ -141,7 +175,9 @@ def pair_size(attributes: int, columns: float) -> int:
     return max(int(np.sqrt(4 / np.pi * columns / pairs)), 5)
 
 
-def low_order(attributes: torch.Tensor) -> list[torch.Tensor]:
-    """The linear terms and the pairwise products of standardised attributes."""
-    first, second = torch.triu_indices(attributes.shape[1], attributes.shape[1], offset=1)
-    return [attributes, attributes[:, first] * attributes[:, second]]
+def combined(columns: Columns, weights: Array, total: Array) -> Array:
+    """The total plus each column times its weight."""
+    for column, weight in zip(columns, weights.tolist(), strict=True):
+        if weight:
+            total = total + column * weight
+    return total

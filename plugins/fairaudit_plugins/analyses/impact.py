@@ -5,20 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Array
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import group_codes
+from fairaudit.contract import Analysed, Array, Audited, Case, Options
 
 FEWEST_ROWS = 10  # a smaller category is too small to judge, and its rate could expose a person
 MINOR_SHARE = 0.02  # a smaller category is shown, but is never the one others are compared with
 MOST_LISTED = 1000
 
 
-def _table(
-    population: Population, groups: tuple[str, ...], above: dict[str, Array]
-) -> dict[str, Any]:
-    codes = np.array([group_codes(population.case, population.categories, g) for g in groups])
-    names = [population.categories[group] for group in groups]
+def _table(case: Case, groups: tuple[str, ...], above: dict[str, Array]) -> dict[str, Any]:
+    codes = np.array([case.groups[group].codes for group in groups])
+    names = [case.groups[group].names for group in groups]
     known = codes.min(axis=0) >= 0
     shape = [max(len(categories), 1) for categories in names]
     cell = np.ravel_multi_index(tuple(codes[:, known]), shape)
@@ -52,11 +48,16 @@ def _table(
     }
 
 
-def scoring_rates(population: Population, corrected: Array | None) -> list[dict[str, Any]]:
-    """Per group and per pair of groups, the share scoring above the whole sample's median."""
-    if not population.categories:
-        return []
-    scores = {"": population.case.score, "corrected_": corrected}
-    above = {prefix: s > np.median(s) for prefix, s in scores.items() if s is not None}
-    groups = [chosen for size in (1, 2) for chosen in combinations(population.categories, size)]
-    return [_table(population, chosen, above) for chosen in groups]
+class Impact:
+    def __init__(self, options: Options) -> None:
+        """There are no options."""
+
+    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
+        case, scores = audited.case, {"": audited.case.score, "corrected_": audited.corrected}
+        above = {prefix: s > np.nanmedian(s) for prefix, s in scores.items() if s is not None}
+        groups = [chosen for size in (1, 2) for chosen in combinations(case.groups, size)]
+        return Analysed(
+            title="Scoring rates",
+            headline="The share of each category that scores above the whole sample's median.",
+            details={"scoring_rates": [_table(case, chosen, above) for chosen in groups]},
+        )

@@ -1,11 +1,26 @@
-"""Strict JSON from numpy values: NaN and infinity become null."""
+"""Typed records that are stored as JSON, and strict JSON from numpy values."""
 
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float | np.floating) and not math.isfinite(value) else value
+
+
+# JSON has neither NaN nor infinity, so a number that does not exist is None.
+Maybe = Annotated[float | None, BeforeValidator(_finite)]
+
+
+class Frozen(BaseModel):
+    """Keys that a later release adds are ignored."""
+
+    model_config = ConfigDict(frozen=True)
 
 
 def plain(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairaudit.contract import Array
+from fairaudit.contract.sample import Array
 
 FENCE = 100  # times the distance between the 5th and the 95th percentile
 

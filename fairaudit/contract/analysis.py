@@ -1,0 +1,147 @@
+"""What an analysis is given, and the data it returns. A stored audit renders from that data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+import numpy as np
+
+from fairaudit.contract.case import Case
+from fairaudit.contract.protocols import Finding
+from fairaudit.contract.sample import Array
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Status = Literal["pass", "fail", "inconclusive"]
+StageName = Literal["before", "after"]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The scores before or after the correction: one per row, NaN where there is none.
+
+    `score` runs in the direction of the user's column, `threshold` is the cut-off for it (NaN
+    without one), and `change` is how far the correction moved it.
+    `estimate` is the same in the labels' unit, and never comes from a fit that saw the row's label.
+    """
+
+    name: StageName
+    score: Array
+    estimate: Array
+    change: Array
+    threshold: float = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Audited:
+    """`case` has every row with a score, so its attributes and controls may hold NaN."""
+
+    case: Case
+    stages: tuple[Stage, ...]
+    tolerance: float
+    score_name: str = "score"
+
+    @property
+    def corrected(self) -> Array | None:
+        return self.stages[1].score if len(self.stages) > 1 else None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One row of metrics.csv. `along` is a column, and `where` its category or window."""
+
+    metric: str
+    value: float | None
+    lower: float | None = None
+    upper: float | None = None
+    along: str = ""
+    where: str = ""
+    stage: StageName = "before"
+    status: Status | None = None
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    lead: str = ""  # a few bold words before it
+    kind: Literal["text"] = "text"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every cell is plain text. The rows at the positions in `marked` are highlighted."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    marked: Sequence[int] = ()
+    kind: Literal["table"] = "table"
+
+
+@dataclass(frozen=True)
+class Series:
+    """A line over numbers, with its band; or dots with error bars if `x` holds categories."""
+
+    name: str
+    x: Sequence[float] | Sequence[str]
+    y: Sequence[float | None]
+    lower: Sequence[float | None] = ()
+    upper: Sequence[float | None] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure, described. `guides` are dashed lines at these values of y."""
+
+    name: str
+    caption: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    guides: Sequence[float] = ()
+    log_x: bool = False
+    table: Table | None = None  # by default, the series' own numbers
+    kind: Literal["chart"] = "chart"
+
+
+Block = Text | Table | Chart
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysed:
+    """`headline` is one sentence for the first screen, and `blocks` make the report's section.
+
+    `details` is any JSON for the summary, and `arrays` become the groups NAME/0, NAME/1 and so on
+    of result.nc. `page` is written as NAME.html, to be published on its own. All of this outlives
+    `fairaudit forget`, so none of it may hold a person's row.
+    """
+
+    title: str
+    headline: str
+    status: Status | None = None
+    metrics: Sequence[Metric] = ()
+    findings: Sequence[Finding] = ()
+    blocks: Sequence[Block] = ()
+    page: Sequence[Text | Table] = ()
+    details: Mapping[str, object] = field(default_factory=dict)
+    arrays: Sequence[xr.Dataset] = ()
+
+
+class Analysis(Protocol):
+    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
+        """Raise `InputError` if these inputs do not allow the analysis."""
+
+
+def status_within(lower: float, upper: float, least: float, most: float) -> Status:
+    """Whether an interval lies wholly inside the acceptable range, wholly outside, or neither."""
+    if upper < least or lower > most:
+        return "fail"
+    return "pass" if least <= lower and upper <= most else "inconclusive"
+
+
+def worst_status(statuses: Sequence[Status | None]) -> Status | None:
+    order: tuple[Status, ...] = ("fail", "inconclusive", "pass")
+    return next((status for status in order if status in statuses), None)

@@ -1,0 +1,49 @@
+"""Numbers in words, so that every part of a report writes them alike."""
+
+import math
+from collections.abc import Sequence
+
+ABSENT = "–"
+
+
+def is_absent(value: float | None) -> bool:
+    return value is None or not math.isfinite(value)
+
+
+def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
+    """Rounded to significant digits, but never within its whole part."""
+    if value is None or is_absent(value):
+        return ABSENT
+    sign = "+" if signed and value else ""
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    text = f"{value:{sign},.0f}" if whole else f"{value + 0.0:{sign},.{digits}g}"
+    if "e-0" in text and abs(value) >= 1e-7:  # still short enough to write out
+        text = f"{float(text):{sign}.10f}".rstrip("0")
+    return "−" + text[1:] if text.startswith("-") else text
+
+
+def signed(value: float | None) -> str:
+    return number(value, signed=True)
+
+
+def count(value: float) -> str:
+    return f"{int(value):,}"
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    return ABSENT if share is None or is_absent(share) else f"{share:.{decimals}%}"
+
+
+def span(low: float, high: float) -> str:
+    """A range of an attribute, with enough digits to tell its ends apart."""
+    digits = 6
+    if low != high:
+        digits = 3 + int(min(max(math.log10(max(abs(low), abs(high)) / abs(high - low)), 0), 9))
+    ends = [number(end, digits) for end in dict.fromkeys((low, high))]
+    if max(abs(low), abs(high)) < 10_000:  # it may be a year, which takes no separator
+        ends = [end.replace(",", "") for end in ends]
+    return " to ".join(ends)
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,1 @@
+"""A fitted correction that stands alone: what it reads, how it scores rows, and its files."""

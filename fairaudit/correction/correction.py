@@ -1,0 +1,193 @@
+"""`fairaudit.Correction`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from fairaudit import atomic
+from fairaudit.contract import Array, Case, Formula, Scale, State
+from fairaudit.correction.description import Description
+from fairaudit.correction.model import (
+    CHUNK,
+    BaselineModel,
+    Model,
+    NoFormulaError,
+    restored_component,
+    under,
+)
+from fairaudit.correction.schema import Given
+from fairaudit.correction.two_step import TwoStepModel
+from fairaudit.errors import InputError
+from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
+from fairaudit.inputs.reader import existing, read_table
+from fairaudit.inputs.settings import Reading, validated
+from fairaudit.inputs.table import InputTable
+from fairaudit.registry import Component, Described, discover
+from fairaudit.version import FORMAT_VERSION
+
+OUTPUTS = ("corrected", "lower", "upper", "out_of_range")
+METADATA = "fairaudit"  # one key, since safetensors writes several in varying order
+
+Outputs = dict[str, Array]
+
+
+def installed(stored: Described) -> Component:
+    """The installed component that a file names. A file cannot name code to import."""
+    name = f"{stored.distribution}:{stored.name}"
+    try:
+        return discover([stored.distribution]).choose(stored.kind, name, {name: stored.options})
+    except InputError as error:
+        raise InputError(
+            f"This correction needs the {stored.kind} {stored.name!r} from {stored.distribution} "
+            f"{stored.version}. Install or register it. {error}"
+        ) from None
+
+
+def with_interval(corrected: Array, outside: Array, scale: Scale, width: float | None) -> Outputs:
+    absent = corrected * np.nan
+    limits = (absent, absent) if width is None else scale.interval(corrected, width)
+    return dict(zip(OUTPUTS, (corrected, *limits, outside), strict=True))
+
+
+class Correction:
+    """A fitted correction, which holds nobody's row.
+
+    Get one from `fairaudit.fit`, from `result.correction`, or from `Correction.load`.
+    """
+
+    def __init__(self, description: Description, state: State, model: Model | None = None) -> None:
+        self._description, self._state, self._fitted = description, state, model
+        self._columns, self._scale = description.columns, description.scale.restored()
+
+    def __reduce__(self) -> tuple[type, tuple[Description, State]]:
+        return Correction, (self._description, self._state)
+
+    def __repr__(self) -> str:
+        parts = " + ".join(part.name for part in self._description.components)
+        return f"<fairaudit.Correction of {self._columns.score!r}: {parts}>"
+
+    @cached_property
+    def _model(self) -> Model:
+        if self._fitted is not None:
+            return self._fitted
+        parts = [installed(part) for part in self._description.components]
+        if self._description.kind == "baseline":
+            fitted = restored_component(parts[0], under("baseline.", self._state))
+            return BaselineModel(parts[0], fitted)
+        estimator, refiner = parts
+        seed = self._description.seed
+        return TwoStepModel.restored(self._state, estimator, refiner, self._scale, seed)
+
+    @cached_property
+    def _formula(self) -> Formula | None:
+        try:
+            return self._model.formula()
+        except NoFormulaError:
+            return None
+
+    def _by_formula(self, given: Given, formula: Formula) -> Outputs:
+        """The whole of `predict` as a formula, which export traces."""
+        rows, lacking, outside = self._columns.rows(given)
+        corrected = np.where(lacking, np.nan, self._scale.bounded(formula(rows)))
+        return with_interval(corrected, outside, self._scale, self._description.half_width)
+
+    def _by_model(self, given: Given, reestimate: bool) -> Outputs:
+        rows, lacking, outside = self._columns.rows(given)
+        corrected, used = np.full(len(lacking), np.nan), ~lacking
+        if used.any():
+            instruments = {name: given.numbers[name][used] for name in self._columns.instruments}
+            case = self._columns.case(rows.at(used), instruments, self._scale)
+            corrected[used] = self._scale.bounded(self._model.estimate(case, reestimate))
+        width = None if reestimate else self._description.half_width
+        return with_interval(corrected, outside, self._scale, width)
+
+    def _outputs(self, given: Given, reestimate: bool = False) -> Outputs:
+        if reestimate or self._formula is None:
+            return self._by_model(given, reestimate)
+        length = len(given.numbers[self._columns.score])
+        if length <= CHUNK:
+            return self._by_formula(given, self._formula)
+        chunks = (given.at(slice(first, first + CHUNK)) for first in range(0, length, CHUNK))
+        parts = [self._by_formula(chunk, self._formula) for chunk in chunks]
+        return {name: np.concatenate([part[name] for part in parts]) for name in OUTPUTS}
+
+    def _table(self, source: Any, reading: Reading) -> InputTable:
+        columns = self._columns
+        names = [*columns.numeric, *columns.categorical, *filter(None, [columns.id])]
+        if isinstance(source, Piece):
+            return source.read([*columns.numeric, *columns.features], reading, names)
+        return read_table(source, names, reading, "data", reading.sheet)
+
+    def _frame(self, table: InputTable, reestimate: bool = False) -> pd.DataFrame:
+        outputs = self._outputs(self._columns.read(table), reestimate)
+        return pd.DataFrame(outputs, None if table.from_file else table.frame.index, copy=False)
+
+    def predict(self, rows: Any, reestimate: bool = False, **reading: Any) -> pd.DataFrame:
+        """Correct each row on its own: `corrected`, `lower`, `upper` and `out_of_range`.
+
+        `rows` is a path, a pandas, polars or Arrow table, or a dict of columns or of one row's
+        values. `reestimate` first refits the local estimator on these rows, and gives no interval.
+        `reading` takes the settings `sheet`, `encoding`, `decimal` and `totals`.
+        """
+        how = validated(Reading, reading)
+        if not is_partitioned(rows):
+            return self._frame(self._table(rows, how), reestimate)
+        if reestimate:
+            raise InputError("--reestimate needs all rows at once, so it cannot read a folder.")
+        frames = [self._frame(self._table(piece, how)) for piece in pieces_of(Path(rows))]
+        return pd.concat(frames, ignore_index=True)
+
+    def _bytes(self, also: Mapping[str, Array] | None = None) -> bytes:
+        arrays = {n: np.array(v, order="C") for n, v in {**self._state, **(also or {})}.items()}
+        return safetensors.numpy.save(arrays, {METADATA: self._description.model_dump_json()})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one .safetensors file, whole or not at all."""
+        with atomic.whole_file(Path(path)) as staged:
+            staged.write_bytes(self._bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Correction:
+        """Open what `save` or `fairaudit export` wrote. It runs no stored code."""
+        try:
+            with safe_open(existing(path), "np") as file:
+                stored = json.loads(file.metadata()[METADATA])
+                state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if stored["format_version"] <= FORMAT_VERSION:
+                return cls(Description.model_validate(stored), state)
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, SafetensorError):
+            raise InputError(
+                f"{path} is damaged, or is no correction. `fairaudit export` writes one from an "
+                "audit folder."
+            ) from None
+        raise InputError(f"{path} has a newer format. Upgrade fairaudit to open it.")
+
+
+def described(correction: Correction) -> Description:
+    return correction._description
+
+
+def amended(correction: Correction, **changes: object) -> Correction:
+    description = Description.model_validate(dict(correction._description) | changes)
+    return Correction(description, correction._state, correction._fitted)
+
+
+def corrected_case(correction: Correction, case: Case, reestimate: bool = False) -> Outputs:
+    """`predict` for rows that are already read."""
+    return correction._outputs(correction._columns.given(case), reestimate)
+
+
+def works_row_by_row(correction: Correction) -> bool:
+    return all(installed(part).spec.row_by_row for part in described(correction).components)

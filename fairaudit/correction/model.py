@@ -1,0 +1,91 @@
+"""What every kind of fitted correction can do, and the simplest kind: a baseline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Formula, HasFormula, State
+from fairaudit.errors import InputError
+from fairaudit.registry import Component
+
+CHUNK = 16_384  # rows whose columns stay in the processor's cache through a whole formula
+
+
+class Model(Protocol):
+    def estimate(self, case: Case, reestimate: bool = False) -> Array:
+        """Correct each row on its own, unless the local estimator is fitted afresh on the case."""
+
+    def formula(self) -> Formula:
+        """The same as plain numpy. Raises `NoFormulaError` if a component offers none."""
+
+    def state(self) -> State: ...
+
+
+class NoFormulaError(InputError):
+    def __init__(self, component: Component) -> None:
+        super().__init__(f"The {component} has no `formula`, so it cannot be exported to ONNX.")
+
+
+def in_chunks(compute: Callable[[slice], Array], length: int) -> Array:
+    parts = [compute(slice(first, first + CHUNK)) for first in range(0, length, CHUNK)]
+    return np.concatenate([np.empty(0), *parts])
+
+
+def under(prefix: str, state: State) -> State:
+    return {
+        key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)
+    }
+
+
+def prefixed(prefix: str, state: State) -> State:
+    return {prefix + key: value for key, value in state.items()}
+
+
+def fit_component(component: Component, case: Case, seed: int) -> Any:
+    """A fitted estimator or baseline."""
+    from fairaudit.correction.runtime import seeded, single_threaded
+
+    fitted = component.create()
+    with component.blamed(), single_threaded(), seeded(seed) as rng:
+        fitted.fit(case, rng)
+    return fitted
+
+
+def restored_component(component: Component, state: State) -> Any:
+    fitted = component.create()
+    with component.blamed():
+        fitted.restore(state)
+    return fitted
+
+
+def formula_of(component: Component, fitted: Any) -> Formula:
+    if not isinstance(fitted, HasFormula):
+        raise NoFormulaError(component)
+    with component.blamed():
+        return fitted.formula()
+
+
+def require_row_by_row(component: Component) -> None:
+    if not component.spec.row_by_row:
+        raise InputError(
+            f"The {component} works on a whole batch, not row by row. Use --reestimate."
+        )
+
+
+@dataclass(frozen=True)
+class BaselineModel:
+    baseline: Component
+    fitted: Any
+
+    def estimate(self, case: Case, reestimate: bool = False) -> Array:
+        if not reestimate:
+            require_row_by_row(self.baseline)
+        return self.baseline.estimate(self.fitted, case)
+
+    def formula(self) -> Formula:
+        return formula_of(self.baseline, self.fitted)
+
+    def state(self) -> State:
+        return prefixed("baseline.", self.baseline.state(self.fitted))

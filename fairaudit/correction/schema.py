@@ -1,0 +1,159 @@
+"""The columns that a correction reads, and how it codes them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Categorical, Rows, Scale
+from fairaudit.contract.robust import tame
+from fairaudit.frozen import Frozen
+from fairaudit.inputs.features import Coding, dummy_name
+from fairaudit.inputs.table import InputTable
+
+RANGE_STEP = 1e-3  # of a column's range: its ends are rounded outward, so they are nobody's values
+
+
+@dataclass(frozen=True)
+class Given:
+    """A table's columns by name: numbers with NaN, and category codes with −1 where unknown."""
+
+    numbers: Mapping[str, Array]
+    codes: Mapping[str, Array]
+
+    def at(self, rows: slice) -> Given:
+        return Given(
+            *({n: c[rows] for n, c in part.items()} for part in (self.numbers, self.codes))
+        )
+
+
+def _range(values: Array) -> tuple[float, float]:
+    low, high = values.min(), values.max()
+    step = 10 ** np.floor(np.log10(RANGE_STEP * (high - low or abs(high) or 1)))
+    return min(float(np.floor(low / step) * step), low), max(
+        float(np.ceil(high / step) * step), high
+    )
+
+
+class Schema(Frozen):
+    """`ranges` are those of the numeric columns in the audit."""
+
+    score: str
+    id: str | None = None
+    attributes: tuple[str, ...] = ()
+    features: Coding
+    groups: dict[str, tuple[str, ...]]
+    instruments: tuple[str, ...] = ()
+    ranges: dict[str, tuple[float, float]]
+
+    @classmethod
+    def of(
+        cls, case: Case, score: str = "score", id: str | None = None, coding: Coding | None = None
+    ) -> Schema:
+        coding = dict.fromkeys(case.feature_names, 0.0) if coding is None else coding
+        numeric = {
+            score: case.score,
+            **dict(zip(case.attribute_names, case.attributes.T, strict=True)),
+            **{
+                n: c
+                for n, c in zip(case.feature_names, case.features.T, strict=True)
+                if n in coding
+            },
+        }
+        return cls(
+            score=score,
+            id=id,
+            attributes=tuple(case.attribute_names),
+            features=coding,
+            groups={},
+            instruments=tuple(case.instrument_names),
+            ranges={name: _range(tame(values)) for name, values in numeric.items()},
+        )
+
+    @cached_property
+    def required(self) -> list[str]:
+        """Without any of these, a row cannot be corrected."""
+        return [self.score, *self.attributes, *self.instruments]
+
+    @cached_property
+    def numeric(self) -> list[str]:
+        return self.required + [
+            n for n, rule in self.features.items() if not isinstance(rule, list)
+        ]
+
+    @cached_property
+    def categorical(self) -> dict[str, tuple[str, ...]]:
+        features = {n: tuple(rule) for n, rule in self.features.items() if isinstance(rule, list)}
+        return features | self.groups
+
+    @cached_property
+    def feature_columns(self) -> dict[str, tuple[str, int | None]]:
+        """Each coded feature, in a case's order: its column, and its category if it has one."""
+        columns: dict[str, tuple[str, int | None]] = {}
+        for name, rule in self.features.items():
+            if isinstance(rule, list):
+                columns |= {dummy_name(name, c): (name, at) for at, c in enumerate(rule)}
+            else:
+                columns[name] = name, None
+        return dict(sorted(columns.items()))
+
+    def read(self, table: InputTable) -> Given:
+        table.require([*self.numeric, *self.features])
+        codes = {name: table.codes(name, names) for name, names in self.categorical.items()}
+        return Given({name: table.numbers(name) for name in self.numeric}, codes)
+
+    def rows(self, given: Given) -> tuple[Rows, Array, Array]:
+        """The coded rows; which of them lack a required value; and which are out of range.
+
+        It is traced for export, so it keeps to what a formula may use.
+        """
+        numbers, codes = dict(given.numbers), given.codes
+        gaps = {name: np.isnan(values) for name, values in numbers.items()}
+        lacking = gaps[self.score]
+        for name in self.required[1:]:
+            lacking = lacking | gaps[name]
+        outside = lacking
+        for name, (low, high) in self.ranges.items():
+            outside = outside | (numbers[name] < low) | (numbers[name] > high)
+            numbers[name] = np.where(gaps[name], self.features.get(name, high), numbers[name])
+        for name in self.features:
+            outside = outside | (gaps[name] if name in gaps else codes[name] < 0)
+        features = tuple(
+            numbers[name] if category is None else np.equal(codes[name], category).astype(float)
+            for name, category in self.feature_columns.values()
+        )
+        attributes = tuple(numbers[name] for name in self.attributes)
+        groups = tuple(codes[name] for name in self.groups)
+        return Rows(numbers[self.score], attributes, features, groups), lacking, outside & ~lacking
+
+    def case(self, rows: Rows, instruments: Mapping[str, Array], scale: Scale) -> Case:
+        groups = zip(self.groups.items(), rows.groups, strict=True)
+        return Case.of(
+            dict(zip(self.attributes, rows.attributes, strict=True)),
+            rows.score,
+            features=dict(zip(self.feature_columns, rows.features, strict=True)),
+            groups={name: Categorical(codes, names) for (name, names), codes in groups},
+            instruments=instruments,
+            scale=scale,
+        )
+
+    def given(self, case: Case) -> Given:
+        """The columns of a case, whose categories may be coded in another way."""
+        numbers = {self.score: case.score}
+        for names, values in (
+            (case.attribute_names, case.attributes),
+            (case.instrument_names, case.instruments),
+            (case.feature_names, case.features),
+        ):
+            numbers |= dict(zip(names, values.T, strict=True))
+        codes = {name: np.full(len(case), -1) for name in self.categorical}
+        for dummy, (name, category) in self.feature_columns.items():
+            if category is not None and dummy in numbers:
+                codes[name][numbers[dummy] > 0] = category
+        for name, group in case.groups.items():
+            if name in self.groups:
+                codes[name] = group.recoded(self.categorical[name]).codes
+        return Given({name: numbers[name] for name in self.numeric}, codes)

@@ -1,0 +1,179 @@
+"""The paper's two steps, fitted: corrected = refiner(start, local estimate, columns) + shift."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairaudit.contract import (
+    Array,
+    Case,
+    Formula,
+    Layout,
+    RefinerFormula,
+    RefinerHasFormula,
+    Rows,
+    Scale,
+    State,
+)
+from fairaudit.contract.robust import is_wild
+from fairaudit.correction.model import (
+    NoFormulaError,
+    fit_component,
+    formula_of,
+    in_chunks,
+    prefixed,
+    require_row_by_row,
+    restored_component,
+    under,
+)
+from fairaudit.correction.scaling import Scaling
+from fairaudit.errors import InputError
+from fairaudit.registry import Component
+
+
+def linked(case: Case) -> Case:
+    """The case as an estimator sees it: the score on the link's axis, and no supervision."""
+    return case.unsupervised().with_score(case.scale.link(case.score))
+
+
+def fit_estimator(estimator: Component, case: Case, seed: int) -> Any:
+    estimator.require(case)
+    case = linked(case)
+    if "grid" not in estimator.spec.needs and (wild := is_wild(case.score)).any():
+        case = case.take(~wild)
+    return fit_component(estimator, case, seed)
+
+
+def grid_of(refiner: Component, case: Case) -> tuple[tuple[int, ...] | None, Array | None]:
+    """The grid's shape and the order of its rows, if the refiner needs one."""
+    grid = case.grid() if "grid" in refiner.spec.needs else None
+    return (None, None) if grid is None else (tuple(len(axis) for axis in grid[0]), grid[1])
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Turns rows, with their local estimate, into what a refiner is given."""
+
+    scale: Scale
+    scaling: Scaling
+    from_estimate: bool
+
+    def __call__(self, rows: Rows, estimate: Array) -> tuple[Rows, Array, Array]:
+        """Standardised (rows, estimate, start)."""
+        standard = self.scaling.rows(replace(rows, score=self.scale.link(rows.score)))
+        estimate = self.scaling.standardised(estimate)
+        return standard, estimate, estimate if self.from_estimate else standard.score
+
+    def score(self, output: Array) -> Array:
+        """A refiner's output, back in the score's unit."""
+        return self.scale.inverse(self.scaling.restored(output))
+
+
+@dataclass(frozen=True)
+class TwoStepModel:
+    estimator: Component
+    refiner: Component
+    fitted_estimator: Any
+    refiner_state: State
+    layout: Layout
+    feed: Feed
+    shift: float
+    seed: int
+    device: str = "cpu"
+
+    @cached_property
+    def _refiner_formula(self) -> RefinerFormula | None:
+        refiner = self.refiner.create()
+        if not isinstance(refiner, RefinerHasFormula):
+            return None
+        with self.refiner.blamed():
+            return refiner.formula(self.layout, self.refiner_state)
+
+    @cached_property
+    def _network(self) -> Any:
+        from fairaudit.correction.network import build_network
+
+        network = build_network(self.refiner, self.layout, self.seed, self.refiner_state)
+        return network.to(self.device).eval()
+
+    def _output(self, rows: Rows, estimate: Array) -> Array:
+        given = self.feed(rows, estimate)
+        if self._refiner_formula is None:
+            from fairaudit.correction.network import batch_of, output_of
+
+            output = output_of(self.refiner, self._network, batch_of(*given, self.device))
+        else:
+            with self.refiner.blamed():
+                output = self._refiner_formula(*given)
+        return self.refiner.one_per_row(output, len(estimate))
+
+    def refine(self, case: Case, estimate: Array) -> Array:
+        """The second step alone, from a local estimate on the link's axis."""
+        shape, order = grid_of(self.refiner, case)
+        if shape != self.layout.grid:
+            raise InputError(f"The {self.refiner} needs a grid of shape {self.layout.grid}.")
+        rows = Rows.of(case)
+        if order is not None:
+            output = self._output(rows.at(order), estimate[order])[np.argsort(order)]
+        elif self.refiner.spec.row_by_row:
+            output = in_chunks(lambda at: self._output(rows.at(at), estimate[at]), len(case))
+        else:
+            output = self._output(rows, estimate)
+        return self.feed.score(output + self.shift)
+
+    def estimate(self, case: Case, reestimate: bool = False) -> Array:
+        if reestimate:
+            fitted = fit_estimator(self.estimator, case, self.seed)
+        else:
+            fitted = self.fitted_estimator
+            require_row_by_row(self.refiner)
+            require_row_by_row(self.estimator)
+        return self.refine(case, self.estimator.estimate(fitted, linked(case)))
+
+    def formula(self) -> Formula:
+        refine, feed = self._refiner_formula, self.feed
+        if refine is None:
+            raise NoFormulaError(self.refiner)
+        smooth = formula_of(self.estimator, self.fitted_estimator)
+
+        def corrected(rows: Rows) -> Array:
+            estimate = smooth(replace(rows, score=feed.scale.link(rows.score)))
+            return feed.score(refine(*feed(rows, estimate)) + self.shift)
+
+        return corrected
+
+    def state(self) -> State:
+        core = {
+            "scaling": np.column_stack([self.feed.scaling.centre, self.feed.scaling.spread]),
+            "sizes": np.array([self.layout.attributes, self.layout.features]),
+            "grid": np.array(self.layout.grid or (), dtype=np.int64),
+            "from_estimate": np.array(self.feed.from_estimate),
+            "shift": np.array(self.shift),
+        }
+        return (
+            prefixed("core.", core)
+            | prefixed("estimator.", self.estimator.state(self.fitted_estimator))
+            | prefixed("refiner.", self.refiner_state)
+        )
+
+    @classmethod
+    def restored(
+        cls, state: State, estimator: Component, refiner: Component, scale: Scale, seed: int
+    ) -> TwoStepModel:
+        core = under("core.", state)
+        attributes, features = core["sizes"].tolist()
+        centre, spread, *_ = core["scaling"].T  # format 1 kept each column's range here too
+        return cls(
+            estimator=estimator,
+            refiner=refiner,
+            fitted_estimator=restored_component(estimator, under("estimator.", state)),
+            refiner_state=under("refiner.", state),
+            layout=Layout(attributes, features, tuple(core["grid"].tolist()) or None),
+            feed=Feed(scale, Scaling(centre, spread), bool(core["from_estimate"])),
+            shift=float(core["shift"]),
+            seed=seed,
+        )

@@ -1,0 +1,159 @@
+"""The summary of an audit, from the evidence to the report. docs/formats.md describes its keys."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from fairaudit.contract import Finding, Metric, Status
+from fairaudit.correction.description import StoredScale
+from fairaudit.frozen import Frozen, Maybe
+from fairaudit.inputs.settings import Verdict
+
+Where = dict[str, str | tuple[float, float]]  # by column: a category, or a range
+Reason = Literal["helps", "no-gain-shown", "no-bias-shown", "unverified", "not-fitted"]
+
+
+class Limits(Frozen):
+    lower: Maybe = None
+    upper: Maybe = None
+
+
+class Interval(Frozen):
+    value: Maybe
+    lower: Maybe
+    upper: Maybe
+
+    @property
+    def excludes_zero(self) -> bool:
+        return (self.lower or 0) > 0 or (self.upper or 0) < 0
+
+
+class Window(Frozen):
+    where: Where
+    share: float
+    labels: int
+    bias: Maybe
+    lower: Maybe
+    upper: Maybe
+
+
+class Judged(Frozen):
+    """`highest` and `lowest` are the windows most surely so, and `reach` is the band's farthest."""
+
+    verdict: Verdict = "not-assessed"
+    highest: Window | None = None
+    lowest: Window | None = None
+    reach: Maybe = None
+    windows: int = 0
+    unjudged_windows: int = 0
+
+    @property
+    def clearest(self) -> Window | None:
+        """The window whose band lies farthest from zero."""
+        high, low = self.highest, self.lowest
+        if high is None or low is None or low.upper is None or high.lower is None:
+            return high or low
+        return high if high.lower >= -low.upper else low
+
+
+class Along(Judged):
+    """The bias along one attribute, pair or group."""
+
+    columns: tuple[str, ...]
+    after: Judged | None = None
+    dependence: dict[str, Maybe] | None = None
+
+
+class Tolerance(Frozen):
+    value: float
+    declared: bool
+
+
+class MethodError(Frozen):
+    heldout_rmse: Maybe = None
+    rmse_change: Interval | None = None
+    w1: Maybe = None
+
+
+class Left(Frozen):
+    """The bias after correction, on held-out labels."""
+
+    verdict: Verdict
+    offset: Interval
+
+
+class TradeOff(Frozen):
+    distance_weight: float
+    label_loss: float
+    distance: float
+
+
+class CorrectionSummary(Frozen):
+    fitted: bool = False
+    verified: bool = False
+    recommended: bool = False
+    reason: Reason = "not-fitted"
+    method: str = "default"
+    start: Literal["score", "estimate"] | None = None
+    distance_weight: Maybe = None
+    shift: Maybe = None
+    coverage: float | None = None
+    half_width: Maybe = None
+    trade_off: tuple[TradeOff, ...] = ()
+    after: Left | None = None
+
+
+class Bound(Frozen):
+    lhs: Maybe = None
+    rhs: Maybe = None
+    slack: Maybe = None
+    margin: Maybe = None
+    status: Literal["not-applicable", "violated", "holds", "holds-with-slack"] = "not-applicable"
+    by_construction: bool = False
+
+
+class AnalysisSummary(Frozen):
+    """Only a `named` analysis can trip the gate."""
+
+    status: Status | None = None
+    named: bool = False
+    title: str
+    headline: str
+    metrics: tuple[Metric, ...] = ()
+    details: dict[str, JsonValue] = Field({})
+
+
+class Summary(Frozen):
+    """`rows` has those `read`, `used` and `labelled`, and those `sampled` from a large table."""
+
+    format_version: int
+    method_version: int = 1
+    verdict: Verdict
+    score: str
+    scale: StoredScale = StoredScale()
+    tolerance: Tolerance
+    confidence: float
+    rows: dict[Literal["read", "used", "labelled", "sampled"], int]
+    reference: str | None
+    attributes: dict[str, Along]
+    pairs: dict[str, Along]
+    groups: dict[str, Along]
+    offset: Interval | None
+    labels_needed: int | None
+    methods: dict[str, MethodError]
+    correction: CorrectionSummary
+    theorem: dict[str, Bound]
+    analyses: dict[str, AnalysisSummary] = Field({})
+    scoring_rates: JsonValue = Field([])
+    decisions: JsonValue = None
+    findings: tuple[Finding, ...]
+
+    def families(self) -> Iterator[tuple[str, Along]]:
+        for section in (self.attributes, self.pairs, self.groups):
+            yield from section.items()
+
+    def gated(self) -> dict[str, Verdict]:
+        """What `--fail-on` looks at: the bias verdict, and the status of each named analysis."""
+        named = {n: one.status for n, one in self.analyses.items() if one.named and one.status}
+        return {"bias": self.verdict, **named}

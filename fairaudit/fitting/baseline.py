@@ -1,0 +1,38 @@
+"""A baseline as a method of correction."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.correction.model import BaselineModel, fit_component
+from fairaudit.fitting.outcome import Learnt
+from fairaudit.registry import Component
+
+FOLD_ROWS = 100_000  # inside a fold, a baseline sees the labelled rows and about this many others
+
+
+@dataclass(frozen=True)
+class BaselineLearner:
+    baseline: Component
+    case: Case
+    seed: int
+
+    def learn(self, label_rows: Array, reference: WeightedSample | None) -> Learnt:
+        baseline, case = self.baseline, self.case
+        by_row = baseline.spec.row_by_row and "grid" not in baseline.spec.needs
+        training = replace(case, reference=reference)
+        if len(label_rows) < case.labelled.sum():
+            shown = np.zeros(len(case), dtype=bool)
+            shown[label_rows] = True
+            seen = shown.copy()
+            seen[:: max(len(case) // FOLD_ROWS, 1) if by_row else 1] = True
+            training = training.take(seen).with_labels(np.where(shown, case.fair, np.nan)[seen])
+        fitted = fit_component(baseline, training, self.seed)
+
+        def scores(rows: Array | slice) -> Array:
+            if by_row:
+                return case.scale.bounded(baseline.estimate(fitted, case.take(rows)))
+            return case.scale.bounded(baseline.estimate(fitted, case)[rows])
+
+        return Learnt(BaselineModel(baseline, fitted), scores, lambda: baseline.findings(fitted))

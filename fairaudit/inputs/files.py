@@ -1,0 +1,40 @@
+"""Input files as a record knows them: by name and hash, never by where they lay."""
+
+import hashlib
+from pathlib import Path
+
+from fairaudit.frozen import Frozen
+from fairaudit.inputs.labels import sources
+from fairaudit.inputs.partitions import parquet_files
+from fairaudit.inputs.reader import existing, is_path
+from fairaudit.inputs.settings import Settings
+
+
+class InputFile(Frozen):
+    role: str
+    name: str
+    sha256: str
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_at(path: Path) -> list[Path]:
+    return parquet_files(path) if path.is_dir() else [path]
+
+
+def input_files(settings: Settings) -> list[InputFile]:
+    given = {
+        "data": [settings.data],
+        "labels": sources(settings),
+        "reference": [settings.reference],
+    }
+    return [
+        InputFile(role=role, name=file.name, sha256=sha256(file))
+        for role, listed in given.items()
+        for source in listed
+        if is_path(source)
+        for file in files_at(existing(str(source)))
+    ]

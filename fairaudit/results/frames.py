@@ -1,0 +1,107 @@
+"""A result as flat tables: its headline numbers, and its windows."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fairaudit.contract.wording import span
+from fairaudit.evidence.summary import Interval, Limits, Summary, Where
+from fairaudit.fitting.outcome import UNCORRECTED
+from fairaudit.results.record import Record
+
+METRIC_COLUMNS = [
+    "analysis",
+    "metric",
+    "along",
+    "where",
+    "stage",
+    "value",
+    "lower",
+    "upper",
+    "status",
+]
+NUMBERS = ["value", "lower", "upper"]
+WINDOW_COLUMNS = [
+    *("along", "kind", "where", "width", "x_from", "x_to", "y_from", "y_to", "category", "stage"),
+    *("rows", "labels", "bias", "lower", "upper", "verdict", "change"),
+]
+
+Row = dict[str, str | float | None]
+
+
+def place(where: Where) -> str:
+    return " × ".join(at if isinstance(at, str) else span(*at) for at in where.values())
+
+
+def _row(analysis: str, metric: str, numbers: Interval | Limits | float, **labels: str) -> Row:
+    values = dict(numbers) if isinstance(numbers, Interval | Limits) else {"value": numbers}
+    return {"analysis": analysis, "metric": metric, "stage": "before", **labels, **values}
+
+
+def _bias_rows(summary: Summary) -> Iterator[Row]:
+    yield _row("bias", "tolerance", summary.tolerance.value)
+    for stage, whole in (("before", summary), ("after", summary.correction.after)):
+        if whole is None:
+            continue
+        yield _row("bias", "largest_bias", Limits(), stage=stage, status=whole.verdict)
+        if whole.offset:
+            yield _row("bias", "offset", whole.offset, stage=stage)
+        for name, along in summary.families():
+            if (judged := along if stage == "before" else along.after) and (at := judged.clearest):
+                band = Interval(value=at.bias, lower=at.lower, upper=at.upper)
+                where, status = place(at.where), judged.verdict
+                yield _row(
+                    "bias", "bias", band, along=name, where=where, stage=stage, status=status
+                )
+
+
+def _method_rows(summary: Summary) -> Iterator[Row]:
+    for name, error in summary.methods.items():
+        stage = "before" if name == UNCORRECTED else "after"
+        for metric, numbers in error:
+            if numbers is not None and (metric, name) != ("rmse_change", UNCORRECTED):
+                yield _row("correction", metric, numbers, where=name, stage=stage)
+
+
+def metrics_frame(summary: Summary) -> pd.DataFrame:
+    rows = [*_bias_rows(summary), *_method_rows(summary)]
+    for name, analysis in summary.analyses.items():
+        rows += [{"analysis": name, **asdict(metric)} for metric in analysis.metrics]
+    frame = pd.DataFrame(rows, columns=METRIC_COLUMNS)
+    texts = dict.fromkeys(frame.columns.drop(NUMBERS), "")
+    return frame.fillna(texts).astype(dict.fromkeys(texts, "str") | dict.fromkeys(NUMBERS, float))
+
+
+def family_windows(dataset: xr.Dataset, tolerance: float) -> pd.DataFrame:
+    """A row per stage and distinct window of one group `bias/N`."""
+    frame = dataset.drop_vars("column").to_dataframe().reset_index().dropna(subset="rows")
+    ranges = [
+        list(map(span, frame[f"{axis}_from"], frame[f"{axis}_to"]))
+        for axis in "xy"
+        if f"{axis}_from" in frame
+    ]
+    frame["where"] = (
+        frame["category"]
+        if "category" in frame
+        else list(map(" × ".join, zip(*ranges, strict=True)))
+    )
+    fails = (frame["lower"] > tolerance) | (frame["upper"] < -tolerance)
+    passes = (frame["lower"] >= -tolerance) & (frame["upper"] <= tolerance)
+    frame["verdict"] = np.select([fails, passes], ["fail", "pass"], "inconclusive")
+    frame = frame.assign(along=" × ".join(dataset["column"].values), kind=dataset.attrs["kind"])
+    frame = frame.reindex(columns=WINDOW_COLUMNS).astype({"rows": int, "labels": int})
+    return frame.drop_duplicates(["stage", "where", "x_from", "x_to", "y_from", "y_to"])
+
+
+def windows_frame(record: Record) -> pd.DataFrame:
+    summary = record.summary
+    parts = [family_windows(one, summary.tolerance.value) for one in record.numbered("bias")]
+    frame = pd.concat(parts or [pd.DataFrame(columns=WINDOW_COLUMNS)])
+    if summary.correction.after is None:
+        frame = frame[frame["stage"] == "before"]
+    if summary.verdict == "not-assessed":
+        frame = frame.assign(verdict="not-assessed")
+    return frame.reset_index(drop=True)

@@ -1,0 +1,83 @@
+"""The groups of result.nc that hold people's rows: writing them, and reading the case back."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.fitting.outcome import UNCORRECTED, Outcome
+from fairaudit.inputs.people import People
+
+if TYPE_CHECKING:
+    from fairaudit.results.record import Record
+
+TABLES = ("attribute", "feature", "instrument")  # a case always has these, even if they are empty
+
+
+def _case_node(people: People) -> xr.Dataset:
+    dataset = people.case.dataset.drop_vars("record").drop_attrs(deep=False)
+    dataset = dataset.drop_dims([table for table in TABLES if not dataset.sizes[table]])
+    if "inclusion_probability" in dataset:
+        relative = 1 / dataset["inclusion_probability"]
+        dataset["weight"] = relative / relative.mean()
+    if people.ids is not None:
+        dataset["id"] = "record", people.ids.to_numpy(dtype=object)
+    index = people.index
+    storable = index.inferred_type in ("integer", "string") and not index.hasnans
+    if storable and not index.equals(pd.RangeIndex(len(index))):
+        kind = np.int64 if index.inferred_type == "integer" else object
+        dataset["index"] = "record", index.to_numpy(kind)
+    return dataset
+
+
+def row_nodes(
+    people: People, order: Array, outcome: Outcome | None, out_of_range: Array
+) -> dict[str, xr.Dataset]:
+    """In input order, with NaN in the rows left out. `order` lists the rows of `outcome`."""
+    case, fitted = people.case, {} if outcome is None else outcome.estimates
+    methods = np.array(list(fitted) or [UNCORRECTED], dtype=object)
+    estimates = np.full((len(methods), len(case)), np.nan)
+    for values, name in zip(estimates, methods, strict=True):
+        values[order] = fitted[name] if fitted else case.score[order]
+    variables = {
+        "estimate": (("method", "record"), estimates),
+        "out_of_range": ("record", out_of_range.astype(np.int8)),
+    }
+    coordinates = {"method": methods, "record": np.arange(len(case))}
+    nodes = {"case": _case_node(people), "estimates": xr.Dataset(variables, coordinates)}
+    if outcome is not None and outcome.heldout:
+        nodes["heldout"] = xr.Dataset(
+            {"estimate": (("method", "record"), list(outcome.heldout.values()))},
+            coords={
+                "method": np.array(list(outcome.heldout), dtype=object),
+                "record": order[case.labelled[order]],
+            },
+        ).sortby("record")
+    if (reference := case.reference) is not None:
+        arrays = {"value": ("point", reference.values), "weight": ("point", reference.weights)}
+        nodes["reference"] = xr.Dataset({**arrays, "size": ((), reference.size)})
+    return nodes
+
+
+def stored_case(record: Record) -> Case:
+    node, context, reference = record.node("case"), record.context, None
+    if "reference" in record.tree.children:
+        stored = record.node("reference")
+        size = float(stored["size"])
+        reference = WeightedSample(stored["value"].values, stored["weight"].values, size)
+    if "weight" in node and "inclusion_probability" not in node:  # format 1 kept only the former
+        node["inclusion_probability"] = 1 / node["weight"]
+    if context.categories:
+        node.coords["group"] = np.array(list(context.categories), dtype=object)
+    empty = Case.of({}, node["score"].values).dataset
+    dataset = node.drop_vars(["weight", "id", "index"], errors="ignore").merge(
+        empty[[f"{table}s" for table in TABLES if table not in node]].assign_coords(
+            record=empty["record"]
+        )
+    )
+    dataset.attrs = context.model_dump(include={"categories", "control_categories", "rater_names"})
+    return Case(dataset, reference, record.summary.scale.restored())

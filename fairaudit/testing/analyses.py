@@ -1,0 +1,92 @@
+"""The rules for analyses. Each docstring is the rule as a failure states it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fairaudit.contract import Audited, Case, Categorical, Labels, Stage
+from fairaudit.evidence.analyses import Analyses, Chosen, analyse
+from fairaudit.registry import Component
+from fairaudit.testing.samples import require, require_close
+
+ROWS = 400
+RATERS = ("first", "second")
+
+
+def _audited(corrected: bool = True, gaps: bool = False, shuffled: bool = False) -> Audited:
+    """A case with every role. With `gaps`, some rows lack an attribute, a group or a control."""
+    rng = np.random.default_rng(0)
+    age, tenure, fair = rng.uniform(20, 70, ROWS), rng.uniform(0, 20, ROWS), rng.normal(50, 8, ROWS)
+    score = fair + 0.1 * (age - 45) + rng.normal(size=ROWS)
+    sex, rows = rng.integers(2, size=ROWS), np.repeat(np.arange(0, ROWS, 2), len(RATERS))
+    if gaps:
+        age[::17], tenure[::19], sex[::23] = np.nan, np.nan, -1
+    rater = Categorical(np.arange(len(rows)) % len(RATERS), RATERS)
+    case = Case.of(
+        {"age": age},
+        score,
+        labels=Labels(rows, rng.normal(fair[rows]), rater),
+        groups={"sex": Categorical(sex, ("F", "M"))},
+        controls={"tenure": tenure},
+        features={"savings": rng.normal(size=ROWS)},
+        instruments={"distance": rng.normal(size=ROWS)},
+        challenger=rng.normal(fair),
+    )
+    case = case.take(rng.permutation(ROWS)) if shuffled else case
+    change = -0.1 * (case.attributes[:, 0] - 45)
+    before = Stage("before", case.score, case.score, np.zeros(ROWS), 55)
+    after = replace(
+        before, name="after", score=case.score + change, estimate=case.score + change, change=change
+    )
+    return Audited(case, (before, after) if corrected else (before,), tolerance=1)
+
+
+def _run(part: Component, audited: Audited) -> Analyses:
+    done = Analyses()
+    analyse(Chosen("trial", part, named=True), audited, 1, done)
+    return done
+
+
+def valid_output(part: Component) -> None:
+    """`analyse` returns an `Analysed` that can be stored, with and without a correction."""
+    for corrected in (True, False):
+        _run(part, _audited(corrected))
+
+
+def deterministic(part: Component) -> None:
+    """All randomness comes from `rng`, so the same seed gives the same analysis."""
+    first, second = (_run(part, _audited()) for _ in range(2))
+    require(first.summaries == second.summaries, "two runs with one seed differ.")
+
+
+def inputs_unchanged(part: Component) -> None:
+    """The analysis leaves the case and the stages as they were."""
+    given, fresh = _audited(), _audited()
+    _run(part, given)
+    require(given.case.dataset.identical(fresh.case.dataset), "the case was changed.")
+    require_close(given.corrected, fresh.corrected, "the corrected scores before and after")
+
+
+def ignores_order(part: Component) -> None:
+    """The order of the rows does not change a metric's value."""
+    first, second = (
+        [m.value or 0 for m in _run(part, _audited(shuffled=shuffled)).summaries["trial"].metrics]
+        for shuffled in (False, True)
+    )
+    require_close(first, second, "the metrics of two orders", 1e-6)
+
+
+def takes_gaps(part: Component) -> None:
+    """Rows that lack an attribute, a group or a control do not turn a metric into NaN."""
+    whole, holed = (
+        {
+            m.metric
+            for m in _run(part, _audited(gaps=gaps)).summaries["trial"].metrics
+            if m.value is not None
+        }
+        for gaps in (False, True)
+    )
+    require(whole <= holed, f"{sorted(whole - holed)} have no value.")
+
+
+RULES = (valid_output, deterministic, inputs_unchanged, ignores_order, takes_gaps)

@@ -1,0 +1,67 @@
+"""The settings of one audit, checked together with the components that they name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from fairaudit.errors import InputError, raise_all, suggestion
+from fairaudit.evidence.analyses import Chosen, choose_analyses
+from fairaudit.fitting.recipe import Recipe, named_steps
+from fairaudit.inputs.settings import Method, Settings, problems_with
+from fairaudit.registry import discover
+
+Checked = TypeVar("Checked", bound=Settings, covariant=True)
+# For the required settings, so that the components can be checked even if those are wrong.
+STAND_IN = {"data": None, "score": "", "attributes": [""]}
+
+
+@dataclass(frozen=True)
+class Job(Generic[Checked]):
+    settings: Checked
+    recipe: Recipe
+    analyses: list[Chosen]
+
+
+def named_parts(method: Method) -> list[str]:
+    """In words, the components of the correction that the user chose."""
+    baselines = [*(method.baselines or ()), *{method.correction} - {"default"}]
+    return named_steps(method) + [f"the baseline {name!r}" for name in baselines]
+
+
+def _unused_options(method: Method, recipe: Recipe, analyses: list[Chosen]) -> list[str]:
+    parts = [*recipe.fitted(), *recipe.baselines.values(), *(one.component for one in analyses)]
+    used = sorted({part.spec.name for part in parts})
+    return [
+        f"Options were given for {name!r}, which this run does not use. {suggestion(name, used)}"
+        for name in method.options
+        if name.rpartition(":")[2] not in used
+    ]
+
+
+def checked(
+    values: Mapping[str, object], model: type[Checked], problems: Sequence[str] = ()
+) -> Job[Checked]:
+    """The validated settings and their components, or one error that lists every mistake."""
+    problems = [*problems, *problems_with(model, values)]
+    sound = {
+        key: values[key]
+        for key in (*Method.model_fields, "plugins", "analyses", "correct")
+        if key in values and not problems_with(Settings, {key: values[key], **STAND_IN})
+    }
+    settings = Settings.model_validate(sound | STAND_IN)
+    registry, recipe, analyses = discover(settings.plugins), None, None
+    try:
+        recipe = Recipe.of(settings, registry)
+    except InputError as error:
+        problems += error.problems
+    try:
+        analyses = choose_analyses(settings.analyses, settings, registry)
+    except InputError as error:
+        problems += error.problems
+    if recipe and analyses is not None:
+        problems += _unused_options(settings, recipe, analyses)
+    if not settings.correct and not problems:
+        problems += [f"With --no-correct, {part} would not run." for part in named_parts(settings)]
+    raise_all(problems)
+    assert recipe and analyses is not None
+    return Job(model.model_validate(values), recipe, analyses)

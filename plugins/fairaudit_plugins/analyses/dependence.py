@@ -1,0 +1,146 @@
+"""How the score itself varies with each attribute. It needs no labels, and is no verdict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from scipy.stats import random_table
+
+from fairaudit.contract import (
+    Analysed,
+    Array,
+    Audited,
+    Case,
+    Categorical,
+    Chart,
+    Metric,
+    Options,
+    Series,
+    Table,
+    Text,
+    is_wild,
+)
+from fairaudit.contract.wording import count, number, percent
+from fairaudit_plugins.analyses.tenths import TENTHS, Tenths
+
+LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
+PERMUTATIONS = 999  # so that the smallest p-value is 0.001
+METHOD = (
+    "This is description, not a verdict: a fair score may depend on an attribute too. The maximal "
+    "correlation, between tenths of the attribute and of the score, runs from 0 (unrelated) to 1; "
+    "its p-value is the share of 999 shuffles that reach it. The distance is how far, on average, "
+    "a tenth's scores would have to move to be distributed as everyone's are."
+)
+
+
+def maximal_correlation(tables: Array) -> Array:
+    """The largest correlation of any function of the row with any function of the column."""
+    rows, columns = tables.sum(axis=-1, keepdims=True), tables.sum(axis=-2, keepdims=True)
+    expected = rows * columns / rows.sum(axis=-2, keepdims=True)
+    residuals = (tables - expected) / np.sqrt(np.maximum(rows * columns, 1))
+    return np.asarray(np.linalg.svd(residuals, compute_uv=False)[..., 0])
+
+
+def _correlation(
+    case: Case, tenths: Tenths, scores: Categorical, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The maximal correlation, and its p-value at the weights' effective number of rows."""
+    weight, size = case.weight, len(scores.names)
+    table = np.array([np.bincount(scores.codes[at], weight[at], size) for at in tenths.members])
+    counts = np.rint(table * weight.sum() / (weight**2).sum()).astype(int)
+    observed = float(maximal_correlation(counts))
+    shuffled = random_table.rvs(counts.sum(1), counts.sum(0), size=PERMUTATIONS, random_state=rng)
+    reached = np.sum(maximal_correlation(shuffled) >= observed - 1e-12)
+    return observed, float((1 + reached) / (1 + PERMUTATIONS))
+
+
+def _distances(case: Case, members: list[Array]) -> list[float]:
+    """Exact W1 = ∫|Q_part − Q_all|, each part's value standing against a run of sorted scores."""
+    score = case.score - case.score[len(case) // 2]
+    below = np.append(0, np.cumsum(case.weight))
+    area = np.append(0, np.cumsum(score * case.weight))
+    distances = []
+    for rows in members:
+        ends = np.append(0, np.cumsum(case.weight[rows]))
+        ends *= below[-1] / ends[-1]
+        crossing = np.clip(below[rows], ends[:-1], ends[1:])
+        at_ends, at_crossing = np.interp(ends, below, area), np.interp(crossing, below, area)
+        signed_length = 2 * crossing - ends[:-1] - ends[1:]
+        total = score[rows] * signed_length + at_ends[:-1] + at_ends[1:] - 2 * at_crossing
+        distances.append(max(float(total.sum()), 0) / below[-1])
+    return distances
+
+
+def _quantiles(case: Case, rows: Array) -> Array:
+    if not case.weighted:
+        return np.quantile(case.score[rows], LEVELS)
+    return np.quantile(case.score[rows], LEVELS, weights=case.weight[rows], method="inverted_cdf")
+
+
+def _chart(at: int, name: str, score: str, tenths: Tenths, dataset: xr.Dataset) -> Chart:
+    quantiles = dataset["score"].values
+    rows = [
+        [place, count(len(members)), *(number(value, 4) for value in values), number(distance)]
+        for place, members, values, distance in zip(
+            tenths.slices.names, tenths.members, quantiles, dataset["w1"].values, strict=True
+        )
+    ]
+    lowest, _, median, _, highest = quantiles.T.tolist()
+    return Chart(
+        name=f"dependence-{at}",
+        caption=f"The score in each tenth of {name}.",
+        x_label=name,
+        y_label=score,
+        series=[
+            Series(
+                "median, and the middle 80%", tenths.marks[:, 1].tolist(), median, lowest, highest
+            )
+        ],
+        table=Table([name, "Rows", *map(percent, LEVELS), "Distance"], rows),
+    )
+
+
+@dataclass
+class Dependence:
+    options: Options
+
+    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
+        case = audited.case
+        tame = np.flatnonzero(~is_wild(case.score))
+        order = tame[np.argsort(case.score[tame], kind="stable")]
+        case = case if np.array_equal(order, np.arange(len(case))) else case.take(order)
+        scores = Categorical.ranges(case.score, TENTHS, case.weight if case.weighted else None)
+        found, arrays, charts, rows, metrics = {}, [], [], [], []
+        for at, name in enumerate(case.attribute_names):
+            tenths = Tenths.of(case, name)
+            correlation, p_value = _correlation(case, tenths, scores, rng)
+            distances = _distances(case, tenths.members)
+            distance = np.average(distances, weights=[case.weight[m].sum() for m in tenths.members])
+            dataset = tenths.dataset().assign_coords(level=list(LEVELS))
+            dataset["w1"] = "x", distances
+            dataset["score"] = ("x", "level"), [_quantiles(case, m) for m in tenths.members]
+            arrays.append(dataset)
+            found[name] = {
+                "maximal_correlation": correlation,
+                "p_value": p_value,
+                "conditional_w1": distance,
+            }
+            metrics += [Metric(metric, value, along=name) for metric, value in found[name].items()]
+            chance = "0.001 or less" if p_value <= 0.001 else f"{p_value:.3f}"
+            rows.append([name, f"{correlation:.3f}", chance, number(distance)])
+            if tenths.can_be_shown:
+                charts.append(_chart(at, name, audited.score_name, tenths, dataset))
+        most = max(found, key=lambda name: found[name]["maximal_correlation"])
+        return Analysed(
+            title="How the score depends on the attributes",
+            headline=f"The score's strongest tie to an attribute is to {most}: "
+            f"{found[most]['maximal_correlation']:.2f}, on a scale from 0 to 1.",
+            metrics=metrics,
+            blocks=[
+                Text(METHOD),
+                Table(["Attribute", "Maximal correlation", "p-value", "Distance"], rows),
+                *charts,
+            ],
+            details=found,
+            arrays=arrays,
+        )

@@ -1,0 +1,36 @@
+"""An attribute's tenths, as the analyses that describe the score lay them out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from fairaudit.contract import Array, Case, Categorical
+
+TENTHS = 10
+FEWEST_SHOWN = 10  # a table of smaller tenths would show individuals
+
+
+@dataclass(frozen=True)
+class Tenths:
+    slices: Categorical
+    members: list[Array]
+    marks: Array  # each tenth's lowest, middle and highest value
+
+    @classmethod
+    def of(cls, case: Case, attribute: str) -> "Tenths":
+        slices = case.slices(attribute, TENTHS)
+        members = slices.members()
+        ordered = np.sort(case.attributes[:, case.attribute_names.index(attribute)])
+        ends = np.cumsum([0, *map(len, members)])
+        at = np.column_stack([ends[:-1], (ends[:-1] + ends[1:]) // 2, ends[1:] - 1])
+        return cls(slices, members, ordered[at])
+
+    @property
+    def can_be_shown(self) -> bool:
+        return min(map(len, self.members)) >= FEWEST_SHOWN
+
+    def dataset(self) -> xr.Dataset:
+        lowest, middle, highest = self.marks.T
+        columns = {"x_from": lowest, "x_to": highest, "rows": list(map(len, self.members))}
+        return xr.Dataset({name: ("x", values) for name, values in columns.items()}, {"x": middle})

@@ -1,0 +1,206 @@
+"""Training of the default refiner.
+
+f is linear in its weights, so the labels-only solution is closed-form. The trainable `step`
+moves away from it along posterior-whitened directions, where the loss is nearly round.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import linalg, sparse
+
+from fairaudit.contract import Array, Batch, Layout, Rows
+from fairaudit_plugins.refiners.gp import curve_inputs, plain_blocks
+from fairaudit_plugins.spectral import posterior
+from fairaudit_plugins.spectral.basis import Basis, pair_size
+from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
+
+CHUNK = 5_000  # rows of the design that are held at once
+CURVE_COLUMNS = 192  # for the attributes' curves together, and SURFACE_COLUMNS for all surfaces:
+SURFACE_COLUMNS = 360  # enough for the paper's finest waves, and still quick to factor
+SIDE_CURVE_SIZE = 12  # sines for the score and for each feature
+RANDOM_STARTS = 4
+# The amplitude expected of the constant and of each block, in standard deviations of the score.
+TYPICAL = {"constant": 0.3, "estimate": 0.3, "squares": 0.05, "slopes": 0.05}
+USUAL = 0.1
+
+# Noisy labels with a gentle bias, and exact labels of an intricate fair score.
+GUESSES = (
+    Guess(noise=0.5, amplitude=0.1, length=0.5),
+    Guess(noise=0.02, amplitude=0.2, length=0.2, smoothness=8.0),
+    Guess(noise=0.002, amplitude=0.2, length=0.12, smoothness=30.0),
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A batch as numpy."""
+
+    rows: Rows
+    estimate: Array
+    start: Array
+
+    @classmethod
+    def of(cls, batch: Batch) -> Columns:
+        attributes, features, score, estimate, start = (
+            tensor.detach().cpu().numpy()
+            for tensor in (
+                batch.attributes,
+                batch.features,
+                batch.score,
+                batch.estimate,
+                batch.start,
+            )
+        )
+        return cls(Rows(score, tuple(attributes.T), tuple(features.T)), estimate, start)
+
+    def blocks(self) -> dict[str, list[Array]]:
+        constant = {"constant": [np.ones(len(self.start))]}
+        return constant | plain_blocks(self.rows, self.estimate, self.start)
+
+    def inputs(self) -> list[Array]:
+        return curve_inputs(self.rows, self.start)
+
+    def designs(self, basis: Basis) -> Iterator[tuple[slice, Array]]:
+        """f's columns, a chunk of rows at a time."""
+        for first in range(0, len(self.start), CHUNK):
+            at = slice(first, first + CHUNK)
+            part = Columns(self.rows.at(at), self.estimate[at], self.start[at])
+            plain = [column for block in part.blocks().values() for column in block]
+            yield at, np.column_stack([*plain, basis.design(part.inputs(), len(part.start))])
+
+
+@dataclass
+class Span:
+    """The directions that f may take: its weights are `loadings` @ standard normal coefficients.
+
+    The networks of one fit share it, with its design on the batch that they train on.
+    """
+
+    basis: Basis
+    loadings: Array
+    _last: tuple[Batch, torch.Tensor] | None = field(default=None, repr=False)
+
+    def __deepcopy__(self, memo: object) -> Span:
+        return self
+
+    def design(self, batch: Batch) -> torch.Tensor:
+        if self._last is None or self._last[0] is not batch:
+            loadings = sparse.csc_array(self.loadings)
+            parts = [design @ loadings for _, design in Columns.of(batch).designs(self.basis)]
+            self._last = batch, torch.from_numpy(np.vstack(parts)).to(batch.start)
+        return self._last[1]
+
+
+class GpNetwork(torch.nn.Module):
+    """coefficients = origin + whitening @ step."""
+
+    origin: torch.Tensor
+    whitening: torch.Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.layout = layout
+        self.span: Span | None = None
+        self.noise = 1.0
+        self.trend_removed: Array | None = None  # an origin, for fits without labels
+
+    def _place(self, origin: Array, whitening: Array) -> None:
+        self.register_buffer("origin", torch.tensor(origin))
+        self.register_buffer("whitening", torch.tensor(whitening))
+        self.step = torch.nn.Parameter(torch.zeros(whitening.shape[1], dtype=torch.float64))
+
+    def _coefficients(self) -> torch.Tensor:
+        return self.origin + self.whitening @ self.step
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        if self.span is None:
+            return batch.start
+        return batch.start + self.span.design(batch) @ self._coefficients()
+
+    def penalty(self) -> torch.Tensor:
+        return self.noise * self._coefficients().square().sum()
+
+    def initialise(self, population: Batch, labelled: Batch, fair: torch.Tensor) -> None:
+        if len(fair):
+            self._fit_labels(Columns.of(population), Columns.of(labelled), fair.cpu().numpy())
+        else:
+            self._keep_low_order(Columns.of(population))
+
+    def _fit_labels(self, population: Columns, labelled: Columns, fair: Array) -> None:
+        count, earlier = self.layout.attributes, None
+        if self.span is not None and self.span.basis.curves():
+            # The earlier correction becomes one more column: the labels say how much still holds.
+            basis, earlier = self.span.basis, self._weights(self.span)
+        else:
+            sizes = [CURVE_COLUMNS // max(count, 2)] * count
+            sizes += [SIDE_CURVE_SIZE] * (self.layout.features + 1)
+            basis = Basis.over(population.inputs(), sizes, count, pair_size(count, SURFACE_COLUMNS))
+        terms = [
+            Term(len(block), typical=TYPICAL.get(name, USUAL))
+            for name, block in labelled.blocks().items()
+        ]
+        terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]
+        columns = np.eye(sum(term.columns for term in terms))
+        if earlier is not None:
+            terms.append(Term(1, typical=0.5))
+            columns = np.column_stack([columns, earlier])
+
+        def chunks() -> Iterator[tuple[Array, Array]]:
+            for at, design in labelled.designs(basis):
+                if earlier is not None:
+                    design = np.column_stack([design, design @ earlier])
+                yield design, (fair - labelled.start)[at]
+
+        found = posterior.fit(Regression(chunks()), terms, GUESSES)
+        whitening = linalg.solve_triangular(found.lower, np.eye(len(found.mean)), lower=True).T
+        self.span, self.noise = Span(basis, columns[:, found.active] * found.scales), found.noise
+        self._place(found.mean, whitening)
+
+    def _keep_low_order(self, population: Columns) -> None:
+        """Without labels: a constant, linear and product terms, and a rescaling of a raw score.
+
+        A raw score holds individual merit, so it is changed as little as the reference allows.
+        """
+        inputs, blocks = population.inputs(), list(population.blocks().values())
+        basis = Basis.over(inputs, [0] * len(inputs), paired=0, pair_size=1)
+        is_raw = np.array_equal(population.start, population.rows.score)
+        spreads = [10.0, 0.1, 0.1, 1.0] if is_raw else [10.0, 10.0, 10.0]
+        scales = np.repeat(spreads, [len(block) for block in blocks[: len(spreads)]])
+        self.span = Span(basis, np.eye(sum(map(len, blocks)), len(scales)) * scales)
+        self._place(0 * scales, np.diag(1 / scales))
+        low_order = np.column_stack([column for block in blocks[:3] for column in block])
+        trend = np.linalg.lstsq(low_order, population.start, rcond=None)[0]
+        self.trend_removed = -np.pad(trend, (0, len(scales) - len(trend))) / scales
+
+    def unsupervised_starts(self, rng: np.random.Generator) -> Iterator[torch.nn.Module]:
+        """No correction; without labels also the trend removed, whole and in random parts."""
+        origins, whitening = [np.zeros(len(self.origin))], np.eye(len(self.origin))
+        if (trend := self.trend_removed) is not None:
+            parts = [trend * rng.uniform(0, 1.5, len(trend)) for _ in range(RANDOM_STARTS)]
+            origins, whitening = [*origins, trend, *parts], self.whitening.cpu().numpy()
+        for origin in origins:
+            start = copy.deepcopy(self)
+            start._place(origin, whitening)
+            yield start
+
+    def _weights(self, span: Span) -> Array:
+        return np.asarray(span.loadings @ self._coefficients().detach().cpu().numpy())
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """Only the basis and the final weights: the whitening matters during training alone."""
+        if self.span is None:
+            return {}
+        state = self.span.basis.state() | {"weights": self._weights(self.span)}
+        return {name: torch.tensor(value) for name, value in state.items()}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> None:
+        state = {name: value.cpu().numpy() for name, value in state_dict.items()}
+        self.span = Span(Basis.restored(state), state["weights"][:, None])
+        self._place(np.ones(1), np.zeros((1, 1)))
