@@ -32,7 +32,7 @@ def test_a_new_plugin_installs_conforms_and_runs(cli, install, kind):
 def test_a_new_plugins_own_test_passes(cli, install):
     cli("plugins new first-try --kind baseline")
     install("./first-try")
-    assert "6 passed" in python("-m", "pytest", "-q", "first-try").out
+    assert "7 passed" in python("-m", "pytest", "-q", "first-try").out
 
 
 def test_the_example_plugin_runs_an_audit_and_a_study(cli, install):
@@ -42,7 +42,7 @@ def test_the_example_plugin_runs_an_audit_and_a_study(cli, install):
     parts = "--estimator neighbours --refiner scorecard --distance cramer --baseline decile-offsets"
     assert cli("audit --config files/audit.toml", parts).code == 0
     assert fairaudit.load("audit").summary["correction"]["recommended"]
-    assert Path("audit/report.html").read_text().count("fairaudit-example 1.0.0") == 4
+    assert Path("audit/report.html").read_text().count("fairaudit-example 1.0.0") == 5
     Path("study.toml").write_text(STUDY)
     assert cli("study study.toml -o study").code == 0
     assert "fairaudit-example 1.0.0" in Path("study/report.html").read_text()

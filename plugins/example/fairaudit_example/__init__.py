@@ -23,6 +23,10 @@ class ScorecardOptions(Options):
     smoothing: float = Field(5.0, ge=0, description="Factor on the squared steps between knots.")
 
 
+class TopShareOptions(Options):
+    least: float = Field(0.15, gt=0, le=0.25, description="Least share in the best quarter.")
+
+
 @hookimpl
 def fairaudit_generators() -> Iterator[contract.GeneratorSpec]:
     yield contract.GeneratorSpec(
@@ -69,4 +73,15 @@ def fairaudit_baselines() -> Iterator[contract.BaselineSpec]:
         summary="Subtracts the labels' mean gap in each tenth of each attribute.",
         factory="fairaudit_example.decile_offsets:DecileOffsets",
         needs=("labels",),
+    )
+
+
+@hookimpl
+def fairaudit_analyses() -> Iterator[contract.AnalysisSpec]:
+    yield contract.AnalysisSpec(
+        name="top-share",
+        summary="Fails if a fifth of an attribute has too few of the best scores.",
+        factory="fairaudit_example.top_share:TopShare",
+        options=TopShareOptions,
+        needs=("attributes",),
     )
