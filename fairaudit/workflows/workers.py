@@ -4,16 +4,25 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any, Protocol
 
 from fairaudit import registry
 from fairaudit.contract.records import Spec
-from fairaudit.errors import InputError
+from fairaudit.errors import InputError, PluginError
 from fairaudit.inputs.settings import Computing
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+Lost = Callable[[Any, str], Any]  # given an item that could not be run and why, its result
 
+
+class Mapper(Protocol):
+    def __call__(
+        self, function: Callable[[Any], Any], items: Iterable[Any], lost: Lost | None = None
+    ) -> Iterator[Any]: ...
+
+
+KILLS_WORKERS = "kept killing the workers that ran it. It may need more memory than they have."
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120
 
@@ -55,27 +64,52 @@ def _connect(computing: Computing, stack: ExitStack) -> Any:
     return client
 
 
+def _here(
+    function: Callable[[Any], Any], items: Iterable[Any], lost: Lost | None = None
+) -> Iterator[Any]:
+    return map(function, items)
+
+
+def _on_cluster(
+    client: Any, function: Callable[[Any], Any], items: Iterable[Any], lost: Lost | None = None
+) -> Iterator[Any]:
+    from distributed import KilledWorker, wait
+
+    pending: deque[tuple[Any, Any]] = deque()
+
+    def submit(item: Any) -> Any:
+        return client.submit(_on_worker, function, item, registry.registered(), pure=False)
+
+    def first() -> Any:
+        item, future = pending.popleft()
+        with suppress(KilledWorker):
+            return future.result()
+        # It may only have shared a worker with the guilty piece, so it gets one more try alone.
+        with client.as_current():
+            wait([other for _, other in pending])
+        try:
+            return submit(item).result()
+        except KilledWorker:
+            if lost is None:
+                raise PluginError(f"A piece of the work, {item}, {KILLS_WORKERS}") from None
+            return lost(item, f"It {KILLS_WORKERS}")
+
+    for item in items:
+        pending.append((item, submit(item)))
+        # Only a few pieces are under way at once, so that results never pile up in memory.
+        if len(pending) > 4 * len(client.nthreads()):
+            yield first()
+    while pending:
+        yield first()
+
+
 @contextmanager
 def mapper(computing: Computing) -> Iterator[Mapper]:
     """Yield a `map` that keeps the order. Dask reruns the pieces of a worker that dies."""
     if computing.workers is not None and computing.scheduler is not None:
         raise InputError("Give --workers or --scheduler, not both.")
     if computing.workers is None and computing.scheduler is None:
-        yield map
+        yield _here
         return
     with ExitStack() as stack:
-        client = _connect(computing, stack)
-
-        def on_cluster(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-            # Only a few pieces are under way at once, so that results never pile up in memory.
-            pending: deque[Any] = deque()
-            for item in items:
-                pending.append(
-                    client.submit(_on_worker, function, item, registry.registered(), pure=False)
-                )
-                if len(pending) > 4 * len(client.nthreads()):
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-
-        yield on_cluster
+        yield partial(_on_cluster, _connect(computing, stack))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from fairaudit import atomic
-from fairaudit.errors import InputError
+from fairaudit.errors import BULLET, InputError, PluginError
 from fairaudit.frozen import json_bytes
 from fairaudit.inputs.settings import Computing
 from fairaudit.progress import tracked
@@ -102,10 +102,18 @@ def run_study(
     left = {
         file: cell for file, cell in zip(files, cells, strict=True) if force or not file.exists()
     }
+    lost: list[str] = []
+
+    def lose(cell: Cell, why: str) -> None:
+        lost.append(f"{cell.method!r} on {cell.scenario!r}, seed {cell.seed}: {why}")
+
     with mapper(computing) as run:
-        finished = tracked(run(run_cell, left.values()), "Cells", len(left))
+        finished = tracked(run(run_cell, left.values(), lose), "Cells", len(left))
         for file, numbers in zip(left, finished, strict=True):
-            atomic.write_if_changed(file, json_bytes(numbers.model_dump()))
+            if numbers is not None:
+                atomic.write_if_changed(file, json_bytes(numbers.model_dump()))
+    if lost:
+        raise PluginError(BULLET.join(["Every other cell is finished and kept, but not:", *lost]))
     stored = {}
     for cell, file in zip(cells, files, strict=True):
         try:
