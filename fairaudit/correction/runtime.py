@@ -17,6 +17,8 @@ _thread_pools = cache(ThreadpoolController)
 def require_device(device: str) -> None:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda needs a GPU, and torch finds none here. Use --device cpu.")
+    if device == "cuda":
+        torch.cuda.init()  # so that `seeded` finds it in use
 
 
 @contextmanager
@@ -33,7 +35,10 @@ def single_threaded() -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[np.random.Generator]:
-    """A numpy generator, with torch's own seeded alike for the duration."""
-    with torch.random.fork_rng(devices=[]):
+    """A numpy generator, with torch's own seeded alike for the duration, on any GPU in use too."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
         yield np.random.default_rng(seed)
