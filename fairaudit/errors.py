@@ -1,6 +1,7 @@
 """The two errors a user can meet, and the wording they share."""
 
 import difflib
+import logging
 from collections.abc import Iterable
 
 BULLET = "\n- "
@@ -13,6 +14,19 @@ class InputError(ValueError):
     def problems(self) -> list[str]:
         """Each mistake on its own, when several are reported together."""
         return str(self).split(BULLET)[1:] or [str(self)]
+
+
+class RowError(InputError):
+    """Bad input whose message quotes people's ids or values. `shareable` says it without them."""
+
+    def __init__(self, message: str, shareable: str = "") -> None:
+        super().__init__(message)
+        self.shareable = shareable
+
+
+def tell_privately(detail: str) -> None:
+    """For the terminal alone: what would expose a person if it were stored in a report."""
+    logging.getLogger("fairaudit").warning("%s", detail)
 
 
 class PluginError(RuntimeError):

@@ -45,7 +45,7 @@ def test_a_bad_cell_is_named_by_file_row_column_and_value(value):
         measured("people.csv")
 
 
-def test_one_absurd_score_is_named_and_spoils_nothing(plain):
+def test_one_absurd_score_is_named_and_spoils_nothing(plain, caplog):
     table = TABLE.copy()
     table.loc[299, "risk"] = 1e15
     tracemalloc.start()
@@ -54,7 +54,9 @@ def test_one_absurd_score_is_named_and_spoils_nothing(plain):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 300e6
-    assert "1e+15 in row 299" in str(result.summary["findings"])
+    assert "outlier" in codes(result)
+    assert "1e+15 in 'row 299'" in caplog.text
+    assert "row 299" not in Path("out/report.html").read_text()
     assert result.summary["tolerance"]["value"] < 2
     assert (result.corrected - plain.corrected.astype(float))["corrected"][:299].abs().max() < 1
 

@@ -9,15 +9,30 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from fairaudit.errors import InputError, listed
 from fairaudit.inputs.config import parsed_options
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 SINGULAR = {
     name: name[:-1]
-    for name in ("attributes", "features", "groups", "instruments", "baselines", "plugins")
+    for name in (
+        "attributes",
+        "features",
+        "groups",
+        "instruments",
+        "baselines",
+        "plugins",
+        "controls",
+    )
 } | {"analyses": "analysis"}
-REPEATED = {*SINGULAR, "labels"}
+REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by"}
+# A second column or file would silently replace the first. Any other flag may be overridden.
+ONCE = {
+    *("score", "id", "rater", "weight", "challenger", "cluster", "inclusion_probability"),
+    *("reference", "reference_column", "reference_weight", "reference_where", "correction"),
+    *("sheet", "labels_sheet", "reference_sheet"),
+}
 
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
@@ -53,6 +68,8 @@ def _annotation(name: str, field: FieldInfo) -> Any:
         text += f" Default: {field.default}."
     choices = _choices(field.annotation)
     metavar = f"[{'|'.join(choices)}]" if len(choices) > 1 else "VALUE"
+    if name in ONCE:
+        return Annotated[list[str] | None, typer.Option(flag, metavar=metavar, help=text)]
     return Annotated[str | None, typer.Option(flag, metavar=metavar, help=text)]
 
 
@@ -84,6 +101,12 @@ def with_flags(
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags that were used, as settings."""
     values = {name: value for name, value in flags.items() if value not in (None, [])}
+    for name in ONCE & values.keys():
+        if len(set(values[name])) > 1:
+            raise InputError(
+                f"{flag_of(name)} takes one value, but was given {listed(values[name])}."
+            )
+        values[name] = values[name][0]
     if "options" in values:
         values["options"] = parsed_options(values["options"])
     return values

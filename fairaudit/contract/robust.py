@@ -1,24 +1,37 @@
-"""Location and spread that one absurd value cannot move."""
+"""Telling a few absurd values from a real tail."""
 
 import numpy as np
 
 from fairaudit.contract.sample import Array
 
 FENCE = 100  # times the distance between the 5th and the 95th percentile
+LEAP = 10  # a real tail thins out by degrees: no value is this many times as far out as the last
+FEW, FEW_SHARE = 3, 0.002  # more distinct values than both of these are people, however far out
 
 
 def is_wild(values: Array) -> Array:
-    """True for values so far out that they are more likely a fault than a person."""
-    low = np.quantile(values, 0.05, method="higher")
-    high = np.quantile(values, 0.95, method="lower")
+    """True for values so far out, so isolated and so few that they are likelier a fault."""
+    # A sample places the fences well enough, and its ends are those of a sorted column.
+    sample = values[:: max(len(values) // 50_000, 1)]
+    low, high = (
+        np.quantile(sample, 0.05, method="higher"),
+        np.quantile(sample, 0.95, method="lower"),
+    )
     if high <= low:  # nearly constant: only the distinct values show the scale
         distinct = np.unique(values)
         if not 3 < len(distinct) < len(values):
             return np.zeros(len(values), dtype=bool)
         return np.isin(values, distinct[is_wild(distinct)])
-    reach = FENCE * (high - low)
-    return np.asarray((values < low - reach) | (values > high + reach))
+    distance = np.abs(values - (low + high) / 2)
+    beyond = np.asarray(distance > (FENCE + 0.5) * (high - low))
+    if not beyond.any():
+        return beyond
+    steps = np.append(distance[~beyond].max(), np.unique(distance[beyond]))
+    leaps = np.flatnonzero(steps[1:] > LEAP * steps[:-1])
+    leaps = leaps[len(steps) - 1 - leaps <= max(FEW, FEW_SHARE * len(values))]
+    return np.asarray(distance > (steps[leaps[0]] if len(leaps) else np.inf))
 
 
 def tame(values: Array) -> Array:
-    return np.asarray(values[~is_wild(values)])
+    wild = is_wild(values)
+    return np.asarray(values[~wild]) if wild.any() else values

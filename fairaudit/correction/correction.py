@@ -65,8 +65,8 @@ class Correction:
     Get one from `fairaudit.fit`, from `result.correction`, or from `Correction.load`.
     """
 
-    def __init__(self, description: Description, state: State, model: Model | None = None) -> None:
-        self._description, self._state, self._fitted = description, state, model
+    def __init__(self, description: Description, source: State | Model) -> None:
+        self._description, self._source = description, source
         self._columns, self._scale = description.columns, description.scale.restored()
 
     def __reduce__(self) -> tuple[type, tuple[Description, State]]:
@@ -77,9 +77,13 @@ class Correction:
         return f"<fairaudit.Correction of {self._columns.score!r}: {parts}>"
 
     @cached_property
+    def _state(self) -> State:
+        return self._source if isinstance(self._source, dict) else self._source.state()
+
+    @cached_property
     def _model(self) -> Model:
-        if self._fitted is not None:
-            return self._fitted
+        if not isinstance(self._source, dict):
+            return self._source
         parts = [installed(part) for part in self._description.components]
         if self._description.kind == "baseline":
             fitted = restored_component(parts[0], under("baseline.", self._state))
@@ -124,9 +128,10 @@ class Correction:
     def _table(self, source: Any, reading: Reading) -> InputTable:
         columns = self._columns
         names = [*columns.numeric, *columns.categorical, *filter(None, [columns.id])]
+        reading = reading.model_copy(update={"missing": [*reading.missing, *columns.missing]})
         if isinstance(source, Piece):
             return source.read([*columns.numeric, *columns.features], reading, names)
-        return read_table(source, names, reading, "data", reading.sheet)
+        return read_table(source, names, reading)
 
     def _frame(self, table: InputTable, reestimate: bool = False) -> pd.DataFrame:
         outputs = self._outputs(self._columns.read(table), reestimate)
@@ -137,7 +142,7 @@ class Correction:
 
         `rows` is a path, a pandas, polars or Arrow table, or a dict of columns or of one row's
         values. `reestimate` first refits the local estimator on these rows, and gives no interval.
-        `reading` takes the settings `sheet`, `encoding`, `decimal` and `totals`.
+        `reading` takes the settings `sheet`, `encoding`, `decimal`, `totals` and `missing`.
         """
         how = validated(Reading, reading)
         if not is_partitioned(rows):
@@ -181,7 +186,7 @@ def described(correction: Correction) -> Description:
 
 def amended(correction: Correction, **changes: object) -> Correction:
     description = Description.model_validate(dict(correction._description) | changes)
-    return Correction(description, correction._state, correction._fitted)
+    return Correction(description, correction._source)
 
 
 def corrected_case(correction: Correction, case: Case, reestimate: bool = False) -> Outputs:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from pydantic import Field
 
 from fairaudit.contract import Array, Case, Categorical, Rows, Scale
 from fairaudit.contract.robust import tame
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.features import Coding, dummy_name
+from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.table import InputTable
 
 RANGE_STEP = 1e-3  # of a column's range: its ends are rounded outward, so they are nobody's values
@@ -39,7 +41,11 @@ def _range(values: Array) -> tuple[float, float]:
 
 
 class Schema(Frozen):
-    """`ranges` are those of the numeric columns in the audit."""
+    """`ranges` are those of the numeric columns in the audit.
+
+    `missing` are the values that the user declared so, and `codes` are those and the ones found
+    in each numeric column, as numbers.
+    """
 
     score: str
     id: str | None = None
@@ -48,6 +54,8 @@ class Schema(Frozen):
     groups: dict[str, tuple[str, ...]]
     instruments: tuple[str, ...] = ()
     ranges: dict[str, tuple[float, float]]
+    missing: tuple[str, ...] = ()
+    codes: dict[str, tuple[float, ...]] = Field({})
 
     @classmethod
     def of(
@@ -72,6 +80,10 @@ class Schema(Frozen):
             instruments=tuple(case.instrument_names),
             ranges={name: _range(tame(values)) for name, values in numeric.items()},
         )
+
+    def missing_as(self, missing: list[str], found: dict[str, list[float]]) -> Schema:
+        codes = {name: (*numeric_codes(missing), *found.get(name, ())) for name in self.numeric}
+        return self.model_copy(update={"missing": tuple(missing), "codes": codes})
 
     @cached_property
     def required(self) -> list[str]:
@@ -112,6 +124,9 @@ class Schema(Frozen):
         """
         numbers, codes = dict(given.numbers), given.codes
         gaps = {name: np.isnan(values) for name, values in numbers.items()}
+        for name in gaps.keys() & self.codes.keys():
+            for code in self.codes[name]:
+                gaps[name] = gaps[name] | np.equal(numbers[name], code)
         lacking = gaps[self.score]
         for name in self.required[1:]:
             lacking = lacking | gaps[name]

@@ -35,7 +35,7 @@ class Population:
 
     @cached_property
     def families(self) -> list[Family]:
-        groups = [group_family(name, g.names) for name, g in self.case.groups.items() if g.names]
+        groups = [group_family(name, g) for name, g in self.case.groups.items() if g.names]
         return (self.fixed or sliding_families(self.columns, self.ordered)) + groups
 
     @cached_property

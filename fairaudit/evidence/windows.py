@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.frozen import Frozen, plain
 
 Kind = Literal["attribute", "pair", "group"]
 
+UNKNOWN = "(unknown)"
 CURVE_CELLS = 40
 CURVE_WIDTHS = {"tenth": 4, "quarter": 10}
 PAIR_CELLS = 9
@@ -49,7 +50,9 @@ class Family:
     def cells(self, case: Case) -> Array:
         """Each row's flat cell. A group's last cell holds the rows in none of its windows."""
         if self.kind == "group":
-            codes = case.groups[self.columns[0]].recoded(self.names).codes
+            group = case.groups[self.columns[0]]
+            named = np.where(group.codes < 0, len(group.names), group.codes)
+            codes = Categorical(named, (*group.names, UNKNOWN)).recoded(self.names).codes
             return np.where(codes < 0, len(self.names), codes)
         values = [case.attributes[:, case.attribute_names.index(name)] for name in self.columns]
         return _flat_cells(self.edges, values)
@@ -128,7 +131,9 @@ def _sliding(
     return Family(kind, tuple(columns), edges, np.array(boxes), np.array(places), tuple(names))
 
 
-def group_family(name: str, categories: tuple[str, ...]) -> Family:
+def group_family(name: str, group: Categorical) -> Family:
+    """A window for each category, and one for the rows of unknown category if there are any."""
+    categories = tuple(dict.fromkeys([*group.names, *[UNKNOWN] * int(group.codes.min() < 0)]))
     first = np.arange(len(categories))
     boxes = np.stack([first, first + 1], axis=1)[:, None]
     return Family("group", (name,), (first + 0.5,), boxes, first[:, None] + 0.5, tuple(categories))

@@ -80,7 +80,7 @@ def fit_correction(
     )
     estimates = {name: scores(slice(None)) for name, scores in _scores(fits, compare).items()}
     return Outcome(
-        correction=Correction(description, ours.model.state(), ours.model),
+        correction=Correction(description, ours.model),
         estimates={UNCORRECTED: case.score, **estimates},
         heldout=heldout,
         training=ours.training(compare) if ours.training else None,

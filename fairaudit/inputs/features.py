@@ -1,11 +1,12 @@
 """Features as numbers: gaps take the column's median, and categories become 0/1 columns."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from fairaudit.contract import Array
+from fairaudit.contract import Array, Categorical
 from fairaudit.errors import InputError
 from fairaudit.inputs import limits
-from fairaudit.inputs.table import InputTable
 
 # Per feature, the value that fills its gaps, or its categories. Stored, so `apply` codes alike.
 Coding = dict[str, float | list[str]]
@@ -15,34 +16,31 @@ def dummy_name(feature: str, category: str) -> str:
     return f"{feature} = {category}"
 
 
-def coding_of(table: InputTable, features: list[str]) -> Coding:
+def encoded(features: Mapping[str, Array | Categorical]) -> tuple[Coding, dict[str, Array], Array]:
+    """The coding, the numeric columns, and which rows had a gap."""
     coding: Coding = {}
-    for name in features:
-        if table.is_numeric(name):
-            values = table.numbers(name)
-            if np.isnan(values).all():
-                raise InputError(f"The feature {name!r} is empty.")
-            coding[name] = float(np.nanmedian(values))
-        else:
-            categories = table.categories(name)[1]
+    for name, values in features.items():
+        if isinstance(values, Categorical):
             limits.refuse_above(
-                limits.FEATURE_CATEGORIES, len(categories), f"categories of {name!r}"
+                limits.FEATURE_CATEGORIES, len(values.names), f"categories of {name!r}"
             )
-            coding[name] = categories
-    return coding
-
-
-def encoded(table: InputTable, coding: Coding) -> tuple[dict[str, Array], Array]:
-    """The numeric columns, and which rows had a gap or a category that the coding lacks."""
-    columns: dict[str, Array] = {}
-    unseen = np.zeros(len(table), dtype=bool)
-    for name, rule in coding.items():
-        if isinstance(rule, list):
-            codes = table.codes(name, rule)
-            unseen |= codes < 0
-            columns |= {dummy_name(name, c): (codes == at) * 1.0 for at, c in enumerate(rule)}
+            coding[name] = list(values.names)
+        elif np.isnan(values).all():
+            raise InputError(f"The feature {name!r} is empty.")
         else:
-            values = table.numbers(name)
-            unseen |= np.isnan(values)
-            columns[name] = np.where(np.isnan(values), rule, values)
-    return columns, unseen
+            coding[name] = float(np.nanmedian(values))
+    width = sum(len(rule) if isinstance(rule, list) else 1 for rule in coding.values())
+    advice = "Leave out some features, or merge their rare categories."
+    limits.refuse_above(limits.CODED_FEATURES, width, "features, counting each category", advice)
+    columns: dict[str, Array] = {}
+    gaps = np.zeros(1, dtype=bool)
+    for name, values in features.items():
+        if isinstance(values, Categorical):
+            gaps = gaps | (values.codes < 0)
+            columns |= {
+                dummy_name(name, c): values.codes == at for at, c in enumerate(values.names)
+            }
+        else:
+            gaps = gaps | np.isnan(values)
+            columns[name] = np.where(np.isnan(values), coding[name], values)
+    return coding, columns, gaps

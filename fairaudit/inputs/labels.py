@@ -1,40 +1,38 @@
-"""Labels and their sampling weights, from a column of the data or from tables joined to it."""
+"""Labels as one long table, from columns of the data or from tables joined to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Finding
-from fairaudit.errors import InputError, listed
+from fairaudit.contract import Array, Categorical, Finding, Labels
+from fairaudit.errors import InputError, RowError, listed
+from fairaudit.inputs import limits
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable, normalised
 
 # The columns of a sheet from `fairaudit plan`.
 ROW_NUMBER = "row_number"
 FAIR = "fair"
 PROBABILITY = "inclusion_probability"
+SECOND_FAIR = "second_fair"
+SECOND_RATER = "second_rater"
+
+SAME_PERSON = 0.01  # of an attribute's spread: a sheet's copy may be rounded by this much
+WHOLE_POPULATION = 0.75  # a round's Σ 1/probability comes to at least this share of the rows
 
 
-@dataclass
-class Gathered:
-    """One entry per row of the data, NaN where unlabelled. Weights have mean one."""
+@dataclass(frozen=True)
+class Source:
+    """The labels of one table. `probability` is None if none was given."""
 
-    fair: Array
-    weight: Array
-    joins: list[tuple[InputTable, Array, Array]] = field(
-        default_factory=list
-    )  # its rows, the data's
-    sources: int = 0
-
-    def add(self, rows: Array, fair: Array, probability: Array, data: InputTable) -> None:
-        """Each source is a sample of the whole population, so each counts by its size."""
-        if clashes := [data.row(row) for row in rows[np.isfinite(self.fair[rows])][:9]]:
-            raise InputError(f"Two sources both label {listed(clashes)} of {data.name}.")
-        if len(rows):
-            self.sources += 1
-            self.fair[rows], self.weight[rows] = fair, 1 / probability / np.mean(1 / probability)
+    row: Array
+    value: Array
+    rater: Array
+    probability: Array | None
+    cluster: Array
 
 
 def sources(settings: Columns) -> list[object]:
@@ -42,85 +40,89 @@ def sources(settings: Columns) -> list[object]:
     return [] if labels is None else list(labels) if isinstance(labels, list | tuple) else [labels]
 
 
+def read_label_table(source: object, settings: Columns, also: tuple[str, ...] = ()) -> InputTable:
+    named = [settings.id, settings.inclusion_probability, settings.cluster, settings.rater]
+    names = [*filter(None, named), *settings.fair_columns, ROW_NUMBER, FAIR, PROBABILITY, *also]
+    if isinstance(source, pd.Series):
+        source = source.rename_axis(settings.id).to_frame(FAIR)
+    reading = settings.reading(settings.labels_sheet, settings.labels_encoding)
+    table = read_table(source, names, reading, "labels table")
+    table.wanted = [*names, *settings.attributes, *table.headers[-1:]]
+    return table
+
+
 def read_label_tables(settings: Columns) -> list[InputTable]:
-    named = [settings.id, settings.fair, settings.inclusion_probability, settings.cluster]
-    names = [*filter(None, named), ROW_NUMBER, FAIR, PROBABILITY]
-    tables = []
-    for source in sources(settings):
-        if isinstance(source, pd.Series):
-            source = source.rename_axis(settings.id).to_frame(FAIR)
-        tables.append(read_table(source, names, settings, "labels table", settings.labels_sheet))
-    return tables
+    return [read_label_table(source, settings) for source in sources(settings)]
 
 
-def fair_column(table: InputTable, settings: Columns) -> str:
-    for name in (settings.fair, FAIR):
-        if name and table.has(name):
-            return name
-    known = [settings.id, settings.cluster, settings.inclusion_probability, ROW_NUMBER, PROBABILITY]
-    known += [*settings.attributes, *settings.features, *settings.groups]
-    others = [h for h in table.headers if h and normalised(h) not in map(normalised, known)]
-    if settings.fair is not None or len(others) != 1:
-        table.require([settings.fair] if settings.fair else [])
+def _fair_columns(table: InputTable, settings: Columns) -> list[str]:
+    if named := [name for name in settings.fair_columns if table.has(name)]:
+        return named
+    if table.has(FAIR):
+        return [FAIR]
+    table.require(settings.fair_columns)
+    known = [settings.id, settings.cluster, settings.inclusion_probability, settings.rater]
+    known += [ROW_NUMBER, PROBABILITY, *settings.attributes, *settings.features, *settings.groups]
+    taken = {normalised(name) for name in known if name}
+    others = [header for header in table.headers if header and normalised(header) not in taken]
+    if len(others) != 1:
         raise InputError(
             f"{table.name} has the columns {listed(table.headers)}. "
             "Name the one with fair scores by --fair."
         )
-    return others[0]
+    return others
 
 
-def fair_in_data(tables: list[InputTable], settings: Columns) -> str | None:
-    """The data must have the column `fair`, unless a labels table has it."""
-    name = settings.fair
-    return name if name and not any(table.has(name) for table in tables) else None
+def fair_in_data(tables: list[InputTable], settings: Columns) -> list[str]:
+    """The data must have each column of `fair` that no labels table has."""
+    return [name for name in settings.fair_columns if not any(t.has(name) for t in tables)]
+
+
+def _bad_keys(problem: str, keys: pd.Index) -> RowError:
+    return RowError(f"{problem}: {listed(keys.unique())}.", f"{problem}.")
 
 
 def _rows_by_key(
     keys: pd.Index, wanted: pd.Index, table: InputTable, data: InputTable, what: str
 ) -> Array:
-    if wanted.has_duplicates:
-        repeated = wanted[wanted.duplicated()].unique()
-        raise InputError(f"{table.name} has duplicate {what}: {listed(repeated)}.")
     candidates = np.flatnonzero(keys.isin(wanted))
     keys = keys[candidates]
     if keys.has_duplicates:
-        repeated = keys[keys.duplicated()].unique()
-        raise InputError(
-            f"{data.name} has duplicate {what}, so labels cannot be joined: {listed(repeated)}."
-        )
+        problem = f"{data.name} has duplicate {what}, so labels cannot be joined"
+        raise _bad_keys(problem, keys[keys.duplicated()])
     found = keys.get_indexer(wanted)
     if (found < 0).any():
-        raise InputError(
-            f"{table.name} has unknown {what}, not in the data: {listed(wanted[found < 0])}."
-        )
+        raise _bad_keys(f"{table.name} has unknown {what}, not in the data", wanted[found < 0])
     return np.asarray(candidates[found])
 
 
-def _joined_rows(table: InputTable, filled: Array, data: InputTable, settings: Columns) -> Array:
+def _joined_rows(
+    table: InputTable, filled: Array, rater: Array, data: InputTable, settings: Columns
+) -> Array:
+    shared = [name for name in settings.attributes if table.has(name) and not settings.id]
     if settings.id is not None:
-        ids = table.texts(settings.id)
+        ids = table.keys(settings.id)
         if (blank := filled & (ids == "").to_numpy()).any():
             raise table.fault(int(blank.argmax()), settings.id, "is blank, but the row has a label")
-        keys = pd.Index(data.texts(settings.id))
-        return _rows_by_key(keys, pd.Index(ids[filled]), table, data, "ids")
-    shared = [name for name in settings.attributes if table.has(name)]
-    if table.has(ROW_NUMBER):
-        numbers = pd.Index(table.texts(ROW_NUMBER)[filled])
-        keys = pd.RangeIndex(1, len(data) + 1).astype("str")
-        rows = _rows_by_key(keys, numbers, table, data, "row numbers")
+        keys, wanted, what = pd.Index(data.keys(settings.id)), pd.Index(ids[filled]), "ids"
+    elif table.has(ROW_NUMBER):
+        keys, what = pd.RangeIndex(1, len(data) + 1).astype("str"), "row numbers"
+        wanted = pd.Index(table.keys(ROW_NUMBER)[filled])
     elif not (table.from_file or data.from_file) and (shared or len(table.headers) == 1):
-        rows = _rows_by_key(
-            data.frame.index, table.frame.index[filled], table, data, "index values"
-        )
+        keys, wanted, what = data.frame.index, table.frame.index[filled], "index values"
     else:
         raise InputError(
             f"{table.name} is joined to the data on an id. Name that column with --id."
         )
+    if (
+        repeated := pd.MultiIndex.from_arrays([wanted.to_flat_index(), rater[filled]]).duplicated()
+    ).any():
+        raise _bad_keys(f"{table.name} has duplicate {what}", wanted[repeated])
+    rows = _rows_by_key(keys, wanted, table, data, what)
     # Without an id, the attributes are the only proof that both tables mean the same people.
     for name in shared:
         ours, theirs = data.numbers(name), table.numbers(name)[filled]
-        differs = np.abs(ours[rows] - theirs) > 0.01 * np.nanstd(ours)
-        if differs.any():
+        if (differs := np.abs(ours[rows] - theirs) > SAME_PERSON * np.nanstd(ours)).any():
             position = np.flatnonzero(filled)[differs.argmax()]
             raise table.fault(position, name, "differs from that row of the data. Join with --id")
     return rows
@@ -133,47 +135,107 @@ def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     return np.asarray(values)
 
 
-def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns) -> Gathered:
-    labels = Gathered(np.full(len(data), np.nan), np.full(len(data), np.nan))
-    named = settings.inclusion_probability
+def _source(table: InputTable, columns: list[str], data: InputTable, settings: Columns) -> Source:
+    if table is not data and table.has(SECOND_RATER) and table.has(SECOND_FAIR):
+        columns = list(dict.fromkeys([*columns, SECOND_FAIR]))
+    values = np.column_stack([measurements(table, column)[0] for column in columns])
+    at, column = np.nonzero(np.isfinite(values))
+    filled, rater = np.isfinite(values).any(axis=1), np.zeros(len(table))
+    by_column = len(columns) > 1 or len(settings.fair_columns) > 1
+    raters = np.array(columns if by_column else [FAIR], dtype=object)[column]
+    if settings.rater and table is not data:
+        rater = table.keys(settings.rater).to_numpy(dtype=object)
+        raters = rater[at]
+        if (raters == "").any():
+            raise table.fault(
+                at[raters == ""][0], settings.rater, "is blank, but the row has a label"
+            )
+    rows = at
+    if table is not data:
+        rows = _joined_rows(table, filled, rater, data, settings)[np.cumsum(filled)[at] - 1]
+    named, probability = settings.inclusion_probability, None
+    if table is not data and table.has(named or PROBABILITY):
+        probability = _probabilities(table, named or PROBABILITY, at)
+    elif named:
+        probability = _probabilities(data, named, rows)
+    cluster = np.zeros(len(at))
+    if name := settings.cluster:
+        home, places = (table, at) if table.has(name) else (data, rows)
+        cluster = home.keys(name).to_numpy(dtype=object)[places]
+        if (blank := cluster == "").any():
+            raise home.fault(places[blank][0], name, "is a blank cluster, but the row has a label")
+    return Source(rows, values[at, column], raters, probability, cluster)
 
-    def from_data(rows: Array) -> Array:
-        return _probabilities(data, named, rows) if named else np.ones(len(rows))
 
-    for table in tables:
-        fair = table.numbers(fair_column(table, settings))
-        filled = np.isfinite(fair)
-        rows = _joined_rows(table, filled, data, settings)
-        if table.has(named or PROBABILITY):
-            probability = _probabilities(table, named or PROBABILITY, np.flatnonzero(filled))
-        else:
-            probability = from_data(rows)
-        labels.add(rows, fair[filled], probability, data)
-        labels.joins.append((table, filled, rows))
-    if settings.fair and data.has(settings.fair):
-        fair = data.numbers(settings.fair)
-        rows = np.flatnonzero(np.isfinite(fair))
-        if fair_in_data(tables, settings) or np.isnan(labels.fair[rows]).all():
-            labels.add(rows, fair[rows], from_data(rows), data)
+def _chances(found: list[Source], rows: int) -> Array:
+    """Each label's inclusion probability.
+
+    Those that were given win. But a source without any, or one whose own show that it was drawn
+    from everyone, is a round of labels: it stands for the whole population, by its size.
+    """
+
+    def is_round(source: Source) -> bool:
+        if source.probability is None:
+            return True
+        first = np.unique(source.row, return_index=True)[1]
+        return bool(np.sum(1 / source.probability[first]) >= WHOLE_POPULATION * rows)
+
+    given = [np.ones(len(s.row)) if s.probability is None else s.probability for s in found]
+    stated = [s.probability is not None for s in found]
+    if all(stated) and (len(found) == 1 or not all(map(is_round, found))):
+        return np.concatenate(given)
+    pools = list(range(len(found)))
+    if not all(map(is_round, found)):
+        pools = [-1 if is_stated else at for at, is_stated in enumerate(stated)]
+    chance, pool = np.concatenate(given), np.repeat(pools, list(map(len, given)))
+    for number in set(pools):
+        chance[pool == number] *= np.mean(1 / chance[pool == number])
+    return np.asarray(chance * len(chance) / rows)
+
+
+def _sources(data: InputTable, tables: list[InputTable], settings: Columns) -> list[Source]:
+    found = [_source(table, _fair_columns(table, settings), data, settings) for table in tables]
+    if own := [name for name in settings.fair_columns if data.has(name)]:
+        source = _source(data, own, data, settings)
+        if fair_in_data(tables, settings) or not any(
+            np.isin(s.row, source.row).any() for s in found
+        ):
+            found.append(source)
         else:
             message = (
-                f"The column {settings.fair!r} of the data labels some of the same rows as the "
+                f"The column {listed(own)} of the data labels some of the same rows as the "
                 "labels table. Only the table was used."
             )
             data.findings.append(Finding("fair-column-unused", message))
-    return labels
+    return [source for source in found if len(source.row)]
 
 
-def clusters(data: InputTable, labels: Gathered, column: str) -> Array:
-    """A code per row, −1 where unlabelled. The column may be in the data or beside the labels."""
-    names = data.texts(column) if data.has(column) else pd.Series("", range(len(data)), dtype="str")
-    for table, filled, rows in labels.joins:
-        if table.has(column):
-            names.iloc[rows] = table.texts(column)[filled].to_numpy()
-    rows = np.flatnonzero(np.isfinite(labels.fair))
-    if (blank := (names.iloc[rows] == "").to_numpy()).any():
-        where = data.row(rows[blank.argmax()])
-        raise InputError(f"{data.name}, {where} has a label, but its cluster {column!r} is blank.")
-    codes = np.full(len(data), -1, dtype=np.int32)
-    codes[rows] = pd.factorize(names.iloc[rows], sort=True)[0]
-    return codes
+def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns) -> Labels:
+    if settings.rater and not sources(settings):
+        raise InputError("--rater names a column of a long labels table. Give it with --labels.")
+    if not (found := _sources(data, tables, settings)):
+        return Labels.of([])
+    row, value, names, cluster = (
+        np.concatenate([getattr(source, part) for source in found])
+        for part in ("row", "value", "rater", "cluster")
+    )
+    if len(found) > 1 and (twice := pd.MultiIndex.from_arrays([row, names]).duplicated()).any():
+        problem = f"Two sources both label {listed(map(data.row, row[twice][:9]))} of {data.name}."
+        raise RowError(problem, f"Two sources label the same rows of {data.name}.")
+    counts, rater = np.bincount(row), Categorical.of(names)
+    limits.refuse_above(limits.LABELS, np.count_nonzero(counts), "labels", "Keep a random sample.")
+    limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
+    if len(found) > 1 and counts.max() == 1:
+        message = (
+            "The labels come from several sources. If more were added because an earlier audit "
+            "was inconclusive, a wrong verdict is likelier than stated: up to 5% per round."
+        )
+        data.findings.append(Finding("labels-in-rounds", message, "note"))
+    chance = _chances(found, len(data))
+    return Labels(
+        row,
+        value,
+        rater if len(rater.names) > 1 else None,
+        chance if np.ptp(chance) > 1e-9 * chance.max() else None,
+        cluster if settings.cluster else None,
+    )

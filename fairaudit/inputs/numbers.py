@@ -1,6 +1,7 @@
 """Numbers as people type them, parsed a whole column at a time."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,9 @@ from fairaudit.contract import Array
 MISSING = (
     *("", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "(null)", "none"),
     *("nil", "missing", "unknown", "(blank)", "\\n", "-", "--", "–", "—", ".", "..", "?"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),  # as a workbook's error cells
 )
+TRUTH = {"false": "0", "true": "1"}
 CURRENCY = (
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|kr\.?|zł"
 )
@@ -46,9 +49,19 @@ def _pattern(mark: str) -> str:
     return rf"[+-]?(?:(?:\d+|{grouped})(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
 
 
-def _filled(cells: pd.Series) -> pd.Series:
+def numeric_codes(missing: Sequence[str]) -> list[float]:
+    """Those of the user's missing values that are numbers, which match in any spelling."""
+    plain = (value.strip().replace("−", "-").replace(",", ".") for value in missing)
+    return [float(value) for value in plain if re.fullmatch(PLAIN, value)]
+
+
+def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     text = cells.astype("str").dropna().str.strip()
-    return text[~text.str.lower().isin(MISSING)]
+    lower = text.str.lower()
+    absent = lower.isin([*MISSING, *(value.strip().lower() for value in missing)])
+    if lower.isin(list(TRUTH)).any():
+        text = text.mask(lower.isin(list(TRUTH)), lower.map(TRUTH).astype("str"))
+    return text[~absent]
 
 
 def _bare(text: pd.Series) -> pd.Series:
@@ -71,9 +84,9 @@ def _fits(bare: pd.Series) -> tuple[pd.Series, pd.Series]:
     return bare.str.fullmatch(_pattern(".")), bare.str.fullmatch(_pattern(","))
 
 
-def looks_numeric(cells: pd.Series) -> pd.Series:
+def looks_numeric(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     """For each cell that is not missing, whether it can be a number."""
-    point, comma = _fits(_bare(_filled(cells)))
+    point, comma = _fits(_bare(_filled(cells, missing)))
     return point | comma
 
 
@@ -106,13 +119,15 @@ def _decimal_mark(bare: pd.Series, settle: Callable[[str], str | None]) -> str:
     return settled
 
 
-def parse(cells: pd.Series, settle: Callable[[str], str | None]) -> Parsed:
+def parse(
+    cells: pd.Series, settle: Callable[[str], str | None], missing: Sequence[str] = ()
+) -> Parsed:
     """Read text cells, with NaN for missing ones.
 
     When every cell fits both decimal marks, `settle` is given the marks seen and returns the
     decimal one, or None if it cannot tell.
     """
-    text = _filled(cells.reset_index(drop=True))
+    text = _filled(cells.reset_index(drop=True), missing)
     values = np.full(len(cells), np.nan)
     if text.str.fullmatch(PLAIN).all() and evident_marks(text.iloc[:1000]) == {"."}:
         values[text.index] = _floats(text)

@@ -13,11 +13,17 @@ from pyarrow import parquet
 
 from fairaudit.errors import InputError
 from fairaudit.inputs import headers
+from fairaudit.inputs.columnar import arrow_frame
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Reading
 from fairaudit.inputs.table import InputTable
 
 PIECE_ROWS = 1_000_000  # a piece is whole row groups, so one larger group makes a larger piece
+
+
+COMPANIONS = (".md", ".txt", ".json", ".crc", ".log", ".yaml", ".yml", ".toml")  # hold no rows
+# Such a table keeps files that it has since removed, which only its own reader can tell apart.
+VERSIONED = {"_delta_log": "Delta", "*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 
 
 def is_partitioned(source: Any) -> bool:
@@ -30,10 +36,16 @@ def parquet_files(folder: Path) -> list[Path]:
     def natural(path: Path) -> list[Any]:
         return [int(t) if t.isdecimal() else t for t in re.split(r"(\d+)", path.as_posix())]
 
+    for marker, kind in VERSIONED.items():
+        if any(folder.rglob(marker)):
+            raise InputError(
+                f"{folder} holds a {kind} table, whose folder also keeps rows that were removed. "
+                f"Export it with a {kind} reader as plain Parquet, or pass the table in Python."
+            )
     files = [
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".pq")
+        if path.suffix.lower() not in COMPANIONS
         and path.is_file()
         and not any(part[0] in "._" for part in path.relative_to(folder).parts)
     ]
@@ -50,6 +62,9 @@ class Piece:
     first_row: int  # within its file
     rows: int
 
+    def __repr__(self) -> str:
+        return f"{self.name} from row {self.first_row:,}"
+
     def read(
         self, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()
     ) -> InputTable:
@@ -59,20 +74,17 @@ class Piece:
                 wanted = [
                     column for column in present if headers.matches([column], [*names, *optional])
                 ]
-                frame = file.read_row_groups(self.row_groups, wanted).to_pandas(
-                    ignore_metadata=True
-                )
+                read = file.read_row_groups(self.row_groups, wanted)
+                frame = arrow_frame(read, file.schema_arrow, self.first_row - 1)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.folder / self.name} cannot be read: {error}") from error
         frame = frame.set_axis(pd.RangeIndex(self.first_row, self.first_row + len(frame)))
         for key, equals, value in (part.partition("=") for part in self.name.parent.parts):
             if equals and key not in present:  # a folder such as year=2024 is a column too
                 frame[key] = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        # Unread columns are named last, so that a misspelt name still gets the nearest ones.
-        unread = [column for column in present if column not in wanted]
-        table = InputTable(self.name.as_posix(), frame, [*frame.columns, *unread], reading)
+        columns = list(frame.columns)
+        table = InputTable(self.name.as_posix(), frame, columns, reading, names, unread=present)
         table.require(names)
-        table.headers = list(frame.columns)
         return table
 
 
@@ -82,7 +94,7 @@ def pieces_of(folder: Path) -> list[Piece]:
         try:
             metadata = parquet.read_metadata(path)
         except (OSError, pa.ArrowException) as error:
-            raise InputError(f"{path} cannot be read: {error}") from error
+            raise InputError(f"{path} cannot be read as Parquet: {error}") from error
         groups: list[int] = []
         first, rows = 1, 0
         for group in range(metadata.num_row_groups):

@@ -4,32 +4,41 @@ from __future__ import annotations
 
 import operator
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairaudit.contract import Array, Finding, WeightedSample
-from fairaudit.errors import InputError, listed, suggestion
+from fairaudit.contract import Array, Case, Finding, WeightedSample
+from fairaudit.errors import InputError, suggestion
+from fairaudit.inputs import reference_table
+from fairaudit.inputs.columnar import is_table
+from fairaudit.inputs.numbers import TRUTH
 from fairaudit.inputs.reader import is_path, read_table
 from fairaudit.inputs.settings import Settings
-from fairaudit.inputs.table import InputTable, normalised
+from fairaudit.inputs.suspects import measurements
+from fairaudit.inputs.table import InputTable, category, normalised
 
 KNOTS = 4000  # equally likely values that stand for a continuous distribution
 LEVELS = (np.arange(KNOTS) + 0.5) / KNOTS
-VALUE_COLUMNS = ("fair", "fair_score", "reference", "value", "score")
-LEVEL_COLUMNS = ("quantile", "percentile", "level")
-WEIGHT_COLUMNS = ("weight", "weights", "count", "frequency")
+LAST_PERCENTILE = 90  # a cumulative column that ends between this and 100 is in percent
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
 def _floats(values: ArrayLike, what: str) -> Array:
     try:
-        return np.asarray(values, dtype=float).ravel()
+        numbers = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The reference's {what} must be numbers: {error}") from None
+    # A grid of fair scores is a sample, but a few long columns are a table.
+    if numbers.ndim == 2 and 1 < min(numbers.shape) <= 3:
+        raise InputError(
+            f"The reference's {what} have the shape {numbers.shape}. Give one flat column, or a "
+            "table with named columns."
+        )
+    return numbers.ravel()
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Reference:
 
     _description: str
     _sample: WeightedSample | None = None
-    _condition: tuple[str, str, str] | None = None
+    _conditions: tuple[tuple[str, str, str], ...] = ()  # the ways to read one (column, sign, value)
 
     @classmethod
     def from_sample(cls, values: ArrayLike, weights: ArrayLike | None = None) -> Reference:
@@ -64,9 +73,9 @@ class Reference:
             raise InputError(
                 "Quantile levels lie between 0 and 1. Call the column `percentile` for 0–100."
             )
-        order = np.argsort(levels)
-        if (np.diff(levels[order]) == 0).any() or (np.diff(values[order]) < 0).any():
-            raise InputError("In a quantile table, levels are distinct and values rise with them.")
+        order = np.lexsort([values, levels])
+        if not np.ptp(levels) or (np.diff(values[order]) < 0).any():
+            raise InputError("In a quantile table, the values rise with the levels.")
         sample = WeightedSample.of(np.interp(LEVELS, levels[order], values[order]))
         # A coarse table pins the mean only roughly, so it counts as a sample of modest size.
         size = float(min(len(levels) ** 2, KNOTS))
@@ -77,15 +86,27 @@ class Reference:
         """The scores of the rows where `column` is `value`, or compares to it by <, <=, > or >=."""
         if comparison not in ("=", *COMPARISONS):
             raise InputError(f"{comparison!r} is no comparison. Use =, <, <=, > or >=.")
-        description = f"the scores of the rows where {column} {comparison} {value}"
-        return cls(description, _condition=(column, comparison, str(value)))
+        return cls("a sub-population", _conditions=((column, comparison, str(value)),))
+
+
+@dataclass(frozen=True)
+class Given:
+    """The reference that the settings describe, and what was noticed while reading it."""
+
+    reference: Reference
+    findings: list[Finding] = field(default_factory=list)
 
 
 def _from_condition(text: str) -> Reference:
-    found = re.fullmatch(r"(.+?)\s*(<=|>=|==?|<|>)\s*(.+)", text.strip())
-    if not found:
+    """A column's name or a category may hold a sign too, so the data settles which one is meant."""
+    readings = tuple(
+        (column, sign[0].replace("==", "="), value)
+        for sign in re.finditer("<=|>=|==?|<|>", text)
+        if (column := text[: sign.start()].strip()) and (value := text[sign.end() :].strip())
+    )
+    if not readings:
         raise InputError(f"reference_where: {text!r} should look like sex=Male or age>=40.")
-    return Reference.from_subpopulation(found[1], found[3], found[2].replace("==", "="))
+    return Reference("a sub-population", _conditions=readings)
 
 
 def _from_distribution(distribution: Any) -> Reference:
@@ -98,100 +119,94 @@ def _from_distribution(distribution: Any) -> Reference:
     return Reference(f"the distribution {name}", replace(sample, size=np.inf))
 
 
-def _beside(values: Array, table: InputTable, column: str) -> Array:
-    """The levels or weights, which every row with a value must have."""
-    numbers = table.numbers(column)
-    if (blank := np.isfinite(values) & np.isnan(numbers)).any():
-        raise table.fault(int(blank.argmax()), column, "is missing, but the row has a value")
-    return numbers
+def _from_counts(values: Array, counts: Array) -> Reference:
+    """A table that counts people is as sure as a sample of that many."""
+    sample = WeightedSample.of(values, counts)
+    if (counts != counts.round()).any():
+        return Reference(f"a weighted sample of {len(values):,} values", sample)
+    people = int(counts.sum())
+    return Reference(f"a frequency table of {people:,} people", replace(sample, size=float(people)))
+
+
+def _from_cumulative(values: Array, cumulative: Array) -> Reference:
+    order = np.argsort(values)
+    values, cumulative = values[order], cumulative[order]
+    steps, total = np.diff(cumulative, prepend=0), cumulative[-1]
+    if (steps < 0).any() or total <= 0:
+        raise InputError("In a cumulative table, the share at or below a value never falls.")
+    in_percent = LAST_PERCENTILE <= total <= 100
+    is_counted = total > 1 and not in_percent and (cumulative == cumulative.round()).all()
+    whole = total if is_counted else 1.0 if total <= 1 else 100.0
+    # A table of every value that occurs is exact. One that starts at nothing or stops short of
+    # everyone marks points along a continuous distribution.
+    consecutive = (np.diff(values) == 1).all()
+    if np.isclose(total, whole, rtol=1e-3) and (cumulative[0] > 0 or consecutive):
+        counted = _from_counts(values, steps if is_counted else steps / whole)
+        return replace(counted, _description=f"a cumulative table of {len(values):,} values")
+    return Reference.from_quantiles(cumulative / whole, values)
 
 
 def _from_table(table: InputTable, settings: Settings) -> Reference:
-    filled = [h for i, h in enumerate(table.headers) if h or table.frame.iloc[:, i].ne("").any()]
-    level = next((name for name in LEVEL_COLUMNS[:2] if table.has(name)), None)
-    weight = settings.reference_weight
-    likely_weight = next((name for name in WEIGHT_COLUMNS if table.has(name)), None)
-    column = settings.reference_column
-    if len(filled) == 2 and not level and not weight:
-        weight, level = likely_weight, "level" if table.has("level") else None
-    if column is None:
-        if likely_weight and not weight:
-            raise InputError(
-                f"{table.name} has a column {likely_weight!r}. Weight the reference by it with "
-                "--reference-weight, or ignore it by naming the values with --reference-column."
-            )
-        others = [h for h in filled if normalised(h) not in (level, normalised(weight))]
-        known = [
-            name
-            for name in (settings.fair, *VALUE_COLUMNS, settings.score)
-            if name and table.has(name)
-        ]
-        if not known and len(others) != 1:
-            raise InputError(
-                f"{table.name} has the columns {listed(filled)}. "
-                "Name the one with fair scores by --reference-column."
-            )
-        column = (known or others)[0]
-    values = table.numbers(column)
-    if level:
-        levels = _beside(values, table, level)
-        values, levels = values[np.isfinite(levels)], levels[np.isfinite(levels)]
-        in_percent = level == "percentile" and (levels > 1).any()
-        reference = Reference.from_quantiles(levels / 100 if in_percent else levels, values)
+    found = reference_table.layout_of(table, settings)
+    if found.beside is None or found.meaning == "weight":
+        reference = Reference.from_sample(found.values, found.beside)
+    elif found.meaning == "level":
+        reference = Reference.from_quantiles(found.beside, found.values)
     else:
-        weights = _beside(values, table, weight) if weight else None
-        reference = Reference.from_sample(values, weights)
-    return replace(
-        reference, _description=f"{reference._description}, column {normalised(column)!r}"
-    )
+        read = _from_counts if found.meaning == "count" else _from_cumulative
+        reference = read(found.values, found.beside)
+    column = f", column {normalised(found.column)!r}" if found.column else ""
+    return replace(reference, _description=reference._description + column)
 
 
-def read_reference(settings: Settings) -> tuple[Reference | None, list[Finding]]:
-    """The reference that the settings describe, and what was noticed while reading it."""
+def read_reference(settings: Settings) -> Given | None:
     source = settings.reference
     if settings.reference_where is not None:
         if source is not None:
             raise InputError("Give a reference or reference_where, not both.")
-        return _from_condition(settings.reference_where), []
-    if source is None or isinstance(source, Reference):
-        return source, []
-    if is_path(source) or isinstance(source, pd.DataFrame):
-        named = [
-            settings.reference_column,
-            settings.reference_weight,
-            settings.fair,
-            settings.score,
-        ]
-        names = [*filter(None, named), *VALUE_COLUMNS, *LEVEL_COLUMNS, *WEIGHT_COLUMNS]
-        table = read_table(source, names, settings, "reference", settings.reference_sheet)
-        return _from_table(table, settings), table.findings
+        return Given(_from_condition(settings.reference_where))
+    if source is None:
+        return None
+    if isinstance(source, Reference):
+        return Given(source)
     if hasattr(source, "ppf") or hasattr(source, "icdf"):
-        return _from_distribution(source), []
-    return Reference.from_sample(source), []
+        return Given(_from_distribution(source))
+    if is_path(source) or (is_table(source) and not hasattr(source, "dims")):
+        named = [settings.reference_column, settings.reference_weight, settings.score]
+        names = [*filter(None, named), *settings.fair_columns, *reference_table.HOPED_FOR]
+        reading = settings.reading(settings.reference_sheet, settings.reference_encoding)
+        table = read_table(source, names, reading, "reference")
+        return Given(_from_table(table, settings), table.findings)
+    column = pd.DataFrame({"values": _floats(source, "values")})
+    table = InputTable("The reference", column, ["values"], settings)
+    return Given(Reference.from_sample(measurements(table, "values")[0]), table.findings)
 
 
-def columns_needed(reference: Reference | None) -> list[str]:
-    return [reference._condition[0]] if reference and reference._condition else []
+def columns_needed(given: Given | None) -> list[str]:
+    """The columns of the data that the reference may be drawn by."""
+    return [column for column, _, _ in given.reference._conditions] if given else []
 
 
-def resolve(reference: Reference, data: InputTable, score: Array) -> tuple[WeightedSample, str]:
-    """The reference as a sample, and in words. `score` is NaN in rows that are not to count."""
-    if reference._condition is None:
+def resolve(reference: Reference, data: InputTable, case: Case, used: Array) -> tuple[Case, str]:
+    """The case with its reference, and that in words."""
+    if not reference._conditions:
         if reference._sample is None:
             raise InputError(
                 "Build a Reference with from_sample, from_quantiles or from_subpopulation."
             )
-        return reference._sample, reference._description
-    column, comparison, value = reference._condition
-    if comparison == "=" and (not data.is_numeric(column) or value in ("True", "False")):
-        texts = data.texts(column)
-        chosen, hint = (texts == value).to_numpy(), suggestion(value, texts.unique()[:1000])
+        return replace(case, reference=reference._sample), reference._description
+    fitting = [reading for reading in reference._conditions if data.has(reading[0])]
+    column, comparison, value = (fitting[::-1] or reference._conditions)[0]
+    description = f"the scores of the rows where {column} {comparison} {value}"
+    if comparison == "=" and (not data.is_numeric(column) or value.lower() in TRUTH):
+        wanted = category(value)
+        chosen = data.codes(column, [wanted, TRUTH.get(wanted.lower(), wanted)]) >= 0
+        hint = suggestion(value, data.texts(column).unique()[:1000])
     else:
         compare = COMPARISONS.get(comparison, operator.eq)
         chosen, hint = compare(data.numbers(column), _floats(value, "cut-off")[0]), ""
-    values = score[chosen & np.isfinite(score)]
-    if len(values) < 2:
-        raise InputError(
-            f"The reference is {reference._description}, but there are {len(values)}. {hint}"
-        )
-    return WeightedSample.of(values), reference._description
+    rows = chosen & used & case.representative
+    if rows.sum() < 2:
+        raise InputError(f"The reference is {description}, but there are {rows.sum()}. {hint}")
+    sample = WeightedSample.of(case.score[rows], case.weight[rows] if case.weighted else None)
+    return replace(case, reference=sample), description

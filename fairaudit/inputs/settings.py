@@ -11,7 +11,6 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
-    field_validator,
 )
 
 from fairaudit.errors import listed, raise_all, suggestion
@@ -24,7 +23,19 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _one_as_itself(names: list[str] | str | None) -> list[str] | str | None:
+    return (names[0] if len(names) == 1 else names or None) if isinstance(names, list) else names
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is no text encoding; try cp1252 or utf-16") from None
+    return codecs.lookup(name).name
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -41,6 +52,7 @@ def _not_boolean(value: Any) -> Any:
 
 Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 Count = Annotated[int, BeforeValidator(_not_boolean)]
 Seed = Annotated[Count, Field(ge=0, lt=2**63)]
 
@@ -55,20 +67,17 @@ class Reading(Strict):
     """How to read files."""
 
     sheet: str | None = Field(None, description="The data's worksheet in an Excel file.")
-    encoding: str = Field("utf-8", description="Encoding of text files.")
+    encoding: Encoding = Field("utf-8", description="Encoding of text files.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark, if ambiguous.")
     totals: Literal["drop", "keep"] | None = Field(
         None, description="What to do with a row that looks like totals."
     )
+    missing: Names = Field([], description="More values that mean missing or unknown: -999.")
 
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "".encode(name)
-        except LookupError:
-            raise ValueError(f"{name!r} is no text encoding; try cp1252 or utf-16") from None
-        return codecs.lookup(name).name
+    def reading(self, sheet: str | None, encoding: str | None) -> "Reading":
+        """The same for another file, which has its own sheet and may have its own encoding."""
+        shared = self.model_dump(include={"decimal", "totals", "missing"})
+        return Reading(**shared, sheet=sheet, encoding=encoding or self.encoding)
 
 
 class Columns(Reading):
@@ -80,9 +89,15 @@ class Columns(Reading):
         min_length=1, max_length=limits.ATTRIBUTES, description="Continuous attribute columns."
     )
     id: str | None = Field(None, description="Column that identifies each row.")
-    fair: str | None = Field(None, description="Column of fair scores, empty where unlabelled.")
+    fair: Annotated[Names | str | None, AfterValidator(_one_as_itself)] = Field(
+        None, description="Column of fair scores, empty where unlabelled; or one per rater."
+    )
+    rater: str | None = Field(
+        None, description="Column of a long labels table that names the rater."
+    )
     labels: Any = Field(None, description="Tables of fair scores, joined on the id.")
     labels_sheet: str | None = Field(None, description="The labels' worksheet.")
+    labels_encoding: Encoding | None = Field(None, description="The labels' encoding, if another.")
     features: Names = Field(
         [], max_length=limits.FEATURES, description="Other columns the correction may use."
     )
@@ -90,12 +105,23 @@ class Columns(Reading):
     instruments: Names = Field(
         [], max_length=limits.INSTRUMENTS, description="Instruments for iv-landweber."
     )
+    controls: Names = Field(
+        [], max_length=limits.CONTROLS, description="Columns that may rightly move the score."
+    )
+    weight: str | None = Field(
+        None, description="Column of row weights: exposure or survey weights."
+    )
+    challenger: str | None = Field(None, description="Column with another model's score.")
     cluster: str | None = Field(None, description="Column shared by labels that err together.")
     inclusion_probability: str | None = Field(
         None, description="Column with each labelled row's chance of being drawn."
     )
     tolerance: Number | None = Field(None, ge=0, description="Acceptable bias, in score units.")
     seed: Seed = Field(0, description="Seed of every random choice.")
+
+    @property
+    def fair_columns(self) -> list[str]:
+        return [self.fair] if isinstance(self.fair, str) else self.fair or []
 
 
 class PlanSettings(Columns):
@@ -149,6 +175,9 @@ class Settings(Computing, Method, Columns):
     reference_column: str | None = Field(None, description="The reference's column of values.")
     reference_weight: str | None = Field(None, description="The reference's column of weights.")
     reference_sheet: str | None = Field(None, description="The reference's worksheet.")
+    reference_encoding: Encoding | None = Field(
+        None, description="The reference's encoding, if another."
+    )
     reference_where: str | None = Field(
         None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
     )

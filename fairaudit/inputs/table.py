@@ -4,45 +4,77 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from decimal import Decimal
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Finding
-from fairaudit.errors import InputError, raise_all, suggestion
+from fairaudit.contract import Array, Categorical, Finding
+from fairaudit.contract.roles import category_order
+from fairaudit.errors import InputError, RowError, raise_all, suggestion
 from fairaudit.inputs import numbers
 from fairaudit.inputs.settings import Reading
 
 FORMULA_START = r"[=+\-@\t\r]"  # a spreadsheet would run such a cell; our CSVs put a ' before it
+NO_SEPARATOR = "\x1f"  # for one-column files, whose commas belong to the numbers
+INVISIBLE = "[\u200b\ufeff]"
+WHOLE = r"^([+-]?\d+)[.,](?:00?|0{4,})$"  # 2.0 is 2, but 2.000 and 2,000 may be thousands
+LARGEST_EXACT = 2**53  # beyond it, floats skip whole numbers
+UNKNOWN_SPELLINGS = set(numbers.MISSING) - {"none"}  # "None" is an answer when a category is asked
+REAL_NUMBERS = [int, float, np.float64, np.int64, Decimal]
 
 
-def normalised(name: object) -> str:
+@lru_cache(maxsize=1024)
+def normalised(name: str) -> str:
     """A header without the differences that people do not see or mean."""
-    text = unicodedata.normalize("NFKC", str(name)).replace("\u200b", "").replace("\ufeff", "")
+    if name.isascii() and name.replace(".", "").isalnum():
+        return name.lower()
+    text = re.sub(INVISIBLE, "", unicodedata.normalize("NFKC", name))
     text = re.sub(f"^'(?={FORMULA_START})", "", text.strip())
     return re.sub(r"[\s_]+", " ", text).strip().casefold()
 
 
 def _as_text(cell: object) -> str:
     """Whole numbers lose their ".0", so that the id 2 is the same in a frame and in a file."""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+    if isinstance(cell, float | Decimal) and np.isfinite(float(cell)) and cell == int(cell):
+        return str(int(cell))
+    return str(cell)
+
+
+def category(cell: object) -> str:
+    """A category's name, the same however a file or a frame spells it."""
+    text = re.sub(INVISIBLE, "", unicodedata.normalize("NFC", _as_text(cell)))
+    text = re.sub(WHOLE, r"\1", " ".join(text.split()))
+    return text.capitalize() if text.lower() in numbers.TRUTH else text
 
 
 @dataclass
 class InputTable:
-    """`frame` has one column per header. For a text file or sheet its index is the row number."""
+    """`frame` has one column per header. For a text file or sheet its index is the row number.
+
+    `wanted` are the columns that were asked for. A `typed` table has real nulls, so its text
+    "NA" is a category like any other.
+    """
 
     name: str
     frame: pd.DataFrame
     headers: list[str]
     reading: Reading
-    separator: str | None = None
+    wanted: Sequence[str] = ()
+    typed: bool = True
     from_file: bool = True
+    separator: str | None = None
+    unread: Sequence[str] = ()  # other headers, to suggest for a misspelt name
+    uncomputed: dict[int, int] = field(default_factory=dict)  # by column, a row with a bare formula
     findings: list[Finding] = field(default_factory=list)
+    _numbers: dict[int, Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def keep(self, rows: Array) -> None:
+        self.frame, self._numbers = self.frame[rows], {}
 
     def _positions(self, column: str) -> list[int]:
         exact = [i for i, header in enumerate(self.headers) if header == column]
@@ -57,70 +89,87 @@ class InputTable:
         for column in dict.fromkeys(columns):
             count = len(self._positions(column))
             if count == 0:
-                nearest = suggestion(column, filter(None, self.headers))
+                nearest = suggestion(column, filter(None, [*self.headers, *self.unread]))
                 problems.append(f"{self.name} has no column {column!r}. {nearest}")
             elif count > 1:
                 problems.append(f"{self.name} has {count} columns called {column!r}.")
         raise_all(problems)
 
-    def cells(self, column: str) -> pd.Series:
+    def position(self, column: str) -> int:
         self.require([column])
-        return self.frame.iloc[:, self._positions(column)[0]]
+        return self._positions(column)[0]
+
+    def cells(self, column: str) -> pd.Series:
+        position = self.position(column)
+        if position in self.uncomputed:
+            raise InputError(
+                f"{self.name}, row {self.uncomputed[position]}, column {column!r} has a formula "
+                "with no saved value. Open the workbook in a spreadsheet program, and save it."
+            )
+        return self.frame.iloc[:, position]
 
     def row(self, position: int) -> str:
         return f"row {self.frame.index[position]}"
 
     def fault(self, position: int, column: str, reason: str) -> InputError:
         cell = str(self.cells(column).iloc[position])
-        return InputError(
-            f"{self.name}, {self.row(position)}, column {column!r}: {cell!r:.80} {reason}."
+        return RowError(
+            f"{self.name}, {self.row(position)}, column {column!r}: {cell!r:.80} {reason}.",
+            f"A cell of {self.name} in the column {column!r} {reason}.",
         )
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
-        head = self.frame.head(2000).select_dtypes(exclude="number").to_numpy().ravel()
-        return numbers.evident_marks(
-            pd.Series([c for c in head if isinstance(c, str)], dtype="str")
-        )
+        """What the columns of numbers in use show. Another may hold anything, such as a version."""
+        used = [at for name in self.wanted for at in self._positions(name)]
+        head = self.frame.iloc[:2000, used or slice(None)].select_dtypes(exclude="number")
+        texts = [cell for cell in head.to_numpy().ravel() if isinstance(cell, str)]
+        return numbers.evident_marks(pd.Series(texts, dtype="str"))
 
     def _settle(self, seen: str) -> str | None:
-        """The decimal mark of a column like 1,234 or 1.234, if the file or the user tells."""
-        if self._marks_elsewhere == {seen}:
-            return seen
+        """The decimal mark of a column like 1,234 or 1.234, if the user or the file tells."""
         if self.reading.decimal:
             return self.reading.decimal
+        if self._marks_elsewhere == {seen}:
+            return seen
         plain_point = seen == "." and "," not in self._marks_elsewhere and self.separator != ";"
         return "." if plain_point else None
 
+    def _parsed(self, column: str) -> Array:
+        cells = self.cells(column)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            cells = cells.astype(object)
+        if cells.dtype.kind in "biuf" or str(cells.dtype).startswith("decimal"):
+            return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
+        values, typed = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
+        if cells.dtype == object:  # a sheet's column may mix real numbers with typed text
+            typed = ~cells.map(type).isin(REAL_NUMBERS).to_numpy()
+            values[~typed] = cells[~typed].to_numpy(dtype=float)
+        try:
+            parsed = numbers.parse(cells[typed], self._settle, self.reading.missing)
+        except numbers.CellError as error:
+            raise self.fault(np.flatnonzero(typed)[error.position], column, str(error)) from None
+        values[typed] = parsed.values
+        if parsed.had_percent:
+            message = (
+                f"Column {column!r} has percent signs, read as a spreadsheet does: 45% is 0.45."
+            )
+            self.findings.append(Finding("percent-signs", message, "note"))
+        return values
+
     def numbers(self, column: str) -> Array:
         """The column as floats, with NaN where it is missing."""
-        cells = self.cells(column)
-        if cells.dtype.kind in "biuf":
-            values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
-        else:
-            values, typed = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
-            if cells.dtype == object:  # a sheet's column may mix real numbers with typed text
-                kinds = cells.map(type)
-                typed = ~kinds.isin([int, float, np.float64, np.int64]).to_numpy()
-                values[~typed] = cells[~typed].to_numpy(dtype=float)
-            try:
-                parsed = numbers.parse(cells[typed], self._settle)
-            except numbers.CellError as error:
-                position = np.flatnonzero(typed)[error.position]
-                raise self.fault(position, column, str(error)) from None
-            values[typed] = parsed.values
-            if parsed.had_percent:
-                message = (
-                    f"Column {column!r} has percent signs, read as a spreadsheet does: 45% is 0.45."
+        position = self.position(column)
+        if position not in self._numbers or position in self.uncomputed:
+            values = self._parsed(column)
+            if (too_large := np.abs(values) > 1e100).any():
+                raise self.fault(
+                    too_large.argmax(), column, "is not a finite number of usable size"
                 )
-                self.findings.append(Finding("percent-signs", message, "note"))
-        with np.errstate(invalid="ignore"):
-            too_large = np.abs(values) > 1e100
-        if too_large.any():
-            raise self.fault(
-                int(too_large.argmax()), column, "is not a finite number of usable size"
-            )
-        return np.asarray(values)
+            if codes := numbers.numeric_codes(self.reading.missing):
+                values = np.where(np.isin(values, codes), np.nan, values)
+            self._numbers[position] = values
+        return self._numbers[position]
 
     def is_numeric(self, column: str) -> bool:
         """Whether most of the column's filled cells are numbers."""
@@ -128,7 +177,7 @@ class InputTable:
         if cells.dtype.kind in "biuf":
             return True
         return not isinstance(cells.dtype, pd.CategoricalDtype) and bool(
-            numbers.looks_numeric(cells.head(10_000)).mean() > 0.5
+            numbers.looks_numeric(cells.head(10_000), self.reading.missing).mean() > 0.5
         )
 
     def texts(self, column: str) -> pd.Series:
@@ -139,13 +188,30 @@ class InputTable:
         text = cells.astype("str").fillna("").str.strip()
         return text.str.replace(f"^'({FORMULA_START})", r"\1", regex=True)
 
-    def categories(self, column: str) -> tuple[Array, list[str]]:
-        """Codes into the sorted categories, with −1 where the category is unknown."""
-        codes, names = pd.factorize(self.texts(column), sort=True)
-        # "None" is an answer when the question is a category.
-        known = np.asarray(~names.str.lower().isin(set(numbers.MISSING) - {"none"}))
-        return np.where(known, known.cumsum() - 1, -1)[codes], list(names[known])
+    def keys(self, column: str) -> pd.Series:
+        """Ids as they are matched: "2.0" is "2", and an accent is one whichever way it is coded."""
+        cells = self.cells(column)
+        if cells.dtype == object or cells.dtype.kind == "f":
+            rounded = cells.map(lambda cell: isinstance(cell, float) and abs(cell) > LARGEST_EXACT)
+            if rounded.any():
+                reason = "is an id that was saved as a float, and has lost digits. Save ids as text"
+                raise self.fault(rounded.to_numpy().argmax(), column, reason)
+        return self.texts(column).str.normalize("NFC").str.replace(WHOLE, r"\1", regex=True)
+
+    def _spelt(self, column: str) -> Categorical:
+        """Every spelling as a category, those that mean unknown included."""
+        codes, spellings = pd.factorize(self.texts(column))
+        return Categorical(codes, tuple(map(category, spellings)))
+
+    def categories(self, column: str) -> tuple[Categorical, list[str]]:
+        """The sorted categories, and the spellings that were taken as unknown."""
+        spelt = self._spelt(column)
+        absent = {"", *(category(value).lower() for value in self.reading.missing)}
+        absent |= set() if self.typed else UNKNOWN_SPELLINGS
+        names = sorted(set(spelt.names), key=category_order)
+        known = tuple(name for name in names if name.lower() not in absent)
+        return spelt.recoded(known), [name for name in names if name.lower() in absent]
 
     def codes(self, column: str, categories: Sequence[str]) -> Array:
         """Each row's position among these categories, or −1."""
-        return np.asarray(pd.Index(categories).get_indexer(self.texts(column)))
+        return self._spelt(column).recoded(tuple(map(category, categories))).codes

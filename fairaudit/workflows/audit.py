@@ -8,9 +8,11 @@ from fairaudit import progress
 from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
 from fairaudit.inputs.files import input_files
+from fairaudit.inputs.labels import read_label_tables
 from fairaudit.inputs.partitions import is_partitioned
 from fairaudit.inputs.people import People, read_people
 from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.table import InputTable
 from fairaudit.workflows.job import Job, checked, named_parts
 from fairaudit.workflows.pipeline import Arranged, Inherited, audit_people, fit_people
 from fairaudit.workflows.result import Result
@@ -20,15 +22,16 @@ from fairaudit.workflows.workers import mapper
 NOTHING_TO_FIT = "Without labels or a reference no correction is fitted"
 
 
-def people_for(settings: Settings) -> People:
+def people_for(settings: Settings, label_tables: list[InputTable] | None = None) -> People:
     if settings.correct and settings.device != "cpu":
         from fairaudit.correction.runtime import require_device
 
         require_device(settings.device)
+    label_tables = read_label_tables(settings) if label_tables is None else label_tables
     if not is_partitioned(settings.data):
-        return read_people(settings)
+        return read_people(settings, label_tables)
     with mapper(settings) as run:
-        return sample_people(settings, run)
+        return sample_people(settings, label_tables, run)
 
 
 def _require_named_parts_run(job: Job[Settings], people: People) -> None:

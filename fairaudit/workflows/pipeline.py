@@ -90,7 +90,9 @@ def fit_people(
         job.recipe,
         case,
         settings.seed,
-        columns=Schema.of(case, settings.score, settings.id, people.coding),
+        columns=Schema.of(case, settings.score, settings.id, people.coding).missing_as(
+            settings.missing, people.codes
+        ),
         earlier=earlier,
         coverage=settings.coverage,
         compare=compare,

@@ -12,7 +12,7 @@ from fairaudit.errors import InputError, listed
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.design import spread_sample
 from fairaudit.evidence.sample_size import labels_needed
-from fairaudit.inputs.labels import FAIR, PROBABILITY, ROW_NUMBER
+from fairaudit.inputs.labels import FAIR, PROBABILITY, ROW_NUMBER, read_label_tables
 from fairaudit.inputs.people import People, people_of, read_data
 from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
@@ -85,7 +85,8 @@ def _advice(rows: Arranged, settings: PlanSettings) -> Advice:
 def make_plan(settings: PlanSettings) -> Plan:
     if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY)):
         raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
-    data, label_tables = read_data(settings)
+    label_tables = read_label_tables(settings)
+    data = read_data(settings, label_tables)
     people = people_of(data, label_tables, settings)
     rows = Arranged.of(people)
     advice = _advice(rows, settings)

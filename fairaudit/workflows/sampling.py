@@ -8,10 +8,12 @@ import pandas as pd
 
 from fairaudit.contract import Array, Finding
 from fairaudit.errors import InputError
-from fairaudit.inputs import labels, reference
+from fairaudit.inputs import reference
 from fairaudit.inputs.partitions import Piece, pieces_of
-from fairaudit.inputs.people import People, data_columns, people_of, rows_left_out, with_reference
+from fairaudit.inputs.people import People, people_of, rows_left_out, with_reference
+from fairaudit.inputs.roles import data_columns
 from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
 from fairaudit.workflows.workers import Mapper
@@ -21,7 +23,6 @@ from fairaudit.workflows.workers import Mapper
 class _Sampler:
     settings: Settings
     names: list[str]
-    fair: str | None
     labelled_ids: list[str]
     share: float
 
@@ -30,39 +31,42 @@ class _Sampler:
         number, piece = numbered
         settings, table = self.settings, piece.read(self.names, self.settings)
         needed = [settings.score, *settings.attributes, *settings.instruments]
-        usable = np.isfinite([table.numbers(name) for name in needed]).all(axis=0)
+        usable = np.isfinite([measurements(table, name)[0] for name in needed]).all(axis=0)
+        if settings.weight:
+            usable &= table.numbers(settings.weight) > 0
         drawn = np.random.default_rng([settings.seed, number]).random(len(table)) < self.share
         kept = drawn.copy()
-        if self.fair:
-            kept |= np.isfinite(table.numbers(self.fair))
+        for name in set(settings.fair_columns) & set(self.names):
+            kept |= np.isfinite(table.numbers(name))
         if settings.id and self.labelled_ids:
-            kept |= table.texts(settings.id).isin(self.labelled_ids).to_numpy()
-        frame = pd.DataFrame({name: table.cells(name) for name in self.names})[kept]
+            kept |= table.keys(settings.id).isin(self.labelled_ids).to_numpy()
+        columns = {table.headers[table.position(name)]: table.cells(name) for name in self.names}
+        frame = pd.DataFrame(columns)[kept]
         places = frame.index.astype("str") + f" of {table.name}"
         return frame.set_axis(places), drawn[kept], int(usable.sum())
 
 
-def sample_people(settings: Settings, run: Mapper) -> People:
-    given, findings = reference.read_reference(settings)
-    label_tables = labels.read_label_tables(settings)
+def sample_people(settings: Settings, label_tables: list[InputTable], run: Mapper) -> People:
+    given = reference.read_reference(settings)
     if label_tables and not settings.id:
         raise InputError("Labels are joined to a folder of Parquet files on an id. Give --id.")
-    names = [*data_columns(settings, label_tables), *reference.columns_needed(given)]
-    pieces, fair = pieces_of(Path(settings.data)), settings.fair
-    if fair and fair not in names and pieces[0].read([], settings, [fair]).has(fair):
-        names.append(fair)
-    names = list(dict.fromkeys(names))
+    pieces, optional = (
+        pieces_of(Path(settings.data)),
+        [*settings.fair_columns, *reference.columns_needed(given)],
+    )
+    present = filter(pieces[0].read([], settings, optional).has, optional) if optional else ()
+    names = list(dict.fromkeys([*data_columns(settings, label_tables), *present]))
     rows = sum(piece.rows for piece in pieces)
     sampler = _Sampler(
         settings=settings.model_copy(update={"labels": None, "reference": None}),
         names=names,
-        fair=fair if fair in names else None,
-        labelled_ids=[i for table in label_tables for i in table.texts(settings.id or "") if i],
+        labelled_ids=[i for table in label_tables for i in table.keys(settings.id or "") if i],
         share=settings.sample_rows / rows,
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
     frames, drawn, usable = zip(*parts, strict=True)
-    data = InputTable(Path(settings.data).name, pd.concat(frames), names, settings)
+    frame = pd.concat([part.set_axis(frames[0].columns, axis=1) for part in frames])
+    data = InputTable(Path(settings.data).name, frame, list(frame.columns), settings, names)
     people = people_of(
         data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None
     )
@@ -74,6 +78,6 @@ def sample_people(settings: Settings, run: Mapper) -> People:
         found = [f for f in people.findings if f.code != "rows-left-out"]
         found.append(Finding("rows-sampled", message, "note"))
         if sum(usable) < rows:
-            found.append(rows_left_out(rows, sum(usable)))
+            found.append(rows_left_out(rows, sum(usable), people.case.weighted))
         people = replace(people, findings=found, totals={"read": rows, "used": sum(usable)})
-    return with_reference(people, data, given, findings)
+    return with_reference(people, data, given)

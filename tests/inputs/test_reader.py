@@ -24,7 +24,7 @@ CLEAN = "id,risk score,income\n001,1.5,1200.25\n002,,31000\n010,-3,999.5\n"
 def read(content, name="people.csv", **reading):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(name, NAMES, Reading(**reading), "data", reading.get("sheet"))
+    return read_table(name, NAMES, Reading(**reading))
 
 
 def assert_clean(table):

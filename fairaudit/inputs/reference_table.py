@@ -1,0 +1,126 @@
+"""A reference given as a table: which column holds the values, and what the others mean."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fairaudit.contract import Array, Finding
+from fairaudit.errors import InputError, listed
+from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.suspects import measurements
+from fairaudit.inputs.table import NO_SEPARATOR, InputTable, normalised
+
+Meaning = Literal["cumulative", "level", "count", "weight"]
+
+VALUE_COLUMNS = ("fair", "fair_score", "reference", "value", "score")
+MEANINGS: dict[Meaning, str] = {
+    "cumulative": r"(.* )?(cum\b.*|cumul.*|cum(pct|freq|sum|prob).*|e?cdf|at or below.*)",
+    "level": r"(percentile|quantile|centile|pctl|pctile|%ile)s?( rank| level)?|level",
+    "count": (
+        r"n|#|counts?|freq(uency|\.)?|people|persons|cases|(number|no\.?|"
+        r"num|n) ?(of)? \w+|number"
+    ),
+    "weight": r"weights?|wt|share|proportion|percent(age)?|pct|%|prob(ability)?|density|mass",
+}
+HOPED_FOR = (*VALUE_COLUMNS, "quantile", "percentile", "level", "weight", "count", "frequency")
+ROW_NAMES = r"(.* )?(id|index|row( number)?)|unnamed: \d+|"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The values, and the column beside them if it has a meaning."""
+
+    column: str
+    values: Array
+    meaning: Meaning | None = None
+    beside: Array | None = None
+
+
+def _meaning(header: str) -> Meaning | None:
+    bare = re.sub(r" ?[(\[].*[)\]]$", "", normalised(header))
+    return next((kind for kind, words in MEANINGS.items() if re.fullmatch(words, bare)), None)
+
+
+def _refuse_two_bare_columns(table: InputTable) -> None:
+    if table.separator != NO_SEPARATOR or any(table.headers) or table.reading.decimal == ",":
+        return
+    if (split := table.texts("").str.contains(r"[,;\t]").to_numpy()).any():
+        reason = (
+            "may be one number or two, and the file has no header. Add one that names the "
+            'columns, such as percentile,score; or give --decimal ","'
+        )
+        raise table.fault(int(split.argmax()), "", reason)
+
+
+def _value_column(table: InputTable, others: list[str], settings: Settings) -> str:
+    if settings.reference_column is not None:
+        return table.headers[table.position(settings.reference_column)]
+    for name in (*settings.fair_columns, *VALUE_COLUMNS, settings.score):
+        if table.has(name):
+            return table.headers[table.position(name)]
+    if len(others) != 1:
+        raise InputError(
+            f"{table.name} has the columns {listed(filter(None, table.headers))}. "
+            "Name the one with fair scores by --reference-column."
+        )
+    return others[0]
+
+
+def _mention_ignored(table: InputTable, values: Array, ignored: list[str]) -> None:
+    """Beside distinct, sorted values, numbers are probably counts or levels by an unknown name."""
+    steps = np.diff(values[np.isfinite(values)])
+    if len(ignored) <= 2 and ((steps > 0).all() or (steps < 0).all()):
+        raise InputError(
+            f"{table.name} has numbers in {listed(ignored)} beside its values. If they are counts, "
+            "name them with --reference-weight; if levels, call the column `percentile` or "
+            "`cumulative`. To ignore them, name the values with --reference-column."
+        )
+    message = f"The reference's columns {listed(ignored)} were not used: its rows count alike."
+    table.findings.append(Finding("reference-columns-unused", message, "note"))
+
+
+def layout_of(table: InputTable, settings: Settings) -> Layout:
+    _refuse_two_bare_columns(table)
+    filled = [h for i, h in enumerate(table.headers) if h or table.frame.iloc[:, i].ne("").any()]
+    table.wanted = filled
+    meanings = {header: kind for header in filled if (kind := _meaning(header))}
+    if settings.reference_weight:
+        name = table.headers[table.position(settings.reference_weight)]
+        meanings = {name: "count" if meanings.get(name) == "count" else "weight"}
+    if len(filled) == 1:
+        meanings = {}
+    column = _value_column(table, [h for h in filled if h not in meanings], settings)
+    meanings.pop(column, None)
+    values = measurements(table, column)[0]
+    rest = [h for h in filled if h != column and h not in meanings]
+    ignored = [
+        h for h in rest if not re.fullmatch(ROW_NAMES, normalised(h)) and table.is_numeric(h)
+    ]
+    if ignored and not settings.reference_weight:  # in a table of people, `weight` may be in kg
+        unclear = [
+            h for h, kind in meanings.items() if not re.match("percentile|quantile", normalised(h))
+        ]
+        if unclear and settings.reference_column is None:
+            raise InputError(
+                f"{table.name} has a column {unclear[0]!r}. Weight the reference by it with "
+                "--reference-weight, or ignore it by naming the values with --reference-column."
+            )
+        meanings, ignored = (
+            {h: k for h, k in meanings.items() if h not in unclear},
+            ignored + unclear,
+        )
+    if not meanings:
+        if ignored and settings.reference_column is None:
+            _mention_ignored(table, values, ignored)
+        return Layout(column, values)
+    order = ("count", "weight", "level", "cumulative")  # the most exact first
+    name = min(meanings, key=lambda header: order.index(meanings[header]))
+    beside = table.numbers(name)
+    if (blank := np.isfinite(values) & np.isnan(beside)).any():
+        raise table.fault(int(blank.argmax()), name, "is missing, but the row has a value")
+    kept = np.isfinite(beside if meanings[name] == "level" else values)
+    if meanings[name] == "level" and "quantile" not in normalised(name) and (beside > 1).any():
+        beside = beside / 100
+    return Layout(column, values[kept], meanings[name], beside[kept])

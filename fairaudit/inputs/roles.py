@@ -1,0 +1,94 @@
+"""Which columns the data must have, and the checks that no person or column counts twice."""
+
+import numpy as np
+
+from fairaudit.contract import Case, Finding
+from fairaudit.errors import RowError, counted, listed, raise_all
+from fairaudit.inputs import labels
+from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.table import InputTable
+
+# Two of these in one column would make a comparison of it with itself.
+EXCLUSIVE = ("the score", "the fair score", "an attribute", "a feature", "an instrument")
+ALSO_APART = {
+    "a group": ("the score", "the fair score", "an attribute"),
+    "a control": ("the score", "the fair score", "an attribute", "a group"),
+    "the challenger": ("the score", "the fair score"),
+    "the weight": ("the fair score",),
+}
+DISTINCTIVE = 0.2  # with fewer distinct scores than this share of the rows, repeats are chance
+
+
+def _roles(settings: Columns, fair: list[str]) -> dict[str, list[str]]:
+    return {
+        "the score": [settings.score],
+        "the fair score": fair,
+        "an attribute": settings.attributes,
+        "a feature": settings.features,
+        "an instrument": settings.instruments,
+        "a group": settings.groups,
+        "a control": settings.controls,
+        "the challenger": [*filter(None, [settings.challenger])],
+        "the weight": [*filter(None, [settings.weight])],
+    }
+
+
+def data_columns(settings: Columns, label_tables: list[InputTable]) -> list[str]:
+    """The columns that the data itself must have."""
+    roles = _roles(settings, labels.fair_in_data(label_tables, settings))
+    beside_labels = [
+        name
+        for name in (settings.cluster, settings.inclusion_probability)
+        if name and not (settings.labels is not None and all(t.has(name) for t in label_tables))
+    ]
+    named = [name for names in roles.values() for name in names]
+    return list(dict.fromkeys([*named, *filter(None, [settings.id]), *beside_labels]))
+
+
+def require_one_role_each(
+    data: InputTable, label_tables: list[InputTable], settings: Columns
+) -> None:
+    """By position, since "Score" finds the column `score` too."""
+    seen: list[tuple[int, str]] = []
+    problems = []
+    for role, names in _roles(settings, labels.fair_in_data(label_tables, settings)).items():
+        for name in names:
+            position, apart = data.position(name), (role, *ALSO_APART.get(role, EXCLUSIVE))
+            problems += [
+                f"The column {name!r} cannot be both {other} and {role}."
+                for at, other in seen
+                if at == position and other in apart
+            ]
+            seen.append((position, role))
+    raise_all(problems)
+
+
+def repeated_people(data: InputTable, case: Case, id_column: str | None) -> list[Finding]:
+    """A table stacked on itself doubles its labels, which narrows every band."""
+    if id_column is None:
+        rows = np.column_stack([case.score, case.fair, case.attributes])[case.labelled]
+        counts = (
+            np.unique(rows, axis=0, return_counts=True)[1] if 0 < len(rows) < 1e5 else np.ones(1)
+        )
+        if counts.min() == 1 or len(np.unique(rows[:, 0])) < DISTINCTIVE * len(rows):
+            return []
+        message = (
+            "Every labelled row stands twice or more. If the table repeats itself, the bands "
+            "are too narrow."
+        )
+        return [Finding("rows-repeated", message)]
+    ids = data.keys(id_column)
+    repeated = (ids.duplicated(keep=False) & (ids != "")).to_numpy()
+    if not repeated.any():
+        return []
+    rows = ids[repeated].to_frame("id").assign(score=case.score[repeated])
+    for at, column in enumerate(case.attributes.T):
+        rows[at] = column[repeated]
+    if (copies := rows.duplicated()).any():
+        problem = f"{data.name} has duplicate ids, on rows with the same score and attributes"
+        raise RowError(f"{problem}: {listed(rows['id'][copies].unique())}.", f"{problem}.")
+    message = (
+        f"{counted(repeated.sum(), 'row')} share their id with another. If they are the same "
+        f"people, their labels err together: give --cluster {id_column}."
+    )
+    return [] if case.labels.cluster is not None else [Finding("rows-repeated", message)]

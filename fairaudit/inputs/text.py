@@ -1,0 +1,189 @@
+"""Delimited text. The separator and the header are those that yield the columns that were named."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fairaudit.contract import Array
+from fairaudit.errors import InputError, listed
+from fairaudit.inputs import headers, limits
+from fairaudit.inputs.numbers import PLAIN
+from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.table import NO_SEPARATOR, InputTable
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
+SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BATCH_CELLS = 250_000  # held as Python strings at once
+ROW_LIKE = 0.5  # of a full row's separators: trailing blank cells may have been left off
+FIRST_COLUMNS = 30  # kept even if unnamed, since labels, references and footers may lie there
+
+
+def _opened(path: Path) -> IO[bytes]:
+    if path.suffix.lower() != ".zip":
+        stream: IO[bytes] = OPENERS.get(path.suffix.lower(), open)(path, "rb")
+        return stream
+    with zipfile.ZipFile(path) as archive:
+        files = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+        if len(files) != 1 or Path(files[0]).suffix.lower() not in SUFFIXES:
+            raise InputError(
+                f"{path.name} should hold one CSV file, not {listed(files) or 'none'}. Unzip it."
+            )
+        return archive.open(files[0])
+
+
+def _refuse_if_too_large(path: Path) -> None:
+    """A first pass that holds nothing, since a small archive can unpack to any size."""
+    lines = 0
+    with _opened(path) as stream:
+        while block := stream.read(limits.LINE_BYTES):
+            ends = block.count(b"\n") or block.count(b"\r")
+            if not ends and len(block) == limits.LINE_BYTES:
+                raise InputError(
+                    f"{path.name} has a line of over {limits.LINE_BYTES:,} bytes, so "
+                    f"it is no table."
+                )
+            lines += ends
+            if lines > limits.ROWS + headers.SEARCHED_ROWS:
+                raise InputError(
+                    f"{path.name} has more rows than the limit of {limits.ROWS:,}. Use a "
+                    f"folder of Parquet files."
+                )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # a wide line is too long for one cell, so this is not its separator
+        return []
+
+
+def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator and the line that yield the most named columns, and then the most columns."""
+    choices = []
+    for separator in SEPARATORS:
+        rows = [_cells(line, separator) for line in lines]
+        at, named = headers.header_row(rows, names)
+        # A header must be as wide as the row below it, or the separator is not the file's.
+        below = next((row for row in rows[at + 1 :] if any(row)), [])
+        header = (rows[at] if at >= 0 else []) or [""]
+        choices.append(((named, min(len(header), len(below)), -at), separator, at, header))
+    return max(choices, key=lambda choice: choice[0])[1:]
+
+
+@dataclass
+class _Body:
+    """The rows below the header, read a batch at a time."""
+
+    name: str
+    separator: str
+    width: int
+    next_row: int
+
+    def too_many_cells(self, row: int) -> InputError:
+        return InputError(
+            f"{self.name}, row {row} has more cells than the header. "
+            "A value that holds the separator, such as 1,5 or 1,200, needs quotes."
+        )
+
+    def _open_quote(self, row: int) -> InputError:
+        return InputError(
+            f"{self.name}, row {row} has a quote that never closes, or closes only in a later row. "
+            'Take it out, or write it twice inside a quoted cell: "5ft 11""".'
+        )
+
+    def _refuse_swallowed(self, rows: list[list[str]]) -> None:
+        """A cell may span lines, but not hold what are plainly whole rows."""
+        for number, row in enumerate(rows, self.next_row):
+            for cell in (cell for cell in row if "\n" in cell):
+                breaks, parts = (
+                    len(re.findall("\n+", cell)),
+                    re.split(f"[\n{self.separator}]", cell),
+                )
+                as_wide = cell.count(self.separator) >= ROW_LIKE * breaks * (self.width - 1)
+                if as_wide and any(re.fullmatch(PLAIN, p.replace(",", ".")) for p in parts[1:]):
+                    raise self._open_quote(number)
+
+    def batches(self, file: Iterable[str]) -> Iterator[tuple[Array, Array, list[list[str]]]]:
+        """Each row's number, its count of cells, and its cells, without the blank rows."""
+        # The blank line at the end comes back as a row unless an open quote swallows it.
+        reader = csv.reader(chain(file, ["\n"]), delimiter=self.separator, skipinitialspace=True)
+        last: list[str] = []
+        while True:
+            rows: list[list[str]] = []
+            line = reader.line_num
+            try:
+                rows.extend(islice(reader, BATCH_CELLS // self.width + 1))
+            except csv.Error:  # a cell beyond the module's limit
+                raise self._open_quote(self.next_row + len(rows)) from None
+            if not rows:
+                break
+            if reader.line_num - line > len(rows):
+                self._refuse_swallowed(rows)
+            filled = [bool(cells.strip(headers.BLANK)) for cells in map("".join, rows)]
+            numbers = self.next_row + np.flatnonzero(filled)
+            last, self.next_row = rows[-1], self.next_row + len(rows)
+            rows = [row for row, keep in zip(rows, filled, strict=True) if keep]
+            counts = np.fromiter(map(len, rows), np.int32, len(rows))
+            for at in np.flatnonzero(counts != self.width):
+                if "".join(rows[at][self.width :]).strip():
+                    raise self.too_many_cells(numbers[at])
+                rows[at] += [""] * (self.width - counts[at])
+            yield numbers, counts, rows
+        if last:
+            raise self._open_quote(self.next_row - 1)
+
+
+def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+    _refuse_if_too_large(path)
+    encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
+    with io.TextIOWrapper(_opened(path), encoding) as file:
+        lines = list(islice(file, headers.SEARCHED_ROWS))
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        separator, at, header = _find_header(lines or ["\n"], names)
+        header = [cell.strip() for cell in header]
+        kept = [
+            i
+            for i, cell in enumerate(header)
+            if i < FIRST_COLUMNS or headers.matches([cell], names)
+        ]
+        body = _Body(path.name, separator, len(header), at + 2)
+        numbers, counts = [], []
+        columns: list[list[pa.Array]] = [[] for _ in kept]
+        for row_numbers, cell_counts, rows in body.batches(chain(lines[at + 1 :], file)):
+            numbers.append(row_numbers)
+            counts.append(cell_counts)
+            for position, chunks in zip(kept, columns, strict=True):
+                chunks.append(pa.array(list(map(itemgetter(position), rows)), pa.large_string()))
+    index = pd.Index(np.concatenate(numbers))
+    cells = {i: pd.array(pa.chunked_array(chunks), dtype="str") for i, chunks in enumerate(columns)}
+    table = InputTable(
+        path.name,
+        pd.DataFrame(cells, index),
+        [header[i] for i in kept],
+        reading,
+        names,
+        typed=False,
+    )
+    table.separator, table.unread = separator, header
+    headers.settle_other_rows(table)
+    # Blank cells beyond the header are harmless on every row. On some, the others have shifted.
+    found = pd.Series(np.concatenate(counts), index).loc[table.frame.index]
+    if len(found) and found.max() > max(len(header), found.min()):
+        raise body.too_many_cells(found.idxmax())
+    return table

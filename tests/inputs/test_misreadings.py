@@ -1,0 +1,357 @@
+"""Files that once gave a wrong result in silence. Each gives the clean result, or its cause."""
+
+import gzip
+import unicodedata
+import zipfile
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars
+import pyarrow as pa
+import pytest
+from scipy import stats
+
+import fairaudit
+from fairaudit import InputError
+from fairaudit.inputs import limits
+from support import FLAGS, codes, corrected, measured, mse, people
+
+TABLE = people(300, 150).drop(columns="truth")
+CSV = TABLE.to_csv(index=False)
+
+
+def audit_of(text, name="people.csv", **settings):
+    Path(name).write_text(text)
+    return measured(name, **settings)
+
+
+def numbers_of(result):
+    return result.windows[["rows", "labels", "bias"]].to_numpy()
+
+
+def assert_clean(result, **settings):
+    np.testing.assert_allclose(numbers_of(result), numbers_of(measured(TABLE, **settings)), 1e-5)
+
+
+def test_rows_of_unknown_category_have_a_window_of_their_own():
+    table = people(2000, 2000, slope=0)
+    table.loc[::10, "region"] = "NA"
+    table.loc[::10, "risk"] += 8
+    from_file = audit_of(table.to_csv(index=False), groups="region", tolerance=2)
+    from_frame = measured(table, groups="region", tolerance=2)
+    for result, name in ((from_file, "(unknown)"), (from_frame, "NA")):
+        assert result.summary["verdict"] == "fail"
+        assert result.summary["groups"]["region"]["highest"]["where"] == {"region": name}
+    assert "200 rows with 'NA'" in str(from_file.summary["findings"])
+    assert "categories-unknown" not in codes(from_frame)
+
+
+def test_spellings_of_one_category_count_together_and_numbers_sort_as_numbers():
+    accent = [unicodedata.normalize(form, "Réunion") for form in ("NFC", "NFD")]
+    table = TABLE.assign(region=np.resize([*accent, "2", "2.0", "10", "9"], 300))
+    windows = audit_of(table.to_csv(index=False), groups="region").windows.query("kind == 'group'")
+    assert list(zip(windows["where"], windows["rows"], strict=True)) == [
+        ("2", 100),
+        ("9", 50),
+        ("10", 50),
+        ("Réunion", 100),
+    ]
+
+
+def workbook(table, change):
+    table.to_excel("people.xlsx", index=False)
+    book = openpyxl.load_workbook("people.xlsx")
+    change(book.active)
+    book.save("people.xlsx")
+    return "people.xlsx"
+
+
+def test_a_merged_cell_stands_for_all_its_rows():
+    table = TABLE.sort_values("sex")
+    last = 1 + (table["sex"] == "F").sum()
+    merged = workbook(table, lambda sheet: sheet.merge_cells(f"E2:E{last}"))
+    assert_clean(measured(merged, groups="sex"), groups="sex")
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "cause"),
+    [
+        ("G5", "=B5-1", "row 5, column 'fair' has a formula"),
+        ("Z1048576", "x", "stray cell at Z1048576"),
+    ],
+)
+def test_a_workbooks_traps_are_named(cell, value, cause):
+    with pytest.raises(InputError, match=cause):
+        measured(workbook(TABLE, lambda sheet: sheet.__setitem__(cell, value)))
+
+
+def test_units_and_error_cells_read_alike_in_text_and_workbooks():
+    units = pd.DataFrame([{"risk": "points", "age": "years", "income": "-", "fair": "points"}])
+    table = pd.concat([units, TABLE.assign(fair=TABLE["fair"].astype(object).fillna("#DIV/0!"))])
+    for result in (audit_of(table.to_csv(index=False)), measured(workbook(table, lambda _: None))):
+        assert_clean(result)
+        assert "units-row" in codes(result)
+
+
+def test_quotes_that_swallow_rows_are_named_and_a_note_of_two_lines_is_not():
+    notes = pd.Series("ok", TABLE.index)
+    lines = TABLE.assign(note=notes).to_csv(index=False).splitlines()
+    lines[10], lines[200] = lines[10][:-2] + '"see file', lines[200][:-2] + '5ft 11"'
+    with pytest.raises(InputError, match="row 11 has a quote"):
+        audit_of("\n".join(lines))
+    notes[3] = "Called twice,\nno answer"
+    assert_clean(audit_of(TABLE.assign(note=notes).to_csv(index=False)))
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "Median,50,45,36000,,,50\nMax,80,70,99000,,,75",
+        "Source: HR system, 2024, 12",
+        "Keskiarvo,50,45,1",
+    ],
+)
+def test_a_footer_is_no_person(foot):
+    with pytest.raises(InputError, match=r"row 302 looks like a totals row"):
+        audit_of(CSV + foot)
+    assert_clean(audit_of(CSV + foot, totals="drop"))
+
+
+def test_a_note_with_no_numbers_is_left_out_and_a_person_called_max_is_not():
+    assert_clean(audit_of(CSV + "\nSource: the HR system\n"))
+    assert_clean(audit_of(CSV.replace("00007,", "Max,")))
+
+
+def test_an_unquoted_decimal_comma_invents_no_label():
+    lines = TABLE[["id", "risk", "age", "income", "fair"]].to_csv(index=False).splitlines()
+    lines[200] = lines[200].replace(".", ",", 1)
+    with pytest.raises(InputError, match="row 201 has more cells"):
+        audit_of("\n".join(lines))
+
+
+def test_a_table_stacked_on_itself_is_noticed():
+    with pytest.raises(InputError, match="duplicate ids"):
+        measured(pd.concat([TABLE, TABLE]), id="id")
+    assert "rows-repeated" in codes(measured(pd.concat([TABLE, TABLE]))) - codes(measured(TABLE))
+
+
+def test_every_part_of_a_folder_is_read_and_a_delta_table_is_refused():
+    Path("parts").mkdir()
+    TABLE[:100].to_parquet("parts/0.parquet")
+    TABLE[100:].to_parquet("parts/000001_0")
+    assert_clean(measured("parts"))
+    Path("parts/_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta table"):
+        measured("parts")
+
+
+@pytest.mark.parametrize(
+    ("column", "code", "count"),
+    [("risk", -999, 20), ("fair", -999, 1), ("age", 999, 3), ("income", -9, 5)],
+)
+def test_codes_for_missing_values_are_flagged_and_can_be_declared(column, code, count):
+    coded, blank = (
+        TABLE.assign(**{column: TABLE[column].mask(TABLE.index < count, v)}) for v in (code, np.nan)
+    )
+    found, declared, clean = measured(coded), measured(coded, missing=code), measured(blank)
+    assert declared.summary == clean.summary
+    assert f"--missing {code}" in str(found.summary["findings"])
+    np.testing.assert_array_equal(numbers_of(found), numbers_of(clean))
+    assert found.summary["tolerance"] == clean.summary["tolerance"]
+
+
+def test_a_real_99_is_no_code():
+    table = TABLE.assign(age=TABLE["age"].mask(TABLE.index < 5, 99))
+    assert "missing-codes" not in codes(measured(table))
+
+
+def test_declared_missing_values_hold_for_groups_and_for_new_rows():
+    table = TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 30, "Declined"))
+    result = corrected(table, groups="sex", missing=["Declined", "-999"])
+    assert "(unknown)" in set(result.windows["where"])
+    assert result.apply(TABLE.assign(age=-999))["corrected"].isna().all()
+
+
+def test_a_real_tail_is_not_taken_for_outliers(rng):
+    fair = np.where(
+        rng.random(3000) < 0.03, rng.uniform(0.3, 0.9, 3000), rng.uniform(0, 0.002, 3000)
+    )
+    table = people(3000).assign(truth=fair, fair=pd.Series(fair[:1000]))
+    table["risk"] = fair * (1 + 0.005 * (table["age"] - 45))
+    result = corrected(table)
+    assert "outlier" not in codes(result)
+    assert mse(result.corrected["corrected"], fair) < mse(table["risk"], fair)
+
+
+def test_the_decimal_mark_is_the_users_and_never_touches_real_numbers():
+    TABLE.assign(risk=[Decimal(f"{v:.3f}") for v in TABLE["risk"]]).to_parquet("people.parquet")
+    assert_clean(measured("people.parquet", decimal=","))
+    whole = TABLE.assign(income=TABLE["income"].round())
+    text = whole.assign(
+        income=whole["income"].map("{:,.0f}".format).str.replace(",", "."), version="2.1"
+    )
+    result = audit_of(text.to_csv(sep=";", decimal=",", index=False), decimal=",")
+    np.testing.assert_array_equal(result.tree["case/attributes"][:, 1], whole["income"])
+
+
+@pytest.mark.parametrize("first", [7, 2**53])
+def test_large_ids_and_ids_in_the_index_join(first):
+    table = TABLE.assign(id=pd.RangeIndex(first, first + 300))
+    data = table.drop(columns=["fair", "id"]).set_axis(pd.RangeIndex(first, first + 300, name="id"))
+    data.to_parquet("people.parquet")
+    sheet = table[["id", "fair"]].astype({"id": "Int64"})
+    pa.parquet.write_table(
+        pa.table({"id": sheet["id"].where(TABLE.index < 299), "fair": sheet["fair"]}),
+        "labels.parquet",
+    )
+    assert_clean(measured("people.parquet", id="id", labels="labels.parquet"))
+
+
+def test_an_id_of_2_point_0_is_2():
+    table = TABLE.assign(id=range(300))
+    table[["id", "fair"]].astype(float).to_csv("labels.csv", index=False)
+    assert_clean(measured(table.drop(columns="fair"), id="id", labels="labels.csv"))
+
+
+def test_true_and_false_are_the_same_in_a_file_and_a_frame():
+    table = TABLE.assign(owner=TABLE.index % 2 == 0)
+    table["risk"] += 6 * table["owner"]
+    Path("people.csv").write_text(
+        table.to_csv(index=False).replace("True", "TRUE").replace("False", "FALSE")
+    )
+    result = corrected("people.csv", features="owner")
+    pd.testing.assert_frame_equal(result.apply(table), result.corrected)
+
+
+VALUES, COUNTS = [40, 41, 42, 43], [10, 0, 60, 130]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "score,n\n40,10\n41,0\n42,60\n43,130",
+        "Score,Cumulative\n40,0.05\n41,0.05\n42,0.35\n43,1",
+        "Score,Cumulative %\n40,5\n41,5\n42,35\n43,100",
+        "Score,Frequency,Percent,Cumulative\n40,10,5,5\n41,0,0,5\n42,60,30,35\n43,130,65,100",
+        "Percentile (%),Score\n0,40\n5,40\n5,42\n35,42\n35,43\n100,43",
+    ],
+)
+def test_frequency_cumulative_and_percentile_tables(content):
+    Path("reference.csv").write_text(content)
+    found = measured(TABLE, reference="reference.csv").summary["methods"]["uncorrected"]["w1"]
+    assert found == pytest.approx(stats.wasserstein_distance(TABLE["risk"], VALUES, None, COUNTS))
+
+
+def test_a_reference_of_two_columns_is_never_flattened():
+    table = {"score": VALUES, "n": COUNTS}
+    found = [
+        measured(TABLE, reference=make(table)).summary
+        for make in (pa.table, polars.DataFrame, pd.DataFrame)
+    ]
+    assert found[0] == found[1] == found[2]
+    with pytest.raises(InputError, match="shape"):
+        measured(TABLE, reference=np.column_stack([VALUES, COUNTS]))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("1,27\n10,37\n50,50", "no header"), ("score,heads\n40,1\n50,3\n60,2", "'heads'")],
+)
+def test_an_unclear_second_column_is_named(content, cause):
+    Path("reference.csv").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        measured(TABLE, reference="reference.csv")
+
+
+def test_a_column_cannot_be_its_own_label_under_another_spelling(cli):
+    with pytest.raises(InputError, match="both the score and the fair score"):
+        measured(TABLE, fair="Risk")
+    assert "takes one value" in cli("audit people.csv", FLAGS, "--score age").err
+
+
+def test_explicit_probabilities_win_however_the_labels_are_split():
+    table = people(4000, 4000)
+    table["inclusion_probability"] = np.where(table["age"] > 45, 0.4, 0.05)
+    sheet = table[np.random.default_rng(1).random(4000) < table["inclusion_probability"]]
+    strata = [part for _, part in sheet.groupby("inclusion_probability")]
+    whole, split = (
+        measured(table.drop(columns="fair"), id="id", labels=given) for given in (sheet, strata)
+    )
+    assert split.summary["offset"] == pytest.approx(whole.summary["offset"])
+    assert abs(split.summary["offset"]["value"]) < 0.5
+
+
+def zipped(name):
+    with zipfile.ZipFile(name, "w") as archive:
+        archive.writestr("export/people.csv", CSV)
+        archive.writestr("__MACOSX/._people.csv", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.feather", TABLE.to_feather),
+        ("a.dta", TABLE.to_stata),
+        ("a.zip", zipped),
+        ("a.csv.bz2", TABLE.to_csv),
+    ],
+)
+def test_other_files(name, write):
+    write(name)
+    assert_clean(measured(name))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [pa.table, lambda table: polars.from_arrow(pa.table(table)), lambda t: t.to_dict("list")],
+)
+def test_other_tables(make):
+    assert_clean(measured(make(TABLE), groups="sex"), groups="sex")
+
+
+def test_each_file_may_have_its_own_encoding():
+    TABLE.drop(columns="fair").to_csv("people.csv", encoding="utf-16")
+    TABLE[["id", "fair"]].to_csv("labels.csv", index=False)
+    given = {"id": "id", "labels": "labels.csv", "encoding": "utf-16"}
+    with pytest.raises(InputError, match="--labels-encoding"):
+        measured("people.csv", **given)
+    assert_clean(measured("people.csv", **given, labels_encoding="utf-8"))
+
+
+def test_a_sign_in_a_columns_name_is_no_comparison():
+    table = TABLE.assign(**{"Age >= 62": TABLE["age"] >= 62})
+    found = [measured(table, reference_where=where) for where in ("Age >= 62=TRUE", "age>=62")]
+    assert found[0].summary["methods"] == found[1].summary["methods"]
+
+
+@pytest.mark.parametrize("name", ["a.sav", "a.json.gz", "a.odd"])
+def test_a_format_that_is_not_read_is_named_as_such(name):
+    Path(name).write_bytes(b"\xff\x00\xfe")
+    with pytest.raises(InputError, match="format that fairaudit does not read"):
+        measured(name)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"1" * 2**23, "has a line of over"), (b"1\n" * 2000, "more rows than the limit")],
+    ids=["line", "rows"],
+)
+def test_an_archive_is_measured_before_it_is_read(monkeypatch, content, cause):
+    monkeypatch.setattr(limits, "ROWS", 1000)
+    Path("a.csv.gz").write_bytes(gzip.compress(content))
+    with pytest.raises(InputError, match=cause):
+        measured("a.csv.gz")
+
+
+def test_a_very_wide_table_is_read_and_too_many_coded_features_are_refused(rng):
+    wide = pd.concat(
+        [pd.DataFrame(rng.integers(50, size=(300, 500))).add_prefix("c"), TABLE], axis=1
+    )
+    assert_clean(audit_of(wide.to_csv(index=False)))
+    with pytest.raises(InputError, match="counting each category"):
+        fairaudit.audit(
+            wide.astype("category"), score="risk", attributes="age", features=list(wide)[:20]
+        )
