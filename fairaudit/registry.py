@@ -24,7 +24,7 @@ from fairaudit.frozen import Frozen
 
 BUILT_IN = "fairaudit-toolkit"
 SCRIPT = "script"
-RESERVED_NAMES = ("auto", "uncorrected", "corrected", "labels-only")
+RESERVED_NAMES = ("auto", "uncorrected", "corrected", "labels-only", "sighted")
 STORED_NAMES = (  # groups of result.nc, files of the folder, and sections of the report
     *("case", "reference", "estimates", "heldout", "bias", "distributions", "training", "kept"),
     *("report", "summary", "correction", "findings", "filing", "signature", "provenance"),

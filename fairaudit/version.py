@@ -3,4 +3,4 @@
 __version__ = "0.2.0"
 
 FORMAT_VERSION = 2  # rises when an earlier release could misread what this one stores
-METHOD_VERSION = 1  # rises when the same input would give other numbers
+METHOD_VERSION = 2  # rises when the same input would give other numbers

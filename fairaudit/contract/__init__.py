@@ -10,12 +10,14 @@ from fairaudit.contract.analysis import (
     Metric,
     Series,
     Stage,
+    StageName,
     Status,
     Table,
     Text,
     status_within,
     worst_status,
 )
+from fairaudit.contract.breakdown import Breakdown, Stratum
 from fairaudit.contract.case import Array, Case, Period, State
 from fairaudit.contract.formula import Formula, HasFormula, RefinerFormula, RefinerHasFormula, Rows
 from fairaudit.contract.hooks import hookimpl
@@ -34,6 +36,7 @@ from fairaudit.contract.protocols import (
     Penalised,
     Refiner,
     Training,
+    Widens,
 )
 from fairaudit.contract.records import (
     API_VERSION,
@@ -48,7 +51,7 @@ from fairaudit.contract.records import (
 from fairaudit.contract.robust import is_wild
 from fairaudit.contract.roles import Categorical, Labels
 from fairaudit.contract.sample import WeightedSample
-from fairaudit.contract.scale import Scale
+from fairaudit.contract.scale import Probability, Ratio, Scale
 from fairaudit.errors import InputError
 
 __all__ = [
@@ -62,6 +65,7 @@ __all__ = [
     "BaselineSpec",
     "Batch",
     "Block",
+    "Breakdown",
     "Case",
     "Categorical",
     "Chart",
@@ -85,6 +89,8 @@ __all__ = [
     "Options",
     "Penalised",
     "Period",
+    "Probability",
+    "Ratio",
     "Refiner",
     "RefinerFormula",
     "RefinerHasFormula",
@@ -93,12 +99,15 @@ __all__ = [
     "Scale",
     "Series",
     "Stage",
+    "StageName",
     "State",
     "Status",
+    "Stratum",
     "Table",
     "Text",
     "Training",
     "WeightedSample",
+    "Widens",
     "hookimpl",
     "is_wild",
     "status_within",

@@ -34,6 +34,11 @@ class Stage:
     change: Array
     threshold: float = np.nan
 
+    def take(self, rows: Array) -> Stage:
+        return Stage(
+            self.name, self.score[rows], self.estimate[rows], self.change[rows], self.threshold
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Audited:

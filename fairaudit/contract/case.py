@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairaudit.contract.breakdown import Breakdown
 from fairaudit.contract.roles import UNKNOWN, Categorical, Labels
 from fairaudit.contract.sample import Array as Array
 from fairaudit.contract.sample import WeightedSample
@@ -73,6 +74,7 @@ class Case:
     dataset: xr.Dataset
     reference: WeightedSample | None = None
     scale: Scale = field(default_factory=Scale)
+    breakdown: Breakdown | None = None
 
     @classmethod
     def of(
@@ -87,12 +89,16 @@ class Case:
         controls: MixedColumns | None = None,
         instruments: Columns | None = None,
         weight: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
         challenger: ArrayLike | None = None,
         representative: ArrayLike | None = None,
         reference: WeightedSample | None = None,
         scale: Scale | None = None,
     ) -> Case:
-        """Build a case from flat columns of equal length. Give `fair` or `labels`, not both."""
+        """Build a case from flat columns of equal length. Give `fair` or `labels`, not both.
+
+        `cluster` has a code for every row, −1 for one that stands alone.
+        """
         import xarray as xr
 
         score = np.array(score, dtype=float)
@@ -102,6 +108,7 @@ class Case:
         variables: Variables = {"score": ("record", score), **_label_variables(labels, rows)}
         for name, values, kind in (
             ("row_weight", weight, float),
+            ("cluster", cluster, int),
             ("challenger", challenger, float),
             ("representative", representative, np.int8),
         ):
@@ -227,6 +234,10 @@ class Case:
     def challenger(self) -> Array | None:
         """Another model's score for the same rows."""
         return self._optional("challenger")
+
+    @property
+    def clustered(self) -> bool:
+        return "cluster" in self.dataset.variables
 
     @property
     def weighted(self) -> bool:

@@ -31,19 +31,24 @@ class Finding:
 
 @dataclass(frozen=True)
 class Layout:
-    """The sizes that fix a refiner's architecture. `grid` is set if the refiner needs one."""
+    """The sizes that fix a refiner's architecture. `grid` is set if the refiner needs one.
+
+    The last of the `features` stand for the groups' categories: `groups` says how many for each.
+    """
 
     attributes: int
     features: int
     grid: tuple[int, ...] | None = None
+    groups: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Batch:
     """A refiner's input: standardised float64 tensors with one row per record.
 
-    `estimate` is the local estimator's output, and `start` is whichever of it and `score` the
-    core chose to refine. A refiner that needs a grid gets every row, in the grid's C order.
+    `estimate` is the local estimator's output. `start` is what is to be refined: the estimate, or
+    the score, drawn toward the reference if there is one. `weight` is what a labelled row counts
+    for in the loss. A refiner that needs a grid gets every row, in the grid's C order.
     """
 
     attributes: torch.Tensor
@@ -51,6 +56,7 @@ class Batch:
     score: torch.Tensor
     estimate: torch.Tensor
     start: torch.Tensor
+    weight: torch.Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,14 @@ class HasTraining(Protocol):
     """A refiner with training defaults of its own."""
 
     training: Training
+
+
+@runtime_checkable
+class Widens(Protocol):
+    """A refiner that can go on from an earlier period's state when categories come or go."""
+
+    def widened(self, state: State, earlier: Layout, sources: Sequence[int]) -> State:
+        """The state for other features. `sources` has each one's earlier position, or −1."""
 
 
 @runtime_checkable

@@ -11,8 +11,9 @@ FEW, FEW_SHARE = 3, 0.002  # more distinct values than both of these are people,
 
 def is_wild(values: Array) -> Array:
     """True for values so far out, so isolated and so few that they are likelier a fault."""
-    # A sample places the fences well enough, and its ends are those of a sorted column.
-    sample = values[:: max(len(values) // 50_000, 1)]
+    if not len(values):
+        return np.zeros(0, dtype=bool)
+    sample = values[:: max(len(values) // 50_000, 1)]  # which places the fences well enough
     low, high = (
         np.quantile(sample, 0.05, method="higher"),
         np.quantile(sample, 0.95, method="lower"),

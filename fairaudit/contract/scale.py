@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from fairaudit.contract.sample import Array
+from fairaudit.contract.sample import Array, WeightedSample
 from fairaudit.contract.wording import is_absent, number
 
 End = Literal["high", "low"]
@@ -15,20 +15,53 @@ End = Literal["high", "low"]
 
 @dataclass(frozen=True)
 class Scale:
-    """The `difference` scale, on which a gap is score − label. Other scales override its parts.
+    """The `difference` scale. Other scales override its parts.
+
+    A window's mean gap is Σ weight·`gap` / Σ weight·`mass`. Bands are found for its excess over
+    everyone's, in units of `level`, and `bias` turns that excess into the figure that is reported.
 
     `bounds` are the lowest and highest possible score, and `favourable` is the end of the score
     that is good for the person.
     """
 
     name: ClassVar[str] = "difference"
+    label_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    default_rule: ClassVar[str] = "a tenth of the score's standard deviation"
 
     bounds: tuple[float, float] = (-np.inf, np.inf)
     unit: str | None = None
     favourable: End | None = None
 
-    def gap(self, score: Array, label: Array) -> Array:
+    # Measuring
+
+    def gap(self, score: Array, label: Array | float) -> Array:
         return np.asarray(score - label)
+
+    def mass(self, score: Array) -> Array:
+        return np.ones(len(score))
+
+    def level(self, mean_gap: float) -> tuple[float, float]:
+        """The unit of a window's excess, and its slope in everyone's mean gap."""
+        return 1.0, 0.0
+
+    def bias(self, excess: Array) -> Array:
+        return excess
+
+    def least_bias(self, half_difference: Array) -> Array:
+        """The bias that one of two windows must have if their excesses differ by twice this."""
+        return half_difference
+
+    def actual(self, bias: Array, offset: float) -> Array:
+        """How far a window is from its own fair scores, rather than from everyone."""
+        return bias + offset
+
+    def fair_mean(self, score: Array, actual: Array) -> Array:
+        return np.asarray(score - actual)
+
+    def default_tolerance(self, scores: WeightedSample) -> float:
+        return 0.1 * scores.std
+
+    # Fitting
 
     def link(self, score: Array) -> Array:
         """The score on the unbounded axis along which corrections are fitted."""
@@ -37,33 +70,169 @@ class Scale:
     def inverse(self, linked: Array) -> Array:
         return linked
 
+    def slope(self, score: Array) -> Array:
+        """Of the score along the link's axis."""
+        return np.ones(len(score))
+
+    def variance(self, score: Array) -> Array:
+        """Of a label whose mean is this score, up to a factor."""
+        return np.ones(len(score))
+
     def loss(self, linked: Any, label: Any, xp: Any = np) -> Any:
         """Each label's deviance from a prediction on the link's axis. `xp` is numpy or torch."""
         return (linked - label) ** 2
 
+    def is_outcome(self, values: Array) -> Array:
+        """True for values that an outcome can take and a fair score cannot, such as no loss."""
+        return np.isin(values, self.label_range)
+
     def bounded(self, score: Array) -> Array:
-        return score if np.isinf(self.bounds).all() else np.clip(score, *self.bounds)
+        low, high = (
+            max(self.bounds[0], self.label_range[0]),
+            min(self.bounds[1], self.label_range[1]),
+        )
+        score = np.maximum(score, low) if low > -np.inf else score
+        return np.minimum(score, high) if high < np.inf else score
 
     def miss(self, score: Array, label: Array) -> Array:
         """The half-width that an interval around the score needs to hold the label."""
-        return np.asarray(np.abs(self.gap(score, label)))
+        return np.where(self.is_outcome(label), np.inf, np.abs(self.link(score) - self.link(label)))
 
     def interval(self, score: Array, half_width: float) -> tuple[Array, Array]:
         linked = self.link(score)
         lower, upper = (self.inverse(linked + side * half_width) for side in (-1, 1))
-        return self.bounded(lower), self.bounded(upper)
+        return self.bounded(np.minimum(lower, score)), self.bounded(np.maximum(upper, score))
 
-    def figure(self, bias: float | None, signed: bool = False) -> str:
-        """A bias or a tolerance as a bare figure, for a table or after `amount`."""
-        return number(bias, signed=signed)
+    # Wording
 
-    def amount(self, bias: float | None, signed: bool = False) -> str:
-        """A bias or a tolerance with its unit."""
-        figure = self.figure(bias, signed)
-        if is_absent(bias):
-            return figure
-        return f"{figure} {self.unit or ('point' if figure == '1' else 'points')}"
+    @property
+    def score_unit(self) -> str:
+        return self.unit or "points"
 
     @property
     def bias_unit(self) -> str:
-        return self.unit or "points"
+        return self.score_unit
+
+    def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
+        """A bias or a tolerance as a bare figure, for a table."""
+        return number(bias, digits, signed)
+
+    def in_unit(self, figure: str) -> str:
+        """A figure in the score's own unit."""
+        return f"{figure} {self.unit or ('point' if figure == '1' else 'points')}"
+
+    def amount(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
+        """A bias or a tolerance with its unit."""
+        figure = self.figure(bias, signed, digits)
+        return figure if is_absent(bias) else self.in_unit(figure)
+
+
+@dataclass(frozen=True)
+class Ratio(Scale):
+    """A window's bias is R / R(everyone) − 1, with R = Σ weight·score / Σ weight·label.
+
+    Only the scores are divided by, since the labels may be mostly zero: the mean gap is 1 − 1/R.
+    """
+
+    name: ClassVar[str] = "ratio"
+    label_range: ClassVar[tuple[float, float]] = (0.0, np.inf)
+    default_rule: ClassVar[str] = "5%"
+    SMALLEST: ClassVar[float] = 1e-12  # stands for zero, which has no logarithm
+
+    def mass(self, score: Array) -> Array:
+        return score
+
+    def level(self, mean_gap: float) -> tuple[float, float]:
+        return 1 - mean_gap, -1.0
+
+    def bias(self, excess: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.asarray(excess / np.maximum(1 - excess, 0))
+
+    def least_bias(self, half_difference: Array) -> Array:
+        # Biases of ±b have excesses that differ by 2b / (1 − b²).
+        return np.asarray(2 * half_difference / (1 + np.sqrt(1 + 4 * half_difference**2)))
+
+    def actual(self, bias: Array, offset: float) -> Array:
+        return np.asarray((1 + bias) * (1 + offset) - 1)
+
+    def fair_mean(self, score: Array, actual: Array) -> Array:
+        return np.asarray(score / (1 + actual))
+
+    def default_tolerance(self, scores: WeightedSample) -> float:
+        return 0.05
+
+    def link(self, score: Array) -> Array:
+        linked: Array = np.log(np.maximum(score, self.SMALLEST))
+        return linked
+
+    def inverse(self, linked: Array) -> Array:
+        score: Array = np.exp(linked)
+        return score
+
+    def slope(self, score: Array) -> Array:
+        return score
+
+    def variance(self, score: Array) -> Array:
+        return np.asarray(score**1.5)
+
+    def loss(self, linked: Any, label: Any, xp: Any = np) -> Any:
+        """Tweedie's with power 1.5: between counts of claims (1) and prices (2)."""
+        return 4 * (label * xp.exp(-linked / 2) + xp.exp(linked / 2) - 2 * xp.sqrt(label))
+
+    @property
+    def bias_unit(self) -> str:
+        return "%"
+
+    def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
+        return (
+            number(bias)
+            if bias is None or is_absent(bias)
+            else f"{number(100 * bias, digits, signed)}%"
+        )
+
+    def amount(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
+        return self.figure(bias, signed, digits)
+
+
+@dataclass(frozen=True)
+class Probability(Scale):
+    """Gaps are differences, as on the default scale. Corrections are fitted on the logit."""
+
+    name: ClassVar[str] = "probability"
+    label_range: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    default_rule: ClassVar[str] = "a tenth of the mean probability of the rarer outcome"
+    SMALLEST: ClassVar[float] = 1e-6  # stands for certainty, which has no logit
+
+    def default_tolerance(self, scores: WeightedSample) -> float:
+        return 0.1 * abs(min(scores.mean, 1 - scores.mean))
+
+    def link(self, score: Array) -> Array:
+        inside = np.minimum(np.maximum(score, self.SMALLEST), 1 - self.SMALLEST)
+        linked: Array = np.log(inside / (1 - inside))
+        return linked
+
+    def inverse(self, linked: Array) -> Array:
+        score: Array = 1 / (1 + np.exp(-np.maximum(linked, -700)))  # beyond which exp overflows
+        return score
+
+    def slope(self, score: Array) -> Array:
+        return np.asarray(np.maximum(score * (1 - score), self.SMALLEST))
+
+    def variance(self, score: Array) -> Array:
+        return self.slope(score)
+
+    def loss(self, linked: Any, label: Any, xp: Any = np) -> Any:
+        """Twice the log loss, less that of the label itself."""
+        least = -sum(p * xp.log(p.clip(self.SMALLEST)) for p in (label, 1 - label))
+        return 2 * (xp.logaddexp(linked, 0 * linked) - label * linked - least)
+
+    @property
+    def score_unit(self) -> str:
+        return self.unit or "probability"
+
+    def in_unit(self, figure: str) -> str:
+        return f"{figure} {self.unit or 'in probability'}"
+
+
+SCALES: dict[str, type[Scale]] = {scale.name: scale for scale in (Scale, Ratio, Probability)}

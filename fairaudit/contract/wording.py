@@ -30,6 +30,10 @@ def count(value: float) -> str:
     return f"{int(value):,}"
 
 
+def counted(value: float, noun: str, plural: str = "") -> str:
+    return f"{count(value)} {noun if value == 1 else plural or noun + 's'}"
+
+
 def percent(share: float | None, decimals: int = 0) -> str:
     return ABSENT if share is None or is_absent(share) else f"{share:.{decimals}%}"
 

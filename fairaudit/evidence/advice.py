@@ -2,32 +2,71 @@
 
 from collections.abc import Iterator
 
-from fairaudit.contract import Finding
+import numpy as np
+
+from fairaudit.contract import Case, Finding
 from fairaudit.correction.correction import described
 from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.checks import label_source
 from fairaudit.evidence.summary import Bound, CorrectionSummary, Left, MethodError, Reason, TradeOff
 from fairaudit.fitting.outcome import Outcome
 
 
-def _reason(before: Bias | None, error: MethodError) -> Reason:
+def _opened(before: Bias, after: Bias, tolerance: float) -> int | None:
+    """A window with a sure bias that the score did not have: a larger one, or on the other side."""
+    lower, upper, was_lower, was_upper = (
+        v[:-1] for v in (after.lower, after.upper, before.lower, before.upper)
+    )
+    beyond = np.fmax(lower - np.fmax(was_upper, 0), np.fmin(was_lower, 0) - upper)
+    now = after.fails(tolerance)
+    new = (beyond > 0) | ((now != 0) & (now * before.value[:-1] <= tolerance / 2))
+    return int(np.argmax(np.where(new, np.fmax(lower, -upper), -np.inf))) if new.any() else None
+
+
+def _left(before: Bias, after: Bias, tolerance: float) -> Left:
+    worst = _opened(before, after, tolerance)
+    if worst is None and after.fails(tolerance).any():
+        worst = int(np.nanargmax(np.fmax(after.lower, -after.upper)[:-1]))
+    return Left(
+        verdict=after.verdict(tolerance),
+        offset=after.offset,
+        largest_bias=after.largest(),
+        worst=None if worst is None else after.window(worst),
+    )
+
+
+def _reason(before: Bias, after: Bias, error: MethodError, tolerance: float) -> Reason:
     """Lower error is not enough: merely shrinking a noisy, unbiased score also lowers it."""
-    if before is None or error.rmse_change is None:
-        return "unverified"
-    if not before.excludes_zero.any():
+    if not before.shows_any:
         return "no-bias-shown"
-    return "helps" if (error.rmse_change.upper or 0) < 0 else "no-gain-shown"
+    if _opened(before, after, tolerance) is not None:
+        return "opens-bias"
+    if after.verdict(tolerance) == "fail":
+        return "bias-left"
+    return "helps" if error.rmse_change and (error.rmse_change.upper or 0) < 0 else "no-gain-shown"
 
 
 def correction_summary(
-    outcome: Outcome, before: Bias | None, after: Bias | None, error: MethodError, tolerance: float
+    outcome: Outcome,
+    labelled: Case,
+    before: Bias | None,
+    after: Bias | None,
+    error: MethodError,
+    tolerance: float,
 ) -> CorrectionSummary:
-    reason, run, stored = _reason(before, error), outcome.training, described(outcome.correction)
+    run, stored = outcome.training, described(outcome.correction)
+    source, reason, left = label_source(labelled), "unverified", None
+    if before is not None and after is not None:
+        reason, left = _reason(before, after, error, tolerance), _left(before, after, tolerance)
+    reason = "label-from-input" if source and left else reason
     return CorrectionSummary(
         fitted=True,
         verified=reason != "unverified",
         recommended=reason == "helps",
         reason=reason,
-        method="default" if run else outcome.components[0].name,
+        method=outcome.components[0].name
+        if outcome.components[0].kind == "baseline"
+        else "default",
         start=run and ("estimate" if run.from_estimate else "score"),
         distance_weight=run and run.distance_weight,
         shift=run and run.shift,
@@ -37,21 +76,25 @@ def correction_summary(
             TradeOff(distance_weight=weight, label_loss=terms.label_loss, distance=terms.distance)
             for weight, terms in (run.trade_off.items() if run else ())
         ),
-        after=after and Left(verdict=after.verdict(tolerance), offset=after.offset),
+        after=left,
+        uses=(*stored.columns.attributes, *stored.columns.groups),
+        label_source=source,
     )
 
 
 def correction_findings(
-    correction: CorrectionSummary, bounds: dict[str, Bound]
+    correction: CorrectionSummary, bounds: dict[str, Bound], labelled: Case
 ) -> Iterator[Finding]:
     if correction.reason == "unverified":
         yield Finding(
             "correction-unverified",
-            "The correction is unverified: there are too few labels to hold any out, and a "
-            "distribution alone cannot say who deserves which score.",
+            "The correction is unverified: it could not be checked for bias on labels that "
+            "it had not seen.",
         )
-    elif correction.verified and correction.half_width is None:
+    elif correction.half_width is None:
         message = f"There are too few labels for {correction.coverage:.0%} intervals."
+        if labelled.scale.is_outcome(labelled.fair).any():
+            message = "The labels are outcomes, which no useful interval around a score can hold."
         yield Finding("no-intervals", message, "note")
     for name, bound in bounds.items():
         if bound.status == "violated":

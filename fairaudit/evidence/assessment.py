@@ -1,34 +1,36 @@
 """Gathers all the evidence on one case: its summary, and the arrays behind the figures."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import xarray as xr
 
-from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract import Case, Finding
 from fairaudit.correction.description import StoredScale
-from fairaudit.evidence import advice, heldout, theorem
+from fairaudit.evidence import advice, blindness, heldout, theorem
+from fairaudit.evidence.affected import affected
 from fairaudit.evidence.analyses import Analyses
 from fairaudit.evidence.bands import ALPHA
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.checks import evidence_findings
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.sample_size import labels_needed
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
     Along,
     CorrectionSummary,
     Judged,
+    Limits,
     MethodError,
     Summary,
     Tolerance,
 )
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome, Terms, TrainingRun
+from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings
 from fairaudit.version import FORMAT_VERSION, METHOD_VERSION
-
-DEFAULT_TOLERANCE = 0.1  # of the score's standard deviation
 
 
 @dataclass(frozen=True)
@@ -37,39 +39,41 @@ class Evidence:
     nodes: dict[str, xr.Dataset]
 
 
-def default_tolerance(population: Population) -> float:
-    return DEFAULT_TOLERANCE * float(population.case.score[population.tame].std())
-
-
 def _families(
-    population: Population,
-    before: Bias | None,
-    after: Bias | None,
-    tolerance: float,
-    done: Analyses,
+    question: Question, before: Bias | None, after: Bias | None, tolerance: float, done: Analyses
 ) -> dict[str, dict[str, Along]]:
-    """By kind and title."""
-    found: dict[str, dict[str, Along]] = {"attribute": {}, "pair": {}, "group": {}}
+    """By the summary's key, and title."""
+    found: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}}
     dependence = done.summaries["dependence"].details if "dependence" in done.summaries else {}
-    for family, span in population.spans():
-        first, later = (bias and bias.judged(family, span, tolerance) for bias in (before, after))
-        own = {
-            "columns": family.columns,
-            "after": later,
-            "dependence": dependence.get(family.title),
-        }
-        found[family.kind][family.title] = Along.model_validate(dict(first or Judged()) | own)
+    for title, columns in {f.title: f.columns for f in question.population.families}.items():
+        first, later = (bias and bias.judged(title, tolerance) for bias in (before, after))
+        own = {"columns": columns, "after": later, "dependence": dependence.get(title)}
+        key = (
+            "pairs"
+            if len(columns) > 1
+            else "groups"
+            if title in question.case.groups
+            else "attributes"
+        )
+        found[key][title] = Along.model_validate(dict(first or Judged()) | own)
     return found
 
 
-def _methods(
-    estimates: dict[str, Array], held: dict[str, Array], labelled: Case, population: Population
-) -> dict[str, MethodError]:
-    reference, methods = population.case.reference, {}
-    for name, values in estimates.items():
-        error = heldout.error_of(held[name], labelled) if name in held else MethodError()
+def _methods(question: Question, outcome: Outcome | None) -> dict[str, MethodError]:
+    labelled, everyone, tame = question.labelled, question.population.case, question.population.tame
+    held = {UNCORRECTED: labelled.score} if len(labelled) and not question.other_unit else {}
+    held |= outcome.heldout if outcome else {}
+    reference = everyone.reference if is_distribution(everyone) else None
+    methods = {}
+    for name, values in (
+        outcome.estimates if outcome else {UNCORRECTED: question.case.score}
+    ).items():
+        error = MethodError()
+        if name in held:
+            error = heldout.error_of(held[name], labelled.with_score(held[UNCORRECTED]))
+        weight = everyone.weight[tame] if everyone.weighted else None
         methods[name] = error.model_copy(
-            update={"w1": reference and reference.w1(values[population.tame])}
+            update={"w1": reference and reference.w1(question.counted(values)[tame], weight)}
         )
     return methods
 
@@ -87,71 +91,104 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
     }
 
 
+def _nodes(
+    question: Question, outcome: Outcome | None, before: Bias | None, after: Bias | None
+) -> dict[str, xr.Dataset]:
+    population, everyone, tame = (
+        question.population,
+        question.population.case,
+        question.population.tame,
+    )
+    shown = {UNCORRECTED: everyone.score}
+    if outcome is not None:
+        shown[CORRECTED] = question.counted(outcome.estimates[CORRECTED])
+    datasets = bias_datasets(population, before, after, shown.get(CORRECTED))
+    reference = everyone.reference if is_distribution(everyone) else None
+    return {
+        **{f"bias/{at}": dataset for at, dataset in enumerate(datasets)},
+        "distributions": histograms(
+            {n: v[tame] for n, v in shown.items()}, everyone.weight[tame], reference
+        ),
+        **(_training_nodes(outcome.training) if outcome and outcome.training else {}),
+    }
+
+
+def _findings(
+    question: Question, labelled: Case, before: Bias | None, tolerance: Tolerance, score: str
+) -> Iterator[Finding]:
+    if question.other_unit and len(labelled):
+        yield Finding(
+            "labels-scale",
+            f"The labels {question.other_unit}. So no gap was taken, and no correction fitted. If "
+            "the score only orders people, as points and deciles do, --calibrate maps it "
+            "to the labels' unit.",
+        )
+        return
+    yield from evidence_findings(question.population, labelled, before, score)
+    if before is not None and not tolerance.declared:
+        rule = labelled.scale.default_rule.replace(
+            "score's", "labels'" if question.direction else "score's"
+        )
+        yield Finding("tolerance-default", f"No tolerance was declared, so it is {rule}.", "note")
+
+
 def assess(
     people: People,
-    case: Case,
-    population: Population,
+    question: Question,
     outcome: Outcome | None,
     done: Analyses,
     settings: Settings,
     tolerance: Tolerance,
 ) -> Evidence:
-    """`case` has the usable rows of `people`, and `population` the representative ones of those."""
-    labelled, seed = case.take(case.labelled), settings.seed
-    rows = {
-        **(people.totals or {"read": len(people.case), "used": len(case)}),
-        "labelled": len(labelled),
-    }
-    before = Bias.of(population, labelled, labelled.score, seed) if len(labelled) else None
-    estimates, after = {UNCORRECTED: population.case.score}, None
-    held = {UNCORRECTED: labelled.score} if len(labelled) else {}
+    case, labelled, seed, limit = question.case, question.labelled, settings.seed, tolerance.value
+    before, after = question.bias(seed), None
+    methods, bounds = (
+        _methods(question, outcome),
+        theorem.bounds(outcome.training if outcome else None),
+    )
+    findings = [*people.findings, *_findings(question, labelled, before, tolerance, settings.score)]
+    correction = CorrectionSummary()
     if outcome is not None:
-        counted = slice(None) if len(population.case) == len(case) else case.representative
-        estimates = {name: values[counted] for name, values in outcome.estimates.items()}
-        held |= outcome.heldout
-        if outcome.heldout:
-            after = Bias.of(population, labelled, held[CORRECTED], seed)
-    methods = _methods(estimates, held, labelled, population)
-    bounds = theorem.bounds(outcome and outcome.training)
-    findings = [*people.findings, *evidence_findings(population, labelled, before, settings.score)]
-    if before is not None and not tolerance.declared:
-        message = "No tolerance was declared, so it is a tenth of the score's standard deviation."
-        findings.append(Finding("tolerance-default", message, "note"))
-    correction, nodes = CorrectionSummary(), dict(done.nodes)
-    if outcome is not None:
+        after = question.bias_left(outcome.unseen(case), seed) if outcome.heldout else None
         correction = advice.correction_summary(
-            outcome, before, after, methods[CORRECTED], tolerance.value
+            outcome, labelled, before, after, methods[CORRECTED], limit
         )
-        findings += [*outcome.findings, *advice.correction_findings(correction, bounds)]
-        nodes |= _training_nodes(outcome.training) if outcome.training else {}
-    corrected = estimates.get(CORRECTED)
-    change = None if corrected is None else corrected - population.case.score
-    nodes |= {
-        f"bias/{at}": one for at, one in enumerate(bias_datasets(population, before, after, change))
-    }
-    shown = {n: estimates[n][population.tame] for n in (UNCORRECTED, CORRECTED) if n in estimates}
-    nodes["distributions"] = histograms(shown, population.case.reference)
-    verdict = before.verdict(tolerance.value) if before else "not-assessed"
-    needed = None
-    if before is not None and verdict == "inconclusive":
-        needed = labels_needed(before, tolerance.value, rows["used"], seed)
-    families = _families(population, before, after, tolerance.value, done)
+        findings += [*outcome.findings, *advice.correction_findings(correction, bounds, labelled)]
+        if outcome.blind is not None:
+            blind = blindness.blind_summary(question, outcome, outcome.blind)
+            correction = correction.model_copy(update={"blind": blind})
+            findings += blindness.proxy_findings(blind)
+    rows = dict(people.totals or {"read": len(people.case), "used": len(case)})
+    verdict = before.verdict(limit) if before else "not-assessed"
+    needed = (
+        labels_needed(before, limit, rows["used"], seed)
+        if before and verdict == "inconclusive"
+        else Needed()
+    )
     details = {name: one.details for name, one in done.summaries.items()}
+    sampled = {"sampled": len(question.population.case)} if people.totals else {}
+    families = _families(question, before, after, limit, done)
     summary = Summary(
         format_version=FORMAT_VERSION,
         method_version=METHOD_VERSION,
         verdict=verdict,
+        basis=before and before.basis,
+        unassessed=question.unassessed,
+        largest_bias=before.largest() if before else Limits(),
+        affected=tuple(affected(before, limit, question.harmful)) if before else (),
         score=settings.score,
+        calibration={0: None, 1: "rising", -1: "falling"}[question.direction],
         scale=StoredScale.of(case.scale),
         tolerance=tolerance,
         confidence=1 - ALPHA,
-        rows=rows | ({"sampled": len(population.case)} if people.totals else {}),
+        rows={**rows, "labelled": len(labelled), **sampled},
         reference=people.reference_description,
-        attributes=families["attribute"],
-        pairs=families["pair"],
-        groups=families["group"],
+        attributes=families["attributes"],
+        pairs=families["pairs"],
+        groups=families["groups"],
         offset=before and before.offset,
-        labels_needed=needed,
+        labels_needed=needed.total,
+        near_tolerance=needed.too_near,
         methods=methods,
         correction=correction,
         theorem=bounds,
@@ -161,4 +198,4 @@ def assess(
         decisions=details.get("decisions"),
         findings=tuple(sorted(findings + done.findings, key=lambda f: f.severity != "warning")),
     )
-    return Evidence(summary, nodes)
+    return Evidence(summary, done.nodes | _nodes(question, outcome, before, after))

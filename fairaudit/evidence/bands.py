@@ -1,166 +1,82 @@
-"""Each window's bias, with bands that hold for all windows at once.
+"""From estimates to limits: a band for all windows at once, and a ceiling on the largest bias.
 
-A multiplier bootstrap of the largest standardised error gives the tail probability that each
-window may spend. A small window can miss the tail of skewed gaps and look calm, so its limit is
-the widest of three: Student's t on its own spread, the spread pooled over its family, and the
-spread of the windows that overlap it, with a Cornish-Fisher term on the side where the tail lies.
+*To fail.* A multiplier bootstrap of the largest standardised error, over the windows and the
+contrasts between an attribute's ends, gives the tail probability that each may spend. A small
+window can miss the tail of skewed gaps and look calm, so its limit is the widest of three:
+Student's t on its own spread, the spread pooled over its family, and the spread of the windows
+that overlap it, with a Cornish-Fisher term on the side where the tail lies.
 
-A tenth of α buys a ceiling on the largest bias, at which every band is cut. It needs no allowance
-for the number of windows, since it holds whenever the one truly worst window's own limit does.
+*To pass.* The truth is beyond the tolerance or it is not, so a pass has an α of its own. It needs
+no allowance for the number of windows, since it is false only if the one truly worst window's
+limit is. That limit is Gaffke's: a Dirichlet bootstrap with one more label, at the farthest gap.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtr, ndtri, stdtrit
 
-from fairaudit.contract import Array, Case
-from fairaudit.evidence.windows import Family
+from fairaudit.contract import Array
+from fairaudit.evidence.estimates import Estimates, finite
 
 ALPHA = 0.05
-CEILING_SHARE = 0.1  # of α
-FEWEST_LABELS = 5  # independent labels that a window needs, inside and outside, to get a band
 WIDE_SHARE = 0.2  # of the population
 WIDE_BONUS = 0.4  # off a wide window's critical value, or the many narrow ones use up the 5%
+CONTRAST_BONUS = 0.9  # likewise; it leaves the few contrasts about half of α
 DRAWS = 3000
-MAX_UNITS = 600  # more labels or clusters than this are summed into random bundles first
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """One entry per window. The last window is the offset: everyone, against zero."""
+def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
+    """Sums of windows that share no rows. `factors` has the shape (window, contrast)."""
+    used = factors != 0
+    bounded = ~(np.isnan(estimates.error) @ used)
+    # A window's own error includes that of everyone's mean, which cancels in a contrast.
+    apart = 1 / np.sqrt(np.maximum(1 - shares, 1e-9))
 
-    bias: Array
-    labels: Array  # how many fall in the window
-    error: Array  # standard error from the window's own gaps; NaN with too few labels
-    floor: Array  # standard error at the family's pooled spread
-    nearby: Array  # standard error at the spread of the overlapping windows
-    freedom: Array
-    skew: Array  # of the estimate, times the window's share in `nearby`
-    influence: Array  # shape (unit, window); its columns correlate as the estimates do
+    def summed(errors: Array) -> Array:
+        return np.asarray(np.sqrt(np.nan_to_num(errors * apart) ** 2 @ factors**2))
 
-    def minus(self, other: Estimates) -> Estimates:
-        """The change since an independent sample of the same windows."""
-        error = np.hypot(self.error, other.error)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            parts = self.error**4 / self.freedom + other.error**4 / other.freedom
-            freedom = np.fmax(error**4 / parts, np.minimum(self.freedom, other.freedom))
-            skew = (self.skew * self.error**3 - other.skew * other.error**3) / error**3
-        return Estimates(
-            bias=self.bias - other.bias,
-            labels=np.minimum(self.labels, other.labels),
-            error=error,
-            floor=np.hypot(self.floor, other.floor),
-            nearby=np.hypot(self.nearby, other.nearby),
-            freedom=freedom,
-            skew=np.nan_to_num(skew),
-            influence=np.vstack([self.influence, -other.influence]),
-        )
-
-
-def _family_estimates(
-    gap: Array, weight: Array, unit: Array, cell: Array, membership: Array, is_offset: bool
-) -> Estimates:
-    def by_unit(values: Array) -> Array:
-        shape = (unit.max() + 1, len(membership))
-        return np.asarray(
-            sparse.coo_array((values, (unit, cell)), shape=shape).tocsr() @ membership
-        )
-
-    def by_window(values: Array) -> Array:
-        return np.asarray(np.bincount(cell, values, len(membership)) @ membership)
-
-    offset = float(np.average(gap, weights=weight))
-    gap = gap - offset
-    mass, total = by_unit(weight), by_unit(weight * gap)
-    all_mass, all_total = (
-        np.bincount(unit, weight)[:, None],
-        np.bincount(unit, weight * gap)[:, None],
-    )
-    size, other_mass = mass.sum(axis=0), np.maximum(all_mass - mass, 0)
-    bias = total.sum(axis=0) / size
-    units = size**2 / (mass**2).sum(axis=0)
-    inside = (total - mass * bias) / size * np.sqrt(units / (units - 1))
-    labels, squares = by_window(np.ones(len(gap))), by_window(weight**2)
-    effective = size**2 / squares
-    spread = np.maximum(by_window(weight * gap**2) / size - bias**2, 0)
-    third = by_window(weight * gap**3) / size - 3 * bias * spread - bias**3
-    enough = units > FEWEST_LABELS - 1e-9
-    if is_offset:
-        influence, bias, scale = inside, bias + offset, 1 / effective
-    else:
-        # bias = (share outside) × (mean inside − mean outside)
-        rest = other_mass.sum(axis=0)
-        other_units = rest**2 / (other_mass**2).sum(axis=0)
-        outside = (all_total - total + other_mass * bias * size / rest) / rest
-        share = rest / weight.sum()
-        influence = share * (inside - outside * np.sqrt(other_units / (other_units - 1)))
-        scale = share**2 * (1 / effective + ((weight**2).sum() - squares) / rest**2)
-        enough &= (other_units > FEWEST_LABELS - 1e-9) & (share > 1e-9)
-        variance_inside = share**2 * (inside**2).sum(axis=0) / (influence**2).sum(axis=0)
-        units = np.where(variance_inside < 0.5, np.minimum(units, other_units), units)
-    error = np.where(enough, np.sqrt((influence**2).sum(axis=0)), np.nan)
-    pooling = np.where(enough, effective, 0)
-    pooled = np.nansum(pooling * spread * effective / (effective - 1)) / pooling.sum()
-    pooled_skew = np.nansum(pooling * third) / np.nansum(pooling * spread**1.5)
-    overlaps = membership.T @ membership > 0
-    nearby = np.where(enough, pooling * error**2 / scale, 0) @ overlaps / (pooling @ overlaps)
-    labels_nearby = np.bincount(cell, minlength=len(membership)) @ (membership @ overlaps > 0)
-    # The nearby spread guards against a window that looks calm by chance, so its labels count too.
-    all_units = weight.sum() ** 2 / (all_mass**2).sum()
-    freedom = np.fmin((units - 1) * labels_nearby / labels, np.maximum(all_units, units) - 1)
-    return Estimates(
-        bias=bias,
-        labels=labels,
-        error=error,
-        floor=np.sqrt(pooled * scale),
-        nearby=np.sqrt(nearby * scale),
-        freedom=freedom,
-        skew=np.nan_to_num(pooled_skew / np.sqrt(units) * labels / labels_nearby),
-        influence=np.where(enough, influence, 0),
-    )
-
-
-def estimate(
-    labelled: Case,
-    gap: Array,
-    families: Sequence[Family],
-    rng: np.random.Generator,
-) -> Estimates:
-    """The bias in every window of every family, in order, and then the offset."""
-    weight, unit = labelled.label_weight, labelled.units
-    if unit.max() >= MAX_UNITS:
-        unit = (rng.permutation(unit.max() + 1) % MAX_UNITS)[unit]
-    layouts = [(family.cells(labelled), family.membership(), False) for family in families]
-    layouts.append((np.zeros(len(gap), dtype=int), np.ones((1, 1)), True))
+    influence, nearby = estimates.influence @ factors, summed(estimates.nearby)
+    own = np.nan_to_num(estimates.error)[:, None] ** 2 * factors**2
     with np.errstate(invalid="ignore", divide="ignore"):
-        parts = [_family_estimates(gap, weight, unit, *layout) for layout in layouts]
-    return Estimates(*(np.hstack([getattr(p, f.name) for p in parts]) for f in fields(Estimates)))
+        freedom = own.sum(axis=0) ** 2 / (np.nan_to_num(1 / estimates.freedom) @ own**2)
+        skew = (
+            np.nan_to_num(estimates.skew * (estimates.nearby * apart) ** 3) @ factors**3 / nearby**3
+        )
+    return Estimates(
+        excess=np.where(bounded, np.nan_to_num(estimates.excess) @ factors, np.nan),
+        labels=estimates.labels @ used,
+        solid=bounded & ((estimates.solid @ (factors > 0)) & (estimates.solid @ (factors < 0))),
+        error=np.where(bounded, np.sqrt((influence**2).sum(axis=0)), np.nan),
+        floor=summed(estimates.floor),
+        nearby=nearby,
+        freedom=np.nan_to_num(freedom, nan=1),
+        skew=finite(skew),
+        unseen=np.max(
+            np.nan_to_num(estimates.unseen.max(axis=0))[:, None] * np.abs(factors), axis=0
+        )
+        * np.ones((2, 1)),
+        influence=influence * bounded,
+    )
 
 
-def _critical_values(
-    estimates: Estimates, shares: Array, rng: np.random.Generator, alpha: float
+def critical_values(
+    estimates: Estimates, bonus: Array, rng: np.random.Generator, alpha: float
 ) -> Array:
     """Per window, a bound that all standardised errors keep with chance 1 − α, were they normal."""
-    bonus, varying = WIDE_BONUS * (shares >= WIDE_SHARE), estimates.error > 0
+    lengths = np.sqrt((estimates.influence**2).sum(axis=0))
+    varying = estimates.solid & (lengths > 0)
     if not varying.any():
-        return np.full(len(shares), 2.0)
-    directions = (estimates.influence[:, varying] / estimates.error[varying]).astype(np.float32)
+        return np.full(len(bonus), -ndtri(alpha / 2))
+    directions = (estimates.influence[:, varying] / lengths[varying]).astype(np.float32)
     multipliers = rng.standard_normal((DRAWS, len(directions)), dtype=np.float32)
     largest = (np.abs(multipliers @ directions) + bonus[varying].astype(np.float32)).max(axis=1)
     # Rounded, so that single precision cannot make the score's unit matter.
     return np.asarray(round(float(np.quantile(largest, 1 - alpha)), 2) - bonus)
 
 
-def ceiling_critical(alpha: float = ALPHA) -> float:
-    return float(-ndtri(CEILING_SHARE * alpha))
-
-
-def _limits(estimates: Estimates, critical: Array | float) -> Array:
+def simultaneous(estimates: Estimates, critical: Array) -> Array:
+    """Shape (2, window): the lower and the upper limits."""
     student = -stdtrit(np.maximum(estimates.freedom, 1), ndtr(-critical))
     width = np.maximum(student * estimates.error, critical * estimates.floor)
     lean = estimates.skew * (2 * critical**2 + 1) / 6
@@ -168,15 +84,28 @@ def _limits(estimates: Estimates, critical: Array | float) -> Array:
         np.maximum(width, (critical + np.maximum(side * lean, 0)) * estimates.nearby)
         for side in (-1, 1)
     )
-    return np.array([estimates.bias - below, estimates.bias + above])
+    return np.array([estimates.excess - below, estimates.excess + above])
 
 
-def band(
-    estimates: Estimates, shares: Array, rng: np.random.Generator, alpha: float
-) -> tuple[Array, Array, Array]:
-    """Lower and upper limits, NaN where a window has too few labels, and the critical values."""
-    critical = _critical_values(estimates, shares, rng, (1 - CEILING_SHARE) * alpha)
-    limits = _limits(estimates, critical)
-    ceiling = np.nanmax(np.abs(_limits(estimates, ceiling_critical(alpha))[:, :-1]), initial=0)
-    limits[:, :-1] = limits[:, :-1].clip(-ceiling, ceiling)
-    return limits[0], limits[1], critical
+def reach(error: Array, pull: Array, third: Array | float = 0, alpha: float = ALPHA) -> Array:
+    """The 1 − α quantile of Σ aᵢ·(Eᵢ − 1) + pull·E₀ for unit exponentials E.
+
+    `error`² is Σaᵢ², and `third` is Σaᵢ³. It is Wilson and Hilferty's gamma quantile with those
+    three moments, so that for counts of rare events it is Poisson's exact limit.
+    """
+    spread, z = np.hypot(error, pull), -ndtri(alpha)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        skew = np.clip(np.nan_to_num(2 * (third + pull**3) / spread**3), 1e-6, 2)
+    return np.asarray(pull + spread * 2 / skew * ((1 + skew * z / 6 - skew**2 / 36) ** 3 - 1))
+
+
+def one_sided(estimates: Estimates) -> Array:
+    """Shape (2, window): limits that each hold with chance 1 − α on their own."""
+    error, third = (
+        np.maximum(estimates.error, estimates.nearby),
+        (estimates.influence**3).sum(axis=0),
+    )
+    pulls = zip((-1, 1), estimates.unseen, strict=True)
+    return np.array(
+        [estimates.excess + side * reach(error, pull, side * third) for side, pull in pulls]
+    )

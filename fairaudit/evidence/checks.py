@@ -5,19 +5,26 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
+from scipy.special import gammaln
 
 from fairaudit.contract import Array, Case, Finding, WeightedSample
+from fairaudit.contract.wording import number
 from fairaudit.errors import listed
-from fairaudit.evidence.bands import FEWEST_LABELS
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.distributions import difference
+from fairaudit.evidence.distributions import COMPARED_ROWS, difference, thinned
+from fairaudit.evidence.estimates import FEWEST_LABELS
 from fairaudit.evidence.population import Population
+from fairaudit.evidence.summary import in_words
+from fairaudit.inputs.breakdown import is_distribution
+from fairaudit.inputs.scales import unlike_ranges
 
 FALSE_ALARM = 0.01  # of each test below
 FEW_LABELS = 10 * FEWEST_LABELS  # with fewer, a tenth of the rows cannot expect a band
-SCALE_RATIO = 8
 CORRELATED = 0.3
-COMPARED_ROWS = 100_000
+IN_STEP = 0.9995  # a rank correlation that only a formula reaches, rounding apart
+BY_CHANCE = 1e-6  # that labels fall in a column's order
+COPIED_DIGITS = range(7)  # a copy may have been rounded to any of these
 
 
 def _independent_labels(labelled: Case) -> float:
@@ -30,21 +37,41 @@ def _of_labelled(values: Array, labelled: Case) -> WeightedSample:
     return replace(sample, size=_independent_labels(labelled))
 
 
-def _thinned(ordered: Array) -> WeightedSample:
-    return WeightedSample.of(ordered[:: max(len(ordered) // COMPARED_ROWS, 1)])
+def copies_scores(labelled: Case) -> bool:
+    """Whether every label is its row's score. Rounded copies count if they are many values."""
+    digits = COPIED_DIGITS if len(np.unique(labelled.fair)) > 2 * FEWEST_LABELS else ()
+    copies = (labelled.score, *(labelled.score.round(digit) for digit in digits))
+    return len(labelled) > 0 and any(np.allclose(copy, labelled.fair, 1e-9, 0) for copy in copies)
 
 
-def _unlike_the_rest(population: Population, labelled: Case, score: str) -> Iterator[Finding]:
-    columns = {score: (population.case.score, labelled.score)}
-    for name, values in zip(labelled.attribute_names, labelled.attributes.T, strict=True):
-        columns[name] = population.ordered[name], values
-    for name, group in labelled.groups.items():
-        columns[name] = population.case.groups[name].codes, group.codes
+def label_source(labelled: Case) -> str | None:
+    """An attribute or feature of which the label is a monotone function, if there is one."""
+    if len(labelled) < 2 * FEWEST_LABELS or not np.ptp(labelled.fair):
+        return None
+    labelled = labelled.take(slice(None, None, len(labelled) // 20_000 + 1))
+    label, counts = pd.Series(labelled.fair), np.unique(labelled.fair, return_counts=True)[1]
+    improbable = gammaln(counts + 1).sum() - gammaln(len(label) + 1) < np.log(BY_CHANCE)
+    names = [*labelled.attribute_names, *labelled.feature_names]
+    for name, column in zip(names, [*labelled.attributes.T, *labelled.features.T], strict=True):
+        order = np.argsort(column)
+        steps, tied = np.diff(labelled.fair[order]), np.diff(column[order]) == 0
+        monotone = not steps[tied].any() and ((steps >= 0).all() or (steps <= 0).all())
+        in_step = np.ptp(column) and abs(label.rank().corr(pd.Series(column).rank())) > IN_STEP
+        if improbable and (monotone or in_step):
+            return name
+    return None
+
+
+def _unlike_the_rest(everyone: Case, labelled: Case, score: str) -> Iterator[Finding]:
+    def columns(case: Case) -> list[Array]:
+        return [case.score, *case.attributes.T, *(group.codes for group in case.groups.values())]
+
+    names = [score, *labelled.attribute_names, *labelled.groups]
     unlike = [
         name
-        for name, (everyone, ours) in columns.items()
-        if difference(_thinned(everyone), _of_labelled(ours, labelled))["p_value"]
-        < FALSE_ALARM / len(columns)
+        for name, theirs, ours in zip(names, columns(everyone), columns(labelled), strict=True)
+        if difference(thinned(theirs, everyone.weight), _of_labelled(ours, labelled)).p_value
+        < FALSE_ALARM / len(names)
     ]
     if unlike:
         yield Finding(
@@ -55,75 +82,87 @@ def _unlike_the_rest(population: Population, labelled: Case, score: str) -> Iter
         )
 
 
-def _other_scale(sample: WeightedSample, score: WeightedSample) -> str | None:
-    """How the two ranges differ, if they are too unlike to be in one unit."""
-    (low, high), (start, end) = sample.quantile([0.05, 0.95]), score.quantile([0.05, 0.95])
-    narrow, wide = sorted([high - low, end - start])
-    apart = max(low - end, start - high) > wide
-    if apart or 0 < narrow * SCALE_RATIO < wide:
-        return f"mostly run from {low:.4g} to {high:.4g}, the scores from {start:.4g} to {end:.4g}"
-    return None
-
-
-def _scales(population: Population, labelled: Case) -> Iterator[Finding]:
-    score, reference = _thinned(population.case.score), population.case.reference
-    if reference is not None and (ranges := _other_scale(reference, score)):
+def _scales(everyone: Case, labelled: Case) -> Iterator[Finding]:
+    reference, comparable = everyone.reference, is_distribution(everyone)
+    if reference and comparable and (ranges := unlike_ranges(reference, thinned(everyone.score))):
         message = f"The reference seems to be on another scale: its values {ranges}."
         yield Finding("reference-scale", f"{message} Check the units before using the correction.")
-    if len(labelled) < FEWEST_LABELS:
+    if reference and not comparable:
+        message = (
+            "The reference holds outcomes or bare means, not the spread of fair scores, so "
+            "only its means were used."
+        )
+        yield Finding("reference-mean-only", message, "note")
+    if len(labelled) < FEWEST_LABELS or everyone.scale.is_outcome(labelled.fair).any():
         return
     labels = _of_labelled(labelled.fair, labelled)
-    if ranges := _other_scale(labels, WeightedSample.of(labelled.score)):
-        message = f"The labels seem to be on another scale: they {ranges}."
-        yield Finding("labels-scale", f"{message} Check the units before trusting any verdict.")
-    if reference is not None and difference(labels, reference)["p_value"] < FALSE_ALARM:
+    if labelled.fair.min() != 0 and (
+        ranges := unlike_ranges(labels, WeightedSample.of(labelled.score))
+    ):
+        message = f"The labels may be on another scale: they {ranges}."
+        yield Finding("labels-scale", f"{message} If so, audit again with --calibrate.")
+    shaped = comparable and not (everyone.breakdown and everyone.breakdown.people is None)
+    if reference and shaped and difference(labels, reference).p_value < FALSE_ALARM:
         yield Finding(
             "labels-disagree-with-reference",
-            f"The labels (mean {labels.mean:.4g}, standard deviation {labels.std:.3g}) do not look "
-            f"like a sample of the reference ({reference.mean:.4g}, {reference.std:.3g}). "
-            "Verdicts rest on the labels alone; the correction uses both.",
+            f"The labels (mean {number(labels.mean, 4)}, standard deviation "
+            f"{number(labels.std)}) do not look "
+            f"like a sample of the reference ({number(reference.mean, 4)}, "
+            f"{number(reference.std)}). "
+            "Check that both describe these people. The correction uses both.",
         )
-
-
-def _stretches(extents: Array) -> str:
-    """Overlapping ranges merged, in words."""
-    merged: list[list[float]] = []
-    for low, high in sorted(extents.tolist()):
-        if merged and low <= merged[-1][1]:
-            merged[-1][1] = max(high, merged[-1][1])
-        else:
-            merged.append([low, high])
-    return ", ".join(f"{low:.6g} to {high:.6g}" for low, high in merged)
 
 
 def _thin_regions(bias: Bias) -> Iterator[Finding]:
     population = bias.population
     empty, thin = [], []
     for family, span in population.spans():
-        peopled = population.rows[span] > 0
-        bare = peopled & (bias.estimates.labels[span] == 0)
-        if bare.any() and family.kind == "attribute":
-            empty.append(f"{family.title} {_stretches(population.extents(family)[bare, 0])}")
-        elif bare.any() and family.kind == "group":
-            empty.append(f"{family.title} {listed(np.array(family.names)[bare])}")
-        elif bare.any():
-            empty.append(f"parts of {family.title}")
-        if (peopled & np.isnan(bias.lower[span])).any():
+        examined = bias.examined[span]
+        if bias.basis == "labels" and (examined & (bias.labels[span] == 0)).any():
+            empty.append(family.title)
+        if (examined & np.isnan(bias.lower[span])).any():
             thin.append(family.title)
     if empty:
-        message = f"No label falls in: {'; '.join(empty)}. The correction is a guess there."
+        message = (
+            f"Some windows of {listed(dict.fromkeys(empty))} hold no label. A correction "
+            f"is a guess there."
+        )
         yield Finding("regions-without-labels", message)
     if thin:
         yield Finding(
             "windows-unjudged",
-            f"Some windows of {listed(thin)} have fewer than {FEWEST_LABELS} independent labels "
-            "inside or outside them. They get no band, and they block a pass.",
+            f"Some windows of {listed(dict.fromkeys(thin))} have too little evidence inside "
+            f"or outside them. "
+            "They get no band, and they block a pass.",
             "note",
         )
 
 
-def _correlated(population: Population) -> Iterator[Finding]:
-    case = population.case.take(slice(None, None, max(len(population.case) // COMPARED_ROWS, 1)))
+def _of_reference(bias: Bias) -> Iterator[Finding]:
+    population, scale = bias.population, bias.population.case.scale
+    if (window := bias.disagreement) is not None:
+        yield Finding(
+            "labels-disagree-with-reference",
+            f"The labels and the reference disagree on the bias, most clearly at "
+            f"{in_words(window.where)}, "
+            f"by {scale.amount(abs(window.bias or 0))}. The reference may "
+            f"describe other people, so "
+            "the verdict rests on the labels alone.",
+        )
+    uncovered = [t for t, at in population.titled().items() if not bias.examined[at].any()]
+    if bias.basis == "reference" and uncovered:
+        message = (
+            f"The reference is not broken down by {listed(uncovered)}, so that was not examined."
+        )
+        yield Finding(
+            "reference-partial",
+            message + " That blocks a pass." * bias.doubt,
+            "warning" if bias.doubt else "note",
+        )
+
+
+def _correlated(everyone: Case) -> Iterator[Finding]:
+    case = everyone.take(slice(None, None, max(len(everyone) // COMPARED_ROWS, 1)))
     tenths = {name: case.slices(name, 10).codes for name in case.attribute_names}
     for (first, a), (second, b) in combinations(tenths.items(), 2):
         correlation = np.corrcoef(a, b)[0, 1] if a.any() and b.any() else 0
@@ -136,30 +175,53 @@ def _correlated(population: Population) -> Iterator[Finding]:
             )
 
 
+def _of_labels(population: Population, labelled: Case, score: str) -> Iterator[Finding]:
+    if (independent := _independent_labels(labelled)) < FEW_LABELS - 1e-6:
+        yield Finding(
+            "too-few-labels",
+            f"The labels count as {independent:.0f} independent ones. With fewer than "
+            f"{FEW_LABELS}, they can show only a gross bias, and can seldom rule one out.",
+        )
+    if copies_scores(labelled):
+        yield Finding(
+            "labels-copy-scores",
+            "Every label equals its row's score. Labels that were copied from the score prove "
+            "nothing, so there is no pass. Have them made without sight of the score.",
+        )
+    if source := label_source(labelled):
+        yield Finding(
+            "label-from-input",
+            f"The label only rises or falls with {source!r}. A correction that reads that column "
+            "learns the label itself, and a bias along it may be no more than the score's noise.",
+        )
+    yield from _unlike_the_rest(population.case, labelled, score)
+
+
 def evidence_findings(
     population: Population, labelled: Case, bias: Bias | None, score: str
 ) -> Iterator[Finding]:
-    yield from _scales(population, labelled)
-    if bias is None:
-        yield Finding(
-            "no-labels",
-            "Without labels the bias cannot be assessed. `fairaudit plan` chooses whom to label.",
+    yield from _scales(population.case, labelled)
+    if len(labelled):
+        yield from _of_labels(population, labelled, score)
+    elif bias is None:
+        message = (
+            "Without labels the bias cannot be assessed. `fairaudit plan` chooses whom to label."
         )
-    else:
-        if (independent := _independent_labels(labelled)) < FEW_LABELS - 1e-6:
-            yield Finding(
-                "too-few-labels",
-                f"The labels count as {independent:.0f} independent ones. With fewer than "
-                f"{FEW_LABELS}, only a gross bias can show, and no score can pass.",
-            )
-        yield from _unlike_the_rest(population, labelled, score)
+        yield Finding("no-labels", message)
+    if bias is not None:
         yield from _thin_regions(bias)
+        yield from _of_reference(bias)
         if bias.excludes_zero[-1]:
-            value, lower, upper = bias.value[-1], bias.lower[-1], bias.upper[-1]
+            scale, (value, lower, upper) = (
+                labelled.scale,
+                (bias.value[-1], bias.lower[-1], bias.upper[-1]),
+            )
             yield Finding(
                 "offset",
-                f"On average the score is {abs(value):.3g} {'above' if value > 0 else 'below'} "
-                f"the fair score (band {lower:+.3g} to {upper:+.3g}). That holds for the whole "
-                "population, so it is no part of the verdict.",
+                f"On average the score is {scale.amount(abs(value))} "
+                f"{'above' if value > 0 else 'below'} "
+                f"the fair score (band {scale.figure(lower, True)} to "
+                f"{scale.figure(upper, True)}). That is a "
+                "mean over everyone, and no part of the verdict.",
             )
-    yield from _correlated(population)
+    yield from _correlated(population.case)

@@ -16,7 +16,7 @@ AXES = ("x", "y")
 
 def _grid(family: Family) -> tuple[dict[str, Array], tuple[Array, ...]]:
     """The grid's coordinates, and each window's index along every dimension."""
-    if family.kind == "group":
+    if not family.slides:
         return {"category": np.array(family.names, dtype=object)}, (np.arange(len(family.names)),)
     coordinates, index = {}, []
     if family.kind == "attribute":
@@ -31,32 +31,53 @@ def _grid(family: Family) -> tuple[dict[str, Array], tuple[Array, ...]]:
 
 def _family_dataset(family: Family, variables: dict[str, Array]) -> xr.Dataset:
     coordinates, index = _grid(family)
-    dataset = xr.Dataset(coords={"stage": np.array(STAGES, dtype=object), **coordinates})
-    dataset.coords["column"] = np.array(family.columns, dtype=object)
+    grids = {}
     for name, values in variables.items():
         grid = np.full([*values.shape[:-1], *map(len, coordinates.values())], np.nan)
         at: tuple[Any, ...] = (..., *index)
         grid[at] = values
-        dataset[name] = [*["stage"] * (values.ndim - 1), *coordinates], grid
-    return dataset.assign_attrs(kind=family.kind)
+        grids[name] = [*["stage"] * (values.ndim - 1), *coordinates], grid
+    labels = {"stage": STAGES, "column": family.columns}
+    coordinates |= {name: np.array(values, dtype=object) for name, values in labels.items()}
+    return xr.Dataset(grids, coordinates, {"kind": family.kind})
 
 
 def bias_datasets(
-    population: Population, before: Bias | None, after: Bias | None, change: Array | None
+    population: Population, before: Bias | None, after: Bias | None, corrected: Array | None
 ) -> list[xr.Dataset]:
-    """One dataset per family. `change` is the correction's effect on each row."""
-    missing = np.full(len(population.rows) + 1, np.nan)
+    """One dataset per family.
+
+    `gap` is how far a window's mean `score` is from its own mean `fair` score.
+    """
+    missing, scale = np.full(len(population.rows), np.nan), population.case.scale
+    means = [
+        population.means(population.case.score),
+        missing if corrected is None else population.means(corrected),
+    ]
+
+    def staged(field: str) -> Array:
+        return np.stack(
+            [missing if one is None else getattr(one, field)[:-1] for one in (before, after)]
+        )
+
+    gap = np.stack(
+        [missing if b is None else scale.actual(b.value[:-1], b.value[-1]) for b in (before, after)]
+    )
     variables = {
-        name: np.stack([getattr(stage, field, missing) for stage in (before, after)])
-        for name, field in {"bias": "value", "lower": "lower", "upper": "upper"}.items()
+        "bias": staged("value"),
+        "lower": staged("lower"),
+        "upper": staged("upper"),
+        "gap": gap,
+        "score": np.stack(means),
+        "fair": scale.fair_mean(means[0], gap[0]),
+        "rows": population.rows,
+        "labels": 0 * population.rows if before is None else before.labels,
+        "change": means[1] - means[0],
     }
-    variables["rows"] = population.rows
-    variables["labels"] = 0 * population.rows if before is None else before.estimates.labels
-    variables["change"] = missing if change is None else population.means(change)
     datasets = []
     for family, span in population.spans():
         own = {name: values[..., span] for name, values in variables.items()}
-        if family.kind != "group":
+        if family.slides:
             for axis, ends in zip(AXES, population.extents(family).swapaxes(0, 1), strict=False):
                 own |= {f"{axis}_from": ends[:, 0], f"{axis}_to": ends[:, 1]}
         datasets.append(_family_dataset(family, own))

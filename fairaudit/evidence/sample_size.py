@@ -4,75 +4,102 @@ The true bias is drawn around the present estimate, shrunk by the share of it th
 Each window keeps its present spread of gaps, and the labels keep their present clustering.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fairaudit.contract import Array
-from fairaudit.evidence.bands import FEWEST_LABELS, ceiling_critical
-from fairaudit.evidence.bias import Bias
+from fairaudit.evidence import bands
+from fairaudit.evidence.bias import Bias, contrast_factors
+from fairaudit.evidence.estimates import FEWEST_LABELS, Estimates
 from fairaudit.evidence.windows import Family
 
 CHANCES = (0.8, 0.5)  # of settling it: the first that any number of labels reaches
 NOISE_MARGIN = 1.5  # overlapping windows move together, so noise often looks larger than it is
 TRIALS = 300
-TYPICAL_CRITICAL = 3.3  # once every window has a band
-GROWTH = 1.15
+TYPICAL_CRITICAL = 3.5  # once every window has a band
+GROWTH = 1.15  # from one size that is tried to the next
 TRUSTED_SPREAD = 30  # labels that a window needs before its own spread is believed
+NEAR, OFTEN = (
+    0.25,
+    0.4,
+)  # too near: this often, the largest bias is within this share of the tolerance
 
 
-def _noise(family: Family, cell_rows: Array, rng: np.random.Generator) -> Array:
+@dataclass(frozen=True)
+class Needed:
+    """`total` is None if labels for every row would not settle it."""
+
+    total: int | None = None
+    too_near: bool = False
+
+
+def _noise(family: Family, cells: Array, rng: np.random.Generator) -> Array:
     """Standard normal errors, shape (trial, window), that correlate as overlapping windows do."""
-    membership = family.membership()
-    sums = (rng.standard_normal((TRIALS, len(cell_rows))) * np.sqrt(cell_rows)) @ membership
-    return np.asarray(sums / np.sqrt(np.maximum(cell_rows @ membership, 1)))
+    rows = np.bincount(cells, minlength=len(family.membership))
+    sums = (rng.standard_normal((TRIALS, len(rows))) * np.sqrt(rows)) @ family.membership
+    return np.asarray(sums / np.sqrt(np.maximum(rows @ family.membership, 1)))
 
 
-def _width(critical: Array | float, error: Array, units: Array) -> Array:
-    """Nearly Student's, and infinite where a window cannot count on getting a band."""
-    widened = (critical + (critical**3 + critical) / (4 * units)) * error
-    return np.where(units >= 2 * FEWEST_LABELS, widened, np.inf)
-
-
-def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> int | None:
-    """The total that probably settles it, or None if all `rows` would not."""
-    population, estimates = bias.population, bias.estimates
-    labels = estimates.labels[-1]
-    if np.isnan(estimates.error[-1]):
-        return None
-    rng = np.random.default_rng(seed)
-    share = population.rows / len(population.case)
-    judged = (share > 0) & (share < 1)
-    share = np.where(judged, share, 0.5)
-    pooled = np.nan_to_num(estimates.floor[:-1] ** 2 * estimates.labels[:-1] / labels, nan=np.inf)
+def _typical_errors(estimates: Estimates, share: Array) -> Array:
+    """Each window's standard error if it held just its share of the present labels."""
+    inside = estimates.labels[:-1] / estimates.labels[-1]
+    pooled = np.nan_to_num(estimates.floor[:-1] ** 2 * inside, nan=np.inf)
     overall = max(estimates.error[-1], estimates.floor[-1]) ** 2 * (1 - share)
-    own = np.nan_to_num(estimates.error[:-1] ** 2 * estimates.labels[:-1] / labels)
-    trusted = estimates.labels[:-1] >= TRUSTED_SPREAD
-    error = np.sqrt(
-        np.where(trusted, np.maximum(own, np.minimum(pooled, overall)), overall) / share
-    )
+    own = np.maximum(np.nan_to_num(estimates.error[:-1] ** 2 * inside), np.minimum(pooled, overall))
+    return np.sqrt(np.where(estimates.labels[:-1] >= TRUSTED_SPREAD, own, overall) / share)
+
+
+def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
+    population, estimates = bias.population, bias.estimates
+    if (
+        estimates is None
+        or bias.critical is None
+        or bias.doubt
+        or not bias.labels[-1]
+        or np.isnan(estimates.error[-1])
+    ):
+        return Needed()
+    rng, labels, scale = np.random.default_rng(seed), bias.labels[-1], population.case.scale
+    judged = (population.shares > 0) & (population.rows < len(population.case))
+    share = np.where(judged, population.shares, 0.5)
+    error = _typical_errors(estimates, share)
     truth, noise = np.zeros((2, TRIALS, len(share)))
-    for (family, span), cell_rows in zip(population.spans(), population.cell_rows, strict=True):
-        seen = np.nan_to_num(bias.value[span])
-        by_noise = NOISE_MARGIN * np.mean(error[span] ** 2)
-        real = max(1 - by_noise / np.mean(seen**2), 0) if seen.any() else 0
-        truth[:, span] = real * seen + np.sqrt(real) * error[span] * _noise(family, cell_rows, rng)
-        noise[:, span] = _noise(family, cell_rows, rng)
-    critical = bias.critical[:-1] + max(TYPICAL_CRITICAL - bias.critical.max(), 0)
-    units_per_label = (estimates.freedom[-1] + 1) / labels
+    for (family, span), cells in zip(population.spans(), population.cells, strict=True):
+        seen = np.nan_to_num(estimates.excess[span])
+        real = (
+            max(1 - NOISE_MARGIN * np.mean(error[span] ** 2) / np.mean(seen**2), 0)
+            if seen.any()
+            else 0
+        )
+        truth[:, span] = real * seen + np.sqrt(real) * error[span] * _noise(family, cells, rng)
+        noise[:, span] = _noise(family, cells, rng)
+    factors = contrast_factors(population)[:-1]
+    critical = bias.critical + max(TYPICAL_CRITICAL - bias.critical.max(), 0)
+    of_windows, of_contrasts = critical[: len(share)], critical[len(share) + 1 :]
+    units_per_label = min((estimates.freedom[-1] + 1) / labels, 1)
+    farthest = estimates.unseen[:, -1].max() * (units_per_label * labels + 1)
     total, chances = labels, {}
-    while total < rows:
+    while total < rows and max(chances.values(), default=0) < CHANCES[0]:
         total = min(total * GROWTH, rows)
         units = np.maximum(total * units_per_label * np.minimum(share, 1 - share), 1)
         shrunk = error * np.sqrt(labels / total)
-        to_fail, to_pass = (
-            _width(value, shrunk, units)[judged] for value in (critical, ceiling_critical())
+        found = truth + shrunk * noise
+        student = of_windows + (of_windows**3 + of_windows) / (4 * units)
+        banded = np.where(units >= 2 * FEWEST_LABELS, 1, np.inf)  # a window can count on its band
+        sure = np.sign(found) * np.maximum(np.abs(found) - student * shrunk * banded, 0)
+        apart = np.abs(found @ factors) - of_contrasts * np.sqrt(
+            shrunk**2 / (1 - share) @ factors**2
         )
-        size = np.abs(truth + shrunk * noise)[:, judged]
-        fails, passes = size - to_fail > tolerance, size + to_pass < tolerance
-        chances[total] = np.mean(fails.any(axis=1) | passes.all(axis=1))
-        if chances[total] >= CHANCES[0]:
-            break
+        fails = (np.abs(scale.bias(sure))[:, judged] > tolerance).any(axis=1)
+        fails |= (scale.least_bias(apart) > tolerance).any(axis=1)
+        reach = np.abs(found) + bands.reach(shrunk, farthest * (1 - share) / (units + 1)) * banded
+        passes = (scale.bias(np.minimum(reach, 1e300))[:, judged] <= tolerance).all(axis=1)
+        chances[total] = np.mean(fails | passes)
+    largest = np.abs(scale.bias(truth[:, judged])).max(axis=1, initial=0)
+    too_near = bool(np.mean(np.abs(largest - tolerance) < NEAR * tolerance) > OFTEN)
     enough = [total for wanted in CHANCES for total in chances if chances[total] >= wanted]
     if not enough:
-        return None
-    step = 10 ** (len(str(int(enough[0]))) - 2)
-    return int(min(np.ceil(enough[0] / step) * step, rows))
+        return Needed(None, too_near)
+    step = 10 ** max(len(str(int(enough[0]))) - 2, 0)
+    return Needed(int(min(np.ceil(enough[0] / step) * step, rows)), too_near)

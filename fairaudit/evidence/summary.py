@@ -6,12 +6,31 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from fairaudit.contract import Finding, Metric, Status
+from fairaudit.contract.wording import span
 from fairaudit.correction.description import StoredScale
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.inputs.settings import Verdict
 
 Where = dict[str, str | tuple[float, float]]  # by column: a category, or a range
-Reason = Literal["helps", "no-gain-shown", "no-bias-shown", "unverified", "not-fitted"]
+Basis = Literal["labels", "reference", "labels and reference"]
+Unassessed = Literal["no-labels", "other-unit", "nothing-to-compare"]
+Reason = Literal[
+    "helps",
+    "no-gain-shown",
+    "no-bias-shown",
+    "bias-left",
+    "opens-bias",
+    "label-from-input",
+    "unverified",
+    "not-fitted",
+]
+
+
+def in_words(where: Where) -> str:
+    places = (
+        f"{column} {at if isinstance(at, str) else span(*at)}" for column, at in where.items()
+    )
+    return " and ".join(places)
 
 
 class Limits(Frozen):
@@ -36,6 +55,28 @@ class Window(Frozen):
     bias: Maybe
     lower: Maybe
     upper: Maybe
+    gap: Maybe = None  # from the window's own fair scores, where `bias` is from everyone's gap
+
+
+class Contrast(Frozen):
+    """The two ends of an attribute differ so much that one surely has `least_bias` or more."""
+
+    low: Where
+    high: Where
+    low_bias: Maybe
+    high_bias: Maybe
+    share: float
+    least_bias: float
+
+
+class Affected(Frozen):
+    """Neighbouring windows that are surely beyond the tolerance, on the same side."""
+
+    where: Where
+    share: float
+    direction: Literal["high", "low"]
+    harmed: bool | None = None
+    clearest: Window
 
 
 class Judged(Frozen):
@@ -45,6 +86,7 @@ class Judged(Frozen):
     highest: Window | None = None
     lowest: Window | None = None
     reach: Maybe = None
+    contrast: Contrast | None = None
     windows: int = 0
     unjudged_windows: int = 0
 
@@ -81,12 +123,31 @@ class Left(Frozen):
 
     verdict: Verdict
     offset: Interval
+    largest_bias: Limits = Limits()
+    worst: Window | None = None  # one that is surely beyond the tolerance, or that was opened
 
 
 class TradeOff(Frozen):
     distance_weight: float
     label_loss: float
     distance: float
+
+
+class BlindPoint(Frozen):
+    """A blind fit's RMSE on held-out labels, and the root mean square of its windows' bias."""
+
+    bias_weight: float | None  # None for the correction that sees the attributes
+    rmse: Maybe
+    bias: float
+    chosen: bool = False
+
+
+class Blind(Frozen):
+    """`revealed` is the share of each attribute's or group's variance that the features explain."""
+
+    trade_off: tuple[BlindPoint, ...]
+    uncorrected_bias: float
+    revealed: dict[str, float]
 
 
 class CorrectionSummary(Frozen):
@@ -102,6 +163,9 @@ class CorrectionSummary(Frozen):
     half_width: Maybe = None
     trade_off: tuple[TradeOff, ...] = ()
     after: Left | None = None
+    uses: tuple[str, ...] | None = None  # the attributes and groups that it reads
+    label_source: str | None = None
+    blind: Blind | None = None
 
 
 class Bound(Frozen):
@@ -130,7 +194,12 @@ class Summary(Frozen):
     format_version: int
     method_version: int = 1
     verdict: Verdict
+    basis: Basis | None = None
+    unassessed: Unassessed | None = None
+    largest_bias: Limits = Limits()
+    affected: tuple[Affected, ...] = ()
     score: str
+    calibration: Literal["rising", "falling"] | None = None
     scale: StoredScale = StoredScale()
     tolerance: Tolerance
     confidence: float
@@ -141,6 +210,7 @@ class Summary(Frozen):
     groups: dict[str, Along]
     offset: Interval | None
     labels_needed: int | None
+    near_tolerance: bool = False
     methods: dict[str, MethodError]
     correction: CorrectionSummary
     theorem: dict[str, Bound]

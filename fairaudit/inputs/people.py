@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairaudit.contract import Array, Case, Categorical, Finding
 from fairaudit.errors import InputError, counted, listed
-from fairaudit.inputs import features, labels, limits, reference, roles, suspects
+from fairaudit.inputs import features, labels, limits, reference, roles, scales, suspects
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import InputTable
@@ -27,6 +27,8 @@ class People:
     reference_description: str | None = None
     totals: dict[Literal["read", "used"], int] | None = None  # when the case is only a sample
     codes: dict[str, list[float]] = field(default_factory=dict)  # read as missing, by column
+
+    places: Array | None = None  # each row's position in the whole table, when the case is a sample
 
     def sorted_rows(self, sign: int = 1) -> Array:
         """The rows with a score, ordered by content, so no result depends on the file's order."""
@@ -63,7 +65,7 @@ def rows_left_out(read: int, used: int, weighted: bool) -> Finding:
 
 
 @dataclass
-class _Columns:
+class ColumnReader:
     """Reads the data's columns by role, and notes what it meets."""
 
     data: InputTable
@@ -82,6 +84,17 @@ class _Columns:
         if (values < 0).any():
             raise self.data.fault(int((values < 0).argmax()), name, "is a negative weight")
         return values
+
+    def clusters(self, name: str | None, label_tables: list[InputTable]) -> Array | None:
+        """Every row's, unless the labels bring their own."""
+        if (
+            name is None
+            or not self.data.has(name)
+            or any(table.has(name) for table in label_tables)
+        ):
+            return None
+        keys = self.data.keys(name)
+        return np.asarray(pd.factorize(keys.mask(keys == ""), sort=True)[0])
 
     def group(self, name: str) -> Categorical:
         group, unknown = self.data.categories(name)
@@ -128,7 +141,7 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
         findings.append(
             Finding("labels-left-out", f"{lost:,} labels are on rows that were left out.")
         )
-    if case.labelled.any():
+    if case.labelled.any() and settings.scale != "ratio" and np.ptp(case.fair[case.labelled]) != 1:
         name = ", ".join(settings.fair_columns) or labels.FAIR
         findings += suspects.outliers(data, name, case.fair, among=case.score[used & case.labelled])
     return findings + roles.repeated_people(data, case, settings.id)
@@ -141,7 +154,7 @@ def people_of(
     representative: Array | None = None,
 ) -> People:
     roles.require_one_role_each(data, label_tables, settings)
-    read = _Columns(data)
+    read = ColumnReader(data)
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}
     )
@@ -154,10 +167,12 @@ def people_of(
         controls={name: read.either(name) for name in settings.controls},
         instruments={name: read.numbers(name) for name in settings.instruments},
         weight=read.weight(settings.weight) if settings.weight else None,
+        cluster=read.clusters(settings.cluster, label_tables),
         challenger=read.numbers(settings.challenger) if settings.challenger else None,
         representative=representative,
     )
     findings = _checked(data, case, settings)
+    case = replace(case, scale=scales.scale_of(case, settings))
     if gaps := int(np.sum(had_gap & usable(case))):
         message = f"{gaps:,} rows lack a feature, and take its median or no category."
         findings.append(Finding("features-filled", message, "note"))
@@ -186,10 +201,13 @@ def read_data(
     return data
 
 
-def with_reference(people: People, data: InputTable, given: reference.Given | None) -> People:
+def with_reference(
+    people: People, data: InputTable, given: reference.Given | None, settings: Settings
+) -> People:
     if given is None:
         return people
     case, description = reference.resolve(given.reference, data, people.case, usable(people.case))
+    case = replace(case, scale=scales.scale_of(case, settings))  # a reference of 0 and 1 tells too
     findings = list(dict.fromkeys(people.findings + given.findings))
     return replace(people, case=case, reference_description=description, findings=findings)
 
@@ -197,4 +215,4 @@ def with_reference(people: People, data: InputTable, given: reference.Given | No
 def read_people(settings: Settings, label_tables: list[InputTable]) -> People:
     given = reference.read_reference(settings)
     data = read_data(settings, label_tables, reference.columns_needed(given))
-    return with_reference(people_of(data, label_tables, settings), data, given)
+    return with_reference(people_of(data, label_tables, settings), data, given, settings)

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairaudit.contract import Array, Case, Finding, WeightedSample
+from fairaudit.contract import Array, Breakdown, Case, Finding, WeightedSample
+from fairaudit.contract.wording import joined
 from fairaudit.errors import InputError, suggestion
-from fairaudit.inputs import reference_table
+from fairaudit.inputs import breakdown, reference_table
 from fairaudit.inputs.columnar import is_table
 from fairaudit.inputs.numbers import TRUTH
 from fairaudit.inputs.reader import is_path, read_table
@@ -47,6 +48,7 @@ class Reference:
 
     _description: str
     _sample: WeightedSample | None = None
+    _breakdown: Breakdown | None = None
     _conditions: tuple[tuple[str, str, str], ...] = ()  # the ways to read one (column, sign, value)
 
     @classmethod
@@ -161,6 +163,9 @@ def _from_table(table: InputTable, settings: Settings) -> Reference:
 
 def read_reference(settings: Settings) -> Given | None:
     source = settings.reference
+    is_tabular = is_path(source) or (is_table(source) and not hasattr(source, "dims"))
+    if settings.reference_by and not is_tabular:
+        raise InputError("reference_by needs a reference that is a table with those columns.")
     if settings.reference_where is not None:
         if source is not None:
             raise InputError("Give a reference or reference_where, not both.")
@@ -171,11 +176,18 @@ def read_reference(settings: Settings) -> Given | None:
         return Given(source)
     if hasattr(source, "ppf") or hasattr(source, "icdf"):
         return Given(_from_distribution(source))
-    if is_path(source) or (is_table(source) and not hasattr(source, "dims")):
+    if is_tabular:
         named = [settings.reference_column, settings.reference_weight, settings.score]
         names = [*filter(None, named), *settings.fair_columns, *reference_table.HOPED_FOR]
         reading = settings.reading(settings.reference_sheet, settings.reference_encoding)
-        table = read_table(source, names, reading, "reference")
+        if settings.reference_by:  # a row called Total is one for everyone
+            reading = reading.model_copy(update={"totals": reading.totals or "keep"})
+        table = read_table(source, [*names, *settings.reference_by], reading, "reference")
+        if settings.reference_by:
+            found = breakdown.read_breakdown(table, settings)
+            form = f"{len(found.people):,} people" if found.people else "a table"
+            description = f"{form}, broken down by {joined(sorted(settings.reference_by))}"
+            return Given(Reference(description, _breakdown=found), table.findings)
         return Given(_from_table(table, settings), table.findings)
     column = pd.DataFrame({"values": _floats(source, "values")})
     table = InputTable("The reference", column, ["values"], settings)
@@ -189,6 +201,9 @@ def columns_needed(given: Given | None) -> list[str]:
 
 def resolve(reference: Reference, data: InputTable, case: Case, used: Array) -> tuple[Case, str]:
     """The case with its reference, and that in words."""
+    if reference._breakdown is not None:
+        found, whole = breakdown.pooled(reference._breakdown, case.take(used & case.representative))
+        return replace(case, reference=whole, breakdown=found), reference._description
     if not reference._conditions:
         if reference._sample is None:
             raise InputError(

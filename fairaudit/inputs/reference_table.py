@@ -54,7 +54,7 @@ def _refuse_two_bare_columns(table: InputTable) -> None:
         raise table.fault(int(split.argmax()), "", reason)
 
 
-def _value_column(table: InputTable, others: list[str], settings: Settings) -> str:
+def value_column(table: InputTable, others: list[str], settings: Settings) -> str:
     if settings.reference_column is not None:
         return table.headers[table.position(settings.reference_column)]
     for name in (*settings.fair_columns, *VALUE_COLUMNS, settings.score):
@@ -91,7 +91,7 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
         meanings = {name: "count" if meanings.get(name) == "count" else "weight"}
     if len(filled) == 1:
         meanings = {}
-    column = _value_column(table, [h for h in filled if h not in meanings], settings)
+    column = value_column(table, [h for h in filled if h not in meanings], settings)
     meanings.pop(column, None)
     values = measurements(table, column)[0]
     rest = [h for h in filled if h != column and h not in meanings]

@@ -5,7 +5,7 @@ import numpy as np
 from fairaudit.contract import Case, Finding
 from fairaudit.errors import RowError, counted, listed, raise_all
 from fairaudit.inputs import labels
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import InputTable
 
 # Two of these in one column would make a comparison of it with itself.
@@ -60,6 +60,13 @@ def require_one_role_each(
                 if at == position and other in apart
             ]
             seen.append((position, role))
+    if isinstance(settings, Settings) and settings.blind:
+        both = [
+            g for g in settings.groups if data.position(g) in map(data.position, settings.features)
+        ]
+        problems += [
+            f"A blind correction cannot have the group {name!r} as a feature." for name in both
+        ]
     raise_all(problems)
 
 

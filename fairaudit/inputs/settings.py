@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
@@ -30,6 +31,21 @@ def _one_as_itself(names: list[str] | str | None) -> list[str] | str | None:
     return (names[0] if len(names) == 1 else names or None) if isinstance(names, list) else names
 
 
+def _open_ends(ends: Any) -> Any:
+    """From "0,100" or from a list. An infinite or blank end is no bound."""
+    listed = _as_list(ends)
+    if not isinstance(listed, list | tuple):
+        return ends
+    parts = [p for end in listed for p in (end.split(",") if isinstance(end, str) else [end])]
+    return [None if str(part).strip().lstrip("+-") in ("", "inf") else part for part in parts]
+
+
+def _rising(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    if ends[0] is not None and ends[1] is not None and ends[0] >= ends[1]:
+        raise ValueError("should be the lowest possible score, then the highest")
+    return ends
+
+
 def _known_encoding(name: str) -> str:
     try:
         "".encode(name)
@@ -52,9 +68,14 @@ def _not_boolean(value: Any) -> Any:
 
 Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+Percent = Annotated[str, Field(pattern=r"^ *(\d+\.?\d*|\.\d+) *% *$")]
+Bounds = Annotated[
+    tuple[Number | None, Number | None], BeforeValidator(_open_ends), AfterValidator(_rising)
+]
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 Count = Annotated[int, BeforeValidator(_not_boolean)]
 Seed = Annotated[Count, Field(ge=0, lt=2**63)]
+Day = Annotated[str, BeforeValidator(lambda day: str(day) if isinstance(day, date) else day)]
 
 
 class Strict(BaseModel):
@@ -86,7 +107,7 @@ class Columns(Reading):
     data: Any = Field(description="The table or grid of scored people.")
     score: str = Field(description="Column with the model's score.")
     attributes: Names = Field(
-        min_length=1, max_length=limits.ATTRIBUTES, description="Continuous attribute columns."
+        [], max_length=limits.ATTRIBUTES, description="Continuous attribute columns."
     )
     id: str | None = Field(None, description="Column that identifies each row.")
     fair: Annotated[Names | str | None, AfterValidator(_one_as_itself)] = Field(
@@ -116,8 +137,24 @@ class Columns(Reading):
     inclusion_probability: str | None = Field(
         None, description="Column with each labelled row's chance of being drawn."
     )
-    tolerance: Number | None = Field(None, ge=0, description="Acceptable bias, in score units.")
+    scale: Literal["auto", "difference", "ratio", "probability"] = Field(
+        "auto", description="How a score is compared with a fair score."
+    )
+    calibrate: bool = Field(False, description="First map the score to the labels' unit.")
+    bounds: Bounds | None = Field(None, description="The lowest and highest possible score: 0,100.")
+    favourable: Literal["high", "low"] | None = Field(
+        None, description="Which end of the score is good for the person."
+    )
+    unit: str | None = Field(None, description="What the report calls the score's unit.")
+    tolerance: Annotated[Number, Field(ge=0)] | Percent | None = Field(
+        None, description="Acceptable bias, in score units; for a ratio, a fraction or 5%."
+    )
     seed: Seed = Field(0, description="Seed of every random choice.")
+
+    @property
+    def tolerance_value(self) -> float | None:
+        given = self.tolerance
+        return float(given.strip(" %") + "e-2") if isinstance(given, str) else given
 
     @property
     def fair_columns(self) -> list[str]:
@@ -127,6 +164,9 @@ class Columns(Reading):
 class PlanSettings(Columns):
     budget: Count | None = Field(
         None, ge=1, description="Rows to choose; by default, as many as the tolerance needs."
+    )
+    second_rater: Number = Field(
+        0, ge=0, le=1, description="Share of the chosen rows to mark for a second rater."
     )
 
 
@@ -140,6 +180,9 @@ class Method(Strict):
         None, description="What the refiner starts from; by default a named estimator's estimate."
     )
     correction: str = Field("default", description="The method to store and apply, or a baseline.")
+    blind: bool = Field(
+        False, description="The correction may use only the score and the features."
+    )
     baselines: Names | None = Field(None, description="Baselines; by default all that can run.")
     distance_weight: Annotated[Number, Field(ge=0)] | Literal["auto"] = Field(
         "auto", description="The distance's weight in the loss, in score units."
@@ -161,6 +204,12 @@ class Filing(Strict):
     labelling_procedure: str | None = None
     tolerance_rationale: str | None = None
     monitoring: str | None = None
+    changes: str | None = None
+    deletion: str | None = None
+    audit_date: Day | None = None
+    distribution_date: Day | None = None
+    auditor_independence: str | None = None
+    exclusion_reason: str | None = None
 
 
 class Computing(Strict):
@@ -177,6 +226,9 @@ class Settings(Computing, Method, Columns):
     reference_sheet: str | None = Field(None, description="The reference's worksheet.")
     reference_encoding: Encoding | None = Field(
         None, description="The reference's encoding, if another."
+    )
+    reference_by: Names = Field(
+        [], description="Attributes or groups that the reference is broken down by."
     )
     reference_where: str | None = Field(
         None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
@@ -216,6 +268,8 @@ def problems_with(model: type[BaseModel], values: Mapping[str, Any]) -> list[str
                 ".".join(map(str, problem["loc"]))
                 .partition(".function-")[0]
                 .partition(".literal[")[0]
+                .partition(".constrained-")[0]
+                .removesuffix(".str")
             )
             if problem["type"] == "extra_forbidden":
                 nearest = suggestion(str(last), _field_names(model, tuple(parents)))

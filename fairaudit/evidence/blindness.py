@@ -1,0 +1,80 @@
+"""What a blind correction gives up, and whether its features give an attribute away."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract.wording import joined
+from fairaudit.evidence.heldout import error_of
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.summary import Blind, BlindPoint
+from fairaudit.fitting.blind import knots_of, ramps
+from fairaudit.fitting.outcome import SIGHTED, BlindRun, Outcome, blind_name
+
+REVEALING = 0.2  # of an attribute's variance: a correlation of about 0.45
+ROWS = 10_000
+LARGEST_CATEGORIES = 20
+FEWEST_ROWS = 20
+
+
+def _revealed(case: Case) -> dict[str, float]:
+    """The adjusted R² of each attribute's rank on the features, or of a group's best category."""
+    case = case.take(slice(None, None, len(case) // ROWS + 1))
+    design = np.column_stack(
+        [np.ones(len(case)), *(ramps(c, knots_of(c)) for c in case.features.T)]
+    )
+    basis, sizes, _ = np.linalg.svd(design, full_matrices=False)
+    basis = basis[:, sizes > 1e-9 * sizes[0]]
+
+    def explained(values: Array) -> float:
+        left = np.sum((values - basis @ (basis.T @ values)) ** 2) / max(
+            len(case) - basis.shape[1], 1
+        )
+        return max(1 - left / values.var(ddof=1), 0) if np.ptp(values) else 0
+
+    found = {name: explained(case.slices(name, 100).codes * 1.0) for name in case.attribute_names}
+    for name, group in case.groups.items():
+        counts = np.bincount(group.codes + 1)
+        largest = [
+            code - 1
+            for code in np.argsort(-counts)[:LARGEST_CATEGORIES]
+            if counts[code] >= FEWEST_ROWS
+        ]
+        found[name] = max((explained((group.codes == code) * 1.0) for code in largest), default=0)
+    return found
+
+
+def blind_summary(question: Question, outcome: Outcome, run: BlindRun) -> Blind:
+    def rmse(held: Array | None) -> float | None:
+        return None if held is None else error_of(held, question.labelled).heldout_rmse
+
+    points = [
+        BlindPoint(
+            bias_weight=weight,
+            rmse=rmse(outcome.along_blind.get(blind_name(weight))),
+            bias=bias,
+            chosen=weight == run.chosen,
+        )
+        for weight, bias in run.bias.items()
+    ]
+    return Blind(
+        trade_off=(
+            *points,
+            BlindPoint(bias_weight=None, rmse=rmse(outcome.heldout.get(SIGHTED)), bias=0),
+        ),
+        uncorrected_bias=run.uncorrected_bias,
+        revealed=_revealed(question.population.case),
+    )
+
+
+def proxy_findings(blind: Blind) -> Iterator[Finding]:
+    if shown := [
+        f"{name!r} ({share:.0%})" for name, share in blind.revealed.items() if share >= REVEALING
+    ]:
+        yield Finding(
+            "features-reveal-attribute",
+            f"The features explain much of the variance of {joined(shown)}. "
+            f"A correction that reads "
+            "a proxy may be as restricted as one that reads the attribute itself.",
+        )

@@ -1,0 +1,56 @@
+"""What the analyses are given: every row with a score, before and after the correction."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fairaudit.contract import Array, Audited, Case, Stage
+from fairaudit.correction.correction import Correction
+from fairaudit.evidence.question import Question
+from fairaudit.fitting import calibration
+from fairaudit.fitting.outcome import CORRECTED, Outcome
+from fairaudit.inputs.settings import Settings
+
+# For a sampled table: given the sample and the correction, all the rows with a score, their
+# corrected scores, and the position among them of each labelled row of the sample.
+EveryRow = Callable[[Case, Correction | None], tuple[Case, Array, Array]]
+
+
+def audited(
+    question: Question,
+    outcome: Outcome | None,
+    settings: Settings,
+    tolerance: float,
+    every_row: EveryRow | None = None,
+) -> Audited:
+    case, raw, used, sign = question.scored, question.raw, question.used, question.direction or 1
+    cut = np.nan if settings.threshold is None else settings.threshold
+
+    def in_label_unit(scores: Array) -> Array:
+        if question.direction:
+            return calibration.curve_of(raw, np.flatnonzero(raw.labelled), sign)(scores)
+        return scores + np.nan if question.other_unit else scores
+
+    corrected, held = np.full(len(case), np.nan), np.flatnonzero(used & case.labelled)
+    if every_row is not None:
+        case, corrected, labelled = every_row(case, outcome.correction if outcome else None)
+        held = labelled[used[question.scored.labelled]]
+    elif outcome is not None:
+        corrected[used] = outcome.estimates[CORRECTED]
+    calibrated = in_label_unit(case.score)
+    estimate = np.array(calibrated) if question.direction else calibrated
+    if question.direction:
+        estimate[held] = question.case.score[raw.labelled]
+    stages = [Stage("before", case.score, estimate, np.zeros(len(case)), cut)]
+    if outcome is not None:
+        unseen = corrected.copy()
+        unseen[held] = outcome.heldout.get(CORRECTED, np.nan)
+        after_cut = sign * float(in_label_unit(np.array(cut)))
+        stages.append(
+            Stage("after", sign * corrected, unseen, sign * (corrected - calibrated), after_cut)
+        )
+    if not case.representative.all():
+        counted = case.representative
+        case = case.take(counted)
+        stages = [stage.take(counted) for stage in stages]
+    return Audited(case, tuple(stages), tolerance, settings.score)

@@ -1,0 +1,303 @@
+"""`reference_by`: a reference given as people with their attributes, or as a table of bands."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairaudit.contract import Array, Breakdown, Case, Categorical, Finding, Stratum, WeightedSample
+from fairaudit.contract.breakdown import Partition, Range
+from fairaudit.errors import InputError, listed
+from fairaudit.inputs.reference_table import value_column
+from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.suspects import measurements
+from fairaudit.inputs.table import InputTable, category, normalised
+
+STATISTICS = {
+    "mean": ("mean", "average", "avg"),
+    "std": ("sd", "std", "stdev", "std dev", "standard deviation"),
+    "size": ("n", "count", "size", "sample size", "people"),
+}
+PERCENTILE = r"(?:p|pct|percentile) ?([\d.]+)|([\d.]+) ?(?:%|st|nd|rd|th)(?: percentile)?"
+EVERYONE = ("", "all", "total", "all ages", "any", "both")
+NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
+LEVELS = (np.arange(100) + 0.5) / 100  # of the quantiles that stand for a stratum
+STRATUM_PEOPLE = 120  # of a reference of people: enough to place a stratum's mean
+MOST_STRATA = 10  # along one attribute
+
+
+@dataclass(frozen=True)
+class Band:
+    """From `low`, up to but without `high`. `step` is the last digit written at its ends."""
+
+    low: float
+    high: float
+    step: float
+
+
+def _band(text: str) -> Band | None:
+    text = re.sub(
+        r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", text.lower()
+    )
+    text = text.replace("−", "-").replace("≤", "<=").replace("≥", ">=").replace(",", ", ").strip()
+    text = re.sub(r"(?<=\d), (?=\d)", ".", text) if text[:1] not in "([" else text
+    step = 10.0 ** -max(map(len, re.findall(r"\.(\d+)", text)), default=0)
+
+    def past(end: str) -> float:
+        return float(np.nextafter(float(end), np.inf))
+
+    if found := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
+        low = past(found[2]) if found[1] == "(" else float(found[2])
+        return Band(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
+    if found := re.fullmatch(rf"{NUMBER} *(?:-|–|—|to) *(<|under)? *{NUMBER}", text):
+        return Band(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
+    if found := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
+        return Band(-np.inf, float(found[1]), 0)
+    if found := re.fullmatch(
+        rf"(?:<=|up to) *{NUMBER}|{NUMBER} *(?:and|or) (?:under|less|below|younger)", text
+    ):
+        return Band(-np.inf, past(found[1] or found[2]), step)
+    if found := re.fullmatch(rf"(?:>|over|above|more than) *{NUMBER}", text):
+        return Band(past(found[1]), np.inf, 0)
+    if found := re.fullmatch(
+        rf">= *{NUMBER}|{NUMBER} *(?:\+|(?:and|or) (?:over|more|above|older|up))", text
+    ):
+        return Band(float(found[1] or found[2]), np.inf, 0)
+    return Band(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
+
+
+def _ranges(table: InputTable, column: str, rows: list[int]) -> dict[str, Range]:
+    """A band reaches up to the next, if that starts within one step: 18–29 holds 29.5."""
+    bands, texts = {}, table.texts(column)
+    for row in rows:
+        if (band := _band(texts[row])) is None or band.low >= band.high:
+            raise table.fault(row, column, "is no band, such as 18-29, <18, 60+ or 60 and over")
+        bands[texts[row]] = band
+    ordered, ranges = sorted(bands.items(), key=lambda item: (item[1].low, item[1].high)), {}
+    in_steps = False
+    for (name, band), (later, following) in zip(ordered, [*ordered[1:], ("", None)], strict=True):
+        high = band.high - 1e-12 + band.step if in_steps and following is None else band.high
+        if following is not None and band.high > np.nextafter(following.low, np.inf):
+            raise InputError(
+                f"{table.name}: the bands {name!r} and {later!r} of {column!r} overlap."
+            )
+        if following is not None and following.low - band.high <= band.step:
+            high, in_steps = following.low, following.low - band.high > band.step / 2
+        ranges[name] = (band.low if band.low > -np.inf else None, high if high < np.inf else None)
+    return ranges
+
+
+def _statistic(table: InputTable, name: str) -> Array:
+    column = next(filter(table.has, STATISTICS[name]), None)
+    return table.numbers(column) if column else np.full(len(table), np.nan)
+
+
+def _percentiles(table: InputTable) -> dict[float, str]:
+    found = {0.5: "median"} if table.has("median") else {}
+    for header in table.headers:
+        if match := re.fullmatch(PERCENTILE, normalised(header)):
+            found[float(match[1] or match[2]) / 100] = header
+    return dict(sorted(found.items())) if len(found) > 1 else {}
+
+
+def _from_percentiles(levels: Array, values: Array) -> Array:
+    """Linear in the normal score between the percentiles, and beyond them too."""
+    known, wanted = ndtri(levels.clip(1e-4, 1 - 1e-4)), ndtri(LEVELS)
+    slopes = np.diff(values)[[0, -1]] / np.diff(known)[[0, -1]]
+    beyond = slopes[0] * np.minimum(wanted - known[0], 0) + slopes[1] * np.maximum(
+        wanted - known[-1], 0
+    )
+    return np.asarray(np.interp(wanted, known, values) + beyond)
+
+
+def _stratum(table: InputTable, row: int, name: str, where: dict[str, str | Range]) -> Stratum:
+    mean, std, size = (float(_statistic(table, statistic)[row]) for statistic in STATISTICS)
+    given = {at: table.numbers(column)[row] for at, column in _percentiles(table).items()}
+    levels = np.array([at for at in given if np.isfinite(given[at])])
+    quantiles = np.zeros(0)
+    if len(levels) > 1:
+        quantiles = _from_percentiles(levels, np.array([given[at] for at in levels]))
+        if np.isnan(mean):  # percentiles pin it only roughly, as a sample of modest size would
+            mean, size = quantiles.mean(), np.fmin(size, (10 * len(levels)) ** 2)
+        std = quantiles.std() if np.isnan(std) else std
+    if np.isnan(mean) or std < 0 or size <= 0 or (np.diff(quantiles) < 0).any():
+        raise InputError(
+            f"{table.name}, {table.row(row)} needs a mean or rising percentiles. An sd is never "
+            "negative, and an n is above zero."
+        )
+    spread, people = (None if np.isnan(value) else float(value) for value in (std, size))
+    return Stratum(name, where, float(mean), spread, people, tuple(quantiles.tolist()))
+
+
+def _margin(cells: Partition, column: str) -> Iterator[Stratum]:
+    """A cross-table's cells pooled along one of its columns."""
+    at = list(cells[0].where).index(column)
+    for place in dict.fromkeys(cell.where[column] for cell in cells):
+        own = [cell for cell in cells if cell.where[column] == place]
+        size, mean, std = np.array([(c.size, c.mean, c.std) for c in own], dtype=float).T
+        pooled = np.average(mean, weights=size)
+        spread = np.sqrt(np.average(std**2 + (mean - pooled) ** 2, weights=size))
+        yield Stratum(
+            own[0].name.split(" × ")[at],
+            {column: place},
+            pooled,
+            None if np.isnan(spread) else spread,
+            size.sum(),
+        )
+
+
+def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
+    texts = {column: table.texts(column) for column in sorted(settings.reference_by)}
+    rows_of: dict[tuple[str, ...], list[int]] = {}
+    for row in range(len(table)):
+        filled = tuple(column for column in texts if texts[column][row].lower() not in EVERYONE)
+        rows_of.setdefault(filled, []).append(row)
+    rows_of.pop((), None)  # a row for everyone says nothing about who gets what
+    partitions = {}
+    for columns, rows in rows_of.items():
+        ranges = {c: _ranges(table, c, rows) for c in columns if c in settings.attributes}
+        strata = []
+        for row in rows:
+            spelt = {column: texts[column][row] for column in columns}
+            where = {c: ranges[c][t] if c in ranges else category(t) for c, t in spelt.items()}
+            strata.append(_stratum(table, row, " × ".join(spelt.values()), dict(where)))
+        if twice := [a.name for a, b in combinations(strata, 2) if a.where == b.where]:
+            raise InputError(f"{table.name} has more than one row for {listed(twice)}.")
+        if len(columns) == 1 and ranges:
+            strata.sort(
+                key=lambda one: np.nan_to_num(
+                    np.array(one.where[columns[0]][0], float), nan=-np.inf
+                )
+            )
+        partitions[columns] = tuple(strata)
+    for cells in list(partitions.values()):
+        for column in cells[0].where if all(cell.size for cell in cells) else ():
+            partitions.setdefault((column,), tuple(_margin(cells, column)))
+    if not partitions:
+        raise InputError(f"{table.name} has no band or category in {listed(texts)}.")
+    return Breakdown(
+        tuple(partitions[key] for key in sorted(partitions, key=lambda k: (len(k), k)))
+    )
+
+
+def of_people(people: Case) -> Breakdown:
+    """Strata for the correction. The verdict uses the people themselves, in the usual windows."""
+
+    def stratum(name: str, where: dict[str, str | Range], rows: Array) -> Stratum:
+        sample = WeightedSample.of(people.score[rows], people.weight[rows])
+        return Stratum(
+            name, where, sample.mean, sample.std, sample.size, tuple(sample.quantile(LEVELS))
+        )
+
+    partitions = []
+    for name, values in zip(people.attribute_names, people.attributes.T, strict=True):
+        slices = people.slices(name, int(np.clip(len(people) // STRATUM_PEOPLE, 2, MOST_STRATA)))
+        members = slices.members()
+        edges = [None, *(float(values[rows].min()) for rows in members[1:]), None]
+        partitions.append(
+            tuple(
+                stratum(slices.names[at], {name: (edges[at], edges[at + 1])}, rows)
+                for at, rows in enumerate(members)
+            )
+        )
+    for name, group in people.groups.items():
+        pairs = zip(group.names, group.members(), strict=True)
+        partitions.append(tuple(stratum(c, {name: c}, rows) for c, rows in pairs if len(rows) > 1))
+    return Breakdown(tuple(filter(None, partitions)), people)
+
+
+def _from_people(table: InputTable, settings: Settings) -> Breakdown:
+    by, weight = settings.reference_by, settings.reference_weight
+    if weight is None and settings.weight and table.has(settings.weight):
+        weight = settings.weight
+    taken = {normalised(name) for name in (*by, weight or "")}
+    column = value_column(table, [h for h in table.headers if normalised(h) not in taken], settings)
+    groups: dict[str, Categorical] = {n: table.categories(n)[0] for n in by if n in settings.groups}
+    people = Case.of(
+        {name: measurements(table, name)[0] for name in by if name not in groups},
+        measurements(table, column)[0],
+        groups=groups,
+        weight=table.numbers(weight) if weight else None,
+    )
+    whole = (
+        np.isfinite(people.score) & np.isfinite(people.attributes).all(axis=1) & (people.weight > 0)
+    )
+    if whole.sum() < 2:
+        raise InputError(f"{table.name} has no people with a fair score and with {listed(by)}.")
+    if not whole.all():
+        message = (
+            f"{np.sum(~whole):,} rows of the reference lack a value or an attribute, "
+            f"and were left out."
+        )
+        table.findings.append(Finding("reference-rows-left-out", message))
+    people = people.take(whole)
+    codes = (group.codes for group in people.groups.values())
+    return of_people(
+        people.take(np.lexsort([people.weight, *codes, *people.attributes.T, people.score]))
+    )
+
+
+def read_breakdown(table: InputTable, settings: Settings) -> Breakdown:
+    if others := [
+        n for n in settings.reference_by if n not in (*settings.attributes, *settings.groups)
+    ]:
+        raise InputError(
+            f"reference_by names {listed(others)}, which is no attribute or group of this audit."
+        )
+    table.require(settings.reference_by)
+    table.wanted = [
+        h for h in table.headers if normalised(h) not in map(normalised, settings.reference_by)
+    ]
+    is_table = any(map(table.has, STATISTICS["mean"])) or _percentiles(table)
+    return _from_bands(table, settings) if is_table else _from_people(table, settings)
+
+
+def _shaped(stratum: Stratum, scores: Array, case: Case) -> Stratum:
+    """A mean and an sd say nothing of the shape, so the stratum borrows that of its own scores."""
+    if (
+        stratum.quantiles
+        or stratum.std is None
+        or case.scale.name != "difference"
+        or not np.ptp(scores)
+    ):
+        return stratum
+    own = np.quantile(scores, LEVELS)
+    standard = (own - own.mean()) / (own.std() or 1)
+    return replace(stratum, quantiles=tuple(stratum.mean + stratum.std * standard))
+
+
+def pooled(breakdown: Breakdown, case: Case) -> tuple[Breakdown, WeightedSample]:
+    """The breakdown without strata that hold none of this case's rows, and its one distribution."""
+    if (people := breakdown.people) is not None:
+        return breakdown, WeightedSample.of(
+            people.score, people.weight if people.weighted else None
+        )
+    partitions, shares = [], []
+    for partition in breakdown.partitions:
+        held = [(stratum, rows) for stratum in partition if (rows := stratum.holds(case)).any()]
+        if len(held) < 2:
+            raise InputError(
+                f"Fewer than two of the reference's rows for {listed(partition[0].where)} match "
+                f"anyone in the data. They are {listed(stratum.name for stratum in partition)}."
+            )
+        partitions.append(tuple(_shaped(stratum, case.score[rows], case) for stratum, rows in held))
+        shares.append([case.weight[rows].sum() for _, rows in held])
+    widest = max(range(len(shares)), key=lambda at: sum(shares[at]))
+    values = [stratum.quantiles or (stratum.mean,) for stratum in partitions[widest]]
+    weights = [
+        np.full(len(v), share / len(v)) for v, share in zip(values, shares[widest], strict=True)
+    ]
+    size = sum(stratum.size or np.inf for stratum in partitions[widest])
+    sample = replace(WeightedSample.of(np.concatenate(values), np.concatenate(weights)), size=size)
+    return Breakdown(tuple(partitions)), sample
+
+
+def is_distribution(case: Case) -> bool:
+    """Whether the reference describes the spread of fair scores. If not, only its mean is used."""
+    if case.reference is None or case.scale.is_outcome(case.reference.values).any():
+        return False
+    partitions = case.breakdown.partitions if case.breakdown else ()
+    return all(stratum.quantiles for partition in partitions for stratum in partition)

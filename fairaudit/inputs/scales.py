@@ -1,0 +1,117 @@
+"""The scale that a case is judged on, and whether its score and labels share a unit at all."""
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Scale, WeightedSample
+from fairaudit.contract.scale import SCALES
+from fairaudit.contract.wording import number
+from fairaudit.errors import InputError, counted
+from fairaudit.inputs.settings import Columns
+
+FEWEST_LABELS = 5  # to say anything about their unit
+SPREAD_RATIO = 8  # between two ranges; a biased, noisy score is seldom over four times as wide
+TOTALS_RATIO = 8  # between the totals of a ratio; a year against a month is twelve
+SURELY = 4  # standard errors
+
+
+def _is_binary(values: Array) -> bool:
+    return bool(len(values) and ((values == 0) | (values == 1)).all())
+
+
+def _outside(values: Array, ends: tuple[float, float]) -> int:
+    return int(np.sum((values < ends[0]) | (values > ends[1])))
+
+
+def scale_of(case: Case, settings: Columns) -> Scale:
+    labels, name = case.labels.value, settings.scale
+    if name == "auto":
+        outcomes = case.reference.values if case.reference and not len(labels) else labels
+        fits = settings.calibrate or not _outside(case.score, (0, 1))
+        name = "probability" if fits and _is_binary(outcomes) else "difference"
+    kind, tolerance = SCALES[name], settings.tolerance
+    if isinstance(tolerance, str) and name == "difference" and (len(labels) or case.reference):
+        raise InputError(
+            f"A tolerance of {tolerance} needs --scale ratio. Or give it in the score's unit."
+        )
+    if name != "difference" and not isinstance(tolerance, str) and (tolerance or 0) >= 1:
+        raise InputError(
+            f"On the {name} scale a tolerance is a fraction, so {tolerance:g} is {tolerance:.0%}. "
+            f"Write {tolerance:g}% or {(tolerance or 0) / 100:g}."
+        )
+    if wrong := _outside(labels, kind.label_range):
+        raise InputError(
+            f"The {name} scale cannot take {counted(wrong, 'label')} {_beyond(kind.label_range)}."
+        )
+    if (
+        name == "ratio"
+        and not settings.calibrate
+        and (wrong := _outside(case.score, kind.label_range))
+    ):
+        raise InputError(f"The ratio scale cannot take {counted(wrong, 'score')} below 0.")
+    low, high = settings.bounds or (None, None)
+    bounds = (-np.inf if low is None else low, np.inf if high is None else high)
+    if settings.calibrate and _outside(labels, bounds):
+        bounds = Scale.bounds  # they are the raw score's, and a corrected one is in another unit
+    elif not settings.calibrate and (wrong := _outside(case.score, bounds)):
+        raise InputError(
+            f"The bounds say that no score is {_beyond(bounds)}, but {wrong:,} are. Mend the "
+            "bounds, or name a code with --missing."
+        )
+    return kind(bounds, settings.unit, settings.favourable)
+
+
+def _beyond(ends: tuple[float, float]) -> str:
+    sides = zip(("below", "above"), ends, strict=True)
+    return " or ".join(f"{side} {end:g}" for side, end in sides if np.isfinite(end))
+
+
+def _middle(sample: WeightedSample) -> Array:
+    return sample.quantile([0.05, 0.95])
+
+
+def unlike_ranges(sample: WeightedSample, score: WeightedSample) -> str | None:
+    """How two ranges differ, if they are too unlike to be in one unit."""
+    (low, high), (start, end) = _middle(sample), _middle(score)
+    narrow, wide = sorted([high - low, end - start])
+    if max(low - end, start - high) > wide or 0 < narrow * SPREAD_RATIO < wide:
+        return (
+            f"mostly run from {number(low, 2)} to {number(high, 2)}, the scores from "
+            f"{number(start, 2)} to {number(end, 2)}"
+        )
+    return None
+
+
+def other_unit(case: Case) -> str | None:
+    """Why the labels are plainly in another unit than the score, if they are.
+
+    A wide spread alone is not plain, since outcomes scatter far around their expected values.
+    """
+    labelled, scale = case.take(case.labelled), case.scale
+    binary = _is_binary(labelled.fair) and np.ptp(labelled.fair) + len(labelled) > FEWEST_LABELS
+    if scale.name == "probability" or (binary and scale.name == "difference"):
+        # A linear model of a probability may stray a little beyond it.
+        stray = 0 if scale.name == "probability" else 0.5
+        if len(labelled) and _outside(case.score, (-stray, 1 + stray)):
+            return "are outcomes or probabilities, but the scores do not lie between 0 and 1"
+        return None
+    if len(labelled) < FEWEST_LABELS:
+        return None
+    labels, scores = (
+        WeightedSample.of(v, labelled.label_weight) for v in (labelled.fair, labelled.score)
+    )
+    apart = (
+        abs(labels.mean - scores.mean)
+        > SURELY * np.hypot(labels.std, scores.std) / len(labelled) ** 0.5
+    )
+    if scale.name == "ratio":
+        low, high = sorted([labels.mean, scores.mean])
+        plain = apart and 0 < low * TOTALS_RATIO < high
+        return (
+            f"average {number(labels.mean, 2)}, the scores {number(scores.mean, 2)}"
+            if plain
+            else None
+        )
+    in_step = (
+        labels.std and scores.std and abs(np.corrcoef(labelled.fair, labelled.score)[0, 1]) > 0.7
+    )
+    return unlike_ranges(labels, scores) if apart or in_step else None
