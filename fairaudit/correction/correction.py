@@ -16,10 +16,14 @@ from safetensors import SafetensorError, safe_open
 
 from fairaudit import atomic
 from fairaudit.contract import Array, Case, Formula, Scale, State
+from fairaudit.correction.blind import BlindModel
+from fairaudit.correction.curve import Curve
 from fairaudit.correction.description import Description
 from fairaudit.correction.model import (
+    CALIBRATION,
     CHUNK,
     BaselineModel,
+    CalibratedModel,
     Model,
     NoFormulaError,
     restored_component,
@@ -73,7 +77,7 @@ class Correction:
         return Correction, (self._description, self._state)
 
     def __repr__(self) -> str:
-        parts = " + ".join(part.name for part in self._description.components)
+        parts = " + ".join(part.name for part in self._description.components) or "blind"
         return f"<fairaudit.Correction of {self._columns.score!r}: {parts}>"
 
     @cached_property
@@ -84,6 +88,16 @@ class Correction:
     def _model(self) -> Model:
         if not isinstance(self._source, dict):
             return self._source
+        model = self._uncalibrated()
+        return (
+            CalibratedModel(Curve(self._state[CALIBRATION]), model)
+            if CALIBRATION in self._state
+            else model
+        )
+
+    def _uncalibrated(self) -> Model:
+        if self._description.kind == "blind":
+            return BlindModel.restored(self._state, self._scale)
         parts = [installed(part) for part in self._description.components]
         if self._description.kind == "baseline":
             fitted = restored_component(parts[0], under("baseline.", self._state))

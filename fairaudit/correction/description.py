@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from fairaudit.contract import Scale
+from fairaudit.contract.scale import SCALES
 from fairaudit.correction.schema import Schema
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.registry import Described
@@ -12,7 +13,7 @@ from fairaudit.version import FORMAT_VERSION, METHOD_VERSION
 
 
 class StoredScale(Frozen):
-    name: Literal["difference"] = "difference"
+    name: Literal["difference", "ratio", "probability"] = "difference"
     bounds: tuple[Maybe, Maybe] = (None, None)
     unit: str | None = None
     favourable: Literal["high", "low"] | None = None
@@ -24,7 +25,7 @@ class StoredScale(Frozen):
     def restored(self) -> Scale:
         low, high = self.bounds
         bounds = (-np.inf if low is None else low, np.inf if high is None else high)
-        return Scale(bounds, self.unit, self.favourable)
+        return SCALES[self.name](bounds, self.unit, self.favourable)
 
 
 class Description(Frozen):
@@ -32,7 +33,7 @@ class Description(Frozen):
 
     format_version: int = FORMAT_VERSION
     method_version: int = METHOD_VERSION
-    kind: Literal["two-step", "baseline"]
+    kind: Literal["two-step", "baseline", "blind"]
     components: tuple[Described, ...]
     columns: Schema
     scale: StoredScale = StoredScale()

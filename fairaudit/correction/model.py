@@ -1,15 +1,17 @@
 """What every kind of fitted correction can do, and the simplest kind: a baseline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, Formula, HasFormula, State
+from fairaudit.correction.curve import Curve
 from fairaudit.errors import InputError
 from fairaudit.registry import Component
 
+CALIBRATION = "calibration"
 CHUNK = 16_384  # rows whose columns stay in the processor's cache through a whole formula
 
 
@@ -72,6 +74,24 @@ def require_row_by_row(component: Component) -> None:
         raise InputError(
             f"The {component} works on a whole batch, not row by row. Use --reestimate."
         )
+
+
+@dataclass(frozen=True)
+class CalibratedModel:
+    """Another model, behind a curve that maps the score to the labels' unit."""
+
+    curve: Curve
+    inner: Model
+
+    def estimate(self, case: Case, reestimate: bool = False) -> Array:
+        return self.inner.estimate(case.with_score(self.curve(case.score)), reestimate)
+
+    def formula(self) -> Formula:
+        inner = self.inner.formula()
+        return lambda rows: inner(replace(rows, score=self.curve(rows.score)))
+
+    def state(self) -> State:
+        return {CALIBRATION: self.curve.table, **self.inner.state()}
 
 
 @dataclass(frozen=True)

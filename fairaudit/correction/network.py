@@ -24,11 +24,20 @@ def network_state(refiner: Component, network: Any) -> State:
         return {name: np.array(value.cpu().numpy(), order="C") for name, value in tensors.items()}
 
 
-def batch_of(rows: Rows, estimate: Array, start: Array, device: str) -> Batch:
+def batch_of(
+    rows: Rows, estimate: Array, start: Array, device: str, weight: Array | None = None
+) -> Batch:
     """From standardised columns."""
     none = np.empty((len(start), 0))
     attributes, features = (np.column_stack([none, *c]) for c in (rows.attributes, rows.features))
-    arrays = (attributes, features, rows.score, estimate, start)
+    arrays = (
+        attributes,
+        features,
+        rows.score,
+        estimate,
+        start,
+        np.ones(len(start)) if weight is None else weight,
+    )
     return Batch(*(torch.tensor(array, device=device) for array in arrays))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,14 +77,24 @@ class Schema(Frozen):
             id=id,
             attributes=tuple(case.attribute_names),
             features=coding,
-            groups={},
+            groups={name: group.names for name, group in case.groups.items()},
             instruments=tuple(case.instrument_names),
             ranges={name: _range(tame(values)) for name, values in numeric.items()},
         )
 
     def missing_as(self, missing: list[str], found: dict[str, list[float]]) -> Schema:
         codes = {name: (*numeric_codes(missing), *found.get(name, ())) for name in self.numeric}
-        return self.model_copy(update={"missing": tuple(missing), "codes": codes})
+        return self.changed(missing=tuple(missing), codes=codes)
+
+    def changed(self, **fields: object) -> Schema:
+        """A copy, which unlike pydantic's own keeps nothing that was cached."""
+        return Schema.model_validate(
+            {name: getattr(self, name) for name in Schema.model_fields} | fields
+        )
+
+    def blind(self) -> Schema:
+        ranges = {name: ends for name, ends in self.ranges.items() if name not in self.attributes}
+        return self.changed(attributes=(), groups={}, instruments=(), ranges=ranges)
 
     @cached_property
     def required(self) -> list[str]:
@@ -112,9 +123,20 @@ class Schema(Frozen):
                 columns[name] = name, None
         return dict(sorted(columns.items()))
 
+    @staticmethod
+    def unknown(group: str, rows: int) -> Array:
+        message = (
+            f"The rows have no column {group!r}, so they are corrected as of unknown category."
+        )
+        warnings.warn(message, stacklevel=6)
+        return np.full(rows, -1)
+
     def read(self, table: InputTable) -> Given:
         table.require([*self.numeric, *self.features])
-        codes = {name: table.codes(name, names) for name, names in self.categorical.items()}
+        codes = {
+            name: table.codes(name, names) if table.has(name) else self.unknown(name, len(table))
+            for name, names in self.categorical.items()
+        }
         return Given({name: table.numbers(name) for name in self.numeric}, codes)
 
     def rows(self, given: Given) -> tuple[Rows, Array, Array]:

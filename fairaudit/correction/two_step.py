@@ -20,6 +20,7 @@ from fairaudit.contract import (
     State,
 )
 from fairaudit.contract.robust import is_wild
+from fairaudit.correction.feed import Feed
 from fairaudit.correction.model import (
     NoFormulaError,
     fit_component,
@@ -30,7 +31,6 @@ from fairaudit.correction.model import (
     restored_component,
     under,
 )
-from fairaudit.correction.scaling import Scaling
 from fairaudit.errors import InputError
 from fairaudit.registry import Component
 
@@ -40,37 +40,22 @@ def linked(case: Case) -> Case:
     return case.unsupervised().with_score(case.scale.link(case.score))
 
 
+def trainable(case: Case) -> Array:
+    """False for an absurd score, and for a zero that no factor can change."""
+    return np.asarray(~is_wild(case.scale.link(case.score)) & (case.scale.mass(case.score) > 0))
+
+
 def fit_estimator(estimator: Component, case: Case, seed: int) -> Any:
     estimator.require(case)
-    case = linked(case)
-    if "grid" not in estimator.spec.needs and (wild := is_wild(case.score)).any():
-        case = case.take(~wild)
-    return fit_component(estimator, case, seed)
+    if "grid" not in estimator.spec.needs and not (kept := trainable(case)).all():
+        case = case.take(kept)
+    return fit_component(estimator, linked(case), seed)
 
 
 def grid_of(refiner: Component, case: Case) -> tuple[tuple[int, ...] | None, Array | None]:
     """The grid's shape and the order of its rows, if the refiner needs one."""
     grid = case.grid() if "grid" in refiner.spec.needs else None
     return (None, None) if grid is None else (tuple(len(axis) for axis in grid[0]), grid[1])
-
-
-@dataclass(frozen=True)
-class Feed:
-    """Turns rows, with their local estimate, into what a refiner is given."""
-
-    scale: Scale
-    scaling: Scaling
-    from_estimate: bool
-
-    def __call__(self, rows: Rows, estimate: Array) -> tuple[Rows, Array, Array]:
-        """Standardised (rows, estimate, start)."""
-        standard = self.scaling.rows(replace(rows, score=self.scale.link(rows.score)))
-        estimate = self.scaling.standardised(estimate)
-        return standard, estimate, estimate if self.from_estimate else standard.score
-
-    def score(self, output: Array) -> Array:
-        """A refiner's output, back in the score's unit."""
-        return self.scale.inverse(self.scaling.restored(output))
 
 
 @dataclass(frozen=True)
@@ -147,11 +132,9 @@ class TwoStepModel:
         return corrected
 
     def state(self) -> State:
-        core = {
-            "scaling": np.column_stack([self.feed.scaling.centre, self.feed.scaling.spread]),
+        core = self.feed.state() | {
             "sizes": np.array([self.layout.attributes, self.layout.features]),
             "grid": np.array(self.layout.grid or (), dtype=np.int64),
-            "from_estimate": np.array(self.feed.from_estimate),
             "shift": np.array(self.shift),
         }
         return (
@@ -166,14 +149,15 @@ class TwoStepModel:
     ) -> TwoStepModel:
         core = under("core.", state)
         attributes, features = core["sizes"].tolist()
-        centre, spread, *_ = core["scaling"].T  # format 1 kept each column's range here too
+        feed = Feed.restored(core, scale)
+        groups = tuple(len(dummies.codes) for dummies in feed.dummies)
         return cls(
             estimator=estimator,
             refiner=refiner,
             fitted_estimator=restored_component(estimator, under("estimator.", state)),
             refiner_state=under("refiner.", state),
-            layout=Layout(attributes, features, tuple(core["grid"].tolist()) or None),
-            feed=Feed(scale, Scaling(centre, spread), bool(core["from_estimate"])),
+            layout=Layout(attributes, features, tuple(core["grid"].tolist()) or None, groups),
+            feed=feed,
             shift=float(core["shift"]),
             seed=seed,
         )

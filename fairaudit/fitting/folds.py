@@ -45,3 +45,14 @@ def half_width(estimate: Array, labelled: Case, coverage: float) -> float:
     needed = coverage * (len(weight) + 1)
     at = np.searchsorted(np.cumsum(weight[order] / weight.mean()), needed - 1e-9)
     return float(misses[order[at]]) if at < len(order) else np.nan
+
+
+def spread_rows(case: Case, usable: Array, most: int) -> Array:
+    """Rows that stand for the population, evenly spread through its order and drawn by weight."""
+    rows = np.flatnonzero(usable & case.representative)
+    if len(rows) <= most and not case.weighted:
+        return rows
+    ends = np.cumsum(case.weight[rows])
+    return np.asarray(
+        rows[np.searchsorted(ends, (np.arange(most) + 0.5) * ends[-1] / most, "right")]
+    )

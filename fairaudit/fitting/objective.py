@@ -9,6 +9,7 @@ import torch
 from fairaudit.contract import Batch, Penalised
 from fairaudit.errors import PluginError
 from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.targets import Targets
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Objective:
     batch: Batch
     population: int
     label_rows: torch.Tensor
-    fair: torch.Tensor
+    targets: Targets
     distance: Callable[[torch.Tensor], torch.Tensor] | None
 
     def rows(self, index: slice | torch.Tensor) -> Batch:
@@ -47,7 +48,7 @@ class Objective:
                     raise PluginError(
                         f"The {distance} returned NaN, infinity or no scalar at step {step}."
                     )
-        fidelity = (output[self.label_rows] - self.fair).square().sum()
+        fidelity = self.targets.loss(output[self.label_rows])
         return torch.stack([fidelity, transport, penalty])
 
     def diverged(self, step: int, symptom: str) -> PluginError:

@@ -1,10 +1,12 @@
 """What fitting hands on. Its arrays are in score units, so that no later stage needs torch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from fairaudit.contract import Array, Finding, WeightedSample
+import numpy as np
+
+from fairaudit.contract import Array, Case, Finding, WeightedSample
 from fairaudit.correction.correction import Correction
 from fairaudit.correction.model import Model
 from fairaudit.registry import Described
@@ -12,6 +14,7 @@ from fairaudit.registry import Described
 UNCORRECTED = "uncorrected"
 CORRECTED = "corrected"
 LABELS_ONLY = "labels-only"
+SIGHTED = "sighted"  # beside a blind correction, the one that reads the attributes
 
 Scores = Callable[[Array | slice], Array]  # a fit's scores for these rows of its own case
 
@@ -59,6 +62,20 @@ class TrainingRun:
     shift: float
 
 
+def blind_name(bias_weight: float) -> str:
+    return f"blind {bias_weight:g}"
+
+
+@dataclass(frozen=True)
+class BlindRun:
+    """By the weight on the bias: the bias left against the sighted fit, and each fit's scores."""
+
+    chosen: float
+    bias: dict[float, float]
+    uncorrected_bias: float
+    scores: dict[float, Scores]
+
+
 @dataclass(frozen=True)
 class Learnt:
     """One fit. `rivals` are fits that it is compared with, and `training` retraces it."""
@@ -68,6 +85,8 @@ class Learnt:
     findings: Callable[[], list[Finding]]
     rivals: Callable[[], dict[str, Scores]] = dict
     training: Callable[[bool], TrainingRun] | None = None  # given whether to train specialists
+    blind: BlindRun | None = None
+    warm: bool = False  # whether it went on from an earlier correction
 
 
 class Learner(Protocol):
@@ -84,4 +103,13 @@ class Outcome:
     heldout: dict[str, Array]  # per method, one value per label; empty with too few labels
     training: TrainingRun | None
     components: list[Described]
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
+    warm: bool
+    blind: BlindRun | None
+    along_blind: dict[str, Array]  # held-out values of the blind fits, by `blind_name`
+
+    def unseen(self, case: Case) -> Array:
+        """The corrected scores, with each labelled row's from a fit that never saw its label."""
+        scores = np.array(self.estimates[CORRECTED])
+        scores[case.labelled] = self.heldout.get(CORRECTED, np.nan)
+        return scores

@@ -8,7 +8,7 @@ from fairaudit.contract import Array, WeightedSample
 from fairaudit.fitting.training import Trained
 
 FIRST_WEIGHT = 0.3  # λ is first tried at this × labels × the labels' residual spread
-ALLOWED_RISE = 0.02  # of L + Ω, above the labels-only fit
+ALLOWED_RISE = 0.005  # of L + Ω, above the labels-only fit
 WEIGHT_TRIES = 5  # each a third of the last
 # Smoothing away real merit costs more than keeping some noise, so the raw score wins near ties.
 CLEARLY_BETTER = 0.8  # the estimate's left-out error must be below this share of the score's
@@ -50,6 +50,12 @@ def affordable_weight(
         if joint.terms.cost <= (1 + ALLOWED_RISE) * least:
             break
     return float(weight), joint
+
+
+def surely_worse(start: Array, score: Array, fair: Array) -> bool:
+    """Whether the labels show that a start is farther from them than the score, offsets apart."""
+    ours, raw = ((gap - gap.mean()) ** 2 for gap in (start - fair, score - fair))
+    return bool(np.mean(ours - raw) > SURPRISING * np.std(ours - raw) / np.sqrt(len(fair)))
 
 
 def shift_to_reference(mean: float, mean_variance: float, reference: WeightedSample) -> float:

@@ -37,7 +37,7 @@ class _Run:
         self.curve: Curve = {}
         self.latest = self.measure()
         self.initial = self.latest.weighted(factors)
-        missing_by_one = Terms(len(objective.fair), 1, 0).weighted(factors)
+        missing_by_one = Terms(len(objective.label_rows), 1, 0).weighted(factors)
         self.ceiling = BLOW_UP * (abs(self.initial) + missing_by_one)
 
     def measure(self) -> Terms:

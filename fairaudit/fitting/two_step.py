@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import optimize
 
 from fairaudit.contract import (
     Array,
     Case,
     ClosedForm,
+    Finding,
     HasTraining,
     Layout,
     ManyStarts,
@@ -20,20 +22,27 @@ from fairaudit.contract import (
 )
 from fairaudit.contract.robust import is_wild
 from fairaudit.correction.correction import Correction
+from fairaudit.correction.curve import Curve
+from fairaudit.correction.feed import Feed, Start
 from fairaudit.correction.network import batch_of, build_network, network_state
 from fairaudit.correction.runtime import require_device, seeded, single_threaded
-from fairaudit.correction.scaling import Scaling
-from fairaudit.correction.two_step import Feed, TwoStepModel, fit_estimator, grid_of, linked
-from fairaudit.fitting import selection
+from fairaudit.correction.schema import Schema
+from fairaudit.correction.two_step import TwoStepModel, fit_estimator, grid_of, linked, trainable
+from fairaudit.fitting import selection, start, transport
+from fairaudit.fitting.folds import spread_rows
 from fairaudit.fitting.objective import Objective
 from fairaudit.fitting.outcome import LABELS_ONLY, Learnt, Scores, Terms, TrainingRun
 from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.targets import targets_of
 from fairaudit.fitting.training import Trained, train
+from fairaudit.fitting.warm import Warm, warm_start
+from fairaudit.inputs.breakdown import is_distribution
 
 DISTANCE_ROWS = 10_000  # W sees this many rows, evenly spread through the score's order
 UNSUPERVISED_WEIGHT = 100.0  # λ without labels: large, since only the prior opposes W
 WEIGHT_PER_LABEL = 0.1  # for refiners with no closed form to measure λ's cost against
 SPECIALIST_EPOCHS = 200  # a floor, so that cutting the epochs cannot weaken the theorem's check
+FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 TRADE_OFF_FACTORS = (0.25, 4.0, 16.0)  # other λ, as multiples of the chosen one, for the report
 
 
@@ -54,28 +63,36 @@ class TwoStepLearner:
     """Does the work that needs no labels once; `learn` does all the rest afresh."""
 
     def __init__(
-        self, recipe: Recipe, case: Case, seed: int, earlier: Correction | None = None
+        self,
+        recipe: Recipe,
+        case: Case,
+        seed: int,
+        columns: Schema,
+        earlier: Correction | None = None,
     ) -> None:
         self.recipe, self.case, self.seed = recipe, case, seed
         self.device = recipe.method.device
         require_device(self.device)
         for part in (recipe.refiner, recipe.distance):
             part.require(case)
-        self.rows = Rows.of(case)
+        self.rows, self.usable = Rows.of(case), trainable(case)
         grid, self.grid_order = grid_of(recipe.refiner, case)
         self.by_row = recipe.refiner.spec.row_by_row and self.grid_order is None
-        self.layout = Layout(case.attributes.shape[1], case.features.shape[1], grid)
-        self.scaling, self.earlier_state = Scaling.of(self.rows), None
-        if earlier is not None and isinstance(earlier._model, TwoStepModel):
-            self.scaling = earlier._model.feed.scaling
-            self.earlier_state = earlier._model.refiner_state
+        self.feed = Feed.of(case, self.usable)
+        groups = tuple(len(dummies.codes) for dummies in self.feed.dummies)
+        self.layout = Layout(
+            len(self.rows.attributes), len(self.rows.features) + sum(groups), grid, groups
+        )
+        self.warm = earlier and warm_start(earlier, recipe, columns, self.feed, self.layout)
+        self.feed = self.warm.feed if isinstance(self.warm, Warm) else self.feed
+        self.scaling = self.feed.scaling
         self.fitted_estimator = fit_estimator(recipe.estimator, case, seed)
         self.estimate = recipe.estimator.estimate(self.fitted_estimator, linked(case))
-        self.usable = ~is_wild(case.score)
-        rows = np.flatnonzero(self.usable & case.representative)
-        if len(rows) > DISTANCE_ROWS:
-            rows = rows[((np.arange(DISTANCE_ROWS) + 0.5) * len(rows) / DISTANCE_ROWS).astype(int)]
-        self.distance_rows = rows
+        self.distance_rows = spread_rows(case, self.usable, DISTANCE_ROWS)
+        self.strata = [
+            one for part in (case.breakdown.partitions if case.breakdown else ()) for one in part
+        ]
+        self.has_spread = is_distribution(case)
         self.refiner, self.distance = recipe.refiner.create(), recipe.distance.create()
         self.defaults = (
             self.refiner.training if isinstance(self.refiner, HasTraining) else Training()
@@ -99,60 +116,139 @@ class TwoStepLearner:
             (recipe.refiner, fit.joint.network),
             (recipe.distance, self.distance),
         ]
+        dropped = f"The correction was fitted afresh, and not from the earlier one: {self.warm}."
+        own = [Finding("warm-start-dropped", dropped, "note")] * isinstance(self.warm, str)
         return Learnt(
+            warm=isinstance(self.warm, Warm),
             model=model,
             scores=self._scores(model),
-            findings=lambda: [found for part, made in speakers for found in part.findings(made)],
+            findings=lambda: (
+                own + [found for part, made in speakers for found in part.findings(made)]
+            ),
             rivals=rivals,
             training=lambda compare: self._retraced(fit, specialist() if compare else None),
         )
 
     def fit(self, label_rows: Array, reference: WeightedSample | None) -> Fit:
-        label_rows = label_rows[self.usable[label_rows]]
-        if reference is not None:
-            values = self.scaling.standardised(reference.values)
-            reference = replace(WeightedSample.of(values, reference.weights), size=reference.size)
+        rows = label_rows[self.usable[label_rows]]
+        if self.recipe.method.distance_weight == 0:
+            reference = None
+        if self.case.scale.name == "difference":
+            rows = rows[
+                ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
+            ]
         with seeded(self.seed):
-            if self._reference_leads(label_rows, reference):
-                return self._fit_to_reference(label_rows, reference)
-            label_rows = label_rows[~is_wild(self.case.fair[label_rows])]
-            fit = self._fit_from(self._prefers_estimate(label_rows), label_rows, reference)
-        if reference is None or fit.distance_weight == 0 or fit.label_specialist is None:
-            return fit
+            if self._reference_leads(rows, reference):
+                fit = self._fit_to_reference(rows, reference)
+            else:
+                fit = self._fit_from(
+                    self._feed(self._prefers_estimate(rows), rows, reference), rows, reference
+                )
+        return replace(fit, shift=self._shift(fit, rows, reference))
+
+    def _shift(self, fit: Fit, rows: Array, reference: WeightedSample | None) -> float:
+        """What brings the mean to the fair one, as the labels and the reference know it."""
+        plain = self.case.scale.name == "difference"
+        if plain and (reference is None or (fit.label_specialist is None and self.has_spread)):
+            return 0.0
         with torch.no_grad():
-            mean = fit.joint.network(fit.objective.batch)[: fit.objective.population].mean()
-        variance = fit.joint.terms.cost / len(label_rows) ** 2
-        return replace(fit, shift=selection.shift_to_reference(float(mean), variance, reference))
+            output = fit.joint.network(fit.objective.batch).cpu().numpy()
+        everyone, own = (
+            output[: fit.objective.population],
+            output[fit.objective.label_rows.cpu().numpy()],
+        )
+
+        def mean(shift: float) -> float:
+            return float(fit.feed.score(everyone + shift).mean())
+
+        wanted = reference.mean if reference else mean(0)
+        if not self._reference_leads(rows, reference):
+            scale, weight, fitted = (
+                self.case.scale,
+                self.case.label_weight[rows],
+                fit.feed.score(own),
+            )
+            gaps = weight * scale.gap(fitted, self.case.fair[rows])
+            per_gap = np.mean(scale.mass(fit.feed.score(everyone))) / (weight @ scale.mass(fitted))
+            wanted = mean(0) - per_gap * gaps.sum()
+            variance = (
+                fit.joint.terms.cost * (self.scaling.unit / len(rows)) ** 2
+                if plain
+                else np.sum((per_gap * gaps) ** 2)
+            )
+            wanted += selection.shift_to_reference(wanted, variance, reference) if reference else 0
+        reach = FARTHEST_SHIFT / self.scaling.unit
+        if plain or not mean(-reach) < wanted < mean(reach):
+            return (wanted - mean(0)) / self.scaling.unit * plain
+        return float(optimize.brentq(lambda shift: mean(shift) - wanted, -reach, reach))
 
     def _reference_leads(self, rows: Array, reference: WeightedSample | None) -> bool:
         """Labels too few to fit a low-order trend can only choose among fits to the reference."""
-        if reference is None or self._fixed_weight(reference) == 0:
+        if reference is None or self.defaults.distance_weight == 0:
             return not len(rows)
         return len(rows) < selection.fewest_labels(self.layout.attributes)
 
-    def _feed(self, from_estimate: bool) -> Feed:
-        return Feed(self.case.scale, self.scaling, from_estimate)
+    def _given(self, feed: Feed, rows: Array) -> tuple[Rows, Array, Array]:
+        return feed(self.rows.at(rows), self.estimate[rows])
+
+    def _feed(self, from_estimate: bool, rows: Array, reference: WeightedSample | None) -> Feed:
+        """A start from the score is drawn toward the reference, unless the labels object."""
+        plain = replace(self.feed, from_estimate=from_estimate)
+        if from_estimate or reference is None or not (self.has_spread or self.strata):
+            return plain
+        drawn = Start(Curve(np.zeros((2, 1))))
+        if self.has_spread:
+            score = self.feed.standardised(self.case.score[self.distance_rows])
+            drawn = start.squeezed(score, transport.standardised(reference, self.feed))
+        if self.strata:
+            drawn = start.shifted(
+                drawn, self.feed, self.case.take(self.distance_rows), self.strata, len(self.case)
+            )
+        feed = replace(plain, start=drawn)
+        if len(rows) < selection.fewest_labels(self.layout.attributes):
+            return feed
+        scores = (one.score(self._given(one, rows)[2]) for one in (feed, plain))
+        return plain if selection.surely_worse(*scores, fair=self.case.fair[rows]) else feed
 
     def _prefers_estimate(self, rows: Array) -> bool:
         if self.recipe.start != "auto":
             return self.recipe.start == "estimate"
-        standard, estimate, start = self._feed(False)(self.rows.at(rows), self.estimate[rows])
-        fair = self.scaling.standardised(self.case.fair[rows])
+        if not self.layout.attributes or self.case.scale.is_outcome(self.case.fair[rows]).any():
+            return False
+        standard, estimate, score = self._given(self.feed, rows)
+        fair = self.feed.standardised(self.case.fair[rows])
         return selection.prefers_estimate(
-            np.column_stack(standard.attributes), start, estimate, fair
+            np.column_stack(standard.attributes), score, estimate, fair
         )
 
     def _fit_to_reference(self, rows: Array, reference: WeightedSample | None) -> Fit:
-        """Keep the raw score unless the estimate has the reference's spread and fits far better."""
-        if self.recipe.start != "auto" or reference is None:
-            return self._fit_from(self.recipe.start != "score", rows, reference)
-        raw = self._fit_from(False, rows, reference)
-        spread = self.estimate[self.distance_rows].std() / self.scaling.unit
-        if spread < selection.LEAST_SPREAD * reference.std:
-            return raw
-        smooth = self._fit_from(True, rows, reference)
-        closer = smooth.joint.terms.distance < selection.CLOSER * raw.joint.terms.distance
-        return smooth if closer else raw
+        """Keep the score unless the estimate has the reference's spread and fits it far better."""
+        chosen = self._feed(self.recipe.start == "estimate", rows, reference)
+        if self.recipe.start == "auto" and reference is not None and self.has_spread:
+            spread = self.estimate[self.distance_rows].std() / self.scaling.unit
+            if spread >= selection.LEAST_SPREAD * transport.standardised(reference, self.feed).std:
+                raw, smooth = (
+                    self._fit_from(replace(self.feed, from_estimate=f), rows, reference)
+                    for f in (False, True)
+                )
+                if smooth.joint.terms.distance < selection.CLOSER * raw.joint.terms.distance:
+                    return smooth
+        return self._fit_from(chosen, rows, reference)
+
+    def _transport(
+        self, feed: Feed, rows: Array, begin: Array, reference: WeightedSample | None
+    ) -> transport.Transport | None:
+        with self.recipe.distance.blamed(), seeded(self.seed) as rng:
+            if reference is not None and self.strata:
+                return transport.by_strata(
+                    self.strata, self.case.take(rows), begin, feed, self.distance, rng
+                )
+            if reference is not None and self.has_spread:
+                prepared: transport.Transport = self.distance.prepare(
+                    transport.standardised(reference, feed), rng
+                )
+                return prepared
+        return None
 
     def _objective(
         self, feed: Feed, label_rows: Array, reference: WeightedSample | None
@@ -163,30 +259,39 @@ class TwoStepLearner:
         else:
             rows = np.arange(len(self.case)) if self.grid_order is None else self.grid_order
             population, labels_at = len(rows), np.argsort(rows)[label_rows]
-        distance = None
-        if reference is not None:
-            with self.recipe.distance.blamed(), seeded(self.seed) as rng:
-                distance = self.distance.prepare(reference, rng)
-        batch = batch_of(*feed(self.rows.at(rows), self.estimate[rows]), self.device)
-        fair = self.scaling.standardised(self.case.fair[label_rows])
-        at, fair_tensor = (torch.from_numpy(array).to(self.device) for array in (labels_at, fair))
-        return Objective(self.recipe, batch, population, at, fair_tensor, distance)
+        standard, estimate, begin = self._given(feed, rows)
+        labels = self.case.fair[label_rows], self.case.label_weight[label_rows]
+        targets = targets_of(feed, standard.at(labels_at), begin[labels_at], *labels)
+        weight = np.ones(len(rows))
+        weight[labels_at] = targets.weight
+        return Objective(
+            recipe=self.recipe,
+            batch=batch_of(standard, estimate, begin, self.device, weight),
+            population=population,
+            label_rows=torch.from_numpy(labels_at).to(self.device),
+            targets=targets,
+            distance=self._transport(feed, rows[:population], begin[:population], reference),
+        )
 
     def _initial(self, objective: Objective, with_labels: bool) -> Any:
-        network = build_network(self.recipe.refiner, self.layout, self.seed, self.earlier_state)
+        state = self.warm.state if isinstance(self.warm, Warm) else None
+        network = build_network(self.recipe.refiner, self.layout, self.seed, state)
         with self.recipe.refiner.blamed(), single_threaded():
             network.to(self.device)
             if isinstance(network, ClosedForm):
                 shown = slice(None if with_labels else 0)
                 population = objective.rows(slice(objective.population))
-                labelled = objective.rows(objective.label_rows[shown])
-                network.initialise(population, labelled, objective.fair[shown])
+                fair = torch.tensor(objective.targets.fair[shown], device=self.device)
+                network.initialise(population, objective.rows(objective.label_rows[shown]), fair)
         return network.to(self.device)
 
-    def _fit_from(self, from_estimate: bool, rows: Array, reference: WeightedSample | None) -> Fit:
-        feed, unaided = self._feed(from_estimate), self._reference_leads(rows, reference)
-        objective = self._objective(feed, rows, reference)
-        initial, weight = self._initial(objective, not unaided), self._fixed_weight(reference)
+    def _fit_from(self, feed: Feed, rows: Array, reference: WeightedSample | None) -> Fit:
+        objective, unaided = (
+            self._objective(feed, rows, reference),
+            self._reference_leads(rows, reference),
+        )
+        initial = self._initial(objective, not unaided)
+        weight = 0.0 if objective.distance is None else self._fixed_weight()
         if unaided:
             weight = UNSUPERVISED_WEIGHT if weight is None else weight
             joint = self._best_of_starts(initial, objective, Terms(1, weight, 1), self.training)
@@ -199,17 +304,17 @@ class TwoStepLearner:
             start = initial if specialist is None else specialist.network
             return train(start, objective, Terms(1, weight, 1), self.training)
 
-        if weight is None and specialist is not None:
+        if weight == 0 and specialist is not None:
+            joint = specialist
+        elif weight is None and specialist is not None:
             weight, joint = selection.affordable_weight(specialist, len(rows), train_with)
         else:
             weight = WEIGHT_PER_LABEL * len(rows) if weight is None else weight
             joint = train_with(weight)
         return Fit(objective, feed, initial, weight, joint, specialist)
 
-    def _fixed_weight(self, reference: WeightedSample | None) -> float | None:
+    def _fixed_weight(self) -> float | None:
         """λ if the user or the refiner sets it. L is in squared score units and W in plain ones."""
-        if reference is None:
-            return 0.0
         given = self.recipe.method.distance_weight
         weight = self.defaults.distance_weight if given == "auto" else given
         return None if weight is None else weight / self.scaling.unit
@@ -230,7 +335,7 @@ class TwoStepLearner:
 
     def _label_specialist(self, fit: Fit) -> Trained | None:
         """θ_L, trained on L + Ω, if there are labels."""
-        if fit.label_specialist is not None or not len(fit.objective.fair):
+        if fit.label_specialist is not None or not len(fit.objective.label_rows):
             return fit.label_specialist
         if fit.distance_weight == 0:
             return fit.joint

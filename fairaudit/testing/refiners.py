@@ -8,6 +8,7 @@ import torch
 from fairaudit.contract import Array, Batch, RefinerHasFormula, Rows
 from fairaudit.correction.correction import corrected_case
 from fairaudit.correction.network import build_network, network_state, output_of
+from fairaudit.correction.schema import Schema
 from fairaudit.fitting.door import fit_correction
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.fitting.two_step import Fit, TwoStepLearner
@@ -29,7 +30,7 @@ def _corrected(refiner: Component) -> Array:
 def _trained(refiner: Component) -> tuple[TwoStepLearner, Fit]:
     """The module itself, which a correction does not keep."""
     case = sample_case(refiner)
-    learner = TwoStepLearner(_recipe(refiner), case, seed=1)
+    learner = TwoStepLearner(_recipe(refiner), case, 1, Schema.of(case))
     return learner, learner.fit(np.flatnonzero(case.labelled), case.reference)
 
 

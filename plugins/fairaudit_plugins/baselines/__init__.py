@@ -26,7 +26,7 @@ def fairaudit_baselines() -> Iterator[BaselineSpec]:
     )
     yield BaselineSpec(
         name="linear",
-        summary="Least squares of the labels on the score, attributes and features.",
+        summary="Least squares of the labels on the score, attributes, features and groups.",
         factory=f"{__name__}.linear:Linear",
         needs=("labels",),
     )
@@ -35,11 +35,12 @@ def fairaudit_baselines() -> Iterator[BaselineSpec]:
         summary="Wasserstein repair toward independence from the attributes.",
         factory=f"{__name__}.parity:Parity",
         options=ParityOptions,
+        needs=("attributes",),
     )
     yield BaselineSpec(
         name="iv-landweber",
         summary="Nonparametric instrumental regression by Landweber iteration.",
         factory=f"{__name__}.landweber:Landweber",
         options=LandweberOptions,
-        needs=("instruments",),
+        needs=("instruments", "attributes"),
     )

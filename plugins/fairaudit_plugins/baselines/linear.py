@@ -2,23 +2,37 @@
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Options
-from fairaudit_plugins.stateful import Stateful
+from fairaudit.contract import Array, Case, Formula, Options, Rows
+from fairaudit_plugins.spectral.basis import combined
+from fairaudit_plugins.stateful import ByFormula
+
+FEWEST_LABELS = 3  # of a category that gets an offset
+MOST_CATEGORIES = 50
 
 
-def _inputs(case: Case) -> Array:
-    return np.column_stack([case.score, case.attributes, case.features])
+class Linear(ByFormula[Options]):
+    def _inputs(self, rows: Rows) -> list[Array]:
+        marks = [
+            np.equal(rows.groups[group], code).astype(float)
+            for group, code in self.learnt["marks"].tolist()
+        ]
+        return [rows.score, *rows.attributes, *rows.features, *marks]
 
-
-class Linear(Stateful[Options]):
     def fit(self, case: Case, rng: np.random.Generator) -> None:
-        labelled = case.take(case.labelled)
-        inputs, mean = _inputs(labelled), labelled.fair.mean()
-        centre = inputs.mean(axis=0)
+        labelled, marks = case.take(case.labelled), []
+        for at, group in enumerate(labelled.groups.values()):
+            counts = np.bincount(group.codes + 1)
+            largest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+            marks += [(at, code - 1) for code in largest if counts[code] >= FEWEST_LABELS]
+        self.learnt = {"marks": np.array(marks, dtype=int).reshape(-1, 2)}
+        inputs = np.column_stack(self._inputs(Rows.of(labelled)))
+        weight = labelled.label_weight / labelled.label_weight.sum()
+        centre, mean, root = weight @ inputs, weight @ labelled.fair, np.sqrt(weight)
         scale = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
-        slopes = np.linalg.lstsq((inputs - centre) / scale, labelled.fair - mean, rcond=1e-9)[0]
-        self.learnt = {"centre": centre, "slopes": slopes / scale, "mean": np.array(mean)}
+        design = (inputs - centre) / scale * root[:, None]
+        slopes = np.linalg.lstsq(design, root * (labelled.fair - mean), rcond=1e-9)[0] / scale
+        self.learnt |= {"slopes": slopes, "level": np.array(mean - centre @ slopes)}
 
-    def estimate(self, case: Case) -> Array:
-        centred = _inputs(case) - self.learnt["centre"]
-        return np.asarray(self.learnt["mean"] + centred @ self.learnt["slopes"])
+    def formula(self) -> Formula:
+        slopes, level = self.learnt["slopes"], float(self.learnt["level"])
+        return lambda rows: combined(self._inputs(rows), slopes, rows.score * 0 + level)

@@ -20,11 +20,14 @@ def levels(count: int) -> Array:
     return (np.arange(count) + 0.5) / count
 
 
-def quantiles(values: Array, count: int) -> Array:
+def quantiles(values: Array, count: int, weights: Array | None = None) -> Array:
+    if weights is not None:
+        return np.quantile(values, levels(count), weights=weights, method="inverted_cdf")
     return np.take(np.sort(values), (levels(count) * len(values)).astype(int))
 
 
 def transported(values: Array, source: Array, target: Array) -> Array:
     """Map matching quantiles onto each other. Tied source quantiles share their targets' mean."""
     distinct, tie = np.unique(source, return_inverse=True)
-    return np.asarray(np.interp(values, distinct, np.bincount(tie, target) / np.bincount(tie)))
+    mapped: Array = np.interp(values, distinct, np.bincount(tie, target) / np.bincount(tie))
+    return mapped

@@ -5,6 +5,7 @@ This module says what f is, and needs no torch. `gp_network` trains it.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +46,20 @@ class GpRefiner:
         from fairaudit_plugins.refiners.gp_network import GpNetwork
 
         return GpNetwork(layout)
+
+    def widened(self, state: State, earlier: Layout, sources: Sequence[int]) -> State:
+        """Only 0/1 columns come and go, and those have a slope but no curve."""
+        count, at = earlier.attributes, np.array(sources, dtype=int)
+        first = 4 + count * (count + 5) // 2  # the weights before the features' slopes
+        head, slopes, smooth = np.split(state["weights"], [first, first + earlier.features])
+        inputs = np.array(
+            [*range(count), *np.where(at < 0, -1, count + at), count + earlier.features]
+        )
+        return state | {
+            "weights": np.concatenate([head, np.append(slopes, 0)[at], smooth]),
+            "warp": state["warp"][:, inputs],
+            "curve_sizes": np.append(state["curve_sizes"], 0)[inputs],
+        }
 
     def formula(self, layout: Layout, state: State) -> RefinerFormula:
         basis, weights = Basis.restored(state), state["weights"]

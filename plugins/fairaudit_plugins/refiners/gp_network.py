@@ -24,11 +24,21 @@ from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
 CHUNK = 5_000  # rows of the design that are held at once
 CURVE_COLUMNS = 192  # for the attributes' curves together, and SURFACE_COLUMNS for all surfaces:
 SURFACE_COLUMNS = 360  # enough for the paper's finest waves, and still quick to factor
-SIDE_CURVE_SIZE = 12  # sines for the score and for each feature
+SIDE_CURVE_SIZE = 12  # sines for the score, and for each of a few features
+FEATURE_COLUMNS = 100  # for the curves of many features together
 RANDOM_STARTS = 4
 # The amplitude expected of the constant and of each block, in standard deviations of the score.
 TYPICAL = {"constant": 0.3, "estimate": 0.3, "squares": 0.05, "slopes": 0.05}
 USUAL = 0.1
+# A start from the score holds people's own merit, which noisy labels can hardly improve on. So
+# anything but a plain trend is expected to be smaller, and a few labels cannot unlearn that.
+FROM_SCORE = {"constant": 0.3, "trend": 0.1, "start": 0.1, "features": 0.1, "group": 0.1}
+MODEST = 0.04
+SURE, UNSURE = 0.3, 1.5  # the spread of an amplitude's prior, in its logarithm
+HALFWAY_LABELS = 150  # that take it halfway from the one to the other
+TIED = 0.01  # without labels, how far f may move a start that the reference has already placed
+NOISY = 0.05  # labels that miss by this much, and number MANY_LABELS, need no search as exact ones
+MANY_LABELS = 200
 
 # Noisy labels with a gentle bias, and exact labels of an intricate fair score.
 GUESSES = (
@@ -59,6 +69,15 @@ class Columns:
             )
         )
         return cls(Rows(score, tuple(attributes.T), tuple(features.T)), estimate, start)
+
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether the start is a local estimate, and not the score or a map of it."""
+        return np.array_equal(self.start, self.estimate) and not self.is_raw
+
+    @property
+    def is_raw(self) -> bool:
+        return np.array_equal(self.start, self.rows.score)
 
     def blocks(self) -> dict[str, list[Array]]:
         constant = {"constant": [np.ones(len(self.start))]}
@@ -129,24 +148,46 @@ class GpNetwork(torch.nn.Module):
 
     def initialise(self, population: Batch, labelled: Batch, fair: torch.Tensor) -> None:
         if len(fair):
-            self._fit_labels(Columns.of(population), Columns.of(labelled), fair.cpu().numpy())
+            weight = torch.ones_like(fair) if labelled.weight is None else labelled.weight
+            self._fit_labels(
+                Columns.of(population),
+                Columns.of(labelled),
+                *(t.cpu().numpy() for t in (fair, weight)),
+            )
         else:
             self._keep_low_order(Columns.of(population))
 
-    def _fit_labels(self, population: Columns, labelled: Columns, fair: Array) -> None:
+    def _terms(self, labelled: Columns, basis: Basis) -> list[Term]:
+        """The prior on f. Each group's columns share an amplitude of their own."""
+        widths = [(name, len(block)) for name, block in labelled.blocks().items()]
+        widths[-1:] = [("features", widths[-1][1] - sum(self.layout.groups))]
+        widths += [("group", width) for width in self.layout.groups]
+        typical, usual, spread = TYPICAL, USUAL, UNSURE
+        if not labelled.is_smoothed:
+            labels = len(labelled.start)
+            typical, usual = FROM_SCORE, MODEST
+            spread = SURE + (UNSURE - SURE) * labels / (labels + HALFWAY_LABELS)
+        terms = [
+            Term(width, None, typical.get(name, usual), UNSURE if name == "constant" else spread)
+            for name, width in widths
+        ]
+        return terms + [Term(len(f), f, usual, spread) for f in basis.frequencies()]
+
+    def _fit_labels(
+        self, population: Columns, labelled: Columns, fair: Array, weight: Array
+    ) -> None:
         count, earlier = self.layout.attributes, None
         if self.span is not None and self.span.basis.curves():
             # The earlier correction becomes one more column: the labels say how much still holds.
             basis, earlier = self.span.basis, self._weights(self.span)
         else:
             sizes = [CURVE_COLUMNS // max(count, 2)] * count
-            sizes += [SIDE_CURVE_SIZE] * (self.layout.features + 1)
+            numeric = sum(len(np.unique(column[:1000])) > 2 for column in population.rows.features)
+            each = int(np.clip(FEATURE_COLUMNS // max(numeric, 1), 3, SIDE_CURVE_SIZE))
+            marks = sum(self.layout.groups)
+            sizes += [*[each] * (self.layout.features - marks), *[0] * marks, SIDE_CURVE_SIZE]
             basis = Basis.over(population.inputs(), sizes, count, pair_size(count, SURFACE_COLUMNS))
-        terms = [
-            Term(len(block), typical=TYPICAL.get(name, USUAL))
-            for name, block in labelled.blocks().items()
-        ]
-        terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]
+        terms = self._terms(labelled, basis)
         columns = np.eye(sum(term.columns for term in terms))
         if earlier is not None:
             terms.append(Term(1, typical=0.5))
@@ -156,9 +197,14 @@ class GpNetwork(torch.nn.Module):
             for at, design in labelled.designs(basis):
                 if earlier is not None:
                     design = np.column_stack([design, design @ earlier])
-                yield design, (fair - labelled.start)[at]
+                root = np.sqrt(weight[at])
+                yield design * root[:, None], root * (fair - labelled.start)[at]
 
-        found = posterior.fit(Regression(chunks()), terms, GUESSES)
+        regression = Regression(chunks())
+        found = posterior.fit(regression, terms, GUESSES[:1])
+        if labelled.is_smoothed or (len(fair) < MANY_LABELS and found.noise < NOISY**2):
+            others = posterior.fit(regression, terms, GUESSES[1:])
+            found = min(found, others, key=lambda one: one.surprise)
         whitening = linalg.solve_triangular(found.lower, np.eye(len(found.mean)), lower=True).T
         self.span, self.noise = Span(basis, columns[:, found.active] * found.scales), found.noise
         self._place(found.mean, whitening)
@@ -170,11 +216,14 @@ class GpNetwork(torch.nn.Module):
         """
         inputs, blocks = population.inputs(), list(population.blocks().values())
         basis = Basis.over(inputs, [0] * len(inputs), paired=0, pair_size=1)
-        is_raw = np.array_equal(population.start, population.rows.score)
-        spreads = [10.0, 0.1, 0.1, 1.0] if is_raw else [10.0, 10.0, 10.0]
+        spreads = [10.0, 0.1, 0.1, 1.0] if population.is_raw else [10.0, 10.0, 10.0]
+        placed = not (population.is_raw or population.is_smoothed)
+        spreads = [TIED] * len(spreads) if placed else spreads
         scales = np.repeat(spreads, [len(block) for block in blocks[: len(spreads)]])
         self.span = Span(basis, np.eye(sum(map(len, blocks)), len(scales)) * scales)
         self._place(0 * scales, np.diag(1 / scales))
+        if placed:
+            return
         low_order = np.column_stack([column for block in blocks[:3] for column in block])
         trend = np.linalg.lstsq(low_order, population.start, rcond=None)[0]
         self.trend_removed = -np.pad(trend, (0, len(scales) - len(trend))) / scales

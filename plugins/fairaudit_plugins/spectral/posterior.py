@@ -26,6 +26,7 @@ class Term:
     columns: int
     frequencies: Array | None = None
     typical: float = 0.1
+    spread: float = AMPLITUDE[1]  # of the amplitude's prior, in its logarithm
 
     @classmethod
     def smooth(cls, frequencies: Array, typical: float = 0.1) -> Term:
@@ -109,7 +110,7 @@ class Prior:
         ]
         self.squared = np.concatenate([(spectrum**2).sum(axis=1) for spectrum in spectra])
         self.axes = np.array([spectrum.shape[1] for spectrum in spectra])[self.term_of]
-        amplitudes = [(np.log(term.typical), *AMPLITUDE[1:]) for term in terms]
+        amplitudes = [(np.log(term.typical), term.spread, *AMPLITUDE[2:]) for term in terms]
         smooth = int(self.is_smooth.sum())
         self.hyper = np.array([NOISE, *amplitudes, *[LENGTH] * smooth, *[SMOOTHNESS] * smooth])
 
@@ -162,6 +163,7 @@ class Posterior:
     noise: float
     mean: Array
     lower: Array
+    surprise: float  # −log of the marginal likelihood times the hyperparameters' prior
 
     def weights(self) -> Array:
         weights = np.zeros(self.columns)
@@ -196,9 +198,10 @@ def fit(regression: Regression, terms: Sequence[Term], guesses: Sequence[Guess])
         found.fun *= size
         return found
 
-    best = min(map(search, guesses), key=lambda found: found.fun).x / stretch
+    searched = min(map(search, guesses), key=lambda found: found.fun)
+    best = searched.x / stretch
     variances, noise = prior.variances(best)[0], float(np.exp(2 * best[0]))
     active = regression.active(variances, noise)
     scales = np.sqrt(variances[active])
     lower, mean = regression.factor(active, scales, noise)
-    return Posterior(len(variances), active, scales, noise, mean, lower)
+    return Posterior(len(variances), active, scales, noise, mean, lower, searched.fun)

@@ -1,0 +1,37 @@
+"""A correction that reads only the score and the features: a curve in each, on the link's axis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Formula, Rows, Scale, State
+from fairaudit.correction.curve import Curve
+from fairaudit.correction.model import under
+
+
+@dataclass(frozen=True)
+class BlindModel:
+    """The first curve is in the linked score, and the others are in the features."""
+
+    scale: Scale
+    curves: tuple[Curve, ...]
+
+    def formula(self) -> Formula:
+        def corrected(rows: Rows) -> Array:
+            total = linked = self.scale.link(rows.score)
+            for curve, values in zip(self.curves, (linked, *rows.features), strict=True):
+                total = total + curve(values)
+            return self.scale.inverse(total)
+
+        return corrected
+
+    def estimate(self, case: Case, reestimate: bool = False) -> Array:
+        return self.formula()(Rows.of(case))
+
+    def state(self) -> State:
+        return {f"blind.{at}": np.array(curve.table) for at, curve in enumerate(self.curves)}
+
+    @classmethod
+    def restored(cls, state: State, scale: Scale) -> "BlindModel":
+        tables = under("blind.", state)
+        return cls(scale, tuple(Curve(tables[str(at)]) for at in range(len(tables))))

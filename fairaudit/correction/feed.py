@@ -1,0 +1,118 @@
+"""What a refiner is given: standardised columns, the groups among the features, and its start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Categorical, Rows, Scale, State
+from fairaudit.correction.curve import Curve
+from fairaudit.correction.model import under
+from fairaudit.correction.scaling import Scaling
+
+GROUP_COLUMNS = 50  # the largest categories of a group get a column; the others get its mean
+
+
+@dataclass(frozen=True, eq=False)
+class Dummies:
+    """One group's columns: each one's category code (−1 for unknown), and its share of the rows."""
+
+    table: Array
+
+    @classmethod
+    def of(cls, group: Categorical) -> Dummies:
+        counts = np.bincount(group.codes + 1)
+        largest = np.sort(
+            np.argsort(-counts, kind="stable")[: min(GROUP_COLUMNS, np.count_nonzero(counts))]
+        )
+        return cls(np.array([largest - 1, counts[largest] / counts[largest].sum()]))
+
+    @property
+    def codes(self) -> list[int]:
+        return [int(code) for code in self.table[0]]
+
+    def columns(self, codes: Array) -> list[Array]:
+        """Centred, so that a row in none of the categories has zeros. Two halves get ±1."""
+        marks = [np.equal(codes, code).astype(float) for code in self.codes]
+        listed = sum(marks[1:], marks[0])
+        return [
+            2 * (mark - share * listed) for mark, share in zip(marks, self.table[1], strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Start:
+    """What is added to the standardised score to draw it toward the reference.
+
+    It is a curve in the score, one in each attribute, and an offset per category code + 1.
+    """
+
+    squeeze: Curve
+    curves: tuple[Curve, ...] = ()
+    offsets: tuple[Array, ...] = ()
+
+    def __call__(self, standard: Rows, groups: tuple[Array, ...]) -> Array:
+        start: Array = standard.score + self.squeeze(standard.score)
+        for curve, values in zip(self.curves, standard.attributes, strict=False):
+            start = start + curve(values)
+        for offsets, codes in zip(self.offsets, groups, strict=False):
+            start = start + np.take(offsets, codes + 1)
+        return start
+
+
+def _numbered(prefix: str, state: State) -> list[Array]:
+    found = under(prefix, state)
+    return [found[str(number)] for number in range(len(found))]
+
+
+@dataclass(frozen=True)
+class Feed:
+    scale: Scale
+    scaling: Scaling
+    dummies: tuple[Dummies, ...]
+    from_estimate: bool = False
+    start: Start | None = None
+
+    @classmethod
+    def of(cls, case: Case, usable: Array) -> Feed:
+        rows = Rows.of(case).at(slice(None) if usable.all() else usable)
+        scaling = Scaling.of(replace(rows, score=case.scale.link(rows.score)))
+        return cls(case.scale, scaling, tuple(map(Dummies.of, case.groups.values())))
+
+    def __call__(self, rows: Rows, estimate: Array) -> tuple[Rows, Array, Array]:
+        """Standardised (rows, estimate, start), from rows and their estimate on the link's axis."""
+        standard = self.scaling.rows(replace(rows, score=self.scale.link(rows.score)))
+        start = estimate = self.scaling.standardised(estimate)
+        if not self.from_estimate:
+            start = standard.score if self.start is None else self.start(standard, rows.groups)
+        pairs = zip(self.dummies, rows.groups, strict=False)
+        marks = [column for dummies, codes in pairs for column in dummies.columns(codes)]
+        return replace(standard, features=(*standard.features, *marks)), estimate, start
+
+    def standardised(self, scores: Array) -> Array:
+        return self.scaling.standardised(self.scale.link(scores))
+
+    def score(self, output: Array) -> Array:
+        """A refiner's output, back in the score's unit."""
+        return self.scale.inverse(self.scaling.restored(output))
+
+    def state(self) -> State:
+        listed = {"dummies": [one.table for one in self.dummies]}
+        if self.start is not None:
+            listed["curves"] = [curve.table for curve in (self.start.squeeze, *self.start.curves)]
+            listed["offsets"] = list(self.start.offsets)
+        return {
+            "scaling": np.column_stack([self.scaling.centre, self.scaling.spread]),
+            "from_estimate": np.array(self.from_estimate),
+            **{f"{name}.{at}": one for name, own in listed.items() for at, one in enumerate(own)},
+        }
+
+    @classmethod
+    def restored(cls, state: State, scale: Scale) -> Feed:
+        centre, spread, *_ = state["scaling"].T  # format 1 kept each column's range here too
+        curves, start = tuple(map(Curve, _numbered("curves.", state))), None
+        if curves:
+            start = Start(curves[0], curves[1:], tuple(_numbered("offsets.", state)))
+        dummies = tuple(map(Dummies, _numbered("dummies.", state)))
+        return cls(scale, Scaling(centre, spread), dummies, bool(state["from_estimate"]), start)

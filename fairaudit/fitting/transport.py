@@ -1,0 +1,64 @@
+"""W: the distance to the reference, or the weighted sum of each stratum's if it is broken down."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from fairaudit.contract import Array, Case, Distance, Stratum, WeightedSample
+from fairaudit.correction.feed import Feed
+
+Transport = Callable[[torch.Tensor], torch.Tensor]
+FEWEST_ROWS = 5  # of a stratum, in the sample that W sees
+MOST_STRATA = 60  # the largest ones, since each costs a sort in every step
+
+
+def standardised(sample: WeightedSample, feed: Feed) -> WeightedSample:
+    return replace(
+        WeightedSample.of(feed.standardised(sample.values), sample.weights), size=sample.size
+    )
+
+
+def _of_stratum(
+    stratum: Stratum, output: Array, feed: Feed, distance: Distance, rng: np.random.Generator
+) -> Transport:
+    """`output` is the start in the stratum's rows."""
+    values = np.array(stratum.quantiles)
+    if len(values) and not feed.scale.is_outcome(values).any():
+        return distance.prepare(standardised(WeightedSample.of(values), feed), rng)
+    # The mean is all there is. Through a link, it is matched to first order around the start.
+    now, wanted = (
+        float(feed.standardised(np.array(mean)))
+        for mean in (feed.score(output).mean(), stratum.mean)
+    )
+    target = output.mean() + wanted - now
+    return lambda sample: (sample.mean() - target).abs()
+
+
+def by_strata(
+    strata: list[Stratum],
+    sample: Case,
+    start: Array,
+    feed: Feed,
+    distance: Distance,
+    rng: np.random.Generator,
+) -> Transport | None:
+    held = [(stratum, np.flatnonzero(stratum.holds(sample))) for stratum in strata]
+    held = sorted(
+        (pair for pair in held if len(pair[1]) >= FEWEST_ROWS), key=lambda pair: -len(pair[1])
+    )[:MOST_STRATA]
+    total = sum(len(rows) for _, rows in held)
+    parts = [
+        (
+            len(rows) / total,
+            torch.from_numpy(rows),
+            _of_stratum(stratum, start[rows], feed, distance, rng),
+        )
+        for stratum, rows in held
+    ]
+
+    def transport(output: torch.Tensor) -> torch.Tensor:
+        return torch.stack([share * part(output[rows]) for share, rows, part in parts]).sum()
+
+    return transport if parts else None
