@@ -1,63 +1,213 @@
-"""Scoring rates and impact ratios, as New York City's Local Law 144 defines them."""
+"""Selection and scoring rates with their impact ratios, and error rates.
 
+The definitions are those of New York City's Local Law 144 (6 RCNY 5-300 to 5-303), and the least
+ratio is the four-fifths guide's (29 CFR 1607.4(D)).
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited, Case, Options
+from fairaudit.contract import (
+    Analysed,
+    Array,
+    Audited,
+    Case,
+    Categorical,
+    Finding,
+    InputError,
+    Metric,
+    StageName,
+    Status,
+    status_within,
+    worst_status,
+)
+from fairaudit.contract.wording import number
+from fairaudit_plugins.analyses import ImpactOptions, impact_report
+from fairaudit_plugins.analyses.impact_report import Measured, Rule
+from fairaudit_plugins.analyses.inference import weighted_median
+from fairaudit_plugins.analyses.rates import Rates
 
-FEWEST_ROWS = 10  # a smaller category is too small to judge, and its rate could expose a person
-MINOR_SHARE = 0.02  # a smaller category is shown, but is never the one others are compared with
-MOST_LISTED = 1000
+# Those who gave no answer are counted apart, and are never the comparator.
+NO_ANSWER = (
+    r"(?i).*(declin|prefer(s|red)? not|rather not|refus|not (to )?(say|disclos|stated|"
+    r"specif|provid|report|answer|"
+    r"identif|known|given|self)|un(known|disclosed|specified|reported)|no (answer|response)|"
+    r"(did|do|does|choose|chose) not|don.t (wish|want|know)|withheld).*|missing|n/a"
+)
+MOST_LISTED = 500  # categories of one table; only an intersection can have more
+MOST_COMPARATORS = 50
 
 
-def _table(case: Case, groups: tuple[str, ...], above: dict[str, Array]) -> dict[str, Any]:
-    codes = np.array([case.groups[group].codes for group in groups])
-    names = [case.groups[group].names for group in groups]
-    known = codes.min(axis=0) >= 0
-    shape = [max(len(categories), 1) for categories in names]
-    cell = np.ravel_multi_index(tuple(codes[:, known]), shape)
-    counts = np.bincount(cell, minlength=1)
-    judged = counts >= FEWEST_ROWS
-    comparable = judged & (counts >= MINOR_SHARE * len(known))
-    comparable = comparable if comparable.any() else judged
-    columns = {}
-    for prefix, is_above in above.items():
-        rate = np.bincount(cell, is_above[known], len(counts)) / np.where(judged, counts, np.nan)
-        highest = rate[comparable].max(initial=0)
-        columns[f"{prefix}scoring_rate"] = rate
-        columns[f"{prefix}impact_ratio"] = rate / (highest or np.nan)
-    filled = np.flatnonzero(counts)
-    listed = np.sort(filled[np.argsort(-counts[filled], kind="stable")[:MOST_LISTED]])
-    categories = [
-        {
-            "category": [n[i] for n, i in zip(names, np.unravel_index(at, shape), strict=True)],
-            "rows": int(counts[at]),
-            "too_small": not judged[at],
-            "under_2_percent": counts[at] < MINOR_SHARE * len(known),
-            **{key: values[at] for key, values in columns.items()},
-        }
-        for at in listed
+def _answered(group: Categorical) -> Categorical:
+    return group.recoded(tuple(name for name in group.names if not re.fullmatch(NO_ANSWER, name)))
+
+
+def _crossed(first: Categorical, second: Categorical) -> tuple[Categorical, list[tuple[str, ...]]]:
+    known, width = (first.codes >= 0) & (second.codes >= 0), max(len(second.names), 1)
+    cell = np.where(known, first.codes * width + second.codes, -1)
+    filled = np.flatnonzero(np.bincount(cell + 1)[1:])
+    parts: list[tuple[str, ...]] = [
+        (first.names[at // width], second.names[at % width]) for at in filled
     ]
-    return {
-        "groups": list(groups),
-        "unknown": int((~known).sum()),
-        "unlisted_categories": len(filled) - len(listed),
-        "categories": categories,
-    }
+    return Categorical(
+        np.where(known, np.searchsorted(filled, cell), -1), tuple(map(" × ".join, parts))
+    ), parts
 
 
+def _tables(case: Case, options: ImpactOptions) -> Iterator[Measured]:
+    def table(
+        columns: tuple[str, ...], cut: Categorical, parts: list[tuple[str, ...]] | None = None
+    ) -> Measured:
+        rows = np.bincount(cut.codes + 1, minlength=len(cut.names) + 1)[1:]
+        minor = (
+            np.bincount(cut.codes + 1, case.weight, len(rows) + 1)[1:]
+            < options.minor_share * case.weight.sum()
+        )
+        largest = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
+        comparators = np.flatnonzero(~minor & (rows > 0))
+        return Measured(
+            columns=columns,
+            cut=cut,
+            parts=parts or [(name,) for name in cut.names],
+            rows=rows,
+            minor=minor,
+            listed=np.sort(largest[:MOST_LISTED]),
+            comparators=comparators if len(comparators) else np.sort(largest[:MOST_COMPARATORS]),
+            is_group=columns[0] in case.groups,
+        )
+
+    groups = {name: _answered(group) for name, group in case.groups.items()}
+    yield from (table((name,), group) for name, group in groups.items())
+    for pair in combinations(groups, 2):
+        yield table(pair, *_crossed(*map(groups.__getitem__, pair)))
+    yield from (table((name,), case.slices(name, options.slices)) for name in case.attribute_names)
+
+
+def _favoured(audited: Audited, rule: Rule) -> Iterator[tuple[str, StageName, Array]]:
+    """Who gets the favourable outcome. A row with no corrected score keeps the one it had."""
+    weight, was = audited.case.weight, {}
+    for stage in audited.stages:
+        has = np.isfinite(stage.score)
+        median, cut = weighted_median(stage.score[has], weight[has]), rule.cut(stage)
+        flags = {"scoring": stage.score < median if rule.low else stage.score > median}
+        if np.isfinite(cut):
+            flags["selection"] = (stage.score >= cut) != rule.low
+        for kind, flag in flags.items():
+            was[kind] = flag if stage.name == "before" else np.where(has, flag, was[kind])
+            yield kind, stage.name, was[kind]
+
+
+def _metrics(
+    table: Measured, name: str, stage: StageName, values: Array, lower: Array, upper: Array
+) -> list[Metric]:
+    return [
+        Metric(name, values[at], lower[at], upper[at], table.title, table.cut.names[at], stage)
+        for at in table.listed
+    ]
+
+
+def _error_rates(audited: Audited, rule: Rule, tables: list[Measured]) -> None:
+    """Of predicting the label 1 from the cut-off. After correction, on held-out labels."""
+    case, before = audited.case, audited.stages[0]
+    rows = np.flatnonzero(case.labelled & np.isfinite(before.score))
+    if not len(rows) or not np.isin(case.fair[rows], (0, 1)).all() or np.isnan(rule.cut(before)):
+        return
+    known = np.isfinite(before.estimate[rows])
+    falling = (
+        known.sum() > 1
+        and np.cov(before.score[rows][known], before.estimate[rows][known])[0, 1] < 0
+    )
+    for stage in audited.stages:
+        score = (stage.score if stage is before else stage.estimate * (-1 if falling else 1))[rows]
+        flagged = (score >= rule.cut(stage)) != falling
+        for name, label in (("false_positive_rate", 0), ("false_negative_rate", 1)):
+            weight = case.label_weight[rows] * (case.fair[rows] == label) * np.isfinite(score)
+            for table in tables if weight.any() else ():
+                rates = Rates.of(table.cut.codes[rows], len(table.rows), flagged != label, weight)
+                table.found[name, stage.name] = _metrics(
+                    table, name, stage.name, rates.rate, *rates.limits()
+                )
+
+
+@dataclass
 class Impact:
-    def __init__(self, options: Options) -> None:
-        """There are no options."""
+    options: ImpactOptions
+
+    def _status(
+        self, table: Measured, kind: str, stage: StageName, rates: Rates, pairs: int
+    ) -> Status | None:
+        """Records the table's ratios. A minor category can fail, but need not be shown to pass."""
+        ratios = rates.ratios(table.comparators)
+        lower, upper = np.where(
+            np.isnan(ratios), np.nan, rates.ratio_limits(table.comparators, pairs)
+        )
+        limits = zip(lower, upper, strict=True)
+        statuses = [status_within(*ends, self.options.least_ratio, np.inf) for ends in limits]
+        found = _metrics(table, f"{kind}_ratio", stage, ratios, lower, upper)
+        table.found[f"{kind}_ratio", stage] = [
+            replace(metric, status=statuses[at])
+            for metric, at in zip(found, table.listed, strict=True)
+        ]
+        if np.count_nonzero(table.rows) < 2:
+            return None
+        required = table.comparators if len(table.comparators) > 1 else np.flatnonzero(table.rows)
+        return "fail" if "fail" in statuses else worst_status([statuses[at] for at in required])
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        case, scores = audited.case, {"": audited.case.score, "corrected_": audited.corrected}
-        above = {prefix: s > np.nanmedian(s) for prefix, s in scores.items() if s is not None}
-        groups = [chosen for size in (1, 2) for chosen in combinations(case.groups, size)]
+        case = audited.case
+        if not (tables := list(_tables(case, self.options))):
+            raise InputError("it needs a group or an attribute to compare by.")
+        rule = Rule(
+            low=case.scale.favourable == "low",
+            is_decision=bool(np.isin(case.score, (0, 1)).all()),
+            threshold=audited.stages[0].threshold,
+            median=weighted_median(case.score, case.weight),
+            favourable_known=case.scale.favourable is not None,
+            weighted=case.weighted,
+            options=self.options,
+        )
+        pairs = sum((np.count_nonzero(table.rows) - 1) * len(table.comparators) for table in tables)
+        statuses, findings = {}, []
+        for kind, stage, favoured in _favoured(audited, rule):
+            each = []
+            for table in tables:
+                rates = Rates.of(table.cut.codes, len(table.rows), favoured, case.weight)
+                table.found[f"{kind}_rate", stage] = _metrics(
+                    table, f"{kind}_rate", stage, rates.rate, *rates.limits()
+                )
+                each.append(self._status(table, kind, stage, rates, pairs))
+            statuses[kind, stage] = worst_status(each)
+            if stage == "before" and not favoured.any():
+                cause = (
+                    f"the median of {number(rule.median, 8)}"
+                    if kind == "scoring"
+                    else "the cut-off"
+                )
+                message = (
+                    f"Nobody scores {rule.side} {cause}, so every {kind} rate is zero "
+                    f"and has no ratio."
+                )
+                findings.append(
+                    Finding("nobody-favoured", message, "warning" if kind == rule.kind else "note")
+                )
+        _error_rates(audited, rule, tables)
+        status = statuses[rule.kind, "before"]
         return Analysed(
-            title="Scoring rates",
-            headline="The share of each category that scores above the whole sample's median.",
-            details={"scoring_rates": [_table(case, chosen, above) for chosen in groups]},
+            title="Impact ratios",
+            headline=impact_report.headline(tables, rule, status),
+            status=status,
+            metrics=[
+                metric for table in tables for found in table.found.values() for metric in found
+            ],
+            findings=findings,
+            blocks=impact_report.blocks(tables, rule, statuses.get((rule.kind, "after"))),
+            page=impact_report.publication(tables, rule, len(case)),
+            details={
+                "median": rule.median,
+                "scoring_rates": [impact_report.scoring_rates(t) for t in tables if t.is_group],
+            },
         )
