@@ -26,7 +26,7 @@ SINGULAR = {
         "controls",
     )
 } | {"analyses": "analysis"}
-REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by"}
+REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by", "bounds"}
 # A second column or file would silently replace the first. Any other flag may be overridden.
 ONCE = {
     *("score", "id", "rater", "weight", "challenger", "cluster", "inclusion_probability"),

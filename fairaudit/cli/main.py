@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import re
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -73,7 +74,17 @@ def main() -> None:
     run(sys.argv[1:])
 
 
+def _with_bounds_joined(arguments: list[str]) -> list[str]:
+    """`--bounds 0 100` is `--bounds 0,100`."""
+    at = arguments.index("--bounds") + 1 if "--bounds" in arguments else len(arguments)
+    ends = arguments[at : at + 2]
+    if len(ends) == 2 and all(re.fullmatch(r"[+-]?([\d.]+(e[+-]?\d+)?|inf)", end) for end in ends):
+        return [*arguments[:at], ",".join(ends), *arguments[at + 2 :]]
+    return arguments
+
+
 def run(arguments: list[str]) -> None:
+    arguments = _with_bounds_joined(arguments)
     wanted = next((word for word in arguments if not word.startswith("-")), None)
     try:
         application(wanted)(arguments, prog_name="fairaudit")

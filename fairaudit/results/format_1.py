@@ -30,9 +30,7 @@ def description(record: Record) -> Description:
         method_version=1,
         kind="two-step",
         components=(estimator, refiner),
-        columns=Schema.model_validate(
-            dict(columns) | {"ranges": {n: ranges[n] for n in ranges if n in columns.numeric}}
-        ),
+        columns=columns.changed(ranges={n: ranges[n] for n in ranges if n in columns.numeric}),
         seed=settings.seed,
         half_width=summary.correction.half_width,
         coverage=summary.correction.coverage,

@@ -26,7 +26,7 @@ METRIC_COLUMNS = [
 NUMBERS = ["value", "lower", "upper"]
 WINDOW_COLUMNS = [
     *("along", "kind", "where", "width", "x_from", "x_to", "y_from", "y_to", "category", "stage"),
-    *("rows", "labels", "bias", "lower", "upper", "verdict", "change"),
+    *("rows", "labels", "bias", "lower", "upper", "verdict", "gap", "score", "fair", "change"),
 ]
 
 Row = dict[str, str | float | None]
@@ -46,7 +46,7 @@ def _bias_rows(summary: Summary) -> Iterator[Row]:
     for stage, whole in (("before", summary), ("after", summary.correction.after)):
         if whole is None:
             continue
-        yield _row("bias", "largest_bias", Limits(), stage=stage, status=whole.verdict)
+        yield _row("bias", "largest_bias", whole.largest_bias, stage=stage, status=whole.verdict)
         if whole.offset:
             yield _row("bias", "offset", whole.offset, stage=stage)
         for name, along in summary.families():
@@ -102,6 +102,13 @@ def windows_frame(record: Record) -> pd.DataFrame:
     frame = pd.concat(parts or [pd.DataFrame(columns=WINDOW_COLUMNS)])
     if summary.correction.after is None:
         frame = frame[frame["stage"] == "before"]
-    if summary.verdict == "not-assessed":
-        frame = frame.assign(verdict="not-assessed")
+    unjudged = frame["along"].isin(
+        [n for n, one in summary.families() if one.verdict == "not-assessed"]
+    )
+    if summary.basis == "reference" and (frame["kind"] == "bands").any():
+        unjudged |= frame["kind"] != "bands"
+    frame = frame.assign(
+        verdict=frame["verdict"].mask(unjudged & (frame["stage"] == "before"), "not-assessed")
+    )
+    frame = frame[frame["rows"] > 0]
     return frame.reset_index(drop=True)

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from pydantic import Field
 
-from fairaudit.contract import Finding, State
+from fairaudit.contract import Finding, State, Stratum
 from fairaudit.correction.correction import Correction, with_interval
 from fairaudit.correction.description import Description
 from fairaudit.correction.model import under
@@ -55,6 +55,8 @@ class Context(Frozen):
     index_name: str | None
     correction: Description | None = None
     earlier: Description | None = None
+    warm: bool = False
+    breakdown: tuple[tuple[Stratum, ...], ...] | None = None  # a reference's table of bands
     sections: dict[str, StoredSection] = Field({})
 
 
@@ -114,7 +116,7 @@ class Record:
     @property
     def earlier(self) -> Correction | None:
         """The correction that this one was refitted from."""
-        stored = self.context.earlier
+        stored = self.context.earlier  # which format 1 does not describe
         return None if stored is None else Correction(stored, under(EARLIER, self.state))
 
     def node(self, path: str) -> xr.Dataset:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract import Array, Breakdown, Case, WeightedSample
 from fairaudit.fitting.outcome import UNCORRECTED, Outcome
+from fairaudit.inputs.breakdown import of_people
 from fairaudit.inputs.people import People
 
 if TYPE_CHECKING:
@@ -60,7 +63,33 @@ def row_nodes(
     if (reference := case.reference) is not None:
         arrays = {"value": ("point", reference.values), "weight": ("point", reference.weights)}
         nodes["reference"] = xr.Dataset({**arrays, "size": ((), reference.size)})
+    if case.breakdown and (others := case.breakdown.people):
+        dataset = others.dataset.drop_vars(["record", "fair"]).drop_dims(
+            [t for t in TABLES if not others.dataset.sizes[t]]
+        )
+        nodes["reference/people"] = dataset.drop_attrs().assign_attrs(
+            names=json.dumps(others.dataset.attrs)
+        )
     return nodes
+
+
+def _restored(node: xr.Dataset, names: Mapping[str, object]) -> xr.Dataset:
+    empty = Case.of({}, node["score"].values).dataset
+    return (
+        node.merge(empty.drop_vars([name for name in empty.variables if name in node]))
+        .drop_attrs()
+        .assign_attrs(names)
+    )
+
+
+def _breakdown(record: Record) -> Breakdown | None:
+    if (
+        "reference" in record.tree.children
+        and "people" in record.tree.children["reference"].children
+    ):
+        node = record.tree.children["reference"].children["people"].to_dataset(inherit=False)
+        return of_people(Case(_restored(node, json.loads(node.attrs["names"]))))
+    return None if record.context.breakdown is None else Breakdown(record.context.breakdown)
 
 
 def stored_case(record: Record) -> Case:
@@ -73,11 +102,6 @@ def stored_case(record: Record) -> Case:
         node["inclusion_probability"] = 1 / node["weight"]
     if context.categories:
         node.coords["group"] = np.array(list(context.categories), dtype=object)
-    empty = Case.of({}, node["score"].values).dataset
-    dataset = node.drop_vars(["weight", "id", "index"], errors="ignore").merge(
-        empty[[f"{table}s" for table in TABLES if table not in node]].assign_coords(
-            record=empty["record"]
-        )
-    )
-    dataset.attrs = context.model_dump(include={"categories", "control_categories", "rater_names"})
-    return Case(dataset, reference, record.summary.scale.restored())
+    names = context.model_dump(include={"categories", "control_categories", "rater_names"})
+    dataset = _restored(node.drop_vars(["weight", "id", "index"], errors="ignore"), names)
+    return Case(dataset, reference, record.summary.scale.restored(), _breakdown(record))

@@ -7,14 +7,16 @@ from typing import Any, Literal
 from fairaudit import progress
 from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
+from fairaudit.evidence.question import Question
 from fairaudit.inputs.files import input_files
 from fairaudit.inputs.labels import read_label_tables
 from fairaudit.inputs.partitions import is_partitioned
 from fairaudit.inputs.people import People, read_people
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
+from fairaudit.workflows.every_row import counts_every_row, every_row_of
 from fairaudit.workflows.job import Job, checked, named_parts
-from fairaudit.workflows.pipeline import Arranged, Inherited, audit_people, fit_people
+from fairaudit.workflows.pipeline import Inherited, audit_people, fit_people
 from fairaudit.workflows.result import Result
 from fairaudit.workflows.sampling import sample_people
 from fairaudit.workflows.workers import mapper
@@ -45,8 +47,11 @@ def _require_named_parts_run(job: Job[Settings], people: People) -> None:
 def run_audit(job: Job[Settings], people: People, inherited: Inherited | None = None) -> Result:
     settings = job.settings
     _require_named_parts_run(job, people)
+    every_row = None
+    if people.places is not None and counts_every_row(settings, people):
+        every_row = every_row_of(settings, people.places)
     with progress.shown():
-        record = audit_people(people, job, input_files(settings), inherited)
+        record = audit_people(people, job, input_files(settings), inherited, every_row)
     partitions = Path(settings.data).resolve() if people.totals else None
     return Result(record, index=people.index, partitions=partitions, computing=settings)
 
@@ -55,8 +60,8 @@ def audit(
     data: Any,
     *,
     score: str,
-    attributes: Sequence[str] | str,
-    fair: str | None = None,
+    attributes: Sequence[str] | str = (),
+    fair: Sequence[str] | str | None = None,
     labels: Any = None,
     reference: Any = None,
     id: str | None = None,
@@ -65,7 +70,7 @@ def audit(
     instruments: Sequence[str] = (),
     cluster: str | None = None,
     inclusion_probability: str | None = None,
-    tolerance: float | None = None,
+    tolerance: float | str | None = None,
     threshold: float | None = None,
     correct: bool = True,
     seed: int = 0,
@@ -101,9 +106,13 @@ def fit(
     """
     job = checked({"data": data, "score": score, "attributes": attributes} | settings, Settings)
     people = people_for(job.settings)
-    case = Arranged.of(people).case
-    if not job.recipe.can_fit(case):
+    question = Question.of(people, job.settings.calibrate)
+    if question.other_unit:
+        raise InputError(
+            f"The labels {question.other_unit}. `calibrate` maps a score to the labels' unit."
+        )
+    if not job.recipe.can_fit(question.raw):
         raise InputError(f"{NOTHING_TO_FIT}.")
     _require_named_parts_run(job, people)
     with progress.shown():
-        return fit_people(people, case, job, None, compare=False).correction
+        return fit_people(people, question, job, None, compare=False).correction

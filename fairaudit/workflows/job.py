@@ -12,7 +12,7 @@ from fairaudit.registry import discover
 
 Checked = TypeVar("Checked", bound=Settings, covariant=True)
 # For the required settings, so that the components can be checked even if those are wrong.
-STAND_IN = {"data": None, "score": "", "attributes": [""]}
+STAND_IN = {"data": None, "score": ""}
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ def checked(
         problems += _unused_options(settings, recipe, analyses)
     if not settings.correct and not problems:
         problems += [f"With --no-correct, {part} would not run." for part in named_parts(settings)]
+    if not any(values.get(key) for key in ("attributes", "groups", "analyses")):
+        problems.append("Name what to compare by: --attribute, --group, or both.")
     raise_all(problems)
     assert recipe and analyses is not None
     return Job(model.model_validate(values), recipe, analyses)

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Case, Stage
 from fairaudit.correction.correction import Correction, amended, described
 from fairaudit.correction.model import prefixed
 from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
-from fairaudit.evidence.assessment import assess, default_tolerance
-from fairaudit.evidence.population import Population
+from fairaudit.evidence.assessment import assess
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.stages import EveryRow, audited
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.evidence.windows import Family, StoredFamily
 from fairaudit.fitting.door import fit_correction
-from fairaudit.fitting.outcome import CORRECTED, Outcome
+from fairaudit.fitting.outcome import Outcome
 from fairaudit.inputs import labels
 from fairaudit.inputs.files import InputFile
-from fairaudit.inputs.people import People, usable
+from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Computing, Settings
 from fairaudit.results.record import EARLIER, Context, Provenance, Record
@@ -40,29 +40,6 @@ class Inherited:
     windows: list[Family] | None = None
     tolerance: Tolerance | None = None
     correction: Correction | None = None
-
-
-@dataclass(frozen=True)
-class Arranged:
-    """The rows in canonical order. `order` has the input position of each row of `case`."""
-
-    scored: Case  # every row with a score
-    used: Array  # which of those have all that the verdict and the correction need
-    case: Case
-    order: Array
-    population: Population
-
-    @classmethod
-    def of(cls, people: People, windows: list[Family] | None = None) -> "Arranged":
-        order = people.sorted_rows()
-        scored = people.case.take(order)
-        used = usable(scored)
-        case = scored if used.all() else scored.take(used)
-        for part in (scored, case):
-            for variable in part.dataset.data_vars.values():
-                variable.values.flags.writeable = False  # components share these arrays
-        counted = case if case.representative.all() else case.take(case.representative)
-        return cls(scored, used, case, order[used], Population(counted, windows))
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
@@ -83,57 +60,42 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
 
 
 def fit_people(
-    people: People, case: Case, job: Job[Settings], earlier: Correction | None, compare: bool
+    people: People,
+    question: Question,
+    job: Job[Settings],
+    earlier: Correction | None,
+    compare: bool,
 ) -> Outcome:
     settings = job.settings
+    columns = Schema.of(question.raw, settings.score, settings.id, people.coding)
     return fit_correction(
         job.recipe,
-        case,
+        question.raw,
         settings.seed,
-        columns=Schema.of(case, settings.score, settings.id, people.coding).missing_as(
-            settings.missing, people.codes
-        ),
+        columns=columns.missing_as(settings.missing, people.codes),
         earlier=earlier,
+        direction=question.direction,
         coverage=settings.coverage,
         compare=compare,
     )
 
 
-def _audited(
-    rows: Arranged, outcome: Outcome | None, settings: Settings, tolerance: float
-) -> Audited:
-    scored = rows.scored
-    cut = np.nan if settings.threshold is None else settings.threshold
-    columns = {"before": (scored.score, scored.score, np.zeros(len(scored)))}
-    if outcome is not None:
-        corrected = np.full(len(scored), np.nan)
-        corrected[rows.used] = outcome.estimates[CORRECTED]
-        unseen = corrected.copy()
-        unseen[rows.used & scored.labelled] = outcome.heldout.get(CORRECTED, np.nan)
-        columns["after"] = corrected, unseen, corrected - scored.score
-    counted = slice(None) if scored.representative.all() else scored.representative
-    stages = tuple(Stage(name, *(c[counted] for c in own), cut) for name, own in columns.items())
-    return Audited(scored.take(counted), stages, tolerance, settings.score)
-
-
 def audit_people(
-    people: People, job: Job[Settings], inputs: list[InputFile], inherited: Inherited | None = None
+    people: People,
+    job: Job[Settings],
+    inputs: list[InputFile],
+    inherited: Inherited | None = None,
+    every_row: EveryRow | None = None,
 ) -> Record:
     settings, inherited = job.settings, inherited or Inherited()
-    rows = Arranged.of(people, inherited.windows)
+    question = Question.of(people, settings.calibrate, inherited.windows)
     outcome = None
-    if settings.correct and job.recipe.can_fit(rows.case):
-        outcome = fit_people(people, rows.case, job, inherited.correction, compare=True)
-    tolerance = inherited.tolerance or Tolerance(
-        value=default_tolerance(rows.population)
-        if settings.tolerance is None
-        else settings.tolerance,
-        declared=settings.tolerance is not None,
-    )
-    done = run_analyses(
-        job.analyses, _audited(rows, outcome, settings, tolerance.value), settings.seed
-    )
-    evidence = assess(people, rows.case, rows.population, outcome, done, settings, tolerance)
+    if settings.correct and job.recipe.can_fit(question.raw) and not question.other_unit:
+        outcome = fit_people(people, question, job, inherited.correction, compare=True)
+    tolerance = inherited.tolerance or question.tolerance(settings)
+    given = audited(question, outcome, settings, tolerance.value, every_row)
+    done = run_analyses(job.analyses, given, settings.seed)
+    evidence = assess(people, question, outcome, done, settings, tolerance)
     state, outside = {}, np.zeros(len(people.case), dtype=bool)
     correction = earlier = None
     if outcome is not None:
@@ -153,8 +115,9 @@ def audit_people(
         components=(*(outcome.components if outcome else ()), *done.components),
         inputs=tuple(inputs),
     )
+    breakdown = people.case.breakdown
     context = Context(
-        windows=tuple(StoredFamily.of(f) for f in rows.population.families if f.kind != "group"),
+        windows=tuple(StoredFamily.of(f) for f in question.population.families if f.slides),
         inherited=inherited.windows is not None,
         **{"categories": {}} | people.case.dataset.attrs,
         coding=people.coding,
@@ -164,7 +127,9 @@ def audit_people(
         index_name=None if people.index.name is None else str(people.index.name),
         correction=correction and described(correction),
         earlier=earlier and described(earlier),
+        warm=bool(outcome and outcome.warm),
+        breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
         sections=done.sections,
     )
-    nodes = row_nodes(people, rows.order, outcome, outside) | evidence.nodes
+    nodes = row_nodes(people, question.order, outcome, outside) | evidence.nodes
     return Record.of(evidence.summary, provenance, context, nodes, state)

@@ -9,15 +9,21 @@ import pandas as pd
 
 from fairaudit.contract import Array
 from fairaudit.errors import InputError, listed
-from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.design import spread_sample
+from fairaudit.evidence.question import Question
 from fairaudit.evidence.sample_size import labels_needed
-from fairaudit.inputs.labels import FAIR, PROBABILITY, ROW_NUMBER, read_label_tables
+from fairaudit.inputs.labels import (
+    FAIR,
+    PROBABILITY,
+    ROW_NUMBER,
+    SECOND_FAIR,
+    SECOND_RATER,
+    read_label_tables,
+)
 from fairaudit.inputs.people import People, people_of, read_data
 from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.results.tables import beside
-from fairaudit.workflows.pipeline import Arranged
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Plan:
     people: People
     rows: Array  # positions in the data
     probability: Array
+    twice: Array  # whether a row is to get a second rater
     advice: Advice
 
     def frame(self) -> pd.DataFrame:
@@ -45,6 +52,7 @@ class Plan:
         else:
             chosen = self.data.frame.iloc[self.rows]
         chosen = chosen.assign(**{PROBABILITY: self.probability})
+        chosen = chosen.assign(**{SECOND_RATER: self.twice}) if self.twice.any() else chosen
         chosen.attrs = asdict(self.advice)
         return chosen
 
@@ -67,28 +75,32 @@ class Plan:
                 raise InputError(f"These ids are blank or repeated in the data: {listed(unclear)}.")
         theirs = self._columns([self.settings.score] if show_score else [])
         ours = pd.DataFrame({FAIR: np.nan, PROBABILITY: self.probability})
+        if self.twice.any():
+            ours = ours.assign(
+                **{SECOND_RATER: np.where(self.twice, "yes", ""), SECOND_FAIR: np.nan}
+            )
         return beside(dict(theirs.items()), ours)
 
 
-def _advice(rows: Arranged, settings: PlanSettings) -> Advice:
-    labelled = rows.case.take(rows.case.labelled)
-    if settings.tolerance is None or not len(labelled):
-        return Advice(len(labelled))
-    bias = Bias.of(rows.population, labelled, labelled.score, settings.seed)
-    verdict = bias.verdict(settings.tolerance)
-    if verdict != "inconclusive":
-        return Advice(len(labelled), verdict, 0)
-    total = labels_needed(bias, settings.tolerance, len(rows.case), settings.seed)
-    return Advice(len(labelled), verdict, total and total - len(labelled))
+def _advice(question: Question, settings: PlanSettings) -> Advice:
+    labels, tolerance = len(question.labelled), settings.tolerance_value
+    if tolerance is None or (bias := question.bias(settings.seed)) is None:
+        return Advice(labels)
+    if (verdict := bias.verdict(tolerance)) != "inconclusive":
+        return Advice(labels, verdict, 0)
+    total = labels_needed(bias, tolerance, len(question.case), settings.seed).total
+    return Advice(labels, verdict, total and total - labels)
 
 
 def make_plan(settings: PlanSettings) -> Plan:
     if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY)):
         raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
+    if not (settings.attributes or settings.groups):
+        raise InputError("Name what to spread the draw over: --attribute, --group, or both.")
     label_tables = read_label_tables(settings)
     data = read_data(settings, label_tables)
     people = people_of(data, label_tables, settings)
-    rows = Arranged.of(people)
+    rows = Question.of(people, settings.calibrate)
     advice = _advice(rows, settings)
     budget = settings.budget or advice.more_labels
     if budget is None:
@@ -103,17 +115,26 @@ def make_plan(settings: PlanSettings) -> Plan:
         )
     # Seeded by the labels so far too, so that a later round is not drawn beside the first.
     rng = np.random.default_rng([settings.seed, advice.labelled])
-    columns = np.column_stack([people.case.attributes, people.case.score])[candidates]
-    chosen, probability = spread_sample(columns, budget, rng)
+    case = people.case
+    # Without an attribute, the draw is spread over the categories instead.
+    along = (
+        case.attributes.T if settings.attributes else [g.codes for g in case.groups.values()][:2]
+    )
+    chosen, probability = spread_sample(
+        np.column_stack([*along, case.score])[candidates], budget, rng
+    )
     by_row = np.argsort(candidates[chosen])
-    return Plan(settings, data, people, candidates[chosen][by_row], probability[by_row], advice)
+    twice = rng.permutation(budget) < np.ceil(settings.second_rater * budget)
+    return Plan(
+        settings, data, people, candidates[chosen][by_row], probability[by_row], twice, advice
+    )
 
 
 def plan(
     data: Any,
     *,
     score: str,
-    attributes: Sequence[str] | str,
+    attributes: Sequence[str] | str = (),
     budget: int | None = None,
     id: str | None = None,
     labels: Any = None,

@@ -16,6 +16,7 @@ from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
+from fairaudit.workflows.every_row import counts_every_row
 from fairaudit.workflows.workers import Mapper
 
 
@@ -26,8 +27,8 @@ class _Sampler:
     labelled_ids: list[str]
     share: float
 
-    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, int]:
-        """The rows kept, which of them the draw chose, and how many of all rows are usable."""
+    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, Array, int]:
+        """The rows kept, their mask, which of them the draw chose, and how many rows are usable."""
         number, piece = numbered
         settings, table = self.settings, piece.read(self.names, self.settings)
         needed = [settings.score, *settings.attributes, *settings.instruments]
@@ -43,7 +44,7 @@ class _Sampler:
         columns = {table.headers[table.position(name)]: table.cells(name) for name in self.names}
         frame = pd.DataFrame(columns)[kept]
         places = frame.index.astype("str") + f" of {table.name}"
-        return frame.set_axis(places), drawn[kept], int(usable.sum())
+        return frame.set_axis(places), kept, drawn[kept], int(usable.sum())
 
 
 def sample_people(settings: Settings, label_tables: list[InputTable], run: Mapper) -> People:
@@ -64,20 +65,27 @@ def sample_people(settings: Settings, label_tables: list[InputTable], run: Mappe
         share=settings.sample_rows / rows,
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
-    frames, drawn, usable = zip(*parts, strict=True)
+    frames, kept, drawn, usable = zip(*parts, strict=True)
     frame = pd.concat([part.set_axis(frames[0].columns, axis=1) for part in frames])
     data = InputTable(Path(settings.data).name, frame, list(frame.columns), settings, names)
     people = people_of(
         data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None
     )
     if sampler.share < 1:
+        people = replace(
+            people,
+            totals={"read": rows, "used": sum(usable)},
+            places=np.flatnonzero(np.concatenate(kept)),
+        )
+        counted = "count every row" if counts_every_row(settings, people) else "use that sample too"
         message = (
-            f"The table has {rows:,} rows. Fitting, windows and all counts by attribute or group "
-            f"use every label and a random sample of {sum(map(np.sum, drawn)):,} rows."
+            f"The table has {rows:,} rows. The verdict and the correction use every label "
+            f"and a random "
+            f"sample of {sum(map(np.sum, drawn)):,} rows. The analyses {counted}."
         )
         found = [f for f in people.findings if f.code != "rows-left-out"]
         found.append(Finding("rows-sampled", message, "note"))
         if sum(usable) < rows:
             found.append(rows_left_out(rows, sum(usable), people.case.weighted))
-        people = replace(people, findings=found, totals={"read": rows, "used": sum(usable)})
-    return with_reference(people, data, given)
+        people = replace(people, findings=found)
+    return with_reference(people, data, given, settings)
