@@ -1,5 +1,6 @@
 """How often verdicts and recommendations are wrong, in simulated audits with a known truth."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,6 @@ from fairaudit.contract import Case
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.design import spread_sample
 from fairaudit.evidence.population import Population
-from fairaudit.workflows.demo import body_fat
 
 ROWS = 20_000
 JUST_BELOW = 0.99
@@ -36,47 +36,46 @@ def population_of(attributes):
 
 
 def drawn(case, labels, planned, rng):
+    """The rows to label, and the case with their inclusion probabilities."""
     if not planned:
-        return case.take(rng.choice(len(case), labels, replace=False))
+        return rng.choice(len(case), labels, replace=False), case
     rows, chance = spread_sample(np.column_stack([case.attributes, case.score]), labels, rng)
-    return case.take(rows).with_weight(chance.mean() / chance)
+    column = np.full(len(case), np.nan)
+    column[rows] = chance
+    return rows, replace(
+        case, dataset=case.dataset.assign(inclusion_probability=("record", column))
+    )
 
 
-def judged(population, labelled, gap, seed):
+def judged(population, case, rows, gap, seed):
     """What `audit(correct=False)` computes, without reading a table or describing it."""
-    return Bias.of(population, labelled.with_labels(labelled.score - gap), labelled.score, seed)
+    fair = np.full(len(case), np.nan)
+    fair[rows] = case.score[rows] - gap
+    return Bias.of(population, case.with_labels(fair), seed)
 
 
 def error_rates(gaps, labels, attributes, planned, audits):
     """Shares of: fail with no bias, fail at the tolerance, and pass just beyond it."""
     population = population_of(attributes)
-
-    def step(case):  # equally bad in many windows, which tempts a fail
-        return 3.0 * np.sign(case.attributes[:, 0] - 0.5)
-
-    def tail(case):  # worst in one window, which tempts a pass
-        return 3.0 * (case.attributes[:, 0] > 0.9)
-
-    def largest(bias):
-        return np.abs(population.means(bias(population.case)) - bias(population.case).mean()).max()
-
-    at_step, at_tail = largest(step), largest(tail)
+    x = population.case.attributes[:, 0]
+    step = 3.0 * np.sign(x - 0.5)  # equally bad in many windows, which tempts a fail
+    tail = 3.0 * (x > 0.9)  # worst in one window, which tempts a pass
+    at_step, at_tail = (np.abs(population.means(b) - b.mean()).max() for b in (step, tail))
     wrong = []
     for seed in range(audits):
         rng = np.random.default_rng([seed, labels, attributes, list(GAPS).index(gaps)])
-        labelled = drawn(population.case, labels, planned, rng)
-        noise = GAPS[gaps](labelled.attributes[:, 0], rng)
+        rows, case = drawn(population.case, labels, planned, rng)
+        noise = GAPS[gaps](x[rows], rng)
         unbiased, stepped, tailed = (
-            judged(population, labelled, noise + (-1) ** seed * bias, seed)
-            for bias in (0, step(labelled), tail(labelled))
+            judged(population, case, rows, noise + (-1) ** seed * bias[rows], seed)
+            for bias in (0 * x, step, tail)
         )
-        wrong.append(
-            [
-                unbiased.verdict(0) == "fail",
-                stepped.verdict(at_step) == "fail",
-                tailed.verdict(JUST_BELOW * at_tail) == "pass",
-            ]
+        verdicts = (
+            unbiased.verdict(0),
+            stepped.verdict(at_step),
+            tailed.verdict(JUST_BELOW * at_tail),
         )
+        wrong.append(np.equal(verdicts, ("fail", "fail", "pass")))
     return np.mean(wrong, axis=0)
 
 
@@ -84,22 +83,23 @@ def pass_rate(gaps, labels, planned, audits):
     population, verdicts = population_of(2), []
     for seed in range(audits):
         rng = np.random.default_rng(seed)
-        labelled = drawn(population.case, labels, planned, rng)
-        noise = GAPS[gaps](labelled.attributes[:, 0], rng)
-        verdicts.append(judged(population, labelled, noise, seed).verdict(0.5))
+        rows, case = drawn(population.case, labels, planned, rng)
+        noise = GAPS[gaps](case.attributes[rows, 0], rng)
+        verdicts.append(judged(population, case, rows, noise, seed).verdict(0.5))
     return verdicts.count("pass") / audits
 
 
-def body_fat_rate(planned, audits):
-    table, verdicts = body_fat(), []
-    columns = {"score": "score", "attributes": ["age", "income_ratio"]}
+def fail_rate(table, attributes, labels, tolerance, audits):
+    """Of a real table, with random labels."""
+    table = table.sort_values("score")
+    population = Population(Case.of({name: table[name] for name in attributes}, table["score"]))
+    gap, failed = (table["score"] - table["fair"]).to_numpy(), 0
     for seed in range(audits):
-        sheet = table.iloc[harness.random_rows(table, 200, seed)]
-        if planned:
-            sheet = fairaudit.plan(table, **columns, budget=200, seed=seed)
-        result = fairaudit.audit(table, **columns, labels=sheet, tolerance=1, correct=False)
-        verdicts.append(result.summary["attributes"]["age"]["verdict"])
-    return verdicts.count("fail") / audits
+        rows = harness.random_rows(table, labels, seed)
+        failed += (
+            judged(population, population.case, rows, gap[rows], seed).verdict(tolerance) == "fail"
+        )
+    return failed / audits
 
 
 def recommendation_rate(gaps, labels, attributes, audits, rows=2000):
@@ -118,39 +118,40 @@ def recommendation_rate(gaps, labels, attributes, audits, rows=2000):
     return recommended / audits
 
 
-def percent(shares):
-    return " / ".join(f"{100 * share:.1f}" for share in np.atleast_1d(shares))
-
-
 def errors(given):
     sizes = [(labels, attributes) for labels in (30, 100, 1000) for attributes in (1, 3)]
-    for planned in (False, True):
-        jobs = [(gaps, *size, planned, given.audits) for size in sizes for gaps in GAPS]
-        rates = np.reshape(harness.in_parallel(error_rates, jobs), (len(sizes), len(GAPS), 3))
-        rows = [[*size, *map(percent, row)] for size, row in zip(sizes, rates, strict=True)]
+    for planned, chosen in ((False, sizes), (True, sizes[2:4])):
+        jobs = [(gaps, *size, planned, given.audits) for size in chosen for gaps in GAPS]
+        rates = np.reshape(harness.in_parallel(error_rates, jobs), (len(chosen), len(GAPS), 3))
+        rows = [
+            [*size, *map(harness.percent, row)] for size, row in zip(chosen, rates, strict=True)
+        ]
         harness.print_table(["Planned labels" if planned else "Labels", "Attributes", *GAPS], rows)
 
 
 def power(given):
     rows = []
-    for planned in (False, True):
-        passes = harness.in_parallel(pass_rate, [(g, 2000, planned, given.audits) for g in GAPS])
-        rows.append(["planned" if planned else "random", *map(percent, passes)])
+    for labels in (1000, 2000):
+        passes = harness.in_parallel(pass_rate, [(g, labels, False, given.audits) for g in GAPS])
+        rows.append([labels, *map(harness.percent, passes)])
     harness.print_table(["Labels", *GAPS], rows)
-    fails = harness.in_parallel(body_fat_rate, [(False, given.audits), (True, given.audits)])
-    harness.print_table(["Body fat, random labels", "Planned labels"], [map(percent, fails)])
+    asked = zip(harness.REAL_TABLES, ((100, 120, 200), (200, 220, 250)), (1, 0.05), strict=False)
+    for spec, sizes, tolerance in asked:
+        jobs = [(spec.read(given.data), spec.attributes, n, tolerance, given.audits) for n in sizes]
+        fails = harness.in_parallel(fail_rate, jobs)
+        harness.print_table(["Labels", *sizes], [[spec.name, *map(harness.percent, fails)]])
 
 
 def recommendations(given):
     sizes = [(30, 1), (100, 3), (1000, 1), (100, 1), (30, 3)]
     jobs = [(gaps, *size, given.fits) for gaps, size in zip(GAPS, sizes, strict=True)]
     rates = harness.in_parallel(recommendation_rate, jobs)
-    rows = [[*job[:3], percent(rate)] for job, rate in zip(jobs, rates, strict=True)]
+    rows = [[*job[:3], harness.percent(rate)] for job, rate in zip(jobs, rates, strict=True)]
     harness.print_table(["Gaps", "Labels", "Attributes", "Recommended"], rows)
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (errors, power, recommendations)}
-    given = harness.arguments(__doc__, parts=parts, audits=400, fits=100)
+    given = harness.arguments(__doc__, data=True, parts=parts, audits=400, fits=100)
     for name in given.only:
         parts[name](given)

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fairaudit.evidence.question import Question
 from fairaudit.fitting.door import fit_correction
 from fairaudit.inputs.settings import Settings
 from fairaudit.workflows.audit import people_for
 from fairaudit.workflows.job import checked
-from fairaudit.workflows.pipeline import Arranged
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,32 @@ def with_labels(table, rows):
     return table.assign(fair=table["fair"].iloc[rows])
 
 
+def split(table, seed):
+    """Two thirds of the people to audit, and the other third to give a reference."""
+    others = table.sample(frac=1 / 3, random_state=seed)
+    return table.drop(others.index).reset_index(drop=True), others
+
+
+def with_noise_for_score(table, seed):
+    """The control: a score that says nothing about anyone. What is gained is interpolation."""
+    rng = np.random.default_rng([seed, 1])
+    return table.assign(score=rng.normal(table["score"].mean(), table["score"].std(), len(table)))
+
+
+def decile_bias(error, attributes):
+    """The root mean square of the mean error in each tenth of each attribute."""
+    tenths = [pd.qcut(column.rank(method="first"), 10) for _, column in attributes.items()]
+    return np.sqrt(np.mean([error.groupby(tenth).mean() ** 2 for tenth in tenths]))
+
+
 def corrected(table, attributes, labels, **settings):
     """What `audit(...).corrected` holds, without the time for cross-validation and evidence."""
     given = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
     job = checked(
         given | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
     )
-    rows = Arranged.of(people_for(job.settings))
-    outcome = fit_correction(job.recipe, rows.case, job.settings.seed)
+    case = Question.of(people_for(job.settings)).case
+    outcome = fit_correction(job.recipe, case, job.settings.seed)
     return outcome.correction.predict(table)["corrected"].to_numpy()
 
 
@@ -71,9 +89,13 @@ def arguments(description, *, data=False, parts=(), **counts):
 
 def in_parallel(function, jobs):
     """`function(*job)` for each job, in order, with one single-threaded process per core."""
+    return list(_pool().map(function, *zip(*jobs, strict=True)))
+
+
+@cache
+def _pool():
     os.environ["OMP_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(function, *zip(*jobs, strict=True)))
+    return ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
 
 
 def in_new_process(function, *given):
@@ -85,3 +107,7 @@ def print_table(columns, rows):
     for cells in (columns, ["---"] * len(columns), *rows):
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print()
+
+
+def percent(shares):
+    return " / ".join(f"{100 * share:.1f}" for share in np.atleast_1d(shares))
