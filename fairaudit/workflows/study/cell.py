@@ -6,6 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, Period
 from fairaudit.correction.correction import Correction, corrected_case
+from fairaudit.fitting import calibration
 from fairaudit.fitting.door import fit_correction
 from fairaudit.fitting.outcome import CORRECTED, TrainingRun
 from fairaudit.fitting.recipe import Recipe
@@ -31,10 +32,16 @@ class _Method:
             return ["labels"]
         return [need for part in self.recipe.fitted() for need in part.lacks(case)]
 
-    def estimates(self, case: Case, test: Case) -> tuple[Array, Array]:
+    def estimates(self, case: Case, test: Case, calibrate: bool) -> tuple[Array, Array]:
         if self.recipe is None:
             return case.score, test.score
-        outcome = fit_correction(self.recipe, case, self.seed, earlier=self.correction)
+        outcome = fit_correction(
+            self.recipe,
+            case,
+            self.seed,
+            earlier=self.correction,
+            direction=calibration.direction(case) if calibrate else 0,
+        )
         self.correction, self.training = outcome.correction, outcome.training
         self.notes |= {finding.code for finding in outcome.findings}
         # The paper gives a test grid its own local estimate; scattered people go row by row.
@@ -53,7 +60,7 @@ class _Method:
 
 def _scored(method: _Method, case: Case, period: Period, order: Array) -> PeriodResult:
     started = time.perf_counter()
-    estimate, on_test = method.estimates(case, period.test_case.unsupervised())
+    estimate, on_test = method.estimates(case, period.test_case.unsupervised(), period.calibrate)
     truth = np.asarray(period.truth)[order]
     shown = np.random.default_rng(0).integers(len(case), size=SAMPLE_POINTS)
     step, loss = method.curve()

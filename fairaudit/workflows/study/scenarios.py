@@ -68,6 +68,8 @@ def _spelt(column: Array | Categorical) -> Array:
 def _people(case: Case, fair: Array | None) -> pd.DataFrame:
     ours = pd.DataFrame({"id": np.arange(1, len(case) + 1), "score": case.score})
     theirs = {name: column for role in _columns(case).values() for name, column in role.items()}
+    if case.weighted:
+        ours["weight"] = case.weight
     frame = beside(theirs, ours if fair is None else ours.assign(fair=fair))
     return frame[["id", *frame.columns.drop("id")]]
 
@@ -79,10 +81,13 @@ def _reference(sample: WeightedSample) -> pd.DataFrame:
     return pd.DataFrame({"fair": sample.values, "weight": sample.weights})
 
 
-def _config(case: Case, people: pd.DataFrame) -> str:
-    names = iter(people.columns[1:])
+def _config(period: Period, people: pd.DataFrame) -> str:
+    case, names = period.case, iter(people.columns[1:])
     config: dict[str, object] = {"data": "data.csv", "id": "id", "score": "score", "fair": "fair"}
     config |= {role: [next(names) for _ in columns] for role, columns in _columns(case).items()}
+    config |= {"weight": "weight" * case.weighted, "calibrate": period.calibrate}
+    if case.scale.name != "difference":
+        config["scale"] = case.scale.name
     if case.reference is not None:
         config["reference"] = "reference.csv"
     lines = (
@@ -115,4 +120,4 @@ def simulate(
     with atomic.whole_folder(folder, force, TRUTH, "reference.csv") as staged:
         for name, frame in tables.items():
             write_table(staged / name, [frame])
-        (staged / "audit.toml").write_text(_config(chosen.case, people), encoding="utf-8")
+        (staged / "audit.toml").write_text(_config(chosen, people), encoding="utf-8")

@@ -65,6 +65,13 @@ class PopulationOptions(Options):
     correlation: float = Field(0.4, ge=0, lt=1, description="Between any two attributes' ranks.")
     score_noise: float = Field(4.0, ge=0, description="The model's own error, in points.")
     label_noise: float = Field(2.0, ge=0, description="The labels' error, in points.")
+    kind: Literal["difference", "probability", "ratio", "points"] = Field(
+        "difference",
+        description="A score with labels, a risk with outcomes, a premium with losses, or points.",
+    )
+    group_bias: float | None = Field(
+        None, description="Adds the group sex, with this bias for F, and the control grade."
+    )
 
 
 @hookimpl
