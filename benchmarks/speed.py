@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,8 @@ from fairaudit.registry import discover
 MILLION = 1_000_000
 COLUMNS = {"score": "score", "attributes": ["age", "income"], "fair": "fair"}
 COMMAND = Path(sys.executable).with_name("fairaudit")
-PAPER_EPOCHS, PAPER_MSE = 12_000, 0.0061
+ONE_ROW = {"score": 50.0, "age": 40.0, "income": 42.0}
+CALLS = 300
 
 
 def seconds(work, repeats=3):
@@ -117,26 +118,50 @@ def w1():
     return ours, seconds(lambda: ot.wasserstein_1d(sample, target).backward()), "POT"
 
 
-def paper():
-    import torch
-    from geomloss import SamplesLoss
+def _per_call(work):
+    return seconds(lambda: [work() for _ in range(CALLS)], 7) / CALLS
 
-    from fairaudit.workflows.study.scenarios import drawn_labels, periods_of
 
-    (period,) = periods_of(discover().choose("generator", "paper-oscillating", {}), seed=0)
-    table = pd.DataFrame(period.case.attributes, columns=["x1", "x2"])
-    table = table.assign(score=period.case.score, fair=drawn_labels(period, 100, 0, 0))
-    settings = COLUMNS | {"attributes": ["x1", "x2"], "reference": np.sort(period.truth)}
-    ours = seconds(lambda: fairaudit.audit(table, **settings))
-    error = np.mean((fairaudit.audit(table, **settings).corrected["corrected"] - period.truth) ** 2)
+def _boosting_seconds():
+    from sklearn.ensemble import HistGradientBoostingRegressor
 
-    # An epoch costs at least its distance, so the paper's network is left out of its time.
-    dense = SamplesLoss("sinkhorn", p=1, blur=1e-4, backend="tensorized")
-    sample = torch.tensor(period.case.score[:, None], dtype=torch.float32, requires_grad=True)
-    target = torch.tensor(settings["reference"][:, None], dtype=torch.float32)
-    epoch = seconds(lambda: dense(sample, target).backward(), 2)
-    note = f"the paper's recipe: 2 epochs timed, scaled; our MSE {error:.2g}, its {PAPER_MSE}"
-    return ours, epoch * PAPER_EPOCHS, note
+    table = people(1000, 1000)[0]
+    inputs = table[list(ONE_ROW)].to_numpy()
+    model = HistGradientBoostingRegressor(max_iter=100, early_stopping=False)
+    model.fit(inputs, table["fair"])
+    return _per_call(lambda: model.predict(inputs[:1]))
+
+
+@cache
+def _correction():
+    table, reference = people(100_000, 1000)
+    return fairaudit.fit(table, **COLUMNS, reference=reference)
+
+
+def one_row():
+    correction = _correction()
+    return _per_call(lambda: correction.predict(ONE_ROW)), _boosting_seconds(), "boosted trees"
+
+
+def onnx():
+    import onnxruntime
+
+    from fairaudit.correction.onnx_file import onnx_bytes
+
+    session = onnxruntime.InferenceSession(onnx_bytes(_correction()))
+    feeds = {name: np.array([value]) for name, value in ONE_ROW.items()}
+    return _per_call(lambda: session.run(None, feeds)), _boosting_seconds(), "boosted trees"
+
+
+def features():
+    (table, reference), rng = people(100_000, 1000), np.random.default_rng(0)
+    names = [f"feature_{number}" for number in range(50)]
+    table[names] = rng.normal(size=(len(table), len(names)))
+    many, few = (
+        seconds(partial(fairaudit.audit, table, **COLUMNS, reference=reference, features=own))
+        for own in (names, names[:5])
+    )
+    return many, few, "our own with 5 features"
 
 
 def _in_turn(ours, statement, repeats):
@@ -163,7 +188,7 @@ def usage():
 
 
 if __name__ == "__main__":
-    works = (verdict, apply, million, ten_million, w1, paper, demo, usage)
+    works = (verdict, apply, million, ten_million, one_row, onnx, features, w1, demo, usage)
     parts, rows = {work.__name__: work for work in works}, []
     for name in harness.arguments(__doc__, parts=parts).only:
         ours, theirs, note = parts[name]()

@@ -19,7 +19,14 @@ from fairaudit.contract.analysis import (
 )
 from fairaudit.contract.breakdown import Breakdown, Stratum
 from fairaudit.contract.case import Array, Case, Period, State
-from fairaudit.contract.formula import Formula, HasFormula, RefinerFormula, RefinerHasFormula, Rows
+from fairaudit.contract.formula import (
+    Formula,
+    HasFormula,
+    RefinerFormula,
+    RefinerHasFormula,
+    Rows,
+    lookup,
+)
 from fairaudit.contract.hooks import hookimpl
 from fairaudit.contract.protocols import (
     Baseline,
@@ -110,6 +117,7 @@ __all__ = [
     "Widens",
     "hookimpl",
     "is_wild",
+    "lookup",
     "status_within",
     "wording",
     "worst_status",

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from fairaudit.contract.case import Case, State
 from fairaudit.contract.protocols import Layout
 from fairaudit.contract.sample import Array
@@ -26,6 +28,13 @@ class Rows:
     def at(self, rows: Array | slice) -> "Rows":
         roles = (self.attributes, self.features, self.groups)
         return Rows(self.score[rows], *(tuple(column[rows] for column in role) for role in roles))
+
+
+def lookup(table: Array, index: Array) -> Array:
+    """`table[index]`, in a form that export can follow."""
+    if isinstance(index, np.ndarray):
+        return table.take(index)
+    return np.take_along_axis(table, index, 0)
 
 
 Formula = Callable[[Rows], Array]

@@ -51,7 +51,7 @@ class Scale:
         """The bias that one of two windows must have if their excesses differ by twice this."""
         return half_difference
 
-    def actual(self, bias: Array, offset: float) -> Array:
+    def actual(self, bias: Array, offset: Array | float) -> Array:
         """How far a window is from its own fair scores, rather than from everyone."""
         return bias + offset
 
@@ -153,7 +153,7 @@ class Ratio(Scale):
         # Biases of ±b have excesses that differ by 2b / (1 − b²).
         return np.asarray(2 * half_difference / (1 + np.sqrt(1 + 4 * half_difference**2)))
 
-    def actual(self, bias: Array, offset: float) -> Array:
+    def actual(self, bias: Array, offset: Array | float) -> Array:
         return np.asarray((1 + bias) * (1 + offset) - 1)
 
     def fair_mean(self, score: Array, actual: Array) -> Array:

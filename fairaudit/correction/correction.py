@@ -158,6 +158,9 @@ class Correction:
         values. `reestimate` first refits the local estimator on these rows, and gives no interval.
         `reading` takes the settings `sheet`, `encoding`, `decimal`, `totals` and `missing`.
         """
+        if self._formula and not (reestimate or reading) and (row := self._columns.plain_row(rows)):
+            outputs = self._by_formula(row, self._formula)
+            return pd.DataFrame(outputs, copy=False)
         how = validated(Reading, reading)
         if not is_partitioned(rows):
             return self._frame(self._table(rows, how), reestimate)

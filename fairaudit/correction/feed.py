@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Categorical, Rows, Scale, State
+from fairaudit.contract import Array, Case, Categorical, Rows, Scale, State, lookup
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.model import under
 from fairaudit.correction.scaling import Scaling
@@ -57,7 +57,7 @@ class Start:
         for curve, values in zip(self.curves, standard.attributes, strict=False):
             start = start + curve(values)
         for offsets, codes in zip(self.offsets, groups, strict=False):
-            start = start + np.take(offsets, codes + 1)
+            start = start + lookup(offsets, codes + 1)
         return start
 
 

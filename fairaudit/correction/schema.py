@@ -15,7 +15,7 @@ from fairaudit.contract.robust import tame
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.features import Coding, dummy_name
 from fairaudit.inputs.numbers import numeric_codes
-from fairaudit.inputs.table import InputTable
+from fairaudit.inputs.table import LARGEST, InputTable, category
 
 RANGE_STEP = 1e-3  # of a column's range: its ends are rounded outward, so they are nobody's values
 
@@ -139,6 +139,27 @@ class Schema(Frozen):
         }
         return Given({name: table.numbers(name) for name in self.numeric}, codes)
 
+    @cached_property
+    def _code_of(self) -> dict[str, dict[str, int]]:
+        return {
+            n: {category(c): at for at, c in enumerate(own)} for n, own in self.categorical.items()
+        }
+
+    def plain_row(self, row: object) -> Given | None:
+        """One row of plain numbers and known categories, as a server has it. It needs no reader."""
+        if not isinstance(row, dict):
+            return None
+        numbers = {name: row.get(name) for name in self.numeric}
+        if not all(isinstance(v, float | int) and abs(v) < LARGEST for v in numbers.values()):
+            return None
+        codes = {name: known.get(str(row.get(name, ""))) for name, known in self._code_of.items()}
+        if None in codes.values():
+            return None
+        return Given(
+            {name: np.array([value], dtype=float) for name, value in numbers.items()},
+            {name: np.array([code]) for name, code in codes.items()},
+        )
+
     def rows(self, given: Given) -> tuple[Rows, Array, Array]:
         """The coded rows; which of them lack a required value; and which are out of range.
 
@@ -159,8 +180,8 @@ class Schema(Frozen):
         for name in self.features:
             outside = outside | (gaps[name] if name in gaps else codes[name] < 0)
         features = tuple(
-            numbers[name] if category is None else np.equal(codes[name], category).astype(float)
-            for name, category in self.feature_columns.values()
+            numbers[name] if code is None else np.equal(codes[name], code).astype(float)
+            for name, code in self.feature_columns.values()
         )
         attributes = tuple(numbers[name] for name in self.attributes)
         groups = tuple(codes[name] for name in self.groups)
@@ -187,9 +208,9 @@ class Schema(Frozen):
         ):
             numbers |= dict(zip(names, values.T, strict=True))
         codes = {name: np.full(len(case), -1) for name in self.categorical}
-        for dummy, (name, category) in self.feature_columns.items():
-            if category is not None and dummy in numbers:
-                codes[name][numbers[dummy] > 0] = category
+        for dummy, (name, code) in self.feature_columns.items():
+            if code is not None and dummy in numbers:
+                codes[name][numbers[dummy] > 0] = code
         for name, group in case.groups.items():
             if name in self.groups:
                 codes[name] = group.recoded(self.categorical[name]).codes

@@ -15,7 +15,7 @@ from itertools import combinations
 
 import numpy as np
 
-from fairaudit.contract import Array, State
+from fairaudit.contract import Array, State, lookup
 
 DOMAIN = 1.6  # the sines vanish here; the training rows span [-1, 1]
 REACH = 1.3  # beyond this, curves and surfaces stay level
@@ -151,7 +151,7 @@ class Basis:
         paired = sorted({axis for pair in surfaces for axis in pair})
 
         def along(tables: tuple[Array, Array], below: Array, share: Array) -> Array:
-            value: Array = np.take(tables[0], below) + np.take(tables[1], below) * share
+            value: Array = lookup(tables[0], below) + lookup(tables[1], below) * share
             return value
 
         def added(inputs: Columns, total: Array) -> Array:
