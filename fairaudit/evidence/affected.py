@@ -31,17 +31,19 @@ def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
     """The harmed first if the sign of a `harmful` bias is known, and then the surest."""
     population, signs = bias.population, bias.fails(tolerance)
     sureness = np.fmax(bias.lower, -bias.upper)
-    alone = {f.title for f, span in population.spans() if signs[span].any() and f.kind != "bands"}
-    by_bands = {f.title for f, span in population.spans() if signs[span].any()}
+
+    def repeats(family: Family, sign: int) -> bool:
+        """Whether a pair, or a table's band, only says what one of its columns already does."""
+        return (len(family.columns) > 1 or bool(family.strata)) and any(
+            other.title in family.columns
+            and (len(family.columns) > 1 or not other.strata)
+            and (signs[span] == sign).any()
+            for other, span in population.spans()
+        )
 
     def found() -> Iterator[tuple[float, Affected]]:
         for family, span in population.spans():
-            # A pair, or a table's band, that only repeats an attribute's failure adds nobody.
-            if (by_bands if len(family.columns) > 1 else alone if family.strata else set()) & set(
-                family.columns
-            ):
-                continue
-            for sign in (1, -1):
+            for sign in (side for side in (1, -1) if not repeats(family, side)):
                 failing = np.flatnonzero(signs[span] == sign)
                 for run in _runs(family, failing) if len(failing) else ():
                     windows = [span.start + at for at in run]

@@ -11,13 +11,22 @@ import numpy as np
 
 from fairaudit import contract
 from fairaudit.contract import Chart, Series
-from fairaudit.contract.wording import number
-from fairaudit.reports.drawing import INK, MARKERS, SERIES_COLOURS, category_axis, label, legend
+from fairaudit.contract.wording import number, span
+from fairaudit.reports.drawing import (
+    INK,
+    MARKERS,
+    SERIES_COLOURS,
+    category_axis,
+    label,
+    legend,
+    tick,
+)
 from fairaudit.reports.model import Block, Figure, Gallery, Table, Text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_DOTS = 20
 DODGE = 0.5  # of a category's row, over which the dots of several series are spread
 
 
@@ -42,7 +51,8 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
                 axes.fill_between(
                     np.array(one.x), lower, upper, color=colour, alpha=0.2, linewidth=0
                 )
-            axes.plot(one.x, y, marker=marker, color=colour, label=label(one.name, 30))
+            dots = marker if len(y) <= MOST_DOTS else ""
+            axes.plot(one.x, y, marker=dots, color=colour, label=label(one.name, 30))
     for guide in chart.guides:
         (axes.axvline if names else axes.axhline)(guide, color=INK, linestyle="--", linewidth=0.8)
     if names:
@@ -52,6 +62,8 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
         axes.set(xlabel=label(chart.x_label), ylabel=label(chart.y_label, 32))
         if chart.log_x:
             axes.set_xscale("log")
+            axes.xaxis.set_major_formatter(tick)
+            axes.xaxis.set_minor_formatter("")
     legend(axes)
 
 
@@ -61,7 +73,7 @@ def _table(table: contract.Table) -> Table:
 
 def figure_of(chart: Chart) -> Figure:
     rows = [
-        [one.name, number(x, 4) if isinstance(x, float) else str(x), number(y, 4)]
+        [one.name, span(x, x) if isinstance(x, int | float) else str(x), number(y, 4)]
         for one in chart.series
         for x, y in zip(one.x, one.y, strict=True)
     ]
@@ -70,7 +82,8 @@ def figure_of(chart: Chart) -> Figure:
         if chart.table
         else Table(["Series", chart.x_label, chart.y_label], rows)
     )
-    return Figure(chart.name, chart.caption, chart.caption, table, partial(draw_chart, chart=chart))
+    draw = partial(draw_chart, chart=chart)
+    return Figure(chart.name, chart.caption, chart.caption, table, draw, chart.x_label)
 
 
 def report_blocks(blocks: Iterable[contract.Block]) -> list[Block]:

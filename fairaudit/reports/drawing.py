@@ -5,16 +5,20 @@ from __future__ import annotations
 import base64
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from fairaudit.contract import Scale
+from fairaudit.contract.wording import span
 from fairaudit.reports.model import Figure
 
 if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # Okabe and Ito's palette. Series also differ in line style or marker.
 BLUE, ORANGE, GREEN, PINK, SKY, GOLD = (
@@ -29,7 +33,8 @@ GREY, INK = "#6b7280", "#1f2933"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, GOLD, GREY)
 SERIES_COLOURS = (ORANGE, BLUE, *COLOURS[2:])  # before and after the correction, then any others
 MARKERS = "os^Dv<>"
-LONGEST_LABEL = 44
+LONGEST_LABEL = 36
+LEGEND_WIDTH = 72  # characters across a figure; an entry's mark and padding take seven
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -56,22 +61,39 @@ def label(text: str, longest: int = LONGEST_LABEL) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def legend(axes: Axes, columns: int = 3) -> None:
-    axes.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        borderaxespad=0.2,
-        handlelength=1.6,
-        columnspacing=1.2,
-    )
+def legend(axes: Axes) -> None:
+    """Above the plot, in as many columns as fit."""
+    if names := axes.get_legend_handles_labels()[1]:
+        columns = max(LEGEND_WIDTH // (max(map(len, names)) + 7), 1)
+        axes.figure.legend(
+            loc="outside upper center", ncols=columns, handlelength=1.6, columnspacing=1.2
+        )
+
+
+def tick(value: float, position: object = None) -> str:
+    """Money with separators, and years without."""
+    return span(*[round(value, 12)] * 2)
+
+
+def bias_axis(axis: Axis, scale: Scale, title: str = "bias") -> None:
+    axis.set_major_formatter(lambda value, _: scale.figure(round(value, 12), digits=6))
+    axis.set_label_text(title + f" ({label(scale.bias_unit, 16)})" * (scale.bias_unit != "%"))
+
+
+def logarithmic(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
 
 
 def category_axis(axes: Axes, names: list[str]) -> None:
     """Categories down the side, the first at the top."""
-    axes.set_yticks(range(len(names)), [label(name, 20) for name in names])
+    lines = 2 if len(names) <= 7 else 1  # more would run into each other
+    wrapped = [textwrap.wrap(label(name, 200), 24) or [""] for name in names]
+    texts = [[*parts[: lines - 1], label(" ".join(parts[lines - 1 :]), 24)] for parts in wrapped]
+    axes.set_yticks(range(len(names)), ["\n".join(filter(None, parts)) for parts in texts])
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.figure.subplots_adjust(left=0.33)
+    axes.locator_params(axis="x", nbins=4)
 
 
 @contextmanager
@@ -89,11 +111,11 @@ def drawn(figure: Figure) -> matplotlib.figure.Figure:
     import matplotlib.figure
 
     with _styled():
-        canvas = matplotlib.figure.Figure(figsize=(5, 3.4))
-        # Fixed margins: measuring the text would double the time to draw.
-        canvas.subplots_adjust(left=0.16, right=0.97, bottom=0.15, top=0.86)
+        canvas = matplotlib.figure.Figure(figsize=(5, 3.4), layout="constrained")
         axes = canvas.add_subplot()
-        axes.locator_params(nbins=6)
+        axes.locator_params(nbins=5)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(tick)
         figure.draw(axes)
     return canvas
 

@@ -1,19 +1,22 @@
 """Both renderings of one report, from figures that are drawn once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from fairaudit.reports.html import drawings_of, html_page
-from fairaudit.reports.model import Report
+from fairaudit.reports.model import Exercise, Report
+from fairaudit.results.manifest import NOTEBOOK
 
 PAGE = "report.html"
-NOTEBOOK = "report.ipynb"
 
 
-def report_files(report: Report, loading: str, templates: Path | None) -> dict[str, bytes]:
+def report_files(
+    report: Report, loading: str, templates: Path | None, exercises: Sequence[Exercise] = ()
+) -> dict[str, bytes]:
     from fairaudit.reports.notebook import notebook  # nbformat is slow to import
 
     drawings = drawings_of(report)
     return {
         PAGE: html_page(report, templates, drawings).encode(),
-        NOTEBOOK: notebook(report, loading, drawings).encode(),
+        NOTEBOOK: notebook(report, loading, drawings, exercises).encode(),
     }

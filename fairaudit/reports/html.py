@@ -9,8 +9,9 @@ import jinja2
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.settings import VERDICTS
 from fairaudit.reports.drawing import data_uri, svg
-from fairaudit.reports.model import Link, Report
+from fairaudit.reports.model import Link, Report, figures_in
 
+LONG_WORD = 11  # characters, beyond which a table's cell may break it
 PARTS = ("letterhead.html", "sections.html", "footer.html", "custom.css", "style.css", "page.html")
 
 
@@ -26,6 +27,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.tests["link"] = lambda cell: isinstance(cell, Link)
+    environment.tests["long"] = lambda cell: any(len(w) > LONG_WORD for w in str(cell).split())
     environment.tests["verdict"] = VERDICTS.__contains__
     return environment
 
@@ -54,6 +56,12 @@ def check_templates(templates: Path | None) -> None:
     with _blaming(templates):
         for part in PARTS:
             _environment(templates).get_template(part)
+
+
+def first_screen(report: Report) -> str:
+    """The first section alone, as a piece of another page."""
+    images = {f.name: data_uri(svg(f)) for f in figures_in(report.sections[:1])}
+    return _environment(None).get_template("screen.html").render(report=report, images=images)
 
 
 def drawings_of(report: Report) -> dict[str, str]:

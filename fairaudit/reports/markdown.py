@@ -32,9 +32,7 @@ def markdown(block: Block) -> str:
         case Facts(pairs):
             return "\n".join(f"- **{escaped(name)}:** {escaped(value)}" for name, value in pairs)
         case Findings(findings):
-            return markdown(
-                Facts([(f"{f['code']} ({f['severity']})", f["message"]) for f in findings])
-            )
+            return markdown(Facts([(f"{f.code} ({f.severity})", f.message) for f in findings]))
         case Signature(lines):
             return "\n\n".join(f"{line}: {'…' * 20}" for line in lines)
         case Table(columns, rows, caption):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
+from fairaudit.contract import Finding
 from fairaudit.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Table:
 @dataclass(frozen=True)
 class Findings:
     kind: ClassVar[str] = "findings"
-    findings: Sequence[dict[str, str]]
+    findings: Sequence[Finding]
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Figure:
     description: str
     table: Table
     draw: Callable[[Axes], None]
+    subject: str = ""  # a column's name, by which it can be asked for too
+    printed: bool = False  # whether its table is on paper too
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,33 @@ class Section:
     title: str
     blocks: Sequence[Block]
 
+    def without_gaps(self) -> Section | None:
+        """Without its empty blocks, or None if it has no others."""
+        blocks = [block for block in self.blocks if not _is_empty(block)]
+        return replace(self, blocks=blocks) if blocks else None
+
+
+def _is_empty(block: Block) -> bool:
+    match block:
+        case Table(_, content) | Gallery(content):
+            return not content
+        case Text(text, lead):
+            return not (text or lead)
+    return False
+
+
+def figures_in(sections: Sequence[Section]) -> list[Figure]:
+    blocks = (block for section in sections for block in section.blocks)
+    return [f for block in blocks if isinstance(block, Gallery) for f in block.figures]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """A notebook's cell to run and change, and what it is for."""
+
+    text: str
+    source: str
+
 
 @dataclass(frozen=True)
 class Report:
@@ -102,13 +132,15 @@ class Report:
     verdict: str | None = None
     headline: str = ""
     summary: dict[str, object] = field(default_factory=dict)  # for users' own templates
+    back: Link | None = None
 
     def figures(self) -> list[Figure]:
-        blocks = (block for section in self.sections for block in section.blocks)
-        return [f for block in blocks if isinstance(block, Gallery) for f in block.figures]
+        return figures_in(self.sections)
 
     def figure(self, name: str) -> Figure:
-        figures = {figure.name: figure for figure in self.figures()}
+        """By its id, or else the first that is about this column."""
+        figures = {figure.subject: figure for figure in self.figures()[::-1] if figure.subject}
+        figures |= {figure.name: figure for figure in self.figures()}
         if name not in figures:
             raise InputError(f"There is no figure {name!r}. {suggestion(name, figures)}")
         return figures[name]

@@ -1,6 +1,6 @@
 """The report as a notebook: outputs filled in, and cells that reload the result and redraw."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -9,8 +9,13 @@ from nbformat import NotebookNode
 
 from fairaudit.reports.drawing import data_uri
 from fairaudit.reports.markdown import escaped, markdown
-from fairaudit.reports.model import Figure, Gallery, Report
+from fairaudit.reports.model import Exercise, Figure, Gallery, Report
 
+NEEDS = (
+    "You can read this notebook as it is. To run it, you need fairaudit installed, and the whole "
+    "folder that it came with: the next cell opens that folder. Running and saving is fine. To "
+    "change cells, work on a copy, since the folder's manifest covers this file."
+)
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 
@@ -37,13 +42,15 @@ def _figure_cells(figure: Figure, drawing: str) -> Iterator[dict[str, Any]]:
     )
 
 
-def notebook(report: Report, loading: str, drawings: Mapping[str, str]) -> str:
+def notebook(
+    report: Report, loading: str, drawings: Mapping[str, str], exercises: Sequence[Exercise]
+) -> str:
     """`loading` is the Python expression that opens the result."""
     opening = [f"# {escaped(report.title)}", escaped(report.subtitle)]
     if report.verdict:
         opening.append(f"**Verdict: {report.verdict}.** {escaped(report.headline)}")
     cells = [
-        _text("\n\n".join(opening)),
+        _text("\n\n".join([*opening, NEEDS])),
         _code(f"%matplotlib inline\nimport fairaudit\n\nresult = {loading}", []),
     ]
     for section in report.sections:
@@ -55,6 +62,9 @@ def notebook(report: Report, loading: str, drawings: Mapping[str, str]) -> str:
                 cells[-1]["source"] += "\n\n" + markdown(block)
             else:
                 cells.append(_text(markdown(block)))
+        if exercises and section is report.sections[0]:
+            cells.append(_text("## Work with the result"))
+            cells += [c for one in exercises for c in (_text(one.text), _code(one.source, []))]
     # Numbered ids, since nbformat's own are random and would make every rendering differ.
     numbered = [cell | {"id": f"cell-{at}", "metadata": {}} for at, cell in enumerate(cells)]
     content = {

@@ -1,17 +1,25 @@
-"""Bias curves and surfaces, before and after the correction."""
+"""The evidence: bias curves, surfaces and categories, before and after the correction."""
 
 from __future__ import annotations
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, label, legend
+from fairaudit.contract.wording import count, number, percent, span
+from fairaudit.evidence.estimates import FEWEST_LABELS
+from fairaudit.evidence.summary import Judged, Summary, in_words
+from fairaudit.reports import drawing
+from fairaudit.reports.audit.first_screen import can_be_shown
+from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
 from fairaudit.reports.model import Block, Figure, Gallery, Heading, Section, Table, Text
-from fairaudit.reports.wording import band, count, number, signed, span, surest, where, with_band
+from fairaudit.reports.wording import FEWEST_SHOWN, band, with_band
+from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 
 if TYPE_CHECKING:
@@ -19,132 +27,222 @@ if TYPE_CHECKING:
 
 CAPTIONS = {"before": "The score as it is", "after": "After correction, on held-out labels"}
 COLOURS = {"before": ORANGE, "after": BLUE}
+MOST_DRAWN, MOST_LISTED = 16, 200  # categories
+MOST_PRINTED = 20  # rows; of a longer table, style.css prints only the marked ones
+GAPS = {
+    "difference": "A gap is a score minus its fair score.",
+    "probability": "A gap is a predicted probability minus the outcome or fair probability.",
+    "ratio": "A gap is how far the total of some scores is above the total of their fair scores.",
+}
 METHOD = (
-    "A gap is a score minus its fair score. The mean gap of everyone is the offset: {offset}. "
-    "The bias in a window of the population is its mean gap minus the offset, so above zero "
-    "means scored too high. Curves slide over tenths and quarters of the rows, and surfaces over "
-    "thirds by thirds. The bands hold for all windows at once with {confidence:.0%} confidence. "
-    "A band wholly beyond the tolerance in any window is a fail; a pass needs every band inside."
+    "A window is a part of the population: a tenth or a quarter of the rows along an attribute, a "
+    "third by a third along two, or a category. Its bias sets its gap against everyone's, so above "
+    "zero means scored too high. A band is the range in which a bias likely lies; the bands hold "
+    "together with {confidence} confidence. The verdict is a fail if a band lies wholly beyond the "
+    "tolerance, or if an attribute's two ends differ by more than it allows. A pass needs every "
+    "band inside it. Everyone's gap, the offset, is {offset}."
 )
 
 
-def _draw_curve(axes: Axes, curve: xr.Dataset, stage: str, tolerance: float) -> None:
-    colour, x = COLOURS[stage], curve["x"].values
-    for width, style in (("tenth", ":"), ("quarter", "-")):
-        part = curve.sel(stage=stage, width=width)
-        axes.fill_between(x, part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
-        axes.plot(x, part["bias"], style, color=colour, label=f"{width}s, with band")
-        if len(np.unique(x)) < len(x) / 3:  # so few distinct values that a line would hide them
-            axes.vlines(x, part["lower"], part["upper"], color=colour, alpha=0.3)
-    axes.axhline(0, color=GREY, linewidth=0.6)
-    for sign, name in ((1, "tolerance"), (-1, None)):
-        axes.axhline(sign * tolerance, color=INK, linestyle="--", linewidth=0.8, label=name)
-    # Both stages share a scale, which one thinly labelled window may not stretch.
-    limits = np.abs([curve["lower"].values, curve["upper"].values])
-    reach = min(np.nanmax(limits), 1.5 * np.nanquantile(limits, 0.9))
-    reach = 1.1 * max(reach, float(np.abs(curve["bias"]).max()), tolerance)
-    axes.set(xlabel=label(curve["column"].item()), ylabel="bias, in points")
-    if reach:
-        axes.set_ylim(-reach, reach)
-    legend(axes)
+@dataclass(frozen=True)
+class Panel:
+    """One family's windows at one stage, without those too small to be shown."""
 
+    summary: Summary
+    family: xr.Dataset
+    stage: str
+    judged: Judged
 
-def _draw_surface(axes: Axes, surface: xr.Dataset, stage: str, tolerance: float) -> None:
-    part = surface.sel(stage=stage)
-    reach = max(float(np.abs(surface["bias"]).max()), tolerance) or 1
-    mesh = axes.pcolormesh(part["bias"].values.T, cmap="PuOr_r", vmin=-reach, vmax=reach)
-    axes.set_facecolor("#c9ced4")
-    across, up = np.nonzero(((part["lower"] > tolerance) | (part["upper"] < -tolerance)).values)
-    marks: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "markersize": 6}
-    axes.plot(across + 0.5, up + 0.5, "o", label="surely beyond the tolerance", **marks)
-    for axis, name, column in zip(
-        (axes.xaxis, axes.yaxis), "xy", part["column"].values, strict=True
-    ):
-        axis.set_ticks(
-            np.arange(part.sizes[name])[::2] + 0.5, [number(v) for v in part[name].values[::2]]
+    @cached_property
+    def windows(self) -> pd.DataFrame:
+        frame = family_windows(self.family, self.summary.tolerance.value)
+        frame = frame[(frame["stage"] == self.stage) & (frame["rows"] > 0)]
+        small = frame["rows"] < FEWEST_SHOWN
+        if "category" not in self.family.dims:
+            return frame[~small]
+        frame.loc[small & (frame["labels"] < FEWEST_LABELS), ["bias", "lower", "upper", "gap"]] = (
+            None
         )
-        axis.set_label_text(label(column, 32))
-    bar = axes.figure.colorbar(
-        mesh, label="bias, in points", ticks=[-reach, 0, reach], format="%.2g"
-    )
-    if bar.solids is not None:
-        bar.solids.set_rasterized(True)
-    legend(axes)
+        return frame
+
+    @cached_property
+    def grids(self) -> xr.Dataset:
+        return self.family[["bias", "lower", "upper"]].where(self.family["rows"] >= FEWEST_SHOWN)
+
+    def foremost(self, most: int) -> pd.DataFrame:
+        """The failing windows and then the largest, in their own order."""
+        ranked = self.windows.assign(fine=self.windows["verdict"] != "fail")
+        return ranked.sort_values(["fine", "rows"], ascending=[True, False])[:most].sort_index()
+
+    def tolerance_lines(self, line: Any) -> None:
+        line(0, color=GREY, linewidth=0.6)
+        for sign, name in ((1, "tolerance"), (-1, None)):
+            limit = sign * self.summary.tolerance.value
+            line(limit, color=INK, linestyle="--", linewidth=0.8, label=name)
+
+    def draw_curve(self, axes: Axes) -> None:
+        colour, x, name = COLOURS[self.stage], self.family["x"].values, self.family["column"].item()
+        # Both stages share a scale, which one thinly labelled window may not stretch.
+        limits = np.abs([self.grids["lower"].values, self.grids["upper"].values])
+        limits = np.append(limits[np.isfinite(limits)], 0)
+        reach = min(limits.max(), 1.5 * np.quantile(limits, 0.9))
+        biases = np.abs(self.grids["bias"].values)
+        reach = 1.1 * biases[np.isfinite(biases)].max(
+            initial=max(reach, self.summary.tolerance.value)
+        )
+        for width, style in (("tenth", ":"), ("quarter", "-")):
+            part = self.grids.sel(stage=self.stage, width=width).clip(-9 * reach, 9 * reach)
+            axes.fill_between(x, part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
+            axes.plot(x, part["bias"], style, color=colour, label=f"{width}s, with band")
+            if len(np.unique(x)) < len(x) / 3:  # so few distinct values that a line would hide them
+                axes.vlines(x, part["lower"], part["upper"], color=colour, alpha=0.3)
+        self.tolerance_lines(axes.axhline)
+        own = [one.clearest for one in self.summary.affected if self.stage == "before"]
+        own = [w for w in own if list(w.where) == [name]] or list(
+            filter(None, [self.judged.clearest])
+        )
+        for at, window in enumerate(own):
+            if isinstance(ends := window.where[name], tuple) and can_be_shown(self.summary, window):
+                title = None if at else "reported window"
+                axes.plot(
+                    ends, np.full(2, window.bias, float), "|-", color=INK, markersize=9, label=title
+                )
+        axes.set(xlabel=label(name), ylim=(-reach, reach) if reach else None)
+        bias_axis(axes.yaxis, scale_of(self.summary))
+        legend(axes)
+
+    def draw_surface(self, axes: Axes) -> None:
+        part, tolerance = self.grids.sel(stage=self.stage), self.summary.tolerance.value
+        biases = np.abs(self.grids["bias"].values)
+        reach = biases[np.isfinite(biases)].max(initial=tolerance) or 1
+        values = part["bias"].where(part["lower"].notnull()).values.T
+        mesh = axes.pcolormesh(values, cmap="PuOr_r", vmin=-reach, vmax=reach)
+        marks: dict[str, Any] = {"markerfacecolor": "white", "color": INK, "markersize": 6}
+        beyond = (part["lower"] > tolerance) | (part["upper"] < -tolerance)
+        for cells, marker, name in (
+            (beyond.values, "o", "surely beyond the tolerance"),
+            (np.isnan(values.T), "x", "too few labels"),
+        ):
+            if cells.any():
+                axes.plot(*(np.array(np.nonzero(cells)) + 0.5), marker, label=name, **marks)
+        columns = self.family["column"].values
+        for axis, name, column in zip((axes.xaxis, axes.yaxis), "xy", columns, strict=True):
+            middles = [float(f"{value:.4g}") for value in part[name].values[::2]]
+            axis.set_ticks(np.arange(part.sizes[name])[::2] + 0.5, [span(v, v) for v in middles])
+            axis.set_label_text(label(column, 28))
+        bar = axes.figure.colorbar(mesh)
+        bias_axis(bar.ax.yaxis, scale_of(self.summary))
+        if bar.solids is not None:
+            bar.solids.set_rasterized(True)
+        legend(axes)
+
+    def draw_categories(self, axes: Axes) -> None:
+        shown, colour = self.foremost(MOST_DRAWN), COLOURS[self.stage]
+        upper = shown["upper"].replace(np.inf, np.nan).fillna(shown["bias"])
+        axes.hlines(range(len(shown)), shown["lower"], upper, color=colour)
+        axes.plot(shown["bias"], range(len(shown)), "o", color=colour, label="bias, with band")
+        self.tolerance_lines(axes.axvline)
+        drawing.category_axis(axes, list(shown["where"]))
+        bias_axis(axes.xaxis, scale_of(self.summary))
+        legend(axes)
+
+    def table(self, name: str) -> Table:
+        scale, shown = scale_of(self.summary), self.foremost(MOST_LISTED)
+        rows = [
+            [
+                *(place, count(rows), count(labels)),
+                *(scale.figure(bias, True), band(scale, lower, upper), scale.figure(gap, True)),
+            ]
+            for place, rows, labels, bias, lower, upper, gap in shown[
+                ["where", "rows", "labels", "bias", "lower", "upper", "gap"]
+            ].itertuples(index=False)
+        ]
+        marked = np.flatnonzero(shown["verdict"] == "fail").tolist()
+        caption = "Marked rows are surely beyond the tolerance." * bool(marked)
+        if len(shown) < len(self.windows):
+            caption += f" These are {len(shown)} of {len(self.windows):,}; result.windows has all."
+        return Table([name, "Rows", "Labels", "Bias", "Band", "Gap"], rows, caption, marked)
+
+    def figure(self, at: int) -> Figure:
+        name, kind = " × ".join(self.family["column"].values), self.family.attrs["kind"]
+        table, caption = self.table(name), f"{CAPTIONS[self.stage]}: {self.judged.verdict}."
+        if kind not in ("attribute", "pair") and len(self.windows) > MOST_DRAWN:
+            caption += f" {MOST_DRAWN} of {len(self.windows):,} categories are drawn."
+        return Figure(
+            name=f"bias-{at}" + "-after" * (self.stage == "after"),
+            caption=caption,
+            description=f"Bias along {name}. {caption}",
+            table=table,
+            draw={"attribute": self.draw_curve, "pair": self.draw_surface}.get(
+                kind, self.draw_categories
+            ),
+            subject=name,
+            printed=self.stage == "before"
+            and bool(table.marked or len(table.rows) <= MOST_PRINTED),
+        )
 
 
-def _draw_change(axes: Axes, curve: xr.Dataset) -> None:
-    axes.plot(curve["x"], curve["change"].sel(width="tenth"), color=BLUE)
-    axes.axhline(0, color=GREY, linewidth=0.6)
-    axes.set(xlabel=label(curve["column"].item()), ylabel="mean change, in points")
+def _levels(at: int, summary: Summary, curve: xr.Dataset) -> Figure:
+    """Predicted beside observed, which is how a probability or a price is usually judged."""
+    name, scale = curve["column"].item(), scale_of(summary)
+    shown = Panel(summary, curve, "before", Judged()).windows
+    shown = shown[(shown["width"] == "tenth") & (shown["labels"] >= FEWEST_LABELS)]
 
+    def draw(axes: Axes) -> None:
+        x = (shown["x_from"] + shown["x_to"]) / 2
+        axes.plot(x, shown["score"], "--", color=ORANGE, label="expected: mean score")
+        axes.plot(x, shown["fair"], color=INK, label="observed: mean label")
+        axes.set(xlabel=label(name), ylabel=label(scale.score_unit, 28))
+        legend(axes)
 
-def _windows(dataset: xr.Dataset) -> pd.DataFrame:
-    """A row per distinct window, with its place in words."""
-    frame = dataset.drop_vars("column").to_dataframe().reset_index().dropna(subset="rows")
-    axes = [axis for axis in "xy" if axis in dataset.dims]
-    frame["place"] = [
-        " × ".join(span(row[f"{axis}_from"], row[f"{axis}_to"]) for axis in axes)
-        for row in frame.to_dict("records")
-    ]
-    return frame.drop_duplicates("place")
-
-
-def _figure(
-    at: int, dataset: xr.Dataset, stage: str, family: dict[str, Any], tolerance: float
-) -> Figure:
-    name = " × ".join(dataset["column"].values)
+    numbers = shown[["where", "score", "fair"]].itertuples(index=False)
     rows = [
-        [w.place, count(w.rows), count(w.labels), signed(w.bias), band(w.lower, w.upper)]
-        for w in _windows(dataset.sel(stage=stage)).itertuples()
+        [place, number(score), number(fair), number(fair / score if score else None)]
+        for place, score, fair in numbers
     ]
-    window = surest(family)
-    clearest = f" It is clearest at {where(window)}: {with_band(window, 'bias')}." if window else ""
-    is_curve = dataset.attrs["kind"] == "attribute"
-    draw, remark = (_draw_curve, "") if is_curve else (_draw_surface, " Grey is too few labels.")
-    return Figure(
-        name=f"bias-{at}" + ("-after" if stage == "after" else ""),
-        caption=f"{CAPTIONS[stage]}: {family['verdict']}.{remark}",
-        description=f"Bias along {name}. {CAPTIONS[stage]}: {family['verdict']}.{clearest}",
-        table=Table([name, "Rows", "Labels", "Bias", "Band"], rows),
-        draw=lambda axes: draw(axes, dataset, stage, tolerance),
-    )
+    table = Table([name, "Expected", "Observed", "Observed over expected"], rows)
+    caption = f"What the score says and what the labels say, in tenths of {name}."
+    return Figure(f"levels-{at}", caption, caption, table, draw)
 
 
-def change_figures(record: Record) -> list[Figure]:
-    """What the correction does along each attribute. It needs no labels."""
-    figures = []
-    for at, curve in enumerate(record.numbered("bias")):
-        if curve.attrs["kind"] == "attribute":
-            name = curve["column"].item()
-            windows = _windows(curve.sel(stage="before", width="tenth"))
-            rows = [[w.place, count(w.rows), signed(w.change)] for w in windows.itertuples()]
-            caption = f"Corrected minus uncorrected score along {name}."
-            extent = f"It runs from {band(windows['change'].min(), windows['change'].max())}."
-            table = Table([name, "Rows", "Mean change"], rows)
-            draw = partial(_draw_change, curve=curve)
-            figures.append(Figure(f"change-{at}", caption, f"{caption} {extent}", table, draw))
-    return figures
+def _deciding(summary: Summary) -> Table:
+    windows = [one.clearest for one in summary.affected]
+    failing, scale = len(windows), scale_of(summary)
+    windows += [w for _, along in summary.families() for w in (along.lowest, along.highest) if w]
+    distinct = {in_words(w.where): w for w in windows}
+    rows = [
+        [
+            place if can_be_shown(summary, w) else "A window of very few rows",
+            *(percent(w.share, 1), count(w.labels)),
+            *(with_band(scale, w), scale.figure(w.gap, True)),
+        ]
+        for at, (place, w) in enumerate(distinct.items())
+        if at < failing or can_be_shown(summary, w)
+    ]
+    caption = "The numbers behind the verdict: everyone affected, then the extremes."
+    return Table(["Window", "Share", "Labels", "Bias (band)", "Gap"], rows, caption, range(failing))
 
 
 def section(record: Record) -> Section | None:
-    summary = record.stored_summary
-    if summary["offset"] is None:
+    summary, scale = record.summary, scale_of(record.summary)
+    if summary.verdict == "not-assessed":
         return None
-    method = METHOD.format(offset=with_band(summary["offset"]), confidence=summary["confidence"])
-    blocks: list[Block] = [Text(method)]
-    for at, dataset in enumerate(record.numbered("bias")):
-        if dataset.attrs["kind"] == "group":
-            continue
-        name = " × ".join(dataset["column"].values)
-        family = summary[f"{dataset.attrs['kind']}s"][name]
-        stages = {"before": family, "after": family["after"]}
-        figures = [
-            _figure(at, dataset, stage, judged, summary["tolerance"]["value"])
-            for stage, judged in stages.items()
-            if judged and judged["reach"] is not None
+    method = METHOD.format(
+        offset=with_band(scale, summary.offset), confidence=percent(summary.confidence)
+    )
+    blocks: list[Block] = [Text(f"{GAPS[summary.scale.name]} {method}"), _deciding(summary)]
+    for at, family in enumerate(record.numbered("bias")):
+        name = " × ".join(family["column"].values)
+        along = dict(summary.families())[name]
+        panels = [
+            Panel(summary, family, stage, judged)
+            for stage, judged in (("before", along), ("after", along.after))
+            if judged
         ]
-        blocks += [
-            Heading(name),
-            Gallery(figures) if figures else Text("No window has enough labels."),
-        ]
-    return Section("bias", "Where the score is biased", blocks)
+        figures = [one.figure(at) for one in panels if one.windows["lower"].notna().any()]
+        if figures and family.attrs["kind"] == "attribute" and summary.scale.name != "difference":
+            figures.append(_levels(at, summary, family))
+        title = name + ", in the reference's bands" * (family.attrs["kind"] == "bands")
+        thin = Text("No window has enough rows and labels to be shown.")
+        blocks += [Heading(title), Gallery(figures) if figures else thin]
+    return Section("bias", "Evidence: where the score is biased", blocks)

@@ -1,54 +1,51 @@
-"""Did the correction help, and how was it trained?"""
+"""Did the correction help, and what does it change?"""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from math import exp
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
+from fairaudit.contract import Chart, Scale, Series
+from fairaudit.contract.wording import ABSENT, number, percent, span
+from fairaudit.evidence.summary import Blind, Summary
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
-from fairaudit.reports.audit.bias import change_figures
-from fairaudit.reports.audit.verdict import correction_advice
-from fairaudit.reports.drawing import BLUE, GREEN, GREY, INK, ORANGE, label, legend
+from fairaudit.reports.audit.sentences import bias_left, correction_advice, scale_of
+from fairaudit.reports.charts import figure_of
+from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
 from fairaudit.reports.model import Block, Facts, Figure, Gallery, Heading, Section, Table, Text
-from fairaudit.reports.wording import ABSENT, count, number, percent, signed, span, with_band
+from fairaudit.reports.wording import FEWEST_SHOWN, digits_apart, with_band
+from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+FEWEST_FOR_HISTOGRAM = 100  # rows, below which its bars would be single people
 LEGAL = (
-    "The correction adjusts scores by the audited attributes, which the law restricts in places "
-    "(in the US, 42 USC 2000e-2(l) for employment tests and Regulation B for age in credit). "
-    "Using it needs legal review."
+    "The law restricts adjusting scores by protected attributes in places: in the US, "
+    "42 USC 2000e-2(l) for employment tests, and Regulation B for age in credit. "
+    "Using a correction needs legal review."
 )
 HELD_OUT = (
-    "Each label is predicted by a fit that never saw it, with every choice made afresh in each of "
-    "five folds. RMSE is the typical error, in points. W1 is the distance of the whole "
-    "distribution from the reference, in points."
+    "Held out means that each label is predicted by a fit that never saw it, with every choice "
+    "made afresh. The typical error is the root of the mean squared error (RMSE)."
 )
-THEOREM = (
-    "Training minimises J = L + λ·W + Ω: the squared error on the labels, the distance to the "
-    "reference, and a penalty. Theorem 1 of arXiv:2402.15477 bounds L by a specialist trained on "
-    "the labels alone, and W by one trained on the reference alone. The slack allows for "
-    "specialists that are not perfect. The margin is a specialist's J minus the joint fit's. "
-    "These bounds certify the optimisation, not fairness."
-)
-BY_CONSTRUCTION = (
-    "The joint fit started from the label specialist, so the fidelity bound holds by construction."
-)
+DISTANCE = "The distance (W1) is how far scores must move on average to match the reference."
+METHODS = {
+    UNCORRECTED: "The score as it is",
+    CORRECTED: "The correction that is stored and applied",
+    "linear": "A straight-line fit to the labels",
+    "quantile-mapping": "Scores moved, rank by rank, onto the reference",
+    "sighted": "The correction that sees the attributes",
+    "parity": "Scores repaired until they no longer depend on the attributes",
+    "iv-landweber": "A regression through the instruments",
+    "default": "The default method: a local estimate, refined on labels and reference",
+}
 SERIES = {UNCORRECTED: (ORANGE, "--"), CORRECTED: (BLUE, "-")}
-FITS = {
-    "joint": ("joint fit", BLUE, "-"),
-    "labels": ("label specialist", ORANGE, "--"),
-    "distribution": ("distribution specialist", GREEN, ":"),
-}
-TERMS = {
-    "label_loss": "L, the squared error on the labels",
-    "distance": "W, the distance to the reference",
-}
 
 
 def _draw_distributions(axes: Axes, histograms: xr.Dataset, score: str) -> None:
@@ -64,164 +61,154 @@ def _draw_distributions(axes: Axes, histograms: xr.Dataset, score: str) -> None:
     legend(axes)
 
 
-def distribution_figure(record: Record) -> Figure:
-    histograms, summary = record.node("distributions"), record.stored_summary
+def distribution_figures(record: Record) -> list[Figure]:
+    histograms, summary = record.node("distributions"), record.summary
+    if summary.rows["used"] < FEWEST_FOR_HISTOGRAM:
+        return []
     edges, series = histograms["edges"].values, list(histograms["series"].values)
-    rows = [
-        [span(low, high), *(percent(share, 1) for share in shares)]
-        for low, high, shares in zip(edges, edges[1:], histograms["share"].values.T, strict=False)
-    ]
-    caption = "The distribution of the scores."
-    if summary["reference"]:
-        distances = [f"{number(summary['methods'][name]['w1'])} {name}" for name in series[:-1]]
-        caption = f"The scores against the reference. W1: {', '.join(distances)}."
-    draw = partial(_draw_distributions, histograms=histograms, score=summary["score"])
-    return Figure(
-        "distributions", caption, f"Histograms. {caption}", Table(["Score", *series], rows), draw
+    bins = list(zip(map(span, edges, edges[1:]), histograms["share"].values.T, strict=True))
+    caption = "The distribution of the scores" + " and of the reference" * ("reference" in series)
+    if "below" in histograms:
+        bins.insert(0, (f"below {number(edges[0], 6)}", histograms["below"].values))
+        bins.append((f"above {number(edges[-1], 6)}", histograms["above"].values))
+        outside = float((histograms["below"] + histograms["above"]).max())
+        caption += f". Up to {percent(outside, 1)} lie outside the plot" * (outside > 0)
+    else:
+        caption += ". The two end bins also hold all that lies beyond them"
+    rows = [[place, *(percent(share, 1) for share in shares)] for place, shares in bins]
+    name = summary.score + ", calibrated" * bool(summary.calibration)
+    draw = partial(_draw_distributions, histograms=histograms, score=name)
+    return [Figure("distributions", f"{caption}.", caption, Table(["Score", *series], rows), draw)]
+
+
+def _change_figures(record: Record) -> list[Figure]:
+    """What the correction does along each attribute. It needs no labels."""
+    figures, unit = [], scale_of(record.summary).score_unit
+    for at, curve in enumerate(record.numbered("bias")):
+        if curve.attrs["kind"] != "attribute":
+            continue
+        name, windows = curve["column"].item(), family_windows(curve, 0)
+        windows = windows.query(
+            f"stage == 'before' and width == 'tenth' and rows >= {FEWEST_SHOWN}"
+        )
+        x = ((windows["x_from"] + windows["x_to"]) / 2).tolist()
+        series = Series("mean change", x, windows["change"].tolist())
+        caption = f"Corrected minus uncorrected score, in tenths of {name}."
+        if len(windows):
+            figures.append(figure_of(Chart(f"change-{at}", caption, name, unit, [series], [0])))
+    return figures
+
+
+def _methods_table(summary: Summary) -> Table:
+    raw = summary.methods[UNCORRECTED].heldout_rmse
+    digits = max(4, digits_apart(raw, summary.methods[CORRECTED].heldout_rmse))
+    columns = {
+        "Method": list(summary.methods),
+        "What it is": [METHODS.get(name, "A baseline, for comparison") for name in summary.methods],
+        "Typical error": [number(one.heldout_rmse, digits) for one in summary.methods.values()],
+        "Change (95% interval)": [
+            ABSENT if name == UNCORRECTED else with_band(Scale(), one.rmse_change)
+            for name, one in summary.methods.items()
+        ],
+        "Distance": [number(one.w1) for one in summary.methods.values()],
+    }
+    filled = {title: cells for title, cells in columns.items() if set(cells) != {ABSENT}}
+    return Table(list(filled), list(zip(*filled.values(), strict=True)))
+
+
+def _methods_figure(summary: Summary) -> Figure:
+    changes = {
+        name: one.rmse_change
+        for name, one in summary.methods.items()
+        if one.rmse_change and name != UNCORRECTED
+    }
+    values, lower, upper = (
+        [dict(c)[key] for c in changes.values()] for key in ("value", "lower", "upper")
     )
+    series = Series("change, with 95% interval", list(changes), values, lower, upper)
+    caption = "Each method's typical error on held-out labels, less the score's. Left is better."
+    unit = scale_of(summary).score_unit
+    return figure_of(Chart("methods", caption, "Method", unit, [series], [0]))
 
 
-def _draw_methods(axes: Axes, methods: dict[str, Any]) -> None:
-    for at, (name, method) in enumerate(methods.items()):
-        change, colour = method["rmse_change"], BLUE if name == CORRECTED else GREY
-        axes.plot([change["lower"], change["upper"]], [at, at], color=colour)
-        axes.plot(change["value"], at, "o", color=colour)
-    axes.axvline(0, color=INK, linestyle="--", linewidth=0.8)
-    axes.set_yticks(range(len(methods)), [label(name, 18) for name in methods])
-    axes.set(xlabel="change in held-out RMSE (left is better)", ylim=(len(methods) - 0.5, -0.5))
-    axes.figure.subplots_adjust(left=0.28)
+def _blind(summary: Summary, blind: Blind) -> list[Block]:
+    scale, raw = scale_of(summary), summary.methods[UNCORRECTED].heldout_rmse
+    points = [point for point in blind.trade_off if point.bias_weight is not None]
+    others = {
+        "stored": [(p.bias, p.rmse) for p in points if p.chosen],
+        "sees the attributes": [(p.bias, p.rmse) for p in blind.trade_off if p not in points],
+        "uncorrected": [(blind.uncorrected_bias, raw)],
+    }
 
+    def draw(axes: Axes) -> None:
+        axes.plot(
+            [p.bias for p in points],
+            np.array([p.rmse for p in points], float),
+            ".-",
+            c=GREY,
+            label="blind",
+        )
+        for (name, own), marker, colour in zip(
+            others.items(), "o^s", (BLUE, INK, ORANGE), strict=True
+        ):
+            for bias, error in own:
+                axes.plot(
+                    bias, np.array(error, float), marker, color=colour, markersize=7, label=name
+                )
+        bias_axis(axes.xaxis, scale, "typical bias left")
+        axes.set(ylabel="typical error")
+        legend(axes)
 
-def _methods_table(methods: dict[str, Any]) -> Table:
-    rows = [
-        [
-            name,
-            number(method["heldout_rmse"], 4),
-            ABSENT if name == UNCORRECTED else with_band(method["rmse_change"]),
-            number(method["w1"]),
-        ]
-        for name, method in methods.items()
+    named = [(f"blind, weight {number(p.bias_weight)} on bias", p.bias, p.rmse) for p in points]
+    named += [(name, *point) for name, own in others.items() for point in own]
+    rows = [[name, scale.figure(bias), number(error, 4)] for name, bias, error in named]
+    caption = "Error against bias, the latter as the correction that sees the attributes finds it."
+    table = Table(["Correction", "Typical bias left", "Typical error"], rows)
+    revealed = [(name, percent(share)) for name, share in blind.revealed.items()]
+    return [
+        Heading("Without the attributes"),
+        Text("This correction was trained with the attributes, and is applied without them."),
+        Gallery([Figure("blind", caption, caption, table, draw, printed=True)]),
+        Table(["Attribute or group", "Share that the features reveal"], revealed),
     ]
-    return Table(["Method", "Held-out RMSE", "Change (95% interval)", "W1"], rows)
+
+
+def _interval(summary: Summary, half_width: float) -> str:
+    scale = scale_of(summary)
+    if scale.name == "difference":
+        return f"± {scale.amount(half_width)} around each corrected score"
+    what = "score" if scale.name == "ratio" else "probability's odds"
+    return f"Each corrected {what}, divided and multiplied by {number(exp(half_width))}"
 
 
 def section(record: Record) -> Section | None:
-    summary = record.stored_summary
-    correction, methods = summary["correction"], summary["methods"]
-    if not correction["fitted"]:
+    summary, correction, scale = record.summary, record.summary.correction, scale_of(record.summary)
+    if not correction.fitted:
         return None
-    facts = [("Reference", summary["reference"] or "none, so the fit uses the labels alone")]
-    if after := correction["after"]:
-        facts.append(("Bias left, on held-out labels", after["verdict"]))
-        facts.append(("Offset left", with_band(after["offset"])))
-    if correction["half_width"] is not None:
-        interval = f"± {number(correction['half_width'])} points around each corrected score"
-        facts.append((f"{percent(correction['coverage'])} interval", interval))
-    table, figures = _methods_table(methods), [distribution_figure(record)]
-    if correction["verified"]:
-        others = {name: method for name, method in methods.items() if name != UNCORRECTED}
-        caption = "Each method against the uncorrected score, with 95% intervals."
-        described = f"{caption} The correction: {with_band(methods['corrected']['rmse_change'])}."
-        figures.insert(
-            0, Figure("methods", caption, described, table, partial(_draw_methods, methods=others))
-        )
+    facts = [
+        ("Method", f"{correction.method}{', blind' * bool(correction.blind)}"),
+        ("Reference", summary.reference or "none, so the fit uses the labels alone"),
+    ]
+    if left := correction.after:
+        facts += [("Bias left", bias_left(scale, left))]
+        facts += [("Average gap left", with_band(scale, left.offset))]
+    if correction.half_width is not None:
+        title = f"{percent(correction.coverage)} interval"
+        facts.append((title, _interval(summary, correction.half_width)))
+    table = _methods_table(summary)
+    terms = [HELD_OUT] * ("Typical error" in table.columns) + [DISTANCE] * (
+        "Distance" in table.columns
+    )
+    figures = [_methods_figure(summary)] if summary.methods[CORRECTED].rmse_change else []
     blocks: list[Block] = [
-        Text(correction_advice(summary)),
-        Text(LEGAL),
-        Facts(facts),
-        *([Text(HELD_OUT)] if correction["verified"] else []),
-        table,
-        Gallery(figures + change_figures(record)),
+        *(
+            Text(correction_advice(summary)),
+            Text(LEGAL),
+            Facts(facts),
+            Text(" ".join(terms)),
+            table,
+        ),
+        Gallery(figures + distribution_figures(record) + _change_figures(record)),
+        *(_blind(summary, correction.blind) if correction.blind else ()),
     ]
     return Section("correction", "The correction", blocks)
-
-
-def _draw_training(axes: Axes, curves: dict[str, xr.Dataset], term: str) -> None:
-    for name, curve in curves.items():
-        title, colour, style = FITS[name]
-        axes.plot(
-            curve["step"], curve[term], style, color=colour, label=title, marker="o", markevery=[-1]
-        )
-    values = np.concatenate([curve[term].values for curve in curves.values()])
-    if values.max() > 100 * values.min() > 0:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.minorticks_off()
-    axes.set(xlabel="step", ylabel=TERMS[term])
-    legend(axes, 2)
-
-
-def _training_figure(curves: dict[str, xr.Dataset], term: str) -> Figure:
-    rows = [
-        [
-            FITS[name][0],
-            count(curve["step"].values[-1]),
-            *(number(v, 4) for v in curve[term].values[[0, -1]]),
-        ]
-        for name, curve in curves.items()
-    ]
-    caption = f"{TERMS[term]}, during training."
-    return Figure(
-        name=f"training-{term.replace('_', '-')}",
-        caption=caption,
-        description=f"{caption} The joint fit goes from {rows[0][2]} to {rows[0][3]}.",
-        table=Table(["Fit", "Steps", "At the start", "At the end"], rows),
-        draw=partial(_draw_training, curves=curves, term=term),
-    )
-
-
-def _theorem(theorem: dict[str, Any]) -> list[Block]:
-    names = {
-        "fidelity": "Fidelity: L ≤ λ·W of the label specialist",
-        "distribution": "Distribution: W ≤ L of the distribution specialist / λ",
-    }
-    rows = [
-        [
-            names[name],
-            *(number(bound[key], 4) for key in ("lhs", "rhs", "slack", "margin")),
-            bound["status"],
-        ]
-        for name, bound in theorem.items()
-    ]
-    blocks: list[Block] = [
-        Heading("The theorem's bounds"),
-        Text(THEOREM),
-        Table(["Bound", "Left", "Right", "Slack", "Margin", "Status"], rows),
-    ]
-    if theorem["fidelity"]["by_construction"]:
-        blocks.append(Text(BY_CONSTRUCTION))
-    if theorem["fidelity"]["status"] == "not-applicable":
-        blocks.append(Text("The bounds need labels, a reference, and a λ above zero."))
-    return blocks
-
-
-def training_section(record: Record) -> Section | None:
-    summary = record.stored_summary
-    correction = summary["correction"]
-    if "training" not in record.tree.children:
-        return None
-    trained = record.tree.children["training"].children
-    curves = {name: trained[name].to_dataset() for name in FITS if name in trained}
-    present = {"label_loss": summary["rows"]["labelled"], "distance": summary["reference"]}
-    facts = [
-        (
-            "Refined from",
-            "the local estimate" if correction["start"] == "estimate" else "the raw score",
-        ),
-        (
-            "λ, the distance's weight",
-            f"{number(correction['distance_weight'])} points (L is in squared points, W in points)",
-        ),
-        (
-            "Shift toward the reference's mean, after training",
-            f"{signed(correction['shift'])} points",
-        ),
-    ]
-    blocks: list[Block] = [
-        Facts(facts),
-        Gallery([_training_figure(curves, t) for t in TERMS if present[t]]),
-    ]
-    if correction["trade_off"]:
-        rows = [[number(value, 4) for value in point.values()] for point in correction["trade_off"]]
-        blocks.append(Table(["λ", "L", "W"], rows, "The trade-off between labels and reference"))
-    return Section("training", "Training", blocks + _theorem(summary["theorem"]))

@@ -1,9 +1,11 @@
 """The parts that a filed report needs. It invents nothing that the auditor did not supply."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from fairaudit.reports.model import Bullets, Facts, Heading, Section, Signature, Table, Text
-from fairaudit.reports.wording import NOT_SUPPLIED, number, options_text
+from fairaudit.contract.wording import number
+from fairaudit.registry import Described
+from fairaudit.reports.model import Bullets, Facts, Heading, Link, Section, Signature, Table, Text
+from fairaudit.reports.wording import NOT_SUPPLIED, options_text
 from fairaudit.results.record import Record
 
 MOST_FILES = 20
@@ -15,51 +17,43 @@ FIELDS = {
     "data_source": "Source of the data",
     "labelling_procedure": "How the labels were made",
     "tolerance_rationale": "Why this tolerance",
+    "changes": "Changes since the last audit",
     "monitoring": "Monitoring and records",
+    "deletion": "Deletion of sensitive data",
 }
+PUBLISHED = {
+    "system": "Tool",
+    "system_version": "Version",
+    "distribution_date": "Distribution date of the tool",
+    "data_source": "Source of the data",
+    "auditor": "Auditor",
+    "auditor_independence": "The auditor's independence",
+    "exclusion_reason": "Why small categories are left out of the ratios",
+}
+EU = "EU AI Act,"
+# Each row is shown only if the report has its section.
 CLAUSES = [
-    (
-        "The system, its purpose, assumptions and trade-offs",
-        "Filing; Training",
-        "EU AI Act, Annex IV 1 and 2(b)",
-    ),
-    (
-        "Data, labelling, and gaps in the data",
-        "Filing; Findings; Provenance",
-        "EU AI Act, Annex IV 2(d), Art. 10(2)",
-    ),
-    (
-        "Metrics and thresholds fixed before testing",
-        "Filing; Where the score is biased",
-        "EU AI Act, Art. 9(8), Annex IV 4",
-    ),
-    (
-        "Examination for bias, and mitigation",
-        "Where the score is biased; The correction",
-        "EU AI Act, Art. 10(2)(f–g)",
-    ),
-    (
-        "Accuracy overall and by group; limitations",
-        "The correction; Groups; Limitations",
-        "EU AI Act, Annex IV 3, Art. 15",
-    ),
-    (
-        "Dated and signed test report; changes",
-        "Signature; a review's history page",
-        "EU AI Act, Annex IV 2(g) and 6",
-    ),
-    (
-        "Monitoring after deployment; records",
-        "Filing; a review's history page",
-        "EU AI Act, Art. 72, Art. 18",
-    ),
-    ("Scoring rates and impact ratios", "Groups", "New York City Local Law 144"),
-    (
-        "Soundness, outcomes analysis, monitoring",
-        "The whole report",
-        "US bank guidance on model risk",
-    ),
+    ("filing", "The system, its version and purpose", f"{EU} Annex IV 1"),
+    ("filing", "The audit's data and labelling", f"{EU} Annex IV 2(g)"),
+    ("filing", "Thresholds fixed before testing", f"{EU} Art. 9(8), Annex IV 4"),
+    ("filing", "Changes, monitoring and records", f"{EU} Annex IV 6 and 9, Art. 72, Art. 18"),
+    ("filing", "Deletion of special-category data", f"{EU} Art. 4a(1)(d–e), formerly Art. 10(5)"),
+    ("bias", "Examination for bias", f"{EU} Art. 10(2)(f), Annex IV 2(g)"),
+    ("bias", "Accuracy by group", f"{EU} Annex IV 3, Art. 15"),
+    ("bias", "Outcomes analysis", "US bank guidance on model risk, SR 26-2"),
+    ("correction", "Mitigation", f"{EU} Art. 10(2)(g)"),
+    ("impact", "Rates and impact ratios", "New York City Local Law 144; 29 CFR 1607.4(D)"),
+    ("groups", "Scoring rates and impact ratios", "New York City Local Law 144"),
+    ("adjusted-gap", "Gaps with controls, and their drivers", "New York DFS Circular Letter 7"),
+    ("ratio-study", "Level, uniformity and vertical equity", "IAAO Standard on Ratio Studies"),
+    ("limitations", "Limitations", f"{EU} Annex IV 3"),
+    ("signature", "A dated and signed report", f"{EU} Annex IV 2(g)"),
 ]
+CAUTION = "This map is an aid to the reader. It is no claim of compliance and no legal advice."
+CHECKING = (
+    "The command fairaudit verify checks the audit folder against its manifest, and with --rerun "
+    "recomputes the numbers. Only a digest that is kept elsewhere shows that it was not resealed."
+)
 LIMITATIONS = [
     "The audit takes the labels as fair. A bias that they share with the score cannot be seen.",
     "Bands and intervals assume labels drawn at random or with known chances, and independent "
@@ -68,6 +62,7 @@ LIMITATIONS = [
     "Only the named attributes, their pairs and the named groups were examined, and only for "
     "differences in the mean gap. A bias in a region much smaller than a tenth of the rows can "
     "average away.",
+    "A pass assumes that no unlabelled row has a gap far beyond every gap that was seen.",
     "The audit shows association, not cause. Correlated attributes share a bias.",
     "An interval's coverage is an average over all rows, not a promise for each person or group.",
     "The results hold for this population at this time, and the correction only within the "
@@ -75,75 +70,60 @@ LIMITATIONS = [
 ]
 
 
-def _filing(record: Record) -> Section:
-    supplied, tolerance = (
-        record.stored_provenance["config"]["filing"],
-        record.stored_summary["tolerance"],
-    )
-    origin = (
-        "declared in the audit's settings"
-        if tolerance["declared"]
-        else "not declared: a default was used"
-    )
-    facts = [(title, supplied[key] or NOT_SUPPLIED) for key, title in FIELDS.items()]
-    facts.insert(
-        -2, ("Tolerance", f"{number(tolerance['value'], 6)} (in points of the score), {origin}")
-    )
-    caution = (
-        "This map is an aid to the reader. It is no claim of compliance and no legal advice. "
-        "A section is present only if the audit was given what it needs."
-    )
-    clauses = Table(["Content", "Section", "Asked for by"], CLAUSES)
-    return Section(
-        "filing", "Filing", [Facts(facts), Heading("Sections and clauses"), Text(caution), clauses]
-    )
+def _supplied(record: Record, fields: dict[str, str]) -> list[tuple[str, str]]:
+    given = dict(record.settings.filing)
+    return [(title, given[key] or NOT_SUPPLIED) for key, title in fields.items()]
 
 
-def components_table(components: list[dict[str, Any]]) -> Table:
+def _audit_date(record: Record) -> tuple[str, str]:
+    return "Date of the audit", record.settings.filing.audit_date or record.provenance.created[:10]
+
+
+def published_facts(record: Record) -> Facts:
+    return Facts([_audit_date(record), *_supplied(record, PUBLISHED)])
+
+
+def sections(record: Record, earlier: Sequence[Section]) -> list[Section]:
+    tolerance, facts = record.summary.tolerance, [_audit_date(record), *_supplied(record, FIELDS)]
+    origin = "declared in the audit's settings" if tolerance.declared else "a default, not declared"
+    amount = record.summary.scale.restored().amount(tolerance.value, digits=6)
+    facts.insert(-4, ("Tolerance", f"{amount}, {origin}"))
+    later = [
+        Section("limitations", "Limitations", [Bullets(LIMITATIONS)]),
+        Section("signature", "Signature", [Signature()]),
+    ]
+    titles = {"filing": "Filing"} | {section.name: section.title for section in (*earlier, *later)}
+    rows: list[list[str | Link]] = [
+        [content, Link(titles[name], f"#{name}"), clause]
+        for name, content, clause in CLAUSES
+        if name in titles
+    ]
+    clauses = Table(["Content", "Section", "Asked for by"], rows)
+    blocks = (Facts(facts), Heading("Sections and clauses"), Text(CAUTION), clauses)
+    return [Section("filing", "Filing", blocks), *later]
+
+
+def components_table(components: Sequence[Described]) -> Table:
     rows = [
-        [
-            part["kind"],
-            part["name"],
-            f"{part['distribution']} {part['version']}",
-            options_text(part["options"]),
-        ]
+        [part.kind, part.name, f"{part.distribution} {part.version}", options_text(part.options)]
         for part in components
     ]
     return Table(["Kind", "Component", "Provided by", "Options"], rows, "Components")
 
 
-def _provenance(record: Record) -> Section:
-    provenance = record.stored_provenance
+def provenance_section(record: Record) -> Section:
+    provenance, files = record.provenance, record.provenance.inputs
     config = {
-        k: v for k, v in provenance["config"].items() if k != "filing" and v not in (None, [], {})
+        k: v for k, v in provenance.config.items() if k != "filing" and v not in (None, [], {})
     }
     facts = [
-        ("Made", provenance["created"]),
-        (
-            "Versions",
-            ", ".join(f"{name} {version}" for name, version in provenance["versions"].items()),
-        ),
+        ("Made", provenance.created),
+        ("Method version", number(provenance.method_version)),
+        ("Versions", ", ".join(map(" ".join, provenance.versions.items()))),
         ("Settings", options_text(config)),
-    ]
-    files = provenance["inputs"]
-    facts += [
-        (f"{f['role'].capitalize()}: {f['name']}", f"SHA-256 {f['sha256']}")
-        for f in files[-MOST_FILES:]
+        *((f"{f.role.capitalize()}: {f.name}", f"SHA-256 {f.sha256}") for f in files[-MOST_FILES:]),
     ]
     if len(files) > MOST_FILES:
         facts.append(("Other input files", f"{len(files) - MOST_FILES:,}, listed in manifest.json"))
-    checking = Text(
-        "The command fairaudit verify checks the audit folder against its manifest, and with "
-        "--rerun recomputes the numbers."
-    )
-    components = [components_table(provenance["components"])] if provenance["components"] else []
-    return Section("provenance", "Provenance", [Facts(facts), *components, checking])
-
-
-def sections(record: Record) -> list[Section]:
-    return [
-        _filing(record),
-        Section("limitations", "Limitations", [Bullets(LIMITATIONS)]),
-        _provenance(record),
-        Section("signature", "Signature", [Signature()]),
-    ]
+    blocks = (Facts(facts), components_table(provenance.components), Text(CHECKING))
+    return Section("provenance", "Technical appendix: provenance", blocks)

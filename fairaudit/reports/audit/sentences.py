@@ -1,150 +1,214 @@
-"""The first page, for a reader who is no statistician. The terminal prints the same sentences."""
+"""The sentences that people act on. The page, the terminal and a history print the same ones."""
 
-from typing import Any
+from fairaudit.contract import Scale
+from fairaudit.contract.wording import count, counted, joined, number, percent
+from fairaudit.evidence.summary import Affected, Left, Summary, in_words
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
+from fairaudit.reports.wording import band, digits_apart
 
-from fairaudit.reports.model import Block, Bullets, Findings, Section, Table, Text
-from fairaudit.reports.wording import (
-    ABSENT,
-    count,
-    joined,
-    number,
-    percent,
-    signed,
-    surest,
-    where,
-    with_band,
-)
-
-Summary = dict[str, Any]
-MOST_NAMED = 4
-CORRECTION_ADVICE = {
-    "helps": "A correction was fitted and is recommended: on labels that it had not seen, it cut "
-    "the typical error from {before} to {after} points.",
-    "no-bias-shown": "A correction was fitted but is not recommended: no bias or offset was shown "
-    "for it to correct.",
-    "no-gain-shown": "A correction was fitted but is not recommended: on labels that it had not "
-    "seen, it was not clearly better than the score (typical error {after} against {before}).",
-    "unverified": "A correction was fitted, but it is unverified and not recommended: there are "
-    "too few labels to check it.",
-    "not-fitted": "No correction was fitted.",
+SLIGHT = 0.01  # of the error: a smaller gain would read as "from 1,375 to 1,375"
+UNASSESSED = {
+    "no-labels": "no row has a fair score",
+    "other-unit": "the score and the labels are not in one unit",
+    "nothing-to-compare": "no attribute or group was named",
 }
 
 
-def families(summary: Summary) -> list[tuple[str, dict[str, Any]]]:
-    return [item for kind in ("attributes", "pairs", "groups") for item in summary[kind].items()]
+def scale_of(summary: Summary) -> Scale:
+    return summary.scale.restored()
 
 
-def _points(value: float) -> str:
-    return f"{number(value)} point{'' if value == 1 else 's'}"
-
-
-def _failing(summary: Summary) -> list[tuple[str, dict[str, Any]]]:
+def failing(summary: Summary) -> list[str]:
     """Without the pairs that only repeat an attribute's failure."""
-    failing = [(name, family) for name, family in families(summary) if family["verdict"] == "fail"]
-    alone = {family["columns"][0] for _, family in failing if len(family["columns"]) == 1}
-    return [(n, f) for n, f in failing if len(f["columns"]) == 1 or not alone & set(f["columns"])]
+    failed = {name: one.columns for name, one in summary.families() if one.verdict == "fail"}
+    alone = {columns[0] for columns in failed.values() if len(columns) == 1}
+    return [n for n, columns in failed.items() if len(columns) == 1 or not alone & set(columns)]
 
 
 def headline(summary: Summary) -> str:
-    tolerance = _points(summary["tolerance"]["value"])
+    tolerance = f"the tolerance of {scale_of(summary).amount(summary.tolerance.value)}"
     return {
-        "fail": f"The score is biased along {joined([name for name, _ in _failing(summary)])}, "
-        f"by more than the tolerance of {tolerance}.",
-        "pass": f"Everywhere that was examined, the bias is within the tolerance of {tolerance}.",
-        "inconclusive": f"The labels cannot tell whether the bias is within the tolerance of "
-        f"{tolerance}. This is not a pass.",
-        "not-assessed": "The bias could not be assessed, because no row has a fair score.",
-    }[summary["verdict"]]
+        "fail": f"The score is biased along {joined(failing(summary))}, by more than {tolerance}.",
+        "pass": f"Everywhere that was examined, the bias is within {tolerance}.",
+        "inconclusive": (
+            f"The {summary.basis or 'labels'} cannot tell whether the bias is within {tolerance}. "
+            "This is not a pass."
+        ),
+        "not-assessed": (
+            f"The bias could not be assessed: {UNASSESSED[summary.unassessed or 'no-labels']}."
+        ),
+    }[summary.verdict]
 
 
-def affected(summary: Summary) -> list[str]:
-    tolerance, found = summary["tolerance"]["value"], []
-    for _, family in _failing(summary):
-        for window, sign, word in ((family["lowest"], -1, "low"), (family["highest"], 1, "high")):
-            least, most = sorted([sign * window["lower"], sign * window["upper"]])
-            if least > tolerance:
-                sentence = (
-                    f"Those with {where(window)} ({percent(window['share'])} of all) are scored "
-                    f"about {_points(abs(window['bias']))} too {word} relative to the whole "
-                    f"population: between {number(least)} and {number(most)}."
-                )
-                found.append((least, sentence))
-    return [sentence for _, sentence in sorted(found, reverse=True)[:MOST_NAMED]]
+def largest(summary: Summary) -> str | None:
+    scale, (least, most) = scale_of(summary), dict(summary.largest_bias).values()
+    if summary.verdict == "not-assessed":
+        return None
+    # Enough digits that a limit never reads as the tolerance, or as the other limit.
+    digits = max(
+        digits_apart(*pair)
+        for pair in ((least, most), *((limit, summary.tolerance.value) for limit in (least, most)))
+    )
+    low, high = (scale.amount(limit, digits=digits) for limit in (least, most))
+    if most is None:
+        sure = f"is at least {low}, and" if least else "is unknown:"
+        return f"The largest bias {sure} the evidence puts no ceiling on it."
+    if not least:
+        return f"The largest bias is at most {high}, and there may be none."
+    return f"The largest bias is between {scale.figure(least, digits=digits)} and {high}."
+
+
+def _affected(summary: Summary, one: Affected) -> str:
+    scale, at = scale_of(summary), one.clearest
+    who = "Some of those" if len(one.where) > 1 else "Those"
+    scored = "get a calibrated score that is" if summary.calibration else "are scored"
+    effect = {None: "", True: ", which harms them", False: ", which favours them"}[one.harmed]
+    where = "By" if at.where == one.where else f"At {in_words(at.where)} it is clearest, by"
+    text = (
+        f"{who} with {in_words(one.where)} ({percent(one.share, int(one.share < 0.01))} "
+        f"of all) {scored} "
+        f"too {one.direction} relative to everyone{effect}. {where} about "
+        f"{scale.amount(at.bias, True)} ({band(scale, at.lower, at.upper)})"
+    )
+    if at.gap is None or scale.figure(at.gap, digits=2) == scale.figure(at.bias, digits=2):
+        return f"{text}."
+    return f"{text}; against their own fair scores the gap is {scale.amount(at.gap, True)}."
+
+
+def affected(summary: Summary, most: int = 12) -> list[str]:
+    """The harmed first. Those beyond the `most` that fit are counted."""
+    scale, sentences = scale_of(summary), [_affected(summary, one) for one in summary.affected]
+    named = {column for one in summary.affected for column in one.where}
+    for name, along in summary.families():
+        ends = along.contrast
+        if ends and name not in named and ends.least_bias > summary.tolerance.value:
+            sentences.append(
+                f"Those with {in_words(ends.low)} are scored about "
+                f"{scale.amount(ends.low_bias, True)} relative to everyone, and those with "
+                f"{in_words(ends.high)} about {scale.amount(ends.high_bias, True)}. Which end is "
+                f"beyond the tolerance is not sure, but one is off by at least "
+                f"{scale.amount(ends.least_bias)}."
+            )
+    if rest := len(sentences[most:]):
+        more = counted(rest, "more range or category", "more ranges or categories")
+        return [*sentences[:most], f"And {more}: the report's evidence lists them all."]
+    return sentences
+
+
+def average(summary: Summary) -> str | None:
+    offset = summary.offset
+    if offset is None or offset.value is None or not offset.excludes_zero:
+        return None
+    text = (
+        f"Averaged over everyone, the score is {scale_of(summary).amount(abs(offset.value))} "
+        f"{'above' if offset.value > 0 else 'below'} the fair score."
+    )
+    if summary.verdict == "fail":
+        return f"{text} That is not shared equally."
+    return f"{text} The verdict does not judge that average."
 
 
 def certainty(summary: Summary) -> str:
-    if summary["verdict"] == "not-assessed":
-        return "Nothing here says that the score is fair, or that it is not."
+    if summary.verdict == "not-assessed":
+        return "The verdict says neither that the score is unbiased, nor that it is biased."
+    labels = f"{count(summary.rows['labelled'])} labelled rows"
+    rests, given = {
+        "labels": (labels, "those were drawn at random and are right"),
+        "reference": ("the reference alone", "it describes these very people's fair scores"),
+        "labels and reference": (f"{labels} and the reference", "both are right for these people"),
+    }[summary.basis or "labels"]
     text = (
-        f"The verdict rests on {count(summary['rows']['labelled'])} labelled rows. If those were "
-        f"drawn at random and are right, a false fail or a false pass has at most about a "
-        f"{percent(1 - summary['confidence'])} chance."
+        f"The verdict rests on {rests}. If {given}, a false fail or a false pass has at most "
+        f"about a {percent(1 - summary.confidence)} chance."
     )
-    if not summary["tolerance"]["declared"]:
+    if summary.calibration:
+        text += " The score was first mapped to the labels' unit, in which all amounts are."
+    if not summary.tolerance.declared:
         text += " No tolerance was declared, so a default was used."
-    if warnings := [f["code"] for f in summary["findings"] if f["severity"] == "warning"]:
-        text += f" Read the warnings under Findings: {joined(list(dict.fromkeys(warnings)))}."
     return text
 
 
+def _errors(summary: Summary) -> tuple[str, str]:
+    before, after = (summary.methods[name].heldout_rmse for name in (UNCORRECTED, CORRECTED))
+    digits = digits_apart(before, after)
+    return number(before, digits), scale_of(summary).in_unit(number(after, digits))
+
+
+def bias_left(scale: Scale, left: Left) -> str:
+    least, most = left.largest_bias.lower, left.largest_bias.upper
+    if left.verdict == "pass":
+        return "The bias that it leaves is within the tolerance."
+    if left.verdict == "fail":
+        size = f": at least {scale.amount(least)}" if least else ""
+        return f"It leaves a bias beyond the tolerance{size}."
+    size = "" if most is None else f": it may be up to {scale.amount(most)}"
+    return f"The bias that it leaves is not shown to be within the tolerance{size}."
+
+
+def legal_note(summary: Summary) -> str:
+    known = summary.correction.uses  # format 1 did not say, and used the attributes
+    if uses := list(summary.attributes if known is None else known):
+        return f"It adjusts scores by {joined(uses)}, so using it needs legal review."
+    return "It reads no attribute, but it was trained with them, so using it needs legal review."
+
+
 def correction_advice(summary: Summary) -> str:
-    methods = summary["methods"]
-    errors = {
-        stage: number(methods.get(name, {}).get("heldout_rmse"))
-        for stage, name in {"before": "uncorrected", "after": "corrected"}.items()
+    correction, scale = summary.correction, scale_of(summary)
+    left, refused = correction.after, "A correction was fitted but is not recommended:"
+    if not correction.fitted:
+        return "No correction was fitted."
+    if left is None or not correction.verified:
+        return f"{refused} it is unverified, since its bias could not be checked on unseen labels."
+    before, after = _errors(summary)
+    worst = ""
+    if left.worst:
+        worst = f" ({scale.amount(left.worst.bias, True)} at {in_words(left.worst.where)})"
+    raw, now = (summary.methods[name].heldout_rmse or 0 for name in (UNCORRECTED, CORRECTED))
+    gain = f"from {before} to {after}"
+    if raw - now < SLIGHT * raw:
+        gain = f"only slightly, by {number(raw - now, 2)} of {scale.in_unit(number(raw))}"
+    if correction.recommended:
+        return (
+            "A correction was fitted and is recommended: on labels that it had not seen, it "
+            f"lowered the typical error {gain}. {bias_left(scale, left)} "
+            f"{legal_note(summary)}"
+        )
+    causes = {
+        "no-bias-shown": "no bias or average gap was shown for it to correct",
+        "no-gain-shown": (
+            "on labels that it had not seen, it was not clearly better than the score "
+            f"(a typical error of {after}, against {before})"
+        ),
+        "bias-left": f"it leaves a bias beyond the tolerance{worst}",
+        "opens-bias": f"it opens a bias that the score did not have{worst}",
+        "label-from-input": f"the labels follow from {correction.label_source}, which it reads",
     }
-    return CORRECTION_ADVICE[summary["correction"]["reason"]].format(**errors)
+    return f"{refused} {causes[correction.reason]}."
 
 
 def next_step(summary: Summary) -> str:
-    verdict, needed, rows = summary["verdict"], summary["labels_needed"], summary["rows"]
-    if verdict == "fail":
-        step = "Find the cause in the model, and review the decisions made about those affected."
-    elif verdict == "pass":
-        step = "Audit again when the model or the population changes."
-    elif needed:
-        step = (
-            f"About {count(needed)} labels in all would probably settle it. "
-            "The command fairaudit plan chooses whom to label."
+    plan = "The command fairaudit plan chooses whom to label."
+    if summary.verdict == "fail":
+        return "Find the cause in the model, and review the decisions made about those affected."
+    if summary.verdict == "pass":
+        if "fail" in summary.gated().values():
+            return (
+                "Look into the test that failed. Audit again when the model or the people change."
+            )
+        return "Audit again when the model or the people change."
+    if summary.unassessed == "other-unit":
+        return "Give labels in the score's unit, or enough of them to calibrate the score."
+    if summary.unassessed == "nothing-to-compare":
+        return "Name the attributes or groups to compare by."
+    if summary.labels_needed:
+        return (
+            f"About {count(summary.labels_needed)} labels in all would probably settle it. {plan}"
         )
-    elif verdict == "not-assessed" or summary["offset"]["lower"] is None:
-        step = (
-            "Get fair scores for a hundred rows or more. The command fairaudit plan chooses whom."
-        )
-    else:
-        step = (
-            f"Even labels for all {count(rows['used'])} rows would probably not settle it: a "
-            "window is too small, or the tolerance is too close to the bias or the noise."
-        )
-    return f"{step} {correction_advice(summary)}"
-
-
-def verdict_table(summary: Summary) -> Table:
-    rows = []
-    for name, family in families(summary):
-        window = surest(family)
-        place = ABSENT if window is None else where(window)
-        rows.append([name, family["verdict"], place, with_band(window, "bias")])
-    return Table(["Along", "Verdict", "Clearest window", "Its bias (band)"], rows)
-
-
-def section(summary: Summary) -> Section:
-    blocks: list[Block] = []
-    if people := affected(summary):
-        blocks += [Text("", "Who is affected."), Bullets(people)]
-    offset = summary["offset"]
-    if offset and offset["lower"] is not None and (offset["lower"] > 0 or offset["upper"] < 0):
-        text = f"Apart from any bias, the average score is off by {signed(offset['value'])} points."
-        blocks.append(Text(text, "Everyone."))
-    blocks += [
-        Text(certainty(summary), "How sure."),
-        Text(next_step(summary), "What next."),
-        verdict_table(summary),
-    ]
-    return Section("summary", "Summary", blocks)
-
-
-def findings_section(summary: Summary) -> Section:
-    found = summary["findings"]
-    block = Findings(found) if found else Text("No check on the evidence raised a doubt.")
-    return Section("findings", "Findings", [block])
+    if not summary.rows["labelled"] or summary.offset is None or summary.offset.lower is None:
+        return f"To judge the bias, get fair scores for a hundred rows or more. {plan}"
+    if summary.near_tolerance:
+        return "The bias is so near the tolerance that more labels would probably not settle it."
+    return (
+        "More labels from these rows would probably not settle it: a part of the population is "
+        "too small, or the labels are too noisy for this tolerance."
+    )

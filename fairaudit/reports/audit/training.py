@@ -1,0 +1,117 @@
+"""The technical appendix: how the correction was trained, and the theorem's bounds."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from fairaudit.contract.wording import count, number, signed
+from fairaudit.evidence.summary import Bound
+from fairaudit.reports.drawing import BLUE, GREEN, ORANGE, legend, logarithmic
+from fairaudit.reports.model import Block, Facts, Figure, Gallery, Heading, Section, Table, Text
+from fairaudit.results.record import Record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+OBJECTIVE = (
+    "Training minimises J = L + λ·W + Ω: the error on the labels, the distance to the reference, "
+    "and a penalty. For a ratio or a probability, W and the shift are on the logarithm or logit."
+)
+THEOREM = (
+    "Theorem 1 of arXiv:2402.15477 bounds L by a specialist trained on the labels alone, and W by "
+    "one trained on the reference alone. The slack allows for specialists that are not perfect. "
+    "The margin is a specialist's J minus the joint fit's. These bounds certify the optimisation, "
+    "not fairness."
+)
+BY_CONSTRUCTION = (
+    "The joint fit started from the label specialist, so the fidelity bound holds by construction."
+)
+FITS = {
+    "joint": ("joint fit", BLUE, "-"),
+    "labels": ("label specialist", ORANGE, "--"),
+    "distribution": ("distribution specialist", GREEN, ":"),
+}
+TERMS = {"label_loss": "L, the error on the labels", "distance": "W, the distance"}
+BOUNDS = {
+    "fidelity": "Fidelity: L ≤ the label specialist's λ·W + slack",
+    "distribution": "Distribution: W ≤ the distribution specialist's L / λ + slack",
+}
+
+
+def _draw(axes: Axes, curves: dict[str, xr.Dataset], term: str) -> None:
+    for name, curve in curves.items():
+        title, colour, style = FITS[name]
+        axes.plot(
+            curve["step"], curve[term], style, c=colour, label=title, marker="o", markevery=[-1]
+        )
+    values = np.concatenate([curve[term].values for curve in curves.values()])
+    if values.max() > 100 * values.min() > 0:
+        logarithmic(axes)
+    axes.set(xlabel="step", ylabel=TERMS[term])
+    legend(axes)
+
+
+def _figure(curves: dict[str, xr.Dataset], term: str) -> Figure:
+    rows = [
+        [FITS[n][0], count(c["step"].values[-1]), *(number(v, 4) for v in c[term].values[[0, -1]])]
+        for n, c in curves.items()
+    ]
+    caption = f"{TERMS[term]}, during training."
+    return Figure(
+        name=f"training-{term.replace('_', '-')}",
+        caption=caption,
+        description=f"{caption} The joint fit goes from {rows[0][2]} to {rows[0][3]}.",
+        table=Table(["Fit", "Steps", "At the start", "At the end"], rows),
+        draw=partial(_draw, curves=curves, term=term),
+    )
+
+
+def _inequality(bound: Bound) -> str:
+    left, right, slack = bound.lhs or 0, bound.rhs or 0, bound.slack or 0
+    sign = ">" if bound.status == "violated" else "≤" if left <= right + slack else "≈"
+    total = f"{number(right, 4)} + {number(slack, 4)} = {number(right + slack, 4)}"
+    return f"{number(left, 4)} {sign} {total}"
+
+
+def _theorem(theorem: dict[str, Bound]) -> list[Block]:
+    rows = [
+        [BOUNDS[name], _inequality(bound), number(bound.margin, 4), bound.status]
+        for name, bound in theorem.items()
+        if bound.status != "not-applicable"
+    ]
+    if not rows:
+        return [Text("The theorem's bounds need labels, a reference, and a λ above zero.")]
+    return [
+        Heading("The theorem's bounds"),
+        Text(THEOREM),
+        Table(["Bound", "In numbers", "Margin", "Status"], rows),
+        *[Text(BY_CONSTRUCTION)] * theorem["fidelity"].by_construction,
+    ]
+
+
+def section(record: Record) -> Section | None:
+    summary, correction = record.summary, record.summary.correction
+    if "training" not in record.tree.children:
+        return None
+    trained = record.tree.children["training"].children
+    curves = {name: trained[name].to_dataset() for name in FITS if name in trained}
+    start = "the local estimate" if correction.start == "estimate" else "the score"
+    facts = [("Refined from", start)]
+    if summary.reference:
+        facts += [("λ, the distance's weight", number(correction.distance_weight))]
+        facts += [("Shift toward the reference's mean", signed(correction.shift))]
+    present = {"label_loss": summary.rows["labelled"], "distance": summary.reference}
+    stepped = any(curve.sizes["step"] > 1 for curve in curves.values())
+    rows = [[number(value, 4) for _, value in point] for point in correction.trade_off]
+    blocks: list[Block] = [
+        Text(OBJECTIVE),
+        Facts(facts),
+        Gallery([_figure(curves, term) for term in TERMS if present[term] and stepped]),
+        Table(["λ", "L", "W"], rows, "The trade-off between labels and reference"),
+        *_theorem(summary.theorem),
+    ]
+    return Section("training", "Technical appendix: training", blocks)

@@ -1,0 +1,42 @@
+"""The cells that make an audit's notebook a place to work."""
+
+from contextlib import suppress
+
+from fairaudit.correction.correction import Correction, described, works_row_by_row
+from fairaudit.errors import InputError
+from fairaudit.reports.model import Exercise
+from fairaudit.results.record import Record
+
+ANOTHER_TOLERANCE = """tolerance = {tolerance:.3g}
+windows = result.windows.query("stage == 'before'")
+least, most = result.summary["largest_bias"]["lower"], result.summary["largest_bias"]["upper"]
+within = most is not None and most <= tolerance
+print("fail" if least > tolerance else "pass" if within else "inconclusive")
+windows[(windows["lower"] > tolerance) | (windows["upper"] < -tolerance)]"""
+
+
+def _made_up_row(correction: Correction) -> dict[str, float | str]:
+    columns = described(correction).columns
+    middles = {
+        name: float(f"{sum(columns.ranges.get(name, [0])) / 2:.3g}") for name in columns.numeric
+    }
+    return {**middles, **{name: (*names, "")[0] for name, names in columns.categorical.items()}}
+
+
+def exercises(record: Record) -> list[Exercise]:
+    summary = record.summary
+    cells = [
+        Exercise("Every headline number, with its interval.", "result.metrics()"),
+        Exercise("Every window, before and after the correction.", "result.windows"),
+        Exercise("All the grids, as xarray labels them.", "result.tree"),
+    ]
+    if summary.basis and summary.format_version > 1:
+        text = "Try another tolerance. A filed verdict needs one that was chosen beforehand."
+        cells.append(
+            Exercise(text, ANOTHER_TOLERANCE.format(tolerance=2 * summary.tolerance.value))
+        )
+    with suppress(InputError):  # its plugin is not installed
+        if record.correction and works_row_by_row(record.correction):
+            source = f"result.correction.predict({_made_up_row(record.correction)!r})"
+            cells.append(Exercise("Correct a new row. This one is made up.", source))
+    return cells
