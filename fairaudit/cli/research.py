@@ -66,9 +66,7 @@ def study(
             settings, overrides, output, computing, quick=quick, force=force, templates=templates
         )
     for scenario, rows in means(done.cube).groupby("scenario", sort=False):
-        table = errors_table(
-            rows, [p.model_dump() for p in settings.published if p.scenario == scenario]
-        )
+        table = errors_table(rows, [p for p in settings.published if p.scenario == scenario])
         terminal.say(scenario, "bold")
         terminal.table(table.columns, table.rows)
         terminal.say()

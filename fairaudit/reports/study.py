@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +9,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.errors import counted
+from fairaudit.contract.wording import count, counted, number
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.reports.audit.filing import components_table
-from fairaudit.reports.drawing import BLUE, COLOURS, GREY, INK, MARKERS, label, legend
+from fairaudit.reports.drawing import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    MARKERS,
+    category_axis,
+    label,
+    legend,
+    logarithmic,
+)
 from fairaudit.reports.model import (
     Block,
     Bullets,
@@ -25,7 +34,8 @@ from fairaudit.reports.model import (
     Table,
     Text,
 )
-from fairaudit.reports.wording import count, number, options_text
+from fairaudit.reports.wording import options_text
+from fairaudit.results.cube import Published, StudyDescription
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,6 +50,12 @@ METHOD = (
 )
 
 
+DEFAULT = (
+    'The method "default" is what an audit fits when no component is named: a local estimate, '
+    "refined by a Gaussian process on the labels and the reference."
+)
+
+
 def _share(share: float) -> str:
     return f"{100 * share:g}%"
 
@@ -51,9 +67,9 @@ def means(cube: xr.Dataset) -> pd.DataFrame:
     return grouped.mean().assign(seeds=grouped.size()).reset_index()
 
 
-def errors_table(rows: pd.DataFrame, published: list[dict[str, Any]]) -> Table:
+def errors_table(rows: pd.DataFrame, published: list[Published]) -> Table:
     by_period = rows["period"].max() > 1
-    printed = {entry["label_share"]: entry for entry in published}
+    printed = {entry.label_share: dict(entry) for entry in published}
     cells = []
     for row in rows.itertuples():
         cells.append(
@@ -76,23 +92,19 @@ def errors_table(rows: pd.DataFrame, published: list[dict[str, Any]]) -> Table:
 
 
 def _logarithmic(axes: Axes, title: str) -> None:
-    axes.set_yscale("log")
-    axes.yaxis.set_major_formatter("{x:g}")
+    logarithmic(axes)
     low, high = axes.get_ylim()
     axes.set(ylim=(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high))), ylabel=title)
-    axes.minorticks_off()
 
 
-def _draw_errors(
-    axes: Axes, rows: pd.DataFrame, published: list[dict[str, Any]], split: str
-) -> None:
+def _draw_errors(axes: Axes, rows: pd.DataFrame, published: list[Published], split: str) -> None:
     along = "period" if rows["period"].max() > 1 else "label_share"
     scale = 1 if along == "period" else 100
     for at, (method, own) in enumerate(rows.groupby("method", sort=False)):
         errors = own.groupby(along)[f"{split}_mse"].mean().clip(lower=1e-12)
         marker, colour = MARKERS[at % len(MARKERS)], COLOURS[at % len(COLOURS)]
         axes.plot(scale * errors.index, errors, label=label(method, 20), marker=marker, c=colour)
-    if points := [(100 * e["label_share"], e[split]) for e in published if e[split] is not None]:
+    if points := [(100 * e.label_share, dict(e)[split]) for e in published if dict(e)[split]]:
         axes.plot(*zip(*points, strict=True), "x--", color=INK, label=PAPER, markersize=7)
     axes.set(xlabel="period" if along == "period" else "labelled rows, %")
     if along == "period":
@@ -130,8 +142,8 @@ def _run_figures(
                 continue
             ours = own[own["label_share"] == share]
             title, table = f"{method}, {_share(share)} labels", errors_table(ours, [])
-            caption = f"{title}: the loss, trained on through every period."
-            if len(ours) > 1:
+            caption = f"{title}: the loss" + (" through every period." if len(ours) > 1 else ".")
+            if len(ours) > 1 or np.nanmax(run["step"]) > 0:
                 losses.append(
                     Figure(
                         f"{name}-loss-{at}-{end}",
@@ -150,10 +162,10 @@ def _run_figures(
     return losses, scatters
 
 
-def _scenario(at: int, cube: xr.Dataset, study: dict[str, Any], every: pd.DataFrame) -> Section:
+def _scenario(at: int, cube: xr.Dataset, study: StudyDescription, every: pd.DataFrame) -> Section:
     scenario, name = str(cube["scenario"].values[at]), f"scenario-{at}"
     rows = every[every["scenario"] == scenario]
-    published = [entry for entry in study["published"] if entry["scenario"] == scenario]
+    published = [entry for entry in study.published if entry.scenario == scenario]
     blocks: list[Block] = []
     if len(rows):
         table, figures = errors_table(rows, published), []
@@ -168,28 +180,71 @@ def _scenario(at: int, cube: xr.Dataset, study: dict[str, Any], every: pd.DataFr
         ]
     if remarks := [
         f"{m} at {_share(share)} labels: {text}"
-        for s, m, share, text in study["remarks"]
+        for s, m, share, text in study.remarks
         if s == scenario
     ]:
         blocks += [Text("Remarks on single runs:"), Bullets(remarks)]
     return Section(name, scenario, blocks)
 
 
+def _draw_overview(axes: Axes, errors: pd.DataFrame) -> None:
+    for at, (method, own) in enumerate(errors.items()):
+        style: dict[str, Any] = {
+            "marker": MARKERS[at % len(MARKERS)],
+            "color": COLOURS[at % len(COLOURS)],
+        }
+        axes.plot(
+            own.clip(lower=1e-12).to_numpy(),
+            range(len(own)),
+            "",
+            linestyle="",
+            label=label(str(method), 20),
+            **style,
+        )
+    category_axis(axes, list(errors.index))
+    axes.set(xscale="log", xlabel="test MSE")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    legend(axes)
+
+
+def _overview(rows: pd.DataFrame) -> Gallery:
+    """The only plot of a scenario that is run at one share of labels."""
+    if rows["scenario"].nunique() < 2:
+        return Gallery([])
+    last = (
+        rows.sort_values(["label_share", "period"])
+        .groupby(["scenario", "method"])["test_mse"]
+        .last()
+    )
+    errors = last.unstack().reindex(rows["scenario"].unique())
+    cells = [[name, *map(number, values)] for name, *values in errors.itertuples()]
+    caption = "Each method's test error in each scenario, at its most labels."
+    table = Table(["Scenario", *errors.columns], cells)
+    return Gallery(
+        [Figure("overview", caption, caption, table, partial(_draw_overview, errors=errors))]
+    )
+
+
+def _steps_run(cube: xr.Dataset) -> Table:
+    steps = cube["step"].fillna(0).max([d for d in cube["step"].dims if d != "method"]).to_series()
+    rows = [[str(method), count(most)] for method, most in steps.items() if most]
+    return Table(["Method", "Epochs"], rows, "The most epochs that were run in one fit")
+
+
 def study_report(cube: xr.Dataset) -> Report:
-    study, rows = json.loads(cube.attrs["study"]), means(cube)
-    notes = [METHOD, *study["notes"]]
-    if study["quick"]:
-        notes.insert(0, QUICK)
+    study, rows = StudyDescription.model_validate_json(cube.attrs["study"]), means(cube)
+    notes = [QUICK * study.quick, METHOD, DEFAULT * ("default" in study.training), *study.notes]
     training = [
         (method, options_text({key: value for key, value in settings.items() if value is not None}))
-        for method, settings in study["training"].items()
+        for method, settings in study.training.items()
     ]
     sections = [
-        Section("method", "What was measured", [Text(note) for note in notes]),
-        *(_scenario(at, cube, study, rows) for at in range(cube.sizes["scenario"])),
         Section(
-            "provenance", "Provenance", [Facts(training), components_table(study["components"])]
+            "method", "What was measured", [*map(Text, notes), _steps_run(cube), _overview(rows)]
         ),
+        *(_scenario(at, cube, study, rows) for at in range(cube.sizes["scenario"])),
+        Section("provenance", "Provenance", [Facts(training), components_table(study.components)]),
     ]
-    subtitle = f"fairaudit {study['version']} · {counted(cube.sizes['seed'], 'seed')}"
-    return Report(study["title"], subtitle, sections)
+    subtitle = f"fairaudit {study.version} · up to {counted(cube.sizes['seed'], 'seed')}"
+    return Report(study.title, subtitle, [kept for s in sections if (kept := s.without_gaps())])

@@ -95,7 +95,14 @@ def read_study(
     values = merged_settings(values, flags)
     overrides = {key: values.pop(key) for key in OVERRIDES if key in values}
     validated(Method, overrides)
-    return validated(StudySettings, values), overrides
+    study = validated(StudySettings, values)
+    if quick or "seeds" in flags:  # which the user asked for, to cut the whole study down
+        capped = [
+            m.model_copy(update={"seeds": min(m.seeds, study.seeds)}) if m.seeds else m
+            for m in study.methods
+        ]
+        study = study.model_copy(update={"methods": capped})
+    return study, overrides
 
 
 def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, str | float]:
@@ -180,5 +187,5 @@ def cells_of(study: StudySettings, overrides: dict[str, Any]) -> list[Cell]:
         for method in study.methods
         if method.scenarios is None or name in method.scenarios
         for share in sorted(set(method.label_shares or study.label_shares))
-        for seed in range(min(method.seeds or study.seeds, study.seeds))
+        for seed in range(method.seeds or study.seeds)
     ]
