@@ -2,31 +2,82 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from fairaudit.errors import InputError
-from fairaudit.frozen import json_bytes
-from fairaudit.inputs.files import sha256
+from fairaudit.frozen import Frozen, json_bytes
+from fairaudit.inputs.files import InputFile, sha256
 from fairaudit.version import FORMAT_VERSION
 
 MANIFEST = "manifest.json"
+NOTEBOOK = "report.ipynb"
+
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class DamagedError(InputError):
     """A stored file is missing, changed or unreadable."""
 
 
-def _sealed(content: dict[str, Any]) -> bytes:
-    """The content with its own hash, so that an edit to the manifest itself shows too."""
-    body = {key: value for key, value in content.items() if key != "digest"}
-    return json_bytes(body | {"digest": hashlib.sha256(json_bytes(body)).hexdigest()})
+class ChainLink(Frozen):
+    record: str
+    sha256: str  # of its manifest
 
 
-def write_manifest(folder: Path, content: dict[str, Any]) -> None:
+class Content(Frozen):
+    """Hashes of what a period's audit read, whatever the files or the order of their rows."""
+
+    rows: str
+    settings: str
+    labels: str
+
+
+class Manifest(Frozen):
+    """Its keys that are read back. A history's entry that `forgot` rows lists their receipts."""
+
+    format_version: int
+    digest: str
+    outputs: dict[str, str]
+    inputs: tuple[InputFile, ...] = ()
+    config: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
+    notebook_cells: str | None = None
+    own_templates: bool = False
+    previous: ChainLink | None = None
+    fingerprint: str | None = None
+    content: Content | None = None
+    forgot: dict[str, str] = {}  # noqa: RUF012
+
+
+def digest_of(content: object) -> str:
+    return hashlib.sha256(json_bytes(content)).hexdigest()
+
+
+def sealed(content: Mapping[str, object]) -> bytes:
+    """The content with its own hash, so that an edit to the file itself shows too."""
+    body = {"format_version": FORMAT_VERSION} | {k: v for k, v in content.items() if k != "digest"}
+    return json_bytes(body | {"digest": digest_of(body)})
+
+
+def _notebook_cells(path: Path) -> tuple[str | None, bool]:
+    """The hash of what its cells say, and whether any of them was run."""
+    try:
+        cells = json.loads(path.read_bytes())["cells"]
+        said = [[cell["cell_type"], text] for cell in cells if (text := "".join(cell["source"]))]
+        return digest_of(said), any(cell.get("execution_count") for cell in cells)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None, False
+
+
+def write_manifest(folder: Path, content: Mapping[str, object]) -> None:
     outputs = {path.name: sha256(path) for path in sorted(folder.iterdir())}
-    sealed = _sealed({"format_version": FORMAT_VERSION, **content, "outputs": outputs})
-    (folder / MANIFEST).write_bytes(sealed)
+    cells = _notebook_cells(folder / NOTEBOOK)[0]
+    (folder / MANIFEST).write_bytes(
+        sealed({**content, "notebook_cells": cells, "outputs": outputs})
+    )
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -46,31 +97,44 @@ def read_json(path: Path) -> dict[str, Any]:
     return dict(content)
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_json(folder / MANIFEST)
-    outputs = manifest.get("outputs")
-    if not isinstance(outputs, dict) or any(Path(name).name != name for name in outputs):
+def read_as(model: type[Stored], path: Path) -> Stored:
+    try:
+        return model.model_validate(read_json(path))
+    except ValidationError:
+        raise DamagedError(f"{path} is damaged.") from None
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a sealed file still has its own hash."""
+    return path.read_bytes() == sealed(read_json(path))
+
+
+def read_sealed(model: type[Stored], path: Path) -> Stored:
+    content = read_as(model, path)
+    if not is_intact(path):
+        raise DamagedError(f"{path} has changed.")
+    return content
+
+
+def read_manifest(folder: Path) -> Manifest:
+    manifest = read_as(Manifest, folder / MANIFEST)
+    if any(Path(name).name != name for name in (*manifest.outputs, *manifest.forgot)):
         raise DamagedError(f"{folder / MANIFEST} is damaged.")
     return manifest
 
 
-def changed_files(folder: Path, manifest: dict[str, Any], names: list[str]) -> list[str]:
-    """A sentence for each of these files that is not as the manifest has it."""
+def changed_files(folder: Path, hashes: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    """A sentence for each of these files that does not have its hash."""
     problems = []
     for name in names:
         if not (folder / name).is_file():
             problems.append(f"{folder / name} is missing.")
-        elif sha256(folder / name) != manifest["outputs"].get(name):
+        elif sha256(folder / name) != hashes.get(name):
             problems.append(f"{folder / name} has changed.")
     return problems
 
 
-def differences(folder: Path) -> list[str]:
-    try:
-        manifest = read_manifest(folder)
-    except DamagedError as error:
-        return [str(error)]
-    problems = changed_files(folder, manifest, list(manifest["outputs"]))
-    if (folder / MANIFEST).read_bytes() != _sealed(manifest):
-        problems.append(f"{folder / MANIFEST} has changed.")
-    return problems
+def was_only_run(folder: Path, manifest: Manifest) -> bool:
+    """Whether the notebook was run and saved, with every cell still saying what it did."""
+    cells, was_run = _notebook_cells(folder / NOTEBOOK)
+    return was_run and cells == manifest.notebook_cells

@@ -6,7 +6,8 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from fairaudit.errors import InputError
-from fairaudit.frozen import json_bytes
+from fairaudit.evidence.kept import Kept
+from fairaudit.frozen import Frozen, json_bytes
 from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import (
     MANIFEST,
@@ -14,6 +15,7 @@ from fairaudit.results.manifest import (
     changed_files,
     read_json,
     read_manifest,
+    read_sealed,
 )
 from fairaudit.results.netcdf import netcdf_bytes, read_tree
 from fairaudit.results.record import Record
@@ -24,6 +26,18 @@ TREE = "result.nc"
 MODEL = "model.safetensors"
 CORRECTED_CSV = "corrected.csv"
 METRICS_CSV = "metrics.csv"
+KEPT_TREE = "kept.nc"
+RECEIPT = "forgotten.json"
+WITH_ROWS = (CORRECTED_CSV, TREE)  # in the order that they are removed
+
+
+class Receipt(Frozen):
+    """Says that the rows of the `audit` with this digest were forgotten, and what was kept."""
+
+    audit: str
+    date: str
+    outputs: dict[str, str]
+    kept: Kept
 
 
 def write_record(record: Record, folder: Path) -> None:
@@ -36,24 +50,43 @@ def write_record(record: Record, folder: Path) -> None:
     )
 
 
+def is_audit_folder(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (MANIFEST, SUMMARY, TREE))
+
+
 def require_audit_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
-    if not any((folder / name).exists() for name in (MANIFEST, SUMMARY, TREE)):
+    if not is_audit_folder(folder):
         raise InputError(f"{folder} is not an audit folder: it has no {MANIFEST}.")
 
 
+def is_forgotten(folder: Path) -> bool:
+    return (folder / RECEIPT).exists() and not (folder / TREE).exists()
+
+
+def read_receipt(folder: Path) -> Receipt:
+    receipt = read_sealed(Receipt, folder / RECEIPT)
+    if receipt.audit != read_manifest(folder).digest:
+        raise DamagedError(f"{folder / RECEIPT} belongs to another audit.")
+    return receipt
+
+
 def read_record(folder: Path) -> Record:
+    """Of a forgotten audit, all but its rows."""
     require_audit_folder(folder)
-    manifest = read_manifest(folder)
-    read_json(folder / SUMMARY)
+    hashes, summary, tree = read_manifest(folder).outputs, read_json(folder / SUMMARY), TREE
+    if is_forgotten(folder):
+        hashes, tree = read_receipt(folder).outputs | hashes, KEPT_TREE
     try:
-        if problems := changed_files(folder, manifest, [SUMMARY, TREE, MODEL]):
+        if problems := changed_files(folder, hashes, [SUMMARY, tree, MODEL]):
             raise ValueError(" ".join(problems))
         state = safetensors.numpy.load((folder / MODEL).read_bytes())
-        record = Record(read_tree(folder / TREE), state)
+        record = Record(read_tree(folder / tree), state)
         if not (record.summary and record.provenance and record.context):
-            raise ValueError(f"{TREE} lacks its description.")
+            raise ValueError(f"{tree} lacks its description.")
+        if record.stored_summary != summary:
+            raise ValueError(f"{SUMMARY} differs from the summary in {tree}.")
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise DamagedError(f"The audit folder {folder} is damaged: {error}") from error
     return record

@@ -1,0 +1,103 @@
+"""history.json: what a whole history must hold, so that a lost model or an edited page shows."""
+
+import re
+from collections.abc import Mapping
+from hashlib import sha256 as hash_of
+from pathlib import Path
+from urllib.parse import unquote
+
+from pydantic import Field
+
+from fairaudit import atomic
+from fairaudit.frozen import Frozen
+from fairaudit.inputs.files import sha256
+from fairaudit.results.history import History, histories_in
+from fairaudit.results.manifest import ChainLink, DamagedError, read_sealed, sealed
+
+SEAL = "history.json"
+PAGE = "index.html"
+MARKDOWN = "summary.md"
+
+
+class Seal(Frozen):
+    """`notices` say, by model and period, why a review failed.
+
+    While a page is being replaced, it may have either of two hashes.
+    """
+
+    models: dict[str, ChainLink] = Field({})
+    pages: dict[str, tuple[str, ...]] = Field({})
+    notices: dict[str, dict[str, str]] = Field({})
+    digest: str = ""
+
+
+def read_seal(folder: Path) -> Seal | None:
+    """None for a history that is empty or all of format 1, which had no seal."""
+    if (folder / SEAL).exists():
+        return read_sealed(Seal, folder / SEAL)
+    entries = (entry for history in histories_in(folder) for entry in history.entries())
+    if any(entry.manifest.format_version > 1 for entry in entries):
+        raise DamagedError(f"{folder / SEAL} is missing.")
+    return None
+
+
+def write_seal(folder: Path, seal: Seal) -> None:
+    atomic.write_if_changed(folder / SEAL, sealed(seal.model_dump()))
+
+
+def _heads(folder: Path, seal: Seal) -> dict[str, ChainLink]:
+    """Each model's link moves on only if its chain still holds the old one."""
+    models = dict(seal.models)
+    for history in histories_in(folder):
+        name, head = history.folder.name, history.head()
+        if head and not (name in models and history.lacks(models[name])):
+            models[name] = head
+    return dict(sorted(models.items()))
+
+
+def move_on(folder: Path) -> None:
+    seal = read_sealed(Seal, folder / SEAL)
+    write_seal(folder, seal.model_copy(update={"models": _heads(folder, seal)}))
+
+
+def seal_pages(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> None:
+    new = {name: (hash_of(content).hexdigest(),) for name, content in pages.items()}
+    either = {n: tuple(dict.fromkeys(seal.pages[n] + new[n])) for n in new if n in seal.pages}
+    write_seal(folder, seal.model_copy(update={"pages": either}))
+    for name, content in pages.items():
+        atomic.write_if_changed(folder / name, content)
+    write_seal(folder, Seal(models=_heads(folder, seal), pages=new, notices=seal.notices))
+
+
+def model_differences(seal: Seal | None, history: History) -> list[str]:
+    """The chain's own faults, and those that only the whole history shows."""
+    name, problems = history.folder.name, history.broken_links()
+    if not problems and (other := {e.review.model for e in history.audits()} - {name}):
+        problems.append(f"{history.folder} holds records of the model {min(other)!r}.")
+    return problems + (history.lacks(seal.models[name]) if seal and name in seal.models else [])
+
+
+def differences(folder: Path) -> list[str]:
+    """All but the content of the audit folders."""
+    try:
+        seal = read_seal(folder)
+    except DamagedError as error:
+        return [str(error)]
+    names = {history.folder.name for history in histories_in(folder)} | set(
+        seal.models if seal else ()
+    )
+    problems = [
+        p for name in sorted(names) for p in model_differences(seal, History(folder / name))
+    ]
+    for name, hashes in seal.pages.items() if seal else ():
+        if not (folder / name).is_file():
+            problems.append(f"{folder / name} is missing.")
+        elif sha256(folder / name) not in hashes:
+            problems.append(f"{folder / name} has changed.")
+    if seal is None and (folder / PAGE).is_file():
+        links = re.findall(
+            r'href="([^"#]+)/report\.html"', (folder / PAGE).read_text("utf-8", "replace")
+        )
+        gone = [folder / unquote(link) for link in links if not (folder / unquote(link)).is_dir()]
+        problems += [f"{record} is missing, though {PAGE} lists it." for record in gone]
+    return problems
