@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+import fairaudit
 from benchmarks import harness
 from fairaudit.contract import Case, WeightedSample
 from fairaudit.evidence import change
-from fairaudit.evidence.population import Population
-from fairaudit.reports.wording import with_band
+from fairaudit.evidence.question import Question
+from fairaudit.inputs.people import People
 from fairaudit.results.history import History
-from fairaudit.workflows.review.config import read_review
-from fairaudit.workflows.review.run import review
 
 LABELS = 2000
 TABLE = harness.RealTable("cook_assessments", ("income_k", "minority_pct"), LABELS)
@@ -34,41 +33,47 @@ def years(given):
         for year, table in TABLE.read(given.data).groupby("year"):
             labelled = harness.with_labels(table, harness.random_rows(table, LABELS, year))
             labelled.to_csv(config.with_name(f"{year}.csv"), index=False)
-            review(*read_review(config, str(year), False, {}))
+            fairaudit.review(config, year)
         for entry in History(Path(name) / "history" / "model").entries():
-            poorest = {key: row[0] for key, row in entry.review["quarters"]["income_k"].items()}
-            changed = [c["period"] for c in entry.review["comparisons"] if c["bias"]["changed"]]
-            in_use = (entry.review["correction_in_use"] or {}).get("status", "")
-            verdict = entry.summary["verdict"]
-            rows.append(
-                [entry.period, verdict, with_band(poorest, "bias"), ", ".join(changed), in_use]
-            )
+            review, poorest = entry.review, entry.review.quarters["income_k"]
+            bias = f"{poorest.bias[0]:+.3f} ({poorest.lower[0]:+.3f} to {poorest.upper[0]:+.3f})"
+            changed = ", ".join(one.period for one in review.comparisons if one.bias.changed)
+            in_use = review.correction_in_use.status if review.correction_in_use else ""
+            rows.append([entry.period, entry.summary.verdict, bias, changed, in_use])
     columns = ["Year", "Verdict", "Bias, poorest quarter", "Bias changed since", "Last correction"]
     harness.print_table(columns, rows)
 
 
-def snapshot(half, windows, seed):
+def question(half, seed):
     reference = WeightedSample.of(half["fair"])
     half = harness.with_labels(half, harness.random_rows(half, LABELS, seed)).sort_values("score")
     attributes = {name: half[name] for name in TABLE.attributes}
     case = Case.of(attributes, half["score"], fair=half["fair"], reference=reference)
-    return change.Snapshot(Population(case, windows), case.take(case.labelled))
+    return Question.of(People(case, half.index, None, {}, []))
 
 
 def alarms(folder, seed):
     """The comparison that a review makes, without the audits around it."""
     year = TABLE.read(folder).query(f"year == {2015 + seed % 5}").sample(frac=1, random_state=seed)
-    first = snapshot(year.iloc[::2], None, seed)
-    second = snapshot(year.iloc[1::2], first.population.families, seed)
-    found = change.compare(first, second, comparisons=1, seed=seed)
-    flags = [found[kind]["changed"] for kind in KINDS]
-    return [*flags, any(flags) or found["bias"]["offset"]["changed"]]
+    first, second = question(year.iloc[::2], seed), question(year.iloc[1::2], seed)
+    rates = []
+    for found in (
+        change.compare(first, second, 1, seed),
+        change.compare_with_kept(change.kept_of(first), second, 1, seed),
+    ):
+        flags = [getattr(found, kind).changed for kind in KINDS]
+        rates.append([*flags, any(flags) or found.bias.offset.changed])
+    return rates
 
 
 def halves(given):
     jobs = [(given.data, seed) for seed in range(given.draws)]
     rates = np.mean(harness.in_parallel(alarms, jobs), axis=0)
-    harness.print_table([*KINDS, "any"], [[f"{rate:.1%}" for rate in rates]])
+    rows = [
+        [name, *map(harness.percent, own)]
+        for name, own in zip(("kept", "forgotten"), rates, strict=True)
+    ]
+    harness.print_table(["The earlier rows are", *KINDS, "any"], rows)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fairaudit.workflows.audit import audit, fit
     from fairaudit.workflows.plan import plan
     from fairaudit.workflows.result import Result, load
+    from fairaudit.workflows.review.run import review
     from fairaudit.workflows.study.run import load_study
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "load_study",
     "plan",
     "register",
+    "review",
 ]
 
 # Loaded on first use, so that the command line starts without pandas, xarray or torch.
@@ -41,6 +43,7 @@ _HOMES = {
     "load_study": "workflows.study.run",
     "plan": "workflows.plan",
     "register": "registry",
+    "review": "workflows.review.run",
 }
 
 

@@ -37,6 +37,7 @@ ONCE = {
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
 Templates = Annotated[Path | None, typer.Option(help="Folder of templates that override ours.")]
+Junit = Annotated[Path | None, typer.Option(help="Also write the verdicts as JUnit XML.")]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME.OPTION=VALUE", help="A component's option. Repeatable."),

@@ -19,6 +19,8 @@ COMMANDS = {
     "report": ("stored", "Render the reports again from a stored audit."),
     "verify": ("stored", "Check an audit folder or a review history for changes."),
     "apply": ("stored", "Correct new rows."),
+    "export": ("stored", "Write the correction alone, as .safetensors or .onnx."),
+    "forget": ("stored", "Remove people's rows from an audit or a history."),
     "plan": ("monitoring", "Choose whom to label."),
     "review": ("monitoring", "Run one scheduled review and compare it with the earlier ones."),
     "simulate": ("research", "Write a scenario with a known truth as files."),

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fairaudit import progress
-from fairaudit.cli import terminal
-from fairaudit.cli.flags import Force, Output, Templates, given, with_flags
+from fairaudit.cli import gate, terminal
+from fairaudit.cli.flags import Force, Junit, Output, Templates, given, with_flags
+from fairaudit.errors import InputError
 from fairaudit.inputs.config import read_config
-from fairaudit.inputs.settings import VERDICTS, Computing, PlanSettings, Settings, validated
+from fairaudit.inputs.settings import Computing, PlanSettings, Settings, validated
 
 if TYPE_CHECKING:
     from fairaudit.workflows.plan import Advice
+    from fairaudit.workflows.review.model import Reviewed
 
 DEFAULT_GATE = ("fail", "not-assessed")
 
@@ -66,10 +68,31 @@ def plan(
         )
 
 
+def _print_review(one: "Reviewed") -> None:
+    from fairaudit.reports import changes
+    from fairaudit.results.history import History
+    from fairaudit.results.timeline import Timeline
+
+    if one.folder is None:
+        terminal.complain(f"Error in {one.model}, {one.period}: {one.error}")
+        return
+    timeline = Timeline.of(History(one.folder.parents[1]))
+    again = " (already reviewed with these inputs; nothing was added)" * one.unchanged
+    for at, now in enumerate(timeline.periods):
+        if now.period == one.period:
+            opening = f"{one.model}, {one.period}: {changes.outcome(now)}{again}"
+            terminal.say(opening, terminal.STYLES[now.summary.verdict])
+            for sentence in changes.period_sentences(timeline, at):
+                terminal.say(f"- {sentence}")
+
+
 @with_flags(Computing)
 def review(
     config: Annotated[Path, typer.Argument(help="The review's TOML file.")],
-    period: Annotated[str, typer.Option(help="The period's name, such as 2026-Q4.")],
+    period: Annotated[str | None, typer.Option(help="The period's name, such as 2026-Q4.")] = None,
+    every_period: Annotated[
+        bool, typer.Option("--all", help="Review every period of a dated table.")
+    ] = False,
     fail_on: Annotated[
         str | None,
         typer.Option(
@@ -81,31 +104,39 @@ def review(
         bool, typer.Option("--force", help="Review a period again with other inputs.")
     ] = False,
     templates: Templates = None,
+    junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.workflows.review import run as workflow
+    from fairaudit.results import seal
+    from fairaudit.results.history import Entry
     from fairaudit.workflows.review.config import read_review
+    from fairaudit.workflows.review.run import review_models
 
+    if every_period == (period is not None):
+        raise InputError("Give either --period or --all.")
     settings, jobs = read_review(
         config, period, force, given({"fail_on": fail_on, "templates": templates, **flags})
     )
+    gate.require_junit(junit)
     with progress.shown():
-        reviewed = workflow.review(settings, jobs)
-    for one in reviewed:
-        news = one.news
-        if news.verdict is None:
-            terminal.complain(f"Error in {news.name}: {news.error}")
-            continue
-        again = " (already reviewed with these inputs; nothing was added)" if one.unchanged else ""
-        terminal.say(f"{news.name}, {period}: {news.verdict}{again}", terminal.STYLES[news.verdict])
-        for sentence in news.sentences:
-            terminal.say(f"- {sentence}")
-    terminal.say(f"\nHistory: {settings.history / workflow.PAGE}")
-    terminal.say(f"Summary: {settings.history / workflow.MARKDOWN}")
-    if failed := [one for one in reviewed if one.news.error]:
+        reviewed = review_models(settings, jobs)
+    # An old period that failed long ago should not trip every later run.
+    latest = {one.model: one for one in reviewed}.values()
+    news = [one for one in reviewed if not one.unchanged or one in latest]
+    for one in news:
+        _print_review(one)
+    terminal.say(f"\nHistory: {settings.history / seal.PAGE}")
+    terminal.say(f"Summary: {settings.history / seal.MARKDOWN}")
+    print(f"Digest: {(seal.read_seal(settings.history) or seal.Seal()).digest}")
+    audits = {
+        f"{one.model} {one.period}": Entry(one.folder).summary if one.folder else one.notice or ""
+        for one in news
+    }
+    tripping = gate.gate_of(settings.fail_on, DEFAULT_GATE)
+    gate.write_junit(junit, audits, tripping)
+    if failed := [one for one in reviewed if one.error]:
         raise typer.Exit(
             terminal.BAD_INPUT if all(one.bad_input for one in failed) else terminal.FAULT
         )
-    gate = VERDICTS[VERDICTS.index(settings.fail_on) :] if settings.fail_on else DEFAULT_GATE
-    if any(one.news.verdict in gate for one in reviewed):
+    if any(gate.trips(one, tripping) for one in audits.values() if not isinstance(one, str)):
         raise typer.Exit(terminal.TRIPPED)

@@ -1,5 +1,6 @@
-"""Commands on a stored audit: `report`, `verify` and `apply`."""
+"""Commands on a stored audit: `report`, `verify`, `forget`, `export` and `apply`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,8 @@ from fairaudit.errors import counted
 from fairaudit.inputs.settings import Computing, Method, Reading, validated
 
 Folder = Annotated[Path, typer.Argument(help="The audit folder.")]
+
+AuditOrHistory = Annotated[Path, typer.Argument(help="An audit folder or a review history.")]
 
 
 class ApplyCommand(Reading, Computing, Method):
@@ -28,21 +31,69 @@ def report(
 
 
 def verify(
-    folder: Annotated[Path, typer.Argument(help="An audit folder or a review history.")],
+    folder: AuditOrHistory,
     rerun: Annotated[bool, typer.Option("--rerun", help="Recompute the numbers too.")] = False,
+    digest: Annotated[
+        str | None, typer.Option(metavar="HEX", help="A digest that was kept elsewhere.")
+    ] = None,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            *("--input", "--data", "--labels", "--reference"),
+            help="A file that must be one that was audited. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
-    from fairaudit.workflows.verify import verify as differences_in
+    from fairaudit.workflows.verify import verify as verification_of
 
     with progress.shown():
-        audits, problems = differences_in(folder, rerun)
-    for problem in problems:
+        found = verification_of(folder, rerun, digest, inputs or ())
+    for problem in dict.fromkeys(found.problems):
         terminal.say(problem)
-    if problems:
+    if found.problems:
         raise typer.Exit(terminal.TRIPPED)
-    recomputed = ", and the numbers recompute" if rerun else ""
+    checked = ["every file matches its manifest"]
+    checked += ["the digest is the given one"] * bool(digest) + ["the inputs match"] * bool(inputs)
+    if rerun and (whole := len(found.audits) - len(found.forgotten)):
+        checked.append(f"the numbers{f' of {whole:,}' * bool(found.forgotten)} recompute")
+    except_ = " But note:" * bool(found.notes)
     terminal.say(
-        f"Verified {counted(audits, 'audit')}: every file matches its manifest{recomputed}."
+        f"Verified {counted(len(found.audits), 'audit')}: {', and '.join(checked)}.{except_}"
     )
+    for note in found.notes:
+        terminal.say(f"- {note}")
+    for own in found.digests:
+        print(f"Digest: {own}")
+
+
+def forget(
+    folder: AuditOrHistory,
+    before: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="In a history, the first period to keep.")
+    ] = None,
+) -> None:
+    from fairaudit.results import seal
+    from fairaudit.workflows.forget import forget as forget_rows
+
+    audits = forget_rows(folder, before)
+    terminal.say(
+        f"Removed the rows of {counted(audits, 'audit')}. Reports, verdicts and corrections stay. "
+        "Input files and backups are yours to delete."
+    )
+    if (folder / seal.SEAL).exists() and (whole := seal.read_seal(folder)):
+        print(f"Digest: {whole.digest}")
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(help="An audit folder, or a model's history.")],
+    output: Output,
+    force: Force = False,
+) -> None:
+    from fairaudit.reports.audit.sentences import correction_advice
+    from fairaudit.workflows.export import export as export_correction
+
+    source, summary = export_correction(folder, output, force)
+    terminal.say(f"Wrote the correction of {source} to {output}.\n{correction_advice(summary)}")
 
 
 @with_flags(ApplyCommand, only=[*Reading.model_fields, *Computing.model_fields, "device"])
@@ -66,14 +117,15 @@ def apply(
     settings = validated(ApplyCommand, given(flags))
     record = read_record(folder)
     as_parts = data.is_dir() and not output.suffix
-    tables.require_apart(
-        output, [data, *(folder / name for name in read_manifest(folder)["outputs"])]
-    )
+    tables.require_apart(output, [data, *(folder / name for name in read_manifest(folder).outputs)])
     if not as_parts:
         tables.require_output(output, force, [])
     frames = Corrector(correction_of(record), settings, reestimate).frames(data, settings)
-    with progress.shown():
+    with progress.shown(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
         counts = write_corrected(frames, output, as_parts, force)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        terminal.complain(f"Warning: {message}")
     terminal.say(
         f"Wrote {counts['rows']:,} rows to {output}: {counts['out_of_range']:,} outside the range "
         f"of the audit, and {counts['left_out']:,} left empty for a missing score or attribute."

@@ -158,7 +158,7 @@ def assess(
             blind = blindness.blind_summary(question, outcome, outcome.blind)
             correction = correction.model_copy(update={"blind": blind})
             findings += blindness.proxy_findings(blind)
-    rows = dict(people.totals or {"read": len(people.case), "used": len(case)})
+    rows = people.totals or {"read": len(people.case), "used": len(case)}
     verdict = before.verdict(limit) if before else "not-assessed"
     needed = (
         labels_needed(before, limit, rows["used"], seed)

@@ -1,176 +1,295 @@
 """What changed between two periods: the population, the scores, the bias or the reference.
 
-Scores and bias are compared like with like: each row is weighted by its chance of belonging to
-the other period (overlap weights), so a shift in who is scored is not mistaken for either.
+Scores and bias are compared like with like, so a shift in who is scored is not taken for either.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc, expit
+from pydantic import Field
+from scipy.special import chdtrc, kolmogorov
 
 from fairaudit.contract import Array, Case, WeightedSample
-from fairaudit.evidence import bands, heldout
+from fairaudit.evidence import heldout
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.distributions import difference
+from fairaudit.evidence.distributions import COMPARED_ROWS, difference
+from fairaudit.evidence.estimates import Estimates
+from fairaudit.evidence.kept import Kept, Outline, cell_counts, labelled_estimates
+from fairaudit.evidence.overlap import Overlap
 from fairaudit.evidence.population import Population
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.summary import Interval, Judged, Limits, Where, Window
+from fairaudit.frozen import Frozen, Maybe
+from fairaudit.inputs.settings import Verdict
 
 # The chances of a false alarm, which sum to 5% over the four kinds of change.
 BIAS_ALPHA = 0.035
 OTHER_ALPHA = 0.005
-COMPARED_ROWS = 100_000
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    population: Population
-    labelled: Case
+class Shift(Frozen):
+    """`changed` is None where it cannot be tested. `means` are the earlier and the later one."""
+
+    changed: bool | None = None
+    means: tuple[float, float] | None = None
+    mean_change: Maybe = None
+    w1: Maybe = None
+    ks: Maybe = None
+    largest_share_change: Maybe = None
+    p_value: Maybe = None
 
 
-class _Overlap:
-    """A logistic regression of the period on each attribute's rank, and on the groups."""
-
-    def __init__(self, earlier: Case, later: Case, groups: dict[str, list[str]]) -> None:
-        self.groups = groups
-        pooled = np.vstack([earlier.attributes, later.attributes])
-        self.knots = [np.unique(np.quantile(c, np.linspace(0, 1, 11))) for c in pooled.T]
-        self.slopes = np.zeros(0)
-
-    def design(self, case: Case) -> Array:
-        blocks, ranks = [], []
-        for values, knots in zip(case.attributes.T, self.knots, strict=True):
-            position = np.interp(values, knots, np.arange(len(knots)))
-            blocks.append(np.maximum(1 - np.abs(position[:, None] - np.arange(len(knots))), 0))
-            ranks.append(2 * position / len(knots) - 1)
-        blocks += [(a * b)[:, None] for i, a in enumerate(ranks) for b in ranks[:i]]
-        for group, shared in self.groups.items():
-            codes = case.groups[group].recoded(tuple(shared)).codes
-            blocks.append(codes[:, None] == np.arange(len(shared)))
-        return np.hstack(blocks)
-
-    def fit(self, earlier: Array, later: Array) -> None:
-        design = np.vstack([earlier, later])
-        is_later = np.arange(len(design)) >= len(earlier)
-        self.slopes = np.zeros(design.shape[1])
-        for _ in range(12):  # Newton's method, with a slight ridge
-            chance = expit(design @ self.slopes)
-            curvature = (design.T * chance * (1 - chance)) @ design + 0.1 * np.eye(design.shape[1])
-            gradient = design.T @ (is_later - chance) - 0.1 * self.slopes
-            self.slopes = self.slopes + np.linalg.solve(curvature, gradient)
-
-    def weights(self, design: Array, is_later: bool) -> Array:
-        odds = design @ self.slopes
-        return np.asarray(np.maximum(expit(-odds if is_later else odds), 1e-9))
+class PopulationChange(Frozen):
+    changed: bool | None = None
+    columns: dict[str, Shift] = Field({})
 
 
-def _thinned(population: Population, rng: np.random.Generator) -> Case:
-    case = population.case.take(population.tame)
+class Moved(Frozen):
+    where: Where
+    before: Maybe
+    after: Maybe
+
+
+class OffsetChange(Interval):
+    changed: bool
+    moved: Moved | None = None
+
+
+class FamilyChange(Judged):
+    changed: bool
+
+
+class BiasChange(Frozen):
+    changed: bool | None = None
+    clearest: Moved | None = None
+    offset: OffsetChange | None = None
+    families: dict[str, FamilyChange] = Field({})
+
+
+class Comparison(Frozen):
+    """With the earlier `period`, as its `record` has it. `from_kept` if its rows were forgotten."""
+
+    period: str = ""
+    record: str = ""
+    from_kept: bool = False
+    population: PopulationChange = PopulationChange()
+    scores: Shift = Shift()
+    bias: BiasChange = BiasChange()
+    reference: Shift = Shift()
+
+
+class InUse(Frozen):
+    """An earlier period's correction, on labels that it has never seen."""
+
+    period: str
+    record: str = ""
+    was_recommended: bool
+    refitted_from: bool = False
+    status: Literal["works", "stale", "unclear", "not-assessed"] = "not-assessed"
+    verdict: Verdict | None = None
+    largest_bias: Limits = Limits()
+    worst: Window | None = None
+    offset: Interval | None = None
+    heldout_rmse: Maybe = None
+    rmse_change: Interval | None = None
+    cause: str | None = None
+
+
+def _thinned(question: Question, rng: np.random.Generator) -> Case:
+    """The population with its own score, not a calibrated one."""
+    case = question.population.case.with_score(question.counted(question.raw.score))
+    case = case.take(question.population.tame)
     if len(case) <= COMPARED_ROWS:
         return case
     return case.take(rng.choice(len(case), COMPARED_ROWS, replace=False))
 
 
-def _category_counts(population: Population, group: str, names: list[str]) -> Array:
-    codes = population.case.groups[group].recoded(tuple(names)).codes
-    return np.bincount(codes + 1, minlength=len(names) + 1)
-
-
-def _group_shift(earlier: Population, later: Population, group: str) -> dict[str, float]:
-    """Pearson's test on the categories' shares, and the largest change of a share."""
-    names = sorted({*earlier.case.groups[group].names, *later.case.groups[group].names})
-    table = np.array([_category_counts(side, group, names) for side in (earlier, later)])
+def _shares_shift(earlier: Array, later: Array, alpha: float) -> Shift:
+    """Pearson's test on two rows of counts."""
+    table = np.array([earlier, later])
     table = table[:, table.sum(axis=0) > 0]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    statistic = np.sum((table - expected) ** 2 / expected)
+    p_value = chdtrc(max(table.shape[1] - 1, 1), np.sum((table - expected) ** 2 / expected))
     shares = table / table.sum(axis=1, keepdims=True)
-    p_value = chdtrc(max(table.shape[1] - 1, 1), statistic)
-    return {"largest_share_change": np.abs(shares[1] - shares[0]).max(), "p_value": p_value}
+    largest = np.abs(shares[1] - shares[0]).max()
+    return Shift(changed=bool(p_value < alpha), largest_share_change=largest, p_value=p_value)
 
 
-def _shift(earlier: WeightedSample, later: WeightedSample, alpha: float) -> dict[str, Any]:
+def _with_means(shift: Shift, earlier: float, later: float) -> Shift:
+    return Shift.model_validate(
+        dict(shift) | {"means": (earlier, later), "mean_change": later - earlier}
+    )
+
+
+def _shift(earlier: WeightedSample, later: WeightedSample, alpha: float) -> Shift:
     found = difference(earlier, later)
-    return {"changed": found["p_value"] < alpha, "mean_change": later.mean - earlier.mean, **found}
+    return _with_means(
+        Shift(changed=found.p_value < alpha, **dict(found)), earlier.mean, later.mean
+    )
 
 
-def _population_change(
-    sides: list[Population], samples: list[Case], alpha: float
-) -> dict[str, Any]:
-    alpha /= len(sides[1].columns) + len(sides[1].case.groups)
-    columns = {}
-    for axis, name in enumerate(sides[1].columns):
-        before, after = (WeightedSample.of(sample.attributes[:, axis]) for sample in samples)
-        columns[name] = _shift(before, after, alpha)
-    for group in sides[1].case.groups:
-        found = _group_shift(sides[0], sides[1], group)
-        columns[group] = {"changed": found["p_value"] < alpha, **found}
-    return {"changed": any(column["changed"] for column in columns.values()), "columns": columns}
+def _shift_from(outline: Outline, later: WeightedSample, alpha: float) -> Shift:
+    """Kolmogorov and Smirnov's test at the kept points alone, which errs on the safe side."""
+    apart = np.abs(later.cumulative(np.array(outline.points)) - outline.shares).max(initial=0)
+    noise = np.sqrt(1 / (outline.size or np.inf) + 1 / later.size)
+    p_value = kolmogorov(apart / noise) if noise else float(apart < 1e-9)
+    found = Shift(changed=bool(p_value < alpha), ks=apart, p_value=p_value)
+    return _with_means(found, outline.mean, later.mean)
+
+
+def _population_change(columns: dict[str, Shift]) -> PopulationChange:
+    return PopulationChange(changed=any(one.changed for one in columns.values()), columns=columns)
 
 
 def _bias_change(
-    sides: list[Snapshot], overlap: _Overlap, alpha: float, rng: np.random.Generator
-) -> dict[str, Any]:
-    if not all(len(side.labelled) for side in sides):
-        return {"changed": None}
-    population, estimates = sides[1].population, []
-    for is_later, side in enumerate(sides):
-        labelled = side.labelled
-        weight = overlap.weights(overlap.design(labelled), bool(is_later))
-        labelled = labelled.with_weight(weight * labelled.weight)
-        gap = labelled.scale.gap(labelled.score, labelled.fair)
-        estimates.append(bands.estimate(labelled, gap, population.families, rng))
-    change = Bias.banded(population, estimates[1].minus(estimates[0]), rng, alpha)
+    population: Population,
+    earlier: Estimates,
+    later: Estimates,
+    alpha: float,
+    rng: np.random.Generator,
+) -> BiasChange:
+    change = Bias.difference(population, later.minus(earlier), rng, alpha)
     if np.isnan(change.lower[:-1]).all():
-        return {"changed": None}
-    return {
-        "changed": change.excludes_zero[:-1].any(),
-        "offset": {"changed": change.excludes_zero[-1], **change.offset.model_dump()},
-        "families": {
-            family.title: {
-                "changed": change.excludes_zero[span].any(),
-                **change.judged(family, span, 0).model_dump(exclude={"verdict"}),
-            }
-            for family, span in population.spans()
+        return BiasChange()
+    scale, titled = population.case.scale, population.titled()
+
+    def moved(windows: list[int], where: Where) -> Moved:
+        before, after = (np.mean(scale.bias(side.excess[windows])) for side in (earlier, later))
+        return Moved(where=where, before=before, after=after)
+
+    sure = np.nan_to_num(np.fmax(change.lower, -change.upper)[:-1], nan=-np.inf)
+    alone = np.concatenate([[len(f.columns) == 1] * len(f.names) for f in population.families])
+    ends = [titled[title][[0, -1]] for title in change.contrasts]
+    # A window along one attribute is the easiest to act on. Failing any, an end of a contrast.
+    candidates = [np.flatnonzero((sure > 0) & alone), np.flatnonzero(sure > 0), *ends]
+    at = next((int(own[sure[own].argmax()]) for own in candidates if len(own)), None)
+    return BiasChange(
+        changed=at is not None,
+        clearest=None if at is None else moved([at], population.where([at])),
+        offset=OffsetChange(
+            changed=bool(change.excludes_zero[-1]), moved=moved([-1], {}), **dict(change.offset)
+        ),
+        families={
+            title: FamilyChange(
+                changed=bool((sure[windows] > 0).any()) or title in change.contrasts,
+                **dict(change.judged(title, 0)),
+            )
+            for title, windows in titled.items()
         },
-    }
+    )
 
 
-def compare(earlier: Snapshot, later: Snapshot, comparisons: int, seed: int) -> dict[str, Any]:
-    """`changed` is None where it cannot be tested. The `comparisons` made share the error rate."""
+def _has_gaps(question: Question) -> bool:
+    return not question.unassessed and bool(question.case.labelled.any())
+
+
+def _reference_change(
+    earlier: object, later: WeightedSample | None, shift: Callable[[WeightedSample], Shift]
+) -> Shift:
+    if earlier is None or later is None:
+        return Shift(changed=None if earlier is later else True)
+    return shift(later)
+
+
+def compare(earlier: Question, later: Question, comparisons: int, seed: int) -> Comparison:
+    """On the earlier period's windows. The `comparisons` that are made share the error rate."""
     rng, alpha = np.random.default_rng(seed), OTHER_ALPHA / comparisons
-    populations = [earlier.population, later.population]
-    samples = [_thinned(population, rng) for population in populations]
-    shared = {
-        group: [name for name in known.names if name in earlier.labelled.groups[group].names][:30]
-        for group, known in later.labelled.groups.items()
-    }
-    overlap = _Overlap(samples[0], samples[1], shared)
-    designs = [overlap.design(sample) for sample in samples]
-    overlap.fit(*designs)
-    scores = [
-        WeightedSample.of(samples[side].score, overlap.weights(designs[side], bool(side)))
-        for side in (0, 1)
-    ]
-    before, after = (population.case.reference for population in populations)
-    reference: dict[str, Any] = {"changed": None if before is after else True}
-    if before is not None and after is not None:
-        reference = _shift(before, after, alpha)
-    return {
-        "population": _population_change(populations, samples, alpha),
-        "scores": _shift(scores[0], scores[1], alpha),
-        "bias": _bias_change([earlier, later], overlap, BIAS_ALPHA / comparisons, rng),
-        "reference": reference,
-    }
+    before, after = _thinned(earlier, rng), _thinned(later, rng)
+    each, columns = alpha / max(len(after.attribute_names) + len(after.groups), 1), {}
+    for name, *values in zip(
+        after.attribute_names, before.attributes.T, after.attributes.T, strict=True
+    ):
+        columns[name] = _shift(WeightedSample.of(values[0]), WeightedSample.of(values[1]), each)
+    for group in after.groups:
+        cuts = [side.groups[group] for side in (before, after)]
+        names = tuple(sorted({*cuts[0].names, *cuts[1].names}))
+        counts = [np.bincount(c.recoded(names).codes + 1, minlength=len(names) + 1) for c in cuts]
+        columns[group] = _shares_shift(counts[0], counts[1], each)
+    overlap, bias = Overlap(before, after), BiasChange()
+    if _has_gaps(earlier) and _has_gaps(later) and earlier.case.scale.name == later.case.scale.name:
+        families = [family for family in earlier.population.families if family.kind != "bands"]
+        first, second = (
+            labelled_estimates(overlap.weighted(side.labelled, side is later), families, rng)
+            for side in (earlier, later)
+        )
+        population = Population(earlier.population.case, families)
+        bias = _bias_change(population, first, second, BIAS_ALPHA / comparisons, rng)
+    alike = [overlap.weighted(side, side is after) for side in (before, after)]
+    old, new = (WeightedSample.of(side.score, side.weight) for side in alike)
+    reference = before.reference
+    return Comparison(
+        population=_population_change(columns),
+        scores=_shift(old, new, alpha),
+        bias=bias,
+        reference=_reference_change(
+            reference, after.reference, lambda now: _shift(reference or now, now, alpha)
+        ),
+    )
 
 
-def still_works(now: Snapshot, corrected: Array, tolerance: float, seed: int) -> dict[str, Any]:
-    """Judge an earlier correction by its scores on labels that it has never seen."""
-    error = heldout.error_of(corrected, now.labelled).model_dump(exclude={"w1"})
-    left = Bias.of(now.population, now.labelled, corrected, seed)
-    verdict, change = left.verdict(tolerance), error["rmse_change"]
-    drifted = left.verdict(tolerance, slice(-1, None)) == "fail"
-    if verdict == "fail" or drifted or change["lower"] > 0:
+def kept_of(question: Question) -> Kept:
+    labelled = question.labelled if _has_gaps(question) else question.case.take(slice(0))
+    return Kept.of(_thinned(question, np.random.default_rng(0)), labelled)
+
+
+def compare_with_kept(kept: Kept, other: Question, comparisons: int, seed: int) -> Comparison:
+    """From the forgotten period to the other, whose people are weighted to be like its own."""
+    rng, alpha = np.random.default_rng(seed), OTHER_ALPHA / comparisons
+    case, families = _thinned(other, rng), kept.windows()
+    population, columns, bias = Population(case, families), {}, BiasChange()
+    for family, rows in zip(families, kept.rows, strict=True):
+        name = family.title
+        columns[name] = _shares_shift(
+            np.array(rows), cell_counts(family, case), alpha / len(families)
+        )
+        if name in kept.means:
+            now = case.attributes[:, case.attribute_names.index(name)].mean()
+            columns[name] = _with_means(columns[name], kept.means[name], now)
+
+    def alike(rows: Case) -> Case:
+        return rows.with_weight(rows.weight * kept.weights_like_these(population, rows))
+
+    if _has_gaps(other) and (first := kept.estimates()):
+        second = labelled_estimates(alike(other.labelled), families, rng)
+        bias = _bias_change(population, first, second, BIAS_ALPHA / comparisons, rng)
+    reference = kept.reference
+    return Comparison(
+        from_kept=True,
+        population=_population_change(columns),
+        scores=_shift_from(kept.scores, WeightedSample.of(case.score, alike(case).weight), alpha),
+        bias=bias,
+        reference=_reference_change(
+            reference, case.reference, lambda now: _shift_from(reference or kept.scores, now, alpha)
+        ),
+    )
+
+
+def tried(in_use: InUse, now: Question, corrected: Array, tolerance: float, seed: int) -> InUse:
+    """It `works` only if its bias and offset are shown to be tolerable, and its error lower."""
+    left = now.bias_left(corrected, seed)
+    if left is None:
+        return in_use
+    error = heldout.error_of(corrected[now.case.labelled], now.labelled)
+    verdict, change = left.verdict(tolerance), error.rmse_change
+    lower, upper = left.lower[-1], left.upper[-1]
+    assert change is not None
+    status = "unclear"
+    if verdict == "fail" or max(lower, -upper) > tolerance or (change.lower or 0) > 0:
         status = "stale"
-    else:
-        status = "works" if change["upper"] < 0 else "unclear"
-    return {"status": status, "verdict": verdict, "offset": left.offset.model_dump(), **error}
+    elif verdict == "pass" and max(-lower, upper) <= tolerance and (change.upper or 0) < 0:
+        status = "works"
+    sure = np.fmax(left.lower, -left.upper)[:-1]
+    return in_use.model_copy(
+        update={
+            "status": status,
+            "verdict": verdict,
+            "largest_bias": left.largest(),
+            "worst": left.window(int(np.nanargmax(sure))) if left.fails(tolerance).any() else None,
+            "offset": left.offset,
+            "heldout_rmse": error.heldout_rmse,
+            "rmse_change": change,
+        }
+    )

@@ -39,7 +39,7 @@ class Population:
     @cached_property
     def families(self) -> list[Family]:
         case, breakdown = self.case, self.case.breakdown
-        if self.fixed and not all(family.slides for family in self.fixed):
+        if self.fixed and any(f.kind not in ("attribute", "pair") for f in self.fixed):
             return self.fixed
         groups = [group_family(name, group) for name, group in case.groups.items() if group.names]
         tables = breakdown.partitions if breakdown and breakdown.people is None else ()
@@ -122,4 +122,4 @@ class Population:
         family, first = self.family_of(windows[0])
         own = [first + window - windows[0] for window in windows]
         cells = next(c for f, c in zip(self.families, self.cells, strict=True) if f is family)
-        return float(family.membership[:, own].any(axis=1)[cells].mean())
+        return float(family.membership[:, own].max(axis=1)[cells].mean())

@@ -47,7 +47,9 @@ def _typical_errors(estimates: Estimates, share: Array) -> Array:
     pooled = np.nan_to_num(estimates.floor[:-1] ** 2 * inside, nan=np.inf)
     overall = max(estimates.error[-1], estimates.floor[-1]) ** 2 * (1 - share)
     own = np.maximum(np.nan_to_num(estimates.error[:-1] ** 2 * inside), np.minimum(pooled, overall))
-    return np.sqrt(np.where(estimates.labels[:-1] >= TRUSTED_SPREAD, own, overall) / share)
+    return np.asarray(
+        np.sqrt(np.where(estimates.labels[:-1] >= TRUSTED_SPREAD, own, overall) / share)
+    )
 
 
 def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
@@ -79,7 +81,8 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
     of_windows, of_contrasts = critical[: len(share)], critical[len(share) + 1 :]
     units_per_label = min((estimates.freedom[-1] + 1) / labels, 1)
     farthest = estimates.unseen[:, -1].max() * (units_per_label * labels + 1)
-    total, chances = labels, {}
+    total = labels
+    chances: dict[int, float] = {}
     while total < rows and max(chances.values(), default=0) < CHANCES[0]:
         total = min(total * GROWTH, rows)
         units = np.maximum(total * units_per_label * np.minimum(share, 1 - share), 1)
@@ -95,7 +98,7 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
         fails |= (scale.least_bias(apart) > tolerance).any(axis=1)
         reach = np.abs(found) + bands.reach(shrunk, farthest * (1 - share) / (units + 1)) * banded
         passes = (scale.bias(np.minimum(reach, 1e300))[:, judged] <= tolerance).all(axis=1)
-        chances[total] = np.mean(fails | passes)
+        chances[total] = float(np.mean(fails | passes))
     largest = np.abs(scale.bias(truth[:, judged])).max(axis=1, initial=0)
     too_near = bool(np.mean(np.abs(largest - tolerance) < NEAR * tolerance) > OFTEN)
     enough = [total for wanted in CHANCES for total in chances if chances[total] >= wanted]

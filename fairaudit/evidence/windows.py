@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 from typing import Literal
@@ -14,7 +14,7 @@ from fairaudit.contract.breakdown import Partition
 from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.frozen import Frozen, plain
 
-Kind = Literal["attribute", "pair", "group", "bands"]
+Kind = Literal["attribute", "pair", "parts", "group", "bands"]
 
 UNKNOWN = "(unknown)"
 UNLISTED = "(not in the reference)"
@@ -49,7 +49,7 @@ class Family:
 
     @property
     def slides(self) -> bool:
-        return self.kind in ("attribute", "pair")
+        return self.kind in ("attribute", "pair", "parts")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -201,6 +201,11 @@ def listing(
     first = np.arange(len(names))
     boxes = np.stack([first, first + 1], axis=1)[:, None]
     return Family(kind, columns, (first + 0.5,), boxes, first[:, None] + 0.5, names, strata)
+
+
+def parts_family(name: str, edges: Array) -> Family:
+    """Windows along an attribute that do not overlap."""
+    return replace(listing("parts", (name,), ("part",) * (len(edges) + 1)), edges=(edges,))
 
 
 def group_family(name: str, group: Categorical) -> Family:

@@ -207,8 +207,12 @@ class TwoStepLearner:
         feed = replace(plain, start=drawn)
         if len(rows) < selection.fewest_labels(self.layout.attributes):
             return feed
-        scores = (one.score(self._given(one, rows)[2]) for one in (feed, plain))
-        return plain if selection.surely_worse(*scores, fair=self.case.fair[rows]) else feed
+        scores = [one.score(self._given(one, rows)[2]) for one in (feed, plain)]
+        return (
+            plain
+            if selection.surely_worse(scores[0], scores[1], fair=self.case.fair[rows])
+            else feed
+        )
 
     def _prefers_estimate(self, rows: Array) -> bool:
         if self.recipe.start != "auto":

@@ -223,7 +223,9 @@ def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns)
         problem = f"Two sources both label {listed(map(data.row, row[twice][:9]))} of {data.name}."
         raise RowError(problem, f"Two sources label the same rows of {data.name}.")
     counts, rater = np.bincount(row), Categorical.of(names)
-    limits.refuse_above(limits.LABELS, np.count_nonzero(counts), "labels", "Keep a random sample.")
+    limits.refuse_above(
+        limits.LABELS, int(np.count_nonzero(counts)), "labels", "Keep a random sample."
+    )
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
     if len(found) > 1 and counts.max() == 1:
         message = (

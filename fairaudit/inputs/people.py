@@ -104,7 +104,7 @@ class ColumnReader:
         )
         if unknown:
             message = (
-                f"In {name!r}, {counted(np.sum(group.codes < 0), 'row')} with "
+                f"In {name!r}, {counted(int(np.sum(group.codes < 0)), 'row')} with "
                 f"{listed(spelling or '(blank)' for spelling in unknown)} were taken as of unknown "
                 "category. They are judged together, as a window of their own."
             )

@@ -20,6 +20,7 @@ FORMULA_START = r"[=+\-@\t\r]"  # a spreadsheet would run such a cell; our CSVs 
 NO_SEPARATOR = "\x1f"  # for one-column files, whose commas belong to the numbers
 INVISIBLE = "[\u200b\ufeff]"
 WHOLE = r"^([+-]?\d+)[.,](?:00?|0{4,})$"  # 2.0 is 2, but 2.000 and 2,000 may be thousands
+LARGEST = 1e100  # whose square can still be summed
 LARGEST_EXACT = 2**53  # beyond it, floats skip whole numbers
 UNKNOWN_SPELLINGS = set(numbers.MISSING) - {"none"}  # "None" is an answer when a category is asked
 REAL_NUMBERS = [int, float, np.float64, np.int64, Decimal]
@@ -162,9 +163,9 @@ class InputTable:
         position = self.position(column)
         if position not in self._numbers or position in self.uncomputed:
             values = self._parsed(column)
-            if (too_large := np.abs(values) > 1e100).any():
+            if (too_large := np.abs(values) > LARGEST).any():
                 raise self.fault(
-                    too_large.argmax(), column, "is not a finite number of usable size"
+                    int(too_large.argmax()), column, "is not a finite number of usable size"
                 )
             if codes := numbers.numeric_codes(self.reading.missing):
                 values = np.where(np.isin(values, codes), np.nan, values)

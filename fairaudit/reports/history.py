@@ -1,17 +1,19 @@
-"""The history page of scheduled reviews, and the short summary of one period."""
+"""The history page of scheduled reviews, and the short summary of each model's latest period."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
 
-from fairaudit.errors import InputError, counted
-from fairaudit.reports.audit.verdict import affected, correction_advice, headline
-from fairaudit.reports.drawing import COLOURS, GREY, INK, MARKERS, label, legend
+from fairaudit.contract.wording import ABSENT, count, counted, span
+from fairaudit.evidence.summary import Interval
+from fairaudit.inputs.calendar import in_order
+from fairaudit.reports import changes
+from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.reports.drawing import COLOURS, GREY, INK, MARKERS, bias_axis, label, legend
 from fairaudit.reports.markdown import escaped, markdown
 from fairaudit.reports.model import (
     Block,
@@ -24,193 +26,144 @@ from fairaudit.reports.model import (
     Table,
     Text,
 )
-from fairaudit.reports.wording import (
-    ABSENT,
-    count,
-    joined,
-    number,
-    signed,
-    span,
-    surest,
-    where,
-    with_band,
-)
-from fairaudit.results.history import Entry, History
+from fairaudit.reports.wording import with_band
+from fairaudit.results.history import RECORDS
+from fairaudit.results.timeline import Recorded, Timeline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CHANGES = ("population", "scores", "bias", "reference")
 PLOTTED_PERIODS = 24
-STATUS = {
-    "works": "still works on the new labels",
-    "stale": "no longer works: it leaves a bias or offset beyond the tolerance, or adds error",
-    "unclear": "is not clearly better or worse than the score on the new labels",
-    "not-assessed": "could not be checked in this period",
-}
+LONGEST_TICK = 18  # characters
+QUARTERS = ("lowest quarter", "second quarter", "third quarter", "highest quarter")
 METHOD = (
     "Each period is compared with the one before and with the first. Scores and bias are compared "
     "for like people, so a change in who is scored is not taken for either. If nothing changed, "
     "the chance that a review flags any change is at most about 5%. No change found does not prove "
-    "that there was none. Windows and tolerance stay as the first period fixed them."
+    "that there was none. A period that was reviewed again shows its newest record; the earlier "
+    "ones stay in its model's folder."
 )
 
-
-@dataclass(frozen=True)
-class ModelNews:
-    """What one run has to say about one model."""
-
-    name: str
-    error: str | None = None
-    verdict: str | None = None
-    sentences: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, name: str, entry: Entry) -> ModelNews:
-        return cls(name, verdict=entry.summary["verdict"], sentences=tuple(_sentences(entry)))
+Track = dict[str, tuple[str, Interval]]  # by series: its place in words, and its bias
 
 
-def _changes(comparison: dict[str, Any]) -> list[str]:
-    population, scores, bias, reference = (comparison[kind] for kind in CHANGES)
-    found = []
-    if bias["changed"]:
-        windows = [w for f in bias["families"].values() if f["changed"] and (w := surest(f))]
-        window = max(windows, key=lambda w: (len(w["where"]) == 1, max(w["lower"], -w["upper"])))
-        found.append(f"the bias changed, by {with_band(window, 'bias')} at {where(window)}")
-    if bias.get("offset", {}).get("changed"):
-        found.append(f"the offset moved by {with_band(bias['offset'])}")
-    if population["changed"]:
-        columns = [name for name, column in population["columns"].items() if column["changed"]]
-        found.append(f"the population changed in {joined(columns)}")
-    if scores["changed"]:
-        how = f"mean {signed(scores['mean_change'])}, W1 {number(scores['w1'])}"
-        found.append(f"the scores of like people changed ({how})")
-    if reference["changed"]:
-        how = (
-            f"changed (W1 {number(reference['w1'])})"
-            if "w1" in reference
-            else "was added or removed"
+def _track(now: Recorded, column: str) -> Track:
+    if quarters := now.review.quarters.get(column):
+        rows = zip(QUARTERS, *dict(quarters).values(), strict=True)
+        return {
+            name: (span(*sorted([low, high])), Interval(value=bias, lower=lower, upper=upper))
+            for name, low, high, bias, lower, upper in rows
+        }
+    return {
+        str(w.where[column]): (
+            str(w.where[column]),
+            Interval(value=w.bias, lower=w.lower, upper=w.upper),
         )
-        found.append(f"the reference {how}")
-    untested = ["too few labels to compare the bias"] if bias["changed"] is None else []
-    return (found or ["no change found"]) + untested
+        for w in now.review.categories.get(column, ())
+    }
 
 
-def _sentences(entry: Entry) -> list[str]:
-    summary, review = entry.summary, entry.review
-    sentences = [headline(summary), *affected(summary)[:1]]
-    sentences += [f"Since {c['period']}: {'; '.join(_changes(c))}." for c in review["comparisons"]]
-    if in_use := review["correction_in_use"]:
-        sentences.append(f"The correction of {in_use['period']} {STATUS[in_use['status']]}.")
-    sentences.append(correction_advice(summary))
-    warnings = [f["code"] for f in summary["findings"] if f["severity"] == "warning"]
-    return sentences + ([f"Warnings: {joined(list(dict.fromkeys(warnings)))}."] if warnings else [])
+def _ticks(names: list[str]) -> list[str]:
+    """Long names lose their middle, since they mostly differ at an end."""
+    half = LONGEST_TICK // 2
+    return [
+        label(n if len(n) <= LONGEST_TICK else f"{n[: half - 2]}…{n[-half - 1 :]}") for n in names
+    ]
 
 
-def markdown_summary(period: str, news: list[ModelNews]) -> str:
-    parts = [f"# Review of {escaped(period)}"]
-    for model in news:
-        parts.append(f"## {escaped(model.name)}: {model.verdict or 'error'}")
-        parts.append(markdown(Bullets(model.sentences or [f"Not reviewed. {model.error}"])))
-    return "\n\n".join(parts) + "\n"
-
-
-def _draw_quarters(axes: Axes, entries: list[Entry], attribute: str) -> None:
-    periods = [entry.review["quarters"][attribute] for entry in entries]
-    at = np.arange(len(entries))
-    for quarter, title in enumerate(("lowest quarter", "second", "third", "highest quarter")):
-        bias, lower, upper = (
-            np.array([period[key][quarter] for period in periods], dtype=float)
-            for key in ("bias", "lower", "upper")
-        )
-        x = at + 0.06 * (quarter - 1.5)
-        axes.vlines(x, lower, upper, color=COLOURS[quarter], linewidth=1)
-        axes.plot(x, bias, marker=MARKERS[quarter], color=COLOURS[quarter], label=title)
+def _draw(axes: Axes, periods: list[Recorded], column: str) -> None:
+    tracks, at = [_track(one, column) for one in periods], np.arange(len(periods))
+    names = sorted(tracks[-1], key=lambda n: QUARTERS.index(n) if n in QUARTERS else 0)
+    for number, name in enumerate(names):
+        own = [
+            list(dict(track[name][1]).values()) if name in track else [None] * 3 for track in tracks
+        ]
+        bias, lower, upper = np.nan_to_num(np.array(own, dtype=float), nan=np.nan).T
+        x = at + 0.06 * (number - len(names) / 2)
+        axes.vlines(x, lower, upper, color=COLOURS[number], linewidth=1)
+        axes.plot(x, bias, marker=MARKERS[number], color=COLOURS[number], label=label(name, 24))
     axes.axhline(0, color=GREY, linewidth=0.6)
+    tolerances = np.array([one.summary.tolerance.value for one in periods])
     for sign in (1, -1):
-        axes.axhline(
-            sign * entries[0].summary["tolerance"]["value"],
-            color=INK,
-            linestyle="--",
-            linewidth=0.8,
-        )
-    every = -(-len(entries) // 5)
-    axes.set_xticks(at[::every], [label(entry.period, 10) for entry in entries[::every]])
-    axes.set(ylabel="bias, in points", xlim=(-0.5, len(entries) - 0.5))
-    legend(axes, 2)
+        axes.hlines(sign * tolerances, at - 0.5, at + 0.5, color=INK, linestyle="--", linewidth=0.8)
+    every = -(-len(periods) // 8)
+    ticks = _ticks([one.period for one in periods[::every]])
+    slanted = sum(map(len, ticks)) > 36
+    axes.set_xticks(at[::every], ticks, rotation=30 * slanted, ha="right" if slanted else "center")
+    axes.set(xlim=(-0.5, len(periods) - 0.5))
+    bias_axis(axes.yaxis, scale_of(periods[-1].summary))
+    legend(axes)
 
 
-def _over_time(name: str, entries: list[Entry], attribute: str) -> Figure:
-    rows = []
-    for entry in entries:
-        quarters = entry.review["quarters"][attribute]
-        for values in zip(*quarters.values(), strict=True):
-            window = dict(zip(quarters, values, strict=True))
-            place = span(*sorted([window["x_from"], window["x_to"]]))
-            rows.append([entry.period, place, with_band(window, "bias")])
-    caption = (
-        f"Bias in each quarter of {attribute}, with each period's band. Dashes mark the tolerance."
-    )
-    table = Table(["Period", attribute, "Bias (band)"], rows)
-    draw = partial(_draw_quarters, entries=entries[-PLOTTED_PERIODS:], attribute=attribute)
-    return Figure(name, caption, caption, table, draw)
+def _over_time(name: str, periods: list[Recorded], column: str) -> Figure:
+    rows = [
+        [one.period, place, with_band(scale_of(one.summary), bias)]
+        for one in periods
+        for place, bias in _track(one, column).values()
+    ]
+    caption = f"Bias along {column} over time, with each period's band. Dashes mark the tolerance."
+    draw = partial(_draw, periods=periods[-PLOTTED_PERIODS:], column=column)
+    return Figure(name, caption, caption, Table(["Period", column, "Bias (band)"], rows), draw)
 
 
-def _link(history: History, entry: Entry, text: str) -> Link:
-    path = entry.folder.relative_to(history.folder.parent) / "report.html"
-    return Link(text, quote(path.as_posix()))
-
-
-def _periods_table(history: History, entries: list[Entry]) -> Table:
+def _periods_table(timeline: Timeline) -> Table:
     rows: list[list[str | Link]] = []
-    for entry in reversed(entries):
-        in_use, comparisons = entry.review["correction_in_use"], entry.review["comparisons"]
-        changed = [f"Since {c['period']}: {'; '.join(_changes(c))}." for c in comparisons]
+    for at, one in enumerate(timeline.periods):
+        in_use = one.standing.correction_in_use
         rows.append(
             [
-                _link(history, entry, entry.period),
-                entry.summary["verdict"],
-                count(entry.summary["rows"]["labelled"]),
-                " ".join(changed) or "The first period.",
-                in_use["status"] if in_use else ABSENT,
+                Link(one.period, quote(f"{timeline.model}/{RECORDS}/{one.record}/report.html")),
+                changes.outcome(one),
+                count(one.summary.rows["labelled"]),
+                " ".join(changes.what_changed(timeline, at)) or "The first period.",
+                changes.status_of(in_use) if in_use else ABSENT,
             ]
         )
-    return Table(["Period", "Verdict", "Labels", "What changed", "Earlier correction"], rows)
+    return Table(["Period", "Verdict", "Labels", "What changed", "Earlier correction"], rows[::-1])
 
 
-def _model_blocks(at: int, history: History) -> list[Block]:
-    entries = list(history.current().values())
-    if not entries:
+def _model_blocks(at: int, timeline: Timeline) -> list[Block]:
+    if timeline.damage:
+        return [Text(timeline.damage, "This history cannot be trusted.")]
+    if not (periods := timeline.periods):
         return []
-    figures = [
-        _over_time(f"model-{at}-bias-{number_}", entries, attribute)
-        for number_, attribute in enumerate(entries[-1].review["quarters"])
+    latest = periods[-1]
+    columns = enumerate([*latest.review.quarters, *latest.review.categories])
+    return [
+        Text("", f"Latest period: {latest.period}, {changes.outcome(latest)}."),
+        Bullets(changes.period_sentences(timeline, len(periods) - 1)),
+        Gallery([_over_time(f"model-{at}-bias-{n}", periods, column) for n, column in columns]),
+        _periods_table(timeline),
     ]
-    blocks: list[Block] = [
-        Text("", f"Latest period: {entries[-1].period}."),
-        Bullets(_sentences(entries[-1])),
-        Gallery(figures),
-        _periods_table(history, entries),
-    ]
-    if replaced := [entry for entry in history.entries() if entry not in entries]:
-        rows = [[_link(history, e, e.folder.name), e.summary["verdict"]] for e in replaced]
-        blocks.append(
-            Table(
-                ["Record", "Verdict"], rows, "Earlier records of periods that were reviewed again"
-            )
-        )
-    return blocks
 
 
-def history_report(histories: list[History], period: str, news: list[ModelNews]) -> Report:
-    sections = []
-    if failed := [f"{model.name}: {model.error}" for model in news if model.error]:
-        sections.append(Section("errors", f"Not reviewed in {period}", [Bullets(failed)]))
-    for at, history in enumerate(histories):
-        try:
-            blocks = _model_blocks(at, history)
-        except InputError as error:
-            blocks = [Text(str(error), "This history cannot be read.")]
-        sections.append(Section(f"model-{at}", history.folder.name, blocks))
-    sections.append(Section("method", "How changes are tested", [Text(METHOD)]))
-    return Report("Review history", counted(len(histories), "model"), sections)
+def history_report(timelines: list[Timeline]) -> Report:
+    failed = [f"{t.model}, {period}: {why}" for t in timelines for period, why in t.notices.items()]
+    sections = [
+        Section("errors", "Not reviewed", [Bullets(failed)] if failed else []),
+        *(Section(f"model-{at}", t.model, _model_blocks(at, t)) for at, t in enumerate(timelines)),
+        Section("method", "How changes are tested", [Text(METHOD)]),
+    ]
+    shown = [kept for one in sections if (kept := one.without_gaps())]
+    return Report("Review history", counted(len(timelines), "model"), shown)
+
+
+def markdown_summary(timelines: list[Timeline]) -> str:
+    """About each model's latest period, whichever was reviewed last."""
+    orders = [
+        in_order(dict.fromkeys([*(p.period for p in t.periods), *t.notices])) for t in timelines
+    ]
+    longest_first = sorted(orders, key=len, reverse=True)
+    every = in_order(dict.fromkeys(period for order in longest_first for period in order))
+    parts = [f"# Review of {escaped(every[-1] if every else 'no period')}"]
+    for timeline, order in zip(timelines, orders, strict=True):
+        lines = [f"Not reviewed in {period}. {why}" for period, why in timeline.notices.items()]
+        lines += filter(None, [timeline.damage])
+        outcome = "error"
+        for latest in timeline.periods[-1:]:
+            outcome = "error" if order[-1] in timeline.notices else changes.outcome(latest)
+            if outcome == "error" or latest.period != every[-1]:
+                lines.append(f"Its latest record is of {latest.period}: {changes.outcome(latest)}.")
+            lines += changes.period_sentences(timeline, len(timeline.periods) - 1)
+        parts += [f"## {escaped(timeline.model)}: {outcome}", markdown(Bullets(lines))]
+    return "\n\n".join(parts) + "\n"

@@ -1,7 +1,7 @@
-"""One model's review history: numbered audit folders, each chained to the one before.
+"""One model's review history: numbered entries, each chained to the one before.
 
-A record appears by one rename and is never touched again. `head.json` names the newest one that
-is known to exist, so that removing records from the end shows too; it may lag after a crash.
+An entry appears by one rename. It is a period's audit folder, or the note that some were
+forgotten. `head.json` names the newest one that is known to exist; it may lag after a crash.
 """
 
 import re
@@ -9,18 +9,35 @@ import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from fairaudit import atomic
+from fairaudit.evidence.summary import Summary
 from fairaudit.frozen import json_bytes
+from fairaudit.inputs.calendar import in_order
 from fairaudit.inputs.files import sha256
-from fairaudit.results.manifest import MANIFEST, DamagedError, differences, read_json, read_manifest
-from fairaudit.results.store import SUMMARY
+from fairaudit.results import format_1
+from fairaudit.results.manifest import (
+    MANIFEST,
+    ChainLink,
+    DamagedError,
+    Manifest,
+    Stored,
+    changed_files,
+    is_intact,
+    read_as,
+    read_manifest,
+    read_sealed,
+)
+from fairaudit.results.review import Redrawn, Review, Standing
+from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder
 from fairaudit.version import FORMAT_VERSION
 
 HEAD = "head.json"
 RECORDS = "records"
 REVIEW = "review.json"
+REDRAWN = "comparisons.json"
+LOCK = ".lock"
+FORGETTING = "(forget)"  # which no period can be called
 
 
 @dataclass(frozen=True)
@@ -28,23 +45,35 @@ class Entry:
     folder: Path
 
     @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
     def period(self) -> str:
-        return self.folder.name.partition("-")[2]
+        return self.name.partition("-")[2]
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
-        return read_manifest(self.folder)
+    def manifest(self) -> Manifest:
+        manifest = read_manifest(self.folder)
+        if not is_intact(self.folder / MANIFEST):
+            raise DamagedError(f"{self.folder / MANIFEST} has changed.")
+        return manifest
+
+    def _trusted(self, model: type[Stored], name: str) -> Stored:
+        if problems := changed_files(self.folder, self.manifest.outputs, [name]):
+            raise DamagedError(problems[0])
+        return read_as(model, self.folder / name)
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        return read_json(self.folder / SUMMARY)
+    def summary(self) -> Summary:
+        return format_1.summary(self._trusted(Summary, SUMMARY))
 
     @cached_property
-    def review(self) -> dict[str, Any]:
-        return read_json(self.folder / REVIEW)
+    def review(self) -> Review:
+        return self._trusted(Review, REVIEW)
 
-    def link(self) -> dict[str, str]:
-        return {"record": self.folder.name, "sha256": sha256(self.folder / MANIFEST)}
+    def link(self) -> ChainLink:
+        return ChainLink(record=self.name, sha256=sha256(self.folder / MANIFEST))
 
 
 @dataclass(frozen=True)
@@ -52,58 +81,82 @@ class History:
     folder: Path
 
     def exists(self) -> bool:
-        return (self.folder / RECORDS).is_dir() or (self.folder / HEAD).exists()
+        return bool(self.entries()) or (self.folder / HEAD).exists()
 
     def entries(self) -> list[Entry]:
-        """Every record, oldest first."""
+        """The whole chain, oldest first."""
         folders = [f for f in self.folder.glob(f"{RECORDS}/*/") if re.match(r"\d+-", f.name)]
         return [Entry(f) for f in sorted(folders, key=lambda f: int(f.name.partition("-")[0]))]
 
+    def audits(self) -> list[Entry]:
+        return [entry for entry in self.entries() if entry.period != FORGETTING]
+
     def current(self) -> dict[str, Entry]:
-        """Each period's newest record, in the order that the periods were first reviewed."""
-        return {entry.period: entry for entry in self.entries()}
+        """Each period's newest record: dates in calendar order, others as first reviewed."""
+        newest = {entry.period: entry for entry in self.audits()}
+        return {period: newest[period] for period in in_order(newest)}
+
+    def forgotten(self) -> dict[str, str]:
+        """By record, the hash of its receipt."""
+        notes = (entry for entry in self.entries() if entry.period == FORGETTING)
+        return {name: hash_ for entry in notes for name, hash_ in entry.manifest.forgot.items()}
+
+    def redrawn(self) -> dict[str, Standing]:
+        path = self.folder / REDRAWN
+        return read_sealed(Redrawn, path).standings if path.exists() else {}
 
     def next_folder(self, period: str) -> Path:
         return self.folder / RECORDS / f"{len(self.entries()) + 1:04}-{period}"
 
+    def head(self) -> ChainLink | None:
+        return next((entry.link() for entry in self.entries()[-1:]), None)
+
     def tidy(self) -> None:
-        """Clear what a killed run left, and bring the head up to date. Needs the lock."""
+        """Clear or finish what a killed run left, and bring the head up to date. Needs the lock."""
         with atomic.writing(self.folder):
-            for partial in self.folder.glob(f"{RECORDS}/{atomic.PARTIAL}*"):
-                shutil.rmtree(partial)
-            for partial in self.folder.glob(f"{atomic.PARTIAL}*"):
-                partial.unlink()
-        if entries := self.entries():
-            head = {"format_version": FORMAT_VERSION, **entries[-1].link()}
-            atomic.write_if_changed(self.folder / HEAD, json_bytes(head))
+            for folder in (self.folder, self.folder / RECORDS, *(e.folder for e in self.audits())):
+                atomic.recover(folder)
+            for partial in self.folder.glob(f"{RECORDS}/{atomic.PARTIAL}*/"):
+                shutil.rmtree(partial)  # as format 1 named them
+            if head := self.head():
+                content = json_bytes({"format_version": FORMAT_VERSION, **dict(head)})
+                atomic.write_if_changed(self.folder / HEAD, content)
+            for record in self.forgotten():
+                for name in WITH_ROWS:
+                    (self.folder / RECORDS / record / name).unlink(missing_ok=True)
+
+    def lacks(self, link: ChainLink) -> list[str]:
+        found = Entry(self.folder / RECORDS / link.record)
+        if (found.folder / MANIFEST).is_file() and found.link() == link:
+            return []
+        return [f"The record {link.record} of {self.folder} was changed or removed."]
 
     def broken_links(self) -> list[str]:
+        """What keeps the chain, and the summaries in it, from being trusted."""
         problems: list[str] = []
-        links: list[dict[str, str] | None] = [None]
+        entries, previous = self.entries(), None
         try:
-            for entry in self.entries():
-                if entry.manifest.get("previous") != links[-1]:
+            for entry in entries:
+                if entry.manifest.previous != previous:
                     problems.append(
                         f"The chain is broken before {entry.folder}: "
                         "an earlier record was changed or removed."
                     )
-                links.append(entry.link())
-            if (self.folder / HEAD).exists() or len(links) > 2:
-                head = read_json(self.folder / HEAD)
-                if {key: head.get(key) for key in ("record", "sha256")} not in links:
-                    problems.append(
-                        f"The record {head.get('record')} of {self.folder} was changed or removed."
-                    )
+                previous = entry.link()
+            for entry in self.audits():
+                if entry.summary and entry.review.period != entry.period:
+                    problems.append(f"{entry.folder} holds the period {entry.review.period}.")
+            if (self.folder / HEAD).exists() or len(entries) > 1:
+                problems += self.lacks(read_as(ChainLink, self.folder / HEAD))
+            self.redrawn()
         except DamagedError as error:
             problems.append(str(error))
         return problems
 
-    def differences(self) -> list[str]:
-        files = [problem for entry in self.entries() for problem in differences(entry.folder)]
-        return list(dict.fromkeys(files + self.broken_links()))
-
 
 def histories_in(folder: Path) -> list[History]:
     """The folder itself if it is one model's history, or else those directly inside it."""
+    if is_audit_folder(folder):
+        return []
     inside = [History(path) for path in [folder, *sorted(folder.glob("*/"))]]
     return inside[:1] if inside[0].exists() else [history for history in inside if history.exists()]

@@ -15,7 +15,9 @@ from fairaudit.contract import Finding, State, Stratum
 from fairaudit.correction.correction import Correction, with_interval
 from fairaudit.correction.description import Description
 from fairaudit.correction.model import under
+from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import StoredSection
+from fairaudit.evidence.question import Question
 from fairaudit.evidence.summary import Summary
 from fairaudit.evidence.windows import Family, StoredFamily
 from fairaudit.fitting.outcome import CORRECTED
@@ -40,6 +42,11 @@ class Provenance(Frozen):
     inputs: tuple[InputFile, ...]
 
 
+class Stamp(Frozen):
+    model: str
+    period: str
+
+
 class Context(Frozen):
     """What applying, rerunning, comparing and rendering need beside the arrays."""
 
@@ -56,6 +63,7 @@ class Context(Frozen):
     correction: Description | None = None
     earlier: Description | None = None
     warm: bool = False
+    review: Stamp | None = None
     breakdown: tuple[tuple[Stratum, ...], ...] | None = None  # a reference's table of bands
     sections: dict[str, StoredSection] = Field({})
 
@@ -90,7 +98,7 @@ class Record:
 
     @cached_property
     def summary(self) -> Summary:
-        return Summary.model_validate_json(self.tree.attrs["summary"])
+        return format_1.summary(Summary.model_validate_json(self.tree.attrs["summary"]))
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -120,6 +128,8 @@ class Record:
         return None if stored is None else Correction(stored, under(EARLIER, self.state))
 
     def node(self, path: str) -> xr.Dataset:
+        if path in rows.GROUPS and "case" not in self.tree.children:
+            raise InputError("This audit's rows were forgotten. Its report and correction remain.")
         return self.tree.children[path].to_dataset()
 
     def numbered(self, path: str) -> Iterator[xr.Dataset]:
@@ -143,6 +153,11 @@ class Record:
             values = node["estimate"].loc[CORRECTED].values
         outside, scale = node["out_of_range"].values.astype(bool), self.summary.scale.restored()
         return pd.DataFrame(with_interval(values, outside, scale, correction.half_width), index)
+
+    @cached_property
+    def question(self) -> Question:
+        windows = self.windows() if self.context.inherited else None
+        return Question.of(self.people(), self.settings.calibrate, windows)
 
     def people(self) -> People:
         """The audit's input, as it was read."""

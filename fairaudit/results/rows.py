@@ -18,6 +18,8 @@ from fairaudit.inputs.people import People
 if TYPE_CHECKING:
     from fairaudit.results.record import Record
 
+GROUPS = ("case", "estimates", "heldout", "reference")
+FEWEST_KEPT = 10  # rows in a window, as in the report
 TABLES = ("attribute", "feature", "instrument")  # a case always has these, even if they are empty
 
 
@@ -71,6 +73,21 @@ def row_nodes(
             names=json.dumps(others.dataset.attrs)
         )
     return nodes
+
+
+def without_rows(tree: xr.DataTree) -> xr.DataTree:
+    """Also without the numbers of small windows, and with quantiles too coarse to be anyone's."""
+    nodes = {}
+    for node in tree.subtree:
+        if node.path.split("/")[1] in GROUPS:
+            continue
+        dataset = nodes[node.path] = node.to_dataset(inherit=False)
+        for name in set(dataset.data_vars) - {"rows", "labels"} if "rows" in dataset else ():
+            if dataset[name].dtype.kind == "f":
+                dataset[name] = dataset[name].where(dataset["rows"] >= FEWEST_KEPT)
+        if "level" in dataset.dims and "score" in dataset:
+            dataset["score"] = dataset["score"].astype(np.float32)
+    return xr.DataTree.from_dict(nodes)
 
 
 def _restored(node: xr.Dataset, names: Mapping[str, object]) -> xr.Dataset:

@@ -36,18 +36,23 @@ def _inert(texts: pd.Series) -> pd.Series:
     return texts.mask(risky, "'" + texts)
 
 
-def _write_csv(path: Path, frames: Iterable[pd.DataFrame], separator: str) -> None:
+def _write_csv(stream: pa.NativeFile, frames: Iterable[pd.DataFrame], separator: str) -> None:
     options = arrow_csv.WriteOptions(include_header=False, delimiter=separator)
-    with pa.output_stream(str(path), compression="detect") as stream:
-        for number, frame in enumerate(frames):
-            if number == 0:
-                header = io.StringIO()
-                names = _inert(pd.Series(frame.columns, dtype="str"))
-                csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
-                stream.write(header.getvalue().encode())
-            texts = {n: _inert(c.astype("str")) for n, c in frame.items() if c.dtype.kind == "O"}
-            table = pa.table({name: texts.get(name, frame[name]) for name in frame.columns})
-            arrow_csv.write_csv(table, stream, options)
+    for number, frame in enumerate(frames):
+        if number == 0:
+            header = io.StringIO()
+            names = _inert(pd.Series(frame.columns, dtype="str"))
+            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
+            stream.write(header.getvalue().encode())
+        texts = {n: _inert(c.astype("str")) for n, c in frame.items() if c.dtype.kind == "O"}
+        table = pa.table({name: texts.get(name, frame[name]) for name in frame.columns})
+        arrow_csv.write_csv(table, stream, options)
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    stream = pa.BufferOutputStream()
+    _write_csv(stream, [frame], ",")
+    return bytes(stream.getvalue())
 
 
 def _write_parquet(path: Path, frames: Iterable[pd.DataFrame]) -> None:
@@ -79,4 +84,5 @@ def write_table(path: Path, frames: Iterable[pd.DataFrame]) -> None:
     if path.suffix.lower() == ".parquet":
         _write_parquet(path, frames)
     else:
-        _write_csv(path, frames, "\t" if path.suffix.lower() == ".tsv" else ",")
+        with pa.output_stream(str(path), compression="detect") as stream:
+            _write_csv(stream, frames, "\t" if path.suffix.lower() == ".tsv" else ",")

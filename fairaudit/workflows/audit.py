@@ -44,9 +44,13 @@ def _require_named_parts_run(job: Job[Settings], people: People) -> None:
         raise InputError(f"Without a reference, the distance {settings.distance!r} would not run.")
 
 
-def run_audit(job: Job[Settings], people: People, inherited: Inherited | None = None) -> Result:
+def run_audit(
+    job: Job[Settings], people: People, inherited: Inherited | None = None, strict: bool = True
+) -> Result:
+    """Unless it is `strict`, components that were named may have nothing to run on."""
     settings = job.settings
-    _require_named_parts_run(job, people)
+    if strict:
+        _require_named_parts_run(job, people)
     every_row = None
     if people.places is not None and counts_every_row(settings, people):
         every_row = every_row_of(settings, people.places)
@@ -86,9 +90,48 @@ def audit(
 ) -> Result:
     """Measure the bias of `score` along `attributes`, and fit a correction.
 
-    `data` is a path, a DataFrame or an xarray Dataset. Fair scores come from the column `fair`,
-    or from the table `labels`, joined on `id`. `reference` is an array, a path, a scipy.stats
-    distribution or a `Reference`. docs/reference.md describes every setting.
+    Args:
+        data: A path, or a pandas, polars, Arrow or xarray table, with one row per person.
+        score: The column with the model's score.
+        attributes: Continuous columns to compare by. They may be left out if there are `groups`.
+        fair: The column of fair scores, empty where a row has none; or one column per rater.
+        labels: One or more tables of fair scores, joined on `id`.
+        reference: Fair scores of a like population: an array, a path, a scipy.stats distribution
+            or a `Reference`.
+        id: The column that identifies each row.
+        features: Other columns that the correction may use.
+        groups: Categorical columns to compare by.
+        instruments: Columns for the baseline iv-landweber.
+        cluster: A column that is shared by labels that err together.
+        inclusion_probability: The column with each labelled row's chance of being drawn.
+        tolerance: The acceptable bias, in the score's unit; on the ratio scale, 0.05 or "5%".
+        threshold: The decision cut-off, in the score's unit.
+        correct: False to measure only.
+        seed: The seed of every random choice.
+        estimator: The local estimator. `fairaudit plugins list` names the components.
+        refiner: The refiner's architecture.
+        distance: The distance to the reference.
+        baselines: The methods to compare with; by default all that can run.
+        distance_weight: The distance's weight in the loss.
+        epochs: Training steps.
+        learning_rate: Adam's learning rate.
+        options: Options by component, such as {"gaussian": {"sigma": 5}}.
+        **other_settings: Any other setting of docs/reference.md, among them:
+            scale: "difference", "ratio" or "probability".
+            calibrate: True if the score only orders people, as points and deciles do.
+            bounds: The lowest and the highest possible score.
+            weight: The column of row weights.
+            favourable: "high" or "low", the end that is good for the person.
+            unit: What the report calls the score's unit.
+            missing: More values that mean missing or unknown.
+            controls: Columns that may rightly move the score.
+            rater: The column of a long labels table that names the rater.
+            reference_by: Attributes or groups that the reference is broken down by.
+            blind: True for a correction that reads no attribute or group.
+            correction: The method to store and apply: "default", or a baseline's name.
+            challenger: The column with another model's score.
+            analyses: Analyses that must run.
+            filing: Text for the report's filing section.
 
     Raises `InputError` on bad input.
     """

@@ -22,6 +22,21 @@ def body_fat() -> pd.DataFrame:
         return pd.read_csv(file, compression="gzip")
 
 
+def reference_demo_settings(seed: int = 0) -> dict[str, object]:
+    """No labels: a third of the people are the reference, and the others are audited."""
+    table = body_fat().sample(frac=1, random_state=seed)
+    others, audited = table[: len(table) // 3], table[len(table) // 3 :]
+    procedure = "No labels. The reference is the DXA scans of a third, who are not audited."
+    return demo_settings(seed) | {
+        "data": audited.drop(columns="fair").rename(columns={"score": "body_fat"}),
+        "fair": None,
+        "reference": others[["age", "income_ratio", "fair"]],
+        "reference_column": "fair",
+        "reference_by": ["age", "income_ratio"],
+        "filing": FILING | {"labelling_procedure": procedure},
+    }
+
+
 def demo_settings(seed: int = 0) -> dict[str, Any]:
     table = body_fat()
     chosen = np.random.default_rng(seed).choice(len(table), LABELS, replace=False)

@@ -3,6 +3,7 @@
 import platform
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -25,12 +26,12 @@ from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Computing, Settings
-from fairaudit.results.record import EARLIER, Context, Provenance, Record
+from fairaudit.results.record import EARLIER, Context, Provenance, Record, Stamp
 from fairaudit.results.rows import row_nodes
 from fairaudit.version import METHOD_VERSION, __version__
 from fairaudit.workflows.job import Job
 
-LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "torch")
+LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "torch", "matplotlib")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Inherited:
     windows: list[Family] | None = None
     tolerance: Tolerance | None = None
     correction: Correction | None = None
+    stamp: Stamp | None = None
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    ours = {"fairaudit": __version__, "python": platform.python_version()}
+    return ours | {name: metadata.version(name) for name in LIBRARIES}
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
@@ -105,11 +113,10 @@ def audit_people(
         columns, earlier = described(correction).columns, inherited.correction
         outside = columns.rows(columns.given(people.case))[2]
         state = correction._state | (prefixed(EARLIER, earlier._state) if earlier else {})
-    versions = {"fairaudit": __version__, "python": platform.python_version()}
     provenance = Provenance(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         method_version=METHOD_VERSION,
-        versions=versions | {name: metadata.version(name) for name in LIBRARIES},
+        versions=installed_versions(),
         seed=settings.seed,
         config=stored_settings(settings),
         components=(*(outcome.components if outcome else ()), *done.components),
@@ -128,6 +135,7 @@ def audit_people(
         correction=correction and described(correction),
         earlier=earlier and described(earlier),
         warm=bool(outcome and outcome.warm),
+        review=inherited.stamp,
         breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
         sections=done.sections,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,13 +19,15 @@ from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import Piece, pieces_of
 from fairaudit.inputs.settings import Computing, Settings
-from fairaudit.reports.audit import audit_report
+from fairaudit.reports.audit import audit_report, page_name, published_pages
+from fairaudit.reports.audit.workbook import exercises
 from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import PAGE, report_files
+from fairaudit.reports.html import first_screen, html_page
 from fairaudit.results.frames import metrics_frame, windows_frame
 from fairaudit.results.manifest import MANIFEST, write_manifest
 from fairaudit.results.record import Record
-from fairaudit.results.store import CORRECTED_CSV, read_record, write_record
+from fairaudit.results.store import CORRECTED_CSV, KEPT_TREE, RECEIPT, read_record, write_record
 from fairaudit.results.tables import beside, write_table
 from fairaudit.workflows.apply import Corrector, correction_of
 
@@ -59,6 +62,9 @@ class Result:
             f"<fairaudit.Result: {self.summary['verdict']}, {rows['used']:,} rows, "
             f"{rows['labelled']:,} labelled>"
         )
+
+    def _repr_html_(self) -> str:
+        return first_screen(audit_report(self._record))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -104,18 +110,21 @@ class Result:
         return correction_of(self._record).predict(new_rows, reestimate, **reading)
 
     def figure(self, name: str) -> Figure:
-        """Draw one of the report's figures. Its name is its id in the report, such as "bias-0"."""
+        """Draw one of the report's figures, by a column's name or by its id, such as "bias-0"."""
         return drawn(audit_report(self._record).figure(name))
 
     def save(
         self, folder: StrPath, *, force: bool = False, templates: StrPath | None = None
     ) -> None:
         """Write the audit folder, whole or not at all. `force` replaces an earlier one."""
-        with atomic.whole_folder(Path(folder), force, MANIFEST) as staged:
+        with atomic.whole_folder(
+            Path(folder), force, MANIFEST, KEPT_TREE, RECEIPT, page_name("*")
+        ) as staged:
             write_audit(self, staged, None if templates is None else Path(templates))
 
     def _rows(self) -> Iterator[pd.DataFrame]:
         """The rows of corrected.csv."""
+        self._record.node("case")  # which says so if they were forgotten
         settings = self._record.settings
         if self._partitions is not None:
             if self.correction is None:
@@ -147,12 +156,18 @@ def _uncorrected(piece: Piece, settings: Settings) -> pd.DataFrame:
     return beside(theirs | {settings.score: table.numbers(settings.score)}, pd.DataFrame(empty))
 
 
-def write_reports(record: Record, folder: Path, audit_folder: str, templates: Path | None) -> None:
-    """`audit_folder` is where the notebook finds the result, seen from `folder`."""
+def rendered(record: Record, audit_folder: str, templates: Path | None) -> dict[str, bytes]:
+    """By file name. `audit_folder` is where the result lies, seen from these files."""
     report = audit_report(record)
-    for name, content in report_files(
-        report, f"fairaudit.load({audit_folder!r})", templates
-    ).items():
+    report = report if audit_folder == "." else replace(report, back=None)
+    files = report_files(report, f"fairaudit.load({audit_folder!r})", templates, exercises(record))
+    return files | {
+        n: html_page(page, templates).encode() for n, page in published_pages(record).items()
+    }
+
+
+def write_reports(record: Record, folder: Path, audit_folder: str, templates: Path | None) -> None:
+    for name, content in rendered(record, audit_folder, templates).items():
         (folder / name).write_bytes(content)
 
 
@@ -168,13 +183,16 @@ def render_again(folder: Path, output: Path, force: bool, templates: Path | None
 
 
 def write_audit(
-    result: Result, folder: Path, templates: Path | None, chain: dict[str, Any] | None = None
+    result: Result, folder: Path, templates: Path | None, chain: dict[str, object] | None = None
 ) -> None:
     """Fill a staged folder. `chain` is what a review adds to the manifest."""
     write_reports(result._record, folder, ".", templates)
     write_record(result._record, folder)
     write_table(folder / CORRECTED_CSV, result._rows())
-    write_manifest(folder, result._record.stored_provenance | (chain or {}))
+    write_manifest(
+        folder,
+        result._record.stored_provenance | {"own_templates": bool(templates)} | (chain or {}),
+    )
 
 
 def load(folder: StrPath) -> Result:

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks import calibration
+from fairaudit.workflows.demo import body_fat
 
 
 @pytest.mark.parametrize("gaps", calibration.GAPS)
@@ -22,4 +23,4 @@ def test_unbiased_scores_pass_given_enough_labels(gaps):
 
 
 def test_the_body_fat_formula_fails_on_age():
-    assert calibration.body_fat_rate(planned=False, audits=20) >= 0.65
+    assert calibration.fail_rate(body_fat(), ["age", "income_ratio"], 120, 1, audits=20) >= 0.65

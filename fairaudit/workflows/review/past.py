@@ -1,150 +1,138 @@
-"""What one period of a review takes from the earlier ones, and how it compares with them."""
+"""What one period of a review takes from the others, and how it stands against the earlier ones."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fairaudit.contract import Finding
-from fairaudit.correction.correction import corrected_case, works_row_by_row
-from fairaudit.errors import InputError, raise_all
+from fairaudit.correction.correction import corrected_case, described, works_row_by_row
+from fairaudit.errors import InputError, listed, raise_all
 from fairaudit.evidence import change
-from fairaudit.evidence.windows import Family
-from fairaudit.fitting.recipe import Recipe
-from fairaudit.inputs.people import People
-from fairaudit.inputs.settings import Settings
-from fairaudit.results.history import Entry
-from fairaudit.results.record import EARLIER, Record
-from fairaudit.results.store import read_record
+from fairaudit.evidence.change import Comparison, InUse
+from fairaudit.inputs.calendar import in_order
+from fairaudit.results.history import Entry, History
+from fairaudit.results.record import Record
+from fairaudit.results.review import Standing
+from fairaudit.results.store import is_forgotten, read_receipt, read_record
 from fairaudit.workflows.apply import correction_of
-from fairaudit.workflows.pipeline import Arranged, Inherited
-
-QUARTERS = [3, 13, 23, 33]  # places along a curve of the four quarters that do not overlap
-
-
-def _snapshot(people: People, windows: list[Family]) -> change.Snapshot:
-    rows = Arranged.of(people, windows)
-    return change.Snapshot(rows.population, rows.case.take(rows.case.labelled))
-
-
-def _feature_names(record: Record) -> list[str]:
-    node = record.node("case")
-    return list(node["feature"].values) if "feature" in node else []
+from fairaudit.workflows.pipeline import Inherited
+from fairaudit.workflows.review.periods import Period
 
 
 class Past:
-    """The records of a model's other periods. `earlier` are those before this one, in order."""
+    """A model's periods other than one. `earlier` are those before it, in order."""
 
-    def __init__(self, others: list[Entry], earlier: list[Entry]) -> None:
-        self.earlier = earlier
-        self._records: dict[Entry, Record] = {}
-        self.basis = self.record(others[0]) if others else None
-        fitted = [entry for entry in earlier if entry.summary["correction"]["fitted"]]
+    def __init__(self, history: History, period: str) -> None:
+        current = history.current()
+        order = in_order(dict.fromkeys([*(entry.period for entry in history.audits()), period]))
+        self.others = [entry for name, entry in current.items() if name != period]
+        self.earlier = [current[name] for name in order[: order.index(period)]]
+        self.against = list(dict.fromkeys(self.earlier[-1:] + self.earlier[:1]))
+        fitted = [entry for entry in self.earlier if entry.summary.correction.fitted]
         self.in_use = fitted[-1] if fitted else None
 
-    def record(self, entry: Entry) -> Record:
-        if entry not in self._records:
-            self._records[entry] = read_record(entry.folder)
-        return self._records[entry]
-
-    def require_same_question(self, settings: Settings) -> None:
-        if self.basis is None:
-            return
-        config = self.basis.stored_provenance["config"]
-        raise_all(
-            [
-                f"This history audits the {key} {sorted(config[key])}, not "
-                f"{sorted(getattr(settings, key))}. Give the model a new name to start another."
-                for key in ("attributes", "groups")
-                if sorted(config[key]) != sorted(getattr(settings, key))
-            ]
-        )
-
-    def findings(self, settings: Settings) -> list[Finding]:
-        fixed = self.basis and self.basis.stored_summary["tolerance"]["value"]
-        if fixed is None or settings.tolerance in (None, fixed):
-            return []
-        message = (
-            f"The config's tolerance of {settings.tolerance:g} was not used: the first period "
-            f"fixed it at {fixed:g}. Give the model a new name to start a history with another."
-        )
-        return [Finding("tolerance-fixed", message)]
-
-    def inherited(self, recipe: Recipe, people: People) -> Inherited | None:
-        if self.basis is None:
-            return None
-        inherited = Inherited(self.basis.windows(), self.basis.summary.tolerance)
-        if self.in_use is None:
-            return inherited
-        record = self.record(self.in_use)
-        ours = [part.describe().model_dump() for part in (recipe.estimator, recipe.refiner)]
-        same_method = all(
-            part[key] == stored[key]
-            for part, stored in zip(ours, record.stored_provenance["components"], strict=False)
-            for key in ("name", "distribution", "options")
-        )
-        same_columns = _feature_names(record) == list(people.case.dataset["feature"].values)
-        grid = people.case.grid() if len(record.state["core.grid"]) else None
-        same_grid = record.state["core.grid"].tolist() == [
-            len(a) for a in (grid[0] if grid else [])
-        ]
-        if not (same_method and same_columns and same_grid):
-            return inherited
-        return replace(inherited, correction=record.correction)
-
-    def _correction_in_use(
-        self, now: change.Snapshot, people: People, record: Record
-    ) -> dict[str, Any] | None:
-        if self.in_use is None or not record.stored_provenance["config"]["correct"]:
-            return None
-        earlier = self.record(self.in_use)
-        found = {
-            "period": self.in_use.period,
-            "was_recommended": earlier.stored_summary["correction"]["recommended"],
-            "refitted_from": any(name.startswith(EARLIER) for name in record.state),
-            "status": "not-assessed",
-        }
-        if not len(now.labelled) or not earlier.context.coding.keys() <= people.coding.keys():
-            return found
-        try:
-            by_row = works_row_by_row(correction_of(earlier))
-            case = now.labelled if by_row else now.population.case
-            corrected = corrected_case(correction_of(earlier), case, not by_row)["corrected"][
-                case.labelled
-            ]
-        except InputError as error:  # its plugin is gone, or its grid: the review itself stands
-            return found | {"cause": str(error)}
-        tolerance, seed = (
-            record.stored_summary["tolerance"]["value"],
-            record.stored_provenance["seed"],
-        )
-        return found | change.still_works(now, corrected, tolerance, seed)
-
-    def review(self, people: People, record: Record) -> dict[str, Any]:
-        """The content of review.json: comparisons with the previous and the first period."""
-        windows = record.windows()
-        now = _snapshot(people, windows)
-        against = list(dict.fromkeys(self.earlier[-1:] + self.earlier[:1]))
-        comparisons = [
-            {"period": entry.period, "record": entry.folder.name}
-            | change.compare(
-                _snapshot(self.record(entry).people(), windows),
-                now,
-                len(against),
-                record.stored_provenance["seed"],
+    def require_same_question(self, period: Period) -> None:
+        for entry in self.others[:1]:
+            config, settings = entry.manifest.config, period.job.settings
+            raise_all(
+                [
+                    f"This history audits the {key} {sorted(config[key])}, not "
+                    f"{sorted(getattr(settings, key))}. Give the model a new name to start another."
+                    for key in ("attributes", "groups")
+                    if sorted(config[key]) != sorted(getattr(settings, key))
+                ]
             )
-            for entry in against
+
+    def inherited(self, period: Period) -> tuple[Inherited, list[Finding]]:
+        """A dated table's periods take nothing over, so their order of arrival cannot matter."""
+        settings, case = period.job.settings, period.people.case
+        if not self.others or settings.date:
+            return Inherited(), []
+        # Without labels, neither the scale nor a default tolerance's unit may be known yet.
+        settled = [
+            entry.summary
+            for entry in self.others
+            if entry.summary.scale.name == case.scale.name
+            and (
+                entry.summary.tolerance.declared
+                or not (entry.review.awaiting and settings.calibrate)
+            )
         ]
-        curves = [curve for curve in record.numbered("bias") if curve.attrs["kind"] == "attribute"]
-        quarters = {
-            str(curve["column"].item()): {
-                name: np.asarray(curve.sel(stage="before", width="quarter")[name][QUARTERS])
-                for name in ("x_from", "x_to", "bias", "lower", "upper")
-            }
-            for curve in curves
-        }
-        return {
-            "comparisons": comparisons,
-            "correction_in_use": self._correction_in_use(now, people, record),
-            "quarters": quarters,
-        }
+        fixed, findings = settled[0].tolerance if settled else None, []
+        if fixed and settings.tolerance_value not in (None, fixed.value):
+            message = (
+                f"The config's tolerance of {settings.tolerance_value:g} was not used: the first "
+                f"period fixed it at {fixed.value:g}. Give the model a new name to start a history "
+                "with another."
+            )
+            findings.append(Finding("tolerance-fixed", message))
+        inherited = Inherited(read_record(self.others[0].folder).windows() or None, fixed)
+        if self.in_use is None or not settings.correct:
+            return inherited, findings
+        return replace(inherited, correction=read_record(self.in_use.folder).correction), findings
+
+    def _comparison(self, earlier: Entry, record: Record) -> Comparison:
+        comparisons, seed = len(self.against), record.provenance.seed
+        if "case" not in record.tree.children:
+            found = Comparison()
+        elif is_forgotten(earlier.folder):
+            kept = read_receipt(earlier.folder).kept
+            found = change.compare_with_kept(kept, record.question, comparisons, seed)
+        else:
+            found = change.compare(
+                read_record(earlier.folder).question, record.question, comparisons, seed
+            )
+        return found.model_copy(update={"period": earlier.period, "record": earlier.name})
+
+    def _tried(self, entry: Entry, record: Record) -> InUse:
+        found = InUse(
+            period=entry.period,
+            record=entry.name,
+            was_recommended=entry.summary.correction.recommended,
+            refitted_from=record.context.warm,
+        )
+        if "case" not in record.tree.children:
+            return found.model_copy(update={"cause": "This period's rows were forgotten."})
+        now, correction = record.question, correction_of(read_record(entry.folder))
+        if lacking := described(correction).columns.features.keys() - record.context.coding.keys():
+            return found.model_copy(
+                update={"cause": f"It needs the features {listed(sorted(lacking))}."}
+            )
+        if now.unassessed or not now.case.labelled.any():
+            return found.model_copy(update={"cause": "There are no labels to check it on."})
+        try:
+            corrected = corrected_case(correction, now.raw, not works_row_by_row(correction))
+        except InputError as error:  # its plugin is gone, or its grid: the review itself stands
+            return found.model_copy(update={"cause": str(error)})
+        except KeyError as error:
+            return found.model_copy(update={"cause": f"It needs the column {error}."})
+        scores = np.where(np.isnan(corrected["corrected"]), now.case.score, corrected["corrected"])
+        return change.tried(
+            found, now, scores, record.summary.tolerance.value, record.provenance.seed
+        )
+
+    def standing(self, record: Record, known: Standing | None = None) -> Standing:
+        """What is `known` and still holds is not computed again: its rows may be gone."""
+        known = known or Standing()
+        comparisons = {one.record: one for one in known.comparisons}
+        if len(comparisons) != len(self.against) and "case" in record.tree.children:
+            comparisons = {}  # each one's share of the error rate is another now
+        in_use = known.correction_in_use
+        if self.in_use is None or not record.settings.correct:
+            in_use = None
+        elif in_use is None or in_use.record != self.in_use.name:
+            in_use = self._tried(self.in_use, record)
+        return Standing(
+            comparisons=tuple(
+                comparisons.get(e.name) or self._comparison(e, record) for e in self.against
+            ),
+            correction_in_use=in_use,
+        )
+
+    def outdates(self, known: Standing, entry: Entry) -> bool:
+        if [one.record for one in known.comparisons] != [other.name for other in self.against]:
+            return True
+        in_use, now = known.correction_in_use, self.in_use
+        if in_use is None or now is None:
+            return (in_use is None) != (now is None or not entry.manifest.config["correct"])
+        return in_use.period != now.period or in_use.record not in ("", now.name)

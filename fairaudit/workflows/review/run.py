@@ -1,121 +1,94 @@
-"""One scheduled review: audit each model's period, add it to the history, and redraw the pages."""
+"""One scheduled review: every model's periods, and then the pages that they share."""
 
-import hashlib
-from dataclasses import dataclass, replace
+import os
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
-from fairaudit import atomic
+from fairaudit import atomic, progress
 from fairaudit.errors import InputError, PluginError
-from fairaudit.frozen import json_bytes
-from fairaudit.inputs.files import input_files
-from fairaudit.inputs.settings import Settings
-from fairaudit.reports.history import ModelNews, history_report, markdown_summary
+from fairaudit.inputs.calendar import is_before
+from fairaudit.reports.history import history_report, markdown_summary
 from fairaudit.reports.html import check_templates, html_page
-from fairaudit.results.history import REVIEW, Entry, History, histories_in
-from fairaudit.results.manifest import MANIFEST
-from fairaudit.version import FORMAT_VERSION
-from fairaudit.workflows.audit import people_for, run_audit
-from fairaudit.workflows.pipeline import stored_settings
-from fairaudit.workflows.result import write_audit
-from fairaudit.workflows.review.config import ModelReview, ReviewSettings
-from fairaudit.workflows.review.past import Past
+from fairaudit.results.frames import history_metrics
+from fairaudit.results.history import LOCK, History, histories_in
+from fairaudit.results.seal import MARKDOWN, PAGE, Seal, read_seal, seal_pages, write_seal
+from fairaudit.results.store import METRICS_CSV
+from fairaudit.results.tables import csv_bytes
+from fairaudit.results.timeline import Timeline
+from fairaudit.workflows.review.config import ModelReview, ReviewSettings, read_review
+from fairaudit.workflows.review.model import EVERY_PERIOD, Reviewed, failure, review_model
 from fairaudit.workflows.workers import mapper
 
-LOCK = ".lock"
-PAGE = "index.html"
-MARKDOWN = "summary.md"
+
+def _notices(folder: Path, seal: Seal, reviewed: list[Reviewed]) -> dict[str, dict[str, str]]:
+    """A failure stays on the page until its period is reviewed, or is evidently not coming."""
+    notices = {model: dict(own) for model, own in seal.notices.items()}
+    for one in reviewed:
+        own, current = notices.setdefault(one.model, {}), History(folder / one.model).current()
+        if one.notice:
+            own[one.period] = one.notice.replace(f"{folder.resolve().parent}{os.sep}", "")
+            continue
+        is_newest = not one.unchanged and one.period == list(current)[-1]
+        for period in list(own):
+            missed = period not in current and is_before(period, one.period)
+            if period in (one.period, EVERY_PERIOD) or (is_newest and not missed):
+                del own[period]
+    return {model: own for model, own in sorted(notices.items()) if own}
 
 
-@dataclass(frozen=True)
-class Reviewed:
-    news: ModelNews
-    unchanged: bool = False
-    bad_input: bool = False
-
-
-def _fingerprint(settings: Settings) -> str:
-    """Of the inputs' content and of every setting that is not at its default."""
-    changed = settings.model_dump(
-        exclude_defaults=True, exclude={"data", "labels", "reference", "device"}
-    )
-    config = {
-        key: value for key, value in sorted(stored_settings(settings).items()) if key in changed
-    }
-    files = [[file.role, file.sha256] for file in input_files(settings)]
-    return hashlib.sha256(json_bytes([config, files])).hexdigest()
-
-
-def _add_record(job: ModelReview, history: History, fingerprint: str) -> Entry:
-    current, entries = history.current(), history.entries()
-    periods = list(current)
-    before = periods[: periods.index(job.period)] if job.period in current else periods
-    past = Past([e for p, e in current.items() if p != job.period], [current[p] for p in before])
-    past.require_same_question(job.settings)
-    people = people_for(job.settings)
-    people = replace(people, findings=people.findings + past.findings(job.settings))
-    result = run_audit(job.audit, people, past.inherited(job.audit.recipe, people))
-    review = {
-        "format_version": FORMAT_VERSION,
-        "model": job.settings.name,
-        "period": job.period,
-        "replaces": current[job.period].folder.name if job.period in current else None,
-        **past.review(people, result._record),
-    }
-    chain = {"previous": entries[-1].link() if entries else None, "fingerprint": fingerprint}
-    folder = history.next_folder(job.period)
-    with atomic.whole_folder(folder, False, MANIFEST) as staged:
-        (staged / REVIEW).write_bytes(json_bytes(review))
-        write_audit(result, staged, job.templates, chain)
-    history.tidy()
-    return Entry(folder)
-
-
-def _review_locked(job: ModelReview, fingerprint: str) -> Reviewed:
-    history = History(job.folder)
-    if problems := history.broken_links():
-        raise InputError(f"{' '.join(problems)} Restore the history before reviewing on.")
-    history.tidy()
-    earlier = history.current().get(job.period)
-    if earlier is not None and earlier.manifest["fingerprint"] == fingerprint:
-        return Reviewed(ModelNews.of(job.settings.name, earlier), unchanged=True)
-    if earlier is not None and not job.force:
-        raise InputError(
-            f"The period {job.period} was already reviewed with other inputs or settings. "
-            "Review it again with --force; the earlier record is kept."
-        )
-    return Reviewed(ModelNews.of(job.settings.name, _add_record(job, history, fingerprint)))
-
-
-def review_model(job: ModelReview) -> Reviewed:
-    """Errors come back as news, so that one model cannot stop the others."""
-    try:
-        fingerprint = _fingerprint(job.settings)
-        with atomic.writing(job.folder), FileLock(job.folder / LOCK):
-            return _review_locked(job, fingerprint)
-    except InputError as error:
-        return Reviewed(ModelNews(job.settings.name, error=str(error)), bad_input=True)
-    except PluginError as error:
-        return Reviewed(ModelNews(job.settings.name, error=str(error)))
-    except Exception as error:
-        return Reviewed(ModelNews(job.settings.name, error=f"{type(error).__name__}: {error}"))
-
-
-def _redraw(folder: Path, period: str, news: list[ModelNews], templates: Path | None) -> None:
+def _redraw(folder: Path, reviewed: list[Reviewed], templates: Path | None) -> None:
     with atomic.writing(folder), FileLock(folder / LOCK):
-        for partial in filter(Path.is_file, folder.glob(f"{atomic.PARTIAL}*")):
-            partial.unlink()
-        atomic.write_if_changed(folder / MARKDOWN, markdown_summary(period, news).encode())
-        page = html_page(history_report(histories_in(folder), period, news), templates)
-        atomic.write_if_changed(folder / PAGE, page.encode())
+        atomic.recover(folder)
+        seal = read_seal(folder) or Seal()
+        seal = seal.model_copy(update={"notices": _notices(folder, seal, reviewed)})
+        names = {*(one.folder.name for one in histories_in(folder)), *seal.notices, *seal.models}
+        timelines = [Timeline.of(History(folder / name), seal) for name in sorted(names)]
+        periods = [(one.model, p.period, p.summary) for one in timelines for p in one.periods]
+        pages = {
+            PAGE: html_page(history_report(timelines), templates).encode(),
+            MARKDOWN: markdown_summary(timelines).encode(),
+            METRICS_CSV: csv_bytes(history_metrics(periods)),
+        }
+        seal_pages(folder, seal, pages)
 
 
-def review(settings: ReviewSettings, jobs: list[ModelReview]) -> list[Reviewed]:
+def review_models(settings: ReviewSettings, jobs: list[ModelReview]) -> list[Reviewed]:
     check_templates(settings.templates)
-    with atomic.writing(settings.history):
-        atomic.require_writable(settings.history.resolve() / PAGE)
+    folder = settings.history
+    with atomic.writing(folder):
+        atomic.require_writable(folder.resolve() / PAGE)
+        with FileLock(folder / LOCK):
+            if read_seal(folder) is None:  # before any record that needs one
+                write_seal(folder, Seal())
+
+    def lost(job: ModelReview, why: str) -> list[Reviewed]:
+        return [failure(job.settings.name, job.period, why)]
+
     with mapper(settings) as run:
-        reviewed = list(run(review_model, jobs))
-    _redraw(settings.history, jobs[0].period, [one.news for one in reviewed], settings.templates)
+        reviewed = [one for own in run(review_model, jobs, lost) for one in own]
+    _redraw(folder, reviewed, settings.templates)
+    return reviewed
+
+
+def review(
+    config: str | os.PathLike[str],
+    period: str | None = None,
+    data: Any = None,
+    *,
+    force: bool = False,
+) -> list[Reviewed]:
+    """Review one period as `fairaudit review` does, or without one, every period of a dated table.
+
+    `data` is a table in memory that takes the place of the config's. Each item of the answer has
+    a `model`, a `period`, a `verdict` and a `result`. If a model could not be reviewed, the others
+    still are, and then its `InputError` or `PluginError` is raised.
+    """
+    name = None if period is None else str(period)
+    with progress.shown():
+        reviewed = review_models(*read_review(Path(config), name, force, {}, data))
+    if failed := [one for one in reviewed if one.error]:
+        kind = InputError if all(one.bad_input for one in failed) else PluginError
+        raise kind("\n".join(f"{one.model}, {one.period}: {one.error}" for one in failed))
     return reviewed

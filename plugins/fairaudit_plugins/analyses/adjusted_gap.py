@@ -91,7 +91,7 @@ def _terms(case: Case) -> Iterator[Term]:
 
 
 def _controls(case: Case) -> dict[str, Array]:
-    blocks = {}
+    blocks: dict[str, Array] = {}
     for name, values in case.controls.items():
         width = len(values.names) if isinstance(values, Categorical) else 1
         if (width + sum(block.shape[1] for block in blocks.values())) * len(case) > MOST_CELLS:
@@ -261,6 +261,7 @@ class AdjustedGap:
         numeric = [c for c in everyone.controls.values() if not isinstance(c, Categorical)]
         whole = np.isfinite([everyone.score, *everyone.attributes.T, *numeric]).all(axis=0)
         whole &= everyone.score > 0 if by_ratio else True
+        whole = np.asarray(whole)
         case, stages = everyone.take(whole), [stage.take(whole) for stage in audited.stages]
         if not whole.any() or not (terms := list(_terms(case))):
             raise InputError("it needs an attribute, or a group with two categories.")
@@ -318,7 +319,8 @@ class AdjustedGap:
             key=lambda at: np.nan_to_num(abs(ours.adjusted[at].value) * terms[at].reach, nan=-1),
         )
         lost = (
-            f"The adjusted gaps leave out {counted(np.sum(~whole), 'row')} with no value for an "
+            f"The adjusted gaps leave out {counted(int(np.sum(~whole)), 'row')} with no "
+            f"value for an "
             f"attribute or a control, or with no logarithm."
         )
         return Analysed(

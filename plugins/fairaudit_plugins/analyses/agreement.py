@@ -101,7 +101,8 @@ class Ratings:
             found = [qwk(score, label, weight), smd(score, label, weight)]
             if len(paired) >= FEWEST_ROWS:
                 raters = qwk(
-                    *labels.value[self.pairs],
+                    labels.value[self.pairs[0]],
+                    labels.value[self.pairs[1]],
                     weight=(weight / np.maximum(self.counts - 1, 1))[paired],
                 )
                 with_one = qwk(score[labels.row], labels.value, (weight / self.counts)[labels.row])

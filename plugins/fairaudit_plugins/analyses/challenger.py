@@ -1,6 +1,6 @@
 """Another model's score against the audited one, on the same rows and labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -133,8 +133,10 @@ class Challenger:
             ),
         )
         by_window = [
-            Metric(
-                "bias_change", *(scale.actual(bias[0], move) - bias[0]), along=along, where=where
+            replace(
+                Metric("bias_change", *(scale.actual(bias[0], move) - bias[0])),
+                along=along,
+                where=where,
             )
             for (along, where, _), bias, move in zip(windows, biases, moves, strict=True)
         ]

@@ -89,7 +89,8 @@ def _tables(case: Case, options: ImpactOptions) -> Iterator[Measured]:
 
 def _favoured(audited: Audited, rule: Rule) -> Iterator[tuple[str, StageName, Array]]:
     """Who gets the favourable outcome. A row with no corrected score keeps the one it had."""
-    weight, was = audited.case.weight, {}
+    weight = audited.case.weight
+    was: dict[str, Array] = {}
     for stage in audited.stages:
         has = np.isfinite(stage.score)
         median, cut = weighted_median(stage.score[has], weight[has]), rule.cut(stage)
@@ -179,7 +180,7 @@ class Impact:
                 table.found[f"{kind}_rate", stage] = _metrics(
                     table, f"{kind}_rate", stage, rates.rate, *rates.limits()
                 )
-                each.append(self._status(table, kind, stage, rates, pairs))
+                each.append(self._status(table, kind, stage, rates, int(pairs)))
             statuses[kind, stage] = worst_status(each)
             if stage == "before" and not favoured.any():
                 cause = (

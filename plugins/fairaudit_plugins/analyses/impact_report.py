@@ -167,7 +167,7 @@ def _table(
     ]
     caption += f" Unknown, or not given: {counted(table.unknown, 'row')}."
     if left_out := np.count_nonzero(table.rows) - len(at):
-        caption += f" The {count(left_out)} smallest categories are not listed."
+        caption += f" The {count(int(left_out))} smallest categories are not listed."
     failing = [
         row
         for row, i in enumerate(at)

@@ -169,7 +169,8 @@ class RatioStudy:
         parts = list(_parts(sold, self.options.slices))
         small = sum(len(rows) for _, _, rows in parts if len(rows) < FEWEST_SALES)
         parts = [part for part in parts if len(part[2]) >= FEWEST_SALES]
-        metrics, whole, blocks = [], {}, list[Block]([Text(f"{METHOD} {STATUS_RULE}")])
+        whole: dict[str, list[Metric]] = {}
+        metrics, blocks = [], list[Block]([Text(f"{METHOD} {STATUS_RULE}")])
         ranges = [
             "{:g} to {:g}".format(*getattr(self.options, name)).replace("-", "−") for name in NAMES
         ]
@@ -184,7 +185,11 @@ class RatioStudy:
                         along,
                         where,
                         stage,
-                        one.status(*getattr(self.options, name), len(NAMES) * len(parts)),
+                        one.status(
+                            getattr(self.options, name)[0],
+                            getattr(self.options, name)[1],
+                            len(NAMES) * len(parts),
+                        ),
                     )
                     for name, one in found.items()
                 ]

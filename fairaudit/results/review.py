@@ -1,0 +1,41 @@
+"""review.json: how one period stood against the earlier ones when it was recorded."""
+
+from pydantic import Field
+
+from fairaudit.evidence.change import Comparison, InUse
+from fairaudit.evidence.summary import Window
+from fairaudit.frozen import Frozen, Maybe
+from fairaudit.version import FORMAT_VERSION
+
+
+class Quarters(Frozen):
+    x_from: tuple[Maybe, ...]
+    x_to: tuple[Maybe, ...]
+    bias: tuple[Maybe, ...]
+    lower: tuple[Maybe, ...]
+    upper: tuple[Maybe, ...]
+
+
+class Standing(Frozen):
+    """Against the previous period and the first, and with the latest earlier correction."""
+
+    comparisons: tuple[Comparison, ...] = ()
+    correction_in_use: InUse | None = None
+
+
+class Review(Standing):
+    """`awaiting` says which labels have not come. `categories` has each group's largest ones."""
+
+    format_version: int = FORMAT_VERSION
+    model: str
+    period: str
+    replaces: str | None = None
+    awaiting: str | None = None
+    quarters: dict[str, Quarters]
+    categories: dict[str, tuple[Window, ...]] = Field({})
+
+
+class Redrawn(Frozen):
+    """comparisons.json: by record, the standings that a period added or replaced has outdated."""
+
+    standings: dict[str, Standing] = Field({})

@@ -1,0 +1,151 @@
+"""One period's people: cut from a dated table or read whole, with the labels that have come."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array, Finding
+from fairaudit.errors import InputError, counted, listed
+from fairaudit.inputs import labels, reference, roles
+from fairaudit.inputs.calendar import in_order, periods_of
+from fairaudit.inputs.partitions import is_partitioned
+from fairaudit.inputs.people import People
+from fairaudit.inputs.reader import EmptyError, is_path, read_table
+from fairaudit.inputs.table import InputTable
+from fairaudit.workflows.audit import people_for
+from fairaudit.workflows.job import Job
+from fairaudit.workflows.review.config import ModelReview, ModelSettings
+
+
+@dataclass(frozen=True)
+class Period:
+    """`awaiting` says which labels have not come."""
+
+    name: str
+    job: Job[ModelSettings]
+    people: People
+    awaiting: str | None
+
+
+def _part(table: InputTable, rows: Array) -> InputTable:
+    return replace(table, frame=table.frame[rows], findings=list(table.findings))
+
+
+class Source:
+    """A model's inputs, read once however many periods they serve."""
+
+    def __init__(self, review: ModelReview) -> None:
+        self.review, self.late = review, []
+        settings, present = review.settings, []
+        self.tables: list[InputTable] = []
+        for source in labels.sources(settings):
+            try:
+                if is_path(source) and not Path(str(source)).exists():
+                    raise EmptyError
+                self.tables.append(
+                    labels.read_label_table(source, settings, (settings.date or "",))
+                )
+                present.append(source)
+            except EmptyError:
+                self.late.append(Path(str(source)).name)
+        self.settings = (
+            settings.model_copy(update={"labels": present or None}) if self.late else settings
+        )
+        self.cumulative = bool(self.tables and settings.id) and "labels" not in review.by_period
+
+    @cached_property
+    def data(self) -> InputTable:
+        settings = self.settings
+        if is_partitioned(settings.data):
+            raise InputError(
+                "A dated table is one file or frame. Name a folder's parts by {period}."
+            )
+        also = [*reference.columns_needed(reference.read_reference(settings)), settings.date or ""]
+        names = [*roles.data_columns(settings, self.tables), *settings.fair_columns, *also]
+        return read_table(settings.data, list(filter(None, names)), settings)
+
+    @cached_property
+    def dates(self) -> Array | None:
+        date, every = self.settings.date, self.settings.every
+        return periods_of(self.data, date, every) if date and every else None
+
+    def periods(self) -> list[str]:
+        if self.review.period is not None:
+            return [self.review.period]
+        assert self.dates is not None
+        return in_order(set(self.dates))
+
+    def _own_labels(self, table: InputTable, period: str, data: InputTable) -> InputTable:
+        """From a table that serves all periods. An id that no period has stays, to be refused."""
+        date, every, id = self.settings.date, self.settings.every, self.settings.id
+        if date and every and table.has(date):
+            return _part(table, periods_of(table, date, every) == period)
+        if id is None or "labels" in self.review.by_period:
+            if self.dates is not None and id is None:
+                raise InputError(f"{table.name} is joined to a dated table on an id. Set `id`.")
+            return _part(table, np.ones(len(table), dtype=bool))
+        ids = table.keys(id)
+        own = ids.isin(data.keys(id)).to_numpy()
+        if self.dates is None:
+            part = _part(table, own)
+            if others := int((~own).sum()):
+                message = (
+                    f"{table.name} has {counted(others, 'row')} about people of other periods."
+                )
+                data.findings.append(Finding("labels-other-periods", message, "note"))
+            return part
+        elsewhere = ids.isin(self.data.keys(id)[self.dates != period]).to_numpy()
+        if (own & elsewhere).any():
+            reason = f"is in several periods. Give the labels the column {date!r} too"
+            raise table.fault(int((own & elsewhere).argmax()), id, reason)
+        return _part(table, ~elsewhere)
+
+    def _without_labels(self, data: InputTable | None) -> ModelSettings:
+        """Without the settings that name columns of the labels alone."""
+        settings = self.settings
+
+        def in_data(name: str | None) -> str | None:
+            return name if name and data is not None and data.has(name) else None
+
+        return settings.model_copy(
+            update={
+                "labels": None,
+                "rater": None,
+                "fair": list(filter(in_data, settings.fair_columns)) or None,
+                "cluster": in_data(settings.cluster),
+                "inclusion_probability": in_data(settings.inclusion_probability),
+            }
+        )
+
+    def period(self, name: str) -> Period:
+        settings, data, tables = self.settings, None, self.tables
+        if settings.date or not is_partitioned(settings.data):
+            own = np.ones(len(self.data), dtype=bool) if self.dates is None else self.dates == name
+            if not own.any():
+                assert self.dates is not None
+                known = listed(in_order(set(self.dates))[::-1])
+                raise InputError(f"{self.data.name} has no rows of {name}. It has {known}.")
+            data = _part(self.data, own)
+            tables = [part for t in tables if len(part := self._own_labels(t, name, data))]
+        if (self.late or self.tables) and not tables:
+            settings = self._without_labels(data)
+        people = people_for(settings.model_copy(update={"data": data or settings.data}), tables)
+        job, awaiting = replace(self.review.audit, settings=settings), None
+        if self.late:
+            awaiting = f"{listed(self.late)} is missing or empty"
+        elif not people.case.labelled.any() and (self.tables or settings.fair):
+            awaiting = "no row of this period has one yet"
+        if awaiting and not people.case.labelled.any():  # what needs labels has to wait too
+            analyses = [
+                replace(
+                    one,
+                    named=one.named and not one.component.lacks(people.case, settings.threshold),
+                )
+                for one in job.analyses
+            ]
+            named = [one.name for one in analyses if one.named]
+            job = Job(settings.model_copy(update={"analyses": named}), job.recipe, analyses)
+        return Period(name, job, replace(people, index=pd.RangeIndex(len(people.case))), awaiting)
