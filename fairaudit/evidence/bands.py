@@ -43,6 +43,8 @@ def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
         skew = (
             np.nan_to_num(estimates.skew * (estimates.nearby * apart) ** 3) @ factors**3 / nearby**3
         )
+        # The noisier end decides a contrast, and its own gaps may be more skewed than the pooled.
+        seen = finite((influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5)
     return Estimates(
         excess=np.where(bounded, np.nan_to_num(estimates.excess) @ factors, np.nan),
         labels=estimates.labels @ used,
@@ -51,7 +53,7 @@ def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
         floor=summed(estimates.floor),
         nearby=nearby,
         freedom=np.nan_to_num(freedom, nan=1),
-        skew=finite(skew),
+        skew=np.where(np.abs(seen) > np.abs(finite(skew)), seen, finite(skew)),
         unseen=np.max(
             np.nan_to_num(estimates.unseen.max(axis=0))[:, None] * np.abs(factors), axis=0
         )

@@ -66,6 +66,8 @@ def _unlike_the_rest(everyone: Case, labelled: Case, score: str) -> Iterator[Fin
     def columns(case: Case) -> list[Array]:
         return [case.score, *case.attributes.T, *(group.codes for group in case.groups.values())]
 
+    if len(labelled) == len(everyone) and everyone.labelled.all():
+        return
     names = [score, *labelled.attribute_names, *labelled.groups]
     unlike = [
         name

@@ -9,7 +9,7 @@ from fairaudit.correction.model import BaselineModel, fit_component
 from fairaudit.fitting.outcome import Learnt
 from fairaudit.registry import Component
 
-FOLD_ROWS = 100_000  # inside a fold, a baseline sees the labelled rows and about this many others
+FOLD_ROWS = 20_000  # inside a fold, a baseline sees the labelled rows and about this many others
 
 
 @dataclass(frozen=True)

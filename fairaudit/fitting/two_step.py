@@ -39,6 +39,7 @@ from fairaudit.fitting.warm import Warm, warm_start
 from fairaudit.inputs.breakdown import is_distribution
 
 DISTANCE_ROWS = 10_000  # W sees this many rows, evenly spread through the score's order
+MANY_LABELS, FEWER_DISTANCE_ROWS = 200, 2_000  # with that many labels, W moves the fit little
 UNSUPERVISED_WEIGHT = 100.0  # λ without labels: large, since only the prior opposes W
 WEIGHT_PER_LABEL = 0.1  # for refiners with no closed form to measure λ's cost against
 SPECIALIST_EPOCHS = 200  # a floor, so that cutting the epochs cannot weaken the theorem's check
@@ -88,7 +89,8 @@ class TwoStepLearner:
         self.scaling = self.feed.scaling
         self.fitted_estimator = fit_estimator(recipe.estimator, case, seed)
         self.estimate = recipe.estimator.estimate(self.fitted_estimator, linked(case))
-        self.distance_rows = spread_rows(case, self.usable, DISTANCE_ROWS)
+        most = FEWER_DISTANCE_ROWS if case.labelled.sum() > MANY_LABELS else DISTANCE_ROWS
+        self.distance_rows = spread_rows(case, self.usable, most)
         self.strata = [
             one for part in (case.breakdown.partitions if case.breakdown else ()) for one in part
         ]

@@ -142,7 +142,9 @@ def _run_figures(
                 continue
             ours = own[own["label_share"] == share]
             title, table = f"{method}, {_share(share)} labels", errors_table(ours, [])
-            caption = f"{title}: the loss" + (" through every period." if len(ours) > 1 else ".")
+            caption = f"{title}: the loss" + (
+                ", trained on through every period." if len(ours) > 1 else "."
+            )
             if len(ours) > 1 or np.nanmax(run["step"]) > 0:
                 losses.append(
                     Figure(

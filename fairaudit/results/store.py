@@ -85,7 +85,7 @@ def read_record(folder: Path) -> Record:
         record = Record(read_tree(folder / tree), state)
         if not (record.summary and record.provenance and record.context):
             raise ValueError(f"{tree} lacks its description.")
-        if record.stored_summary != summary:
+        if tree == KEPT_TREE and record.stored_summary != summary:
             raise ValueError(f"{SUMMARY} differs from the summary in {tree}.")
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise DamagedError(f"The audit folder {folder} is damaged: {error}") from error

@@ -22,7 +22,7 @@ from fairaudit.inputs.settings import Settings
 from fairaudit.registry import BUILT_IN
 from fairaudit.reports.files import PAGE
 from fairaudit.results.frames import metrics_frame
-from fairaudit.results.manifest import Manifest
+from fairaudit.results.manifest import Manifest, read_json
 from fairaudit.results.store import CORRECTED_CSV, METRICS_CSV, SUMMARY, TREE, read_record
 from fairaudit.results.tables import csv_bytes
 from fairaudit.version import METHOD_VERSION, __version__
@@ -178,7 +178,12 @@ class Rerun:
         recompute = {1: self._by_method_1, METHOD_VERSION: self._by_todays_method}.get(version)
         if recompute is None:
             return [f"{self.folder} has method version {version}. Upgrade fairaudit to rerun it."]
-        problems = [*list(recompute())[:SHOWN], *self._correction(), *self._written()]
+        problems = [
+            *list(recompute())[:SHOWN],
+            *self._unequal(read_json(self.folder / SUMMARY), self.record.stored_summary, ""),
+            *self._correction(),
+            *self._written(),
+        ]
         versions = self.record.provenance.versions
         if problems and versions != installed_versions():
             used = ", ".join(map(" ".join, versions.items()))

@@ -1,5 +1,6 @@
 """The cells that make an audit's notebook a place to work."""
 
+import re
 from contextlib import suppress
 
 from fairaudit.correction.correction import Correction, described, works_row_by_row
@@ -37,6 +38,10 @@ def exercises(record: Record) -> list[Exercise]:
         )
     with suppress(InputError):  # its plugin is not installed
         if record.correction and works_row_by_row(record.correction):
-            source = f"result.correction.predict({_made_up_row(record.correction)!r})"
+            # Users' names stay inert even where a viewer takes a cell for markup.
+            row = re.sub(
+                "[<>$&`]", lambda c: f"\\x{ord(c[0]):x}", repr(_made_up_row(record.correction))
+            )
+            source = f"result.correction.predict({row})"
             cells.append(Exercise("Correct a new row. This one is made up.", source))
     return cells
