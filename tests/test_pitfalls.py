@@ -144,15 +144,19 @@ def test_awkward_column_names_work_and_stay_text(names):
     np.testing.assert_allclose(written["corrected"], result.corrected["corrected"])
 
 
-def test_a_group_of_one_is_too_small_to_judge():
+def test_a_group_of_one_gets_its_rate_but_no_verdict():
     table = TABLE.copy()
     table.loc[0, "sex"] = "X"
     result = measured(table, groups=["sex"], tolerance=50)
     result.save("out")
     alone = result.summary["scoring_rates"][0]["categories"][-1]
-    assert (alone["rows"], alone["too_small"], alone["impact_ratio"]) == (1, True, None)
+    assert (alone["rows"], alone["under_2_percent"], alone["scoring_rate"] in (0, 1)) == (
+        1,
+        True,
+        True,
+    )
     assert result.summary["groups"]["sex"]["verdict"] == "inconclusive"
-    assert "too small to judge" in Path("out/report.html").read_text()
+    assert "too few labels" in Path("out/report.html").read_text()
 
 
 @pytest.mark.filterwarnings("error")

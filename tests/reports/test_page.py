@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import fairaudit
-from support import measured, people
+from support import corrected, measured, people
 
 CHROMIUM = shutil.which("chromium")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -31,6 +31,64 @@ def test_the_page_loads_alone_and_fits_a_phone(saved):
     assert all(drawn and described for drawn, described in images)
     assert width <= 375
     assert verdict["y"] + verdict["height"] < 740
+
+
+# Tables that scroll sideways, and text that leaves its figure. SVG images are opened to see it.
+OVERFLOWING = """() => {
+  document.querySelectorAll('details').forEach(d => d.open = true);
+  const wide = [document.documentElement, ...document.querySelectorAll('section > .scroll')]
+    .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText.slice(0, 80));
+  const clipped = [...document.images].flatMap(image => {
+    const holder = document.body.appendChild(document.createElement('div'));
+    holder.innerHTML = decodeURIComponent(escape(atob(image.src.split(',')[1])));
+    const box = holder.firstChild.getBoundingClientRect();
+    const out = [...holder.querySelectorAll('text')].filter(text => {
+      const r = text.getBoundingClientRect();
+      return Math.max(box.left - r.left, r.right - box.right, box.top - r.top, r.bottom -
+      box.bottom) > 2;
+    }).map(text => text.textContent);
+    holder.remove();
+    return out;
+  });
+  return [...wide, ...clipped];
+}"""
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on the PATH")
+def test_no_kind_of_page_overflows_or_clips_its_text(cli, saved):
+    long = "annual_household_income_before_tax_in_local_currency"
+    table = people().rename(columns={"income": long}).assign(region=lambda t: t["region"] + long)
+    money = table.eval("risk = risk * 25000\nfair = fair * 25000")
+    risks = table.assign(risk=table["risk"] / 100, fair=(table["truth"] > 50) * 1.0)
+    results = {
+        "money": corrected(money, attributes=["age", long], unit="dollars"),
+        "ratio": measured(money, attributes=long, scale="ratio"),
+        "probability": measured(risks, attributes="age", groups="sex", threshold=0.5),
+        "groups": corrected(table, attributes=[], groups=["region", "sex"], controls="age"),
+        "unlabelled": measured(table, attributes=long, fair=None),
+    }
+    for name, result in results.items():
+        result.save(name)
+    Path("review.toml").write_text(
+        'score = "risk"\ngroups = "region"\nfair = "fair"\ncorrect = false'
+    )
+    for seed in range(2):
+        fairaudit.review("review.toml", f"a long name for the period {seed}", people(seed=seed))
+    Path("own.toml").write_text(
+        'seeds = 1\nscenarios = ["population", "paper-1d"]\nmethods = ["linear"]'
+    )
+    cli("study own.toml -o study")
+    with sync_playwright() as driver:
+        browser, found = driver.chromium.launch(executable_path=CHROMIUM, args=QUIET), set()
+        for path in [saved / "report.html", *Path().resolve().glob("*/*.html")]:
+            for width, media in ((375, "screen"), (1200, "screen"), (673, "print")):
+                page = browser.new_page(viewport={"width": width, "height": 800})
+                page.emulate_media(media=media)
+                page.goto(path.as_uri())
+                found |= {(path.parent.name, width, text) for text in page.evaluate(OVERFLOWING)}
+                page.close()
+        browser.close()
+    assert found == set()
 
 
 def test_the_page_can_be_filed_and_shows_no_person(saved):

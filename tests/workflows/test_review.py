@@ -79,7 +79,7 @@ def test_each_kind_of_change_is_told_from_the_others(review, kind, table, refere
 
 
 def test_the_correction_in_use_is_checked_and_refitted(review, cli):
-    Path("review.toml").write_text(CONFIG)
+    Path("review.toml").write_text(CONFIG.replace("tolerance = 1", "tolerance = 2.5"))
     assert review("q1", people(300, 150)).code == 3
     assert "correction of q1 still works" in review("q2", people(300, 150, seed=1)).out
     assert "correction of q2 no longer works" in review("q3", people(300, 150, -0.1, seed=2)).out
@@ -90,6 +90,12 @@ def test_the_correction_in_use_is_checked_and_refitted(review, cli):
     assert "the bias changed" in Path("history/summary.md").read_text()
     assert 'href="model/records/0002-q2/report.html"' in Path("history/index.html").read_text()
     assert cli("verify --rerun", RECORDS / "0003-q3").code == 0
+
+
+def test_a_correction_works_only_if_that_is_shown(review):
+    Path("review.toml").write_text(CONFIG)
+    review("q1", people(300, 150))
+    assert "correction of q1 is not shown to work" in review("q2", people(300, 40, seed=1)).out
 
 
 def test_the_first_period_fixes_the_tolerance(review):

@@ -5,6 +5,7 @@ import pytest
 
 import fairaudit
 from fairaudit.reports.study import errors_table
+from fairaudit.results.cube import Published
 from fairaudit.workflows.study import cell as study_cell
 from fairaudit.workflows.study.config import built_in_studies
 from support import mse, scenario
@@ -33,7 +34,7 @@ def test_each_built_in_study_runs_at_its_quick_size(cli, name):
 def test_the_papers_figure_stands_beside_corrections_only():
     measured = {"label_share": 0, "period": 1, "seeds": 1, "train_mse": 1, "test_mse": 1, "w1": 1}
     rows = pd.DataFrame({"method": ["uncorrected", "default"], **measured})
-    table = errors_table(rows, [{"label_share": 0, "train": None, "test": 0.005}])
+    table = errors_table(rows, [Published(scenario="", label_share=0, test=0.005)])
     assert [row[-1] for row in table.rows] == ["–", "0.005"]
 
 

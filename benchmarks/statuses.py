@@ -1,0 +1,77 @@
+"""How often an analysis says `fail`, and `pass`, when the truth lies exactly at its limit."""
+
+import numpy as np
+import pandas as pd
+
+import fairaudit
+from benchmarks import harness
+
+ROWS = 1500
+
+
+def impact(rng, beyond):
+    group = rng.choice(list("abcde"), ROWS)
+    selected = rng.random(ROWS) < np.where(group == "a", 0.4 - 0.2 * beyond, 0.5)
+    return {"score": selected * 1.0, "group": group}, {"groups": "group"}
+
+
+def adjusted_gap(rng, beyond):
+    other = rng.random(ROWS) < 0.2
+    grade = rng.normal(other * 1.0)
+    score = 3 * grade + (1 + beyond) * other + rng.exponential(2 + 2.0 * other) - 2 * other
+    settings = {"groups": "group", "controls": "grade", "tolerance": 1}
+    return {"score": score, "group": other, "grade": grade}, settings
+
+
+def ratio_study(rng, beyond):
+    price = rng.lognormal(12, 0.6, ROWS)
+    estimate = (0.9 - 0.1 * beyond) * price * rng.lognormal(0, 0.12, ROWS)
+    return {"score": estimate, "fair": price}, {"fair": "fair"}
+
+
+def agreement(rng, beyond):
+    true = rng.normal(size=ROWS)
+    a, b = rng.normal(true, 0.3, (2, ROWS))
+    spread = np.sqrt(1 + 0.3**2 / 2)  # of the score and of the raters' mean alike
+    score = rng.normal(true, 0.3 / 2**0.5) + (0.15 + 0.2 * beyond) * spread
+    return {"score": score, "a": a, "b": b}, {"fair": ["a", "b"]}
+
+
+def challenger(rng, beyond):
+    fair, age = rng.normal(0, 3, ROWS), rng.random(ROWS)
+    table = {
+        "score": rng.normal(fair),
+        "new": rng.normal(fair, 1 + beyond),
+        "fair": fair,
+        "age": age,
+    }
+    return table, {"fair": "fair", "attributes": "age", "challenger": "new", "tolerance": 1}
+
+
+AT_THE_LIMIT = {
+    make.__name__.replace("_", "-"): make
+    for make in (impact, adjusted_gap, ratio_study, agreement, challenger)
+}
+
+
+def rates(name, audits, beyond=False):
+    """The shares of `fail` and of `pass`. The control is a truth well `beyond` the limit."""
+    found = []
+    for seed in range(audits):
+        table, settings = AT_THE_LIMIT[name](np.random.default_rng(seed), beyond)
+        result = fairaudit.audit(
+            pd.DataFrame(table), score="score", analyses=name, correct=False, **settings
+        )
+        found.append(result.summary["analyses"][name]["status"])
+    return found.count("fail") / audits, found.count("pass") / audits
+
+
+if __name__ == "__main__":
+    audits = harness.arguments(__doc__, audits=200).audits
+    at = harness.in_parallel(rates, [(name, audits) for name in AT_THE_LIMIT])
+    beyond = harness.in_parallel(rates, [(name, audits // 10, True) for name in AT_THE_LIMIT])
+    rows = [
+        [name, harness.percent(wrong), harness.percent(control[0])]
+        for name, wrong, control in zip(AT_THE_LIMIT, at, beyond, strict=True)
+    ]
+    harness.print_table(["Analysis", "At the limit: fail / pass", "Well beyond it: fail"], rows)

@@ -1,0 +1,118 @@
+"""Ratios, probabilities, points, weights and groups, against direct computations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairaudit
+from benchmarks import accuracy, harness
+from fairaudit.workflows.demo import body_fat
+from support import codes, corrected, measured, people
+
+
+def simulated(cli, kind):
+    cli(
+        f"simulate population --labels 5000 --set population.kind={kind} --set "
+        f"population.strength=12 -o made"
+    )
+    return pd.read_csv("made/data.csv").rename(columns={"score": "risk"})
+
+
+def test_a_ratios_bias_is_that_of_weighted_totals(cli):
+    table = simulated(cli, "ratio")
+    result = corrected(table, scale="ratio", weight="weight", tolerance="5%", favourable="low")
+
+    def ratio(rows):
+        return (rows["weight"] @ rows["risk"]) / (rows["weight"] @ rows["fair"])
+
+    for window in result.windows.query("along == 'age' and stage == 'before'").itertuples():
+        inside = table[table["age"].between(window.x_from, window.x_to)]
+        assert window.bias == pytest.approx(ratio(inside) / ratio(table) - 1)
+    assert result.summary["verdict"] == "fail"
+    assert all(one["harmed"] == (one["direction"] == "high") for one in result.summary["affected"])
+    assert result.corrected["corrected"].min() > 0
+    assert ratio(table.assign(risk=result.corrected["corrected"])) == pytest.approx(1, abs=0.02)
+
+
+def test_a_probability_stays_one_and_comes_nearer_the_truth(cli):
+    table = simulated(cli, "probability")
+    result, truth = corrected(table), pd.read_csv("made/truth.csv")["fair"]
+    scores = result.corrected["corrected"]
+    assert result.summary["scale"]["name"] == "probability"
+    assert scores.between(0, 1).all()
+    assert (scores - truth).std() < 0.75 * (table["risk"] - truth).std()
+
+
+def test_points_need_calibrating_and_then_their_unit_is_no_matter(cli):
+    table = simulated(cli, "points")
+    plain = corrected(table)
+    assert (plain.summary["verdict"], plain.correction) == ("not-assessed", None)
+    assert any("calibrate" in finding["message"] for finding in plain.summary["findings"])
+    first, *others = (
+        measured(table.assign(risk=unit(table["risk"])), calibrate=True, tolerance=0.01).summary
+        for unit in (np.positive, np.log, np.negative)
+    )
+    assert first["verdict"] == "fail"
+    assert all(other["largest_bias"] == pytest.approx(first["largest_bias"]) for other in others)
+
+
+def test_groups_alone_are_audited_and_corrected():
+    table = people(slope=0).eval("risk = risk - 6 * (sex == 'F')").query("25 <= risk <= 75")
+    result = corrected(table, attributes=[], groups="sex", tolerance=1, bounds=(25, 75))
+    gaps = {one["where"]["sex"]: one["clearest"]["gap"] for one in result.summary["affected"]}
+    assert gaps == pytest.approx({"F": -6, "M": 0}, abs=0.5)
+    left = (result.corrected["corrected"] - table["truth"]).groupby(table["sex"]).mean()
+    assert left.abs().max() < 0.6
+    assert result.corrected[["lower", "upper"]].stack().between(25, 75).all()
+    with pytest.warns(UserWarning, match="no column 'sex'"):
+        result.apply(table.drop(columns="sex"))
+
+
+@pytest.mark.parametrize("outcomes", [False, True])
+def test_a_bias_that_few_rows_carry_seldom_passes(outcomes):
+    passes = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        age, chance = rng.random((2, 2000))
+        fair = rng.integers(1, 7, 2000).astype(float)
+        score, tolerance = fair - ((age < 0.1) & (chance < 0.15)), 0.05
+        if outcomes:
+            score, tolerance = rng.uniform(0.004, 0.006, 2000), 0.01
+            fair = (chance < np.where(age < 0.1, 0.05, score)).astype(float)
+        table = pd.DataFrame(
+            {"risk": score, "age": age, "fair": np.where(np.arange(2000) < 150, fair, np.nan)}
+        )
+        passes += (
+            measured(table, attributes="age", tolerance=tolerance).summary["verdict"] == "pass"
+        )
+    assert passes <= 1
+
+
+@pytest.mark.parametrize("as_bands", [False, True])
+def test_a_broken_down_reference_judges_and_corrects_without_labels(as_bands):
+    table, others = harness.split(body_fat(), 0)
+    reference = accuracy.band_table(others, ["age"]) if as_bands else others[["age", "fair"]]
+    settings = {"attributes": "age", "reference": reference, "reference_by": "age", "tolerance": 1}
+    result = fairaudit.audit(table, score="score", baselines=[], **settings)
+    assert (result.summary["verdict"], result.summary["basis"]) == ("fail", "reference")
+    assert harness.decile_bias(result.corrected["corrected"] - table["fair"], table[["age"]]) < 1.1
+    assert (
+        fairaudit.audit(table, score="fair", correct=False, **settings).summary["verdict"] != "fail"
+    )
+
+
+def test_labels_that_contradict_a_broken_down_reference_are_a_finding():
+    reference = people(3000, seed=1).eval("fair = truth + 0.5 * (age - 45)")[["age", "fair"]]
+    result = measured(people(2000, 600), reference=reference, reference_by="age")
+    assert "labels-disagree-with-reference" in codes(result)
+
+
+def test_a_label_that_follows_from_an_attribute_recommends_nothing():
+    table = people().assign(fair=lambda t: (30 + t["age"] / 2).where(t["fair"].notna()))
+    assert corrected(table).summary["correction"]["reason"] == "label-from-input"
+
+
+def test_a_correction_that_leaves_a_bias_is_not_recommended():
+    table = people(1500, 1000).eval("risk = risk + 0.02 * (age - 45) ** 2")
+    found = corrected(table, correction="linear", tolerance=1).summary["correction"]
+    assert (found["recommended"], found["reason"] in ("bias-left", "opens-bias")) == (False, True)

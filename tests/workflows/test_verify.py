@@ -1,0 +1,142 @@
+"""What `verify` must find, what it must let be, and what release 0.1.0 stored."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairaudit
+from fairaudit.results.manifest import write_manifest
+from support import ROOT, contents, people, python, read_json
+
+KILLED_IN_A_SWAP = """
+import os, pathlib, signal, fairaudit
+result, rename = fairaudit.load("audit"), pathlib.Path.rename
+
+def and_die(path, target):
+    rename(path, target)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+pathlib.Path.rename = and_die
+result.save("audit", force=True)
+"""
+
+
+@pytest.fixture
+def audit(saved):
+    return Path(shutil.copytree(saved, "audit"))
+
+
+def unpacked(name):
+    with tarfile.open(ROOT / "tests" / "fixtures" / f"{name}.tar.xz") as archive:
+        archive.extractall(filter="data")
+    return Path(name)
+
+
+@pytest.fixture
+def release():
+    return unpacked("release-0.1.0")
+
+
+def resealed(folder, name, old, new):
+    (folder / name).write_text((folder / name).read_text().replace(old, new, 1))
+    manifest = read_json(folder / "manifest.json")
+    (folder / "manifest.json").unlink()
+    write_manifest(folder, manifest)
+
+
+def test_a_users_own_records_folder_hides_nothing(audit, cli):
+    (audit / "notes/records/0001-x").mkdir(parents=True)
+    (audit / "report.html").write_text("pass")
+    assert cli("verify audit").code == 3
+    Path("empty/model/records").mkdir(parents=True)
+    assert cli("verify empty").code == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("report.html", "The score is biased", "The score is not biased"),
+        ("corrected.csv", "00001", "99999"),
+        ("summary.json", '"fail"', '"pass"'),
+        ("metrics.csv", "fail", "pass"),
+    ],
+)
+def test_a_resealed_file_shows_in_the_digest_and_in_a_rerun(audit, cli, name, old, new):
+    digest = read_json(audit / "manifest.json")["digest"]
+    assert cli("verify audit --digest", digest).code == 0
+    resealed(audit, name, old, new)
+    assert cli("verify audit --digest", digest).code == 3
+    done = cli("verify audit --rerun")
+    assert (done.code, name in done.out) == (3, True)
+
+
+def test_inputs_are_checked_when_given(cli):
+    people().to_csv("people.csv")
+    done = cli("audit people.csv --score risk --group sex --fair fair --no-correct")
+    assert read_json("audit/manifest.json")["digest"] in done.out
+    assert cli("verify audit --input people.csv").code == 0
+    people(seed=1).to_csv("people.csv")
+    assert cli("verify audit --input people.csv").code == 3
+
+
+def test_a_notebook_that_was_run_is_told_from_one_that_was_edited(audit, cli):
+    notebook = read_json(audit / "report.ipynb")
+    notebook["cells"][1]["execution_count"] = 1
+    (audit / "report.ipynb").write_text(json.dumps(notebook))
+    done = cli("verify audit")
+    assert (done.code, "was run and saved" in done.out) == (0, True)
+    (audit / "report.ipynb").write_text(json.dumps(notebook).replace("fail", "pass"))
+    assert cli("verify audit").code == 3
+
+
+def test_a_kill_between_the_two_renames_loses_nothing(audit):
+    (audit / "mine.txt").write_text("my notes")
+    result = fairaudit.load("audit")
+    assert python("-c", KILLED_IN_A_SWAP).code == -9
+    assert not audit.exists()
+    result.save("audit", force=True)
+    assert (audit / "mine.txt").read_text() == "my notes"
+    assert [path.name for path in Path().iterdir()] == ["audit"]
+
+
+def test_a_forgotten_audit_keeps_its_report_and_correction(audit, audited, cli):
+    assert cli("forget audit").code == 0
+    assert not (audit / "result.nc").exists()
+    assert cli("verify audit --rerun").code == 0
+    assert cli("report audit -o again").code == 0
+    pd.testing.assert_frame_equal(fairaudit.load("audit").apply(people()), audited.apply(people()))
+
+
+@pytest.mark.parametrize("name", ["clustered", "unlabelled", "history"])
+def test_what_the_first_release_stored_recomputes(release, cli, name):
+    done = cli("verify --rerun", release / name)
+    assert (done.code, "method version 1" in done.out) == (0, True), done.out
+
+
+def test_what_the_first_release_stored_renders_and_applies(release, cli):
+    for at, folder in enumerate([release / "clustered", *release.glob("history/*/records/*1-*")]):
+        assert cli("report", folder, f"-o again-{at}").code == 0
+    assert "Scoring rate" in Path("again-1/report.html").read_text()
+    old = fairaudit.load(release / "clustered")
+    np.testing.assert_allclose(
+        old.apply(release / "clustered.csv")["corrected"], old.corrected["corrected"]
+    )
+    assert fairaudit.load_study(release / "study").cube["test_mse"].notnull().any()
+
+
+def test_a_history_of_the_first_release_goes_on(release, cli):
+    config, before = release / "review.toml", contents(release / "history")
+    assert "already reviewed" in cli("review", config, "--period 2025-Q2").out
+    pd.read_csv(release / "2025-Q2.csv", dtype=str).iloc[20:].to_csv(
+        release / "2025-Q3.csv", index=False
+    )
+    assert "Since 2025-Q1" in cli("review", config, "--period 2025-Q3").out
+    now = contents(release / "history")
+    assert all(now[path] == content for path, content in before.items() if "records" in path.parts)
+    assert cli("forget", release / "history", "--before 2025-Q3").code == 0
+    assert cli("verify --rerun", release / "history").code == 0
