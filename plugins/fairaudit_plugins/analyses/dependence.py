@@ -85,7 +85,9 @@ def _chart(at: int, name: str, score: str, tenths: Tenths, dataset: xr.Dataset) 
             tenths.slices.names, tenths.members, quantiles, dataset["w1"].values, strict=True
         )
     ]
-    lowest, _, median, _, highest = quantiles.T.tolist()
+    # Rounded, since a quantile is often one person's own score.
+    decimals = 2 - int(np.floor(np.log10(np.ptp(quantiles) or 1)))
+    lowest, _, median, _, highest = quantiles.T.round(decimals).tolist()
     return Chart(
         name=f"dependence-{at}",
         caption=f"The score in each tenth of {name}.",
