@@ -114,8 +114,28 @@ def bands(given):
     harness.print_table(["Table", "Bands", "People"], rows)
 
 
+def by_blind(folder, seed, reference):
+    spec = harness.REAL_TABLES[0]
+    table, names = spec.read(folder), list(spec.attributes)
+    rows = harness.random_rows(table, spec.labels, seed)
+    settings = {"features": ["height_cm", "waist_cm"], "blind": True}
+    settings |= {} if reference else {"reference": None}
+    error = (harness.corrected(table, names, table.iloc[rows], **settings) - table["fair"]).drop(
+        rows
+    )
+    return rmse(error), harness.decile_bias(error, table[names].drop(rows))
+
+
+def blind(given):
+    jobs = [(given.data, seed, reference) for reference in (1, 0) for seed in range(given.draws)]
+    means = np.reshape(harness.in_parallel(by_blind, jobs), (2, -1, 2)).mean(axis=1)
+    harness.print_table(
+        ["With the reference", "Without"], [[f"{e:.3g} / {b:.3g}" for e, b in means]]
+    )
+
+
 if __name__ == "__main__":
-    parts = {"labels": labels, "bands": bands}
+    parts = {"labels": labels, "bands": bands, "blind": blind}
     given = harness.arguments(__doc__, data=True, parts=parts, draws=10)
     for name in given.only:
         parts[name](given)

@@ -5,12 +5,7 @@ import pandas as pd
 
 import fairaudit
 from benchmarks import harness
-
-
-def decile_bias(error, attributes):
-    """The root mean square of the mean error in each tenth of each attribute."""
-    tenths = [pd.qcut(column.rank(method="first"), 10) for _, column in attributes.items()]
-    return np.sqrt(np.mean([error.groupby(tenth).mean() ** 2 for tenth in tenths]))
+from benchmarks.harness import decile_bias
 
 
 def one_draw(spec, folder, seed, other_rows):

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import harness
+from fairaudit.registry import discover
+from fairaudit.workflows.study.scenarios import periods_of
 from fairaudit_plugins.generators import ImageOptions
 from fairaudit_plugins.generators.paper import image_period
 
@@ -14,11 +16,14 @@ FAIR_SCORES = {
     ),
     "ripple": lambda a, b: np.cos(2 * np.hypot(a, b)),
 }
+WITH_MERIT = "merit and noisy labels"
+MERIT, LABEL_NOISE = 1.0, 0.3  # the deviation of each person's own merit, and labels' share of it
 # Each comes on top of the paper's bias and noise.
 BIASES = {
     "the paper's": lambda a, b: 0 * a,
     "wave": lambda a, b: np.sin(a * b / 2),
     "corner step": lambda a, b: 1.0 * ((a > 0.5) & (b > -0.5)),
+    WITH_MERIT: lambda a, b: 0 * a,
 }
 
 
@@ -33,21 +38,38 @@ def table_of(period):
 
 
 def errors(shape, bias, seed):
-    table = table_of(period_of(shape, seed))
+    """MSE uncorrected, corrected, and corrected from a score that is only noise."""
+    table, rng = table_of(period_of(shape, seed)), np.random.default_rng([seed, 2])
+    rows, merit = harness.random_rows(table, 100, seed), MERIT * (bias == WITH_MERIT)
     table["score"] += BIASES[bias](table["x1"], table["x2"])
-    rows = harness.random_rows(table, 100, seed)
-    corrected = harness.corrected(table, ["x1", "x2"], table.iloc[rows])
-    return [np.mean((values - table["fair"]) ** 2) for values in (table["score"], corrected)]
+    own = rng.normal(0, merit, len(table))
+    table = table.assign(score=table["score"] + own, fair=table["fair"] + own)
+    labels = table.iloc[rows].assign(fair=rng.normal(table["fair"].iloc[rows], LABEL_NOISE * merit))
+    fits = [
+        harness.corrected(given, ["x1", "x2"], labels)
+        for given in (table, harness.with_noise_for_score(table, seed))
+    ]
+    return [np.mean((values - table["fair"]) ** 2) for values in (table["score"], *fits)]
+
+
+def table_1_control(labels, seed):
+    """The training error of the paper's Table 1, with the score replaced by noise."""
+    (period,) = periods_of(discover().choose("generator", "paper-oscillating", {}), seed)
+    table = harness.with_noise_for_score(table_of(period), seed)
+    sheet = table.iloc[harness.random_rows(table, labels, seed)] if labels else None
+    return np.mean((harness.corrected(table, ["x1", "x2"], sheet) - table["fair"]) ** 2)
 
 
 if __name__ == "__main__":
-    seeds = harness.arguments(__doc__, seeds=5).seeds
-    jobs = [
-        (shape, bias, seed) for shape in FAIR_SCORES for bias in BIASES for seed in range(seeds)
-    ]
-    found = np.reshape(harness.in_parallel(errors, jobs), (len(FAIR_SCORES), len(BIASES), seeds, 2))
+    seeds = harness.arguments(__doc__, seeds=3).seeds
+    jobs = [(s, bias, seed) for s in FAIR_SCORES for bias in BIASES for seed in range(seeds)]
+    found = np.reshape(harness.in_parallel(errors, jobs), (len(FAIR_SCORES), len(BIASES), seeds, 3))
     rows = [
-        [shape, *(f"{raw:.3g} → {ours:.2g}" for raw, ours in row)]
+        [shape, *(f"{ours:.2g} ({control:.2g})" for _, ours, control in row)]
         for shape, row in zip(FAIR_SCORES, found.mean(axis=2), strict=True)
     ]
     harness.print_table(["Fair score", *BIASES], rows)
+    budgets = range(0, 101, 20)
+    found = harness.in_parallel(table_1_control, [(n, s) for n in budgets for s in range(seeds)])
+    means = np.reshape(found, (-1, seeds)).mean(axis=1)
+    harness.print_table(["Labels", *budgets], [["Control", *(f"{m:.2g}" for m in means)]])
