@@ -9,6 +9,7 @@ from fairaudit.contract.records import SPECS, plural
 from fairaudit.inputs.settings import Filing
 from fairaudit.registry import BUILT_IN, discover
 from fairaudit.testing.suite import RULES, rule_name
+from fairaudit.workflows.review.config import ModelSettings
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\
@@ -44,6 +45,14 @@ def settings():
     rows = [[f"`{n}`", flag(n), default_of(field), field.description] for n, field in fields]
     filing = ", ".join(f"`{name}`" for name in Filing.model_fields)
     return [SETTINGS.format(filing=filing), table(["Setting", "Flag", "Default", "Meaning"], rows)]
+
+
+def review_settings():
+    own = {
+        n: f for n, f in ModelSettings.model_fields.items() if n not in AuditCommand.model_fields
+    }
+    rows = [[f"`{name}`", default_of(field), field.description] for name, field in own.items()]
+    return table(["Setting", "Default", "Meaning"], rows)
 
 
 def components(kind):
@@ -86,6 +95,9 @@ def reference():
         table(["Command", "Job"], [[f"`{name}`", job] for name, (_, job) in COMMANDS.items()]),
         "## Audit settings",
         *settings(),
+        "## Review settings",
+        "A review's config has these too, beside `history`, `templates`, `fail_on` and `models`.",
+        review_settings(),
         "## Components",
         OPTIONS,
         *(part for kind in SPECS for part in components(kind)),
