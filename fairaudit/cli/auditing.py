@@ -27,6 +27,11 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
     from fairaudit.results.manifest import read_manifest
 
     rows, table = summary.rows, first_screen.verdict_table(summary)
+    if (first := sentences.leading(summary)) and first.status:
+        terminal.say(
+            f"{first.title}: {first.status.upper()}. {first.headline}",
+            terminal.STYLES[first.status],
+        )
     opening = f"{summary.verdict.upper()}: {sentences.headline(summary)}"
     terminal.say(opening, terminal.STYLES[summary.verdict])
     said = [sentences.largest(summary), *sentences.affected(summary), sentences.average(summary)]

@@ -133,6 +133,11 @@ class Report:
     headline: str = ""
     summary: dict[str, object] = field(default_factory=dict)  # for users' own templates
     back: Link | None = None
+    judged: str = ""  # what the verdict is on, if not on the bias
+
+    @property
+    def banner(self) -> str:
+        return f"{self.judged}: " * bool(self.judged) + (self.verdict or "").replace("-", " ")
 
     def figures(self) -> list[Figure]:
         return figures_in(self.sections)

@@ -48,7 +48,10 @@ def notebook(
     """`loading` is the Python expression that opens the result."""
     opening = [f"# {escaped(report.title)}", escaped(report.subtitle)]
     if report.verdict:
-        opening.append(f"**Verdict: {report.verdict}.** {escaped(report.headline)}")
+        opening.append(
+            f"**{escaped(report.judged or 'Verdict')}: {report.verdict}.** "
+            f"{escaped(report.headline)}"
+        )
     cells = [
         _text("\n\n".join([*opening, NEEDS])),
         _code(f"%matplotlib inline\nimport fairaudit\n\nresult = {loading}", []),

@@ -184,6 +184,11 @@ class Rerun:
             *self._correction(),
             *self._written(),
         ]
+        if problems and version == 1:
+            problems.append(
+                "If this audit was made before release 0.1.0, that is why: its bands were others "
+                "then. `verify` without --rerun still checks its files."
+            )
         versions = self.record.provenance.versions
         if problems and versions != installed_versions():
             used = ", ".join(map(" ".join, versions.items()))

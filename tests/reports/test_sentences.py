@@ -81,3 +81,10 @@ def test_a_tiny_audit_prints_nobodys_values():
     page = re.sub(r'src="[^"]*"', "", Path("audit/report.html").read_text())
     assert not [score for score in table["risk"] if f">{score}<" in page]
     assert not re.search(r"</td><td>[1-9]</td><td>\d+</td>", page)
+
+
+def test_an_audit_without_labels_leads_with_its_impact_ratios():
+    table = people().eval("risk = risk - 9 * (sex == 'F')")
+    screen = first_screen(measured(table, fair=None, groups="sex"))
+    assert screen.index("IMPACT RATIOS: FAIL") < screen.index("could not be assessed")
+    assert "get fair scores" not in screen

@@ -3,6 +3,8 @@
 import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -227,3 +229,12 @@ def test_a_historys_digest_can_be_kept_elsewhere(history, cli):
     assert digest in cli("review review.toml --period 2017").out
     assert cli("verify history --digest", digest).code == 0
     assert cli("verify history --digest", digest[::-1]).code == 3
+
+
+def test_forgetting_and_reviewing_at_once_lose_nothing(history, cli):
+    write(years((0.3, 0.3, 0, 0)))
+    commands = ["forget history --before 2017", "review review.toml --all"]
+    runs = [subprocess.Popen([sys.executable, "-m", "fairaudit", *c.split()]) for c in commands]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert len(list(RECORDS.iterdir())) == 5
+    assert cli("verify history").code == 0

@@ -1,11 +1,13 @@
 """Folders of Parquet files, in this process and on a real Dask cluster on loopback."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,8 @@ import xarray as xr
 
 import fairaudit
 from fairaudit.contract import BaselineSpec
+from fairaudit.inputs.settings import Computing
+from fairaudit.workflows.workers import mapper
 from support import FLAGS, people, read_json
 
 DASK = Path(sys.executable).with_name("dask")
@@ -133,3 +137,16 @@ def test_workers_starts_a_local_cluster(cli, saved, audited):
     np.testing.assert_allclose(
         pd.read_parquet("new.parquet")["corrected"], audited.corrected["corrected"]
     )
+
+
+def test_a_piece_that_keeps_killing_workers_fails_alone():
+    def work(number):
+        return os._exit(1) if number == 2 else number
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        mapper(Computing(workers=1)) as run,
+    ):
+        done = list(run(work, [1, 2], lambda number, why: why))
+    assert done[0] == 1
+    assert "kept killing" in done[1]

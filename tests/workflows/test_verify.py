@@ -140,3 +140,24 @@ def test_a_history_of_the_first_release_goes_on(release, cli):
     assert all(now[path] == content for path, content in before.items() if "records" in path.parts)
     assert cli("forget", release / "history", "--before 2025-Q3").code == 0
     assert cli("verify --rerun", release / "history").code == 0
+
+
+def test_a_folder_from_before_the_first_release_is_explained(cli):
+    done = cli("verify --rerun", ROOT / "tests" / "fixtures" / "format-1" / "history")
+    assert (done.code, "before release 0.1.0" in done.out) == (3, True)
+
+
+def test_what_format_2_stored_opens_whole(cli):
+    stored = unpacked("format-2")
+    for name in ("audit", "history"):
+        assert cli("verify", stored / name).code == 0
+    old, rows = fairaudit.load(stored / "audit"), stored / "made" / "data.csv"
+    for correction in (
+        old.correction,
+        fairaudit.Correction.load(stored / "correction.safetensors"),
+    ):
+        np.testing.assert_allclose(
+            correction.predict(rows)["corrected"], old.corrected["corrected"]
+        )
+    assert cli("report", stored / "history/model/records/0001-2025", "-o again").code == 0
+    assert "Since 2025" in cli("review", stored / "review.toml", "--period 2027").out

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fairaudit.contract.wording import count
 from fairaudit.reports.audit import bias, correction, filing, first_screen, format_1, training
-from fairaudit.reports.audit.sentences import headline
+from fairaudit.reports.audit.sentences import headline, leading
 from fairaudit.reports.charts import report_blocks
 from fairaudit.reports.model import Gallery, Link, Report, Section, Text, figures_in
 from fairaudit.results.record import Record
@@ -57,6 +57,8 @@ def audit_report(record: Record) -> Report:
         sections=[kept for one in sections if one and (kept := one.without_gaps())],
         summary=record.stored_summary,
     )
+    if first := leading(summary):
+        report = replace(report, verdict=first.status, headline=first.headline, judged=first.title)
     if review := record.context.review:
         return replace(report, title=f"Bias audit: {review.model}, {review.period}", back=HISTORY)
     return report

@@ -36,8 +36,9 @@ def verdict_table(summary: Summary) -> Table:
 
 
 def tests_of(summary: Summary) -> list[list[str]]:
-    """Each analysis that was named or that has a status, the named ones first."""
-    shown = [one for one in summary.analyses.values() if one.named or one.status]
+    """Each analysis that was named or has a status, but for the one that leads the report."""
+    first = sentences.leading(summary)
+    shown = [a for a in summary.analyses.values() if (a.named or a.status) and a is not first]
     return [
         [one.title, one.status or ABSENT, one.headline]
         for one in sorted(shown, key=lambda one: not one.named)
@@ -90,6 +91,8 @@ def _picture(summary: Summary, others: Sequence[Figure]) -> list[Figure]:
 def section(summary: Summary, others: Sequence[Figure] = ()) -> Section:
     """Without any bias to draw, the picture is the first of the `others`."""
     blocks: list[Block] = [Gallery(_picture(summary, others))]
+    if sentences.leading(summary):
+        blocks.append(Text(sentences.headline(summary), "Bias."))
     if size := sentences.largest(summary):
         blocks.append(Text(size, "How large."))
     if people := sentences.affected(summary):

@@ -2,8 +2,9 @@
 
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import count, counted, joined, number, percent
-from fairaudit.evidence.summary import Affected, Left, Summary, in_words
+from fairaudit.evidence.summary import Affected, AnalysisSummary, Left, Summary, in_words
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
+from fairaudit.inputs.settings import VERDICTS
 from fairaudit.reports.wording import band, digits_apart
 
 SLIGHT = 0.01  # of the error: a smaller gain would read as "from 1,375 to 1,375"
@@ -38,6 +39,14 @@ def headline(summary: Summary) -> str:
             f"The bias could not be assessed: {UNASSESSED[summary.unassessed or 'no-labels']}."
         ),
     }[summary.verdict]
+
+
+def leading(summary: Summary) -> AnalysisSummary | None:
+    """Without a verdict on the bias, an audit leads with the worst of its other tests."""
+    tested = [one for one in summary.analyses.values() if one.status]
+    if summary.unassessed not in ("no-labels", "nothing-to-compare") or not tested:
+        return None
+    return max(tested, key=lambda one: (one.named, VERDICTS.index(one.status or "pass")))
 
 
 def largest(summary: Summary) -> str | None:
@@ -196,6 +205,12 @@ def next_step(summary: Summary) -> str:
                 "Look into the test that failed. Audit again when the model or the people change."
             )
         return "Audit again when the model or the people change."
+    if first := leading(summary):
+        return {
+            "fail": "Find the cause of the failed test, and review the decisions that were made.",
+            "inconclusive": "Test again with more rows. This is not a pass.",
+            "pass": "Test again when the model or the people change.",
+        }[first.status or "pass"] + " That test alone does not say whether the score is biased."
     if summary.unassessed == "other-unit":
         return "Give labels in the score's unit, or enough of them to calibrate the score."
     if summary.unassessed == "nothing-to-compare":
