@@ -19,7 +19,7 @@ from fairaudit.correction.two_step import trainable
 from fairaudit.fitting.folds import spread_rows
 from fairaudit.fitting.outcome import SIGHTED, BlindRun, Learner, Learnt, Scores
 
-BIAS_WEIGHTS = (0.0, 1.0, 2.5, 5.0, 20.0)  # μ; the last is shown, but never chosen
+BIAS_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 16.0)  # μ; the last is shown, but never chosen
 AFFORDABLE = 0.35  # of the gain over the raw score in squared error, which less bias may cost
 ROWS = 5_000
 LEVELS = (0.1, 0.35, 0.65, 0.9)  # of each column's inner knots

@@ -12,7 +12,7 @@ from fairaudit.errors import InputError, counted, listed
 from fairaudit.inputs import features, labels, limits, reference, roles, scales, suspects
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings
-from fairaudit.inputs.table import InputTable
+from fairaudit.inputs.table import InputTable, normalised
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,11 @@ class ColumnReader:
             self.data.findings.append(
                 Finding("categories-unknown", message, "warning" if any(unknown) else "note")
             )
-        folded = pd.Series(group.names, index=[category.casefold() for category in group.names])
+        folded = pd.Series(
+            group.names, index=[normalised(category).strip(".,; ") for category in group.names]
+        )
         if len(alike := folded[folded.index.duplicated(keep=False)]):
-            message = f"In {name!r}, {listed(alike)} differ only in letter case and count apart."
+            message = f"In {name!r}, {listed(alike)} differ only in case or marks, and count apart."
             self.data.findings.append(Finding("categories-alike", message))
         return group
 

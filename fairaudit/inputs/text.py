@@ -75,7 +75,10 @@ def _cells(line: str, separator: str) -> list[str]:
 def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator and the line that yield the most named columns, and then the most columns."""
     choices = []
-    for separator in SEPARATORS:
+    # Finding a header by its cells is slow, so separators that the text lacks are not tried.
+    for separator in (
+        s for s in SEPARATORS if s == NO_SEPARATOR or any(s in line for line in lines)
+    ):
         rows = [_cells(line, separator) for line in lines]
         at, named = headers.header_row(rows, names)
         # A header must be as wide as the row below it, or the separator is not the file's.

@@ -88,7 +88,7 @@ def logarithmic(axes: Axes) -> None:
 
 def category_axis(axes: Axes, names: list[str]) -> None:
     """Categories down the side, the first at the top."""
-    lines = 2 if len(names) <= 7 else 1  # more would run into each other
+    lines = min(max(14 // len(names), 1), 3)  # more would run into each other
     wrapped = [textwrap.wrap(label(name, 200), 24) or [""] for name in names]
     texts = [[*parts[: lines - 1], label(" ".join(parts[lines - 1 :]), 24)] for parts in wrapped]
     axes.set_yticks(range(len(names)), ["\n".join(filter(None, parts)) for parts in texts])

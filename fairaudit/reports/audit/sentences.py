@@ -72,7 +72,7 @@ def _affected(summary: Summary, one: Affected) -> str:
     who = "Some of those" if len(one.where) > 1 else "Those"
     scored = "get a calibrated score that is" if summary.calibration else "are scored"
     effect = {None: "", True: ", which harms them", False: ", which favours them"}[one.harmed]
-    where = "By" if at.where == one.where else f"At {in_words(at.where)} it is clearest, by"
+    where = "Their bias is" if at.where == one.where else f"At {in_words(at.where)} it is clearest:"
     text = (
         f"{who} with {in_words(one.where)} ({percent(one.share, int(one.share < 0.01))} "
         f"of all) {scored} "
