@@ -1,5 +1,6 @@
 """Telling people from a file's other rows: titles and the header, units, totals and notes."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -68,7 +69,7 @@ def _has_units_row(table: InputTable) -> bool:
         return False
     numeric = np.array([numbers.looks_numeric(c).mean() > 0.9 for _, c in below.items()])
     units, others = _texts(first)[numeric], _texts(first)[~numeric]
-    worded = len(numbers.looks_numeric(units)) or units.str.fullmatch("[-–—]+").all()
+    worded = len(numbers.looks_numeric(units)) or re.fullmatch("[-–—]+", "".join(units))
     # Beside one column of numbers, a word may as well be a person's mistyped value.
     return bool(worded and (numeric.sum() > 1 or (numeric.any() and (others == "").all())))
 

@@ -21,6 +21,7 @@ CURRENCY = (
 )
 SPACED_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d*)?"
 PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -66,6 +67,8 @@ def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Digits and marks only: no currency, percent sign, accounting brackets or spacing."""
+    if text.str.contains("[０-９]").any():
+        text = text.str.translate(FULL_WIDTH)
     for pattern, replacement in (
         ("[\u00a0\u202f\u2009]", " "),
         ("[−–]", "-"),

@@ -355,3 +355,10 @@ def test_a_very_wide_table_is_read_and_too_many_coded_features_are_refused(rng):
         fairaudit.audit(
             wide.astype("category"), score="risk", attributes="age", features=list(wide)[:20]
         )
+
+
+def test_full_width_digits_and_a_row_of_dashes_read_as_in_a_clean_file():
+    rows = [f"{at},{at % 7}.5,{20 + at}" for at in range(1, 20)]
+    Path("a.csv").write_text("\n".join(["id,risk,age", ",-,-", "0,３.５,２０", *rows]))
+    result = measured("a.csv", attributes="age", fair=None)
+    assert (result.summary["rows"]["read"], result.estimates.values[0, 0]) == (20, 3.5)

@@ -18,7 +18,7 @@ def text_of(path):
 
 
 def test_the_reference_is_current():
-    reference = runpy.run_path(DOCS / "write_reference.py")["reference"]
+    reference = runpy.run_path(str(DOCS / "write_reference.py"))["reference"]
     assert text_of(DOCS / "reference.md") == reference()
 
 
@@ -49,4 +49,4 @@ def test_the_examples_run(cli, name):
             exec(code, shared)
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
             done = cli(*shlex.split(line, comments=True)[1:])
-            assert done.code == (3 if " review " in line else 0), done.err
+            assert done.code == (3 if "# exits with 3" in line else 0), done.err

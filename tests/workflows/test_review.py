@@ -81,7 +81,7 @@ def test_each_kind_of_change_is_told_from_the_others(review, kind, table, refere
 def test_the_correction_in_use_is_checked_and_refitted(review, cli):
     Path("review.toml").write_text(CONFIG.replace("tolerance = 1", "tolerance = 2.5"))
     assert review("q1", people(300, 150)).code == 3
-    assert "correction of q1 still works" in review("q2", people(300, 150, seed=1)).out
+    assert "correction of q1 still works" in review("q2", people(600, 600, seed=1)).out
     assert "correction of q2 no longer works" in review("q3", people(300, 150, -0.1, seed=2)).out
     third = read_json(RECORDS / "0003-q3/review.json")
     assert third["correction_in_use"]["refitted_from"]

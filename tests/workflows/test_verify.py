@@ -159,5 +159,5 @@ def test_what_format_2_stored_opens_whole(cli):
         np.testing.assert_allclose(
             correction.predict(rows)["corrected"], old.corrected["corrected"]
         )
-    assert cli("report", stored / "history/model/records/0001-2025", "-o again").code == 0
+    assert cli("report", stored / "history/model/records/0002-2025", "-o again").code == 0
     assert "Since 2025" in cli("review", stored / "review.toml", "--period 2027").out
