@@ -40,14 +40,13 @@ class Source:
     def __init__(self, review: ModelReview) -> None:
         self.review, self.late = review, []
         settings, present = review.settings, []
+        dated = (settings.date,) if settings.date else ()
         self.tables: list[InputTable] = []
         for source in labels.sources(settings):
             try:
                 if is_path(source) and not Path(str(source)).exists():
                     raise EmptyError
-                self.tables.append(
-                    labels.read_label_table(source, settings, (settings.date or "",))
-                )
+                self.tables.append(labels.read_label_table(source, settings, dated))
                 present.append(source)
             except EmptyError:
                 self.late.append(Path(str(source)).name)
