@@ -58,6 +58,8 @@ def numeric_codes(missing: Sequence[str]) -> list[float]:
 
 def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     text = cells.astype("str").dropna().str.strip()
+    if text.str.contains("[０-９]").any():
+        text = text.str.translate(FULL_WIDTH)
     lower = text.str.lower()
     absent = lower.isin([*MISSING, *(value.strip().lower() for value in missing)])
     if lower.isin(list(TRUTH)).any():
@@ -67,8 +69,6 @@ def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Digits and marks only: no currency, percent sign, accounting brackets or spacing."""
-    if text.str.contains("[０-９]").any():
-        text = text.str.translate(FULL_WIDTH)
     for pattern, replacement in (
         ("[\u00a0\u202f\u2009]", " "),
         ("[−–]", "-"),
