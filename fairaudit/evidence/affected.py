@@ -27,6 +27,12 @@ def _runs(family: Family, failing: Array) -> list[list[int]]:
     return runs
 
 
+def _apart(family: Family, run: list[int], opposite: Array) -> list[int]:
+    """Without the windows that reach into one that fails the other way, if others are left."""
+    taken = family.membership[:, opposite].any(axis=1)
+    return [at for at in run if not (family.membership[:, at] * taken).any()] or run
+
+
 def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
     """The harmed first if the sign of a `harmful` bias is known, and then the surest."""
     population, signs = bias.population, bias.fails(tolerance)
@@ -46,7 +52,7 @@ def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
             for sign in (side for side in (1, -1) if not repeats(family, side)):
                 failing = np.flatnonzero(signs[span] == sign)
                 for run in _runs(family, failing) if len(failing) else ():
-                    windows = [span.start + at for at in run]
+                    windows = [span.start + at for at in _apart(family, run, signs[span] == -sign)]
                     clearest = max(windows, key=sureness.__getitem__)
                     yield (
                         sureness[clearest],

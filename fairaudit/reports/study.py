@@ -198,7 +198,6 @@ def _draw_overview(axes: Axes, errors: pd.DataFrame) -> None:
         axes.plot(
             own.clip(lower=1e-12).to_numpy(),
             range(len(own)),
-            "",
             linestyle="",
             label=label(str(method), 20),
             **style,

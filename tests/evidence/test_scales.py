@@ -1,5 +1,7 @@
 """Ratios, probabilities, points, weights and groups, against direct computations."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,3 +118,20 @@ def test_a_correction_that_leaves_a_bias_is_not_recommended():
     table = people(1500, 1000).eval("risk = risk + 0.02 * (age - 45) ** 2")
     found = corrected(table, correction="linear", tolerance=1).summary["correction"]
     assert (found["recommended"], found["reason"] in ("bias-left", "opens-bias")) == (False, True)
+
+
+def test_calibrated_points_go_through_plans_folders_reviews_and_reruns(cli):
+    options = (
+        "--set population.kind=points --set population.rows=600 --set population.group_bias=-5"
+    )
+    for seed, period in enumerate(["a", "b"]):
+        cli(f"simulate population --labels 500 --seed {seed} {options} -o {period}")
+        Path(period, "parts").mkdir()
+        pd.read_csv(f"{period}/data.csv").to_parquet(f"{period}/parts/0.parquet")
+    assert cli("plan --config a/audit.toml --budget 20").code == 0
+    config = Path("a/audit.toml").read_text().replace("data.csv", "{period}/parts")
+    Path("review.toml").write_text(config + "baselines = []\nthreshold = 500\n")
+    said = [cli(f"review review.toml --period {period}") for period in "ab"]
+    assert "Since a: no change found" in said[1].out, said
+    done = cli("verify history --rerun")
+    assert done.code == 0, done.out
