@@ -14,7 +14,7 @@ import pytest
 
 import fairaudit
 from fairaudit.inputs.calendar import in_order, period_name
-from support import contents, people, python, read_json
+from support import KILLED, contents, people, python, read_json
 
 CONFIG = """
 id = "id"
@@ -27,20 +27,6 @@ correct = false
 """
 DATED = CONFIG + 'data = "all.csv"\nlabels = "labels.csv"\ndate = "day"\nevery = "year"\n'
 RECORDS = Path("history/model/records")
-KILLED = """
-import os, pkgutil, signal, sys
-from unittest import mock
-from fairaudit.cli.main import run
-
-real = pkgutil.resolve_name(sys.argv[1])
-
-def and_die(*given):
-    real(*given)
-    os.kill(os.getpid(), signal.SIGKILL)
-
-with mock.patch(sys.argv[1], and_die):
-    run(["forget", "history", "--before", "2017"])
-"""
 
 
 def years(slopes=(0.3, 0.3, 0.0)):
@@ -188,7 +174,7 @@ def test_a_config_can_keep_no_rows(cli):
 
 @pytest.mark.parametrize("moment", ["workflows.forget._write_receipt", "atomic._swap"])
 def test_a_killed_forget_loses_nothing(history, cli, moment):
-    assert python("-c", KILLED, f"fairaudit.{moment}").code == -9
+    assert python("-c", KILLED, f"fairaudit.{moment}", "forget history --before 2017").code == -9
     assert cli("verify history").code == 0
     assert cli("forget history --before 2017").code == 0
     assert [path.parent.name for path in RECORDS.rglob("result.nc")] == ["0003-2017"]

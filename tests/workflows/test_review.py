@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from support import contents, people, python, read_json
+from support import KILLED, contents, people, python, read_json
 
 CONFIG = """
 data = "{period}.csv"
@@ -18,22 +18,6 @@ baselines = []
 """
 MEASURING = CONFIG + "correct = false\n"
 RECORDS = Path("history/model/records")
-
-# Runs a review, and dies without any clean-up as soon as the named function returns.
-KILLED = """
-import os, pkgutil, signal, sys
-from unittest import mock
-from fairaudit.cli.main import run
-
-real = pkgutil.resolve_name(sys.argv[1])
-
-def and_die(*given):
-    real(*given)
-    os.kill(os.getpid(), signal.SIGKILL)
-
-with mock.patch(sys.argv[1], and_die):
-    run(["review", "review.toml", "--period", "q2"])
-"""
 
 
 @pytest.fixture
@@ -152,7 +136,7 @@ def test_a_killed_review_loses_nothing_and_the_next_goes_on(review, cli, moment)
     review("q1", people())
     first = contents(RECORDS / "0001-q1")
     people(seed=1).to_csv("q2.csv")
-    assert python("-c", KILLED, moment).code == -9
+    assert python("-c", KILLED, moment, "review review.toml --period q2").code == -9
     assert cli("verify history").code == 0
     assert review("q2").code == 3
     assert records() == ["0001-q1", "0002-q2"]
