@@ -137,7 +137,8 @@ class Rerun:
     def _correction(self) -> Iterator[str]:
         """The stored correction must give the stored scores."""
         if correction := self.record.correction:
-            case, used = self.record.people().case, usable(self.record.people().case)
+            case = self.record.people().case
+            used = usable(case)
             scores = corrected_case(correction, case.take(used), not works_row_by_row(correction))
             stored = self.record.node("estimates")["estimate"].loc[CORRECTED].values[used]
             yield from self._apart("the stored correction", stored, scores["corrected"])
