@@ -5,6 +5,7 @@ Its windows do not overlap, so no two of them can be subtracted to single anybod
 
 from __future__ import annotations
 
+import math
 from dataclasses import fields
 
 import numpy as np
@@ -20,6 +21,7 @@ FEWEST = 20  # rows or labels behind any number that is kept
 LABELS_PER_PART = 50
 MOST_PARTS = 10
 MOST_POINTS = 40
+INTO_THE_GAP = 1 / math.e  # irrational, so that an edge is no round number that somebody has
 STATISTICS = [f.name for f in fields(Estimates) if f.name not in ("unseen", "influence")]
 
 
@@ -28,7 +30,7 @@ def _between_values(values: Array, edges: Array) -> Array:
     distinct = np.unique(values)
     at = np.unique(np.searchsorted(distinct, edges))
     at = at[(at > 0) & (at < len(distinct))]
-    return np.asarray(distinct[at - 1] + np.diff(distinct)[at - 1] / np.e)
+    return np.asarray(distinct[at - 1] + np.diff(distinct)[at - 1] * INTO_THE_GAP)
 
 
 class Outline(Frozen):
