@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import wasserstein_distance
 
+import fairaudit
 from fairaudit.contract import Case, WeightedSample
 from fairaudit.fitting.folds import half_width, reference_without
 from support import codes, corrected, mse, people
@@ -95,3 +97,19 @@ def test_features_are_used_when_they_explain_the_gap():
     table["risk"] += 8 * (table["region"] == "west")
     result = corrected(table, features=["region"])
     assert mse(result.corrected["corrected"], table["truth"]) < 0.4
+
+
+def test_beyond_the_training_rows_a_fresh_estimate_outweighs_the_curves():
+    def waves(low, high, seed):
+        rng = np.random.default_rng(seed)
+        x = np.linspace(low, high, 2000)
+        return pd.DataFrame(
+            {"x": x, "fair": np.sin(x**2), "score": rng.normal(np.sin(x**2) + x, 0.3)}
+        )
+
+    table, shifted = waves(0, 4, 0), waves(1, 5, 1)
+    table["fair"] = table["fair"].iloc[::20]
+    correction = fairaudit.fit(table, score="score", attributes="x", fair="fair")
+    error = correction.predict(shifted, reestimate=True)["corrected"] - shifted["fair"]
+    assert error[shifted["x"] < 4].abs().max() < 0.01
+    assert (error[shifted["x"] > 4.3] ** 2).mean() < 0.05  # of a wave whose variance is 0.5

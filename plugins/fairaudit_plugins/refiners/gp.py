@@ -6,6 +6,7 @@ This module says what f is, and needs no torch. `gp_network` trains it.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,9 @@ from fairaudit_plugins.spectral.basis import Basis, clamped, combined, products
 
 if TYPE_CHECKING:
     import torch
+
+FADE = 0.05  # of an attribute's range: about as far as a curve can be carried on
+EDGE_STEP = 1 / 64  # the range's ends are rounded outward to this, so that they are nobody's values
 
 
 def plain_blocks(rows: Rows, estimate: Array, start: Array) -> dict[str, list[Array]]:
@@ -34,6 +38,48 @@ def plain_blocks(rows: Rows, estimate: Array, start: Array) -> dict[str, list[Ar
 
 def curve_inputs(rows: Rows, start: Array) -> list[Array]:
     return [*rows.attributes, *rows.features, start]
+
+
+@dataclass(frozen=True)
+class Outskirts:
+    """Beyond the training rows, f fades into a constant and linear and product terms.
+
+    Exact labels let f replace the local estimate altogether. Out there f has seen no label, and
+    the estimate, less its plain trend, is the better guess. `edges` has the shape (attribute, 2).
+    """
+
+    edges: Array
+    trend: Array
+
+    @classmethod
+    def of(cls, every: Sequence[Array], labelled: Rows, gap: Array, weight: Array) -> Outskirts:
+        """`every` has the attributes of all training rows. `gap` is the labels less the start."""
+        ends = np.array([[column.min(), column.max()] for column in every]) / EDGE_STEP
+        edges = EDGE_STEP * (np.floor(ends) + np.array([0, 1]))
+        design, root = np.column_stack([np.ones(len(gap)), *cls._columns(labelled)]), weight**0.5
+        return cls(edges, np.linalg.lstsq(design * root[:, None], gap * root, rcond=None)[0])
+
+    @classmethod
+    def restored(cls, state: State) -> Outskirts | None:
+        return cls(state["edges"], state["trend"]) if "edges" in state else None
+
+    @staticmethod
+    def _columns(rows: Rows) -> list[Array]:
+        attributes = [clamped(column) for column in rows.attributes]
+        return attributes + products(attributes)
+
+    def share(self, rows: Rows) -> Array:
+        """From 0 within the training rows' ranges to 1 well beyond any of them."""
+        share = 0 * rows.score
+        for values, (low, high) in zip(rows.attributes, self.edges.tolist(), strict=True):
+            beyond = np.maximum(low - values, values - high)
+            share = np.maximum(share, beyond / (FADE * (high - low)))
+        return np.minimum(share, 1)
+
+    def __call__(self, rows: Rows, start: Array, refined: Array) -> Array:
+        plain = combined(self._columns(rows), self.trend[1:], start + self.trend[0])
+        faded: Array = refined + self.share(rows) * (plain - refined)
+        return faded
 
 
 class GpRefiner:
@@ -65,9 +111,11 @@ class GpRefiner:
         basis, weights = Basis.restored(state), state["weights"]
         split = len(weights) - sum(map(len, basis.frequencies()))
         series, constant, slopes = basis.series(weights[split:]), weights[0], weights[1:split]
+        outskirts = Outskirts.restored(state)
 
         def refined(rows: Rows, estimate: Array, start: Array) -> Array:
             plain = [c for block in plain_blocks(rows, estimate, start).values() for c in block]
-            return series(curve_inputs(rows, start), combined(plain, slopes, start + constant))
+            inside = series(curve_inputs(rows, start), combined(plain, slopes, start + constant))
+            return outskirts(rows, start, inside) if outskirts else inside
 
         return refined

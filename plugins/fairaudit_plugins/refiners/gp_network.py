@@ -16,7 +16,7 @@ import torch
 from scipy import linalg, sparse
 
 from fairaudit.contract import Array, Batch, Layout, Rows
-from fairaudit_plugins.refiners.gp import curve_inputs, plain_blocks
+from fairaudit_plugins.refiners.gp import Outskirts, curve_inputs, plain_blocks
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, pair_size
 from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
@@ -104,17 +104,24 @@ class Span:
 
     basis: Basis
     loadings: Array
-    _last: tuple[Batch, torch.Tensor] | None = field(default=None, repr=False)
+    outskirts: Outskirts | None = None
+    _last: tuple[Batch, torch.Tensor, torch.Tensor] | None = field(default=None, repr=False)
 
     def __deepcopy__(self, memo: object) -> Span:
         return self
 
-    def design(self, batch: Batch) -> torch.Tensor:
+    def linear(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+        """The output is the first of these plus the second @ the coefficients."""
         if self._last is None or self._last[0] is not batch:
-            loadings = sparse.csc_array(self.loadings)
-            parts = [design @ loadings for _, design in Columns.of(batch).designs(self.basis)]
-            self._last = batch, torch.from_numpy(np.vstack(parts)).to(batch.start)
-        return self._last[1]
+            columns, loadings = Columns.of(batch), sparse.csc_array(self.loadings)
+            design = np.vstack([part @ loadings for _, part in columns.designs(self.basis)])
+            offset = columns.start
+            if self.outskirts:
+                offset = self.outskirts(columns.rows, offset, offset)
+                design *= 1 - self.outskirts.share(columns.rows)[:, None]
+            tensors = [torch.from_numpy(array).to(batch.start) for array in (offset, design)]
+            self._last = batch, tensors[0], tensors[1]
+        return self._last[1:]
 
 
 class GpNetwork(torch.nn.Module):
@@ -141,7 +148,8 @@ class GpNetwork(torch.nn.Module):
     def forward(self, batch: Batch) -> torch.Tensor:
         if self.span is None:
             return batch.start
-        return batch.start + self.span.design(batch) @ self._coefficients()
+        offset, design = self.span.linear(batch)
+        return offset + design @ self._coefficients()
 
     def penalty(self) -> torch.Tensor:
         return self.noise * self._coefficients().square().sum()
@@ -206,7 +214,13 @@ class GpNetwork(torch.nn.Module):
             others = posterior.fit(regression, terms, GUESSES[1:])
             found = min(found, others, key=lambda one: one.surprise)
         whitening = linalg.solve_triangular(found.lower, np.eye(len(found.mean)), lower=True).T
-        self.span, self.noise = Span(basis, columns[:, found.active] * found.scales), found.noise
+        outskirts = None
+        # Where features or a person's own score count, a plain trend would lose them.
+        if labelled.is_smoothed and found.noise < NOISY**2 and not self.layout.features:
+            every = list(map(np.append, population.rows.attributes, labelled.rows.attributes))
+            outskirts = Outskirts.of(every, labelled.rows, fair - labelled.start, weight)
+        self.span = Span(basis, columns[:, found.active] * found.scales, outskirts)
+        self.noise = found.noise
         self._place(found.mean, whitening)
 
     def _keep_low_order(self, population: Columns) -> None:
@@ -247,9 +261,12 @@ class GpNetwork(torch.nn.Module):
         if self.span is None:
             return {}
         state = self.span.basis.state() | {"weights": self._weights(self.span)}
+        state |= vars(self.span.outskirts) if self.span.outskirts else {}
         return {name: torch.tensor(value) for name, value in state.items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> None:
         state = {name: value.cpu().numpy() for name, value in state_dict.items()}
-        self.span = Span(Basis.restored(state), state["weights"][:, None])
+        self.span = Span(
+            Basis.restored(state), state["weights"][:, None], Outskirts.restored(state)
+        )
         self._place(np.ones(1), np.zeros((1, 1)))
