@@ -20,7 +20,7 @@ MILLION = 1_000_000
 COLUMNS = {"score": "score", "attributes": ["age", "income"], "fair": "fair"}
 COMMAND = Path(sys.executable).with_name("fairaudit")
 ONE_ROW = {"score": 50.0, "age": 40.0, "income": 42.0}
-CALLS = 300
+CALLS = 2000
 
 
 def seconds(work, repeats=3):
@@ -33,6 +33,11 @@ def seconds(work, repeats=3):
     return float(np.median(times))
 
 
+def in_turn(ours, theirs, repeats):
+    """Two median times. Taking turns, both meet the same changes in the machine's speed."""
+    return np.median([[seconds(work, 1) for work in (ours, theirs)] for _ in range(repeats)], 0)
+
+
 def people(rows, labels, seed=0):
     """A table with a bias along age, and a reference from 100,000 other people."""
     rng = np.random.default_rng(seed)
@@ -43,8 +48,7 @@ def people(rows, labels, seed=0):
     return pd.DataFrame(columns, copy=False), rng.normal(50, 10, 100_000)
 
 
-@cache
-def equipy_seconds():
+def equipy_run():
     from equipy.fairness import FairWasserstein
 
     table, _ = people(MILLION, 0)
@@ -55,20 +59,20 @@ def equipy_seconds():
         model.fit(score, bins)
         model.transform(score, bins)
 
-    return seconds(repair)
+    return repair
 
 
-def _audit_alone(rows, labels, repeats):
-    """(seconds, peak GB of the whole process, table included), after a small audit to warm up."""
+def audit_run(rows, labels):
+    """After a small audit to warm up."""
     table, reference = people(rows, labels)
     fairaudit.audit(table.head(200), **COLUMNS, reference=reference[:200])
-    taken = seconds(lambda: fairaudit.audit(table, **COLUMNS, reference=reference), repeats)
+    return lambda: fairaudit.audit(table, **COLUMNS, reference=reference)
+
+
+def _audit_alone(rows, labels):
+    """(seconds, peak GB of the whole process, table included)."""
+    taken = seconds(audit_run(rows, labels), 1)
     return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-
-
-@cache
-def audit_cost(rows, labels, repeats):
-    return harness.in_new_process(_audit_alone, rows, labels, repeats)
 
 
 def verdict():
@@ -87,22 +91,20 @@ def verdict():
 
 
 def apply():
-    table, reference = people(100_000, 1000)
-    result, (new_rows, _) = (
-        fairaudit.audit(table, **COLUMNS, reference=reference),
-        people(MILLION, 0),
-    )
-    return seconds(lambda: result.apply(new_rows)), equipy_seconds(), "equipy"
+    correction, (new_rows, _) = _correction(), people(MILLION, 0)
+    return *in_turn(lambda: correction.predict(new_rows), equipy_run(), 3), "equipy"
 
 
 def million():
-    taken, memory = audit_cost(MILLION, 1000, 3)
-    return taken, equipy_seconds(), f"equipy; our peak is {memory:.2f} GB"
+    return *in_turn(audit_run(MILLION, 1000), equipy_run(), 7), "equipy"
 
 
 def ten_million():
-    taken, memory = audit_cost(10 * MILLION, 100_000, 1)
-    return taken, audit_cost(MILLION, 1000, 3)[0], f"our million; our peak is {memory:.2f} GB"
+    (ours, memory), (theirs, their_memory) = (
+        harness.in_new_process(_audit_alone, *size)
+        for size in ((10 * MILLION, 100_000), (MILLION, 1000))
+    )
+    return ours, theirs, f"our million; peaks of {memory:.1f} and {their_memory:.1f} GB"
 
 
 def w1():
@@ -118,18 +120,14 @@ def w1():
     return ours, seconds(lambda: ot.wasserstein_1d(sample, target).backward()), "POT"
 
 
-def _per_call(work):
-    return seconds(lambda: [work() for _ in range(CALLS)], 7) / CALLS
-
-
-def _boosting_seconds():
+def _against_boosting(ours):
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     table = people(1000, 1000)[0]
     inputs = table[list(ONE_ROW)].to_numpy()
     model = HistGradientBoostingRegressor(max_iter=100, early_stopping=False)
     model.fit(inputs, table["fair"])
-    return _per_call(lambda: model.predict(inputs[:1]))
+    return *in_turn(ours, lambda: model.predict(inputs[:1]), CALLS), "boosted trees"
 
 
 @cache
@@ -140,7 +138,7 @@ def _correction():
 
 def one_row():
     correction = _correction()
-    return _per_call(lambda: correction.predict(ONE_ROW)), _boosting_seconds(), "boosted trees"
+    return _against_boosting(lambda: correction.predict(ONE_ROW))
 
 
 def onnx():
@@ -150,7 +148,7 @@ def onnx():
 
     session = onnxruntime.InferenceSession(onnx_bytes(_correction()))
     feeds = {name: np.array([value]) for name, value in ONE_ROW.items()}
-    return _per_call(lambda: session.run(None, feeds)), _boosting_seconds(), "boosted trees"
+    return _against_boosting(lambda: session.run(None, feeds))
 
 
 def features():
@@ -164,27 +162,21 @@ def features():
     return many, few, "our own with 5 features"
 
 
-def _in_turn(ours, statement, repeats):
-    commands = [COMMAND, *ours], [sys.executable, "-c", statement]
+def _against_python(ours, statement, repeats):
     with tempfile.TemporaryDirectory() as folder:
-        times = [
-            [
-                seconds(
-                    lambda c=c: subprocess.run(c, cwd=folder, check=True, capture_output=True), 1
-                )
-                for c in commands
-            ]
-            for _ in range(repeats)
+        runs = [
+            partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+            for command in ([COMMAND, *ours], [sys.executable, "-c", statement])
         ]
-    return *np.median(times, axis=0), f"`{statement}`"
+        return *in_turn(*runs, repeats), f"`{statement}`"
 
 
 def demo():
-    return _in_turn(["demo", "--force"], "import torch, xarray, matplotlib.pyplot", 7)
+    return _against_python(["demo", "--force"], "import torch, xarray, matplotlib.pyplot", 7)
 
 
 def usage():
-    return _in_turn(["--help"], "import typer, rich", 21)
+    return _against_python(["--help"], "import typer, rich", 21)
 
 
 if __name__ == "__main__":
