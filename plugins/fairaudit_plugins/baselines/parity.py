@@ -12,10 +12,13 @@ from fairaudit_plugins.stateful import Stateful
 KNOTS = 200
 ROWS_PER_CELL = 50
 MAX_CELLS = 256
+MAX_ROWS = 200_000  # which leave even the most cells several rows for each knot
 
 
 class Parity(Stateful[ParityOptions]):
     def fit(self, case: Case, rng: np.random.Generator) -> None:
+        if len(case) > MAX_ROWS:
+            case = case.take(np.sort(rng.choice(len(case), MAX_ROWS, replace=False)))
         count = case.attributes.shape[1]
         affordable = int(min(len(case) / ROWS_PER_CELL, MAX_CELLS) ** (1 / count))
         bins = max(2, min(self.options.bins, affordable))
