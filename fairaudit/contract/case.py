@@ -124,7 +124,7 @@ class Case:
         for dimension, mixed in (("group", grouped), ("control", controlled)):
             if mixed:
                 tables[dimension] = {name: getattr(c, "codes", c) for name, c in mixed.items()}
-        coordinates: dict[str, object] = {"record": range(rows)}
+        coordinates: dict[str, object] = {"record": np.arange(rows)}
         for dimension, columns in tables.items():
             matrix = _matrix(columns, rows, np.int16 if dimension == "group" else float)
             variables[f"{dimension}s"] = ("record", dimension), matrix

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairaudit.contract.sample import Array, cell_of, quantile_edges
+from fairaudit.contract.sample import Array, ascending, cell_of, quantile_edges
 from fairaudit.contract.wording import span
 
 UNKNOWN = -1
@@ -41,7 +41,7 @@ class Categorical:
     def ranges(cls, values: Array, count: int, weight: Array | None = None) -> Categorical:
         """Numbers cut into `count` ranges of equal weight, or fewer where they tie."""
         known = np.isfinite(values)
-        ordered = np.sort(values[known])
+        ordered = ascending(values[known])
         if weight is not None:
             weight = weight[known][np.argsort(values[known])]
         edges = np.unique(quantile_edges(ordered, count, weight))

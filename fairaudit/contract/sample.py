@@ -66,7 +66,8 @@ class WeightedSample:
     def transport(self, count: int) -> tuple[Array, Array, Array]:
         """The optimal plan from `count` sorted, equally weighted values: (rank, target, mass)."""
         if count not in self._plans:
-            edges = np.union1d(np.arange(count + 1) / count, np.cumsum(self.weights)[:-1])
+            edges = np.append(np.arange(count + 1) / count, np.cumsum(self.weights)[:-1])
+            edges.sort(kind="stable")  # which merges two sorted runs in one pass
             mass = np.diff(edges)
             real = mass > 1e-11  # edges that differ only by rounding are one edge
             middle = (edges[:-1] + mass / 2)[real]
@@ -86,9 +87,14 @@ class WeightedSample:
             points = np.union1d(self.values, other.values)
             apart = np.abs(self.cumulative(points) - other.cumulative(points))
             return float(apart[:-1] @ np.diff(points))
-        ordered = np.sort(np.asarray(sample, dtype=float).ravel())
+        ordered = ascending(np.asarray(sample, dtype=float).ravel())
         rank, target, mass = self.transport(len(ordered))
         return float(mass @ np.abs(ordered[rank] - target))
+
+
+def ascending(values: Array) -> Array:
+    """Sorted. A case's scores already are, and looking costs far less than sorting."""
+    return values if (values[:-1] <= values[1:]).all() else np.sort(values)
 
 
 def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> Array:

@@ -21,10 +21,9 @@ class Tenths:
     def of(cls, case: Case, attribute: str) -> "Tenths":
         slices = case.slices(attribute, TENTHS)
         members = slices.members()
-        ordered = np.sort(case.attributes[:, case.attribute_names.index(attribute)])
-        ends = np.cumsum([0, *map(len, members)])
-        at = np.column_stack([ends[:-1], (ends[:-1] + ends[1:]) // 2, ends[1:] - 1])
-        return cls(slices, members, ordered[at])
+        values = case.attributes[:, case.attribute_names.index(attribute)]
+        marks = [np.quantile(values[rows], (0, 0.5, 1), method="higher") for rows in members]
+        return cls(slices, members, np.array(marks))
 
     @property
     def can_be_shown(self) -> bool:

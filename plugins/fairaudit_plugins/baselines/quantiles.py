@@ -23,7 +23,8 @@ def levels(count: int) -> Array:
 def quantiles(values: Array, count: int, weights: Array | None = None) -> Array:
     if weights is not None:
         return np.quantile(values, levels(count), weights=weights, method="inverted_cdf")
-    return np.take(np.sort(values), (levels(count) * len(values)).astype(int))
+    ordered = np.sort(values, kind="stable")  # one pass over a case's scores, which come sorted
+    return np.take(ordered, (levels(count) * len(values)).astype(int))
 
 
 def transported(values: Array, source: Array, target: Array) -> Array:

@@ -11,7 +11,7 @@ from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
 from fairaudit_plugins.stateful import ByFormula
 
 MAX_ROWS = 20_000  # a sample this large pins the surfaces well below the score's own noise
-CHUNK = 5_000  # rows of the design that are held at once
+CHUNK = 2_500  # rows of the design that are held at once
 CURVE_COLUMNS = 256  # for all curves together, and SURFACE_COLUMNS for all surfaces: each step
 SURFACE_COLUMNS = 620  # of the prior's search factors a matrix of that size
 
@@ -44,8 +44,7 @@ class Smoother(ByFormula[Options]):
             for first in range(0, rows, CHUNK):
                 values, *part = (column[first : first + CHUNK] for column in (target, *inputs))
                 plain = [column for block in _plain(part) for column in block]
-                design = [np.ones(len(values)), *plain, basis.design(part, len(values))]
-                yield np.column_stack(design), values
+                yield basis.design([np.ones(len(values)), *plain], part), values
 
         terms = [Term(size, typical=0.3) for size in (1, *map(len, _plain(inputs)))]
         terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]

@@ -92,7 +92,7 @@ class Columns:
             at = slice(first, first + CHUNK)
             part = Columns(self.rows.at(at), self.estimate[at], self.start[at])
             plain = [column for block in part.blocks().values() for column in block]
-            yield at, np.column_stack([*plain, basis.design(part.inputs(), len(part.start))])
+            yield at, basis.design(plain, part.inputs())
 
 
 @dataclass

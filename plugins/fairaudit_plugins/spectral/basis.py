@@ -51,8 +51,12 @@ def _between(position: Array, points: int) -> tuple[Array, Array]:
 
 
 def _sines_at(position: Array, points: int, count: int) -> Array:
-    (below, share), table = _between(position, points), _sines(points, count)
-    return np.asarray(table[below] + np.diff(table, axis=0)[below] * share[:, None])
+    """Shape (sine, position)."""
+    (below, share), table = _between(position, points), _sines(points, count).T
+    sines = np.diff(table).take(below, axis=1)
+    sines *= share
+    sines += table.take(below, axis=1)
+    return np.asarray(sines)
 
 
 def clamped(values: Array) -> Array:
@@ -121,17 +125,19 @@ class Basis:
         position: Array = np.minimum(np.maximum(warped + 0.5, 0), 1)
         return position
 
-    def design(self, inputs: Columns, rows: int) -> Array:
-        """The matrix whose product with the weights is the series."""
-        blocks = [np.empty((rows, 0))]
-        blocks += [_sines_at(self._position(inputs, i), CURVE_POINTS, n) for i, n in self.curves()]
-        first, second = _pair_modes(self.pair_size)
+    def design(self, plain: Columns, inputs: Columns) -> Array:
+        """The `plain` columns, then those whose product with the weights is the series."""
+        blocks = [_sines_at(self._position(inputs, i), CURVE_POINTS, n) for i, n in self.curves()]
         sines = [
             _sines_at(self._position(inputs, axis), SURFACE_POINTS, self.pair_size)
             for axis in range(self.paired)
         ]
-        blocks += [sines[i][:, first] * sines[j][:, second] for i, j in self.pairs()]
-        return np.hstack(blocks)
+        widths = np.bincount(_pair_modes(self.pair_size)[0])
+        for i, j in self.pairs():
+            blocks += [
+                sine * sines[j][:width] for sine, width in zip(sines[i], widths, strict=True)
+            ]
+        return np.vstack([*plain, *blocks]).T  # built by columns, which is several times faster
 
     def series(self, weights: Array) -> Callable[[Columns, Array], Array]:
         """A formula that adds the series with these weights, at the inputs, to a running total."""

@@ -62,9 +62,12 @@ class Regression:
 
     def factor(self, active: Array, scales: Array, noise: float) -> tuple[Array, Array]:
         """Cholesky factor of the posterior precision, and the posterior mean, in prior units."""
-        precision = self.gram[active][:, active] * np.outer(scales, scales / noise)
+        precision = self.gram.take(active, axis=0).take(active, axis=1)
+        precision *= scales / noise
+        precision *= scales[:, None]
         precision[np.diag_indices_from(precision)] += 1
-        lower = linalg.cholesky(precision, lower=True, check_finite=False)
+        # Transposed, it is the same matrix in the order that LAPACK can work on in place.
+        lower = linalg.cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
         moment = scales * self.moment[active] / noise
         return lower, linalg.cho_solve((lower, True), moment, check_finite=False)
 
@@ -84,9 +87,9 @@ class Regression:
             mean, learnt = residual @ whitened, np.einsum("ij,ij->j", whitened, whitened)
         else:
             lower, mean = self.factor(active, scales, noise)
-            inverse = linalg.lapack.dtrtri(lower, lower=True)[0]
             fit = (self.energy - (scales * self.moment[active]) @ mean) / noise
             volume = np.log(np.diag(lower)).sum()
+            inverse = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
             learnt = 1 - np.einsum("ij,ij->j", inverse, inverse)
         slopes = np.zeros(len(variances))
         slopes[active] = (learnt - mean**2) / 2
@@ -186,9 +189,10 @@ def fit(regression: Regression, terms: Sequence[Term], guesses: Sequence[Guess])
         bounds = prior.hyper[:, 2:] * stretch[:, None]
         start = np.clip(prior.vector(guess) * stretch, *bounds.T)
         # Scaled so that the first step, which is the raw gradient, has length one.
-        size = max(float(np.linalg.norm(cost(start)[1])), 1)
+        first = cost(start)
+        size = max(float(np.linalg.norm(first[1])), 1)
         found = optimize.minimize(
-            lambda point: tuple(part / size for part in cost(point)),
+            lambda at: tuple(part / size for part in (first if (at == start).all() else cost(at))),
             start,
             jac=True,
             method="L-BFGS-B",
