@@ -17,6 +17,7 @@ from fairaudit.correction.feed import Feed, Start
 KNOTS = 15
 PER_KNOT = 20  # values of the reference; with fewer, its noise alone would squeeze the score
 LEAST_TAIL = 0.001
+CURVE_KNOTS = 30  # along an attribute: several in each band, so that a trend goes on within it
 STEP = 2.0**-12  # knots are rounded to this, so that none is a person's score
 AMPLITUDES = (0.01, 0.03, 0.1, 0.3, 1.0)  # tried for each trend, and for each set of departures
 SWEEPS = 2
@@ -62,8 +63,15 @@ def _posterior(blocks: list[Array], apart: Array, variance: Array) -> list[Array
     return [*own, 100 * solved.sum(keepdims=True)]
 
 
-def _knots(values: Array, members: list[Array]) -> Array:
-    return np.unique(np.round(np.array([values[rows].mean() for rows in members]) / STEP) * STEP)
+def _knots(values: Array) -> Array:
+    levels = (np.arange(CURVE_KNOTS) + 0.5) / CURVE_KNOTS
+    return np.unique(np.round(np.quantile(values, levels) / STEP) * STEP)
+
+
+def _shapes(knots: Array) -> list[Array]:
+    """A straight trend, and a random walk around it, as maps from coefficients to heights."""
+    walk = np.tril(np.ones((len(knots),) * 2), -1)[:, :-1] * np.sqrt(np.diff(knots))
+    return [knots[:, None], walk - walk.mean(axis=0)]
 
 
 def shifted(start: Start, feed: Feed, sample: Case, strata: list[Stratum], rows: int) -> Start:
@@ -77,15 +85,10 @@ def shifted(start: Start, feed: Feed, sample: Case, strata: list[Stratum], rows:
     means = np.array([inside / inside.sum() for _, inside in held])
     knots, designs = [], []
     for name, values in zip(sample.attribute_names, standard.attributes, strict=True):
-        own = [inside for stratum, inside in held if name in stratum.where]
-        knots.append(_knots(values, own) if own else np.zeros(1))
+        own = any(name in stratum.where for stratum, _ in held)
+        knots.append(_knots(values) if own else np.zeros(1))
         hats = np.array([np.interp(values, knots[-1], unit) for unit in np.eye(len(knots[-1]))]).T
-        # A straight trend and smooth departures from it, as maps from coefficients to heights.
-        steps = np.tril(np.ones((len(knots[-1]),) * 2), -1)
-        designs += [
-            (means @ hats, basis * bool(own))
-            for basis in (knots[-1][:, None], steps - steps.mean(axis=0))
-        ]
+        designs += [(means @ hats, basis * own) for basis in _shapes(knots[-1])]
     for name, group in sample.groups.items():
         marks = np.array([np.bincount(group.codes + 1, row, len(group.names) + 1) for row in means])
         designs.append(
