@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+import fairaudit
 from benchmarks import harness
 
 BUDGETS = (0, 20, 40, 100, 150, 300)
@@ -36,20 +37,18 @@ def by_labels(spec, folder, labels, seed, mode):
     )
 
 
-def band_table(people, attributes):
+def band_table(people, attributes, with_upper_end=False):
     """What a statistics office would publish: mean, sd and n in five bands of each attribute."""
     parts = []
     for name in attributes:
         edges = np.unique(np.quantile(people[name], np.arange(1, BANDS) / BANDS, method="lower"))
-        edges = edges[edges > people[name].min()]
-        names = [
-            f"<{edges[0]}",
-            *(f"{a} to <{b}" for a, b in pairwise(edges)),
-            f"{edges[-1]}+",
-        ]
-        band = pd.Series(
-            np.array(names)[np.searchsorted(edges, people[name], "right")], people.index, name=name
-        )
+        edges = edges[edges != people[name].agg("max" if with_upper_end else "min")]
+        if with_upper_end:
+            names = [f"<={edges[0]}", *(f"({a}, {b}]" for a, b in pairwise(edges)), f">{edges[-1]}"]
+        else:
+            names = [f"<{edges[0]}", *(f"[{a}, {b})" for a, b in pairwise(edges)), f"{edges[-1]}+"]
+        at = np.searchsorted(edges, people[name], "left" if with_upper_end else "right")
+        band = pd.Series(np.array(names)[at], people.index, name=name)
         parts.append(
             people["fair"].groupby(band).agg(mean="mean", sd="std", n="size").reset_index()
         )
@@ -59,7 +58,9 @@ def band_table(people, attributes):
 def by_bands(spec, folder, seed, form):
     """RMSE and decile bias with no labels, and a reference from a third of the people."""
     (table, others), names = harness.split(spec.read(folder), seed), list(spec.attributes)
-    reference = band_table(others, names) if form == "bands" else others[[*names, "fair"]]
+    reference = others[[*names, "fair"]]
+    if form != "people":
+        reference = band_table(others, names, form == "bands (a, b]")
     error = (
         harness.corrected(table, names, None, reference=reference, reference_by=names)
         - table["fair"]
@@ -102,16 +103,29 @@ def labels(given):
 
 
 def bands(given):
-    rows = []
+    forms, rows = ("bands (a, b]", "bands [a, b)", "people"), []
     for spec in harness.REAL_TABLES:
-        jobs = [
-            (spec, given.data, seed, form)
-            for form in ("bands", "people")
-            for seed in range(given.draws)
-        ]
-        means = np.reshape(harness.in_parallel(by_bands, jobs), (2, -1, 2)).mean(axis=1)
+        jobs = [(spec, given.data, seed, form) for form in forms for seed in range(given.splits)]
+        means = np.reshape(harness.in_parallel(by_bands, jobs), (len(forms), -1, 2)).mean(axis=1)
         rows.append([spec.name, *(f"{error:.3g} / {bias:.3g}" for error, bias in means)])
-    harness.print_table(["Table", "Bands", "People"], rows)
+    harness.print_table(["Table", *forms], rows)
+
+
+def verdicts_by_bands(folder, seed):
+    """Of the body-fat formula, and of the true values in its place, at a tolerance of 1."""
+    spec = harness.REAL_TABLES[0]
+    (table, others), names = harness.split(spec.read(folder), seed), list(spec.attributes)
+    given = {"attributes": names, "reference": band_table(others, names), "reference_by": names}
+    return [
+        fairaudit.audit(table, score=score, tolerance=1, correct=False, **given).summary["verdict"]
+        for score in ("score", "fair")
+    ]
+
+
+def verdicts(given):
+    found = harness.in_parallel(verdicts_by_bands, [(given.data, seed) for seed in range(200)])
+    fails = np.mean(np.array(found) == "fail", axis=0)
+    harness.print_table(["The formula fails", "The truth fails"], [map(harness.percent, fails)])
 
 
 def by_blind(folder, seed, reference):
@@ -135,7 +149,7 @@ def blind(given):
 
 
 if __name__ == "__main__":
-    parts = {"labels": labels, "bands": bands, "blind": blind}
-    given = harness.arguments(__doc__, data=True, parts=parts, draws=10)
+    parts = {"labels": labels, "bands": bands, "verdicts": verdicts, "blind": blind}
+    given = harness.arguments(__doc__, data=True, parts=parts, draws=10, splits=30)
     for name in given.only:
         parts[name](given)
