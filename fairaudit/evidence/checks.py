@@ -24,6 +24,8 @@ FEW_LABELS = 10 * FEWEST_LABELS  # with fewer, a tenth of the rows cannot expect
 CORRELATED = 0.3
 IN_STEP = 0.9995  # a rank correlation that only a formula reaches, rounding apart
 BY_CHANCE = 1e-6  # that labels fall in a column's order
+SINGLE = 1e-7  # the relative precision of a copy that was saved as float32
+OFTEN_COPIED = 0.25  # of the labels
 COPIED_DIGITS = range(7)  # a copy may have been rounded to any of these
 
 
@@ -41,7 +43,16 @@ def copies_scores(labelled: Case) -> bool:
     """Whether every label is its row's score. Rounded copies count if they are many values."""
     digits = COPIED_DIGITS if len(np.unique(labelled.fair)) > 2 * FEWEST_LABELS else ()
     copies = (labelled.score, *(labelled.score.round(digit) for digit in digits))
-    return len(labelled) > 0 and any(np.allclose(copy, labelled.fair, 1e-9, 0) for copy in copies)
+    return len(labelled) > 0 and any(np.allclose(copy, labelled.fair, SINGLE, 0) for copy in copies)
+
+
+def _partly_copied(labelled: Case) -> int:
+    """How many labels are their row's score, if that is far more than share any other gap."""
+    same = np.isclose(labelled.score, labelled.fair, SINGLE, 0)
+    if same.mean() < OFTEN_COPIED or len(np.unique(labelled.fair[same])) < FEW_LABELS:
+        return 0
+    gaps = np.round((labelled.score - labelled.fair)[~same] / np.ptp(labelled.fair), 6)
+    return int(same.sum()) * (same.sum() > 20 * np.unique_counts(gaps).counts.max(initial=0))
 
 
 def label_source(labelled: Case) -> str | None:
@@ -189,6 +200,12 @@ def _of_labels(population: Population, labelled: Case, score: str) -> Iterator[F
             "labels-copy-scores",
             "Every label equals its row's score. Labels that were copied from the score prove "
             "nothing, so there is no pass. Have them made without sight of the score.",
+        )
+    elif copied := _partly_copied(labelled):
+        yield Finding(
+            "labels-partly-copied",
+            f"{copied:,} of the {len(labelled):,} labels equal their row's score exactly. If the "
+            "score was filled in where there was no label, the bias looks smaller than it is.",
         )
     if source := label_source(labelled):
         yield Finding(
