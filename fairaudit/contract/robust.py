@@ -8,6 +8,9 @@ FENCE = 100  # times the distance between the 5th and the 95th percentile
 LEAP = 10  # a real tail thins out by degrees: no value is this many times as far out as the last
 FEW, FEW_SHARE = 3, 0.002  # more distinct values than both of these are people, however far out
 
+MANY_VALUES = 20  # a column with fewer distinct ones may be a scale that rightly has a far end
+FEWEST_HEAPED = 3  # rows with one value
+
 
 def is_wild(values: Array) -> Array:
     """True for values so far out, so isolated and so few that they are likelier a fault."""
@@ -31,6 +34,21 @@ def is_wild(values: Array) -> Array:
     leaps = np.flatnonzero(steps[1:] > LEAP * steps[:-1])
     leaps = leaps[len(steps) - 1 - leaps <= max(FEW, FEW_SHARE * len(values))]
     return np.asarray(distance > (steps[leaps[0]] if len(leaps) else np.inf))
+
+
+def heaps(values: Array) -> list[float]:
+    """The values that several rows share far out, where next to nobody else is."""
+    distinct = np.unique(values[:: max(len(values) // 50_000, 1)])
+    if len(distinct) <= MANY_VALUES:
+        return []
+    low, high = np.quantile(distinct, [0.05, 0.95])
+    found: list[float] = []
+    for beyond in (values < 2 * low - high, values > 2 * high - low):
+        outside, counts = np.unique(values[beyond], return_counts=True)
+        shared = counts >= FEWEST_HEAPED
+        if shared.sum() <= FEW:
+            found += outside[shared & (counts > counts[~shared].sum())].tolist()
+    return found
 
 
 def tame(values: Array) -> Array:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from fairaudit.contract import Array, Case
+from fairaudit.contract.robust import heaps
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.checks import copies_scores
 from fairaudit.evidence.distributions import thinned
@@ -15,6 +18,8 @@ from fairaudit.fitting import calibration
 from fairaudit.inputs.people import People, usable
 from fairaudit.inputs.scales import other_unit
 from fairaudit.inputs.settings import Columns
+
+MOST_CODED = 0.1  # of the rows: a larger heap is part of what the score is like
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,11 @@ class Question:
             return Tolerance(value=declared, declared=True)
         # A calibrated score is flat if it tells nothing, so the labels then set the size.
         case, tame = self.population.case, self.population.tame
-        values = thinned(case.score[tame], case.weight[tame])
+        score, weight = case.score[tame], case.weight[tame]
+        coded = np.isin(score, heaps(score))
+        if 0 < coded.mean() < MOST_CODED:  # a possible code must not make a pass easier
+            score, weight = score[~coded], weight[~coded]
+        values = thinned(score, weight)
         if self.direction:
             values = thinned(self.labelled.fair, self.labelled.label_weight)
         return Tolerance(value=case.scale.default_tolerance(values), declared=False)

@@ -117,6 +117,7 @@ class ColumnReader:
         if len(alike := folded[folded.index.duplicated(keep=False)]):
             message = f"In {name!r}, {listed(alike)} differ only in case or marks, and count apart."
             self.data.findings.append(Finding("categories-alike", message))
+        self.data.findings += suspects.coded_categories(name, group.names)
         return group
 
 
@@ -136,7 +137,7 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
             raise InputError(
                 f"Column {name!r} is constant ({np.nanmin(values):g}): there is nothing to compare."
             )
-        findings += suspects.outliers(data, name, values)
+        findings += suspects.outliers(data, name, values) + suspects.heaped(name, values)
     if not used.all():
         findings.append(rows_left_out(len(used), int(used.sum()), case.weighted))
     if lost := int(case.labelled[~used].sum()):
@@ -145,7 +146,10 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
         )
     if case.labelled.any() and settings.scale != "ratio" and np.ptp(case.fair[case.labelled]) != 1:
         name = ", ".join(settings.fair_columns) or labels.FAIR
-        findings += suspects.outliers(data, name, case.fair, among=case.score[used & case.labelled])
+        wild = suspects.outliers(data, name, case.fair, among=case.score[used & case.labelled])
+        findings += (wild + suspects.heaped(name, case.fair)) or suspects.stray_labels(
+            data, case.score, case.fair
+        )
     return findings + roles.repeated_people(data, case, settings.id)
 
 

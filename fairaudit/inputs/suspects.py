@@ -1,8 +1,12 @@
 """Values that are probably no measurements: codes such as −999, and absurd outliers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairaudit.contract import Array, Finding, is_wild
+from fairaudit.contract.robust import FEW, MANY_VALUES, heaps
+from fairaudit.contract.roles import category_order
 from fairaudit.contract.wording import joined
 from fairaudit.errors import counted, tell_privately
 from fairaudit.inputs.table import InputTable
@@ -22,8 +26,10 @@ _SIZES = [
         nines + 0.99,
     )
 ]
-CODES = np.array([*_SIZES, *(-size for size in _SIZES), -1, -9, 9, -32768, 2**31 - 1, -(2**31)])
-MANY_VALUES = 20  # a column with fewer distinct ones may be a scale that rightly includes −1 or 9
+_INTEGER_LIMITS = [end for bits in (15, 31) for end in (-(2**bits), 2**bits - 1)]
+CODES = np.array([*_SIZES, *(-size for size in _SIZES), -1, -9, 9, *_INTEGER_LIMITS])
+STRAY = 5  # times the next largest gap, which even very heavy tails seldom reach
+FEWEST_LABELS = 20  # to show what gaps are like
 
 
 def _codes_in(values: Array) -> list[float]:
@@ -66,6 +72,50 @@ def measurements(table: InputTable, column: str) -> tuple[Array, list[float]]:
     )
     table.findings.append(Finding("missing-codes", message))
     return np.where(coded, np.nan, values), codes
+
+
+def heaped(column: str, values: Array) -> list[Finding]:
+    """Shared values far out that are no known code, such as 0 for "absent". They may be real."""
+    if not (found := heaps(values[np.isfinite(values)])):
+        return []
+    spelt, rows = [f"{value:.12g}" for value in found], np.isin(values, found).sum()
+    message = (
+        f"Column {column!r} has {joined(spelt)} in {counted(rows, 'row')}, far from its other "
+        f"values. It was taken as real. If it means missing, give --missing {spelt[0]}."
+    )
+    return [Finding("possible-codes", message)]
+
+
+def coded_categories(column: str, names: Sequence[str]) -> list[Finding]:
+    numbers = np.array([category_order(name)[0] for name in names])
+    among_words = numbers[np.isin(numbers, CODES)].tolist()
+    if not (codes := among_words if np.isinf(numbers).any() else _codes_in(numbers)):
+        return []
+    message = (
+        f"In {column!r}, {codes[0]:.12g} looks like a code, but counts as a category. If it means "
+        f"unknown, give --missing {codes[0]:.12g}."
+    )
+    return [Finding("possible-codes", message)]
+
+
+def stray_labels(table: InputTable, score: Array, fair: Array) -> list[Finding]:
+    """A slip such as 5.5 for 55 is no outlier among the values, but its gap can hide a bias."""
+    rows = np.flatnonzero(np.isfinite(score) & np.isfinite(fair))
+    if len(rows) < FEWEST_LABELS:
+        return []
+    gaps = score[rows] - fair[rows]
+    apart = np.abs(gaps - np.median(gaps))
+    order = np.argsort(-apart)
+    leaps = np.flatnonzero(apart[order[:FEW]] > STRAY * apart[order[1 : FEW + 1]])
+    if not len(leaps) or np.median(apart) < 1e-6 * np.std(score[rows]):  # or most agree exactly
+        return []
+    strays = rows[order[: leaps[-1] + 1]]
+    tell_privately(f"Labels far from their scores: {', '.join(map(table.row, strays))}.")
+    message = (
+        f"For {counted(len(strays), 'label')}, the gap to the score is over {STRAY} times any "
+        "other. That widens the bands, and can hide a bias. The run's output names the rows."
+    )
+    return [Finding("outlier", message)]
 
 
 def outliers(
