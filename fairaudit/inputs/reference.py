@@ -30,7 +30,7 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 
 def _floats(values: ArrayLike, what: str) -> Array:
     try:
-        numbers = np.asarray(values, dtype=float)
+        numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The reference's {what} must be numbers: {error}") from None
     # A grid of fair scores is a sample, but a few long columns are a table.
@@ -163,6 +163,8 @@ def _from_table(table: InputTable, settings: Settings) -> Reference:
 
 def read_reference(settings: Settings) -> Given | None:
     source = settings.reference
+    if isinstance(source, pd.Series):
+        source = reference_table.from_series(source)
     is_tabular = is_path(source) or (is_table(source) and not hasattr(source, "dims"))
     if settings.reference_by and not is_tabular:
         raise InputError("reference_by needs a reference that is a table with those columns.")

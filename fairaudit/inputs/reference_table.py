@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from fairaudit.contract import Array, Finding
 from fairaudit.errors import InputError, listed
@@ -15,6 +16,7 @@ from fairaudit.inputs.table import NO_SEPARATOR, InputTable, normalised
 Meaning = Literal["cumulative", "level", "count", "weight"]
 
 VALUE_COLUMNS = ("fair", "fair_score", "reference", "value", "score")
+SHARES = r"share|proportion|percent(age)?|pct|%|prob(ability)?"
 MEANINGS: dict[Meaning, str] = {
     "cumulative": r"(.* )?(cum\b.*|cumul.*|cum(pct|freq|sum|prob).*|e?cdf|at or below.*)",
     "level": r"(percentile|quantile|centile|pctl|pctile|%ile)s?( rank| level)?|level",
@@ -22,7 +24,7 @@ MEANINGS: dict[Meaning, str] = {
         r"n|#|counts?|freq(uency|\.)?|people|persons|cases|(number|no\.?|"
         r"num|n) ?(of)? \w+|number"
     ),
-    "weight": r"weights?|wt|share|proportion|percent(age)?|pct|%|prob(ability)?|density|mass",
+    "weight": rf"weights?|wt|density|mass|(valid )?({SHARES})",
 }
 HOPED_FOR = (*VALUE_COLUMNS, "quantile", "percentile", "level", "weight", "count", "frequency")
 ROW_NAMES = r"(.* )?(id|index|row( number)?)|unnamed: \d+|"
@@ -41,6 +43,24 @@ class Layout:
 def _meaning(header: str) -> Meaning | None:
     bare = re.sub(r" ?[(\[].*[)\]]$", "", normalised(header))
     return next((kind for kind, words in MEANINGS.items() if re.fullmatch(words, bare)), None)
+
+
+def from_series(series: pd.Series) -> pd.Series | pd.DataFrame:
+    """What `value_counts` and `quantile` return is a table, with half of it in the index."""
+    index = series.index
+    if series.name in ("count", "proportion") and not isinstance(index, pd.RangeIndex):
+        return series.rename_axis("value").reset_index()
+    if index.dtype.kind == "f" and index.is_unique and ((index >= 0) & (index <= 1)).all():
+        return pd.DataFrame({"quantile": index, "value": series.array})
+    return series
+
+
+def _are_levels(name: str, values: Array, beside: Array) -> bool:
+    """Shares add up to everyone. If they do not, and rise with the values, they are levels."""
+    ordered = beside[np.argsort(values)]
+    adds_up = np.isclose(beside.sum(), (1, 100), rtol=0.02).any()
+    rises = len(beside) > 2 and (np.diff(ordered) > 0).all() and ordered[-1] <= 100
+    return bool(re.match(SHARES, normalised(name)) and rises and not adds_up)
 
 
 def _refuse_two_bare_columns(table: InputTable) -> None:
@@ -78,7 +98,10 @@ def _mention_ignored(table: InputTable, values: Array, ignored: list[str]) -> No
             "`cumulative`. To ignore them, name the values with --reference-column."
         )
     message = f"The reference's columns {listed(ignored)} were not used: its rows count alike."
-    table.findings.append(Finding("reference-columns-unused", message, "note"))
+    # Values that never repeat, though they are whole numbers, look like a table's.
+    tabular = (values == values.round()).all() and len(np.unique(values)) == len(values)
+    severity: Literal["warning", "note"] = "warning" if tabular else "note"
+    table.findings.append(Finding("reference-columns-unused", message, severity))
 
 
 def layout_of(table: InputTable, settings: Settings) -> Layout:
@@ -120,6 +143,9 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
     beside = table.numbers(name)
     if (blank := np.isfinite(values) & np.isnan(beside)).any():
         raise table.fault(int(blank.argmax()), name, "is missing, but the row has a value")
+    given = np.isfinite(values)
+    if not settings.reference_weight and _are_levels(name, values[given], beside[given]):
+        meanings[name] = "level"
     kept = np.isfinite(beside if meanings[name] == "level" else values)
     if meanings[name] == "level" and "quantile" not in normalised(name) and (beside > 1).any():
         beside = beside / 100
