@@ -64,6 +64,8 @@ def from_memory(name: str, source: Any, names: Sequence[str], reading: Reading) 
         source = source.to_dataset(name=source.name or names[0])
     if isinstance(source, xr.Dataset):
         source = _grid_rows(source, names)
+    elif isinstance(source, list) and source and all(isinstance(row, dict) for row in source):
+        source = pd.DataFrame(source)
     elif isinstance(source, Mapping):
         try:
             source = pd.DataFrame(source if any(map(np.ndim, source.values())) else [source])

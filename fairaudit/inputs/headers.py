@@ -24,11 +24,12 @@ FOOTER_WORDS = (
     r"(?i)(?:median|mode|avg\.?|m(?:ax|in)(?:imum|\.)?|count|range|variance|"
     r"std\.? ?(?:dev.*|err.*)?"
     r"|st\.? ?dev.*|standard .*|\w+ (?:quartile|percentile)|(?:25|50|75)%|mittelwert|moyenne|media"
-    r"|promedio|anzahl|all rows)(?: ?[:(].*)?"
+    r"|promedio|anzahl|all rows|\w+summe|合計|合计)(?: ?[:(].*)?"
     r"|(?:sources?|notes?|quelle|fuente|generated|exported|printed|prepared|created|copyright)\b.+"
     r"|n ?=.*|[*©†].*|\(?\d+ (?:rows?|records?).*"
 )
 
+SHORT_WORDS = r"n|sd|iqr|all|q[13]|p\d\d"  # and these only in the first column
 Rows = Sequence[Sequence[object]]
 
 
@@ -104,7 +105,11 @@ def _foot(table: InputTable) -> Array:
     for position in range(tail.shape[1]):
         cells, usual = _texts(tail.iloc[:, position]), _texts(body.iloc[:, position])
         words = f"{TOTALS_WORDS}|{FOOTER_WORDS.removeprefix('(?i)')}"
-        captioned = cells.str.fullmatch(words) & ~usual.str.fullmatch(words).any()
+        words += f"|{SHORT_WORDS}" * (position == 0)
+        captioned = cells.str.fullmatch(words)
+        if captioned.any():  # unless people above have such words too, as those of the state SD do
+            above = table.frame.iloc[: max(len(table) - FOOTER_ROWS, 1), position]
+            captioned &= ~_texts(above).str.fullmatch(words).any()
         if position == 0 and len(usual) and usual.str.fullmatch(r"\S*\d\S*").all():
             # Ids and numbers have a digit and no space, so words in their place are a caption.
             worded = cells.index.isin(numbers.looks_numeric(cells).loc[lambda n: ~n].index)

@@ -33,7 +33,7 @@ NOT_READ = {
     **dict.fromkeys([".db", ".sqlite", ".sqlite3", ".duckdb", ".mdb", ".accdb"], "database"),
     **dict.fromkeys([".npy", ".npz"], "NumPy"),
     **dict.fromkeys([".h5", ".hdf5"], "HDF5"),
-    **dict.fromkeys([".tar", ".tgz", ".7z", ".rar"], "archive"),
+    **dict.fromkeys([".tar", ".tgz", ".7z", ".rar", ".zst", ".lz4", ".z"], "archive"),
     **{
         f".{name.lower()}": name
         for name in ("PDF", "DOCX", "XML", "HTML", "ORC", "Avro", "Numbers")
@@ -97,7 +97,8 @@ def _read_file(path: Path, names: Sequence[str], reading: Reading, role: str) ->
             f"{path.name} does not fit in memory. Use a folder of Parquet files."
         ) from None
     except UNREADABLE as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
+        doubt = " Is it in the format that its suffix names?" * (path.suffix.lower() in READERS)
+        raise InputError(f"{path} cannot be read: {str(error).rstrip('.')}.{doubt}") from error
     if not len(table):
         raise EmptyError(f"{path.name} {'has no rows' if any(table.headers) else 'is empty'}.")
     return table

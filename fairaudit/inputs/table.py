@@ -40,7 +40,7 @@ def _as_text(cell: object) -> str:
     """Whole numbers lose their ".0", so that the id 2 is the same in a frame and in a file."""
     if isinstance(cell, float | Decimal) and np.isfinite(float(cell)) and cell == int(cell):
         return str(int(cell))
-    return str(cell)
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
 def category(cell: object) -> str:

@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairaudit.contract import Array
-from fairaudit.errors import InputError, listed
+from fairaudit.contract import Array, Finding
+from fairaudit.errors import InputError, counted, listed
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.numbers import PLAIN
 from fairaudit.inputs.settings import Reading
@@ -30,6 +30,7 @@ SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BATCH_CELLS = 250_000  # held as Python strings at once
 ROW_LIKE = 0.5  # of a full row's separators: trailing blank cells may have been left off
+FEW_SHORT = 0.05  # of the rows. More that end early are a writer's habit, and no damage
 FIRST_COLUMNS = 30  # kept even if unnamed, since labels, references and footers may lie there
 
 
@@ -189,4 +190,11 @@ def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
     found = pd.Series(np.concatenate(counts), index).loc[table.frame.index]
     if len(found) and found.max() > max(len(header), found.min()):
         raise body.too_many_cells(found.idxmax())
+    short = found.index[found < len(header)]
+    if 0 < len(short) <= FEW_SHORT * len(found):
+        message = (
+            f"{path.name} has fewer cells than the header in {counted(len(short), 'row')}, first "
+            f"in row {short[0]}. If a cell was lost, those after it are in the wrong columns."
+        )
+        table.findings.append(Finding("rows-short", message))
     return table

@@ -327,7 +327,7 @@ def test_a_sign_in_a_columns_name_is_no_comparison():
     assert found[0].summary["methods"] == found[1].summary["methods"]
 
 
-@pytest.mark.parametrize("name", ["a.sav", "a.json.gz", "a.odd"])
+@pytest.mark.parametrize("name", ["a.sav", "a.json.gz", "a.csv.zst", "a.odd"])
 def test_a_format_that_is_not_read_is_named_as_such(name):
     Path(name).write_bytes(b"\xff\x00\xfe")
     with pytest.raises(InputError, match="format that fairaudit does not read"):
@@ -362,3 +362,71 @@ def test_full_width_digits_and_a_row_of_dashes_read_as_in_a_clean_file():
     Path("a.csv").write_text("\n".join(["id,risk,age", ",-,-", "0,３.５,２０", *rows]))
     result = measured("a.csv", attributes="age", fair=None)
     assert (result.summary["rows"]["read"], result.estimates.values[0, 0]) == (20, 3.5)
+
+
+@pytest.mark.parametrize("code", [0, 255, -8])
+def test_an_unlisted_code_is_flagged_and_does_not_widen_the_tolerance(code):
+    table = TABLE.assign(risk=TABLE["risk"] / 2 + 50)
+    table.loc[200:209, "risk"] = code
+    result, clean = measured(table), measured(table, missing=[code])
+    assert f"--missing {code}" in str(result.summary["findings"])
+    assert result.summary["tolerance"] == clean.summary["tolerance"]
+    assert "possible-codes" not in codes(clean)
+
+
+def test_a_code_among_categories_is_flagged():
+    for names, flagged in (([1, 2, -999], True), (["F", "M", "99"], True), ([7, 8, 9], False)):
+        result = measured(TABLE.assign(sex=np.resize(names, 300)), groups="sex")
+        assert ("possible-codes" in codes(result)) == flagged
+
+
+def test_a_label_with_a_slipped_point_is_flagged():
+    table = people(300, 150, slope=0, noise=1)
+    assert "outlier" not in codes(measured(table))
+    table.loc[3, "fair"] /= 10
+    assert "outlier" in codes(measured(table))
+
+
+def test_scores_saved_in_single_precision_or_filled_into_gaps_are_copies():
+    copied = measured(TABLE.assign(fair=TABLE["risk"].astype("float32")))
+    assert (copied.summary["verdict"], "labels-copy-scores" in codes(copied)) == (
+        "inconclusive",
+        True,
+    )
+    filled = measured(TABLE.assign(fair=TABLE["fair"].fillna(TABLE["risk"])))
+    assert "labels-partly-copied" in codes(filled)
+    close = people(2000, 2000, slope=0, noise=0.7).round()
+    assert "labels-partly-copied" not in codes(measured(close))
+
+
+def test_a_row_that_lost_a_cell_is_named_and_rows_without_trailing_blanks_are_not():
+    lines = CSV.splitlines()
+    assert "rows-short" not in codes(audit_of("\n".join(line.rstrip(",") for line in lines)))
+    lines[200] = lines[200].rsplit(",", 2)[0]
+    assert "first in row 201" in str(audit_of("\n".join(lines)).summary["findings"])
+
+
+def test_a_short_caption_is_a_footer_unless_people_have_it_too():
+    by_region = TABLE[["region", *TABLE.columns.drop("region")]]
+    with pytest.raises(InputError, match="row 302 looks like a totals row"):
+        audit_of(by_region.to_csv(index=False) + "SD,,10.5,14.2,19000,,9.8")
+    assert_clean(audit_of(by_region.assign(region=["ND"] * 250 + ["SD"] * 50).to_csv(index=False)))
+
+
+def test_a_reference_in_a_series_index_or_under_a_shares_name_is_read_as_the_table_it_is(rng):
+    sample, levels = pd.Series(rng.normal(50, 10, 5000).round()), np.arange(1, 100) / 100
+    for reference in (
+        sample.value_counts(),
+        sample.value_counts(normalize=True),
+        sample.quantile(levels),
+        pd.DataFrame({"pct": [1, 10, 50, 90, 99], "score": [27, 37, 50, 63, 73]}),
+        np.ma.masked_equal([*sample, *[0] * 1000], 0),
+    ):
+        found = measured(TABLE, reference=reference).tree["reference"]
+        assert float((found["value"] * found["weight"]).sum()) == pytest.approx(50, abs=0.3)
+
+
+def test_rows_may_be_a_list_of_dicts_and_categories_bytes():
+    records = TABLE.assign(sex=TABLE["sex"].str.encode("utf-8")).to_dict("records")
+    windows = measured(records, groups="sex").windows
+    assert list(windows.query("kind == 'group'")["where"]) == ["F", "M"]
