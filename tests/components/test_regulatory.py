@@ -52,6 +52,22 @@ def test_a_low_score_can_be_favourable_and_those_who_declined_are_no_comparator(
     assert all(text in page for text in ("A &amp; B", "Distribution date", "0.500", "median"))
 
 
+def test_an_answer_with_a_not_in_it_is_still_an_answer():
+    answers = [
+        *("No, I do not have a disability", "I do not identify as a veteran", "Not self-employed"),
+        *("Not Hispanic or Latino", "Definitely Declining", "Refuse collection", "Unmarried"),
+    ]
+    silences = [
+        *("Declined", "I decline to self-identify", "Refused", "Prefer not to say", "Undisclosed"),
+        *("I do not want to answer", "I don't wish to answer", "Did not disclose", "Don't know"),
+        *("Not specified", "Other/Unknown", "Chose not to disclose", "No response", "Not known"),
+    ]
+    table = pd.DataFrame({"status": np.repeat(answers + silences, 20), "hired": [0, 1] * 210})
+    result = fairaudit.audit(table, score="hired", groups="status")
+    assert set(metric(result, "selection_rate", "status").index) == set(answers)
+    assert "'Undisclosed'" in str(result.summary["findings"])
+
+
 def test_adjusted_gaps_are_those_of_least_squares():
     table = people().eval("risk = risk - 3 * (sex == 'F')")
     result = measured(table, attributes=[], groups="sex", controls=["truth", "region"], fair=None)

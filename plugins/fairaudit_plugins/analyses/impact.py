@@ -25,18 +25,24 @@ from fairaudit.contract import (
     status_within,
     worst_status,
 )
-from fairaudit.contract.wording import number
+from fairaudit.contract.wording import joined, number
 from fairaudit_plugins.analyses import ImpactOptions, impact_report
 from fairaudit_plugins.analyses.impact_report import Measured, Rule
 from fairaudit_plugins.analyses.inference import weighted_median
 from fairaudit_plugins.analyses.rates import Rates
 
 # Those who gave no answer are counted apart, and are never the comparator.
-NO_ANSWER = (
-    r"(?i).*(declin|prefer(s|red)? not|rather not|refus|not (to )?(say|disclos|stated|"
-    r"specif|provid|report|answer|"
-    r"identif|known|given|self)|un(known|disclosed|specified|reported)|no (answer|response)|"
-    r"(did|do|does|choose|chose) not|don.t (wish|want|know)|withheld).*|missing|n/a"
+# "I do not have a disability" and "not self-employed" are answers.
+_TELL = r"(say|answer|respond|disclose|state|specify|provide|report|(self.?)?identify)"
+_TOLD = r"(known|given|stated|provided|disclosed|specified|reported|answered|(self.?)?identified)"
+NO_ANSWER = "(?i)" + "|".join(
+    (
+        rf"(.* )?(declined?|declines|refused?|refuses)(( to)? {_TELL}.*)?",
+        r"(.* )?(prefer(s|red)?|rather|cho(o)?se|choose?s) not\b.*",
+        rf"(.* )?(not|don.t) ((wish|want|care) to {_TELL}.*|(to )?{_TELL}|know)",
+        rf"(.*\W)?(not |un){_TOLD}(\W.*)?",
+        r"no (answer|response)|withheld|missing|n/a",
+    )
 )
 MOST_LISTED = 500  # categories of one table; only an intersection can have more
 MOST_COMPARATORS = 50
@@ -44,6 +50,16 @@ MOST_COMPARATORS = 50
 
 def _answered(group: Categorical) -> Categorical:
     return group.recoded(tuple(name for name in group.names if not re.fullmatch(NO_ANSWER, name)))
+
+
+def _unanswered(case: Case) -> Iterator[Finding]:
+    for column, group in case.groups.items():
+        if names := [repr(name) for name in group.names if re.fullmatch(NO_ANSWER, name)]:
+            message = (
+                f"For the impact ratios, {joined(names)} in {column!r} was taken as no answer. "
+                "Those people are counted apart."
+            )
+            yield Finding("categories-unanswered", message, "note")
 
 
 def _crossed(first: Categorical, second: Categorical) -> tuple[Categorical, list[tuple[str, ...]]]:
@@ -172,7 +188,7 @@ class Impact:
             options=self.options,
         )
         pairs = sum((np.count_nonzero(table.rows) - 1) * len(table.comparators) for table in tables)
-        statuses, findings = {}, []
+        statuses, findings = {}, list(_unanswered(case))
         for kind, stage, favoured in _favoured(audited, rule):
             each = []
             for table in tables:
