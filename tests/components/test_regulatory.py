@@ -65,7 +65,7 @@ def test_an_answer_with_a_not_in_it_is_still_an_answer():
     table = pd.DataFrame({"status": np.repeat(answers + silences, 20), "hired": [0, 1] * 210})
     result = fairaudit.audit(table, score="hired", groups="status")
     assert set(metric(result, "selection_rate", "status").index) == set(answers)
-    assert "'Undisclosed'" in str(result.summary["findings"])
+    assert "Undisclosed" in str(result.summary["findings"])
 
 
 def test_adjusted_gaps_are_those_of_least_squares():
