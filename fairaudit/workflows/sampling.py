@@ -35,7 +35,9 @@ class _Sampler:
         usable = np.isfinite([measurements(table, name)[0] for name in needed]).all(axis=0)
         if settings.weight:
             usable &= table.numbers(settings.weight) > 0
-        drawn = np.random.default_rng([settings.seed, number]).random(len(table)) < self.share
+        # A stream of its own: [0, 0] is that of the seed 0, from which a simulated column may come.
+        stream = np.random.SeedSequence(settings.seed, spawn_key=(number,))
+        drawn = np.random.default_rng(stream).random(len(table)) < self.share
         kept = drawn.copy()
         for name in set(settings.fair_columns) & set(self.names):
             kept |= np.isfinite(table.numbers(name))

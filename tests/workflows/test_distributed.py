@@ -17,7 +17,7 @@ import fairaudit
 from fairaudit.contract import BaselineSpec
 from fairaudit.inputs.settings import Computing
 from fairaudit.workflows.workers import mapper
-from support import FLAGS, people, read_json
+from support import FLAGS, measured, people, read_json
 
 DASK = Path(sys.executable).with_name("dask")
 STUDY = """
@@ -150,3 +150,10 @@ def test_a_piece_that_keeps_killing_workers_fails_alone():
         done = list(run(work, [1, 2], lambda number, why: why))
     assert done[0] == 1
     assert "kept killing" in done[1]
+
+
+def test_the_sample_does_not_follow_a_column_that_was_simulated_from_the_same_seed():
+    Path("parts").mkdir()
+    people(4000, 0, seed=0).to_parquet("parts/all.parquet")
+    ages = measured("parts", sample_rows=1000, seed=0).tree["case/attributes"].sel(attribute="age")
+    assert float(ages.mean()) == pytest.approx(45, abs=1.5)
