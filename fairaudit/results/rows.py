@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from fairaudit.contract import Array, Breakdown, Case, WeightedSample
-from fairaudit.fitting.outcome import UNCORRECTED, Outcome
+from fairaudit.correction.correction import corrected_case, described, works_row_by_row
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
 from fairaudit.inputs.breakdown import of_people
 from fairaudit.inputs.people import People
 
@@ -39,15 +40,21 @@ def _case_node(people: People) -> xr.Dataset:
     return dataset
 
 
-def row_nodes(
-    people: People, order: Array, outcome: Outcome | None, out_of_range: Array
-) -> dict[str, xr.Dataset]:
+def row_nodes(people: People, order: Array, outcome: Outcome | None) -> dict[str, xr.Dataset]:
     """In input order, with NaN in the rows left out. `order` lists the rows of `outcome`."""
     case, fitted = people.case, {} if outcome is None else outcome.estimates
     methods = np.array(list(fitted) or [UNCORRECTED], dtype=object)
     estimates = np.full((len(methods), len(case)), np.nan)
     for values, name in zip(estimates, methods, strict=True):
         values[order] = fitted[name] if fitted else case.score[order]
+    out_of_range = np.zeros(len(case), dtype=bool)
+    if outcome is not None:
+        correction, corrected = outcome.correction, estimates[list(fitted).index(CORRECTED)]
+        columns = described(correction).columns
+        _, lacking, out_of_range = columns.rows(columns.given(case))
+        # A row of weight zero can be corrected, as can one without an attribute that is not read.
+        if (others := np.isnan(corrected) & ~lacking).any() and works_row_by_row(correction):
+            corrected[others] = corrected_case(correction, case.take(others))["corrected"]
     variables = {
         "estimate": (("method", "record"), estimates),
         "out_of_range": ("record", out_of_range.astype(np.int8)),

@@ -8,8 +8,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fairaudit.correction.correction import Correction, amended, described
 from fairaudit.correction.model import prefixed
 from fairaudit.correction.schema import Schema
@@ -104,14 +102,12 @@ def audit_people(
     given = audited(question, outcome, settings, tolerance.value, every_row)
     done = run_analyses(job.analyses, given, settings.seed)
     evidence = assess(people, question, outcome, done, settings, tolerance)
-    state, outside = {}, np.zeros(len(people.case), dtype=bool)
-    correction = earlier = None
+    state, correction, earlier = {}, None, None
     if outcome is not None:
         correction = amended(
             outcome.correction, recommended=evidence.summary.correction.recommended
         )
-        columns, earlier = described(correction).columns, inherited.correction
-        outside = columns.rows(columns.given(people.case))[2]
+        earlier = inherited.correction
         state = correction._state | (prefixed(EARLIER, earlier._state) if earlier else {})
     provenance = Provenance(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -139,5 +135,5 @@ def audit_people(
         breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
         sections=done.sections,
     )
-    nodes = row_nodes(people, question.order, outcome, outside) | evidence.nodes
+    nodes = row_nodes(people, question.order, outcome) | evidence.nodes
     return Record.of(evidence.summary, provenance, context, nodes, state)

@@ -135,3 +135,12 @@ def test_calibrated_points_go_through_plans_folders_reviews_and_reruns(cli):
     assert "Since a: no change found" in said[1].out, said
     done = cli("verify history --rerun")
     assert done.code == 0, done.out
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_a_row_that_is_left_out_gets_the_corrected_score_that_apply_gives_it(blind):
+    table = people().assign(weight=np.arange(600) % 4)
+    table.loc[::7, "age"] = np.nan
+    result = corrected(table, weight="weight", blind=blind)
+    np.testing.assert_allclose(result.corrected.astype(float), result.apply(table).astype(float))
+    assert result.corrected["corrected"].notna().equals(table["age"].notna() | blind)
