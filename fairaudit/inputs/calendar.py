@@ -19,8 +19,11 @@ YEARS = range(1800, 2200)  # any other number is a name
 FORMS = {
     "%Y": 12,
     **dict.fromkeys(["%Y-%m", "%m-%Y", "%Y%m", "%Y-%b", "%b-%Y", "%Y-%B", "%B-%Y"], 1),
-    **dict.fromkeys(["%Y-%m-%d", "%Y%m%d"], 0),
+    **dict.fromkeys(["%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"], 0),
 }
+TIME_OF_DAY = r"(?<=\d\d),?[T ]\d\d?:\d\d.*"
+YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})$"
+DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
 
 
 class Span(NamedTuple):
@@ -30,7 +33,7 @@ class Span(NamedTuple):
 
 def span_of(name: str) -> Span | None:
     """What 2026, 2026-Q4, H1 2026, 2026-W07, 2026-03, Mar 2026 or 2026-03-31 stands for."""
-    text = re.sub(r"[ _./]+", "-", name.strip().upper())
+    text = re.sub(r"[ _./,]+", "-", name.strip().upper())
     part = re.fullmatch(r"(?P<y>\d{4})-?(?P<k>[QHWM])(?P<n>\d\d?)", text)
     part = part or re.fullmatch(r"(?P<k>[QHWM])(?P<n>\d\d?)-(?P<y>\d{4})", text)
     found = None
@@ -67,7 +70,7 @@ def is_before(period: str, other: str) -> bool:
 
 def period_name(text: str, every: Every) -> str | None:
     """The month, quarter or year that holds a date, or None if the text does not tell."""
-    span = span_of(re.sub(r"(?<=\d\d)[T ]\d\d?:\d\d.*", "", text))
+    span = span_of(text)
     if span is None or span.months > MONTHS[every]:
         return None
     year, month = span.start.year, span.start.month
@@ -77,13 +80,20 @@ def period_name(text: str, every: Every) -> str | None:
 
 
 def periods_of(table: InputTable, column: str, every: Every) -> Array:
-    """Each row's period. Day-first and month-first dates are refused, since they look alike."""
+    """Each row's period. Dates with the year last are read if only one order fits them all."""
     cells = table.cells(column)
     is_time = pd.api.types.is_datetime64_any_dtype(cells)
     texts = cells.dt.strftime("%Y-%m-%d").fillna("") if is_time else table.keys(column)
-    codes, spellings = pd.factorize(texts.str.replace(r"[T ]\d\d?:\d\d.*", "", regex=True))
-    names = np.array([period_name(text, every) or "" for text in spellings], dtype=object)[codes]
-    if (names == "").any():
-        reason = f"does not tell a {every}. Write dates with the year first, as 2026-03-31"
-        raise table.fault(int((names == "").argmax()), column, reason)
-    return np.asarray(names)
+    codes, spellings = pd.factorize(texts.str.replace(TIME_OF_DAY, "", regex=True))
+    readings = [
+        np.array([period_name(re.sub(YEAR_LAST, order, text), every) or "" for text in spellings])
+        for order in (DAY_FIRST, MONTH_FIRST)
+    ]
+    names, others = sorted((one[codes] for one in readings), key=lambda one: np.sum(one == ""))
+    if (unread := names == "").any():
+        reason = f"does not tell a {every}. Write every row's date, as 2026-03-31"
+        raise table.fault(int(unread.argmax()), column, reason)
+    if (others != "").all() and (unsure := names != others).any():
+        reason = "may have the day or the month first. Write the year first, as 2026-03-31"
+        raise table.fault(int(unsure.argmax()), column, reason)
+    return np.asarray(names, dtype=object)

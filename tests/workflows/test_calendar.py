@@ -72,7 +72,7 @@ def test_periods_named_as_dates_go_in_calendar_order():
     assert in_order(["2016", "pilot", "2015"]) == ["2015", "pilot", "2016"]
     assert in_order(["Q1 2026", "2025-Q4", "Feb 2025"]) == ["Feb 2025", "2025-Q4", "Q1 2026"]
     assert in_order(["b", "a", "10", "9"]) == ["b", "a", "10", "9"]
-    assert period_name("2026-03-31T23:59:00+09:00", "quarter") == "2026-Q1"
+    assert period_name("31 March 2026", "quarter") == "2026-Q1"
     assert period_name("03/04/2026", "month") is period_name("2026", "month") is None
 
 
@@ -224,3 +224,31 @@ def test_forgetting_and_reviewing_at_once_lose_nothing(history, cli):
     assert [run.wait() for run in runs] == [0, 0]
     assert len(list(RECORDS.iterdir())) == 5
     assert cli("verify history").code == 0
+
+
+def months_of(dates):
+    Path("review.toml").write_text(CONFIG + 'date = "day"\nevery = "month"\n')
+    table = people(60, 0).assign(day=np.resize(dates, 60))
+    return [reviewed.period for reviewed in fairaudit.review("review.toml", data=table)]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ["2026-03-31T23:59:00+09:00", "2026/04/01"],
+        ["31.03.2026", "1.4.2026 08:00"],
+        ["3/31/2026", "04/01/2026"],
+        ["31-Mar-2026", "April 1, 2026"],
+    ],
+)
+def test_dates_are_read_in_any_form_that_leaves_no_doubt(dates):
+    assert months_of(dates) == ["2026-03", "2026-04"]
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"),
+    [(["03/01/2026", "04/01/2026"], "day or the month"), (["31/3/2026", "4/30/2026"], "not tell")],
+)
+def test_dates_whose_order_is_in_doubt_are_refused(dates, cause):
+    with pytest.raises(fairaudit.InputError, match=cause):
+        months_of(dates)
