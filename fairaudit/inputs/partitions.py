@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fairaudit.errors import InputError
-from fairaudit.inputs import headers
+from fairaudit.inputs import headers, limits
 from fairaudit.inputs.columnar import arrow_frame
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Reading
@@ -107,3 +107,16 @@ def pieces_of(folder: Path) -> list[Piece]:
     if not pieces:
         raise InputError(f"{folder} has no rows.")
     return pieces
+
+
+def read_whole(source: str | Path, names: Sequence[str], reading: Reading) -> InputTable:
+    """Those of these columns that it has, of every row at once."""
+    pieces = pieces_of(folder := Path(source))
+    limits.refuse_above(limits.ROWS, sum(p.rows for p in pieces), f"rows in {folder.name}")
+    present = list(filter(pieces[0].read([], reading, names).has, names))
+    parts = []
+    for piece in pieces:
+        table = piece.read(present, reading)
+        frame = pd.DataFrame({name: table.cells(name) for name in present})
+        parts.append(frame.set_axis(frame.index.astype("str") + f" of {table.name}"))
+    return InputTable(folder.name, pd.concat(parts), present, reading, names)

@@ -252,3 +252,15 @@ def test_dates_are_read_in_any_form_that_leaves_no_doubt(dates):
 def test_dates_whose_order_is_in_doubt_are_refused(dates, cause):
     with pytest.raises(fairaudit.InputError, match=cause):
         months_of(dates)
+
+
+def test_a_dated_table_may_be_a_folder_of_parquet_files(cli):
+    table = years()
+    write(table)
+    cli("review review.toml --all")
+    expected = Path("history/metrics.csv").read_bytes()
+    shutil.rmtree("history")
+    table.drop(columns="fair").to_parquet("parts", partition_cols=["day"])
+    write(table, config=DATED.replace("all.csv", "parts"))
+    cli("review review.toml --all")
+    assert Path("history/metrics.csv").read_bytes() == expected

@@ -11,7 +11,7 @@ from fairaudit.contract import Array, Finding
 from fairaudit.errors import InputError, counted, listed
 from fairaudit.inputs import labels, reference, roles
 from fairaudit.inputs.calendar import in_order, periods_of
-from fairaudit.inputs.partitions import is_partitioned
+from fairaudit.inputs.partitions import is_partitioned, read_whole
 from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import EmptyError, is_path, read_table
 from fairaudit.inputs.table import InputTable
@@ -58,13 +58,10 @@ class Source:
     @cached_property
     def data(self) -> InputTable:
         settings = self.settings
-        if is_partitioned(settings.data):
-            raise InputError(
-                "A dated table is one file or frame. Name a folder's parts by {period}."
-            )
         also = [*reference.columns_needed(reference.read_reference(settings)), settings.date or ""]
         names = [*roles.data_columns(settings, self.tables), *settings.fair_columns, *also]
-        return read_table(settings.data, list(filter(None, names)), settings)
+        read = read_whole if is_partitioned(settings.data) else read_table
+        return read(settings.data, list(dict.fromkeys(filter(None, names))), settings)
 
     @cached_property
     def dates(self) -> Array | None:
