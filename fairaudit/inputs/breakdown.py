@@ -40,7 +40,7 @@ class Band:
 
 def _band(text: str) -> Band | None:
     text = re.sub(
-        r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", text.lower()
+        r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", normalised(text)
     )
     text = text.replace("−", "-").replace("≤", "<=").replace("≥", ">=").replace(",", ", ").strip()
     text = re.sub(r"(?<=\d), (?=\d)", ".", text) if text[:1] not in "([" else text
@@ -52,7 +52,7 @@ def _band(text: str) -> Band | None:
     if found := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
         low = past(found[2]) if found[1] == "(" else float(found[2])
         return Band(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
-    if found := re.fullmatch(rf"{NUMBER} *(?:-|–|—|to) *(<|under)? *{NUMBER}", text):
+    if found := re.fullmatch(rf"{NUMBER} *(?:[-‐–—]|to|through) *(<|under)? *{NUMBER}", text):
         return Band(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
     if found := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
         return Band(-np.inf, float(found[1]), 0)
