@@ -12,9 +12,11 @@ from fairaudit.contract import (
     Block,
     Case,
     Categorical,
+    Chart,
     Finding,
     InputError,
     Metric,
+    Series,
     Stage,
     StageName,
     Table,
@@ -28,6 +30,7 @@ from fairaudit_plugins.analyses.regression import Gaps, gaps_of
 
 MOST_CATEGORIES = 50  # of a group; the smaller ones are taken together
 MOST_CELLS = 100_000_000  # rows × columns of one regression, which is held several times over
+MOST_PLOTTED = 12
 OTHERS = "(smaller categories)"
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
 FEWEST_ROWS = 5  # of a category whose gap is judged
@@ -216,6 +219,34 @@ def _tables(view: View, terms: list[Term], extra: dict[str, list[str]]) -> Itera
         )
 
 
+def _amount(metric: Metric, term: Term, case: Case) -> str:
+    def spelt(value: float | None) -> str:
+        gap = (value or 0) * term.reach
+        by_ratio = case.scale.name == "ratio"
+        return case.scale.figure(np.expm1(gap), True) if by_ratio else number(gap, signed=True)
+
+    return with_interval(metric, spelt)
+
+
+def _chart(gaps: Gaps, terms: list[Term], case: Case, guides: list[float]) -> Chart:
+    shown = sorted(np.argsort([-term.rows for term in terms], kind="stable")[:MOST_PLOTTED])
+    names = [terms[at].title.replace("per unit", "low to high") for at in shown]
+    reach = np.array([terms[at].reach for at in shown])
+
+    def series(name: str, estimates: list[Estimate]) -> Series:
+        numbers = (
+            reach * np.array([[estimates[at].value, *estimates[at].interval()] for at in shown]).T
+        )
+        return Series(name, names, *numbers.tolist())
+
+    drawn = [series("raw", gaps.raw), series("among people alike", gaps.adjusted)]
+    caption = "Gaps in the score, with 95% intervals." + " Dashes mark the limit." * bool(guides)
+    unit = "logarithm" if case.scale.name == "ratio" else case.scale.unit or "score"
+    return Chart(
+        "adjusted-gap", caption, "Gap", f"gap ({unit})", drawn[: 1 + bool(case.controls)], guides
+    )
+
+
 def _headline(
     term: Term,
     raw: Estimate,
@@ -224,24 +255,17 @@ def _headline(
     limit: float | None,
     status: str | None,
 ) -> str:
-    def amount(value: float | None) -> str:
-        gap = (value or 0) * term.reach
-        return (
-            case.scale.figure(np.expm1(gap), True)
-            if case.scale.name == "ratio"
-            else number(gap, 4, True)
-        )
-
     who = (
         f"For {term.along} {term.where} against {term.against}"
         if term.against
         else f"From low to high {term.along}"
     )
-    gap = with_interval(adjusted.metric(""), amount)
+    gap = _amount(adjusted.metric(""), term, case)
     text = f"{who}, the gap in the score is {gap}."
     if case.controls:
         text = (
-            f"{who}, the gap in the score is {amount(raw.value)}, and {gap} among people alike "
+            f"{who}, the gap in the score is {_amount(Metric('', raw.value), term, case)}, "
+            f"and {gap} among people alike "
             f"in {joined(list(case.controls))}."
         )
     endings = {
@@ -308,6 +332,7 @@ class AdjustedGap:
             "percentiles. " + "Gaps are in logarithms, so 0.05 is about 5%. " * by_ratio
         )
         blocks: list[Block] = [Text(method + STATUS_RULE), *[Text(CAUTION)] * bool(case.controls)]
+        blocks.append(_chart(ours, terms, case, [] if limit is None else list(ends)))
         blocks += [
             table
             for view in views
@@ -323,11 +348,15 @@ class AdjustedGap:
             f"value for an "
             f"attribute or a control, or with no logarithm."
         )
+        headline = _headline(
+            terms[shown], ours.raw[shown], ours.adjusted[shown], case, limit, status
+        )
+        for view in (view for view in views if view.suffix == "_given_label"):
+            gap = _amount(view.gaps.adjusted[shown].metric(""), terms[shown], case)
+            headline += f" Among people with the same label, the gap is {gap}."
         return Analysed(
             title="Adjusted gaps",
-            headline=_headline(
-                terms[shown], ours.raw[shown], ours.adjusted[shown], case, limit, status
-            ),
+            headline=headline,
             status=status,
             metrics=metrics + sizes,
             findings=[Finding("rows-not-adjusted", lost)] * (not whole.all()),
