@@ -138,10 +138,10 @@ def headline(tables: list[Measured], rule: Rule, status: Status | None) -> str:
     if status == "pass" and (small := sum(metric.status != "pass" for metric, _ in ratios)):
         apart = counted(small, "small category", "small categories")
         ending = f"Apart from {apart} that cannot be judged, no ratio is below {least}."
-    sentence = (
-        f"For {lowest.along} {lowest.where}, the {rule.kind} rate is "
-        f"{with_interval(lowest, _ratio)} of the highest."
-    )
+    table = next(table for table in tables if table.title == lowest.along)
+    parts = table.parts[table.cut.names.index(lowest.where)]
+    who = " and ".join(map(" ".join, zip(table.columns, parts, strict=True)))
+    sentence = f"For {who}, the {rule.kind} rate is {with_interval(lowest, _ratio)} of the highest."
     return " ".join(
         [sentence, ending, *["Rates are for high scores."] * (not rule.favourable_known)]
     )

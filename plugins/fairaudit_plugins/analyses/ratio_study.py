@@ -34,6 +34,12 @@ from fairaudit_plugins.analyses.inference import (
 )
 
 NAMES = {"median_ratio": "Median ratio", "cod": "COD", "prd": "PRD", "prb": "PRB"}
+IN_WORDS = {
+    "median_ratio": "the level",
+    "cod": "the scatter (COD)",
+    "prd": "the balance of cheap and dear (PRD)",
+    "prb": "the trend with value (PRB)",
+}
 DECIMALS = {"median_ratio": 3, "cod": 2, "prd": 3, "prb": 3}
 FEWEST_SALES = 10  # in a category that gets measures of its own
 PLOTTED_SLICES, SALES_PER_SLICE = 15, 30
@@ -234,26 +240,29 @@ class RatioStudy:
         )
         broken = list(
             dict.fromkeys(
-                NAMES[m.metric] + (f" by {m.along}" if m.along else "") for m in failing_parts
+                IN_WORDS[m.metric] + (f" by {m.along}" if m.along else "") for m in failing_parts
             )
         )
-        overall = [name for name in broken if name in NAMES.values()]
+        overall = [name for name in broken if name in IN_WORDS.values()]
         ending = {
             "fail": f"Surely outside the acceptable range: {joined(overall or broken)}.",
             "pass": (
-                "All four are within the acceptable ranges, and no part of the sales "
+                "All four measures are within the acceptable ranges, and no part of the sales "
                 "is surely outside."
             ),
         }.get(
             str(status),
-            "The sales are too few to tell whether all four are within the acceptable ranges.",
+            "The sales are too few to tell whether all four measures are within the "
+            "acceptable ranges.",
         )
-        figures = [
-            f"{NAMES[m.metric]} {_spelt(Metric(m.metric, m.value))}" for m in whole["before"]
-        ]
+        level, scatter = (_spelt(Metric(m.metric, m.value)) for m in whole["before"][:2])
+        figures = (
+            f"Over {counted(len(sold), 'sale')}, the typical estimate is {level} of its price, and "
+            f"estimates stray from that level by {scatter}% on average."
+        )
         return Analysed(
             title="Ratio study",
-            headline=f"{joined(figures)}, over {counted(len(sold), 'sale')}. {ending}",
+            headline=f"{figures} {ending}",
             status=status,
             metrics=metrics,
             findings=[*findings, *self._worsened(whole)],
