@@ -35,6 +35,7 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
     opening = f"{summary.verdict.upper()}: {sentences.headline(summary)}"
     terminal.say(opening, terminal.STYLES[summary.verdict])
     said = [sentences.largest(summary), *sentences.affected(summary), sentences.average(summary)]
+    said += [sentences.certainty(summary)] * (summary.basis not in (None, "labels"))
     for sentence in filter(None, said):
         terminal.say(f"- {sentence}")
     terminal.say(

@@ -226,12 +226,16 @@ class Bias:
         windows = self.population.titled()[title]
         windows = windows[self.examined[windows]]
         lower, upper = self.lower[windows], self.upper[windows]
-        banded = not np.isnan(lower).all()
+        banded, reach = not np.isnan(lower).all(), np.fmax(-lower, upper)
+        hidden = banded and reach[np.nanargmax(np.fmax(lower, -upper))] <= tolerance < np.nanmax(
+            reach
+        )
         return Judged(
             verdict=self.verdict(tolerance, title),
             highest=self.window(windows[np.nanargmax(lower)]) if banded else None,
             lowest=self.window(windows[np.nanargmin(upper)]) if banded else None,
-            reach=np.nanmax(np.abs([lower, upper])) if banded else None,
+            unsettled=self.window(windows[np.nanargmax(reach)]) if hidden else None,
+            reach=np.nanmax(reach) if banded else None,
             contrast=self.contrasts.get(title),
             windows=len(windows),
             unjudged_windows=int(np.isnan(lower).sum()),

@@ -224,7 +224,8 @@ def evidence_findings(
         yield from _of_labels(population, labelled, score)
     elif bias is None:
         message = (
-            "Without labels the bias cannot be assessed. `fairaudit plan` chooses whom to label."
+            "Without labels the bias cannot be assessed. The command fairaudit plan chooses "
+            "whom to label."
         )
         yield Finding("no-labels", message)
     if bias is not None:

@@ -80,11 +80,15 @@ class Affected(Frozen):
 
 
 class Judged(Frozen):
-    """`highest` and `lowest` are the windows most surely so, and `reach` is the band's farthest."""
+    """`highest` and `lowest` are the windows most surely so, and `reach` is the band's farthest.
+
+    If the clearer of those two is within the tolerance, `unsettled` is a window that may not be.
+    """
 
     verdict: Verdict = "not-assessed"
     highest: Window | None = None
     lowest: Window | None = None
+    unsettled: Window | None = None
     reach: Maybe = None
     contrast: Contrast | None = None
     windows: int = 0
@@ -97,6 +101,11 @@ class Judged(Frozen):
         if high is None or low is None or low.upper is None or high.lower is None:
             return high or low
         return high if high.lower >= -low.upper else low
+
+    @property
+    def deciding(self) -> Window | None:
+        """The window whose band best explains the verdict."""
+        return self.unsettled or self.clearest
 
 
 class Along(Judged):

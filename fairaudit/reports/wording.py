@@ -1,6 +1,7 @@
 """Intervals and options in words, shared by the reports and the terminal."""
 
 from collections.abc import Mapping
+from math import floor, log10
 
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import ABSENT, is_absent, number
@@ -22,6 +23,8 @@ def with_band(scale: Scale, entry: Interval | Window | None) -> str:
     if entry is None:
         return ABSENT
     value = entry.bias if isinstance(entry, Window) else entry.value
+    if value and entry.lower is not None and entry.upper is not None and entry.lower < entry.upper:
+        value = round(value, 2 - floor(log10(entry.upper - entry.lower)))  # finer digits are noise
     return f"{scale.figure(value, True)} ({band(scale, entry.lower, entry.upper)})"
 
 

@@ -50,7 +50,7 @@ def _bias_rows(summary: Summary) -> Iterator[Row]:
         if whole.offset:
             yield _row("bias", "offset", whole.offset, stage=stage)
         for name, along in summary.families():
-            if (judged := along if stage == "before" else along.after) and (at := judged.clearest):
+            if (judged := along if stage == "before" else along.after) and (at := judged.deciding):
                 band = Interval(value=at.bias, lower=at.lower, upper=at.upper)
                 where, status = place(at.where), judged.verdict
                 yield _row(

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairaudit.reports.audit import sentences
+from fairaudit.reports.audit.first_screen import verdict_table
 from support import corrected, measured, people
 
 
@@ -52,6 +53,11 @@ def test_the_sentences_agree_with_the_summary(labels, slope, shift, tolerance, f
         assert f"too {direction}" in sentence
         assert ("harms" in sentence) == (favourable not in (None, direction))
         assert ("favours" in sentence) == (favourable == direction)
+    for _, said, _, grounds in verdict_table(summary).rows if labels else ():
+        if ends := re.search(r"\((\S+) to (\S+)\)", grounds.replace("−", "-")):
+            lower, upper = map(float, ends.groups())  # which are rounded, hence the margin
+            assert max(lower, -upper) > 0.99 * tolerance or said != "fail"
+            assert max(-lower, upper) > 0.99 * tolerance or said == "pass"
     if average := sentences.average(summary):
         assert ("above" in average) == (summary.offset.lower > 0)
     assert ("would probably settle" in sentences.next_step(summary)) == bool(summary.labels_needed)
@@ -66,6 +72,16 @@ def test_everyone_affected_is_named_with_their_actual_gap(rng):
     assert all(f"Those with region {name} (" in screen for name in biases)
     assert screen.count("against their own fair scores") == 5
     assert not any(finding["code"] in screen for finding in result.summary["findings"])
+
+
+def test_a_verdict_is_shown_beside_the_window_that_decides_it():
+    table = people(2000, 2000, slope=0).assign(sex=np.resize(["F"] * 24 + ["M"] * 24 + ["X"], 2000))
+    table["risk"] += 0.5 * (table["sex"] == "F")
+    table.loc[table["sex"] == "X", "risk"] = table["truth"] + np.resize([4, -4], 2000)
+    summary = measured(table, attributes=[], groups="sex", tolerance=0.8)._record.summary
+    assert summary.groups["sex"].clearest.where != {"sex": "X"}
+    assert verdict_table(summary).rows[0][1:3] == ["inconclusive", "sex X"]
+    assert sentences.next_step(summary).startswith("Every row has a label")
 
 
 def test_a_recommendation_says_what_it_leaves_and_needs(audited):
@@ -88,3 +104,7 @@ def test_an_audit_without_labels_leads_with_its_impact_ratios():
     screen = first_screen(measured(table, fair=None, groups="sex"))
     assert screen.index("IMPACT RATIOS: FAIL") < screen.index("could not be assessed")
     assert "get fair scores" not in screen
+
+
+def test_copied_labels_are_to_be_made_again():
+    assert "without sight of the score" in first_screen(measured(people().eval("fair = risk")))

@@ -42,6 +42,11 @@ METHOD = (
     "tolerance, or if an attribute's two ends differ by more than it allows. A pass needs every "
     "band inside it. Everyone's gap, the offset, is {offset}."
 )
+TWO_VIEWS = (
+    "The verdict compares each window's mean score with its mean fair score. Among people with the "
+    "same fair score, the difference can be another, even in its sign. The analysis adjusted-gap "
+    "gives that second view."
+)
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,7 @@ class Panel:
         self.tolerance_lines(axes.axhline)
         own = [one.clearest for one in self.summary.affected if self.stage == "before"]
         own = [w for w in own if list(w.where) == [name]] or list(
-            filter(None, [self.judged.clearest])
+            filter(None, [self.judged.deciding])
         )
         for at, window in enumerate(own):
             if isinstance(ends := window.where[name], tuple) and can_be_shown(self.summary, window):
@@ -208,7 +213,8 @@ def _levels(at: int, summary: Summary, curve: xr.Dataset) -> Figure:
 def _deciding(summary: Summary) -> Table:
     windows = [one.clearest for one in summary.affected]
     failing, scale = len(windows), scale_of(summary)
-    windows += [w for _, along in summary.families() for w in (along.lowest, along.highest) if w]
+    for _, along in summary.families():
+        windows += filter(None, [along.lowest, along.highest, along.unsettled])
     distinct = {in_words(w.where): w for w in windows}
     rows = [
         [
@@ -231,6 +237,7 @@ def section(record: Record) -> Section | None:
         offset=with_band(scale, summary.offset), confidence=percent(summary.confidence)
     )
     blocks: list[Block] = [Text(f"{GAPS[summary.scale.name]} {method}"), _deciding(summary)]
+    blocks += [Text(TWO_VIEWS)] * bool(summary.rows["labelled"])
     for at, family in enumerate(record.numbered("bias")):
         name = " × ".join(family["column"].values)
         along = dict(summary.families())[name]

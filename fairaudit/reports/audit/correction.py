@@ -12,7 +12,7 @@ import xarray as xr
 from fairaudit.contract import Chart, Scale, Series
 from fairaudit.contract.wording import ABSENT, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
+from fairaudit.fitting.outcome import CORRECTED, LABELS_ONLY, UNCORRECTED
 from fairaudit.reports.audit.sentences import bias_left, correction_advice, scale_of
 from fairaudit.reports.charts import figure_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
@@ -38,6 +38,7 @@ DISTANCE = "The distance (W1) is how far scores must move on average to match th
 METHODS = {
     UNCORRECTED: "The score as it is",
     CORRECTED: "The correction that is stored and applied",
+    LABELS_ONLY: "The default method, trained on the labels alone",
     "linear": "A straight-line fit to the labels",
     "quantile-mapping": "Scores moved, rank by rank, onto the reference",
     "sighted": "The correction that sees the attributes",

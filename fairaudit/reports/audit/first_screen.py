@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fairaudit.contract.wording import ABSENT, counted
-from fairaudit.evidence.summary import Summary, Window, in_words
+from fairaudit.evidence.summary import Along, Summary, Window, in_words
 from fairaudit.reports.audit import sentences
 from fairaudit.reports.drawing import BLUE, GREY, ORANGE, bias_axis, category_axis, legend
 from fairaudit.reports.model import Block, Bullets, Figure, Findings, Gallery, Section, Table, Text
@@ -26,13 +26,23 @@ def can_be_shown(summary: Summary, window: Window) -> bool:
     return listed or round(window.share * summary.rows["used"]) >= FEWEST_SHOWN
 
 
+def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
+    """Where the verdict along one column was decided, and by what."""
+    scale, tolerance, at = sentences.scale_of(summary), summary.tolerance.value, along.deciding
+    if at is None or not can_be_shown(summary, at):
+        return ABSENT, ABSENT
+    lower, upper, ends = at.lower or 0, at.upper or 0, along.contrast
+    if along.verdict == "fail" and max(lower, -upper) <= tolerance and ends:
+        place = f"{in_words(ends.low)}, against {in_words(ends.high)}"
+        return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
+    if along.verdict == "inconclusive" and at.upper is not None and max(-lower, upper) <= tolerance:
+        return counted(along.unjudged_windows, "window"), "too few labels"
+    return in_words(at.where), with_band(scale, at)
+
+
 def verdict_table(summary: Summary) -> Table:
-    rows = []
-    for name, along in summary.families():
-        at = along.clearest if along.clearest and can_be_shown(summary, along.clearest) else None
-        place = in_words(at.where) if at else ABSENT
-        rows.append([name, along.verdict, place, with_band(sentences.scale_of(summary), at)])
-    return Table(["Along", "Verdict", "Clearest at", "Bias there (likely range)"], rows)
+    rows = [[name, along.verdict, *_grounds(summary, along)] for name, along in summary.families()]
+    return Table(["Along", "Verdict", "Decided at", "Bias there (likely range)"], rows)
 
 
 def tests_of(summary: Summary) -> list[list[str]]:
@@ -50,7 +60,9 @@ def _pictured(summary: Summary) -> list[Window]:
     windows = [one.clearest for one in summary.affected]
     named = {column for one in summary.affected for column in one.where}
     for name, along in (*summary.attributes.items(), *summary.groups.items()):
-        windows += [] if name in named else filter(None, [along.lowest, along.highest])
+        windows += (
+            [] if name in named else filter(None, [along.lowest, along.highest, along.unsettled])
+        )
     distinct = {in_words(w.where): w for w in windows if can_be_shown(summary, w)}
     return [w for w in distinct.values() if None not in (w.bias, w.lower)][:MOST_PICTURED]
 
@@ -99,14 +111,16 @@ def section(summary: Summary, others: Sequence[Figure] = ()) -> Section:
         blocks += [Text("", "Who is affected."), Bullets(people)]
     if average := sentences.average(summary):
         blocks.append(Text(average, "On average."))
+    sure = sentences.certainty(summary)
+    if warnings := sum(finding.severity == "warning" for finding in summary.findings):
+        sure += (
+            f" Read the {'warning' if warnings == 1 else f'{warnings} warnings'} under Findings."
+        )
+    blocks += [Text(sure, "How sure."), Text(sentences.next_step(summary), "What next.")]
     if tests := tests_of(summary):
         blocks.append(Table(["Other test", "Verdict", "What it found"], tests))
     if summary.verdict != "not-assessed":
         blocks.append(verdict_table(summary))
-    sure = sentences.certainty(summary)
-    if warnings := sum(finding.severity == "warning" for finding in summary.findings):
-        sure += f" Read the {counted(warnings, 'warning')} under Findings."
-    blocks += [Text(sure, "How sure."), Text(sentences.next_step(summary), "What next.")]
     if summary.correction.fitted:
         blocks.append(Text(sentences.correction_advice(summary), "Correction."))
     return Section("summary", "Result", blocks)

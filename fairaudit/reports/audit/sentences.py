@@ -221,8 +221,12 @@ def next_step(summary: Summary) -> str:
         )
     if not summary.rows["labelled"] or summary.offset is None or summary.offset.lower is None:
         return f"To judge the bias, get fair scores for a hundred rows or more. {plan}"
+    if any(finding.code == "labels-copy-scores" for finding in summary.findings):
+        return f"Get labels that are made without sight of the score. {plan}"
     if summary.near_tolerance:
         return "The bias is so near the tolerance that more labels would probably not settle it."
+    if summary.rows["labelled"] == summary.rows["used"]:
+        return "Every row has a label, so only more rows could settle it."
     return (
         "More labels from these rows would probably not settle it: a part of the population is "
         "too small, or the labels are too noisy for this tolerance."
