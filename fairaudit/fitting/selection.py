@@ -12,7 +12,7 @@ ALLOWED_RISE = 0.005  # of L + Ω, above the labels-only fit
 WEIGHT_TRIES = 5  # each a third of the last
 # Smoothing away real merit costs more than keeping some noise, so the raw score wins near ties.
 CLEARLY_BETTER = 0.8  # the estimate's left-out error must be below this share of the score's
-LEAST_SPREAD = 0.9  # without labels, it must have this much of the reference's spread
+LEAST_SPREAD = 0.7  # without labels, its bends alone must have this much of the reference's spread
 CLOSER = 0.5  # and end at this share of the score's distance from the reference
 SURPRISING = 2.5  # standard errors between the two means, beyond which the reference is doubted
 
@@ -22,14 +22,27 @@ def fewest_labels(attributes: int) -> int:
     return 3 + attributes * (attributes + 1) // 2
 
 
+def _trends(attributes: Array) -> Array:
+    """An orthonormal basis of the constant, linear and product terms."""
+    first, second = np.triu_indices(attributes.shape[1], 1)
+    products = attributes[:, first] * attributes[:, second]
+    return np.linalg.qr(np.column_stack([np.ones(len(attributes)), attributes, products]))[0]
+
+
+def could_be_fair(attributes: Array, estimate: Array, reference: WeightedSample) -> bool:
+    """Whether the reference alone could show that the estimate, less a trend, is the fair score.
+
+    Trends in any direction give the right spread, so only what no trend can change is evidence.
+    """
+    basis = _trends(attributes)
+    return bool(np.std(estimate - basis @ (basis.T @ estimate)) >= LEAST_SPREAD * reference.std)
+
+
 def prefers_estimate(attributes: Array, score: Array, estimate: Array, fair: Array) -> bool:
     """Whether the local estimate, given a low-order trend, predicts left-out labels better."""
     if len(fair) < fewest_labels(attributes.shape[1]):
         return False
-    first, second = np.triu_indices(attributes.shape[1], 1)
-    products = attributes[:, first] * attributes[:, second]
-    trend = np.column_stack([np.ones(len(fair)), attributes, products])
-    basis = np.linalg.qr(trend)[0]
+    basis = _trends(attributes)
     leverage = np.minimum((basis**2).sum(axis=1), 0.999)
 
     def left_out_error(start: Array) -> float:

@@ -231,8 +231,10 @@ class TwoStepLearner:
         """Keep the score unless the estimate has the reference's spread and fits it far better."""
         chosen = self._feed(self.recipe.start == "estimate", rows, reference)
         if self.recipe.start == "auto" and reference is not None and self.has_spread:
-            spread = self.estimate[self.distance_rows].std() / self.scaling.unit
-            if spread >= selection.LEAST_SPREAD * transport.standardised(reference, self.feed).std:
+            standard, estimate, _ = self._given(self.feed, self.distance_rows)
+            attributes = np.column_stack([np.empty((len(estimate), 0)), *standard.attributes])
+            wanted = transport.standardised(reference, self.feed)
+            if selection.could_be_fair(attributes, estimate, wanted):
                 raw, smooth = (
                     self._fit_from(replace(self.feed, from_estimate=f), rows, reference)
                     for f in (False, True)

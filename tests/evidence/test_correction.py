@@ -6,6 +6,7 @@ from scipy.stats import wasserstein_distance
 import fairaudit
 from fairaudit.contract import Case, WeightedSample
 from fairaudit.fitting.folds import half_width, reference_without
+from fairaudit.workflows.demo import body_fat
 from support import codes, corrected, mse, people
 
 
@@ -113,3 +114,10 @@ def test_beyond_the_training_rows_a_fresh_estimate_outweighs_the_curves():
     error = correction.predict(shifted, reestimate=True)["corrected"] - shifted["fair"]
     assert error[shifted["x"] < 4].abs().max() < 0.01
     assert (error[shifted["x"] > 4.3] ** 2).mean() < 0.05  # of a wave whose variance is 0.5
+
+
+def test_without_labels_a_score_that_its_attributes_predict_keeps_its_order():
+    table = body_fat()
+    given = {"score": "score", "attributes": ["height_cm", "waist_cm"], "reference": table["fair"]}
+    found = fairaudit.fit(table, **given).predict(table)["corrected"]
+    assert mse(found, table["fair"]) < 0.7 * mse(table["score"], table["fair"])
