@@ -12,6 +12,7 @@ ALLOWED_RISE = 0.005  # of L + Ω, above the labels-only fit
 WEIGHT_TRIES = 5  # each a third of the last
 # Smoothing away real merit costs more than keeping some noise, so the raw score wins near ties.
 CLEARLY_BETTER = 0.8  # the estimate's left-out error must be below this share of the score's
+CHANCE = 2.0  # over √labels: about the standard error of that share's logarithm
 LEAST_SPREAD = 0.7  # without labels, its bends alone must have this much of the reference's spread
 CLOSER = 0.5  # and end at this share of the score's distance from the reference
 SURPRISING = 2.5  # standard errors between the two means, beyond which the reference is doubted
@@ -49,7 +50,8 @@ def prefers_estimate(attributes: Array, score: Array, estimate: Array, fair: Arr
         gap = fair - start
         return float(np.sum(((gap - basis @ (basis.T @ gap)) / (1 - leverage)) ** 2))
 
-    return left_out_error(estimate) < CLEARLY_BETTER * left_out_error(score)
+    by_chance = np.exp(-CHANCE / np.sqrt(len(fair) - basis.shape[1]))
+    return bool(left_out_error(estimate) < CLEARLY_BETTER * by_chance * left_out_error(score))
 
 
 def affordable_weight(
