@@ -7,7 +7,7 @@ import fairaudit
 from fairaudit.contract import Case, WeightedSample
 from fairaudit.fitting.folds import half_width, reference_without
 from fairaudit.workflows.demo import body_fat
-from support import codes, corrected, mse, people
+from support import COLUMNS, codes, corrected, mse, people
 
 
 def test_the_correction_nears_the_best_possible_on_hidden_rows(audited):
@@ -121,3 +121,12 @@ def test_without_labels_a_score_that_its_attributes_predict_keeps_its_order():
     given = {"score": "score", "attributes": ["height_cm", "waist_cm"], "reference": table["fair"]}
     found = fairaudit.fit(table, **given).predict(table)["corrected"]
     assert mse(found, table["fair"]) < 0.7 * mse(table["score"], table["fair"])
+
+
+def test_twenty_labels_hardly_disturb_a_score_that_is_nearly_right():
+    ratios = []
+    for seed in range(6):
+        table = people(1000, 20, slope=0, noise=1, seed=seed)
+        found = fairaudit.fit(table, **COLUMNS, reference=table["truth"]).predict(table)
+        ratios.append(mse(found["corrected"], table["truth"]) / mse(table["risk"], table["truth"]))
+    assert np.mean(ratios) < 1.15

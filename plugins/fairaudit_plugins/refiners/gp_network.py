@@ -32,8 +32,9 @@ TYPICAL = {"constant": 0.3, "estimate": 0.3, "squares": 0.05, "slopes": 0.05}
 USUAL = 0.1
 # A start from the score holds people's own merit, which noisy labels can hardly improve on. So
 # anything but a plain trend is expected to be smaller, and a few labels cannot unlearn that.
-FROM_SCORE = {"constant": 0.3, "trend": 0.1, "start": 0.1, "features": 0.1, "group": 0.1}
+FROM_SCORE = {"trend": 0.1, "start": 0.1, "features": 0.1, "group": 0.1}
 MODEST = 0.04
+USUAL_GAP = 0.45  # a score that is closer to its labels than this has that much less to correct
 SURE, UNSURE = 0.3, 1.5  # the spread of an amplitude's prior, in its logarithm
 HALFWAY_LABELS = 150  # that take it halfway from the one to the other
 TIED = 0.01  # without labels, how far f may move a start that the reference has already placed
@@ -165,7 +166,7 @@ class GpNetwork(torch.nn.Module):
         else:
             self._keep_low_order(Columns.of(population))
 
-    def _terms(self, labelled: Columns, basis: Basis) -> list[Term]:
+    def _terms(self, labelled: Columns, basis: Basis, gaps: Array) -> list[Term]:
         """The prior on f. Each group's columns share an amplitude of their own."""
         widths = [(name, len(block)) for name, block in labelled.blocks().items()]
         widths[-1:] = [("features", widths[-1][1] - sum(self.layout.groups))]
@@ -173,7 +174,9 @@ class GpNetwork(torch.nn.Module):
         typical, usual, spread = TYPICAL, USUAL, UNSURE
         if not labelled.is_smoothed:
             labels = len(labelled.start)
-            typical, usual = FROM_SCORE, MODEST
+            size = float(np.clip(gaps.std() / USUAL_GAP, 1e-3, 1))
+            typical = {name: size * amplitude for name, amplitude in FROM_SCORE.items()}
+            typical, usual = typical | {"constant": TYPICAL["constant"]}, size * MODEST
             spread = SURE + (UNSURE - SURE) * labels / (labels + HALFWAY_LABELS)
         terms = [
             Term(width, None, typical.get(name, usual), UNSURE if name == "constant" else spread)
@@ -195,7 +198,7 @@ class GpNetwork(torch.nn.Module):
             marks = sum(self.layout.groups)
             sizes += [*[each] * (self.layout.features - marks), *[0] * marks, SIDE_CURVE_SIZE]
             basis = Basis.over(population.inputs(), sizes, count, pair_size(count, SURFACE_COLUMNS))
-        terms = self._terms(labelled, basis)
+        terms = self._terms(labelled, basis, fair - labelled.start)
         columns = np.eye(sum(term.columns for term in terms))
         if earlier is not None:
             terms.append(Term(1, typical=0.5))
