@@ -21,11 +21,11 @@ FADE = 0.05  # of an attribute's range: about as far as a curve can be carried o
 EDGE_STEP = 1 / 64  # the range's ends are rounded outward to this, so that they are nobody's values
 
 
-def plain_blocks(rows: Rows, estimate: Array, start: Array) -> dict[str, list[Array]]:
+def plain_blocks(rows: Rows, estimate: Array, start: Array, far: float) -> dict[str, list[Array]]:
     """f's linear columns after its constant, in blocks that each share one prior amplitude."""
-    attributes, level = [clamped(column) for column in rows.attributes], clamped(start)
+    attributes, level = [clamped(column, far) for column in rows.attributes], clamped(start, far)
     return {
-        "trend": attributes,
+        "trend": [clamped(column) for column in rows.attributes],
         "products": products(attributes),
         "start": [start],
         "estimate": [estimate],
@@ -114,7 +114,8 @@ class GpRefiner:
         outskirts = Outskirts.restored(state)
 
         def refined(rows: Rows, estimate: Array, start: Array) -> Array:
-            plain = [c for block in plain_blocks(rows, estimate, start).values() for c in block]
+            blocks = plain_blocks(rows, estimate, start, basis.far)
+            plain = [column for block in blocks.values() for column in block]
             inside = series(curve_inputs(rows, start), combined(plain, slopes, start + constant))
             return outskirts(rows, start, inside) if outskirts else inside
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ SURFACE_COLUMNS = 360  # enough for the paper's finest waves, and still quick to
 SIDE_CURVE_SIZE = 12  # sines for the score, and for each of a few features
 FEATURE_COLUMNS = 100  # for the curves of many features together
 RANDOM_STARTS = 4
+LONG_TAIL = 2.5  # standard deviations. In a product, one noisy label beyond it would rule the fit
 # The amplitude expected of the constant and of each block, in standard deviations of the score.
 TYPICAL = {"constant": 0.3, "estimate": 0.3, "squares": 0.05, "slopes": 0.05}
 USUAL = 0.1
@@ -80,9 +81,9 @@ class Columns:
     def is_raw(self) -> bool:
         return np.array_equal(self.start, self.rows.score)
 
-    def blocks(self) -> dict[str, list[Array]]:
+    def blocks(self, basis: Basis) -> dict[str, list[Array]]:
         constant = {"constant": [np.ones(len(self.start))]}
-        return constant | plain_blocks(self.rows, self.estimate, self.start)
+        return constant | plain_blocks(self.rows, self.estimate, self.start, basis.far)
 
     def inputs(self) -> list[Array]:
         return curve_inputs(self.rows, self.start)
@@ -92,7 +93,7 @@ class Columns:
         for first in range(0, len(self.start), CHUNK):
             at = slice(first, first + CHUNK)
             part = Columns(self.rows.at(at), self.estimate[at], self.start[at])
-            plain = [column for block in part.blocks().values() for column in block]
+            plain = [column for block in part.blocks(basis).values() for column in block]
             yield at, basis.design(plain, part.inputs())
 
 
@@ -168,7 +169,7 @@ class GpNetwork(torch.nn.Module):
 
     def _terms(self, labelled: Columns, basis: Basis, gaps: Array) -> list[Term]:
         """The prior on f. Each group's columns share an amplitude of their own."""
-        widths = [(name, len(block)) for name, block in labelled.blocks().items()]
+        widths = [(name, len(block)) for name, block in labelled.blocks(basis).items()]
         widths[-1:] = [("features", widths[-1][1] - sum(self.layout.groups))]
         widths += [("group", width) for width in self.layout.groups]
         typical, usual, spread = TYPICAL, USUAL, UNSURE
@@ -198,6 +199,7 @@ class GpNetwork(torch.nn.Module):
             marks = sum(self.layout.groups)
             sizes += [*[each] * (self.layout.features - marks), *[0] * marks, SIDE_CURVE_SIZE]
             basis = Basis.over(population.inputs(), sizes, count, pair_size(count, SURFACE_COLUMNS))
+            basis = basis if labelled.is_smoothed else replace(basis, far=LONG_TAIL)
         terms = self._terms(labelled, basis, fair - labelled.start)
         columns = np.eye(sum(term.columns for term in terms))
         if earlier is not None:
@@ -231,8 +233,9 @@ class GpNetwork(torch.nn.Module):
 
         A raw score holds individual merit, so it is changed as little as the reference allows.
         """
-        inputs, blocks = population.inputs(), list(population.blocks().values())
+        inputs = population.inputs()
         basis = Basis.over(inputs, [0] * len(inputs), paired=0, pair_size=1)
+        blocks = list(population.blocks(basis).values())
         spreads = [10.0, 0.1, 0.1, 1.0] if population.is_raw else [10.0, 10.0, 10.0]
         placed = not (population.is_raw or population.is_smoothed)
         spreads = [TIED] * len(spreads) if placed else spreads

@@ -59,8 +59,8 @@ def _sines_at(position: Array, points: int, count: int) -> Array:
     return np.asarray(sines)
 
 
-def clamped(values: Array) -> Array:
-    inside: Array = np.minimum(np.maximum(values, -FAR), FAR)
+def clamped(values: Array, far: float = FAR) -> Array:
+    inside: Array = np.minimum(np.maximum(values, -far), far)
     return inside
 
 
@@ -73,13 +73,15 @@ class Basis:
     """A curve for each input, and a surface for each pair of the first `paired` inputs.
 
     `warp` holds each input's centre, width, and the middle and half-range after asinh, which
-    draws in long tails while leaving an evenly spread input almost linear.
+    draws in long tails while leaving an evenly spread input almost linear. Beyond `far`, an input
+    adds nothing more to the products and squares that go with the series.
     """
 
     warp: Array
     curve_sizes: Array
     paired: int
     pair_size: int
+    far: float = FAR
 
     @classmethod
     def over(
@@ -98,11 +100,13 @@ class Basis:
 
     @classmethod
     def restored(cls, state: State) -> Basis:
-        return cls(state["warp"], state["curve_sizes"], *map(int, state["pairs"]))
+        paired, pair_size = map(int, state["pairs"])
+        far = float(state.get("far", FAR))  # which format 1 did not store
+        return cls(state["warp"], state["curve_sizes"], paired, pair_size, far)
 
     def state(self) -> State:
-        pairs = np.array([self.paired, self.pair_size])
-        return {"warp": self.warp, "curve_sizes": self.curve_sizes, "pairs": pairs}
+        pairs, far = np.array([self.paired, self.pair_size]), np.array(self.far, dtype=float)
+        return {"warp": self.warp, "curve_sizes": self.curve_sizes, "pairs": pairs, "far": far}
 
     def curves(self) -> list[tuple[int, int]]:
         """(input, number of sines) for each curve."""
