@@ -108,7 +108,7 @@ class TwoStepLearner:
         specialist = cache(partial(self._label_specialist, fit))
 
         def rivals() -> dict[str, Scores]:
-            trained = specialist()
+            trained = specialist() or (fit.joint if len(label_rows) else None)
             return {LABELS_ONLY: self._scores(self._model(fit, trained, 0))} if trained else {}
 
         recipe = self.recipe
@@ -139,6 +139,11 @@ class TwoStepLearner:
             rows = rows[
                 ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
             ]
+        level = reference and reference.mean
+        if selection.events(labelled := self.case.take(rows)) < selection.FEWEST_EVENTS:
+            score, rows = self.case.score[self.distance_rows], rows[:0]
+            gap = selection.credible_gap(labelled) * self.case.scale.mass(score).mean()
+            level = reference.mean if reference else score.mean() - gap
         with seeded(self.seed):
             if self._reference_leads(rows, reference):
                 fit = self._fit_to_reference(rows, reference)
@@ -146,10 +151,12 @@ class TwoStepLearner:
                 fit = self._fit_from(
                     self._feed(self._prefers_estimate(rows), rows, reference), rows, reference
                 )
-        return replace(fit, shift=self._shift(fit, rows, reference))
+        return replace(fit, shift=self._shift(fit, rows, reference, level))
 
-    def _shift(self, fit: Fit, rows: Array, reference: WeightedSample | None) -> float:
-        """What brings the mean to the fair one, as the labels and the reference know it."""
+    def _shift(
+        self, fit: Fit, rows: Array, reference: WeightedSample | None, level: float | None
+    ) -> float:
+        """What brings the mean to the fair one: by the labels if they lead, and else to `level`."""
         plain = self.case.scale.name == "difference"
         if plain and (reference is None or (fit.label_specialist is None and self.has_spread)):
             return 0.0
@@ -163,7 +170,7 @@ class TwoStepLearner:
         def mean(shift: float) -> float:
             return float(fit.feed.score(everyone + shift).mean())
 
-        wanted = reference.mean if reference else mean(0)
+        wanted = mean(0) if level is None else level
         if not self._reference_leads(rows, reference):
             scale, weight, fitted = (
                 self.case.scale,

@@ -144,3 +144,17 @@ def test_a_row_that_is_left_out_gets_the_corrected_score_that_apply_gives_it(bli
     result = corrected(table, weight="weight", blind=blind)
     np.testing.assert_allclose(result.corrected.astype(float), result.apply(table).astype(float))
     assert result.corrected["corrected"].notna().equals(table["age"].notna() | blind)
+
+
+@pytest.mark.parametrize("scale", ["probability", "ratio"])
+@pytest.mark.parametrize("events", [0, 1, 9])
+def test_a_few_events_move_only_the_level_and_that_by_their_credibility(scale, events):
+    table = people(1000, 200).eval("risk = risk / 5000")
+    table["fair"] = np.where(table["fair"].isna(), np.nan, table.index < events)
+    result = corrected(table, scale=scale)
+    factor = result.corrected["corrected"] / table["risk"]
+    assert factor.max() < 1.05 * factor.min()
+    assert 0.8 < factor.mean() < 1.01 + events / 4
+    assert (factor.mean() > 1) == (events > table["risk"].head(200).sum())
+    assert not result.summary["correction"]["recommended"]
+    assert np.isfinite(result.summary["methods"]["labels-only"]["heldout_rmse"])

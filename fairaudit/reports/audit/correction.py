@@ -38,7 +38,7 @@ DISTANCE = "The distance (W1) is how far scores must move on average to match th
 METHODS = {
     UNCORRECTED: "The score as it is",
     CORRECTED: "The correction that is stored and applied",
-    LABELS_ONLY: "The default method, trained on the labels alone",
+    LABELS_ONLY: "The correction's own start, refined on the labels alone",
     "linear": "A straight-line fit to the labels",
     "quantile-mapping": "Scores moved, rank by rank, onto the reference",
     "sighted": "The correction that sees the attributes",
