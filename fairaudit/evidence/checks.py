@@ -26,6 +26,7 @@ IN_STEP = 0.9995  # a rank correlation that only a formula reaches, rounding apa
 BY_CHANCE = 1e-6  # that labels fall in a column's order
 SINGLE = 1e-7  # the relative precision of a copy that was saved as float32
 OFTEN_COPIED = 0.25  # of the labels
+STANDS_OUT = 20  # times the labels with the next most common gap, which rounding never gives
 COPIED_DIGITS = range(7)  # a copy may have been rounded to any of these
 
 
@@ -52,7 +53,11 @@ def _partly_copied(labelled: Case) -> int:
     if same.mean() < OFTEN_COPIED or len(np.unique(labelled.fair[same])) < FEW_LABELS:
         return 0
     gaps = np.round((labelled.score - labelled.fair)[~same] / np.ptp(labelled.fair), 6)
-    return int(same.sum()) * (same.sum() > 20 * np.unique_counts(gaps).counts.max(initial=0))
+    return (
+        int(same.sum())
+        if same.sum() > STANDS_OUT * np.unique_counts(gaps).counts.max(initial=0)
+        else 0
+    )
 
 
 def label_source(labelled: Case) -> str | None:

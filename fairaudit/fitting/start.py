@@ -85,10 +85,10 @@ def shifted(start: Start, feed: Feed, sample: Case, strata: list[Stratum], rows:
     means = np.array([inside / inside.sum() for _, inside in held])
     knots, designs = [], []
     for name, values in zip(sample.attribute_names, standard.attributes, strict=True):
-        own = any(name in stratum.where for stratum, _ in held)
-        knots.append(_knots(values) if own else np.zeros(1))
+        covered = any(name in stratum.where for stratum, _ in held)
+        knots.append(_knots(values) if covered else np.zeros(1))
         hats = np.array([np.interp(values, knots[-1], unit) for unit in np.eye(len(knots[-1]))]).T
-        designs += [(means @ hats, basis * own) for basis in _shapes(knots[-1])]
+        designs += [(means @ hats, basis * covered) for basis in _shapes(knots[-1])]
     for name, group in sample.groups.items():
         marks = np.array([np.bincount(group.codes + 1, row, len(group.names) + 1) for row in means])
         designs.append(

@@ -30,7 +30,7 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 
 def _floats(values: ArrayLike, what: str) -> Array:
     try:
-        numbers = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+        numbers: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The reference's {what} must be numbers: {error}") from None
     # A grid of fair scores is a sample, but a few long columns are a table.

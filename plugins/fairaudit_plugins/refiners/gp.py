@@ -74,7 +74,8 @@ class Outskirts:
         for values, (low, high) in zip(rows.attributes, self.edges.tolist(), strict=True):
             beyond = np.maximum(low - values, values - high)
             share = np.maximum(share, beyond / (FADE * (high - low)))
-        return np.minimum(share, 1)
+        capped: Array = np.minimum(share, 1)
+        return capped
 
     def __call__(self, rows: Rows, start: Array, refined: Array) -> Array:
         plain = combined(self._columns(rows), self.trend[1:], start + self.trend[0])
