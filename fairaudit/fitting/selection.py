@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract import Array, WeightedSample
 from fairaudit.fitting.training import Trained
 
 FIRST_WEIGHT = 0.3  # λ is first tried at this × labels × the labels' residual spread
@@ -15,29 +15,12 @@ CLEARLY_BETTER = 0.8  # the estimate's left-out error must be below this share o
 CHANCE = 2.0  # over √labels: about the standard error of that share's logarithm
 LEAST_SPREAD = 0.7  # without labels, its bends alone must have this much of the reference's spread
 CLOSER = 0.5  # and end at this share of the score's distance from the reference
-FEWEST_EVENTS = 10  # to fit any shape on. With fewer, a fit explains each of them exactly
 SURPRISING = 2.5  # standard errors between the two means, beyond which the reference is doubted
 
 
 def fewest_labels(attributes: int) -> int:
     """Enough for a constant, the linear and product terms, and two more to check them."""
     return 3 + attributes * (attributes + 1) // 2
-
-
-def events(labelled: Case) -> float:
-    """How many labels differ from the usual outcome, such as no loss. Infinite for fair scores."""
-    outcomes = labelled.fair[labelled.scale.is_outcome(labelled.fair)]
-    usual = np.unique_counts(outcomes).counts.max(initial=0)
-    return len(labelled) - usual if usual else np.inf
-
-
-def credible_gap(labelled: Case) -> float:
-    """The mean gap, shrunk as an actuary would by how few events it rests on."""
-    scale, weight, count = labelled.scale, labelled.label_weight, events(labelled)
-    if scale.name == "probability":  # the events that were expected and did not come tell as much
-        count = max(count, scale.variance(labelled.score).sum())
-    gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))
-    return float(gap * count / (count + FEWEST_EVENTS))
 
 
 def _trends(attributes: Array) -> Array:
@@ -88,16 +71,3 @@ def surely_worse(start: Array, score: Array, fair: Array) -> bool:
     """Whether the labels show that a start is farther from them than the score, offsets apart."""
     ours, raw = ((gap - gap.mean()) ** 2 for gap in (start - fair, score - fair))
     return bool(np.mean(ours - raw) > SURPRISING * np.std(ours - raw) / np.sqrt(len(fair)))
-
-
-def shift_to_reference(mean: float, mean_variance: float, reference: WeightedSample) -> float:
-    """Move the mean toward the reference's by as much as the reference knows it better.
-
-    A difference beyond what the two uncertainties explain counts against the reference.
-    """
-    difference = reference.mean - mean
-    variance = mean_variance + reference.std**2 / reference.size
-    if variance == 0:
-        return 0.0
-    surprise = max(difference**2 / variance / SURPRISING**2, 1)
-    return difference * mean_variance / variance / surprise**2

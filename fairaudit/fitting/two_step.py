@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import optimize
 
 from fairaudit.contract import (
     Array,
@@ -28,7 +27,7 @@ from fairaudit.correction.network import batch_of, build_network, network_state
 from fairaudit.correction.runtime import require_device, seeded, single_threaded
 from fairaudit.correction.schema import Schema
 from fairaudit.correction.two_step import TwoStepModel, fit_estimator, grid_of, linked, trainable
-from fairaudit.fitting import selection, start, transport
+from fairaudit.fitting import level, selection, start, transport
 from fairaudit.fitting.folds import spread_rows
 from fairaudit.fitting.objective import Objective
 from fairaudit.fitting.outcome import LABELS_ONLY, Learnt, Scores, Terms, TrainingRun
@@ -43,7 +42,6 @@ MANY_LABELS, FEWER_DISTANCE_ROWS = 200, 2_000  # with that many labels, W moves 
 UNSUPERVISED_WEIGHT = 100.0  # λ without labels: large, since only the prior opposes W
 WEIGHT_PER_LABEL = 0.1  # for refiners with no closed form to measure λ's cost against
 SPECIALIST_EPOCHS = 200  # a floor, so that cutting the epochs cannot weaken the theorem's check
-FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 TRADE_OFF_FACTORS = (0.25, 4.0, 16.0)  # other λ, as multiples of the chosen one, for the report
 
 
@@ -139,11 +137,10 @@ class TwoStepLearner:
             rows = rows[
                 ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
             ]
-        level = reference and reference.mean
-        if selection.events(labelled := self.case.take(rows)) < selection.FEWEST_EVENTS:
-            score, rows = self.case.score[self.distance_rows], rows[:0]
-            gap = selection.credible_gap(labelled) * self.case.scale.mass(score).mean()
-            level = reference.mean if reference else score.mean() - gap
+        mean = reference.mean if reference else None
+        if level.events(labelled := self.case.take(rows)) < level.FEWEST_EVENTS:
+            rows, scores = rows[:0], self.case.score[self.distance_rows]
+            mean = level.credible_mean(labelled, scores) if mean is None else mean
         with seeded(self.seed):
             if self._reference_leads(rows, reference):
                 fit = self._fit_to_reference(rows, reference)
@@ -151,45 +148,23 @@ class TwoStepLearner:
                 fit = self._fit_from(
                     self._feed(self._prefers_estimate(rows), rows, reference), rows, reference
                 )
-        return replace(fit, shift=self._shift(fit, rows, reference, level))
+        return replace(fit, shift=self._shift(fit, rows, reference, mean))
 
     def _shift(
-        self, fit: Fit, rows: Array, reference: WeightedSample | None, level: float | None
+        self, fit: Fit, rows: Array, reference: WeightedSample | None, mean: float | None
     ) -> float:
-        """What brings the mean to the fair one: by the labels if they lead, and else to `level`."""
+        """What brings the mean to the fair one: by the labels if they lead, and else to `mean`."""
         plain = self.case.scale.name == "difference"
         if plain and (reference is None or (fit.label_specialist is None and self.has_spread)):
             return 0.0
         with torch.no_grad():
             output = fit.joint.network(fit.objective.batch).cpu().numpy()
-        everyone, own = (
-            output[: fit.objective.population],
-            output[fit.objective.label_rows.cpu().numpy()],
-        )
-
-        def mean(shift: float) -> float:
-            return float(fit.feed.score(everyone + shift).mean())
-
-        wanted = mean(0) if level is None else level
+        now = level.Level(fit.feed, output[: fit.objective.population])
         if not self._reference_leads(rows, reference):
-            scale, weight, fitted = (
-                self.case.scale,
-                self.case.label_weight[rows],
-                fit.feed.score(own),
-            )
-            gaps = weight * scale.gap(fitted, self.case.fair[rows])
-            per_gap = np.mean(scale.mass(fit.feed.score(everyone))) / (weight @ scale.mass(fitted))
-            wanted = mean(0) - per_gap * gaps.sum()
-            variance = (
-                fit.joint.terms.cost * (self.scaling.unit / len(rows)) ** 2
-                if plain
-                else np.sum((per_gap * gaps) ** 2)
-            )
-            wanted += selection.shift_to_reference(wanted, variance, reference) if reference else 0
-        reach = FARTHEST_SHIFT / self.scaling.unit
-        if plain or not mean(-reach) < wanted < mean(reach):
-            return (wanted - mean(0)) / self.scaling.unit * plain
-        return float(optimize.brentq(lambda shift: mean(shift) - wanted, -reach, reach))
+            own = output[fit.objective.label_rows.cpu().numpy()]
+            mean, variance = now.by_labels(self.case.take(rows), own, fit.joint.terms.cost)
+            mean = level.toward_reference(mean, variance, reference) if reference else mean
+        return 0.0 if mean is None else now.shift_to(mean)
 
     def _reference_leads(self, rows: Array, reference: WeightedSample | None) -> bool:
         """Labels too few to fit a low-order trend can only choose among fits to the reference."""

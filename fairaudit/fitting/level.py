@@ -1,0 +1,73 @@
+"""The corrected scores' overall level, as the labels and the reference know it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.correction.feed import Feed
+from fairaudit.fitting.selection import SURPRISING
+
+FEWEST_EVENTS = 10  # to fit any shape on. With fewer, a fit explains each of them exactly
+FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
+
+
+def events(labelled: Case) -> float:
+    """How many labels differ from the usual outcome, such as no loss. Infinite for fair scores."""
+    outcomes = labelled.fair[labelled.scale.is_outcome(labelled.fair)]
+    usual = np.unique_counts(outcomes).counts.max(initial=0)
+    return len(labelled) - usual if usual else np.inf
+
+
+def credible_mean(labelled: Case, scores: Array) -> float:
+    """The mean score less the mean gap, which is shrunk by how few events it rests on."""
+    scale, weight, count = labelled.scale, labelled.label_weight, events(labelled)
+    if scale.name == "probability":  # the events that were expected and did not come tell as much
+        count = max(count, scale.variance(labelled.score).sum())
+    gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))
+    return float(scores.mean() - gap * count / (count + FEWEST_EVENTS) * scale.mass(scores).mean())
+
+
+def toward_reference(mean: float, mean_variance: float, reference: WeightedSample) -> float:
+    """The mean, moved toward the reference's by as much as the reference knows it better.
+
+    A difference beyond what the two uncertainties explain counts against the reference.
+    """
+    difference = reference.mean - mean
+    variance = mean_variance + reference.std**2 / reference.size
+    if variance == 0:
+        return mean
+    surprise = max(difference**2 / variance / SURPRISING**2, 1)
+    return mean + difference * mean_variance / variance / surprise**2
+
+
+@dataclass(frozen=True)
+class Level:
+    """`output` is a refiner's, for the rows that stand for everyone."""
+
+    feed: Feed
+    output: Array
+
+    def mean(self, shift: float = 0) -> float:
+        return float(self.feed.score(self.output + shift).mean())
+
+    def by_labels(self, labelled: Case, own: Array, cost: float) -> tuple[float, float]:
+        """The fair mean and its variance, from the labelled rows' `own` output and L + Ω."""
+        scale, weight, fitted = labelled.scale, labelled.label_weight, self.feed.score(own)
+        per_gap = np.mean(scale.mass(self.feed.score(self.output))) / (weight @ scale.mass(fitted))
+        gaps = per_gap * weight * scale.gap(fitted, labelled.fair)
+        variance = float(np.sum(gaps**2))
+        if scale.name == "difference":  # where exact labels can leave no residual at all
+            variance = cost * (self.feed.scaling.unit / len(labelled)) ** 2
+        return self.mean() - float(gaps.sum()), variance
+
+    def shift_to(self, wanted: float) -> float:
+        """In standardised units. Zero if no shift can reach that mean."""
+        unit = self.feed.scaling.unit
+        if self.feed.scale.name == "difference":
+            return (wanted - self.mean()) / unit
+        reach = FARTHEST_SHIFT / unit
+        if not self.mean(-reach) < wanted < self.mean(reach):
+            return 0.0
+        return float(optimize.brentq(lambda shift: self.mean(shift) - wanted, -reach, reach))
