@@ -134,9 +134,24 @@ def rare_defaults(rng, strength):
     )
 
 
+def rare_by_age(scale):
+    """So rare that the labels often hold no event, while the score rightly rises with age."""
+
+    def draw(rng, strength):
+        table, young, _ = _people(rng, 2000)
+        score = 0.005 * np.exp(0.04 * (table["age"] - 45))
+        truth = score * (1 + 20 * strength * young)
+        fair = 1.0 * (rng.random(2000) < truth)
+        return table.assign(score=score, truth=truth, fair=fair), 300, {"scale": scale}
+
+    return draw
+
+
 KINDS = {
     "0/1 outcomes at 2%": outcomes(0.02),
     "0/1 outcomes at 30%": outcomes(0.3),
+    "Hardly any events": rare_by_age("probability"),
+    "Hardly any events, by ratio": rare_by_age("ratio"),
     "Mostly-zero losses, by ratio": losses,
     "Weights": weights,
     "A predictable gap": predictable,

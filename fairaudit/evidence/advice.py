@@ -19,7 +19,7 @@ def _opened(before: Bias, after: Bias, tolerance: float) -> int | None:
     )
     beyond = np.fmax(lower - np.fmax(was_upper, 0), np.fmin(was_lower, 0) - upper)
     now = after.fails(tolerance)
-    new = (beyond > 0) | ((now != 0) & (now * before.value[:-1] <= tolerance / 2))
+    new = (beyond > 0) | ((now != 0) & (now * np.nan_to_num(before.value[:-1]) <= tolerance / 2))
     return int(np.argmax(np.where(new, np.fmax(lower, -upper), -np.inf))) if new.any() else None
 
 

@@ -195,6 +195,7 @@ def _of_family(
             units,
             1 / (independent + 1),
         )
+        pull_outside = 0 * pull
     else:
         other_mass = np.maximum(all_mass - mass, 0)
         rest = other_mass.sum(axis=0)
@@ -205,6 +206,7 @@ def _of_family(
         excess, per_gap = b, share**2 * (1 / effective + 1 / rest_effective)
         fewer = np.where(share > SLACK, np.minimum(units, other_units), 0)
         pull = share / (np.minimum(independent, rest_effective * independent / effective) + 1)
+        pull_outside = share / (rest_effective * independent / effective + 1)
         mostly_inside = share**2 * (inside**2).sum(axis=0) >= 0.5 * (influence**2).sum(axis=0)
         units = np.where(mostly_inside, units, fewer)
     solid, bounded = fewer > FEWEST_LABELS - SLACK, fewer > fewest - SLACK
@@ -226,7 +228,10 @@ def _of_family(
         nearby=np.sqrt(nearby * per_gap),
         freedom=np.fmin((units - 1) * labels_nearby / labels, np.maximum(all_units, units) - 1),
         skew=finite(pooled_skew / np.sqrt(units) * labels / labels_nearby),
-        unseen=np.outer(gaps.farthest, pull),
+        # An unseen label outside the window moves everyone's mean, and so its excess the other way.
+        unseen=np.maximum(
+            np.outer(gaps.farthest, pull), np.outer(gaps.farthest[::-1], pull_outside)
+        ),
         influence=np.where(bounded, influence, 0),
     )
 

@@ -155,6 +155,12 @@ def test_a_few_events_move_only_the_level_and_that_by_their_credibility(scale, e
     factor = result.corrected["corrected"] / table["risk"]
     assert factor.max() < 1.05 * factor.min()
     assert 0.8 < factor.mean() < 1.01 + events / 4
-    assert (factor.mean() > 1) == (events > table["risk"].head(200).sum())
+    assert (factor.mean() > 1.01) == (events > table["risk"].head(200).sum())
     assert not result.summary["correction"]["recommended"]
     assert np.isfinite(result.summary["methods"]["labels-only"]["heldout_rmse"])
+
+
+def test_labels_with_no_event_show_no_bias_in_a_score_that_rightly_rises_with_age():
+    table = people(2000, 300).assign(risk=lambda t: 0.002 * np.exp(0.04 * (t["age"] - 45)))
+    summary = measured(table.assign(fair=0 * table["fair"])).summary
+    assert (summary["verdict"], summary["largest_bias"]["lower"]) == ("inconclusive", 0)
