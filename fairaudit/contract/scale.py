@@ -86,6 +86,11 @@ class Scale:
         """True for values that an outcome can take and a fair score cannot, such as no loss."""
         return np.isin(values, self.label_range)
 
+    def events(self, labels: Array) -> float:
+        """How many labels differ from the usual outcome. Infinite if none is an outcome."""
+        usual = np.unique_counts(labels[self.is_outcome(labels)]).counts.max(initial=0)
+        return float(len(labels) - usual if usual else np.inf)
+
     def bounded(self, score: Array) -> Array:
         low, high = (
             max(self.bounds[0], self.label_range[0]),

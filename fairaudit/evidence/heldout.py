@@ -6,19 +6,21 @@ from scipy.special import stdtrit
 from fairaudit.contract import Array, Case
 from fairaudit.evidence.bands import ALPHA
 from fairaudit.evidence.summary import Interval, MethodError
+from fairaudit.fitting.level import FEWEST_EVENTS
 
 
 def error_of(estimate: Array, labelled: Case) -> MethodError:
     """The RMSE, and its change from the uncorrected score's with a 95% interval.
 
     The interval is Student's on the paired squared errors, divided by the sum of the two RMSEs.
+    There is none if hardly any outcome is an event: the errors then look far surer than they are.
     """
     weight, unit = labelled.label_weight / labelled.label_weight.sum(), labelled.units
     ours, raw = (labelled.scale.gap(s, labelled.fair) ** 2 for s in (estimate, labelled.score))
     rmse, change = np.sqrt(weight @ ours), weight @ (ours - raw)
     units = 1 / np.sum(np.bincount(unit, weight) ** 2)
     width = np.nan
-    if units >= 2:
+    if units >= 2 and labelled.scale.events(labelled.fair) >= FEWEST_EVENTS:
         spread = np.sum(np.bincount(unit, weight * (ours - raw - change)) ** 2)
         width = stdtrit(units - 1, 1 - ALPHA / 2) * np.sqrt(spread * units / (units - 1))
     both = rmse + np.sqrt(weight @ raw) or 1

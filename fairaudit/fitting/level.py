@@ -13,16 +13,13 @@ FEWEST_EVENTS = 10  # to fit any shape on. With fewer, a fit explains each of th
 FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 
 
-def events(labelled: Case) -> float:
-    """How many labels differ from the usual outcome, such as no loss. Infinite for fair scores."""
-    outcomes = labelled.fair[labelled.scale.is_outcome(labelled.fair)]
-    usual = np.unique_counts(outcomes).counts.max(initial=0)
-    return len(labelled) - usual if usual else np.inf
-
-
 def credible_mean(labelled: Case, scores: Array) -> float:
     """The mean score less the mean gap, which is shrunk by how few events it rests on."""
-    scale, weight, count = labelled.scale, labelled.label_weight, events(labelled)
+    scale, weight, count = (
+        labelled.scale,
+        labelled.label_weight,
+        labelled.scale.events(labelled.fair),
+    )
     if scale.name == "probability":  # the events that were expected and did not come tell as much
         count = max(count, scale.variance(labelled.score).sum())
     gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))

@@ -138,8 +138,9 @@ class TwoStepLearner:
                 ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
             ]
         mean = reference.mean if reference else None
-        if level.events(labelled := self.case.take(rows)) < level.FEWEST_EVENTS:
-            rows, scores = rows[:0], self.case.score[self.distance_rows]
+        if self.case.scale.events(self.case.fair[rows]) < level.FEWEST_EVENTS:
+            labelled, scores = self.case.take(rows), self.case.score[self.distance_rows]
+            rows = rows[:0]
             mean = level.credible_mean(labelled, scores) if mean is None else mean
         with seeded(self.seed):
             if self._reference_leads(rows, reference):
