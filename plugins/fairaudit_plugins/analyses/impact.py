@@ -133,7 +133,7 @@ def _error_rates(audited: Audited, rule: Rule, tables: list[Measured]) -> None:
     rows = np.flatnonzero(case.labelled & np.isfinite(before.score))
     if not len(rows) or not np.isin(case.fair[rows], (0, 1)).all() or np.isnan(rule.cut(before)):
         return
-    known = np.isfinite(before.estimate[rows])
+    known, unit = np.isfinite(before.estimate[rows]), case.units[rows] if case.clustered else None
     falling = (
         known.sum() > 1
         and np.cov(before.score[rows][known], before.estimate[rows][known])[0, 1] < 0
@@ -144,7 +144,9 @@ def _error_rates(audited: Audited, rule: Rule, tables: list[Measured]) -> None:
         for name, label in (("false_positive_rate", 0), ("false_negative_rate", 1)):
             weight = case.label_weight[rows] * (case.fair[rows] == label) * np.isfinite(score)
             for table in tables if weight.any() else ():
-                rates = Rates.of(table.cut.codes[rows], len(table.rows), flagged != label, weight)
+                rates = Rates.of(
+                    table.cut.codes[rows], len(table.rows), flagged != label, weight, unit
+                )
                 table.found[name, stage.name] = _metrics(
                     table, name, stage.name, rates.rate, *rates.limits()
                 )
@@ -188,11 +190,12 @@ class Impact:
             options=self.options,
         )
         pairs = sum((np.count_nonzero(table.rows) - 1) * len(table.comparators) for table in tables)
+        unit = case.units if case.clustered else None
         statuses, findings = {}, list(_unanswered(case))
         for kind, stage, favoured in _favoured(audited, rule):
             each = []
             for table in tables:
-                rates = Rates.of(table.cut.codes, len(table.rows), favoured, case.weight)
+                rates = Rates.of(table.cut.codes, len(table.rows), favoured, case.weight, unit)
                 table.found[f"{kind}_rate", stage] = _metrics(
                     table, f"{kind}_rate", stage, rates.rate, *rates.limits()
                 )

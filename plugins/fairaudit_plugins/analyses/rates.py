@@ -17,13 +17,30 @@ class Rates:
     size: Array
 
     @classmethod
-    def of(cls, codes: Array, categories: int, happens: Array, weight: Array) -> "Rates":
+    def of(
+        cls, codes: Array, categories: int, happens: Array, weight: Array, unit: Array | None
+    ) -> "Rates":
+        """`unit` has each row's cluster, if there are any."""
         total, squares, hits = (
             np.bincount(codes + 1, w, categories + 1)[1:]
             for w in (weight, weight**2, weight * happens)
         )
         with np.errstate(invalid="ignore"):
-            return cls(np.minimum(hits / total, 1), total**2 / squares)
+            rate, size = np.minimum(hits / total, 1), total**2 / squares
+        if unit is None:
+            return cls(rate, size)
+        cells, cell = np.unique(unit * (categories + 1) + codes + 1, return_inverse=True)
+
+        def squared(values: Array) -> Array:
+            by_cluster = np.bincount(cell, values) ** 2
+            return np.bincount(cells % (categories + 1), by_cluster, categories + 1)[1:]
+
+        # As many independent rows would scatter as the clusters do. If all agree, each is one row.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            clusters = total**2 / squared(weight)
+            scatter = squared(weight * (happens - np.append(0, rate)[codes + 1])) / total**2
+            alike = rate * (1 - rate) / scatter * (clusters - 1) / clusters
+        return cls(rate, np.fmax(np.minimum(alike, size), clusters))
 
     def limits(self, alpha: float = ALPHA / 2) -> tuple[Array, Array]:
         """Clopper and Pearson's, each of which fails with a chance of at most `alpha`."""
