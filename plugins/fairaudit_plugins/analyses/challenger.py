@@ -29,7 +29,7 @@ from fairaudit_plugins.analyses.inference import (
 )
 
 SLICES = 5
-FEWEST_LABELS = 10  # in a window
+FEWEST_LABELS = 10  # in a window; of outcomes, this many events
 MOST_PLOTTED = 12
 METHOD = (
     "Both scores are judged on the same labels, so each change is paired. A window's "
@@ -57,7 +57,14 @@ def _rmse_change(case: Case, other: Array) -> tuple[float, Estimate]:
     ours, theirs = (case.scale.gap(score, case.fair) ** 2 for score in (case.score, other))
     before, after = np.sqrt(share @ ours), np.sqrt(share @ theirs)
     influence = share * (theirs - ours - share @ (theirs - ours)) / (before + after or 1)
+    if case.scale.events(case.fair) < FEWEST_LABELS:  # the errors look far surer than they are
+        return before, Estimate(after - before, np.nan)
     return before, Estimate.of(after - before, influence, case.units)
+
+
+def _has_enough(labels: Array, case: Case) -> bool:
+    known = labels[np.isfinite(labels)]
+    return min(len(known), case.scale.events(known)) >= FEWEST_LABELS
 
 
 def _largest_change(case: Case, bias: Array, change: Array) -> tuple[float, float, float]:
@@ -98,7 +105,7 @@ class Challenger:
             for where, rows in zip(cut.names, cut.members(), strict=True)
             if len(rows)
         ]
-        windows = [window for window in every if known[window[2]].sum() >= FEWEST_LABELS]
+        windows = [window for window in every if _has_enough(case.fair[window[2]], case)]
         at_label, alpha = np.cumsum(known) - 1, ALPHA / 2 / max(len(windows), 1)
 
         def banded(estimate: Estimate) -> Array:
@@ -184,7 +191,7 @@ class Challenger:
         ] * (not both.all())
         thin = (
             f"{counted(len(every) - len(windows), 'window')} with under {FEWEST_LABELS} labels "
-            f"could not be compared, which blocks a pass."
+            f"or events could not be compared, which blocks a pass."
         )
         headline = (
             f"With the challenger, the typical error goes from {number(error, 4)} to "
