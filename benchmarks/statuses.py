@@ -48,17 +48,55 @@ def challenger(rng, beyond):
     return table, {"fair": "fair", "attributes": "age", "challenger": "new", "tolerance": 1}
 
 
+def clustered_impact(rng, beyond):
+    """Each office decides alike for all its people."""
+    office = np.arange(ROWS) // 10
+    chance = np.where(office < 60, 0.4 - 0.3 * beyond, 0.5)
+    table = {"score": 1.0 * (rng.random(ROWS)[office] < chance), "group": office < 60}
+    return table | {"office": office}, {"groups": "group", "cluster": "office"}
+
+
+def small_categories(rng, beyond):
+    """A few people who were all approved, as nine in ten are. Any gap is beyond the limit."""
+    group = np.repeat(list("abc"), [ROWS, 8, 12])
+    approved = rng.random(len(group)) < np.where(group == "c", 0.9 - 0.8 * beyond, 0.9)
+    return {"score": 1.0 * approved, "group": group}, {"groups": "group", "tolerance": 0}
+
+
+def rare_gap(rng, beyond):
+    small = np.arange(ROWS) < 60
+    flagged = rng.random(ROWS) < 0.002 + (0.02 + 0.4 * beyond) * small
+    flagged[-1] = True  # a constant score is refused
+    return {"score": 1.0 * flagged, "group": small}, {"groups": "group", "tolerance": 0.02}
+
+
+def rare_challenger(rng, beyond):
+    """Both scores miss a rare outcome's chance by as much, on either side."""
+    age = rng.random(ROWS)
+    chance = 0.001 * np.exp(age) * (1 + 40 * beyond)
+    table = {"score": chance / 2, "new": (1.5 + 3 * beyond) * chance, "age": age}
+    settings = {"fair": "fair", "attributes": "age", "challenger": "new", "tolerance": 0.01}
+    return table | {"fair": 1.0 * (rng.random(ROWS) < chance)}, settings
+
+
 AT_THE_LIMIT = {
-    make.__name__.replace("_", "-"): make
-    for make in (impact, adjusted_gap, ratio_study, agreement, challenger)
+    "impact": impact,
+    "impact, with clusters": clustered_impact,
+    "adjusted-gap": adjusted_gap,
+    "adjusted-gap, of small categories": small_categories,
+    "adjusted-gap, of a rare decision": rare_gap,
+    "ratio-study": ratio_study,
+    "agreement": agreement,
+    "challenger": challenger,
+    "challenger, on rare outcomes": rare_challenger,
 }
 
 
-def rates(name, audits, beyond=False):
+def rates(case, audits, beyond=False):
     """The shares of `fail` and of `pass`. The control is a truth well `beyond` the limit."""
-    found = []
+    name, found = case.partition(",")[0], []
     for seed in range(audits):
-        table, settings = AT_THE_LIMIT[name](np.random.default_rng(seed), beyond)
+        table, settings = AT_THE_LIMIT[case](np.random.default_rng(seed), beyond)
         result = fairaudit.audit(
             pd.DataFrame(table), score="score", analyses=name, correct=False, **settings
         )

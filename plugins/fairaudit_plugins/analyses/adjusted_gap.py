@@ -34,6 +34,7 @@ MOST_PLOTTED = 12
 OTHERS = "(smaller categories)"
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
 FEWEST_ROWS = 5  # of a category whose gap is judged
+FEW_ROWS = "A status also allows for a small category that looks calm by chance."
 CAUTION = (
     "A control can itself carry bias, as rank may in pay. So what it explains is not thereby "
     "shown to be fair."
@@ -331,7 +332,8 @@ class AdjustedGap:
             "the controls. An attribute is judged by the gap between its 10th and 90th "
             "percentiles. " + "Gaps are in logarithms, so 0.05 is about 5%. " * by_ratio
         )
-        blocks: list[Block] = [Text(method + STATUS_RULE), *[Text(CAUTION)] * bool(case.controls)]
+        blocks: list[Block] = [Text(f"{method}{STATUS_RULE} {FEW_ROWS}")]
+        blocks += [Text(CAUTION)] * bool(case.controls)
         blocks.append(_chart(ours, terms, case, [] if limit is None else list(ends)))
         blocks += [
             table

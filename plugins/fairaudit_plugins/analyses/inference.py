@@ -1,7 +1,7 @@
 """Estimates with errors, and the rule by which each gets a status against its limits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,6 +14,7 @@ UNKNOWN = "(unknown)"
 STAGES = {"before": "as scored", "after": "corrected"}
 MANY = 1e9  # degrees of freedom at which Student's t is the normal
 JACKKNIFE_GROUPS = 60
+UNSEEN_ROWS = 3  # the rule of three: so many may be missing by chance where none was seen
 STATUS_RULE = (
     "Intervals are 95% for each number on its own. A fail also allows for how many numbers were "
     "tested, so an interval may lie outside a limit that is not surely broken."
@@ -26,6 +27,8 @@ class Estimate:
     error: float
     freedom: float = MANY
     by_factor: bool = False  # whether its interval is even on the logarithm, as a spread's is
+    floor: float = 0  # the error at everyone's spread, since a few rows may look calm by chance
+    unseen: float = 0  # how far one more row could move it, were it as far out as any
 
     @classmethod
     def of(cls, value: float, influence: Array, unit: Array, by_factor: bool = False) -> "Estimate":
@@ -52,9 +55,12 @@ class Estimate:
 
     def status(self, least: float, most: float, tests: int) -> Status:
         """A false pass needs one particular number to mislead, but any could give a false fail."""
-        if status_within(*self.interval(ALPHA / max(tests, 1)), least, most) == "fail":
+        floored = replace(self, error=float(np.maximum(self.error, self.floor)))
+        if status_within(*floored.interval(ALPHA / max(tests, 1)), least, most) == "fail":
             return "fail"
-        return "pass" if status_within(*self.interval(), least, most) == "pass" else "inconclusive"
+        missed = UNSEEN_ROWS * self.unseen / stdtrit(self.freedom, 1 - ALPHA / 2)
+        wider = replace(self, error=np.hypot(floored.error, missed))
+        return "pass" if status_within(*wider.interval(), least, most) == "pass" else "inconclusive"
 
     def metric(
         self,

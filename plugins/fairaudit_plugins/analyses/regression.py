@@ -1,6 +1,6 @@
 """Weighted least squares with robust errors, and Gelbach's split of what controls explain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,15 @@ class Design:
             return Estimate.of(value, influence, self.unit)
         return Estimate(value, np.sqrt(influence @ influence), MANY)
 
+    def coefficient(self, at: int, value: float, residuals: Array) -> Estimate:
+        """With what a status needs to know, should the rows that decide it be few."""
+        pull, plain = np.abs(self.solver[at]), residuals / self.inflation
+        return replace(
+            self.estimate(at, value, self.solver[at] * residuals),
+            floor=np.sqrt(pull @ pull * np.mean(plain**2)),
+            unseen=pull.max() * np.abs(plain).max(),
+        )
+
 
 @dataclass(frozen=True)
 class Gaps:
@@ -77,6 +86,6 @@ def gaps_of(
             )
     return Gaps(
         raw=[base.estimate(at, alone[at], base.solver[at] * left_alone) for at in terms],
-        adjusted=[full.estimate(at, slopes[at], full.solver[at] * left) for at in terms],
+        adjusted=[full.coefficient(at, slopes[at], left) for at in terms],
         explained=explained,
     )
