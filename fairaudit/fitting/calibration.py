@@ -13,6 +13,8 @@ FEWEST_LABELS = 20
 FOLDS = 20
 OWN_KNOTS = 25  # a score with no more values than this, such as deciles, has a knot at each
 MOST_KNOTS = 16
+FINER = (1, 2, 4)  # times the knots that suit noisy labels
+CHOOSING_LABELS = 20_000  # are enough to choose among those
 TABLE_POINTS = 129  # of the stored curve, which is in the score's own unit
 LEAST_SHARE = 0.01  # of the way to the labels' mean: a calibrated score is never a certainty
 
@@ -36,26 +38,50 @@ def direction(case: Case) -> int:
     )
 
 
-def _rising(normal: Array, at: Array, labelled: Case) -> Curve:
-    """Least squares among the rising broken lines. `normal` are all normal scores that occur."""
+def _knots(normal: Array, count: int) -> Array:
+    """Even steps of the normal score are finer in the tails, where a risk curve bends most."""
+    reach = ndtri(1 - min(0.5 / count**1.5, 0.2))
+    inner = np.linspace(-reach, reach, count)
+    return np.concatenate(
+        [normal[:1], inner[(inner > normal[0]) & (inner < normal[-1])], normal[-1:]]
+    )
+
+
+def _fitted(knots: Array, at: Array, labelled: Case) -> tuple[float, Array]:
+    """Least squares among the rising broken lines: its Schwarz criterion, and its heights."""
     from scipy.optimize import nnls
 
-    knots = normal
-    if len(normal) > OWN_KNOTS:
-        count = int(np.clip(len(at) ** (1 / 3), 3, MOST_KNOTS))
-        # Even steps of the normal score are finer in the tails, where a risk curve bends most.
-        reach = ndtri(1 - min(0.5 / count**1.5, 0.2))
-        inner = np.linspace(-reach, reach, count)
-        knots = np.concatenate(
-            [normal[:1], inner[(inner > normal[0]) & (inner < normal[-1])], normal[-1:]]
-        )
     weight = labelled.label_weight / labelled.label_weight.sum()
     ramps = np.clip((at[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
     centre, mean = weight @ ramps, weight @ labelled.fair
     design, root = ramps - centre, np.sqrt(weight)
     orthogonal, triangle = np.linalg.qr(design * root[:, None])
     rises = nnls(triangle, orthogonal.T @ (root * (labelled.fair - mean)), maxiter=1000)[0]
+    error, labels = weight @ (labelled.fair - mean - design @ rises) ** 2, 1 / (weight @ weight)
     heights = mean - centre @ rises + np.append(0, rises.cumsum())
+    return error * labels ** (len(knots) / labels), heights
+
+
+def _best_knots(normal: Array, at: Array, labelled: Case) -> Array:
+    """`normal` are all normal scores that occur.
+
+    With precise labels, what a coarse curve misses would show as a bias, so they get a finer one.
+    """
+    if len(normal) <= OWN_KNOTS:
+        return normal
+    some = slice(None, None, len(at) // CHOOSING_LABELS + 1)
+    count = int(np.clip(len(at) ** (1 / 3), 3, MOST_KNOTS))
+    choices = [
+        _knots(normal, finer * count)
+        for finer in FINER
+        if finer == 1 or finer * count < len(at) / 4
+    ]
+    return min(choices, key=lambda knots: _fitted(knots, at[some], labelled.take(some))[0])
+
+
+def _rising(knots: Array, at: Array, labelled: Case) -> Curve:
+    heights = _fitted(knots, at, labelled)[1]
+    mean = np.average(labelled.fair, weights=labelled.label_weight)
     low, high = (
         end + LEAST_SHARE * (mean - end) * labelled.scale.is_outcome(end)
         for end in (labelled.fair.min(), labelled.fair.max())
@@ -68,17 +94,19 @@ def cross_fitted(case: Case, sign: int) -> Array:
     _, normal, position = _normal_scores(sign * case.score)
     rows = np.flatnonzero(case.labelled)
     labelled, at = case.take(rows), normal[position[rows]]
-    calibrated, fold = _rising(normal, at, labelled)(normal)[position], labelled.units % FOLDS
+    knots, fold = _best_knots(normal, at, labelled), labelled.units % FOLDS
+    calibrated = _rising(knots, at, labelled)(normal)[position]
     for held in (fold == number for number in np.unique(fold)):
         if not held.all():
-            calibrated[rows[held]] = _rising(normal, at[~held], labelled.take(~held))(at[held])
+            calibrated[rows[held]] = _rising(knots, at[~held], labelled.take(~held))(at[held])
     return np.asarray(calibrated)
 
 
 def curve_of(case: Case, label_rows: Array, sign: int) -> Curve:
     """From the score's own unit, by these labels."""
     distinct, normal, position = _normal_scores(sign * case.score)
-    heights = _rising(normal, normal[position[label_rows]], case.take(label_rows))(normal)
+    at, labelled = normal[position[label_rows]], case.take(label_rows)
+    heights = _rising(_best_knots(normal, at, labelled), at, labelled)(normal)
     if len(distinct) > OWN_KNOTS:  # knots between the scores, so that none is a person's
         between = np.interp(
             np.linspace(normal[0], normal[-1], TABLE_POINTS), normal, np.arange(len(normal))
