@@ -74,6 +74,28 @@ def calibrated(rng, strength):
     return table, 1500, {"calibrate": True, "scale": "probability"}
 
 
+def calibrated_precisely(rng, strength):
+    """Nearly exact labels, on a steep curve of a score that mostly follows age."""
+    table, young, merit = _people(rng, 2000)
+    score = 0.3 * merit + 0.08 * (table["age"] - 45)
+    truth = np.exp(score) + strength * young * (merit > 0)
+    return (
+        table.assign(score=score, truth=truth, fair=rng.normal(truth, 0.05)),
+        400,
+        {"calibrate": True},
+    )
+
+
+def bands_of_outcomes(rng, strength):
+    table, young, _ = _people(rng, 4000)
+    truth = 0.02 * np.exp(0.04 * (table["age"] - 45))
+    table = table.assign(
+        score=truth + 0.3 * strength * young, truth=truth, fair=1.0 * (rng.random(4000) < truth)
+    )
+    bands = accuracy.band_table(table[3400:], ["age"])
+    return table[:3400], 0, {"reference": bands, "reference_by": "age", "scale": "probability"}
+
+
 def groups(rng, strength):
     table = _plain(rng, 0).assign(
         region=rng.choice(list("abcde"), 3000, p=[0.05, 0.1, 0.15, 0.3, 0.4])
@@ -156,10 +178,12 @@ KINDS = {
     "Weights": weights,
     "A predictable gap": predictable,
     "Calibrated points": calibrated,
+    "Calibrated, precise labels": calibrated_precisely,
     "Groups alone": groups,
     "Clusters": clusters,
     "A reference of people": by_reference("people"),
     "A reference of bands": by_reference("bands"),
+    "Bands of rare outcomes": bands_of_outcomes,
     "Few rows: whole grades": few_rows(0, 0.15, 1, whole=True),
     "Few rows: whole grades, 1,000 labels": few_rows(0, 0.03, 2, whole=True, labels=1000),
     "Few rows: rare defaults": rare_defaults,

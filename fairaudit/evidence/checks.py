@@ -167,6 +167,16 @@ def _of_reference(bias: Bias) -> Iterator[Finding]:
             f"describe other people, so "
             "the verdict rests on the labels alone.",
         )
+    breakdown = population.case.breakdown
+    strata = [one for part in breakdown.partitions for one in part] if breakdown else []
+    assumed = None
+    if any(one.size is None for one in strata):
+        assumed = "no n, so its means were taken as exact"
+    elif any(one.std is None for one in strata) and scale.name != "probability":
+        assumed = "no sd, so the fair scores were taken to spread as the scores do"
+    if assumed and bias.basis != "labels":
+        message = f"The reference has {assumed}. If that is not so, the bands may be too narrow."
+        yield Finding("reference-error-assumed", message)
     uncovered = [t for t, at in population.titled().items() if not bias.examined[at].any()]
     if bias.basis == "reference" and uncovered:
         message = (

@@ -62,6 +62,18 @@ def _from_people(population: Population, people: Case, rng: np.random.Generator)
     return Estimates(**filled | {"labels": whole.labels})
 
 
+def _spread(case: Case, mean: Array, spread: Array, theirs: Array, std: Array) -> Array:
+    """The variance of the reference's values in each band, beside the scores' `mean` and `spread`.
+
+    Without an sd, the scores' stands in. Outcomes scatter as their chance says, seen or not.
+    """
+    if case.scale.name == "probability":
+        of_outcomes = np.maximum(case.scale.variance(mean), case.scale.variance(theirs))
+        if not np.nansum(std**2) < 0.9 * (theirs * (1 - theirs))[np.isfinite(std)].sum():
+            return np.asarray(of_outcomes)
+    return np.where(np.isnan(std), spread, std**2)
+
+
 def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Estimates]:
     """A table's bands and then its offset. Each band's two means are independent of the others'."""
     count, weight = len(family.strata), case.weight
@@ -73,7 +85,7 @@ def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Es
     spread = second / squares * rows / np.maximum(rows - 1, 1)
     theirs, std, people = np.array([(s.mean, s.std, s.size) for s in family.strata], dtype=float).T
     people = np.nan_to_num(people, nan=np.inf)
-    ours_part, their_part = spread / rows, np.where(np.isnan(std), spread, std**2) / people
+    ours_part, their_part = spread / rows, _spread(case, mean, spread, theirs, std) / people
     mass = case.scale.mass(mean)
     gap, error = case.scale.gap(mean, theirs) / mass, np.sqrt(ours_part + their_part) / mass
     share = size * mass / (size @ mass)

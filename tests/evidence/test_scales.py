@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fairaudit
-from benchmarks import accuracy, harness
+from benchmarks import accuracy, harness, kinds
 from fairaudit.workflows.demo import body_fat
 from support import codes, corrected, measured, people
 
@@ -164,3 +164,24 @@ def test_labels_with_no_event_show_no_bias_in_a_score_that_rightly_rises_with_ag
     table = people(2000, 300).assign(risk=lambda t: 0.002 * np.exp(0.04 * (t["age"] - 45)))
     summary = measured(table.assign(fair=0 * table["fair"])).summary
     assert (summary["verdict"], summary["largest_bias"]["lower"]) == ("inconclusive", 0)
+
+
+def test_precise_labels_get_a_curve_so_fine_that_its_misses_are_no_bias():
+    for seed in range(3):
+        table, labels, settings = kinds.calibrated_precisely(np.random.default_rng(seed), 0)
+        table["fair"] = table["fair"].head(labels // 2)
+        result = measured(table, score="score", attributes="age", **settings)
+        assert result.summary["largest_bias"]["lower"] == 0
+
+
+def test_a_table_of_rates_is_as_unsure_as_its_counts_and_any_other_says_what_it_lacks():
+    table = people(5000, 0).assign(risk=lambda t: np.where(t["age"] < 45, 0.1, 0.11))
+    bands = pd.DataFrame({"age": ["<45", "45+"], "mean": [0.07, 0.14], "n": 100})
+    given = {"attributes": "age", "reference_by": "age", "tolerance": 0.01}
+    result = measured(table, reference=bands, scale="probability", **given)
+    window = result.windows.query("kind == 'bands'").iloc[0]
+    error = ((0.1 * 0.9 + 0.14 * 0.86) / 100) ** 0.5 / 2  # of half the two bands' difference
+    assert 1.6 * error < window["bias"] - window["lower"] < 3 * error
+    assert "reference-error-assumed" not in codes(result)
+    for lacking in (bands, bands.drop(columns="n").assign(sd=0.1)):
+        assert "reference-error-assumed" in codes(measured(table, reference=lacking, **given))
