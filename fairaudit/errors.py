@@ -33,10 +33,6 @@ class PluginError(RuntimeError):
     """A component broke its contract or failed. The command line exits with 1."""
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(values: Iterable[object], limit: int = 8) -> str:
     """Quote the first few values and count the rest."""
     texts = [repr(str(value)) for value in values]

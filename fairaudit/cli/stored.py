@@ -9,7 +9,7 @@ import typer
 from fairaudit import progress
 from fairaudit.cli import terminal
 from fairaudit.cli.flags import Force, Output, Templates, given, with_flags
-from fairaudit.errors import counted
+from fairaudit.contract.wording import counted
 from fairaudit.inputs.settings import Computing, Method, Reading, validated
 
 Folder = Annotated[Path, typer.Argument(help="The audit folder.")]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Finding
-from fairaudit.errors import InputError, counted
+from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError
 from fairaudit.inputs import numbers
 from fairaudit.inputs.table import InputTable, normalised
 

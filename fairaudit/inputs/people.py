@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case, Categorical, Finding
-from fairaudit.errors import InputError, counted, listed
+from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError, listed
 from fairaudit.inputs import features, labels, limits, reference, roles, scales, suspects
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fairaudit.contract import Case, Finding
-from fairaudit.errors import RowError, counted, listed, raise_all
+from fairaudit.contract.wording import counted
+from fairaudit.errors import RowError, listed, raise_all
 from fairaudit.inputs import labels
 from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import InputTable

@@ -4,8 +4,8 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, Scale, WeightedSample
 from fairaudit.contract.scale import SCALES
-from fairaudit.contract.wording import number
-from fairaudit.errors import InputError, counted
+from fairaudit.contract.wording import counted, number
+from fairaudit.errors import InputError
 from fairaudit.inputs.settings import Columns
 
 FEWEST_LABELS = 5  # to say anything about their unit

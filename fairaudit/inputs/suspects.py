@@ -7,8 +7,8 @@ import numpy as np
 from fairaudit.contract import Array, Finding, is_wild
 from fairaudit.contract.robust import FEW, MANY_VALUES, heaps
 from fairaudit.contract.roles import category_order
-from fairaudit.contract.wording import joined
-from fairaudit.errors import counted, tell_privately
+from fairaudit.contract.wording import counted, joined
+from fairaudit.errors import tell_privately
 from fairaudit.inputs.table import InputTable
 
 # What surveys and databases write for "refused" or "not known": 99, 998, 7777, 999.9 and the like.

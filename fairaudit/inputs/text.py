@@ -19,7 +19,8 @@ import pandas as pd
 import pyarrow as pa
 
 from fairaudit.contract import Array, Finding
-from fairaudit.errors import InputError, counted, listed
+from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError, listed
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.numbers import PLAIN
 from fairaudit.inputs.settings import Reading

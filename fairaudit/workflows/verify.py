@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairaudit import atomic
-from fairaudit.errors import InputError, counted
+from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError
 from fairaudit.inputs.files import files_at, sha256
 from fairaudit.inputs.reader import existing
 from fairaudit.results import seal

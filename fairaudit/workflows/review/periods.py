@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Finding
-from fairaudit.errors import InputError, counted, listed
+from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError, listed
 from fairaudit.inputs import labels, reference, roles
 from fairaudit.inputs.calendar import in_order, periods_of
 from fairaudit.inputs.partitions import is_partitioned, read_whole
