@@ -6,14 +6,12 @@ Scores and bias are compared like with like, so a shift in who is scored is not 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
 from scipy.special import chdtrc, kolmogorov
 
 from fairaudit.contract import Array, Case, WeightedSample
-from fairaudit.evidence import heldout
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
 from fairaudit.evidence.estimates import Estimates
@@ -21,9 +19,8 @@ from fairaudit.evidence.kept import Kept, Outline, cell_counts, labelled_estimat
 from fairaudit.evidence.overlap import Overlap
 from fairaudit.evidence.population import Population
 from fairaudit.evidence.question import Question
-from fairaudit.evidence.summary import Interval, Judged, Limits, Where, Window
+from fairaudit.evidence.summary import Interval, Judged, Where
 from fairaudit.frozen import Frozen, Maybe
-from fairaudit.inputs.settings import Verdict
 
 # The chances of a false alarm, which sum to 5% over the four kinds of change.
 BIAS_ALPHA = 0.035
@@ -79,23 +76,6 @@ class Comparison(Frozen):
     scores: Shift = Shift()
     bias: BiasChange = BiasChange()
     reference: Shift = Shift()
-
-
-class InUse(Frozen):
-    """An earlier period's correction, on labels that it has never seen."""
-
-    period: str
-    record: str = ""
-    was_recommended: bool
-    refitted_from: bool = False
-    status: Literal["works", "stale", "unclear", "not-assessed"] = "not-assessed"
-    verdict: Verdict | None = None
-    largest_bias: Limits = Limits()
-    worst: Window | None = None
-    offset: Interval | None = None
-    heldout_rmse: Maybe = None
-    rmse_change: Interval | None = None
-    cause: str | None = None
 
 
 def _thinned(question: Question, rng: np.random.Generator) -> Case:
@@ -264,32 +244,4 @@ def compare_with_kept(kept: Kept, other: Question, comparisons: int, seed: int) 
         reference=_reference_change(
             reference, case.reference, lambda now: _shift_from(reference or kept.scores, now, alpha)
         ),
-    )
-
-
-def tried(in_use: InUse, now: Question, corrected: Array, tolerance: float, seed: int) -> InUse:
-    """It `works` only if its bias and offset are shown to be tolerable, and its error lower."""
-    left = now.bias_left(corrected, seed)
-    if left is None:
-        return in_use
-    error = heldout.error_of(corrected[now.case.labelled], now.labelled)
-    verdict, change = left.verdict(tolerance), error.rmse_change
-    lower, upper = left.lower[-1], left.upper[-1]
-    assert change is not None
-    status = "unclear"
-    if verdict == "fail" or max(lower, -upper) > tolerance or (change.lower or 0) > 0:
-        status = "stale"
-    elif verdict == "pass" and max(-lower, upper) <= tolerance and (change.upper or 0) < 0:
-        status = "works"
-    sure = np.fmax(left.lower, -left.upper)[:-1]
-    return in_use.model_copy(
-        update={
-            "status": status,
-            "verdict": verdict,
-            "largest_bias": left.largest(),
-            "worst": left.window(int(np.nanargmax(sure))) if left.fails(tolerance).any() else None,
-            "offset": left.offset,
-            "heldout_rmse": error.heldout_rmse,
-            "rmse_change": change,
-        }
     )

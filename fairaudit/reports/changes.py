@@ -2,7 +2,8 @@
 
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import joined, number
-from fairaudit.evidence.change import BiasChange, Comparison, InUse, Shift
+from fairaudit.evidence.change import BiasChange, Comparison, Shift
+from fairaudit.evidence.in_use import InUse
 from fairaudit.evidence.summary import Summary, in_words
 from fairaudit.reports.audit import sentences
 from fairaudit.reports.wording import digits_apart, with_band

@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from fairaudit.evidence.change import Comparison, InUse
+from fairaudit.evidence.change import Comparison
+from fairaudit.evidence.in_use import InUse
 from fairaudit.evidence.summary import Window
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.version import FORMAT_VERSION

@@ -8,7 +8,8 @@ from fairaudit.contract import Finding
 from fairaudit.correction.correction import corrected_case, described, works_row_by_row
 from fairaudit.errors import InputError, listed, raise_all
 from fairaudit.evidence import change
-from fairaudit.evidence.change import Comparison, InUse
+from fairaudit.evidence.change import Comparison
+from fairaudit.evidence.in_use import InUse, tried
 from fairaudit.inputs.calendar import in_order
 from fairaudit.results.history import Entry, History
 from fairaudit.results.record import Record
@@ -107,9 +108,7 @@ class Past:
         except KeyError as error:
             return found.model_copy(update={"cause": f"It needs the column {error}."})
         scores = np.where(np.isnan(corrected["corrected"]), now.case.score, corrected["corrected"])
-        return change.tried(
-            found, now, scores, record.summary.tolerance.value, record.provenance.seed
-        )
+        return tried(found, now, scores, record.summary.tolerance.value, record.provenance.seed)
 
     def standing(self, record: Record, known: Standing | None = None) -> Standing:
         """What is `known` and still holds is not computed again: its rows may be gone."""

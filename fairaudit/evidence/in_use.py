@@ -1,0 +1,59 @@
+"""Whether an earlier period's correction still works, on labels that it has never seen."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from fairaudit.contract import Array
+from fairaudit.evidence import heldout
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.summary import Interval, Limits, Window
+from fairaudit.frozen import Frozen, Maybe
+from fairaudit.inputs.settings import Verdict
+
+
+class InUse(Frozen):
+    """`cause` says why it could not be checked."""
+
+    period: str
+    record: str = ""
+    was_recommended: bool
+    refitted_from: bool = False
+    status: Literal["works", "stale", "unclear", "not-assessed"] = "not-assessed"
+    verdict: Verdict | None = None
+    largest_bias: Limits = Limits()
+    worst: Window | None = None
+    offset: Interval | None = None
+    heldout_rmse: Maybe = None
+    rmse_change: Interval | None = None
+    cause: str | None = None
+
+
+def tried(in_use: InUse, now: Question, corrected: Array, tolerance: float, seed: int) -> InUse:
+    """It `works` only if its bias and offset are shown to be tolerable, and its error lower."""
+    left = now.bias_left(corrected, seed)
+    if left is None:
+        return in_use
+    error = heldout.error_of(corrected[now.case.labelled], now.labelled)
+    verdict, change = left.verdict(tolerance), error.rmse_change
+    lower, upper = left.lower[-1], left.upper[-1]
+    assert change is not None
+    status = "unclear"
+    if verdict == "fail" or max(lower, -upper) > tolerance or (change.lower or 0) > 0:
+        status = "stale"
+    elif verdict == "pass" and max(-lower, upper) <= tolerance and (change.upper or 0) < 0:
+        status = "works"
+    sure = np.fmax(left.lower, -left.upper)[:-1]
+    return in_use.model_copy(
+        update={
+            "status": status,
+            "verdict": verdict,
+            "largest_bias": left.largest(),
+            "worst": left.window(int(np.nanargmax(sure))) if left.fails(tolerance).any() else None,
+            "offset": left.offset,
+            "heldout_rmse": error.heldout_rmse,
+            "rmse_change": change,
+        }
+    )
