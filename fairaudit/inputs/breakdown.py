@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from fairaudit.contract import Array, Breakdown, Case, Categorical, Finding, Stratum, WeightedSample
 from fairaudit.contract.breakdown import Partition, Range
 from fairaudit.errors import InputError, listed
+from fairaudit.inputs.band_names import ranges_of
 from fairaudit.inputs.reference_table import value_column
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.suspects import measurements
@@ -23,71 +24,9 @@ STATISTICS = {
 }
 PERCENTILE = r"(?:p|pct|percentile) ?([\d.]+)|([\d.]+) ?(?:%|st|nd|rd|th)(?: percentile)?"
 EVERYONE = ("", "all", "total", "all ages", "any", "both")
-NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
 LEVELS = (np.arange(100) + 0.5) / 100  # of the quantiles that stand for a stratum
 STRATUM_PEOPLE = 120  # of a reference of people: enough to place a stratum's mean
 MOST_STRATA = 10  # along one attribute
-
-
-@dataclass(frozen=True)
-class Band:
-    """From `low`, up to but without `high`. `step` is the last digit written at its ends."""
-
-    low: float
-    high: float
-    step: float
-
-
-def _band(text: str) -> Band | None:
-    text = re.sub(
-        r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", normalised(text)
-    )
-    text = text.replace("−", "-").replace("≤", "<=").replace("≥", ">=").replace(",", ", ").strip()
-    text = re.sub(r"(?<=\d), (?=\d)", ".", text) if text[:1] not in "([" else text
-    step = 10.0 ** -max(map(len, re.findall(r"\.(\d+)", text)), default=0)
-
-    def past(end: str) -> float:
-        return float(np.nextafter(float(end), np.inf))
-
-    if found := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
-        low = past(found[2]) if found[1] == "(" else float(found[2])
-        return Band(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
-    if found := re.fullmatch(rf"{NUMBER} *(?:[-‐–—]|to|through) *(<|under)? *{NUMBER}", text):
-        return Band(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
-    if found := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
-        return Band(-np.inf, float(found[1]), 0)
-    if found := re.fullmatch(
-        rf"(?:<=|up to) *{NUMBER}|{NUMBER} *(?:and|or) (?:under|less|below|younger)", text
-    ):
-        return Band(-np.inf, past(found[1] or found[2]), step)
-    if found := re.fullmatch(rf"(?:>|over|above|more than) *{NUMBER}", text):
-        return Band(past(found[1]), np.inf, 0)
-    if found := re.fullmatch(
-        rf">= *{NUMBER}|{NUMBER} *(?:\+|(?:and|or) (?:over|more|above|older|up))", text
-    ):
-        return Band(float(found[1] or found[2]), np.inf, 0)
-    return Band(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
-
-
-def _ranges(table: InputTable, column: str, rows: list[int]) -> dict[str, Range]:
-    """A band reaches up to the next, if that starts within one step: 18–29 holds 29.5."""
-    bands, texts = {}, table.texts(column)
-    for row in rows:
-        if (band := _band(texts[row])) is None or band.low >= band.high:
-            raise table.fault(row, column, "is no band, such as 18-29, <18, 60+ or 60 and over")
-        bands[texts[row]] = band
-    ordered, ranges = sorted(bands.items(), key=lambda item: (item[1].low, item[1].high)), {}
-    in_steps = False
-    for (name, band), (later, following) in zip(ordered, [*ordered[1:], ("", None)], strict=True):
-        high = band.high - 1e-12 + band.step if in_steps and following is None else band.high
-        if following is not None and band.high > np.nextafter(following.low, np.inf):
-            raise InputError(
-                f"{table.name}: the bands {name!r} and {later!r} of {column!r} overlap."
-            )
-        if following is not None and following.low - band.high <= band.step:
-            high, in_steps = following.low, following.low - band.high > band.step / 2
-        ranges[name] = (band.low if band.low > -np.inf else None, high if high < np.inf else None)
-    return ranges
 
 
 def _statistic(table: InputTable, name: str) -> Array:
@@ -158,7 +97,7 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
     rows_of.pop((), None)  # a row for everyone says nothing about who gets what
     partitions = {}
     for columns, rows in rows_of.items():
-        ranges = {c: _ranges(table, c, rows) for c in columns if c in settings.attributes}
+        ranges = {c: ranges_of(table, c, rows) for c in columns if c in settings.attributes}
         strata = []
         for row in rows:
             spelt = {column: texts[column][row] for column in columns}

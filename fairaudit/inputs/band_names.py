@@ -1,0 +1,73 @@
+"""Bands as published tables write them: 18-29, <18, 60+, 60 and over, (30, 40]."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairaudit.contract.breakdown import Range
+from fairaudit.errors import InputError
+from fairaudit.inputs.table import InputTable, normalised
+
+NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
+
+
+@dataclass(frozen=True)
+class Band:
+    """From `low`, up to but without `high`. `step` is the last digit written at its ends."""
+
+    low: float
+    high: float
+    step: float
+
+
+def _band(text: str) -> Band | None:
+    text = re.sub(
+        r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", normalised(text)
+    )
+    text = text.replace("−", "-").replace("≤", "<=").replace("≥", ">=").replace(",", ", ").strip()
+    text = re.sub(r"(?<=\d), (?=\d)", ".", text) if text[:1] not in "([" else text
+    step = 10.0 ** -max(map(len, re.findall(r"\.(\d+)", text)), default=0)
+
+    def past(end: str) -> float:
+        return float(np.nextafter(float(end), np.inf))
+
+    if found := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
+        low = past(found[2]) if found[1] == "(" else float(found[2])
+        return Band(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
+    if found := re.fullmatch(rf"{NUMBER} *(?:[-‐–—]|to|through) *(<|under)? *{NUMBER}", text):
+        return Band(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
+    if found := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
+        return Band(-np.inf, float(found[1]), 0)
+    if found := re.fullmatch(
+        rf"(?:<=|up to) *{NUMBER}|{NUMBER} *(?:and|or) (?:under|less|below|younger)", text
+    ):
+        return Band(-np.inf, past(found[1] or found[2]), step)
+    if found := re.fullmatch(rf"(?:>|over|above|more than) *{NUMBER}", text):
+        return Band(past(found[1]), np.inf, 0)
+    if found := re.fullmatch(
+        rf">= *{NUMBER}|{NUMBER} *(?:\+|(?:and|or) (?:over|more|above|older|up))", text
+    ):
+        return Band(float(found[1] or found[2]), np.inf, 0)
+    return Band(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
+
+
+def ranges_of(table: InputTable, column: str, rows: list[int]) -> dict[str, Range]:
+    """A band reaches up to the next, if that starts within one step: 18–29 holds 29.5."""
+    bands, texts = {}, table.texts(column)
+    for row in rows:
+        if (band := _band(texts[row])) is None or band.low >= band.high:
+            raise table.fault(row, column, "is no band, such as 18-29, <18, 60+ or 60 and over")
+        bands[texts[row]] = band
+    ordered, ranges = sorted(bands.items(), key=lambda item: (item[1].low, item[1].high)), {}
+    in_steps = False
+    for (name, band), (later, following) in zip(ordered, [*ordered[1:], ("", None)], strict=True):
+        high = band.high - 1e-12 + band.step if in_steps and following is None else band.high
+        if following is not None and band.high > np.nextafter(following.low, np.inf):
+            raise InputError(
+                f"{table.name}: the bands {name!r} and {later!r} of {column!r} overlap."
+            )
+        if following is not None and following.low - band.high <= band.step:
+            high, in_steps = following.low, following.low - band.high > band.step / 2
+        ranges[name] = (band.low if band.low > -np.inf else None, high if high < np.inf else None)
+    return ranges
