@@ -12,63 +12,37 @@ from fairaudit.contract import (
     Block,
     Case,
     Categorical,
-    Chart,
     Finding,
     InputError,
     Metric,
-    Series,
     Stage,
     StageName,
-    Table,
     Text,
     worst_status,
 )
-from fairaudit.contract.wording import counted, joined, number, signed
+from fairaudit.contract.wording import counted, signed
 from fairaudit_plugins.analyses import AdjustedGapOptions
+from fairaudit_plugins.analyses.adjusted_gap_report import (
+    FEWEST_ROWS,
+    Term,
+    View,
+    chart_of,
+    gap_in_words,
+    headline_of,
+    tables_of,
+)
 from fairaudit_plugins.analyses.inference import STATUS_RULE, Estimate, with_interval, with_unknown
 from fairaudit_plugins.analyses.regression import Gaps, gaps_of
 
 MOST_CATEGORIES = 50  # of a group; the smaller ones are taken together
 MOST_CELLS = 100_000_000  # rows × columns of one regression, which is held several times over
-MOST_PLOTTED = 12
 OTHERS = "(smaller categories)"
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
-FEWEST_ROWS = 5  # of a category whose gap is judged
 FEW_ROWS = "A status also allows for a small category that looks calm by chance."
 CAUTION = (
     "A control can itself carry bias, as rank may in pay. So what it explains is not thereby "
     "shown to be fair."
 )
-
-
-@dataclass(frozen=True)
-class Term:
-    """A category against the largest one, or an attribute's slope, which `reach` makes a gap."""
-
-    along: str
-    where: str
-    column: Array
-    against: str = ""
-    reach: float = 1.0
-    rows: int = FEWEST_ROWS
-
-    @property
-    def title(self) -> str:
-        return (
-            f"{self.along} {self.where}, against {self.against}"
-            if self.against
-            else f"{self.along}, per unit"
-        )
-
-
-@dataclass(frozen=True)
-class View:
-    """One outcome's gaps. `suffix` ends its metrics' names."""
-
-    caption: str
-    suffix: str
-    stage: StageName
-    gaps: Gaps
 
 
 def _dummies(cut: Categorical, most: int | None = None) -> tuple[dict[str, Array], str]:
@@ -196,87 +170,6 @@ def _metrics(view: View, at: int, term: Term) -> Iterator[Metric]:
         )
 
 
-def _tables(view: View, terms: list[Term], extra: dict[str, list[str]]) -> Iterator[Table]:
-    def spelt(estimate: Estimate) -> str:
-        return with_interval(estimate.metric(""), lambda value: number(value, 4, signed=True))
-
-    gaps, controlled = view.gaps, bool(view.gaps.explained[0])
-    columns = {"Raw gap": list(map(spelt, gaps.raw))}
-    columns |= {"Adjusted gap": list(map(spelt, gaps.adjusted))} if controlled else {}
-    columns |= extra
-    rows = [[term.title, *cells] for term, *cells in zip(terms, *columns.values(), strict=True)]
-    failing = [at for at, status in enumerate(extra.get("Status", ())) if status == "fail"]
-    yield Table(["Gap", *columns], rows, f"{view.caption}.", failing)
-    if controlled and view.stage == "before" and view.suffix != "_given_label":
-        parts = [
-            [t.title, c, spelt(part)]
-            for t, own in zip(terms, gaps.explained, strict=True)
-            for c, part in own.items()
-        ]
-        yield Table(
-            ["Gap", "Control", "The part that it explains"],
-            parts,
-            f"{view.caption}: raw gap less adjusted gap.",
-        )
-
-
-def _amount(metric: Metric, term: Term, case: Case) -> str:
-    def spelt(value: float | None) -> str:
-        gap = (value or 0) * term.reach
-        by_ratio = case.scale.name == "ratio"
-        return case.scale.figure(np.expm1(gap), True) if by_ratio else number(gap, signed=True)
-
-    return with_interval(metric, spelt)
-
-
-def _chart(gaps: Gaps, terms: list[Term], case: Case, guides: list[float]) -> Chart:
-    shown = sorted(np.argsort([-term.rows for term in terms], kind="stable")[:MOST_PLOTTED])
-    names = [terms[at].title.replace("per unit", "low to high") for at in shown]
-    reach = np.array([terms[at].reach for at in shown])
-
-    def series(name: str, estimates: list[Estimate]) -> Series:
-        numbers = (
-            reach * np.array([[estimates[at].value, *estimates[at].interval()] for at in shown]).T
-        )
-        return Series(name, names, *numbers.tolist())
-
-    drawn = [series("raw", gaps.raw), series("among people alike", gaps.adjusted)]
-    caption = "Gaps in the score, with 95% intervals." + " Dashes mark the limit." * bool(guides)
-    unit = "logarithm" if case.scale.name == "ratio" else case.scale.unit or "score"
-    return Chart(
-        "adjusted-gap", caption, "Gap", f"gap ({unit})", drawn[: 1 + bool(case.controls)], guides
-    )
-
-
-def _headline(
-    term: Term,
-    raw: Estimate,
-    adjusted: Estimate,
-    case: Case,
-    limit: float | None,
-    status: str | None,
-) -> str:
-    who = (
-        f"For {term.along} {term.where} against {term.against}"
-        if term.against
-        else f"From low to high {term.along}"
-    )
-    gap = _amount(adjusted.metric(""), term, case)
-    text = f"{who}, the gap in the score is {gap}."
-    if case.controls:
-        text = (
-            f"{who}, the gap in the score is {_amount(Metric('', raw.value), term, case)}, "
-            f"and {gap} among people alike "
-            f"in {joined(list(case.controls))}."
-        )
-    endings = {
-        "fail": "That is surely beyond",
-        "inconclusive": "The rows are too few to tell whether that is within",
-        "pass": "Every gap is within",
-    }
-    return f"{text} {endings[status]} the limit of {case.scale.amount(limit)}." if status else text
-
-
 @dataclass
 class AdjustedGap:
     options: AdjustedGapOptions
@@ -334,11 +227,11 @@ class AdjustedGap:
         )
         blocks: list[Block] = [Text(f"{method}{STATUS_RULE} {FEW_ROWS}")]
         blocks += [Text(CAUTION)] * bool(case.controls)
-        blocks.append(_chart(ours, terms, case, [] if limit is None else list(ends)))
+        blocks.append(chart_of(ours, terms, case, [] if limit is None else list(ends)))
         blocks += [
             table
             for view in views
-            for table in _tables(view, terms, extra if view is views[0] else {})
+            for table in tables_of(view, terms, extra if view is views[0] else {})
         ]
         status = worst_status(statuses)
         shown = max(
@@ -350,11 +243,11 @@ class AdjustedGap:
             f"value for an "
             f"attribute or a control, or with no logarithm."
         )
-        headline = _headline(
+        headline = headline_of(
             terms[shown], ours.raw[shown], ours.adjusted[shown], case, limit, status
         )
         for view in (view for view in views if view.suffix == "_given_label"):
-            gap = _amount(view.gaps.adjusted[shown].metric(""), terms[shown], case)
+            gap = gap_in_words(view.gaps.adjusted[shown].metric(""), terms[shown], case)
             headline += f" Among people with the same label, the gap is {gap}."
         return Analysed(
             title="Adjusted gaps",
