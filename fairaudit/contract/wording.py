@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 ABSENT = "–"
+FEWEST_SHOWN = 10  # rows: the numbers of a smaller window would come close to a person's own
 
 
 def is_absent(value: float | None) -> bool:

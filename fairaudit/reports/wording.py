@@ -8,7 +8,6 @@ from fairaudit.contract.wording import ABSENT, is_absent, number
 from fairaudit.evidence.summary import Interval, Window
 
 NOT_SUPPLIED = "not supplied"
-FEWEST_SHOWN = 10  # rows: the numbers of a smaller window would come close to a person's own
 
 
 def band(scale: Scale, lower: float | None, upper: float | None) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from fairaudit.contract import Array, Breakdown, Case, WeightedSample
+from fairaudit.contract.wording import FEWEST_SHOWN
 from fairaudit.correction.correction import corrected_case, described, works_row_by_row
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
 from fairaudit.inputs.breakdown import of_people
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from fairaudit.results.record import Record
 
 GROUPS = ("case", "estimates", "heldout", "reference")
-FEWEST_KEPT = 10  # rows in a window, as in the report
 TABLES = ("attribute", "feature", "instrument")  # a case always has these, even if they are empty
 
 
@@ -91,7 +91,7 @@ def without_rows(tree: xr.DataTree) -> xr.DataTree:
         dataset = nodes[node.path] = node.to_dataset(inherit=False)
         for name in set(dataset.data_vars) - {"rows", "labels"} if "rows" in dataset else ():
             if dataset[name].dtype.kind == "f":
-                dataset[name] = dataset[name].where(dataset["rows"] >= FEWEST_KEPT)
+                dataset[name] = dataset[name].where(dataset["rows"] >= FEWEST_SHOWN)
         if "level" in dataset.dims and "score" in dataset:
             dataset["score"] = dataset["score"].astype(np.float32)
     return xr.DataTree.from_dict(nodes)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.contract.wording import count, number, percent, span
+from fairaudit.contract.wording import FEWEST_SHOWN, count, number, percent, span
 from fairaudit.evidence.estimates import FEWEST_LABELS
 from fairaudit.evidence.summary import Judged, Summary, in_words
 from fairaudit.reports import drawing
@@ -18,7 +18,7 @@ from fairaudit.reports.audit.first_screen import can_be_shown
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
 from fairaudit.reports.model import Block, Figure, Gallery, Heading, Section, Table, Text
-from fairaudit.reports.wording import FEWEST_SHOWN, band, with_band
+from fairaudit.reports.wording import band, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 

@@ -10,14 +10,14 @@ import numpy as np
 import xarray as xr
 
 from fairaudit.contract import Chart, Scale, Series
-from fairaudit.contract.wording import ABSENT, number, percent, span
+from fairaudit.contract.wording import ABSENT, FEWEST_SHOWN, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
 from fairaudit.fitting.outcome import CORRECTED, LABELS_ONLY, UNCORRECTED
 from fairaudit.reports.audit.sentences import bias_left, correction_advice, scale_of
 from fairaudit.reports.charts import figure_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
 from fairaudit.reports.model import Block, Facts, Figure, Gallery, Heading, Section, Table, Text
-from fairaudit.reports.wording import FEWEST_SHOWN, digits_apart, with_band
+from fairaudit.reports.wording import digits_apart, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 

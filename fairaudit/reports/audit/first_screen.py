@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fairaudit.contract.wording import ABSENT, counted
+from fairaudit.contract.wording import ABSENT, FEWEST_SHOWN, counted
 from fairaudit.evidence.summary import Along, Summary, Window, in_words
 from fairaudit.reports.audit import sentences
 from fairaudit.reports.drawing import BLUE, GREY, ORANGE, bias_axis, category_axis, legend
 from fairaudit.reports.model import Block, Bullets, Figure, Findings, Gallery, Section, Table, Text
-from fairaudit.reports.wording import FEWEST_SHOWN, with_band
+from fairaudit.reports.wording import with_band
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from fairaudit.contract import Array, Case, Categorical
+from fairaudit.contract.wording import FEWEST_SHOWN
 
 TENTHS = 10
-FEWEST_SHOWN = 10  # a table of smaller tenths would show individuals
 
 
 @dataclass(frozen=True)
