@@ -41,6 +41,7 @@ class Rerun:
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest, self.record = folder, manifest, read_record(folder)
+        self.people = self.record.people()
         self.notes: list[str] = []
         self.agreement = AGREEMENT if self.record.settings.device == "cpu" else ACROSS_DEVICES
         spread = np.ptp(self.record.node("distributions")["edges"].values)
@@ -97,7 +98,7 @@ class Rerun:
                 if a.name in record.summary.analyses or a.component.entry.distribution == BUILT_IN
             ],
         )
-        fresh = audit_people(record.people(), job, [], inherited)
+        fresh = audit_people(self.people, job, [], inherited)
         yield from self._unequal(record.stored_summary, fresh.stored_summary, "")
         for node in record.tree.subtree:
             if node.path.split("/")[1] in ("estimates", "heldout", "bias", "distributions"):
@@ -107,7 +108,7 @@ class Rerun:
 
     def _by_method_1(self) -> Iterator[str]:
         """Its verdicts. Its fitting is not kept, so the stored correction is taken as given."""
-        summary, case = self.record.summary, self.record.people().case
+        summary, case = self.record.summary, self.people.case
         self.notes.append(
             "Of audits by method version 1, the verdicts and the corrected scores were recomputed, "
             "but the correction was not fitted again."
@@ -137,7 +138,7 @@ class Rerun:
     def _correction(self) -> Iterator[str]:
         """The stored correction must give the stored scores."""
         if correction := self.record.correction:
-            case = self.record.people().case
+            case = self.people.case
             used = usable(case)
             scores = corrected_case(correction, case.take(used), not works_row_by_row(correction))
             stored = self.record.node("estimates")["estimate"].loc[CORRECTED].values[used]
