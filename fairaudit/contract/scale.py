@@ -11,6 +11,7 @@ from fairaudit.contract.sample import Array, WeightedSample
 from fairaudit.contract.wording import is_absent, number
 
 End = Literal["high", "low"]
+FEWEST_EVENTS = 10  # among outcomes. With fewer, a fit explains each exactly, and errors look sure
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fairaudit.contract import Array, Case
+from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.evidence.bands import ALPHA
 from fairaudit.evidence.summary import Interval, MethodError
-from fairaudit.fitting.level import FEWEST_EVENTS
 
 
 def error_of(estimate: Array, labelled: Case) -> MethodError:

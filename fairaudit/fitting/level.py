@@ -6,10 +6,10 @@ import numpy as np
 from scipy import optimize
 
 from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.correction.feed import Feed
 from fairaudit.fitting.selection import SURPRISING
 
-FEWEST_EVENTS = 10  # to fit any shape on. With fewer, a fit explains each of them exactly
 FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 
 

@@ -20,6 +20,7 @@ from fairaudit.contract import (
     WeightedSample,
 )
 from fairaudit.contract.robust import is_wild
+from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.correction.correction import Correction
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.feed import Feed, Start
@@ -138,7 +139,7 @@ class TwoStepLearner:
                 ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
             ]
         mean = reference.mean if reference else None
-        if self.case.scale.events(self.case.fair[rows]) < level.FEWEST_EVENTS:
+        if self.case.scale.events(self.case.fair[rows]) < FEWEST_EVENTS:
             labelled, scores = self.case.take(rows), self.case.score[self.distance_rows]
             rows = rows[:0]
             mean = level.credible_mean(labelled, scores) if mean is None else mean
