@@ -5,6 +5,7 @@ from scipy.stats import wasserstein_distance
 
 import fairaudit
 from fairaudit.contract import Case, WeightedSample
+from fairaudit.correction.onnx_file import onnx_bytes
 from fairaudit.fitting.folds import half_width, reference_without
 from fairaudit.workflows.demo import body_fat
 from support import COLUMNS, codes, corrected, mse, people
@@ -111,6 +112,9 @@ def test_beyond_the_training_rows_a_fresh_estimate_outweighs_the_curves():
     table, shifted = waves(0, 4, 0), waves(1, 5, 1)
     table["fair"] = table["fair"].iloc[::20]
     correction = fairaudit.fit(table, score="score", attributes="x", fair="fair")
+    correction.save("correction.safetensors")
+    correction = fairaudit.Correction.load("correction.safetensors")
+    assert onnx_bytes(correction)  # which checks itself against `predict`, beyond the range too
     error = correction.predict(shifted, reestimate=True)["corrected"] - shifted["fair"]
     assert error[shifted["x"] < 4].abs().max() < 0.01
     assert (error[shifted["x"] > 4.3] ** 2).mean() < 0.05  # of a wave whose variance is 0.5
