@@ -53,7 +53,7 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
     print(f"Report: {(folder / 'report.html').resolve().as_uri()}")
 
 
-def _audit(values: dict[str, Any], force: bool, junit: Path | None = None) -> None:
+def _audit(values: dict[str, object], force: bool, junit: Path | None = None) -> None:
     from fairaudit.atomic import require_folder
     from fairaudit.reports.html import check_templates
     from fairaudit.results.manifest import MANIFEST

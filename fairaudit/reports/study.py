@@ -191,16 +191,13 @@ def _scenario(at: int, cube: xr.Dataset, study: StudyDescription, every: pd.Data
 
 def _draw_overview(axes: Axes, errors: pd.DataFrame) -> None:
     for at, (method, own) in enumerate(errors.items()):
-        style: dict[str, Any] = {
-            "marker": MARKERS[at % len(MARKERS)],
-            "color": COLOURS[at % len(COLOURS)],
-        }
         axes.plot(
             own.clip(lower=1e-12).to_numpy(),
             range(len(own)),
             linestyle="",
             label=label(str(method), 20),
-            **style,
+            marker=MARKERS[at % len(MARKERS)],
+            color=COLOURS[at % len(COLOURS)],
         )
     category_axis(axes, list(errors.index))
     axes.set(xscale="log", xlabel="test MSE")

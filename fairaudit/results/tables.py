@@ -21,7 +21,7 @@ from fairaudit.inputs.table import FORMULA_START, normalised
 
 def beside(theirs: Mapping[str, Any], ours: pd.DataFrame) -> pd.DataFrame:
     """The user's columns, then ours. One of theirs that has a name of ours gains "_input"."""
-    columns: dict[str, Any] = {}
+    columns: dict[str, object] = {}
     for name, values in theirs.items():
         while normalised(name) in map(normalised, [*columns, *ours.columns]):
             name += "_input"

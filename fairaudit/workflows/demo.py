@@ -1,7 +1,6 @@
 """The built-in example: a published body-fat formula against DXA scans. See docs/benchmarks.md."""
 
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,7 @@ def reference_demo_settings(seed: int = 0) -> dict[str, object]:
     }
 
 
-def demo_settings(seed: int = 0) -> dict[str, Any]:
+def demo_settings(seed: int = 0) -> dict[str, object]:
     table = body_fat()
     chosen = np.random.default_rng(seed).choice(len(table), LABELS, replace=False)
     return {

@@ -58,7 +58,7 @@ class Plan:
 
     def _columns(self, extra: list[str]) -> pd.DataFrame:
         settings, data = self.settings, self.data
-        columns: dict[str, Any] = {ROW_NUMBER: self.rows + 1}
+        columns: dict[str, object] = {ROW_NUMBER: self.rows + 1}
         if settings.id:
             columns = {settings.id: data.texts(settings.id).array[self.rows]}
         for name in [*settings.attributes, *settings.groups, *settings.features, *extra]:

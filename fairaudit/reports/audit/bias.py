@@ -122,14 +122,14 @@ class Panel:
         reach = biases[np.isfinite(biases)].max(initial=tolerance) or 1
         values = part["bias"].where(part["lower"].notnull()).values.T
         mesh = axes.pcolormesh(values, cmap="PuOr_r", vmin=-reach, vmax=reach)
-        marks: dict[str, Any] = {"markerfacecolor": "white", "color": INK, "markersize": 6}
         beyond = (part["lower"] > tolerance) | (part["upper"] < -tolerance)
         for cells, marker, name in (
             (beyond.values, "o", "surely beyond the tolerance"),
             (np.isnan(values.T), "x", "too few labels"),
         ):
             if cells.any():
-                axes.plot(*(np.array(np.nonzero(cells)) + 0.5), marker, label=name, **marks)
+                x, y = np.array(np.nonzero(cells)) + 0.5
+                axes.plot(x, y, marker, label=name, color=INK, markersize=6, mfc="white")
         columns = self.family["column"].values
         for axis, name, column in zip((axes.xaxis, axes.yaxis), "xy", columns, strict=True):
             middles = [float(f"{value:.4g}") for value in part[name].values[::2]]
