@@ -2,14 +2,19 @@
 
 Each kind draws a table with every row's `truth`, the expectation of its label. The largest true
 bias is that of an audit with the truth as labels. The tolerance is then set at it, where a `fail`
-is wrong, and just below it, where a `pass` is. The control halves it, where a `fail` is right.
+is wrong, and just below it, where a `pass` is. Two controls show that a kind can tell: how often
+its
+bias is found at all, and how often bands that allow for no unseen label pass it.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from benchmarks import accuracy, harness
+from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.question import Question
 from fairaudit.inputs.settings import Settings
 from fairaudit.workflows.audit import people_for
@@ -208,19 +213,26 @@ def _true_largest(table, settings):
 
 
 def rates(kind, audits):
-    """Shares of: fail with no bias, fail at the tolerance, pass just beyond it, and the control."""
+    """Shares of: fail with no bias, fail at the tolerance, pass just beyond it; the controls."""
     found = []
     for seed in range(audits):
-        verdicts = []
+        judged = []
         for strength in (0, 1):
             rng = np.random.default_rng([seed, strength, 7])
             table, labels, settings = KINDS[kind](rng, strength)
-            bias = _bias(table.assign(fair=table["fair"].head(labels)), settings, seed)
-            largest = _true_largest(table, settings) if strength else 0
-            verdicts += [
-                bias.verdict(share * largest) for share in (1, JUST_BELOW, 0.5)[: 1 + 2 * strength]
+            judged.append(_bias(table.assign(fair=table["fair"].head(labels)), settings, seed))
+        (unbiased, biased), largest = judged, _true_largest(table, settings)
+        seen_only = replace(biased.estimates, unseen=0 * biased.estimates.unseen)
+        trusting = Bias.banded(biased.population, seen_only, rng, biased.basis)
+        found.append(
+            [
+                unbiased.verdict(0) == "fail",
+                biased.verdict(largest) == "fail",
+                biased.verdict(JUST_BELOW * largest) == "pass",
+                biased.verdict(0) == "fail",
+                trusting.verdict(JUST_BELOW * largest) == "pass",
             ]
-        found.append(np.equal(verdicts, ("fail", "fail", "pass", "fail")))
+        )
     return np.mean(found, axis=0)
 
 
@@ -228,6 +240,5 @@ if __name__ == "__main__":
     given = harness.arguments(__doc__, audits=400)
     found = harness.in_parallel(rates, [(kind, given.audits) for kind in KINDS])
     rows = [[kind, *map(harness.percent, row)] for kind, row in zip(KINDS, found, strict=True)]
-    harness.print_table(
-        ["Kind", "Fail, no bias", "Fail, at tolerance", "Pass, beyond", "Control"], rows
-    )
+    wrong = ["Fail, no bias", "Fail, at tolerance", "Pass, beyond"]
+    harness.print_table(["Kind", *wrong, "Control: found", "Control: trusting pass"], rows)
