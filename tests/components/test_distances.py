@@ -93,3 +93,14 @@ def test_sinkhorn_takes_equal_constants_and_leaves_gradients_off():
 def test_a_sample_that_is_not_flat_is_refused(name):
     with pytest.raises(ValueError, match="flat"):
         prepared(name, [1.0, 2.0])(torch.zeros(1, 4))
+
+
+@pytest.mark.parametrize("size", [20, 2000])
+def test_exact_w1_is_scipys_whether_the_reference_is_short_or_long(rng, size):
+    reference, values = rng.normal(1, 2, size), rng.normal(size=40)
+    sample, step = torch.tensor(values, requires_grad=True), 1e-7 * rng.normal(size=40)
+    found = component("distance", "exact-w1").prepare(WeightedSample.of(reference), rng)(sample)
+    found.backward()
+    expected, moved = (wasserstein_distance(at, reference) for at in (values, values + step))
+    assert found.item() == pytest.approx(expected)
+    assert sample.grad.numpy() @ step == pytest.approx(moved - expected, rel=1e-4)

@@ -5,7 +5,42 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from fairaudit.contract import Options, WeightedSample
+from fairaudit.contract import Array, Options, WeightedSample
+
+MUCH_LONGER = 5  # times the sample: from there, looking values up beats a plan that long
+
+Solver = Callable[[Array], tuple[float, Array]]  # from a sorted sample to W1 and its slopes
+
+
+def _by_plan(reference: WeightedSample) -> Solver:
+    def solve(ordered: Array) -> tuple[float, Array]:
+        rank, target, mass = reference.transport(len(ordered))
+        difference = ordered[rank] - target
+        signed_mass = np.sign(difference) * mass
+        return float(signed_mass @ difference), np.bincount(rank, signed_mass, len(ordered))
+
+    return solve
+
+
+def _by_integral(reference: WeightedSample) -> Solver:
+    """Each sorted value stands against a run of levels, whose integral is looked up."""
+    mean = reference.mean
+    values, levels = reference.values - mean, np.append(0, np.cumsum(reference.weights))
+    area = np.append(0, np.cumsum(reference.weights * values))
+
+    def solve(ordered: Array) -> tuple[float, Array]:
+        own, ends = ordered - mean, np.arange(len(ordered) + 1) / len(ordered)
+        # In a run, the reference is below the value up to `under`, and above it from `over`.
+        under, over = (
+            levels[np.searchsorted(values, own, side)].clip(ends[:-1], ends[1:])
+            for side in ("left", "right")
+        )
+        at_ends, at_under, at_over = (np.interp(at, levels, area) for at in (ends, under, over))
+        signed_mass = under + over - ends[:-1] - ends[1:]
+        each = signed_mass * own + at_ends[:-1] + at_ends[1:] - at_under - at_over
+        return max(float(each.sum()), 0), signed_mass
+
+    return solve
 
 
 class ExactW1:
@@ -15,29 +50,18 @@ class ExactW1:
     def prepare(
         self, reference: WeightedSample, rng: np.random.Generator
     ) -> Callable[[torch.Tensor], torch.Tensor]:
-        """Each sorted value stands against a run of levels, whose integral is looked up."""
-        values = reference.values - reference.mean
-        levels = np.append(0, np.cumsum(reference.weights))
-        area = np.append(0, np.cumsum(reference.weights * values))
+        by_plan, by_integral = _by_plan(reference), _by_integral(reference)
 
         def distance(sample: torch.Tensor) -> torch.Tensor:
             if sample.ndim != 1:
                 raise ValueError(f"a sample must be flat, not of shape {tuple(sample.shape)}")
             sample = sample.double()
-            own = sample.detach().cpu().numpy() - reference.mean
-            order = np.argsort(own)  # several times faster than torch.sort on a CPU
-            own, ends = own[order], np.arange(len(own) + 1) / len(own)
-            # In a run, the reference is below the value up to `under`, and above it from `over`.
-            under, over = (
-                levels[np.searchsorted(values, own, side)].clip(ends[:-1], ends[1:])
-                for side in ("left", "right")
-            )
-            at_ends, at_under, at_over = (np.interp(at, levels, area) for at in (ends, under, over))
-            signed_mass, slope = under + over - ends[:-1] - ends[1:], np.empty(len(own))
-            slope[order] = signed_mass
-            each = signed_mass * own + at_ends[:-1] + at_ends[1:] - at_under - at_over
+            values = sample.detach().cpu().numpy()
+            order = np.argsort(values)  # several times faster than torch.sort on a CPU
+            solve = by_integral if len(reference.values) > MUCH_LONGER * len(values) else by_plan
+            slope = np.empty(len(values))
+            total, slope[order] = solve(values[order])
             # Under a fixed plan W1 is linear in the sample, so this has its value and its slope.
-            change = (sample - sample.detach()) @ torch.from_numpy(slope).to(sample)
-            return change + max(float(each.sum()), 0)
+            return (sample - sample.detach()) @ torch.from_numpy(slope).to(sample) + total
 
         return distance
