@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from fairaudit.contract import Array, Case
 from fairaudit.correction.curve import Curve
+from fairaudit.fitting.blind import ramps
 
 FEWEST_LABELS = 20
 FOLDS = 20
@@ -52,9 +53,9 @@ def _fitted(knots: Array, at: Array, labelled: Case) -> tuple[float, Array]:
     from scipy.optimize import nnls
 
     weight = labelled.label_weight / labelled.label_weight.sum()
-    ramps = np.clip((at[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-    centre, mean = weight @ ramps, weight @ labelled.fair
-    design, root = ramps - centre, np.sqrt(weight)
+    steps = ramps(at, knots)
+    centre, mean = weight @ steps, weight @ labelled.fair
+    design, root = steps - centre, np.sqrt(weight)
     orthogonal, triangle = np.linalg.qr(design * root[:, None])
     rises = nnls(triangle, orthogonal.T @ (root * (labelled.fair - mean)), maxiter=1000)[0]
     error, labels = weight @ (labelled.fair - mean - design @ rises) ** 2, 1 / (weight @ weight)
@@ -76,7 +77,8 @@ def _best_knots(normal: Array, at: Array, labelled: Case) -> Array:
         for finer in FINER
         if finer == 1 or finer * count < len(at) / 4
     ]
-    return min(choices, key=lambda knots: _fitted(knots, at[some], labelled.take(some))[0])
+    sample = labelled.take(some)
+    return min(choices, key=lambda knots: _fitted(knots, at[some], sample)[0])
 
 
 def _rising(knots: Array, at: Array, labelled: Case) -> Curve:
