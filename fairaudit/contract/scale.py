@@ -214,7 +214,7 @@ class Probability(Scale):
         return 0.1 * abs(min(scores.mean, 1 - scores.mean))
 
     def link(self, score: Array) -> Array:
-        inside = np.minimum(np.maximum(score, self.SMALLEST), 1 - self.SMALLEST)
+        inside = np.clip(score, self.SMALLEST, 1 - self.SMALLEST)
         linked: Array = np.log(inside / (1 - inside))
         return linked
 

@@ -107,6 +107,13 @@ class Traced(NDArrayOperatorsMixin):
         ]
         return self.graph.node("Where", names, kind)
 
+    def _clip(self, values: Any, low: Any, high: Any) -> Any:
+        if not (self.dtype == FLOAT and np.isscalar(low) and np.isscalar(high)):
+            return np.minimum(np.maximum(values, low), high)
+        return self.graph.node(
+            "Clip", [self.graph.name_of(v, FLOAT) for v in (values, low, high)], FLOAT
+        )
+
     def _take(self, table: Array, index: Any) -> Traced:
         names = [self.graph.name_of(table, FLOAT), self.graph.name_of(index, WHOLE)]
         return self.graph.node("Gather", names, FLOAT)
@@ -115,7 +122,7 @@ class Traced(NDArrayOperatorsMixin):
         """Each value's segment is the count of inner knots at or below it."""
         if len(knots) == 1:
             return values * 0 + heights[0]
-        graph, inside = self.graph, np.minimum(np.maximum(values, knots[0]), knots[-1])
+        graph, inside = self.graph, np.clip(values, knots[0], knots[-1])
         axis = graph.name_of([1], WHOLE)
         column: Any = graph.node("Unsqueeze", [inside.name, axis], FLOAT)
         passed = (column >= np.append(knots[1:-1], np.inf)).astype(FLOAT)
@@ -132,7 +139,7 @@ class Traced(NDArrayOperatorsMixin):
             np.where: self._where,
             np.take_along_axis: lambda table, index, axis: self._take(table, index),
             np.interp: self._interp,
-            np.clip: lambda values, low, high: np.minimum(np.maximum(values, low), high),
+            np.clip: self._clip,
         }
         if function not in known or options:
             raise UntraceableError(f"numpy's {function.__name__}")

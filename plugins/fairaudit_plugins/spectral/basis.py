@@ -43,24 +43,29 @@ def _pair_modes(count: int) -> tuple[Array, Array]:
     return first[inside], second[inside]
 
 
+def _steps(table: Array) -> Array:
+    """From each point to the next, and zero from the last."""
+    return np.diff(table, append=table[..., -1:])
+
+
 def _between(position: Array, points: int) -> tuple[Array, Array]:
     """The table's point below each position in [0, 1], and the way from it to the next."""
     index = position * (points - 1)
-    below = np.minimum(np.floor(index), points - 2)
+    below = np.floor(index)
     return below.astype(np.int64), index - below
 
 
 def _sines_at(position: Array, points: int, count: int) -> Array:
     """Shape (sine, position)."""
     (below, share), table = _between(position, points), _sines(points, count).T
-    sines = np.diff(table).take(below, axis=1)
+    sines = _steps(table).take(below, axis=1)
     sines *= share
     sines += table.take(below, axis=1)
     return np.asarray(sines)
 
 
 def clamped(values: Array, far: float = FAR) -> Array:
-    inside: Array = np.minimum(np.maximum(values, -far), far)
+    inside: Array = np.clip(values, -far, far)
     return inside
 
 
@@ -126,7 +131,7 @@ class Basis:
         """From 0 at −REACH to 1 at REACH."""
         centre, width, middle, half = self.warp[:, axis]
         warped = (np.arcsinh((inputs[axis] - centre) / width) - middle) / (2 * half * REACH)
-        position: Array = np.minimum(np.maximum(warped + 0.5, 0), 1)
+        position: Array = np.clip(warped + 0.5, 0, 1)
         return position
 
     def design(self, plain: Columns, inputs: Columns) -> Array:
@@ -150,14 +155,15 @@ class Basis:
         for axis, size in self.curves():
             if (block := next(blocks)).any():
                 table = _sines(CURVE_POINTS, size) @ block
-                curves[axis] = table, np.diff(table)
+                curves[axis] = table, _steps(table)
         sines = _sines(SURFACE_POINTS, self.pair_size)
         for pair in self.pairs():
             modes = np.zeros((self.pair_size, self.pair_size))
             modes[_pair_modes(self.pair_size)] = next(blocks)
             if modes.any():
-                flat = (sines @ modes @ sines.T).ravel()
-                surfaces[pair] = flat, np.diff(flat)
+                # With one more row, since a position on the last one looks up the next too.
+                table = np.pad(sines @ modes @ sines.T, ((0, 1), (0, 0)), "edge")
+                surfaces[pair] = table.ravel(), _steps(table).ravel()
         paired = sorted({axis for pair in surfaces for axis in pair})
 
         def along(tables: tuple[Array, Array], below: Array, share: Array) -> Array:
