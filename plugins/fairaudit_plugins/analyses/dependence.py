@@ -22,6 +22,7 @@ from fairaudit.contract import (
 )
 from fairaudit.contract.wording import count, number, percent
 from fairaudit_plugins.analyses.tenths import TENTHS, Tenths
+from fairaudit_plugins.integral import QuantileIntegral
 
 LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 PERMUTATIONS = 999  # so that the smallest p-value is 0.001
@@ -54,21 +55,10 @@ def _correlation(
     return observed, float((1 + reached) / (1 + PERMUTATIONS))
 
 
-def _distances(case: Case, members: list[Array]) -> list[float]:
-    """Exact W1 = ∫|Q_part − Q_all|, each part's value standing against a run of sorted scores."""
-    score = case.score - case.score[len(case) // 2]
-    below = np.append(0, np.cumsum(case.weight))
-    area = np.append(0, np.cumsum(score * case.weight))
-    distances = []
-    for rows in members:
-        ends = np.append(0, np.cumsum(case.weight[rows]))
-        ends *= below[-1] / ends[-1]
-        crossing = np.clip(below[rows], ends[:-1], ends[1:])
-        at_ends, at_crossing = np.interp(ends, below, area), np.interp(crossing, below, area)
-        signed_length = 2 * crossing - ends[:-1] - ends[1:]
-        total = score[rows] * signed_length + at_ends[:-1] + at_ends[1:] - 2 * at_crossing
-        distances.append(max(float(total.sum()), 0) / below[-1])
-    return distances
+def _distance(case: Case, rows: Array, everyone: QuantileIntegral) -> float:
+    """Of some rows' scores from everyone's. The case is sorted, so a row's position is its rank."""
+    ends = np.append(0, np.cumsum(case.weight[rows]))
+    return everyone.w1(case.score[rows], ends / ends[-1], rows, rows)[0]
 
 
 def _quantiles(case: Case, rows: Array) -> Array:
@@ -112,11 +102,12 @@ class Dependence:
         order = tame[np.argsort(case.score[tame], kind="stable")]
         case = case if np.array_equal(order, np.arange(len(case))) else case.take(order)
         scores = Categorical.ranges(case.score, TENTHS, case.weight if case.weighted else None)
+        everyone = QuantileIntegral(case.score, case.weight)
         found, arrays, charts, rows, metrics = {}, [], [], [], []
         for at, name in enumerate(case.attribute_names):
             tenths = Tenths.of(case, name)
             correlation, p_value = _correlation(case, tenths, scores, rng)
-            distances = _distances(case, tenths.members)
+            distances = [_distance(case, members, everyone) for members in tenths.members]
             distance = np.average(distances, weights=[case.weight[m].sum() for m in tenths.members])
             dataset = tenths.dataset().assign_coords(level=list(LEVELS))
             dataset["w1"] = "x", distances

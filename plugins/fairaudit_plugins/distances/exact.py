@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from fairaudit.contract import Array, Options, WeightedSample
+from fairaudit_plugins.integral import QuantileIntegral
 
 MUCH_LONGER = 5  # times the sample: from there, looking values up beats a plan that long
 
@@ -23,22 +24,11 @@ def _by_plan(reference: WeightedSample) -> Solver:
 
 
 def _by_integral(reference: WeightedSample) -> Solver:
-    """Each sorted value stands against a run of levels, whose integral is looked up."""
-    mean = reference.mean
-    values, levels = reference.values - mean, np.append(0, np.cumsum(reference.weights))
-    area = np.append(0, np.cumsum(reference.weights * values))
+    integral = QuantileIntegral(reference.values, reference.weights)
 
     def solve(ordered: Array) -> tuple[float, Array]:
-        own, ends = ordered - mean, np.arange(len(ordered) + 1) / len(ordered)
-        # In a run, the reference is below the value up to `under`, and above it from `over`.
-        under, over = (
-            levels[np.searchsorted(values, own, side)].clip(ends[:-1], ends[1:])
-            for side in ("left", "right")
-        )
-        at_ends, at_under, at_over = (np.interp(at, levels, area) for at in (ends, under, over))
-        signed_mass = under + over - ends[:-1] - ends[1:]
-        each = signed_mass * own + at_ends[:-1] + at_ends[1:] - at_under - at_over
-        return max(float(each.sum()), 0), signed_mass
+        below, above = (reference.values.searchsorted(ordered, side) for side in ("left", "right"))
+        return integral.w1(ordered, np.arange(len(ordered) + 1) / len(ordered), below, above)
 
     return solve
 

@@ -1,0 +1,30 @@
+"""Exact W1 = ∫|Q_sample − Q_other|, for a sample that is much the shorter of the two."""
+
+import numpy as np
+
+from fairaudit.contract import Array
+
+
+class QuantileIntegral:
+    """The integral of the quantile function of sorted `values`, which a sample only looks up."""
+
+    def __init__(self, values: Array, weights: Array) -> None:
+        self.centre = values[len(values) // 2]  # so that large values lose no digits in the sums
+        shares = weights / weights.sum()
+        self.levels = np.append(0, np.cumsum(shares))
+        self.area = np.append(0, np.cumsum(shares * (values - self.centre)))
+
+    def w1(self, ordered: Array, ends: Array, below: Array, above: Array) -> tuple[float, Array]:
+        """W1 to a sorted sample, and its slope in each value.
+
+        Each value stands against the run of levels between two of `ends`. The first `below` of
+        our values are smaller than it, and those from `above` on are larger.
+        """
+        at_ends = np.interp(ends, self.levels, self.area)
+        first, last, at_first, at_last = ends[:-1], ends[1:], at_ends[:-1], at_ends[1:]
+        slope, rest = -first - last, at_first + at_last
+        for at in (below, above):
+            level = self.levels[at]
+            slope += level.clip(first, last)
+            rest -= np.select([level < first, level > last], [at_first, at_last], self.area[at])
+        return max(float(slope @ (ordered - self.centre) + rest.sum()), 0), slope
