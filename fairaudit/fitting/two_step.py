@@ -1,8 +1,7 @@
-"""Trains the paper's two steps on a case, for any subset of its labels."""
+"""The paper's two steps on a case, for any subset of its labels: their start, loss and level."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,13 +9,9 @@ import torch
 from fairaudit.contract import (
     Array,
     Case,
-    ClosedForm,
     Finding,
-    HasTraining,
     Layout,
-    ManyStarts,
     Rows,
-    Training,
     WeightedSample,
 )
 from fairaudit.contract.robust import is_wild
@@ -24,39 +19,23 @@ from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.correction.correction import Correction
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.feed import Feed, Start
-from fairaudit.correction.network import batch_of, build_network, network_state
-from fairaudit.correction.runtime import require_device, seeded, single_threaded
+from fairaudit.correction.network import batch_of, network_state
+from fairaudit.correction.runtime import require_device, seeded
 from fairaudit.correction.schema import Schema
 from fairaudit.correction.two_step import TwoStepModel, fit_estimator, grid_of, linked, trainable
 from fairaudit.fitting import level, selection, start, transport
 from fairaudit.fitting.folds import spread_rows
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.outcome import LABELS_ONLY, Learnt, Scores, Terms, TrainingRun
+from fairaudit.fitting.outcome import LABELS_ONLY, Learnt, Scores
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.fitting.targets import targets_of
-from fairaudit.fitting.training import Trained, train
+from fairaudit.fitting.trainer import Fit, Trainer
+from fairaudit.fitting.training import Trained
 from fairaudit.fitting.warm import Warm, warm_start
 from fairaudit.inputs.breakdown import is_distribution
 
 DISTANCE_ROWS = 10_000  # W sees this many rows, evenly spread through the score's order
 MANY_LABELS, FEWER_DISTANCE_ROWS = 200, 2_000  # with that many labels, W moves the fit little
-UNSUPERVISED_WEIGHT = 100.0  # λ without labels: large, since only the prior opposes W
-WEIGHT_PER_LABEL = 0.1  # for refiners with no closed form to measure λ's cost against
-SPECIALIST_EPOCHS = 200  # a floor, so that cutting the epochs cannot weaken the theorem's check
-TRADE_OFF_FACTORS = (0.25, 4.0, 16.0)  # other λ, as multiples of the chosen one, for the report
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The joint fit, with what is needed to train its specialists. λ is in standardised units."""
-
-    objective: Objective
-    feed: Feed
-    initial: Any
-    distance_weight: float
-    joint: Trained
-    label_specialist: Trained | None  # if the joint fit started from it
-    shift: float = 0.0
 
 
 class TwoStepLearner:
@@ -85,7 +64,8 @@ class TwoStepLearner:
         )
         self.warm = earlier and warm_start(earlier, recipe, columns, self.feed, self.layout)
         self.feed = self.warm.feed if isinstance(self.warm, Warm) else self.feed
-        self.scaling = self.feed.scaling
+        state = self.warm.state if isinstance(self.warm, Warm) else None
+        self.trainer = Trainer(recipe, self.layout, seed, state)
         self.fitted_estimator = fit_estimator(recipe.estimator, case, seed)
         self.estimate = recipe.estimator.estimate(self.fitted_estimator, linked(case))
         most = FEWER_DISTANCE_ROWS if case.labelled.sum() > MANY_LABELS else DISTANCE_ROWS
@@ -94,17 +74,12 @@ class TwoStepLearner:
             one for part in (case.breakdown.partitions if case.breakdown else ()) for one in part
         ]
         self.has_spread = is_distribution(case)
-        self.refiner, self.distance = recipe.refiner.create(), recipe.distance.create()
-        self.defaults = (
-            self.refiner.training if isinstance(self.refiner, HasTraining) else Training()
-        )
-        given = recipe.method.model_dump(include={"epochs", "learning_rate"}, exclude_none=True)
-        self.training = replace(self.defaults, **given)
+        self.distance = recipe.distance.create()
 
     def learn(self, label_rows: Array, reference: WeightedSample | None) -> Learnt:
         fit = self.fit(label_rows, reference)
         model = self._model(fit, fit.joint, fit.shift)
-        specialist = cache(partial(self._label_specialist, fit))
+        specialist = cache(partial(self.trainer.label_specialist, fit))
 
         def rivals() -> dict[str, Scores]:
             trained = specialist() or (fit.joint if len(label_rows) else None)
@@ -113,7 +88,7 @@ class TwoStepLearner:
         recipe = self.recipe
         speakers = [
             (recipe.estimator, self.fitted_estimator),
-            (recipe.refiner, self.refiner),
+            (recipe.refiner, self.trainer.refiner),
             (recipe.refiner, fit.joint.network),
             (recipe.distance, self.distance),
         ]
@@ -127,7 +102,7 @@ class TwoStepLearner:
                 own + [found for part, made in speakers for found in part.findings(made)]
             ),
             rivals=rivals,
-            training=lambda compare: self._retraced(fit, specialist() if compare else None),
+            training=lambda compare: self.trainer.retraced(fit, specialist() if compare else None),
         )
 
     def fit(self, label_rows: Array, reference: WeightedSample | None) -> Fit:
@@ -170,7 +145,7 @@ class TwoStepLearner:
 
     def _reference_leads(self, rows: Array, reference: WeightedSample | None) -> bool:
         """Labels too few to fit a low-order trend can only choose among fits to the reference."""
-        if reference is None or self.defaults.distance_weight == 0:
+        if reference is None or self.trainer.defaults.distance_weight == 0:
             return not len(rows)
         return len(rows) < selection.fewest_labels(self.layout.attributes)
 
@@ -265,104 +240,9 @@ class TwoStepLearner:
             distance=self._transport(feed, rows[:population], begin[:population], reference),
         )
 
-    def _initial(self, objective: Objective, with_labels: bool) -> Any:
-        state = self.warm.state if isinstance(self.warm, Warm) else None
-        network = build_network(self.recipe.refiner, self.layout, self.seed, state)
-        with self.recipe.refiner.blamed(), single_threaded():
-            network.to(self.device)
-            if isinstance(network, ClosedForm):
-                shown = slice(None if with_labels else 0)
-                population = objective.rows(slice(objective.population))
-                fair = torch.tensor(objective.targets.fair[shown], device=self.device)
-                network.initialise(population, objective.rows(objective.label_rows[shown]), fair)
-        return network.to(self.device)
-
     def _fit_from(self, feed: Feed, rows: Array, reference: WeightedSample | None) -> Fit:
-        objective, unaided = (
-            self._objective(feed, rows, reference),
-            self._reference_leads(rows, reference),
-        )
-        initial = self._initial(objective, not unaided)
-        weight = 0.0 if objective.distance is None else self._fixed_weight()
-        if unaided:
-            weight = UNSUPERVISED_WEIGHT if weight is None else weight
-            joint = self._best_of_starts(initial, objective, Terms(1, weight, 1), self.training)
-            return Fit(objective, feed, initial, weight, joint, None)
-        specialist = None
-        if isinstance(initial, ClosedForm):
-            specialist = train(initial, objective, Terms(1, 0, 1), self._specialist_training())
-
-        def train_with(weight: float) -> Trained:
-            start = initial if specialist is None else specialist.network
-            return train(start, objective, Terms(1, weight, 1), self.training)
-
-        if weight == 0 and specialist is not None:
-            joint = specialist
-        elif weight is None and specialist is not None:
-            weight, joint = selection.affordable_weight(specialist, len(rows), train_with)
-        else:
-            weight = WEIGHT_PER_LABEL * len(rows) if weight is None else weight
-            joint = train_with(weight)
-        return Fit(objective, feed, initial, weight, joint, specialist)
-
-    def _fixed_weight(self) -> float | None:
-        """λ if the user or the refiner sets it. L is in squared score units and W in plain ones."""
-        given = self.recipe.method.distance_weight
-        weight = self.defaults.distance_weight if given == "auto" else given
-        return None if weight is None else weight / self.scaling.unit
-
-    def _specialist_training(self) -> Training:
-        floor = min(self.defaults.epochs, SPECIALIST_EPOCHS)
-        return replace(self.training, epochs=max(self.training.epochs, floor))
-
-    def _best_of_starts(
-        self, initial: Any, objective: Objective, factors: Terms, training: Training
-    ) -> Trained:
-        starts = [initial]
-        if isinstance(initial, ManyStarts):
-            with self.recipe.refiner.blamed(), seeded(self.seed) as rng:
-                starts = [start.to(self.device) for start in initial.unsupervised_starts(rng)]
-        fits = [train(start, objective, factors, training) for start in starts]
-        return min(fits, key=lambda fit: fit.terms.weighted(factors))
-
-    def _label_specialist(self, fit: Fit) -> Trained | None:
-        """θ_L, trained on L + Ω, if there are labels."""
-        if fit.label_specialist is not None or not len(fit.objective.label_rows):
-            return fit.label_specialist
-        if fit.distance_weight == 0:
-            return fit.joint
-        with seeded(self.seed):
-            return train(fit.initial, fit.objective, Terms(1, 0, 1), self._specialist_training())
-
-    def _retraced(self, fit: Fit, by_labels: Trained | None) -> TrainingRun:
-        """Given θ_L, also θ_W, and other λ where a closed-form start makes them cheap."""
-        weight, unit = fit.distance_weight, self.scaling.unit
-        trained, along = {"joint": fit.joint}, {}
-        if by_labels is not None and weight > 0:
-            with seeded(self.seed):
-                trained["labels"] = by_labels
-                trained["distribution"] = self._best_of_starts(
-                    fit.initial, fit.objective, Terms(0, weight, 1), self._specialist_training()
-                )
-                along = {0.0: by_labels, weight: fit.joint}
-                for factor in TRADE_OFF_FACTORS if fit.label_specialist else ():
-                    along[factor * weight] = train(
-                        fit.joint.network,
-                        fit.objective,
-                        Terms(1, factor * weight, 1),
-                        self.training,
-                    )
-        return TrainingRun(
-            curves={
-                name: {step: terms.in_unit(unit) for step, terms in part.curve.items()}
-                for name, part in trained.items()
-            },
-            trade_off={at * unit: along[at].terms.in_unit(unit) for at in sorted(along)},
-            distance_weight=weight * unit,
-            started_from_specialist=fit.label_specialist is not None,
-            from_estimate=fit.feed.from_estimate,
-            shift=fit.shift * unit,
-        )
+        objective = self._objective(feed, rows, reference)
+        return self.trainer.fit(objective, feed, not self._reference_leads(rows, reference))
 
     def _model(self, fit: Fit, trained: Trained, shift: float) -> TwoStepModel:
         return TwoStepModel(

@@ -11,7 +11,8 @@ from fairaudit.correction.network import build_network, network_state, output_of
 from fairaudit.correction.schema import Schema
 from fairaudit.fitting.door import fit_correction
 from fairaudit.fitting.recipe import Recipe
-from fairaudit.fitting.two_step import Fit, TwoStepLearner
+from fairaudit.fitting.trainer import Fit
+from fairaudit.fitting.two_step import TwoStepLearner
 from fairaudit.inputs.settings import Method
 from fairaudit.registry import BUILT_IN, Component, discover
 from fairaudit.testing.samples import require, require_close, sample_case, through_a_file
@@ -89,9 +90,9 @@ def row_by_row(refiner: Component) -> None:
 def formula_agrees(refiner: Component) -> None:
     """A `formula`, if there is one, gives what the module does."""
     learner, fit = _trained(refiner)
-    if isinstance(learner.refiner, RefinerHasFormula):
+    if isinstance(created := learner.trainer.refiner, RefinerHasFormula):
         batch, network = fit.objective.batch, fit.joint.network
-        formula = learner.refiner.formula(learner.layout, network_state(refiner, network))
+        formula = created.formula(learner.layout, network_state(refiner, network))
         rows = Rows(
             batch.score.numpy(), tuple(batch.attributes.numpy().T), tuple(batch.features.numpy().T)
         )
