@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from fairaudit.contract import Array
 from fairaudit.errors import InputError
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.columnar import arrow_frame
@@ -109,14 +110,25 @@ def pieces_of(folder: Path) -> list[Piece]:
     return pieces
 
 
+def placed(table: InputTable, names: Sequence[str], rows: Array | slice) -> pd.DataFrame:
+    """Some of a piece's cells, with row names that still tell their file in the whole table."""
+    columns = {table.headers[table.position(name)]: table.cells(name) for name in names}
+    frame = pd.DataFrame(columns)[rows]
+    return frame.set_axis(frame.index.astype("str") + f" of {table.name}")
+
+
+def stacked(
+    name: str, parts: Sequence[pd.DataFrame], reading: Reading, names: Sequence[str]
+) -> InputTable:
+    """Under the first part's headers, which the others may spell in another way."""
+    frame = pd.concat([part.set_axis(parts[0].columns, axis=1) for part in parts])
+    return InputTable(name, frame, list(frame.columns), reading, names)
+
+
 def read_whole(source: str | Path, names: Sequence[str], reading: Reading) -> InputTable:
     """Those of these columns that it has, of every row at once."""
     pieces = pieces_of(folder := Path(source))
     limits.refuse_above(limits.ROWS, sum(p.rows for p in pieces), f"rows in {folder.name}")
     present = list(filter(pieces[0].read([], reading, names).has, names))
-    parts = []
-    for piece in pieces:
-        table = piece.read(present, reading)
-        frame = pd.DataFrame({name: table.cells(name) for name in present})
-        parts.append(frame.set_axis(frame.index.astype("str") + f" of {table.name}"))
-    return InputTable(folder.name, pd.concat(parts), present, reading, names)
+    parts = [placed(piece.read(present, reading), present, slice(None)) for piece in pieces]
+    return stacked(folder.name, parts, reading, names)

@@ -9,7 +9,7 @@ import pandas as pd
 from fairaudit.contract import Array, Finding
 from fairaudit.errors import InputError
 from fairaudit.inputs import reference
-from fairaudit.inputs.partitions import Piece, pieces_of
+from fairaudit.inputs.partitions import Piece, pieces_of, placed, stacked
 from fairaudit.inputs.people import People, people_of, rows_left_out, with_reference
 from fairaudit.inputs.roles import data_columns
 from fairaudit.inputs.settings import Settings
@@ -43,10 +43,7 @@ class _Sampler:
             kept |= np.isfinite(table.numbers(name))
         if settings.id and self.labelled_ids:
             kept |= table.keys(settings.id).isin(self.labelled_ids).to_numpy()
-        columns = {table.headers[table.position(name)]: table.cells(name) for name in self.names}
-        frame = pd.DataFrame(columns)[kept]
-        places = frame.index.astype("str") + f" of {table.name}"
-        return frame.set_axis(places), kept, drawn[kept], int(usable.sum())
+        return placed(table, self.names, kept), kept, drawn[kept], int(usable.sum())
 
 
 def sample_people(settings: Settings, label_tables: list[InputTable], run: Mapper) -> People:
@@ -68,8 +65,7 @@ def sample_people(settings: Settings, label_tables: list[InputTable], run: Mappe
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
     frames, kept, drawn, usable = zip(*parts, strict=True)
-    frame = pd.concat([part.set_axis(frames[0].columns, axis=1) for part in frames])
-    data = InputTable(Path(settings.data).name, frame, list(frame.columns), settings, names)
+    data = stacked(Path(settings.data).name, frames, settings, names)
     people = people_of(
         data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None
     )
@@ -82,8 +78,7 @@ def sample_people(settings: Settings, label_tables: list[InputTable], run: Mappe
         counted = "count every row" if counts_every_row(settings, people) else "use that sample too"
         message = (
             f"The table has {rows:,} rows. The verdict and the correction use every label "
-            f"and a random "
-            f"sample of {sum(map(np.sum, drawn)):,} rows. The analyses {counted}."
+            f"and a random sample of {sum(map(np.sum, drawn)):,} rows. The analyses {counted}."
         )
         found = [f for f in people.findings if f.code != "rows-left-out"]
         found.append(Finding("rows-sampled", message, "note"))
