@@ -15,6 +15,7 @@ from fairaudit.inputs.table import InputTable, normalised
 SEARCHED_ROWS = 100
 FOOTER_ROWS = 12  # enough for a block of summary statistics and a few notes
 TYPICAL_ROWS = 200  # show what a column normally holds
+REPEATING = 0.8  # of a column's cells repeat an earlier one, if it holds categories and not names
 BLANK = " \t\xa0\x1a"
 TOTALS_WORDS = (
     r"(?i)(?:(?:grand|sub)[ -]?)?(?:totals?|totaal|totale|sum|summe|gesamt|average|mean|overall)"
@@ -31,6 +32,11 @@ FOOTER_WORDS = (
 )
 
 SHORT_WORDS = r"n|sd|iqr|all|q[13]|p\d\d"  # and these only in the first column
+# Among categories, a phrase that nobody else has needs only to hold one of these, or a colon.
+CAPTION_WORDS = (
+    r"(?i)\b(?:all|every\w+|total|sum|mean|average|avg|median|max|min|m(?:ax|in)imum|highest|lowest)\b"
+    r"|: "
+)
 Rows = Sequence[Sequence[object]]
 
 
@@ -42,9 +48,10 @@ def matches(row: Sequence[object], names: Sequence[str]) -> int:
 def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
     """The first row with most of these names, and how many it has.
 
-    With none, it is the last row above the numbers, or −1 if the numbers start at once.
+    With none, it is the last row above the numbers, or −1 if the numbers start at once. With no
+    numbers either, it is the first.
     """
-    best, most = -1, 0
+    best, most, worded = -1, 0, []
     for position, row in enumerate(rows):
         if (count := matches(row, names)) > most:
             best, most = position, count
@@ -55,9 +62,9 @@ def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
     for position, row in enumerate(rows):
         numeric = numbers.looks_numeric(pd.Series(list(row), dtype=object))
         if numeric.any():
-            break
-        best = position if len(numeric) else best
-    return best, 0
+            return max(worded, default=-1), 0
+        worded += [position] * bool(len(numeric))
+    return min(worded, default=-1), 0
 
 
 def _texts(cells: pd.Series) -> pd.Series:
@@ -74,6 +81,15 @@ def _has_units_row(table: InputTable) -> bool:
     worded = len(numbers.looks_numeric(units)) or re.fullmatch("[-–—]+", "".join(units))
     # Beside one column of numbers, a word may as well be a person's mistyped value.
     return bool(worded and (numeric.sum() > 1 or (numeric.any() and (others == "").all())))
+
+
+def _strangers(table: InputTable, position: int) -> Array:
+    """Which of the last rows have, in a column of categories, a text that no other row has."""
+    column = table.frame.iloc[:, position]
+    usual, tail = _texts(column.iloc[:-FOOTER_ROWS].head(TYPICAL_ROWS)), column.tail(FOOTER_ROWS)
+    if usual.duplicated().sum() <= REPEATING * len(usual):
+        return np.zeros(len(tail), dtype=bool)
+    return np.asarray(~tail.isin(column.iloc[:-FOOTER_ROWS]) & ~tail.duplicated(keep=False))
 
 
 def _summarises_the_rest(table: InputTable) -> bool:
@@ -115,6 +131,8 @@ def _foot(table: InputTable) -> Array:
             # Ids and numbers have a digit and no space, so words in their place are a caption.
             worded = cells.index.isin(numbers.looks_numeric(cells).loc[lambda n: ~n].index)
             captioned |= worded & ~cells.str.fullmatch(r"\S*\d\S*")
+        if (hinted := cells.str.contains(CAPTION_WORDS)).any():
+            captioned |= hinted & _strangers(table, position)
         odd |= captioned.to_numpy(dtype=bool)
     return np.logical_and.accumulate(odd[::-1])[::-1]
 

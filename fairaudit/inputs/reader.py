@@ -3,6 +3,7 @@
 import csv
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -25,6 +26,7 @@ READERS: dict[str, Callable[[Path, Sequence[str], Reading], InputTable]] = {
     **dict.fromkeys([".sas7bdat", ".xpt"], columnar.read_sas),
     ".dta": columnar.read_stata,
 }
+PARQUET_BY_CODEC = r"(?i)\.parquet\.(gzip|gz|snappy|zstd|brotli)$"
 NOT_READ = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "JSON"),
     **dict.fromkeys([".sav", ".zsav", ".por"], "SPSS"),
@@ -86,8 +88,10 @@ def _read_file(path: Path, names: Sequence[str], reading: Reading, role: str) ->
         )
     if path.is_file() and not path.stat().st_size:
         raise EmptyError(f"{path.name} is empty.")
+    # Parquet is often named for the codec inside it, as pandas' own example is.
+    suffix = ".parquet" if re.search(PARQUET_BY_CODEC, path.name) else path.suffix.lower()
     try:
-        table = READERS.get(path.suffix.lower(), text.read_text)(path, names, reading)
+        table = READERS.get(suffix, text.read_text)(path, names, reading)
     except UnicodeError as error:
         raise _undecodable(path, reading.encoding, role) from error
     except InputError:
@@ -97,7 +101,7 @@ def _read_file(path: Path, names: Sequence[str], reading: Reading, role: str) ->
             f"{path.name} does not fit in memory. Use a folder of Parquet files."
         ) from None
     except UNREADABLE as error:
-        doubt = " Is it in the format that its suffix names?" * (path.suffix.lower() in READERS)
+        doubt = " Is it in the format that its suffix names?" * (suffix in READERS)
         raise InputError(f"{path} cannot be read: {str(error).rstrip('.')}.{doubt}") from error
     if not len(table):
         raise EmptyError(f"{path.name} {'has no rows' if any(table.headers) else 'is empty'}.")

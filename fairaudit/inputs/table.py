@@ -151,6 +151,12 @@ class InputTable:
         except numbers.CellError as error:
             raise self.fault(np.flatnonzero(typed)[error.position], column, str(error)) from None
         values[typed] = parsed.values
+        zero_or_one = np.isin(values, (0, 1))
+        if not (zero_or_one | np.isnan(values)).all():
+            doubtful = np.flatnonzero(zero_or_one & typed)
+            words = cells.iloc[doubtful].astype("str").str.strip().str.lower()
+            if (truth := words.isin(list(numbers.TRUTH)).to_numpy()).any():
+                raise self.fault(doubtful[truth][0], column, "is no number, unlike the others")
         if parsed.had_percent:
             message = (
                 f"Column {column!r} has percent signs, read as a spreadsheet does: 45% is 0.45."

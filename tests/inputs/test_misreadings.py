@@ -120,6 +120,39 @@ def test_a_footer_is_no_person(foot):
     assert_clean(audit_of(CSV + foot, totals="drop"))
 
 
+@pytest.mark.parametrize("caption", ["Highest", "All regions", "Company average", "Data: HR"])
+def test_a_caption_among_categories_is_no_category(caption):
+    text = TABLE[["region", "risk", "age", "income", "fair"]].to_csv(index=False)
+    with pytest.raises(InputError, match=r"row 302 looks like a totals row"):
+        audit_of(f"{text}{caption},50,45,36000,50")
+    assert audit_of(f"{text}east,50,45,36000,50").summary["rows"]["used"] == 301
+    assert_clean(audit_of(text.replace("west", caption).replace("north", caption)))
+
+
+def test_the_last_name_in_a_list_may_hold_a_statistic():
+    names = [f"Person {number}" for number in range(299)] + ["Max Person"]
+    assert_clean(audit_of(TABLE.assign(id=names).to_csv(index=False)))
+
+
+def test_true_among_numbers_is_no_one():
+    table = TABLE.assign(risk=TABLE["risk"].astype(object).mask(TABLE.index == 7, True))
+    table.to_excel("people.xlsx", index=False)
+    table.to_csv("people.csv", index=False)
+    for source in (table, "people.xlsx", "people.csv"):
+        with pytest.raises(InputError, match=r"'risk': 'True' is no number"):
+            measured(source)
+
+
+def test_parquet_may_be_named_for_its_codec():
+    TABLE.to_parquet("people.parquet.gzip", compression="gzip")
+    assert_clean(measured("people.parquet.gzip"))
+
+
+def test_an_unknown_separator_is_seen_in_the_first_line():
+    with pytest.raises(InputError, match="Choose from 'id:risk:age"):
+        audit_of(TABLE.to_csv(index=False, sep=":"))
+
+
 def test_a_note_with_no_numbers_is_left_out_and_a_person_called_max_is_not():
     assert_clean(audit_of(CSV + "\nSource: the HR system\n"))
     assert_clean(audit_of(CSV.replace("00007,", "Max,")))
