@@ -18,6 +18,7 @@ ALSO_APART = {
     "the weight": ("the fair score",),
 }
 DISTINCTIVE = 0.2  # with fewer distinct scores than this share of the rows, repeats are chance
+COPIED_RUN = 10  # different labelled rows that come again in the same order, as chance never has it
 
 
 def _roles(settings: Columns, fair: list[str]) -> dict[str, list[str]]:
@@ -71,20 +72,30 @@ def require_one_role_each(
     raise_all(problems)
 
 
+def _repeated_labels(case: Case) -> list[Finding]:
+    """Without ids: every labelled row is there twice, or a stretch of them comes again."""
+    rows = np.column_stack([case.score, case.fair, case.attributes])[case.labelled]
+    if not 0 < len(rows) < 1e5:
+        return []
+    _, first, kind, counts = np.unique(rows, True, True, True, axis=0)
+    original = first[kind]
+    copy = original < np.arange(len(rows))
+    breaks = np.flatnonzero(~(copy[1:] & copy[:-1] & (np.diff(original) == 1)))
+    longest = np.diff(breaks, prepend=-1, append=len(rows) - 1).max()
+    doubled = counts.min() > 1 and len(np.unique(rows[:, 0])) >= DISTINCTIVE * len(rows)
+    if longest < COPIED_RUN and not doubled:
+        return []
+    message = (
+        f"Of {len(rows):,} labelled rows, {copy.sum():,} repeat an earlier one. If the table "
+        "repeats itself, the bands are too narrow."
+    )
+    return [Finding("rows-repeated", message)]
+
+
 def repeated_people(data: InputTable, case: Case, id_column: str | None) -> list[Finding]:
     """A table stacked on itself doubles its labels, which narrows every band."""
     if id_column is None:
-        rows = np.column_stack([case.score, case.fair, case.attributes])[case.labelled]
-        counts = (
-            np.unique(rows, axis=0, return_counts=True)[1] if 0 < len(rows) < 1e5 else np.ones(1)
-        )
-        if counts.min() == 1 or len(np.unique(rows[:, 0])) < DISTINCTIVE * len(rows):
-            return []
-        message = (
-            "Every labelled row stands twice or more. If the table repeats itself, the bands "
-            "are too narrow."
-        )
-        return [Finding("rows-repeated", message)]
+        return _repeated_labels(case)
     ids = data.keys(id_column)
     repeated = (ids.duplicated(keep=False) & (ids != "")).to_numpy()
     if not repeated.any():

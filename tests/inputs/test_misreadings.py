@@ -171,6 +171,13 @@ def test_a_table_stacked_on_itself_is_noticed():
     assert "rows-repeated" in codes(measured(pd.concat([TABLE, TABLE]))) - codes(measured(TABLE))
 
 
+def test_a_stretch_that_comes_again_is_noticed_and_chance_repeats_are_not():
+    assert "20 repeat" in str(measured(pd.concat([TABLE, TABLE[40:60]])).summary["findings"])
+    coarse = people(3000, 3000).round({"risk": -1, "fair": -1, "age": -1, "income": -5})
+    for table in (coarse, coarse.sort_values(["risk", "fair", "age", "income"])):
+        assert "rows-repeated" not in codes(measured(table))
+
+
 def test_every_part_of_a_folder_is_read_and_a_delta_table_is_refused():
     Path("parts").mkdir()
     TABLE[:100].to_parquet("parts/0.parquet")
