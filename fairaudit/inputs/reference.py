@@ -42,6 +42,11 @@ def _floats(values: ArrayLike, what: str) -> Array:
     return numbers.ravel()
 
 
+def _tabled(sample: WeightedSample, rows: int) -> WeightedSample:
+    """A table that does not count its people is coarse, and stands for a sample of modest size."""
+    return replace(sample, size=float(min(rows**2, KNOTS)))
+
+
 @dataclass(frozen=True)
 class Reference:
     """A reference distribution. Build one with a `from_` method."""
@@ -79,9 +84,7 @@ class Reference:
         if not np.ptp(levels) or (np.diff(values[order]) < 0).any():
             raise InputError("In a quantile table, the values rise with the levels.")
         sample = WeightedSample.of(np.interp(LEVELS, levels[order], values[order]))
-        # A coarse table pins the mean only roughly, so it counts as a sample of modest size.
-        size = float(min(len(levels) ** 2, KNOTS))
-        return cls(f"a table of {len(levels):,} quantiles", replace(sample, size=size))
+        return cls(f"a table of {len(levels):,} quantiles", _tabled(sample, len(levels)))
 
     @classmethod
     def from_subpopulation(cls, column: str, value: object, comparison: str = "=") -> Reference:
@@ -130,6 +133,11 @@ def _from_counts(values: Array, counts: Array) -> Reference:
     return Reference(f"a frequency table of {people:,} people", replace(sample, size=float(people)))
 
 
+def _from_shares(values: Array, shares: Array) -> Reference:
+    sample = WeightedSample.of(values, shares)
+    return Reference(f"a table of {len(values):,} shares", _tabled(sample, len(sample.values)))
+
+
 def _from_cumulative(values: Array, cumulative: Array) -> Reference:
     order = np.argsort(values)
     values, cumulative = values[order], cumulative[order]
@@ -143,20 +151,20 @@ def _from_cumulative(values: Array, cumulative: Array) -> Reference:
     # everyone marks points along a continuous distribution.
     consecutive = (np.diff(values) == 1).all()
     if np.isclose(total, whole, rtol=1e-3) and (cumulative[0] > 0 or consecutive):
-        counted = _from_counts(values, steps if is_counted else steps / whole)
+        counted = (_from_counts if is_counted else _from_shares)(values, steps)
         return replace(counted, _description=f"a cumulative table of {len(values):,} values")
     return Reference.from_quantiles(cumulative / whole, values)
 
 
 def _from_table(table: InputTable, settings: Settings) -> Reference:
     found = reference_table.layout_of(table, settings)
-    if found.beside is None or found.meaning == "weight":
+    if found.beside is None or found.meaning is None or found.meaning == "weight":
         reference = Reference.from_sample(found.values, found.beside)
     elif found.meaning == "level":
         reference = Reference.from_quantiles(found.beside, found.values)
     else:
-        read = _from_counts if found.meaning == "count" else _from_cumulative
-        reference = read(found.values, found.beside)
+        readers = {"count": _from_counts, "share": _from_shares, "cumulative": _from_cumulative}
+        reference = readers[found.meaning](found.values, found.beside)
     column = f", column {normalised(found.column)!r}" if found.column else ""
     return replace(reference, _description=reference._description + column)
 

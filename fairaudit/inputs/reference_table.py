@@ -13,10 +13,9 @@ from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import NO_SEPARATOR, InputTable, normalised
 
-Meaning = Literal["cumulative", "level", "count", "weight"]
+Meaning = Literal["cumulative", "level", "count", "share", "weight"]
 
 VALUE_COLUMNS = ("fair", "fair_score", "reference", "value", "score")
-SHARES = r"share|proportion|percent(age)?|pct|%|prob(ability)?"
 MEANINGS: dict[Meaning, str] = {
     "cumulative": r"(.* )?(cum\b.*|cumul.*|cum(pct|freq|sum|prob).*|e?cdf|at or below.*)",
     "level": r"(percentile|quantile|centile|pctl|pctile|%ile)s?( rank| level)?|level",
@@ -24,7 +23,8 @@ MEANINGS: dict[Meaning, str] = {
         r"n|#|counts?|freq(uency|\.)?|people|persons|cases|(number|no\.?|"
         r"num|n) ?(of)? \w+|number"
     ),
-    "weight": rf"weights?|wt|density|mass|(valid )?({SHARES})",
+    "share": r"(valid )?(share|proportion|percent(age)?|pct|%|prob(ability)?)",
+    "weight": r"weights?|wt|density|mass",
 }
 HOPED_FOR = (*VALUE_COLUMNS, "quantile", "percentile", "level", "weight", "count", "frequency")
 ROW_NAMES = r"(.* )?(id|index|row( number)?)|unnamed: \d+|"
@@ -55,12 +55,12 @@ def from_series(series: pd.Series) -> pd.Series | pd.DataFrame:
     return series
 
 
-def _are_levels(name: str, values: Array, beside: Array) -> bool:
+def _are_levels(values: Array, beside: Array) -> bool:
     """Shares add up to everyone. If they do not, and rise with the values, they are levels."""
     ordered = beside[np.argsort(values)]
     adds_up = np.isclose(beside.sum(), (1, 100), rtol=0.02).any()
     rises = len(beside) > 2 and (np.diff(ordered) > 0).all() and ordered[-1] <= 100
-    return bool(re.match(SHARES, normalised(name)) and rises and not adds_up)
+    return bool(rises and not adds_up)
 
 
 def _refuse_two_bare_columns(table: InputTable) -> None:
@@ -138,13 +138,13 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
         if ignored and settings.reference_column is None:
             _mention_ignored(table, values, ignored)
         return Layout(column, values)
-    order = ("count", "weight", "level", "cumulative")  # the most exact first
+    order = ("count", "weight", "share", "level", "cumulative")  # the most exact first
     name = min(meanings, key=lambda header: order.index(meanings[header]))
     beside = table.numbers(name)
     if (blank := np.isfinite(values) & np.isnan(beside)).any():
         raise table.fault(int(blank.argmax()), name, "is missing, but the row has a value")
     given = np.isfinite(values)
-    if not settings.reference_weight and _are_levels(name, values[given], beside[given]):
+    if meanings[name] == "share" and _are_levels(values[given], beside[given]):
         meanings[name] = "level"
     kept = np.isfinite(beside if meanings[name] == "level" else values)
     if meanings[name] == "level" and "quantile" not in normalised(name) and (beside > 1).any():

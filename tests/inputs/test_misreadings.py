@@ -275,6 +275,8 @@ VALUES, COUNTS = [40, 41, 42, 43], [10, 0, 60, 130]
         "score,n\n40,10\n41,0\n42,60\n43,130",
         "Score,Cumulative\n40,0.05\n41,0.05\n42,0.35\n43,1",
         "Score,Cumulative %\n40,5\n41,5\n42,35\n43,100",
+        "Score,% at or below\n40,5\n42,35\n43,100",
+        "Score,Percent\n40,5\n41,0\n42,30\n43,65",
         "Score,Frequency,Percent,Cumulative\n40,10,5,5\n41,0,0,5\n42,60,30,35\n43,130,65,100",
         "Percentile (%),Score\n0,40\n5,40\n5,42\n35,42\n35,43\n100,43",
     ],
