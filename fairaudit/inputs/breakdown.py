@@ -1,74 +1,24 @@
 """`reference_by`: a reference given as people with their attributes, or as a table of bands."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.special import ndtri
 
 from fairaudit.contract import Array, Breakdown, Case, Categorical, Finding, Stratum, WeightedSample
 from fairaudit.contract.breakdown import Partition, Range
 from fairaudit.errors import InputError, listed
+from fairaudit.inputs.band_figures import LEVELS, Figures, column_of, has_bands
 from fairaudit.inputs.band_names import ranges_of
 from fairaudit.inputs.reference_table import value_column
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable, category, normalised
 
-STATISTICS = {
-    "mean": ("mean", "average", "avg"),
-    "std": ("sd", "std", "stdev", "std dev", "standard deviation"),
-    "size": ("n", "count", "size", "sample size", "people"),
-}
-PERCENTILE = r"(?:p|pct|percentile) ?([\d.]+)|([\d.]+) ?(?:%|st|nd|rd|th)(?: percentile)?"
 EVERYONE = ("", "all", "total", "all ages", "any", "both")
-LEVELS = (np.arange(100) + 0.5) / 100  # of the quantiles that stand for a stratum
 STRATUM_PEOPLE = 120  # of a reference of people: enough to place a stratum's mean
 MOST_STRATA = 10  # along one attribute
-
-
-def _statistic(table: InputTable, name: str) -> Array:
-    column = next(filter(table.has, STATISTICS[name]), None)
-    return table.numbers(column) if column else np.full(len(table), np.nan)
-
-
-def _percentiles(table: InputTable) -> dict[float, str]:
-    found = {0.5: "median"} if table.has("median") else {}
-    for header in table.headers:
-        if match := re.fullmatch(PERCENTILE, normalised(header)):
-            found[float(match[1] or match[2]) / 100] = header
-    return dict(sorted(found.items())) if len(found) > 1 else {}
-
-
-def _from_percentiles(levels: Array, values: Array) -> Array:
-    """Linear in the normal score between the percentiles, and beyond them too."""
-    known, wanted = ndtri(levels.clip(1e-4, 1 - 1e-4)), ndtri(LEVELS)
-    slopes = np.diff(values)[[0, -1]] / np.diff(known)[[0, -1]]
-    beyond = slopes[0] * np.minimum(wanted - known[0], 0) + slopes[1] * np.maximum(
-        wanted - known[-1], 0
-    )
-    return np.asarray(np.interp(wanted, known, values) + beyond)
-
-
-def _stratum(table: InputTable, row: int, name: str, where: dict[str, str | Range]) -> Stratum:
-    mean, std, size = (float(_statistic(table, statistic)[row]) for statistic in STATISTICS)
-    given = {at: table.numbers(column)[row] for at, column in _percentiles(table).items()}
-    levels = np.array([at for at in given if np.isfinite(given[at])])
-    quantiles = np.zeros(0)
-    if len(levels) > 1:
-        quantiles = _from_percentiles(levels, np.array([given[at] for at in levels]))
-        if np.isnan(mean):  # percentiles pin it only roughly, as a sample of modest size would
-            mean, size = quantiles.mean(), np.fmin(size, (10 * len(levels)) ** 2)
-        std = quantiles.std() if np.isnan(std) else std
-    if np.isnan(mean) or std < 0 or size <= 0 or (np.diff(quantiles) < 0).any():
-        raise InputError(
-            f"{table.name}, {table.row(row)} needs a mean or rising percentiles. An sd is never "
-            "negative, and an n is above zero."
-        )
-    spread, people = (None if np.isnan(value) else float(value) for value in (std, size))
-    return Stratum(name, where, float(mean), spread, people, tuple(quantiles.tolist()))
 
 
 def _margin(cells: Partition, column: str) -> Iterator[Stratum]:
@@ -95,14 +45,14 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
         filled = tuple(column for column in texts if texts[column][row].lower() not in EVERYONE)
         rows_of.setdefault(filled, []).append(row)
     rows_of.pop((), None)  # a row for everyone says nothing about who gets what
-    partitions = {}
+    figures, partitions = Figures.of(table, settings), {}
     for columns, rows in rows_of.items():
         ranges = {c: ranges_of(table, c, rows) for c in columns if c in settings.attributes}
         strata = []
         for row in rows:
             spelt = {column: texts[column][row] for column in columns}
             where = {c: ranges[c][t] if c in ranges else category(t) for c, t in spelt.items()}
-            strata.append(_stratum(table, row, " × ".join(spelt.values()), dict(where)))
+            strata.append(figures.stratum(row, " × ".join(spelt.values()), dict(where)))
         if twice := [a.name for a, b in combinations(strata, 2) if a.where == b.where]:
             raise InputError(f"{table.name} has more than one row for {listed(twice)}.")
         if len(columns) == 1 and ranges:
@@ -154,6 +104,12 @@ def _from_people(table: InputTable, settings: Settings) -> Breakdown:
         weight = settings.weight
     taken = {normalised(name) for name in (*by, weight or "")}
     column = value_column(table, [h for h in table.headers if normalised(h) not in taken], settings)
+    if (counts := column_of(table, "size")) and counts != column and not weight:
+        message = (
+            f"The reference's column {counts!r} was not used, and each row counts as one person. "
+            "If the rows are bands, call their values `mean`."
+        )
+        table.findings.append(Finding("reference-columns-unused", message))
     groups: dict[str, Categorical] = {n: table.categories(n)[0] for n in by if n in settings.groups}
     people = Case.of(
         {name: measurements(table, name)[0] for name in by if name not in groups},
@@ -190,8 +146,7 @@ def read_breakdown(table: InputTable, settings: Settings) -> Breakdown:
     table.wanted = [
         h for h in table.headers if normalised(h) not in map(normalised, settings.reference_by)
     ]
-    is_table = any(map(table.has, STATISTICS["mean"])) or _percentiles(table)
-    return _from_bands(table, settings) if is_table else _from_people(table, settings)
+    return (_from_bands if has_bands(table, settings) else _from_people)(table, settings)
 
 
 def _shaped(stratum: Stratum, scores: Array, case: Case) -> Stratum:

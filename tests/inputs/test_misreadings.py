@@ -287,6 +287,56 @@ def test_frequency_cumulative_and_percentile_tables(content):
     assert found == pytest.approx(stats.wasserstein_distance(TABLE["risk"], VALUES, None, COUNTS))
 
 
+def test_a_table_of_shares_is_as_sure_as_one_of_as_many_percentiles():
+    values, shares = np.arange(30, 70, 2), np.full(20, 5)
+    sizes = {
+        measured(TABLE, reference=pd.DataFrame({"score": values, name: column}))
+        .tree["reference/size"]
+        .item()
+        for name, column in (
+            ("percent", shares),
+            ("cumulative", shares.cumsum()),
+            ("percentile", shares.cumsum() - 2.5),
+        )
+    }
+    assert sizes == {400}
+
+
+BANDS = pd.DataFrame({"age": ["<35", "35-54", "55+"], "mean": [49, 50, 52], "sd": 10, "n": 25})
+
+
+def by_bands(table, **settings):
+    given = {"attributes": "age", "fair": None, "reference_by": "age"}
+    return measured(TABLE, reference=table, **given, **settings)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        BANDS.drop(columns="sd").assign(se=2),
+        BANDS.drop(columns="n").assign(se=2),
+        BANDS.assign(n=400, se=2),
+    ],
+)
+def test_a_published_standard_error_sets_the_band(table):
+    pd.testing.assert_frame_equal(by_bands(table).windows, by_bands(BANDS).windows)
+    assert "reference-error-assumed" not in codes(by_bands(table))
+
+
+def test_no_column_of_a_table_of_bands_is_passed_over_in_silence():
+    renamed = BANDS.rename(columns={"mean": "Mean score"})
+    with pytest.raises(InputError, match=r"table of bands.*--reference-column"):
+        by_bands(renamed)
+    with pytest.raises(InputError, match="standard errors, which need"):
+        by_bands(BANDS[["age", "mean"]].assign(se=2))
+    named = by_bands(renamed, reference_column="mean score")
+    pd.testing.assert_frame_equal(named.windows, by_bands(BANDS).windows)
+    assert "reference-columns-unused" not in codes(named)
+    by_year = pd.DataFrame({"age": range(20, 71), "score": 50, "n": 30})
+    for table in (BANDS.assign(upper=55), by_year):
+        assert "reference-columns-unused" in codes(by_bands(table))
+
+
 def test_a_reference_of_two_columns_is_never_flattened():
     table = {"score": VALUES, "n": COUNTS}
     found = [

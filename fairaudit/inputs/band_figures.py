@@ -1,0 +1,104 @@
+"""A published table's figures for each band: a mean with its sd, se and n, or percentiles."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairaudit.contract import Array, Finding, Stratum
+from fairaudit.contract.breakdown import Range
+from fairaudit.errors import InputError, listed
+from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.table import InputTable, normalised
+
+STATISTICS = {
+    "mean": ("mean", "average", "avg"),
+    "std": ("sd", "std", "stdev", "std dev", "standard deviation"),
+    "error": ("se", "sem", "std error", "standard error", "standard error of the mean"),
+    "size": ("n", "count", "size", "sample size", "people"),
+}
+PERCENTILE = r"(?:p|pct|percentile) ?([\d.]+)|([\d.]+) ?(?:%|st|nd|rd|th)(?: percentile)?"
+LEVELS = (np.arange(100) + 0.5) / 100  # of the quantiles that stand for a stratum
+
+
+def column_of(table: InputTable, statistic: str) -> str | None:
+    column = next(filter(table.has, STATISTICS[statistic]), None)
+    return column and table.headers[table.position(column)]
+
+
+def _percentiles(table: InputTable) -> dict[float, str]:
+    found = {0.5: table.headers[table.position("median")]} if table.has("median") else {}
+    for header in table.headers:
+        if match := re.fullmatch(PERCENTILE, normalised(header)):
+            found[float(match[1] or match[2]) / 100] = header
+    return dict(sorted(found.items())) if len(found) > 1 else {}
+
+
+def has_bands(table: InputTable, settings: Settings) -> bool:
+    """Whether its rows are bands, and not people."""
+    ranged = any(not table.is_numeric(n) for n in settings.reference_by if n in settings.attributes)
+    spread = column_of(table, "std") or column_of(table, "error")
+    return bool(ranged or spread or column_of(table, "mean") or _percentiles(table))
+
+
+def _from_percentiles(levels: Array, values: Array) -> Array:
+    """Linear in the normal score between the percentiles, and beyond them too."""
+    known, wanted = ndtri(levels.clip(1e-4, 1 - 1e-4)), ndtri(LEVELS)
+    first, last = np.diff(values)[[0, -1]] / np.diff(known)[[0, -1]]
+    beyond = first * np.minimum(wanted - known[0], 0) + last * np.maximum(wanted - known[-1], 0)
+    return np.asarray(np.interp(wanted, known, values) + beyond)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The table's columns by statistic, and by level."""
+
+    table: InputTable
+    statistics: dict[str, str | None]
+    percentiles: dict[float, str]
+
+    @classmethod
+    def of(cls, table: InputTable, settings: Settings) -> "Figures":
+        columns, percentiles = (
+            {name: column_of(table, name) for name in STATISTICS},
+            _percentiles(table),
+        )
+        if settings.reference_column is not None:
+            columns["mean"] = table.headers[table.position(settings.reference_column)]
+        if not columns["mean"] and not percentiles:
+            raise InputError(
+                f"{table.name} is a table of bands, with no column `mean` and no percentiles. If "
+                f"one of {listed(table.wanted)} holds the means, name it with --reference-column."
+            )
+        if columns["error"] and not (columns["std"] or columns["size"] or percentiles):
+            raise InputError(f"{table.name} has standard errors, which need an `n` or `sd` too.")
+        used = {*columns.values(), *percentiles.values()}
+        if unused := [h for h in table.wanted if h and h not in used and table.is_numeric(h)]:
+            message = f"The reference's columns {listed(unused)} were not used."
+            table.findings.append(Finding("reference-columns-unused", message, "note"))
+        return cls(table, columns, percentiles)
+
+    def stratum(self, row: int, name: str, where: dict[str, str | Range]) -> Stratum:
+        table = self.table
+        mean, std, error, size = (
+            table.numbers(column)[row] if column else np.nan for column in self.statistics.values()
+        )
+        given = {at: table.numbers(column)[row] for at, column in self.percentiles.items()}
+        levels = np.array([at for at in given if np.isfinite(given[at])])
+        quantiles = np.zeros(0)
+        if len(levels) > 1:
+            quantiles = _from_percentiles(levels, np.array([given[at] for at in levels]))
+            if np.isnan(mean):  # percentiles pin it only roughly, as a sample of modest size would
+                mean, size = quantiles.mean(), np.fmin(size, (10 * len(levels)) ** 2)
+            std = quantiles.std() if np.isnan(std) else std
+        if np.isnan(mean) or std < 0 or error < 0 or size <= 0 or (np.diff(quantiles) < 0).any():
+            raise InputError(
+                f"{table.name}, {table.row(row)} needs a mean or rising percentiles. An sd or se "
+                "is never negative, and an n is above zero."
+            )
+        if error > 0 and std != 0:  # a survey's mean is often less sure than its n suggests
+            std = error * size**0.5 if np.isnan(std) else std
+            size = np.fmin(size, (std / error) ** 2)
+        spread, people = (None if np.isnan(value) else float(value) for value in (std, size))
+        return Stratum(name, where, float(mean), spread, people, tuple(quantiles.tolist()))
