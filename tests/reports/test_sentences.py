@@ -108,3 +108,11 @@ def test_an_audit_without_labels_leads_with_its_impact_ratios():
 
 def test_copied_labels_are_to_be_made_again():
     assert "without sight of the score" in first_screen(measured(people().eval("fair = risk")))
+
+
+def test_a_probability_shows_observed_over_expected_by_group():
+    table = people(labels=600).eval("risk = risk / 100\nfair = (fair > 50) * 1.0")
+    measured(table, attributes=[], groups="sex").save("audit")
+    expected, observed = table.query("sex == 'F'")[["risk", "fair"]].mean()
+    cells = (f"<td>{value:.3g}</td>" for value in (expected, observed, observed / expected))
+    assert "".join(cells) in Path("audit/report.html").read_text()

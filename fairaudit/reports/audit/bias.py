@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fairaudit import contract
+from fairaudit.contract import Chart, Series
 from fairaudit.contract.wording import FEWEST_SHOWN, count, number, percent, span
 from fairaudit.evidence.estimates import FEWEST_LABELS
 from fairaudit.evidence.summary import Judged, Summary, in_words
 from fairaudit.reports import drawing
 from fairaudit.reports.audit.first_screen import can_be_shown
 from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.reports.charts import figure_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
 from fairaudit.reports.model import Block, Figure, Gallery, Heading, Section, Table, Text
 from fairaudit.reports.wording import band, with_band
@@ -187,27 +190,27 @@ class Panel:
         )
 
 
-def _levels(at: int, summary: Summary, curve: xr.Dataset) -> Figure:
+def _levels(at: int, panel: Panel) -> list[Figure]:
     """Predicted beside observed, which is how a probability or a price is usually judged."""
-    name, scale = curve["column"].item(), scale_of(summary)
-    shown = Panel(summary, curve, "before", Judged()).windows
-    shown = shown[(shown["width"] == "tenth") & (shown["labels"] >= FEWEST_LABELS)]
-
-    def draw(axes: Axes) -> None:
-        x = (shown["x_from"] + shown["x_to"]) / 2
-        axes.plot(x, shown["score"], "--", color=ORANGE, label="expected: mean score")
-        axes.plot(x, shown["fair"], color=INK, label="observed: mean label")
-        axes.set(xlabel=label(name), ylabel=label(scale.score_unit, 28))
-        legend(axes)
-
-    numbers = shown[["where", "score", "fair"]].itertuples(index=False)
+    scale, kind = scale_of(panel.summary), panel.family.attrs["kind"]
+    if scale.name == "difference" or kind == "pair":
+        return []
+    name, slides = " × ".join(panel.family["column"].values), kind == "attribute"
+    shown = panel.windows.query("width == 'tenth'") if slides else panel.foremost(MOST_DRAWN)
+    shown = shown[(shown["rows"] >= FEWEST_SHOWN) & shown["fair"].notna()]
+    x = list((shown["x_from"] + shown["x_to"]) / 2 if slides else shown["where"])
+    series = [
+        Series("expected: mean score", x, list(shown["score"])),
+        Series("observed: mean fair score", x, list(shown["fair"])),
+    ]
     rows = [
         [place, number(score), number(fair), number(fair / score if score else None)]
-        for place, score, fair in numbers
+        for place, score, fair in shown[["where", "score", "fair"]].itertuples(index=False)
     ]
-    table = Table([name, "Expected", "Observed", "Observed over expected"], rows)
-    caption = f"What the score says and what the labels say, in tenths of {name}."
-    return Figure(f"levels-{at}", caption, caption, table, draw)
+    table = contract.Table([name, "Expected", "Observed", "Observed over expected"], rows)
+    caption = f"Expected and observed, {'in tenths of' if slides else 'by'} {name}."
+    chart = Chart(f"levels-{at}", caption, name, scale.score_unit, series, table=table)
+    return [figure_of(chart)] if rows else []
 
 
 def _deciding(summary: Summary) -> Table:
@@ -247,8 +250,7 @@ def section(record: Record) -> Section | None:
             if judged
         ]
         figures = [one.figure(at) for one in panels if one.windows["lower"].notna().any()]
-        if figures and family.attrs["kind"] == "attribute" and summary.scale.name != "difference":
-            figures.append(_levels(at, summary, family))
+        figures += _levels(at, panels[0]) if figures else []
         title = name + ", in the reference's bands" * (family.attrs["kind"] == "bands")
         thin = Text("No window has enough rows and labels to be shown.")
         blocks += [Heading(title), Gallery(figures) if figures else thin]
