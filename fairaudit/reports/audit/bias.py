@@ -21,7 +21,7 @@ from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.charts import figure_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
 from fairaudit.reports.model import Block, Figure, Gallery, Heading, Section, Table, Text
-from fairaudit.reports.wording import band, with_band
+from fairaudit.reports.wording import band, beside_band, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 
@@ -159,7 +159,9 @@ class Panel:
         rows = [
             [
                 *(place, count(rows), count(labels)),
-                *(scale.figure(bias, True), band(scale, lower, upper), scale.figure(gap, True)),
+                beside_band(scale, bias, lower, upper),
+                band(scale, lower, upper),
+                beside_band(scale, gap, lower, upper),
             ]
             for place, rows, labels, bias, lower, upper, gap in shown[
                 ["where", "rows", "labels", "bias", "lower", "upper", "gap"]
@@ -223,7 +225,7 @@ def _deciding(summary: Summary) -> Table:
         [
             place if can_be_shown(summary, w) else "A window of very few rows",
             *(percent(w.share, 1), count(w.labels)),
-            *(with_band(scale, w), scale.figure(w.gap, True)),
+            *(with_band(scale, w), beside_band(scale, w.gap, w.lower, w.upper)),
         ]
         for at, (place, w) in enumerate(distinct.items())
         if at < failing or can_be_shown(summary, w)
