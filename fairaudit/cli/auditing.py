@@ -48,7 +48,9 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
         terminal.say(f"{title}: {status}. {headline}\n")
     for finding in summary.findings:
         terminal.say(f"{finding.severity.capitalize()} [{finding.code}]: {finding.message}")
-    terminal.say(f"\n{sentences.next_step(summary)} {sentences.correction_advice(summary)}")
+    if summary.findings:
+        terminal.say()
+    terminal.say(f"{sentences.next_step(summary)} {sentences.correction_advice(summary)}")
     print(f"\nDigest: {read_manifest(folder).digest}")
     print(f"Report: {(folder / 'report.html').resolve().as_uri()}")
 
