@@ -11,7 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import fairaudit
 from benchmarks import statuses
-from support import codes, measured, people
+from support import codes, corrected, measured, people
 
 
 def metric(result, name, along=""):
@@ -50,6 +50,14 @@ def test_a_low_score_can_be_favourable_and_those_who_declined_are_no_comparator(
     result.save("audit")
     page = Path("audit/impact-summary.html").read_text()
     assert all(text in page for text in ("A &amp; B", "Distribution date", "0.500", "median"))
+
+
+@pytest.mark.parametrize(("column", "warned"), [("fair", True), ("risk", False)])
+def test_a_correction_that_opens_an_adverse_impact_is_flagged(column, warned):
+    table = people(2000, 300, slope=0).eval(f"{column} = {column} - 8 * (sex == 'F')")
+    result = corrected(table, attributes=[], groups="sex", threshold=50, favourable="high")
+    message = "For sex F, the correction lowers the impact ratio"
+    assert (message in str(result.summary["findings"])) == warned
 
 
 def test_an_answer_with_a_not_in_it_is_still_an_answer():

@@ -223,7 +223,7 @@ class Impact:
             metrics=[
                 metric for table in tables for found in table.found.values() for metric in found
             ],
-            findings=findings,
+            findings=[*findings, *impact_report.worsened(tables, rule)],
             blocks=impact_report.blocks(tables, rule, statuses.get((rule.kind, "after"))),
             page=impact_report.publication(tables, rule, len(case)),
             details={

@@ -10,6 +10,7 @@ from fairaudit.contract import (
     Block,
     Categorical,
     Chart,
+    Finding,
     Metric,
     Series,
     Stage,
@@ -112,6 +113,35 @@ def _rate(value: float | None) -> str:
     return percent(value, 1)
 
 
+def _who(tables: list[Measured], metric: Metric) -> str:
+    table = next(table for table in tables if table.title == metric.along)
+    parts = table.parts[table.cut.names.index(metric.where)]
+    return " and ".join(map(" ".join, zip(table.columns, parts, strict=True)))
+
+
+def worsened(tables: list[Measured], rule: Rule) -> Iterator[Finding]:
+    """The lowest ratio that the correction surely lowers, and leaves surely below the least."""
+    name = f"{rule.kind}_ratio"
+    worse = [
+        (before, after)
+        for table in tables
+        for before, after in zip(
+            table.found[name, "before"], table.found.get((name, "after"), ()), strict=False
+        )
+        if after.status == "fail" and (after.upper or 0) < (before.lower or 0)
+    ]
+    if worse:
+        before, after = min(worse, key=lambda pair: pair[1].value or 0)
+        yield Finding(
+            "correction-worsens-impact",
+            f"For {_who(tables, after)}, the correction lowers the impact ratio from "
+            f"{_ratio(before.value)} to {_ratio(after.value)}. That is surely below the least "
+            f"acceptable {rule.options.least_ratio:g}."
+            + " Rates are for high scores."
+            * (not rule.favourable_known),
+        )
+
+
 def headline(tables: list[Measured], rule: Rule, status: Status | None) -> str:
     least = f"the least acceptable {rule.options.least_ratio:g}"
     ratios = [
@@ -138,9 +168,7 @@ def headline(tables: list[Measured], rule: Rule, status: Status | None) -> str:
     if status == "pass" and (small := sum(metric.status != "pass" for metric, _ in ratios)):
         apart = counted(small, "small category", "small categories")
         ending = f"Apart from {apart} that cannot be judged, no ratio is below {least}."
-    table = next(table for table in tables if table.title == lowest.along)
-    parts = table.parts[table.cut.names.index(lowest.where)]
-    who = " and ".join(map(" ".join, zip(table.columns, parts, strict=True)))
+    who = _who(tables, lowest)
     sentence = f"For {who}, the {rule.kind} rate is {with_interval(lowest, _ratio)} of the highest."
     return " ".join(
         [sentence, ending, *["Rates are for high scores."] * (not rule.favourable_known)]
