@@ -199,7 +199,9 @@ def _levels(at: int, panel: Panel) -> list[Figure]:
         return []
     name, slides = " × ".join(panel.family["column"].values), kind == "attribute"
     shown = panel.windows.query("width == 'tenth'") if slides else panel.foremost(MOST_DRAWN)
-    shown = shown[(shown["rows"] >= FEWEST_SHOWN) & shown["fair"].notna()]
+    known = (shown["labels"] >= FEWEST_LABELS) | (panel.summary.basis != "labels")
+    shown = shown[known & (shown["rows"] >= FEWEST_SHOWN)].dropna(subset="fair")
+    shown = shown.assign(fair=shown["fair"].clip(*scale.label_range))  # it is an estimate
     x = list((shown["x_from"] + shown["x_to"]) / 2 if slides else shown["where"])
     series = [
         Series("expected: mean score", x, list(shown["score"])),
