@@ -20,8 +20,9 @@ FORMS = {
     "%Y": 12,
     **dict.fromkeys(["%Y-%m", "%m-%Y", "%Y%m", "%Y-%b", "%b-%Y", "%Y-%B", "%B-%Y"], 1),
     **dict.fromkeys(["%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"], 0),
+    **dict.fromkeys(["%d-%b-%y", "%d%b%Y"], 0),  # as Excel, Oracle, SAS and Stata write days
 }
-TIME_OF_DAY = r"(?<=\d\d),?[T ]\d\d?:\d\d.*"
+TIME_OF_DAY = r"(?<=\d\d),?[T :]\d\d?:\d\d.*"
 YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})$"
 DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
 

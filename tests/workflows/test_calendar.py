@@ -239,6 +239,8 @@ def months_of(dates):
         ["31.03.2026", "1.4.2026 08:00"],
         ["3/31/2026", "04/01/2026"],
         ["31-Mar-2026", "April 1, 2026"],
+        ["31-Mar-26", "1-APR-26"],
+        ["31mar2026", "01APR2026:08:00:00"],
     ],
 )
 def test_dates_are_read_in_any_form_that_leaves_no_doubt(dates):
