@@ -69,6 +69,12 @@ def is_before(period: str, other: str) -> bool:
     return last_day <= second.start and first.start < second.start
 
 
+def overlap(period: str, other: str) -> bool:
+    """Whether both are dates, and one lies within the other."""
+    dated = span_of(period) and span_of(other)
+    return bool(dated) and not (is_before(period, other) or is_before(other, period))
+
+
 def period_name(text: str, every: Every) -> str | None:
     """The month, quarter or year that holds a date, or None if the text does not tell."""
     span = span_of(text)

@@ -136,6 +136,13 @@ def test_notices_stay_and_name_nobody(history, cli):
     assert "Not reviewed" not in pages()[0]
 
 
+def test_a_period_is_not_compared_with_one_that_holds_its_rows(history, cli):
+    Path("review.toml").write_text(DATED.replace('"year"', '"quarter"'))
+    done = cli("review review.toml --period 2016-Q2")
+    assert (done.code, "2016-Q2 overlaps '2016'" in done.err) == (2, True)
+    assert "2016-Q2" not in Path("history/metrics.csv").read_text()
+
+
 def test_a_new_version_is_mentioned(history, cli):
     write(years((0.3, 0.3, 0, 0)), config=DATED + '[filing]\nsystem_version = "2"')
     assert "version changed from none to 2" in cli("review review.toml --period 2018").out

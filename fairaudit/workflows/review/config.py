@@ -78,7 +78,8 @@ def _model_problems(job: ModelReview, names: list[str]) -> list[str]:
             ),
             (
                 period and settings.every and period_name(period, settings.every) != period,
-                f"The period {period!r} is no {settings.every}, such as 2026, 2026-Q4 or 2026-12.",
+                f"The period {period!r} is no {settings.every}, such as "
+                f"{period_name('2026-12', settings.every or 'month')}.",
             ),
         )
         if wrong

@@ -10,7 +10,7 @@ from fairaudit.errors import InputError, listed, raise_all
 from fairaudit.evidence import change
 from fairaudit.evidence.change import Comparison
 from fairaudit.evidence.in_use import InUse, tried
-from fairaudit.inputs.calendar import in_order
+from fairaudit.inputs.calendar import in_order, overlap
 from fairaudit.results.history import Entry, History
 from fairaudit.results.record import Record
 from fairaudit.results.review import Standing
@@ -33,6 +33,12 @@ class Past:
         self.in_use = fitted[-1] if fitted else None
 
     def require_same_question(self, period: Period) -> None:
+        shared = [entry.period for entry in self.others if overlap(entry.period, period.name)]
+        if shared and period.job.settings.every:
+            raise InputError(
+                f"The period {period.name} overlaps {listed(shared)} of this history. To review by "
+                f"the {period.job.settings.every}, give the model a new name."
+            )
         for entry in self.others[:1]:
             config, settings = entry.manifest.config, period.job.settings
             raise_all(
