@@ -74,7 +74,6 @@ def proxy_findings(blind: Blind) -> Iterator[Finding]:
     ]:
         yield Finding(
             "features-reveal-attribute",
-            f"The features explain much of the variance of {joined(shown)}. "
-            f"A correction that reads "
-            "a proxy may be as restricted as one that reads the attribute itself.",
+            f"The features explain much of the variance of {joined(shown)}. A correction that "
+            "reads a proxy may be as restricted as one that reads the attribute itself.",
         )

@@ -123,11 +123,10 @@ def _scales(everyone: Case, labelled: Case) -> Iterator[Finding]:
     if reference and shaped and difference(labels, reference).p_value < FALSE_ALARM:
         yield Finding(
             "labels-disagree-with-reference",
-            f"The labels (mean {number(labels.mean, 4)}, standard deviation "
-            f"{number(labels.std)}) do not look "
-            f"like a sample of the reference ({number(reference.mean, 4)}, "
-            f"{number(reference.std)}). "
-            "Check that both describe these people. The correction uses both.",
+            f"The labels (mean {number(labels.mean, 4)}, standard deviation {number(labels.std)}) "
+            f"do not look like a sample of the reference ({number(reference.mean, 4)}, "
+            f"{number(reference.std)}). Check that both describe these people. The correction uses "
+            "both.",
         )
 
 
@@ -143,15 +142,14 @@ def _thin_regions(bias: Bias) -> Iterator[Finding]:
     if empty:
         message = (
             f"Some windows of {listed(dict.fromkeys(empty))} hold no label. A correction "
-            f"is a guess there."
+            "is a guess there."
         )
         yield Finding("regions-without-labels", message)
     if thin:
         yield Finding(
             "windows-unjudged",
-            f"Some windows of {listed(dict.fromkeys(thin))} have too little evidence inside "
-            f"or outside them. "
-            "They get no band, and they block a pass.",
+            f"Some windows of {listed(dict.fromkeys(thin))} have too little evidence inside or "
+            "outside them. They get no band, and they block a pass.",
             "note",
         )
 
@@ -161,11 +159,9 @@ def _of_reference(bias: Bias) -> Iterator[Finding]:
     if (window := bias.disagreement) is not None:
         yield Finding(
             "labels-disagree-with-reference",
-            f"The labels and the reference disagree on the bias, most clearly at "
-            f"{in_words(window.where)}, "
-            f"by {scale.amount(abs(window.bias or 0))}. The reference may "
-            f"describe other people, so "
-            "the verdict rests on the labels alone.",
+            "The labels and the reference disagree on the bias, most clearly at "
+            f"{in_words(window.where)}, by {scale.amount(abs(window.bias or 0))}. The reference "
+            "may describe other people, so the verdict rests on the labels alone.",
         )
     breakdown = population.case.breakdown
     strata = [one for part in breakdown.partitions for one in part] if breakdown else []
@@ -254,9 +250,8 @@ def evidence_findings(
             yield Finding(
                 "offset",
                 f"On average the score is {scale.amount(abs(value))} "
-                f"{'above' if value > 0 else 'below'} "
-                f"the fair score (band {scale.figure(lower, True)} to "
-                f"{scale.figure(upper, True)}). That is a "
-                "mean over everyone, and no part of the verdict.",
+                f"{'above' if value > 0 else 'below'} the fair score (band "
+                f"{scale.figure(lower, True)} to {scale.figure(upper, True)}). That is a mean over "
+                "everyone, and no part of the verdict.",
             )
     yield from _correlated(population.case)

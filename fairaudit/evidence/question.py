@@ -52,7 +52,7 @@ class Question:
         elif calibrate:
             mismatch = (
                 f"are too few to calibrate the score: that takes {calibration.FEWEST_LABELS} "
-                f"that are not all alike"
+                "that are not all alike"
             )
         else:
             mismatch = other_unit(case)

@@ -55,7 +55,7 @@ def warm_start(
         if not isinstance(refiner, Widens):
             return (
                 f"the categories have changed, which the refiner {recipe.refiner.spec.name!r} "
-                f"cannot follow"
+                "cannot follow"
             )
         with recipe.refiner.blamed():
             state = refiner.widened(state, Layout(layout.attributes, len(before)), sources)

@@ -125,7 +125,7 @@ def _from_people(table: InputTable, settings: Settings) -> Breakdown:
     if not whole.all():
         message = (
             f"{np.sum(~whole):,} rows of the reference lack a value or an attribute, "
-            f"and were left out."
+            "and were left out."
         )
         table.findings.append(Finding("reference-rows-left-out", message))
     people = people.take(whole)

@@ -165,9 +165,8 @@ def settle_other_rows(table: InputTable) -> None:
         suspect[-1] = True
     if suspect.any() and table.reading.totals is None:
         raise InputError(
-            f"{table.name}, {table.row(int(suspect.argmax()))} looks like a totals row "
-            f"or a footer. "
-            "Leave it out with --totals drop, or count it as a person with --totals keep."
+            f"{table.name}, {table.row(int(suspect.argmax()))} looks like a totals row or a "
+            "footer. Leave it out with --totals drop, or count it as a person with --totals keep."
         )
     if suspect.any():
         message = f"Left out {counted(suspect.sum(), 'totals row')} of {table.name}, as asked."

@@ -57,13 +57,13 @@ def _refuse_if_too_large(path: Path) -> None:
             if not ends and len(block) == limits.LINE_BYTES:
                 raise InputError(
                     f"{path.name} has a line of over {limits.LINE_BYTES:,} bytes, so "
-                    f"it is no table."
+                    "it is no table."
                 )
             lines += ends
             if lines > limits.ROWS + headers.SEARCHED_ROWS:
                 raise InputError(
                     f"{path.name} has more rows than the limit of {limits.ROWS:,}. Use a "
-                    f"folder of Parquet files."
+                    "folder of Parquet files."
                 )
 
 

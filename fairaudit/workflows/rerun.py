@@ -154,7 +154,7 @@ class Rerun:
         if self.sampled:
             self.notes.append(
                 f"Of a sampled table, {CORRECTED_CSV} and the analyses of every row cannot "
-                f"be recomputed."
+                "be recomputed."
             )
         elif self._same_release:
             expected[CORRECTED_CSV] = csv_bytes(stored_rows(self.record))

@@ -15,7 +15,7 @@ from support import codes, corrected, measured, people
 def simulated(cli, kind):
     cli(
         f"simulate population --labels 5000 --set population.kind={kind} --set "
-        f"population.strength=12 -o made"
+        "population.strength=12 -o made"
     )
     return pd.read_csv("made/data.csv").rename(columns={"score": "risk"})
 

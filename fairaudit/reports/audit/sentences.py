@@ -74,9 +74,8 @@ def _affected(summary: Summary, one: Affected) -> str:
     effect = {None: "", True: ", which harms them", False: ", which favours them"}[one.harmed]
     where = "Their bias is" if at.where == one.where else f"At {in_words(at.where)} it is clearest:"
     text = (
-        f"{who} with {in_words(one.where)} ({percent(one.share, int(one.share < 0.01))} "
-        f"of all) {scored} "
-        f"too {one.direction} relative to everyone{effect}. {where} about "
+        f"{who} with {in_words(one.where)} ({percent(one.share, int(one.share < 0.01))} of all) "
+        f"{scored} too {one.direction} relative to everyone{effect}. {where} about "
         f"{scale.amount(at.bias, True)} ({band(scale, at.lower, at.upper)})"
     )
     if at.gap is None or scale.figure(at.gap, digits=2) == scale.figure(at.bias, digits=2):
@@ -95,7 +94,7 @@ def affected(summary: Summary, most: int = 12) -> list[str]:
                 f"Those with {in_words(ends.low)} are scored about "
                 f"{scale.amount(ends.low_bias, True)} relative to everyone, and those with "
                 f"{in_words(ends.high)} about {scale.amount(ends.high_bias, True)}. Which end is "
-                f"beyond the tolerance is not sure, but one is off by at least "
+                "beyond the tolerance is not sure, but one is off by at least "
                 f"{scale.amount(ends.least_bias)}."
             )
     if rest := len(sentences[most:]):
@@ -179,8 +178,7 @@ def correction_advice(summary: Summary) -> str:
     if correction.recommended:
         return (
             "A correction was fitted and is recommended: on labels that it had not seen, it "
-            f"lowered the typical error {gain}. {bias_left(scale, left)} "
-            f"{legal_note(summary)}"
+            f"lowered the typical error {gain}. {bias_left(scale, left)} {legal_note(summary)}"
         )
     causes = {
         "no-bias-shown": "no bias or average gap was shown for it to correct",

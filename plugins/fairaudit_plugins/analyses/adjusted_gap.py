@@ -220,9 +220,8 @@ class AdjustedGap:
         extra = {"Raw, in standard deviations": [with_interval(size, signed) for size in sizes]}
         extra |= {"Status": list(map(str, statuses))} if limit is not None else {}
         method = (
-            "Each gap is a coefficient of one regression on all groups and attributes, "
-            "without and then with "
-            "the controls. An attribute is judged by the gap between its 10th and 90th "
+            "Each gap is a coefficient of one regression on all groups and attributes, without and "
+            "then with the controls. An attribute is judged by the gap between its 10th and 90th "
             "percentiles. " + "Gaps are in logarithms, so 0.05 is about 5%. " * by_ratio
         )
         blocks: list[Block] = [Text(f"{method}{STATUS_RULE} {FEW_ROWS}")]
@@ -239,9 +238,8 @@ class AdjustedGap:
             key=lambda at: np.nan_to_num(abs(ours.adjusted[at].value) * terms[at].reach, nan=-1),
         )
         lost = (
-            f"The adjusted gaps leave out {counted(int(np.sum(~whole)), 'row')} with no "
-            f"value for an "
-            f"attribute or a control, or with no logarithm."
+            f"The adjusted gaps leave out {counted(int(np.sum(~whole)), 'row')} with no value for "
+            "an attribute or a control, or with no logarithm."
         )
         headline = headline_of(
             terms[shown], ours.raw[shown], ours.adjusted[shown], case, limit, status

@@ -122,8 +122,7 @@ def headline_of(
     if case.controls:
         text = (
             f"{who}, the gap in the score is {gap_in_words(Metric('', raw.value), term, case)}, "
-            f"and {gap} among people alike "
-            f"in {joined(list(case.controls))}."
+            f"and {gap} among people alike in {joined(list(case.controls))}."
         )
     endings = {
         "fail": "That is surely beyond",

@@ -186,9 +186,8 @@ def _disagreements(leans: list[tuple[str, str, Estimate]], audited: Audited) -> 
             yield Finding(
                 "raters-disagree",
                 f"The raters disagree along {name!r}: from its lowest tenth to its highest, "
-                f"{rater!r} moves by "
-                f"{scale.amount(size)} against the others, which is more than the "
-                f"tolerance. The verdict depends on who rated.",
+                f"{rater!r} moves by {scale.amount(size)} against the others, which is more than "
+                "the tolerance. The verdict depends on who rated.",
             )
 
 
@@ -276,7 +275,7 @@ class Agreement:
         )
         ending = {"fail": f"Surely outside the limits: {named}.", "pass": "Every limit is met."}
         return (
-            f"On a scale where 1 is perfect, the score agrees with the labels at "
+            "On a scale where 1 is perfect, the score agrees with the labels at "
             f"{value['qwk']}{raters}. "
             + ending.get(str(status), f"The labels are too few to judge {named}.")
         )

@@ -32,11 +32,10 @@ SLICES = 5
 FEWEST_LABELS = 10  # in a window; of outcomes, this many events
 MOST_PLOTTED = 12
 METHOD = (
-    "Both scores are judged on the same labels, so each change is paired. A window's "
-    "change in bias "
-    "needs no labels, since they cancel. The bands hold for all windows at once. The challenger "
-    "fails if its error or its largest bias is surely greater. It passes if its error is surely no "
-    "greater, and its largest bias surely rises by no more than the tolerance."
+    "Both scores are judged on the same labels, so each change is paired. A window's change in "
+    "bias needs no labels, since they cancel. The bands hold for all windows at once. The "
+    "challenger fails if its error or its largest bias is surely greater. It passes if its error "
+    "is surely no greater, and its largest bias surely rises by no more than the tolerance."
 )
 
 
@@ -186,12 +185,12 @@ class Challenger:
             Finding(
                 "challenger-incomplete",
                 f"The challenger has no score for {counted(np.sum(~both), 'row')}, which "
-                f"its comparison leaves out.",
+                "its comparison leaves out.",
             )
         ] * (not both.all())
         thin = (
             f"{counted(len(every) - len(windows), 'window')} with under {FEWEST_LABELS} labels "
-            f"or events could not be compared, which blocks a pass."
+            "or events could not be compared, which blocks a pass."
         )
         headline = (
             f"With the challenger, the typical error goes from {number(error, 4)} to "

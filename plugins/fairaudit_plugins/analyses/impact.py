@@ -209,7 +209,7 @@ class Impact:
                 )
                 message = (
                     f"Nobody scores {rule.side} {cause}, so every {kind} rate is zero "
-                    f"and has no ratio."
+                    "and has no ratio."
                 )
                 findings.append(
                     Finding("nobody-favoured", message, "warning" if kind == rule.kind else "note")

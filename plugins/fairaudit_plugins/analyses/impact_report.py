@@ -234,7 +234,7 @@ def _charts(tables: list[Measured], rule: Rule) -> Iterator[Chart]:
         ]
         caption = (
             f"Impact ratios of the {rule.kind} rate by {table.title}. Dashes mark "
-            f"the least acceptable."
+            "the least acceptable."
         )
         yield Chart(
             f"impact-{at}", caption, table.title, "impact ratio", series, [rule.options.least_ratio]
@@ -245,12 +245,10 @@ def blocks(tables: list[Measured], rule: Rule, after: Status | None) -> list[Blo
     made: list[Block] = [
         Text(rule.definitions()),
         Text(
-            "Rates have 95% intervals. A ratio's interval allows for not knowing which "
-            "rate is truly "
-            "the highest, and its upper end for the number of categories. A marked row is "
-            "surely below "
-            f"the least acceptable ratio. The status is that of the {rule.kind} rates as scored"
-            + (f"; after correction it would be {after}." if after else ".")
+            "Rates have 95% intervals. A ratio's interval allows for not knowing which rate is "
+            "truly the highest, and its upper end for the number of categories. A marked row is "
+            f"surely below the least acceptable ratio. The status is that of the {rule.kind} rates "
+            "as scored" + (f"; after correction it would be {after}." if after else ".")
         ),
         *_charts(tables, rule),
     ]
@@ -271,9 +269,8 @@ def blocks(tables: list[Measured], rule: Rule, after: Status | None) -> list[Blo
         ]
         if errors:
             caption = (
-                f"Error rates by {table.title}, on the labelled rows: the share of those "
-                f"labelled 0 whom "
-                "the cut-off takes for 1, and of those labelled 1 whom it takes for 0."
+                f"Error rates by {table.title}, on the labelled rows: the share of those labelled "
+                "0 whom the cut-off takes for 1, and of those labelled 1 whom it takes for 0."
             )
             made.append(_table(table, errors, caption, MOST_SHOWN))
     return made

@@ -163,7 +163,7 @@ class RatioStudy:
         if usable.sum() < max(FEWEST_SALES, case.labelled.sum() / 2):
             raise InputError(
                 f"it needs estimates and prices above zero, in one unit, for {FEWEST_SALES} "
-                f"sales or more."
+                "sales or more."
             )
         sold, findings = case.take(usable), []
         # A correction on the difference scale may go below zero, where no ratio is defined.
@@ -231,7 +231,7 @@ class RatioStudy:
                 Finding(
                     "sales-left-out",
                     f"The ratio study leaves out {counted(lost, 'sale')} with an estimate "
-                    f"or a price of zero or less.",
+                    "or a price of zero or less.",
                 )
             )
         failing_parts = [m for m in metrics if m.stage == "before" and m.status == "fail"]
