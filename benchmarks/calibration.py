@@ -79,6 +79,20 @@ def error_rates(gaps, labels, attributes, planned, audits):
     return np.mean(wrong, axis=0)
 
 
+def lone_gap_rate(expected, audits, size=100, labels=1000):
+    """False passes when one tenth has rare, far gaps, of which its labels `expected` this many."""
+    population, chance = population_of(1), 10 * expected / labels
+    tenth = population.case.attributes[:, 0] < 0.1
+    bias, passed = chance * size * tenth, 0
+    tolerance = JUST_BELOW * np.abs(population.means(bias) - bias.mean()).max()
+    for seed in range(audits):
+        rng = np.random.default_rng(seed)
+        rows, case = drawn(population.case, labels, False, rng)
+        gaps = rng.normal(size=labels) + size * tenth[rows] * (rng.random(labels) < chance)
+        passed += judged(population, case, rows, gaps, seed).verdict(tolerance) == "pass"
+    return passed / audits
+
+
 def pass_rate(gaps, labels, planned, audits):
     population, verdicts = population_of(2), []
     for seed in range(audits):
@@ -129,6 +143,12 @@ def errors(given):
         harness.print_table(["Planned labels" if planned else "Labels", "Attributes", *GAPS], rows)
 
 
+def lone_gaps(given):
+    expected = (3.5, 4, 4.5, 5)
+    rates = harness.in_parallel(lone_gap_rate, [(count, given.audits) for count in expected])
+    harness.print_table(["Expected", *expected], [["Pass", *map(harness.percent, rates)]])
+
+
 def power(given):
     rows = []
     for labels in (1000, 2000):
@@ -151,7 +171,7 @@ def recommendations(given):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (errors, power, recommendations)}
+    parts = {part.__name__: part for part in (errors, lone_gaps, power, recommendations)}
     given = harness.arguments(__doc__, data=True, parts=parts, audits=400, fits=100)
     for name in given.only:
         parts[name](given)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -120,13 +121,15 @@ class Estimates:
 class Gaps:
     """The labels as the bands see them: a window's mean gap is Σ `total` / Σ `mass`.
 
-    `farthest` is how far below and above the mean an unseen label's gap is taken to lie.
+    `farthest` is how far below and above the mean an unseen label's gap is taken to lie, and
+    `second` is the same for a window that already holds the farthest one.
     """
 
     case: Case
     total: Array
     mass: Array
     farthest: tuple[float, float] = (0, 0)
+    second: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, labelled: Case) -> Gaps:
@@ -141,10 +144,11 @@ class Gaps:
     def mean(self) -> float:
         return float(self.total.sum() / self.mass.sum())
 
-    def seen(self) -> tuple[float, float]:
-        """How far below and above the mean the gaps reach. A light label counts by its weight."""
-        apart = (self.total - self.mean * self.mass) / np.maximum(self.mass, self.mass.mean())
-        return -apart.min(), apart.max()
+    @cached_property
+    def apart(self) -> Array:
+        """Each gap less the mean. A light label counts by its weight."""
+        excess = self.total - self.mean * self.mass
+        return np.asarray(excess / np.maximum(self.mass, self.mass.mean()))
 
 
 def _of_family(
@@ -219,6 +223,8 @@ def _of_family(
     labels_nearby = np.bincount(cell, minlength=len(membership)) @ (membership @ overlaps > 0)
     # The nearby spread guards against a window that looks calm by chance, so its labels count too.
     all_units = len(m) ** 2 / (all_mass**2).sum()
+    holds_farthest = membership[cell[np.abs(gaps.apart).argmax()], :, None] > 0
+    inside_reach = np.where(holds_farthest, gaps.second or gaps.farthest, gaps.farthest).T
     return Estimates(
         excess=np.where(bounded | is_offset, excess, np.nan),
         labels=labels,
@@ -229,9 +235,7 @@ def _of_family(
         freedom=np.fmin((units - 1) * labels_nearby / labels, np.maximum(all_units, units) - 1),
         skew=finite(pooled_skew / np.sqrt(units) * labels / labels_nearby),
         # An unseen label outside the window moves everyone's mean, and so its excess the other way.
-        unseen=np.maximum(
-            np.outer(gaps.farthest, pull), np.outer(gaps.farthest[::-1], pull_outside)
-        ),
+        unseen=np.maximum(inside_reach * pull, np.outer(gaps.farthest[::-1], pull_outside)),
         influence=np.where(bounded, influence, 0),
     )
 

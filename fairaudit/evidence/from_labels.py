@@ -21,6 +21,7 @@ MOST_COLUMNS = 60
 MOST_LABELLED = 0.9  # of the rows, beyond which the others have nothing to add
 FAR = 4  # standard deviations, beyond which a column predicts nothing further
 LEAST_FARTHEST = 1 / 3  # of the score's spread: no gap that small is implausible
+LEAST_SECOND = 0.75  # of the farthest gap. With no such floor, rare far gaps falsely pass in 6%
 
 
 def _columns(case: Case, labelled: Array, most: int) -> list[Array]:
@@ -65,32 +66,35 @@ def predicted_gaps(case: Case, gaps: Gaps) -> Array:
     return np.asarray(predicted * np.clip(total @ centred / (mass @ centred**2 or 1), 0, 1))
 
 
-def _farthest(gaps: Gaps, raw: Gaps, case: Case, unlabelled: float) -> tuple[float, float]:
-    """How far below and above the mean an unseen label's gap may plausibly lie.
+def _with_unseen(gaps: Gaps, raw: Gaps, case: Case, unlabelled: float) -> Gaps:
+    """With how far below and above the mean an unseen label's gap may plausibly lie.
 
     That is the largest seen in either direction, and at least one step of the labels. If almost
-    none differed, it is the whole range. It never exceeds what the scale makes possible.
+    none differed, it is the whole range. It never exceeds what the scale makes possible. The
+    window that holds the largest has already paid for it, and is given the second largest.
     """
     scale, labels = case.scale, gaps.case.fair
     scores = case.score[:: max(len(case) // 100_000, 1)]
     unit = float(np.mean(scale.mass(scores)))
     low, high = np.quantile(np.append(scores, labels), [0.001, 0.999])
+    if np.isin(labels, (0, 1)).all() and low >= 0 and high <= 1:  # either outcome could be next
+        ends = (1 - case.score.min()) / unit + raw.mean, case.score.max() / unit - raw.mean
+        return replace(gaps, farthest=ends)
     distinct = np.unique(labels)
     step = np.diff(distinct).min() if len(distinct) > 1 else 0
     quartiles = np.subtract(*np.quantile(scores, [0.84, 0.16])) / 2
-    reach = max(*gaps.seen(), step / unit, unlabelled * LEAST_FARTHEST * quartiles / unit)
+    least = max(step, unlabelled * LEAST_FARTHEST * quartiles) / unit
     each = raw.total / np.where(raw.mass, raw.mass, np.inf)
     if np.sum(~np.isclose(each, np.median(each), atol=1e-9 * (high - low) / unit)) < FEWEST_LABELS:
-        reach = max(reach, unlabelled * (high - low) / unit)
-    if np.isin(labels, (0, 1)).all() and low >= 0 and high <= 1:  # either outcome could be next
-        return (1 - case.score.min()) / unit + raw.mean, case.score.max() / unit - raw.mean
-    top = (
-        np.max(
-            scale.gap(scores, scale.label_range[0]) / np.maximum(scale.mass(scores), 1e-9 * unit)
-        )
-        - raw.mean
+        least = max(least, unlabelled * (high - low) / unit)
+    lowest_label = scale.gap(scores, scale.label_range[0])
+    top = np.max(lowest_label / np.maximum(scale.mass(scores), 1e-9 * unit)) - raw.mean
+    seen = np.sort(np.abs(gaps.apart))[-2:]
+    farthest, second = (
+        (reach, min(reach, max(top, gaps.apart.max())))
+        for reach in (max(least, seen[-1]), max(least, seen[0], LEAST_SECOND * seen[-1]))
     )
-    return reach, max(min(reach, top), gaps.seen()[1])
+    return replace(gaps, farthest=farthest, second=second)
 
 
 def label_estimates(population: Population, case: Case, rng: np.random.Generator) -> Estimates:
@@ -98,14 +102,14 @@ def label_estimates(population: Population, case: Case, rng: np.random.Generator
     raw, everyone = Gaps.of(case.take(case.labelled)), population.case
     share = min(len(raw.case) / len(everyone), 1)
     if share > MOST_LABELLED or raw.case.units.max() + 1 < FEWEST_TO_PREDICT:
-        gaps = replace(raw, farthest=_farthest(raw, raw, case, 1 - share))
+        gaps = _with_unseen(raw, raw, case, 1 - share)
         return window_estimates(gaps, population.families, rng).on_scale(case.scale)
     predicted = predicted_gaps(case, raw)
     own = predicted[case.labelled]
     # The variance is the residuals' over the labels plus the prediction's over all the rows. Gaps
     # that keep √share of the prediction have just that.
     gaps = replace(raw, total=raw.total - (1 - share**0.5) * raw.mass * own)
-    gaps = replace(gaps, farthest=_farthest(gaps, raw, case, 1 - share))
+    gaps = _with_unseen(gaps, raw, case, 1 - share)
     found = window_estimates(gaps, population.families, rng)
     mass = everyone.weight * case.scale.mass(everyone.score)
     if not isinstance(population.tame, slice):

@@ -39,7 +39,7 @@ def covers(case: Case, family: Family) -> bool:
 def _means(sample: Case, families: list[Family], rng: np.random.Generator) -> Estimates:
     sample = sample.take(slice(None, None, len(sample) // MOST_ROWS + 1))
     gaps = Gaps(sample, sample.weight * sample.score, np.array(sample.weight))
-    return window_estimates(replace(gaps, farthest=(max(gaps.seen()),) * 2), families, rng)
+    return window_estimates(replace(gaps, farthest=(np.abs(gaps.apart).max(),) * 2), families, rng)
 
 
 def _from_people(population: Population, people: Case, rng: np.random.Generator) -> Estimates:

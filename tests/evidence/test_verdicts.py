@@ -125,3 +125,12 @@ def test_what_is_supplied_decides_what_is_done(has_labels, has_reference):
         assert bound["status"].startswith("holds") == (has_labels and has_reference)
     assert summary["attributes"]["age"]["dependence"]["p_value"] <= 0.001
     result.save("audit")
+
+
+@pytest.mark.parametrize(("far_gaps", "unseen"), [([100], 75), ([100, 90], 90)])
+def test_the_ceiling_is_a_dirichlet_bootstrap_with_one_unseen_label(rng, far_gaps, unseen):
+    table = people(2000, 2000, slope=0, noise=0.1).assign(part=np.repeat(range(10), 200))
+    table.loc[: len(far_gaps) - 1, "risk"] += far_gaps
+    ceiling = measured(table, attributes=[], groups="part").summary["largest_bias"]["upper"]
+    means = rng.dirichlet(np.ones(201), 40_000)[:, : len(far_gaps) + 1] @ [*far_gaps, unseen]
+    assert ceiling == pytest.approx(0.9 * np.quantile(means, 0.95), rel=0.03)
