@@ -51,7 +51,7 @@ def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
     With none, it is the last row above the numbers, or −1 if the numbers start at once. With no
     numbers either, it is the first.
     """
-    best, most, worded = -1, 0, []
+    best, most = -1, 0
     for position, row in enumerate(rows):
         if (count := matches(row, names)) > most:
             best, most = position, count
@@ -59,6 +59,7 @@ def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
                 break
     if most:
         return best, most
+    worded: list[int] = []
     for position, row in enumerate(rows):
         numeric = numbers.looks_numeric(pd.Series(list(row), dtype=object))
         if numeric.any():
