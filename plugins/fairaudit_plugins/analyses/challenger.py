@@ -1,6 +1,7 @@
 """Another model's score against the audited one, on the same rows and labels."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
+    Block,
     Case,
     Chart,
     Finding,
     InputError,
     Metric,
     Options,
+    Scale,
     Series,
     Status,
     Table,
@@ -23,14 +26,14 @@ from fairaudit.contract.wording import counted, number
 from fairaudit_plugins.analyses.inference import (
     ALPHA,
     Estimate,
-    breakdowns,
+    parts_of,
     with_interval,
-    with_unknown,
 )
 
 SLICES = 5
 FEWEST_LABELS = 10  # in a window; of outcomes, this many events
 MOST_PLOTTED = 12
+LARGEST_EXCESS = 0.999  # on the ratio scale, where an excess of one is an infinite bias
 METHOD = (
     "Both scores are judged on the same labels, so each change is paired. A window's change in "
     "bias needs no labels, since they cancel. The bands hold for all windows at once. The "
@@ -81,134 +84,108 @@ def _largest_change(case: Case, bias: Array, change: Array) -> tuple[float, floa
     return float(value), float(min(-fall, value)), float(max(rise, value))
 
 
+@dataclass(frozen=True)
+class Window:
+    """The score's own `bias`, and the challenger's `move` from it: each (value, lower, upper)."""
+
+    along: str
+    where: str
+    bias: Array
+    move: Array
+
+    def change(self, scale: Scale) -> Metric:
+        value, lower, upper = scale.actual(self.bias[0], self.move) - self.bias[0]
+        return Metric("bias_change", value, lower, upper, self.along, self.where)
+
+
+def _windows(case: Case, other: Array) -> tuple[list[Window], int]:
+    """Those with enough labels, banded all at once, and how many have too few."""
+    every = list(parts_of(case, SLICES))
+    judged = [part for part in every if _has_enough(case.fair[part.rows], case)]
+    labelled, known = case.take(case.labelled), case.labelled
+    at_label, alpha = np.cumsum(known) - 1, ALPHA / 2 / max(len(judged), 1)
+
+    def banded(estimate: Estimate) -> Array:
+        most = LARGEST_EXCESS if case.scale.name == "ratio" else np.inf
+        return case.scale.bias(np.minimum([estimate.value, *estimate.interval(alpha)], most))
+
+    windows = []
+    for along, where, rows in judged:
+        own = at_label[rows[known[rows]]]
+        bias = _bias(labelled, labelled.score, labelled.fair, labelled.label_weight, own)
+        move = _bias(case, other, case.score, case.weight, rows)
+        windows.append(Window(along, where, banded(bias), banded(move)))
+    return windows, len(every) - len(judged)
+
+
+def _spelt(metric: Metric, scale: Scale) -> str:
+    return with_interval(metric, lambda value: scale.figure(value, True))
+
+
+def _blocks(windows: list[Window], unjudged: int, case: Case) -> Iterator[Block]:
+    scale = case.scale
+    yield Text(METHOD)
+    if unjudged:
+        yield Text(
+            f"{counted(unjudged, 'window')} with under {FEWEST_LABELS} labels or events could not "
+            "be compared, which blocks a pass."
+        )
+    for at, along in enumerate([*case.groups, *case.attribute_names]):
+        own = [window.change(scale) for window in windows if window.along == along]
+        if 0 < len(own) <= MOST_PLOTTED:
+            numbers = zip(*((m.value, m.lower, m.upper) for m in own), strict=True)
+            series = Series("change, with its band", [m.where for m in own], *numbers)
+            caption = f"The challenger's bias less the score's, by {along}."
+            yield Chart(f"challenger-{at}", caption, along, "change in bias", [series], [0])
+    if windows:
+        rows = [
+            [w.along, w.where, scale.figure(w.bias[0], True), _spelt(w.change(scale), scale)]
+            for w in windows
+        ]
+        yield Table(["Along", "Where", "The score's bias", "Change"], rows)
+
+
 @dataclass
 class Challenger:
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         everyone, scale = audited.case, audited.case.scale
-        if everyone.challenger is None or not np.array_equal(
-            everyone.score, audited.stages[0].estimate
-        ):
+        in_unit = np.array_equal(everyone.score, audited.stages[0].estimate)
+        if everyone.challenger is None or not in_unit:
             raise InputError("both scores must be in the labels' unit, without --calibrate.")
         both = np.isfinite(everyone.challenger)
         case, other = everyone.take(both), everyone.challenger[both]
-        labelled, known = case.take(case.labelled), case.labelled
-        if len(labelled) < FEWEST_LABELS:
+        if case.labelled.sum() < FEWEST_LABELS:
             raise InputError(f"it needs {FEWEST_LABELS} labelled rows or more with both scores.")
-        error, change = _rmse_change(labelled, other[known])
-        cuts = {along: with_unknown(cut) for along, cut in breakdowns(case, SLICES).items()}
-        every = [
-            (along, where, rows)
-            for along, cut in cuts.items()
-            for where, rows in zip(cut.names, cut.members(), strict=True)
-            if len(rows)
-        ]
-        windows = [window for window in every if _has_enough(case.fair[window[2]], case)]
-        at_label, alpha = np.cumsum(known) - 1, ALPHA / 2 / max(len(windows), 1)
-
-        def banded(estimate: Estimate) -> Array:
-            return scale.bias(
-                np.minimum(
-                    [estimate.value, *estimate.interval(alpha)],
-                    0.999 if scale.name == "ratio" else np.inf,
-                )
-            )
-
-        biases = [
-            banded(
-                _bias(
-                    labelled,
-                    labelled.score,
-                    labelled.fair,
-                    labelled.label_weight,
-                    at_label[r[known[r]]],
-                )
-            )
-            for _, _, r in windows
-        ]
-        moves = [
-            banded(_bias(case, other, case.score, case.weight, rows)) for _, _, rows in windows
-        ]
-        largest = Metric(
-            "bias_change",
-            *(
-                _largest_change(case, np.array(biases), np.array(moves))
-                if windows
-                else [np.nan] * 3
-            ),
+        error, change = _rmse_change(case.take(case.labelled), other[case.labelled])
+        rmse = change.metric("rmse_change")
+        headline = (
+            f"With the challenger, the typical error goes from {number(error, 4)} to "
+            f"{number(error + change.value, 4)}, a change of {_spelt(rmse, Scale())}."
         )
-        by_window = [
-            replace(
-                Metric("bias_change", *(scale.actual(bias[0], move) - bias[0])),
-                along=along,
-                where=where,
-            )
-            for (along, where, _), bias, move in zip(windows, biases, moves, strict=True)
-        ]
+        windows, unjudged = _windows(case, other)
+        largest = Metric("bias_change", np.nan, np.nan, np.nan)
+        if windows:
+            biases, moves = np.array([[w.bias, w.move] for w in windows]).swapaxes(0, 1)
+            largest = Metric("bias_change", *_largest_change(case, biases, moves))
+            headline += f" The largest bias changes by {_spelt(largest, scale)}."
         status: Status = "inconclusive"
         if change.interval()[0] > 0 or (largest.lower or 0) > 0:
             status = "fail"
-        elif (
-            change.interval()[1] <= 0
-            and len(windows) == len(every)
-            and not (largest.upper or 0) > audited.tolerance
+        elif change.interval()[1] <= 0 and not (
+            unjudged or (largest.upper or 0) > audited.tolerance
         ):
             status = "pass"
-
-        def spelt(metric: Metric) -> str:
-            return with_interval(metric, lambda value: scale.figure(value, True))
-
-        rows = [
-            [m.along, m.where, scale.figure(bias[0], True), spelt(m)]
-            for m, bias in zip(by_window, biases, strict=True)
-        ]
-        charts = [
-            Chart(
-                f"challenger-{at}",
-                f"The challenger's bias less the score's, by {along}.",
-                along,
-                "change in bias",
-                [
-                    Series(
-                        "change, with its band",
-                        [m.where for m in own],
-                        *([getattr(m, part) for m in own] for part in ("value", "lower", "upper")),
-                    )
-                ],
-                [0],
-            )
-            for at, along in enumerate(cuts)
-            if 0 < len(own := [m for m in by_window if m.along == along]) <= MOST_PLOTTED
-        ]
-        findings = [
-            Finding(
-                "challenger-incomplete",
-                f"The challenger has no score for {counted(np.sum(~both), 'row')}, which "
-                "its comparison leaves out.",
-            )
-        ] * (not both.all())
-        thin = (
-            f"{counted(len(every) - len(windows), 'window')} with under {FEWEST_LABELS} labels "
-            "or events could not be compared, which blocks a pass."
+        incomplete = (
+            f"The challenger has no score for {counted(np.sum(~both), 'row')}, which its "
+            "comparison leaves out."
         )
-        headline = (
-            f"With the challenger, the typical error goes from {number(error, 4)} to "
-            f"{number(error + change.value, 4)}, a change of "
-            f"{with_interval(change.metric(''), lambda v: number(v, signed=True))}."
-        )
-        if windows:
-            headline += f" The largest bias changes by {spelt(largest)}."
         return Analysed(
             title="The challenger",
             headline=headline,
             status=status,
-            metrics=[change.metric("rmse_change"), largest, *by_window],
-            findings=findings,
-            blocks=[
-                Text(METHOD),
-                *[Text(thin)] * (len(every) > len(windows)),
-                *charts,
-                *[Table(["Along", "Where", "The score's bias", "Change"], rows)] * bool(rows),
-            ],
+            metrics=[rmse, largest, *(window.change(scale) for window in windows)],
+            findings=[Finding("challenger-incomplete", incomplete)] * (not both.all()),
+            blocks=list(_blocks(windows, unjudged, case)),
         )

@@ -1,7 +1,8 @@
 """Estimates with errors, and the rule by which each gets a status against its limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -112,6 +113,16 @@ def with_unknown(cut: Categorical) -> Categorical:
     return Categorical(np.where(cut.codes < 0, len(cut.names), cut.codes), (*cut.names, UNKNOWN))
 
 
-def breakdowns(case: Case, slices: int) -> dict[str, Categorical]:
-    """Each group, and each attribute in ranges."""
-    return case.groups | {name: case.slices(name, slices) for name in case.attribute_names}
+class Part(NamedTuple):
+    along: str
+    where: str
+    rows: Array
+
+
+def parts_of(case: Case, slices: int) -> Iterator[Part]:
+    """Each group's categories and each attribute's ranges, if they hold anyone."""
+    cuts = case.groups | {name: case.slices(name, slices) for name in case.attribute_names}
+    for along, cut in cuts.items():
+        every = with_unknown(cut)
+        named = zip(every.names, every.members(), strict=True)
+        yield from (Part(along, where, rows) for where, rows in named if len(rows))
