@@ -9,40 +9,31 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
-    Block,
     Case,
     Categorical,
     Finding,
     InputError,
     Metric,
     Stage,
-    StageName,
-    Text,
+    Status,
     worst_status,
 )
-from fairaudit.contract.wording import counted, signed
+from fairaudit.contract.wording import counted
 from fairaudit_plugins.analyses import AdjustedGapOptions
 from fairaudit_plugins.analyses.adjusted_gap_report import (
     FEWEST_ROWS,
     Term,
     View,
-    chart_of,
-    gap_in_words,
+    blocks_of,
     headline_of,
-    tables_of,
 )
-from fairaudit_plugins.analyses.inference import STATUS_RULE, Estimate, with_interval, with_unknown
+from fairaudit_plugins.analyses.inference import Estimate, with_unknown
 from fairaudit_plugins.analyses.regression import Gaps, gaps_of
 
 MOST_CATEGORIES = 50  # of a group; the smaller ones are taken together
 MOST_CELLS = 100_000_000  # rows × columns of one regression, which is held several times over
 OTHERS = "(smaller categories)"
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
-FEW_ROWS = "A status also allows for a small category that looks calm by chance."
-CAUTION = (
-    "A control can itself carry bias, as rank may in pay. So what it explains is not thereby "
-    "shown to be fair."
-)
 
 
 def _dummies(cut: Categorical, most: int | None = None) -> tuple[dict[str, Array], str]:
@@ -117,57 +108,65 @@ def _views(case: Case, stages: list[Stage], terms: list[Term]) -> Iterator[View]
     def axis(values: Array) -> Array:
         return scale.link(np.abs(values)) if by_ratio else values
 
-    found: list[tuple[str, str, StageName, Gaps | None]] = []
     for stage in stages:
-        what = "score" if stage.name == "before" else "corrected score"
-        found.append(
-            (f"The {what}", "", stage.name, regressed(axis(stage.score), case.weight, controls))
-        )
-    if case.labelled.any():
-        estimate, fair = stages[0].estimate, case.fair
-        by_logs = not by_ratio or not (fair <= 0).any()
-        gap = (
-            axis(estimate) - axis(fair)
-            if by_logs
-            else scale.gap(estimate, fair) / np.nanmean(estimate)
-        )
-        found.append(
-            (
-                "The bias: the score less its label",
-                "_of_bias",
-                "before",
-                regressed(gap, case.label_weight, controls),
-            )
-        )
-        label = {"the label": np.nan_to_num(axis(fair) if by_logs else fair)[:, None]}
-        outcome = np.where(case.labelled, axis(case.score), np.nan)
-        found.append(
-            (
-                "The score, among people with the same label",
-                "_given_label",
-                "before",
-                regressed(outcome, case.label_weight, label | controls),
-            )
-        )
-    if found[0][3] is None:
-        raise InputError("there are fewer rows than terms in its regression.")
-    yield from (
-        View(caption, suffix, stage, gaps) for caption, suffix, stage, gaps in found if gaps
-    )
+        if gaps := regressed(axis(stage.score), case.weight, controls):
+            caption = "The score" if stage.name == "before" else "The corrected score"
+            yield View(caption, "", stage.name, gaps)
+        elif stage.name == "before":
+            raise InputError("there are fewer rows than terms in its regression.")
+    estimate, fair = stages[0].estimate, case.fair
+    if by_ratio and (fair <= 0).any():  # a loss of zero has no logarithm
+        gap, label = scale.gap(estimate, fair) / np.nanmean(estimate), fair
+    else:
+        gap, label = axis(estimate) - axis(fair), axis(fair)
+    if gaps := regressed(gap, case.label_weight, controls):
+        yield View("The bias: the score less its label", "_of_bias", "before", gaps)
+    outcome = np.where(case.labelled, axis(case.score), np.nan)
+    alike = {"the label": np.nan_to_num(label)[:, None]} | controls
+    if gaps := regressed(outcome, case.label_weight, alike):
+        yield View("The score, among people with the same label", "_given_label", "before", gaps)
 
 
-def _metrics(view: View, at: int, term: Term) -> Iterator[Metric]:
+def _metrics(view: View, at: int, term: Term, status: Status | None) -> Iterator[Metric]:
     gaps, where = view.gaps, term.where
     if view.suffix != "_given_label":
         yield gaps.raw[at].metric(f"raw_gap{view.suffix}", term.along, where, view.stage)
-    yield gaps.adjusted[at].metric(f"adjusted_gap{view.suffix}", term.along, where, view.stage)
+    name = f"adjusted_gap{view.suffix}"
+    yield gaps.adjusted[at].metric(name, term.along, where, view.stage, status)
     for control, part in gaps.explained[at].items():
-        yield part.metric(
-            f"explained{view.suffix}",
-            term.along,
-            f"{where}: {control}" if where else control,
-            view.stage,
-        )
+        place = f"{where}: {control}" if where else control
+        yield part.metric(f"explained{view.suffix}", term.along, place, view.stage)
+
+
+def _complete(case: Case) -> Array:
+    """The rows with every attribute and numeric control, and by ratio, with a logarithm."""
+    numeric = [c for c in case.controls.values() if not isinstance(c, Categorical)]
+    known = np.isfinite([case.score, *case.attributes.T, *numeric]).all(axis=0)
+    return np.asarray(known & (case.score > 0) if case.scale.name == "ratio" else known)
+
+
+def _acceptable(limit: float | None, case: Case) -> list[float]:
+    """The least and the most gap, on the regression's axis."""
+    if limit is None:
+        return []
+    return (
+        list(np.log1p([-min(limit, 0.999), limit]))
+        if case.scale.name == "ratio"
+        else [-limit, limit]
+    )
+
+
+def _statuses(
+    terms: list[Term], gaps: Gaps, ends: list[float], rows: int
+) -> Iterator[Status | None]:
+    for term, gap in zip(terms, gaps.adjusted, strict=True):
+        if not ends:
+            yield None
+        elif term.rows < FEWEST_ROWS:
+            yield "inconclusive"
+        else:
+            own = replace(gap, freedom=min(gap.freedom, term.rows - 1 if term.against else rows))
+            yield own.status(ends[0] / term.reach, ends[1] / term.reach, len(terms))
 
 
 @dataclass
@@ -175,83 +174,35 @@ class AdjustedGap:
     options: AdjustedGapOptions
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        everyone, by_ratio = audited.case, audited.case.scale.name == "ratio"
-        numeric = [c for c in everyone.controls.values() if not isinstance(c, Categorical)]
-        whole = np.isfinite([everyone.score, *everyone.attributes.T, *numeric]).all(axis=0)
-        whole &= everyone.score > 0 if by_ratio else True
-        whole = np.asarray(whole)
-        case, stages = everyone.take(whole), [stage.take(whole) for stage in audited.stages]
+        whole = _complete(audited.case)
+        case, stages = audited.case.take(whole), [stage.take(whole) for stage in audited.stages]
         if not whole.any() or not (terms := list(_terms(case))):
             raise InputError("it needs an attribute, or a group with two categories.")
-        views = list(_views(case, stages, terms))
-        ours, limit = views[0].gaps, self.options.limit
+        views, limit = list(_views(case, stages, terms)), self.options.limit
         if limit is None and np.array_equal(stages[0].score, stages[0].estimate):
             limit = audited.tolerance  # which is in the score's unit unless that was calibrated
-        ends = (
-            (0, 0)
-            if limit is None
-            else np.log1p([-min(limit, 0.999), limit])
-            if by_ratio
-            else (-limit, limit)
-        )
-        statuses = [
-            None
-            if limit is None
-            else "inconclusive"
-            if term.rows < FEWEST_ROWS
-            else replace(
-                gap, freedom=min(gap.freedom, term.rows - 1 if term.against else len(case))
-            ).status(ends[0] / term.reach, ends[1] / term.reach, len(terms))
-            for term, gap in zip(terms, ours.adjusted, strict=True)
-        ]
-        outcome = case.scale.link(case.score) if by_ratio else case.score
-        sizes = [
-            _standardised(t, gap, outcome, case).metric("smd", t.along, t.where)
-            for t, gap in zip(terms, ours.raw, strict=True)
-        ]
+        ours, ends = views[0].gaps, _acceptable(limit, case)
+        statuses = list(_statuses(terms, ours, ends, len(case)))
         metrics = [
-            replace(metric, status=statuses[at])
-            if view is views[0] and metric.metric == "adjusted_gap"
-            else metric
+            metric
             for view in views
             for at, term in enumerate(terms)
-            for metric in _metrics(view, at, term)
+            for metric in _metrics(view, at, term, statuses[at] if view is views[0] else None)
         ]
-        extra = {"Raw, in standard deviations": [with_interval(size, signed) for size in sizes]}
-        extra |= {"Status": list(map(str, statuses))} if limit is not None else {}
-        method = (
-            "Each gap is a coefficient of one regression on all groups and attributes, without and "
-            "then with the controls. An attribute is judged by the gap between its 10th and 90th "
-            "percentiles. " + "Gaps are in logarithms, so 0.05 is about 5%. " * by_ratio
-        )
-        blocks: list[Block] = [Text(f"{method}{STATUS_RULE} {FEW_ROWS}")]
-        blocks += [Text(CAUTION)] * bool(case.controls)
-        blocks.append(chart_of(ours, terms, case, [] if limit is None else list(ends)))
-        blocks += [
-            table
-            for view in views
-            for table in tables_of(view, terms, extra if view is views[0] else {})
+        outcome = case.scale.link(case.score) if case.scale.name == "ratio" else case.score
+        sizes = [
+            _standardised(term, gap, outcome, case).metric("smd", term.along, term.where)
+            for term, gap in zip(terms, ours.raw, strict=True)
         ]
-        status = worst_status(statuses)
-        shown = max(
-            (at for at in range(len(terms)) if statuses[at] == status),
-            key=lambda at: np.nan_to_num(abs(ours.adjusted[at].value) * terms[at].reach, nan=-1),
-        )
         lost = (
             f"The adjusted gaps leave out {counted(int(np.sum(~whole)), 'row')} with no value for "
             "an attribute or a control, or with no logarithm."
         )
-        headline = headline_of(
-            terms[shown], ours.raw[shown], ours.adjusted[shown], case, limit, status
-        )
-        for view in (view for view in views if view.suffix == "_given_label"):
-            gap = gap_in_words(view.gaps.adjusted[shown].metric(""), terms[shown], case)
-            headline += f" Among people with the same label, the gap is {gap}."
         return Analysed(
             title="Adjusted gaps",
-            headline=headline,
-            status=status,
+            headline=headline_of(views, terms, statuses, case, limit),
+            status=worst_status(statuses),
             metrics=metrics + sizes,
             findings=[Finding("rows-not-adjusted", lost)] * (not whole.all()),
-            blocks=blocks,
+            blocks=list(blocks_of(views, terms, statuses, sizes, case, ends)),
         )

@@ -7,19 +7,32 @@ import numpy as np
 
 from fairaudit.contract import (
     Array,
+    Block,
     Case,
     Chart,
     Metric,
     Series,
     StageName,
+    Status,
     Table,
+    Text,
+    worst_status,
 )
-from fairaudit.contract.wording import joined, number
-from fairaudit_plugins.analyses.inference import Estimate, with_interval
+from fairaudit.contract.wording import joined, number, signed
+from fairaudit_plugins.analyses.inference import STATUS_RULE, Estimate, with_interval
 from fairaudit_plugins.analyses.regression import Gaps
 
 MOST_PLOTTED = 12
 FEWEST_ROWS = 5  # of a category whose gap is judged
+METHOD = (
+    "Each gap is a coefficient of one regression on all groups and attributes, without and then "
+    "with the controls. An attribute is judged by the gap between its 10th and 90th percentiles."
+)
+FEW_ROWS = "A status also allows for a small category that looks calm by chance."
+CAUTION = (
+    "A control can itself carry bias, as rank may in pay. So what it explains is not thereby "
+    "shown to be fair."
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ class View:
     gaps: Gaps
 
 
-def tables_of(view: View, terms: list[Term], extra: dict[str, list[str]]) -> Iterator[Table]:
+def _tables(view: View, terms: list[Term], extra: dict[str, list[str]]) -> Iterator[Table]:
     def spelt(estimate: Estimate) -> str:
         return with_interval(estimate.metric(""), lambda value: number(value, 4, signed=True))
 
@@ -76,7 +89,7 @@ def tables_of(view: View, terms: list[Term], extra: dict[str, list[str]]) -> Ite
         )
 
 
-def gap_in_words(metric: Metric, term: Term, case: Case) -> str:
+def _in_words(metric: Metric, term: Term, case: Case) -> str:
     def spelt(value: float | None) -> str:
         gap = (value or 0) * term.reach
         by_ratio = case.scale.name == "ratio"
@@ -85,7 +98,7 @@ def gap_in_words(metric: Metric, term: Term, case: Case) -> str:
     return with_interval(metric, spelt)
 
 
-def chart_of(gaps: Gaps, terms: list[Term], case: Case, guides: list[float]) -> Chart:
+def _chart(gaps: Gaps, terms: list[Term], case: Case, guides: list[float]) -> Chart:
     shown = sorted(np.argsort([-term.rows for term in terms], kind="stable")[:MOST_PLOTTED])
     names = [terms[at].title.replace("per unit", "low to high") for at in shown]
     reach = np.array([terms[at].reach for at in shown])
@@ -104,29 +117,54 @@ def chart_of(gaps: Gaps, terms: list[Term], case: Case, guides: list[float]) -> 
     )
 
 
+def blocks_of(
+    views: list[View],
+    terms: list[Term],
+    statuses: list[Status | None],
+    sizes: list[Metric],
+    case: Case,
+    ends: list[float],
+) -> Iterator[Block]:
+    logarithms = " Gaps are in logarithms, so 0.05 is about 5%." * (case.scale.name == "ratio")
+    yield Text(f"{METHOD}{logarithms} {STATUS_RULE} {FEW_ROWS}")
+    if case.controls:
+        yield Text(CAUTION)
+    yield _chart(views[0].gaps, terms, case, ends)
+    extra = {"Raw, in standard deviations": [with_interval(size, signed) for size in sizes]}
+    extra |= {"Status": list(map(str, statuses))} if ends else {}
+    for view in views:
+        yield from _tables(view, terms, extra if view is views[0] else {})
+
+
 def headline_of(
-    term: Term,
-    raw: Estimate,
-    adjusted: Estimate,
+    views: list[View],
+    terms: list[Term],
+    statuses: list[Status | None],
     case: Case,
     limit: float | None,
-    status: str | None,
 ) -> str:
-    who = (
-        f"For {term.along} {term.where} against {term.against}"
-        if term.against
-        else f"From low to high {term.along}"
+    """About the largest gap among those with the worst status."""
+    status, ours = worst_status(statuses), views[0].gaps
+    at = max(
+        (at for at in range(len(terms)) if statuses[at] == status),
+        key=lambda at: np.nan_to_num(abs(ours.adjusted[at].value) * terms[at].reach, nan=-1),
     )
-    gap = gap_in_words(adjusted.metric(""), term, case)
-    text = f"{who}, the gap in the score is {gap}."
+    term, gap = terms[at], _in_words(ours.adjusted[at].metric(""), terms[at], case)
+    who = f"From low to high {term.along}"
+    if term.against:
+        who = f"For {term.along} {term.where} against {term.against}"
     if case.controls:
-        text = (
-            f"{who}, the gap in the score is {gap_in_words(Metric('', raw.value), term, case)}, "
-            f"and {gap} among people alike in {joined(list(case.controls))}."
-        )
-    endings = {
-        "fail": "That is surely beyond",
-        "inconclusive": "The rows are too few to tell whether that is within",
-        "pass": "Every gap is within",
-    }
-    return f"{text} {endings[status]} the limit of {case.scale.amount(limit)}." if status else text
+        raw = _in_words(Metric("", ours.raw[at].value), term, case)
+        gap = f"{raw}, and {gap} among people alike in {joined(list(case.controls))}"
+    sentences = [f"{who}, the gap in the score is {gap}."]
+    if status:
+        opening = {
+            "fail": "That is surely beyond",
+            "inconclusive": "The rows are too few to tell whether that is within",
+            "pass": "Every gap is within",
+        }[status]
+        sentences.append(f"{opening} the limit of {case.scale.amount(limit)}.")
+    for view in (view for view in views if view.suffix == "_given_label"):
+        gap = _in_words(view.gaps.adjusted[at].metric(""), term, case)
+        sentences.append(f"Among people with the same label, the gap is {gap}.")
+    return " ".join(sentences)
