@@ -13,23 +13,18 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
-    Block,
     Case,
     Finding,
     InputError,
     Metric,
-    Table,
-    Text,
+    StageName,
     worst_status,
 )
-from fairaudit.contract.wording import ABSENT, joined, number, signed
-from fairaudit_plugins.analyses import AgreementOptions
+from fairaudit_plugins.analyses import AgreementOptions, agreement_report
 from fairaudit_plugins.analyses.inference import (
     ALPHA,
-    STATUS_RULE,
     Estimate,
     jackknife,
-    with_interval,
     with_unknown,
 )
 from fairaudit_plugins.analyses.regression import gaps_of
@@ -37,19 +32,6 @@ from fairaudit_plugins.analyses.regression import gaps_of
 FEWEST_ROWS = 10
 MOST_CATEGORIES = 20  # of a group, the largest
 TENTH_TO_TENTH = 0.9  # in ranks, from the middle of the lowest tenth to that of the highest
-NAMES = {
-    "qwk": "The score's QWK with the label",
-    "smd": "Its standardised mean difference",
-    "prmse": "Its PRMSE",
-    "rater_qwk": "The raters' QWK with each other",
-    "qwk_shortfall": "That, less the score's QWK with one rater",
-}
-METHOD = (
-    "A row's label is the mean of its raters'. QWK, the quadratic weighted kappa, is 1 for perfect "
-    "agreement and 0 for that of chance. The standardised mean difference is the mean score less "
-    "the mean label, over their pooled standard deviation. PRMSE is the share of the true score's "
-    "variance that the score explains, once the raters' own error is taken out."
-)
 
 
 def qwk(first: Array, second: Array, weight: Array) -> float:
@@ -100,22 +82,14 @@ class Ratings:
         def statistics(weight: Array) -> Array:
             found = [qwk(score, label, weight), smd(score, label, weight)]
             if len(paired) >= FEWEST_ROWS:
-                raters = qwk(
-                    labels.value[self.pairs[0]],
-                    labels.value[self.pairs[1]],
-                    weight=(weight / np.maximum(self.counts - 1, 1))[paired],
-                )
+                first, second = labels.value[self.pairs]
+                raters = qwk(first, second, (weight / np.maximum(self.counts - 1, 1))[paired])
                 with_one = qwk(score[labels.row], labels.value, (weight / self.counts)[labels.row])
                 found += [self.prmse(score, weight), raters, raters - with_one]
             return np.array(found)
 
-        return dict(
-            zip(
-                NAMES,
-                jackknife(statistics, self.case.label_weight, self.case.units, rng),
-                strict=False,
-            )
-        )
+        estimates = jackknife(statistics, self.case.label_weight, self.case.units, rng)
+        return dict(zip(agreement_report.NAMES, estimates, strict=False))
 
 
 def _smd_alone(score: Array, label: Array, weight: Array) -> Array:
@@ -154,21 +128,13 @@ def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
             continue
         rows, weight = labels.row[own], case.label_weight[labels.row[own]]
         mean = np.average(apart[own], weights=weight)
-        yield (
-            "",
-            rater,
-            Estimate.of(mean, weight * (apart[own] - mean) / weight.sum(), case.units[rows]),
-        )
+        influence = weight * (apart[own] - mean) / weight.sum()
+        yield "", rater, Estimate.of(mean, influence, case.units[rows])
         for name, rank in ranks.items():
             if (known := np.isfinite(rank[rows])).sum() >= FEWEST_ROWS:
                 at = rows[known]
-                yield (
-                    name,
-                    rater,
-                    gaps_of(
-                        apart[own][known], rank[at, None], {}, weight[known], case.units[at]
-                    ).raw[0],
-                )
+                gaps = gaps_of(apart[own][known], rank[at, None], {}, weight[known], case.units[at])
+                yield name, rater, gaps.raw[0]
 
 
 def _disagreements(leans: list[tuple[str, str, Estimate]], audited: Audited) -> Iterator[Finding]:
@@ -195,130 +161,46 @@ def _disagreements(leans: list[tuple[str, str, Estimate]], audited: Audited) -> 
 class Agreement:
     options: AgreementOptions
 
-    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        labelled, options = audited.case.labelled, self.options
-        case, before = audited.case.take(labelled), audited.stages[0].estimate[labelled]
-        if len(case) < FEWEST_ROWS or np.isnan(before).any() or not np.ptp(case.fair):
-            raise InputError(
-                f"it needs {FEWEST_ROWS} labels or more, not all alike and in the score's unit."
-            )
-        ratings, metrics = Ratings.of(case), []
+    def _metrics(
+        self, ratings: Ratings, score: Array, stage: StageName, rng: np.random.Generator
+    ) -> Iterator[Metric]:
+        options = self.options
         limits = {
             "qwk": (options.least_qwk, np.inf),
             "smd": (-options.smd, options.smd),
             "qwk_shortfall": (-np.inf, options.shortfall),
         }
+        whole, groups = ratings.measures(score, rng), list(_by_group(ratings.case, score, rng))
+        tests = len(limits) + len(groups)
+        for name, one in whole.items():
+            if (name, stage) != ("rater_qwk", "after"):
+                status = one.status(*limits[name], tests) if name in limits else None
+                yield one.metric(name, stage=stage, status=status)
+        for along, where, one in groups:
+            status = one.status(-options.group_smd, options.group_smd, tests)
+            yield one.metric("smd", along, where, stage, status)
+
+    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
+        labelled = audited.case.labelled
+        case, before = audited.case.take(labelled), audited.stages[0].estimate[labelled]
+        if len(case) < FEWEST_ROWS or np.isnan(before).any() or not np.ptp(case.fair):
+            raise InputError(
+                f"it needs {FEWEST_ROWS} labels or more, not all alike and in the score's unit."
+            )
+        ratings, metrics = Ratings.of(case), list[Metric]()
         for stage in audited.stages:
-            score = np.where(np.isnan(stage.estimate[labelled]), before, stage.estimate[labelled])
-            if np.isnan(stage.estimate[labelled]).all():
-                continue
-            whole, groups = ratings.measures(score, rng), list(_by_group(case, score, rng))
-            tests = len(limits) + len(groups)
-            metrics += [
-                one.metric(
-                    name,
-                    stage=stage.name,
-                    status=one.status(*limits[name], tests) if name in limits else None,
-                )
-                for name, one in whole.items()
-                if (name, stage.name) != ("rater_qwk", "after")
-            ]
-            metrics += [
-                one.metric(
-                    "smd",
-                    along,
-                    where,
-                    stage.name,
-                    one.status(-options.group_smd, options.group_smd, tests),
-                )
-                for along, where, one in groups
-            ]
+            if not (absent := np.isnan(stage.estimate[labelled])).all():
+                score = np.where(absent, before, stage.estimate[labelled])
+                metrics += self._metrics(ratings, score, stage.name, rng)
         leans = list(_leans(ratings))
+        leaning = [lean.metric("rater_lean", along, rater) for along, rater, lean in leans]
         scored = [metric for metric in metrics if metric.stage == "before"]
         status = worst_status([metric.status for metric in scored])
         return Analysed(
             title="Agreement",
-            headline=self._headline(scored, status),
+            headline=agreement_report.headline(scored, status),
             status=status,
-            metrics=metrics
-            + [lean.metric("rater_lean", along, rater) for along, rater, lean in leans],
+            metrics=metrics + leaning,
             findings=list(_disagreements(leans, audited)),
-            blocks=self._blocks(metrics, leans),
+            blocks=list(agreement_report.blocks(metrics, leaning, self.options)),
         )
-
-    @staticmethod
-    def _title(metric: Metric) -> str:
-        return NAMES[metric.metric] + (
-            f" for {metric.along} {metric.where}" if metric.along else ""
-        )
-
-    def _headline(self, metrics: list[Metric], status: str | None) -> str:
-        value = {m.metric: number(m.value) for m in metrics if not m.along}
-        raters = (
-            f", and the raters with each other at {value['rater_qwk']}"
-            if "rater_qwk" in value
-            else ""
-        )
-        short = {
-            "qwk": "the agreement",
-            "smd": "the mean difference",
-            "qwk_shortfall": "the shortfall from the raters",
-        }
-        named = joined(
-            list(
-                dict.fromkeys(
-                    short[m.metric] + (f" by {m.along}" if m.along else "")
-                    for m in metrics
-                    if m.status and m.status == status
-                )
-            )
-        )
-        ending = {"fail": f"Surely outside the limits: {named}.", "pass": "Every limit is met."}
-        return (
-            "On a scale where 1 is perfect, the score agrees with the labels at "
-            f"{value['qwk']}{raters}. "
-            + ending.get(str(status), f"The labels are too few to judge {named}.")
-        )
-
-    def _blocks(self, metrics: list[Metric], leans: list[tuple[str, str, Estimate]]) -> list[Block]:
-        options = self.options
-        limits = {
-            "qwk": f"at least {options.least_qwk:g}",
-            "smd": f"±{options.smd:g}",
-            "qwk_shortfall": f"at most {options.shortfall:g}",
-        }
-        after = {self._title(m): m for m in metrics if m.stage == "after"}
-        scored = [metric for metric in metrics if metric.stage == "before"]
-        rows = [
-            [
-                self._title(m),
-                with_interval(m),
-                *[with_interval(after.get(self._title(m)))] * bool(after),
-                f"±{options.group_smd:g}" if m.along else limits.get(m.metric, ABSENT),
-                m.status or ABSENT,
-            ]
-            for m in scored
-        ]
-        failing = [at for at, metric in enumerate(scored) if metric.status == "fail"]
-        columns = ["Measure", "As scored", *["Corrected"] * bool(after), "Limit", "Status"]
-        blocks: list[Block] = [
-            Text(f"{METHOD} {STATUS_RULE}"),
-            Table(columns, rows, marked=failing),
-        ]
-        if leans:
-            cells = [
-                [
-                    rater,
-                    f"From the lowest tenth of {along} to the highest" if along else "On average",
-                    with_interval(lean.metric(""), signed),
-                ]
-                for along, rater, lean in leans
-            ]
-            blocks.append(
-                Table(
-                    ["Rater", "Where", "Lean"],
-                    cells,
-                    "How far each rater lies above the others, on the rows that they share.",
-                )
-            )
-        return blocks
