@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +13,6 @@ import xarray as xr
 
 from fairaudit.contract import Array, Breakdown, Case, WeightedSample
 from fairaudit.contract.wording import FEWEST_SHOWN
-from fairaudit.correction.correction import corrected_case, described, works_row_by_row
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
 from fairaudit.inputs.breakdown import of_people
 from fairaudit.inputs.people import People
 
@@ -40,32 +39,31 @@ def _case_node(people: People) -> xr.Dataset:
     return dataset
 
 
-def row_nodes(people: People, order: Array, outcome: Outcome | None) -> dict[str, xr.Dataset]:
-    """In input order, with NaN in the rows left out. `order` lists the rows of `outcome`."""
-    case, fitted = people.case, {} if outcome is None else outcome.estimates
-    methods = np.array(list(fitted) or [UNCORRECTED], dtype=object)
-    estimates = np.full((len(methods), len(case)), np.nan)
-    for values, name in zip(estimates, methods, strict=True):
-        values[order] = fitted[name] if fitted else case.score[order]
-    out_of_range = np.zeros(len(case), dtype=bool)
-    if outcome is not None:
-        correction, corrected = outcome.correction, estimates[list(fitted).index(CORRECTED)]
-        columns = described(correction).columns
-        _, lacking, out_of_range = columns.rows(columns.given(case))
-        # A row of weight zero can be corrected, as can one without an attribute that is not read.
-        if (others := np.isnan(corrected) & ~lacking).any() and works_row_by_row(correction):
-            corrected[others] = corrected_case(correction, case.take(others))["corrected"]
+@dataclass(frozen=True)
+class Estimated:
+    """In input order. `values` has the shape (method, record), with NaN in the rows left out."""
+
+    methods: list[str]
+    values: Array
+    out_of_range: Array
+
+
+def row_nodes(
+    people: People, estimated: Estimated, order: Array, heldout: Mapping[str, Array]
+) -> dict[str, xr.Dataset]:
+    """`order` lists the rows that were used, in the order that `heldout` has their labels."""
+    case, methods = people.case, np.array(estimated.methods, dtype=object)
     variables = {
-        "estimate": (("method", "record"), estimates),
-        "out_of_range": ("record", out_of_range.astype(np.int8)),
+        "estimate": (("method", "record"), estimated.values),
+        "out_of_range": ("record", estimated.out_of_range.astype(np.int8)),
     }
     coordinates = {"method": methods, "record": np.arange(len(case))}
     nodes = {"case": _case_node(people), "estimates": xr.Dataset(variables, coordinates)}
-    if outcome is not None and outcome.heldout:
+    if heldout:
         nodes["heldout"] = xr.Dataset(
-            {"estimate": (("method", "record"), list(outcome.heldout.values()))},
+            {"estimate": (("method", "record"), list(heldout.values()))},
             coords={
-                "method": np.array(list(outcome.heldout), dtype=object),
+                "method": np.array(list(heldout), dtype=object),
                 "record": order[case.labelled[order]],
             },
         ).sortby("record")

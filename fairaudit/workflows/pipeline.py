@@ -8,7 +8,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from fairaudit.correction.correction import Correction, amended, described
+import numpy as np
+
+from fairaudit.contract import Array, Case
+from fairaudit.correction.correction import (
+    Correction,
+    amended,
+    corrected_case,
+    described,
+    works_row_by_row,
+)
 from fairaudit.correction.model import prefixed
 from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
@@ -18,14 +27,14 @@ from fairaudit.evidence.stages import EveryRow, audited
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.evidence.windows import Family, StoredFamily
 from fairaudit.fitting.door import fit_correction
-from fairaudit.fitting.outcome import Outcome
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
 from fairaudit.inputs import labels
 from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Computing, Settings
 from fairaudit.results.record import EARLIER, Context, Provenance, Record, Stamp
-from fairaudit.results.rows import row_nodes
+from fairaudit.results.rows import Estimated, row_nodes
 from fairaudit.version import METHOD_VERSION, __version__
 from fairaudit.workflows.job import Job
 
@@ -86,6 +95,22 @@ def fit_people(
     )
 
 
+def _in_input_order(case: Case, order: Array, outcome: Outcome | None) -> Estimated:
+    fitted = {UNCORRECTED: case.score[order]} if outcome is None else outcome.estimates
+    values = np.full((len(fitted), len(case)), np.nan)
+    for placed, own in zip(values, fitted.values(), strict=True):
+        placed[order] = own
+    if outcome is None:
+        return Estimated(list(fitted), values, np.zeros(len(case), dtype=bool))
+    correction, corrected = outcome.correction, values[list(fitted).index(CORRECTED)]
+    columns = described(correction).columns
+    _, lacking, out_of_range = columns.rows(columns.given(case))
+    # A row of weight zero can be corrected, as can one without an attribute that is not read.
+    if (others := np.isnan(corrected) & ~lacking).any() and works_row_by_row(correction):
+        corrected[others] = corrected_case(correction, case.take(others))["corrected"]
+    return Estimated(list(fitted), values, out_of_range)
+
+
 def audit_people(
     people: People,
     job: Job[Settings],
@@ -135,5 +160,6 @@ def audit_people(
         breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
         sections=done.sections,
     )
-    nodes = row_nodes(people, question.order, outcome) | evidence.nodes
-    return Record.of(evidence.summary, provenance, context, nodes, state)
+    estimated = _in_input_order(people.case, question.order, outcome)
+    nodes = row_nodes(people, estimated, question.order, outcome.heldout if outcome else {})
+    return Record.of(evidence.summary, provenance, context, nodes | evidence.nodes, state)
