@@ -41,6 +41,8 @@ def percent(share: float | None, decimals: int = 0) -> str:
 
 def span(low: float, high: float) -> str:
     """A range of an attribute, with enough digits to tell its ends apart."""
+    if is_absent(low) or is_absent(high):
+        return ABSENT
     digits = 6
     if low != high:
         digits = 3 + int(min(max(math.log10(max(abs(low), abs(high)) / abs(high - low)), 0), 9))

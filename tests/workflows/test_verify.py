@@ -11,7 +11,7 @@ import pytest
 
 import fairaudit
 from fairaudit.results.manifest import write_manifest
-from support import ROOT, contents, people, python, read_json
+from support import ROOT, contents, measured, people, python, read_json
 
 KILLED_IN_A_SWAP = """
 import os, pathlib, signal, fairaudit
@@ -110,6 +110,14 @@ def test_a_forgotten_audit_keeps_its_report_and_correction(audit, audited, cli):
     assert cli("verify audit --rerun").code == 0
     assert cli("report audit -o again").code == 0
     pd.testing.assert_frame_equal(fairaudit.load("audit").apply(people()), audited.apply(people()))
+
+
+def test_a_forgotten_audit_opens_though_its_small_windows_are_gone(cli):
+    measured(people(60, 60)).save("small")
+    assert [cli(command).code for command in ("forget small", "report small -o again")] == [0, 0]
+    windows = fairaudit.load("small").windows
+    assert (windows["x_from"].isna() == (windows["rows"] < 10)).all()
+    assert windows["x_from"].isna().any()
 
 
 @pytest.mark.parametrize("name", ["clustered", "unlabelled", "history"])
