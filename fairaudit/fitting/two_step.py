@@ -70,9 +70,11 @@ class TwoStepLearner:
         self.estimate = recipe.estimator.estimate(self.fitted_estimator, linked(case))
         most = FEWER_DISTANCE_ROWS if case.labelled.sum() > MANY_LABELS else DISTANCE_ROWS
         self.distance_rows = spread_rows(case, self.usable, most)
-        self.strata = [
+        strata = [
             one for part in (case.breakdown.partitions if case.breakdown else ()) for one in part
         ]
+        # A stratum with no event has its mean at the far end of the link, where no fit should go.
+        self.strata = [one for one in strata if not case.scale.is_outcome(np.array(one.mean))]
         self.has_spread = is_distribution(case)
         self.distance = recipe.distance.create()
 

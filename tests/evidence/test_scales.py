@@ -185,3 +185,17 @@ def test_a_table_of_rates_is_as_unsure_as_its_counts_and_any_other_says_what_it_
     assert "reference-error-assumed" not in codes(result)
     for lacking in (bands, bands.drop(columns="n").assign(sd=0.1)):
         assert "reference-error-assumed" in codes(measured(table, reference=lacking, **given))
+
+
+@pytest.mark.parametrize("scale", ["probability", "ratio"])
+def test_a_band_with_no_event_is_not_corrected_to_nothing(scale):
+    table = people(1000, 0).eval("risk = risk / 5000")
+    bands = {
+        "age": ["<35", "35-54", "55+"],
+        "mean": [0, 0.01, 0.02],
+        "sd": [0, 0.1, 0.14],
+        "n": 100,
+    }
+    given = {"attributes": "age", "reference": pd.DataFrame(bands), "reference_by": "age"}
+    young = corrected(table, scale=scale, **given).corrected["corrected"][table["age"] < 35]
+    assert 0.002 < young.mean() < 0.01
