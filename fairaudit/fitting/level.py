@@ -26,13 +26,38 @@ def credible_mean(labelled: Case, scores: Array) -> float:
     return float(scores.mean() - gap * count / (count + FEWEST_EVENTS) * scale.mass(scores).mean())
 
 
-def toward_reference(mean: float, mean_variance: float, reference: WeightedSample) -> float:
+def _variance_of_mean(reference: WeightedSample, case: Case) -> float:
+    """Infinite if it holds no event. A table's bare means hide the scatter within its bands."""
+    scale, variance = case.scale, reference.std**2
+    if scale.is_outcome(np.array(reference.mean)):
+        return np.inf
+    bands = case.breakdown.partitions[0] if case.breakdown and not case.breakdown.people else ()
+    if bands and not bands[0].quantiles:
+        std, mean = np.array([(band.std, band.mean) for band in bands], dtype=float).T
+        assumed = scale.variance(mean) if scale.name == "probability" else case.score.var()
+        variance += np.mean(np.where(np.isnan(std), assumed, std**2))
+    return float(variance / reference.size)
+
+
+def credible_reference(mean: float, reference: WeightedSample, case: Case) -> float:
+    """The reference's mean, or through a link, as much of the way to it as its events justify."""
+    if case.scale.name == "difference":
+        return reference.mean
+    if np.isinf(variance := _variance_of_mean(reference, case)):
+        return mean
+    per_event = variance / case.scale.slope(np.array(reference.mean)) ** 2  # about 1 / events
+    return float(mean + (reference.mean - mean) / (1 + FEWEST_EVENTS * per_event))
+
+
+def toward_reference(
+    mean: float, mean_variance: float, reference: WeightedSample, case: Case
+) -> float:
     """The mean, moved toward the reference's by as much as the reference knows it better.
 
     A difference beyond what the two uncertainties explain counts against the reference.
     """
     difference = reference.mean - mean
-    variance = mean_variance + reference.std**2 / reference.size
+    variance = mean_variance + _variance_of_mean(reference, case)
     if variance == 0:
         return mean
     surprise = max(difference**2 / variance / SURPRISING**2, 1)

@@ -115,11 +115,13 @@ class TwoStepLearner:
             rows = rows[
                 ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
             ]
-        mean = reference.mean if reference else None
+        mean, scores = None, self.case.score[self.distance_rows]
         if self.case.scale.events(self.case.fair[rows]) < FEWEST_EVENTS:
-            labelled, scores = self.case.take(rows), self.case.score[self.distance_rows]
-            rows = rows[:0]
-            mean = level.credible_mean(labelled, scores) if mean is None else mean
+            mean, rows = level.credible_mean(self.case.take(rows), scores), rows[:0]
+        if reference:
+            mean = level.credible_reference(
+                scores.mean() if mean is None else mean, reference, self.case
+            )
         with seeded(self.seed):
             if self._reference_leads(rows, reference):
                 fit = self._fit_to_reference(rows, reference)
@@ -142,7 +144,8 @@ class TwoStepLearner:
         if not self._reference_leads(rows, reference):
             own = output[fit.objective.label_rows.cpu().numpy()]
             mean, variance = now.by_labels(self.case.take(rows), own, fit.joint.terms.cost)
-            mean = level.toward_reference(mean, variance, reference) if reference else mean
+            if reference:
+                mean = level.toward_reference(mean, variance, reference, self.case)
         return 0.0 if mean is None else now.shift_to(mean)
 
     def _reference_leads(self, rows: Array, reference: WeightedSample | None) -> bool:

@@ -199,3 +199,19 @@ def test_a_band_with_no_event_is_not_corrected_to_nothing(scale):
     given = {"attributes": "age", "reference": pd.DataFrame(bands), "reference_by": "age"}
     young = corrected(table, scale=scale, **given).corrected["corrected"][table["age"] < 35]
     assert 0.002 < young.mean() < 0.01
+
+
+@pytest.mark.parametrize(("events", "size"), [(0, 100), (4, 100), (400, 10_000)])
+def test_a_reference_of_outcomes_moves_the_level_as_far_as_its_events_justify(events, size):
+    table = people(1000, 0).eval("risk = risk / 5000")
+    fitted = corrected(table, reference=(np.arange(size) < events) * 1.0).corrected["corrected"]
+    way = (fitted.mean() - table["risk"].mean()) / (events / size - table["risk"].mean())
+    assert way == pytest.approx(events / (events + 10), abs=0.02)
+
+
+def test_many_labels_outweigh_a_small_table_of_rates(rng):
+    table = people(4000).eval("risk = risk / 250").assign(fair=(rng.random(4000) < 0.2) * 1.0)
+    bands = pd.DataFrame({"age": ["<45", "45+"], "mean": 0.21, "n": 30})
+    given = {"attributes": "age", "reference": bands, "reference_by": "age"}
+    level = corrected(table, **given).corrected["corrected"].mean()
+    assert abs(level - table["fair"].mean()) < abs(level - 0.21) / 5
