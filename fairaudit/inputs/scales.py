@@ -3,7 +3,7 @@
 import numpy as np
 
 from fairaudit.contract import Array, Case, Scale, WeightedSample
-from fairaudit.contract.scale import SCALES
+from fairaudit.contract.scale import FEWEST_EVENTS, SCALES
 from fairaudit.contract.wording import counted, number
 from fairaudit.errors import InputError
 from fairaudit.inputs.settings import Columns
@@ -105,7 +105,8 @@ def other_unit(case: Case) -> str | None:
     )
     if scale.name == "ratio":
         low, high = sorted([labels.mean, scores.mean])
-        plain = apart and 0 < low * TOTALS_RATIO < high
+        enough = scale.events(labelled.fair) >= FEWEST_EVENTS  # a few claims may all be small
+        plain = apart and enough and 0 < low * TOTALS_RATIO < high
         return (
             f"average {number(labels.mean, 2)}, the scores {number(scores.mean, 2)}"
             if plain

@@ -215,3 +215,9 @@ def test_many_labels_outweigh_a_small_table_of_rates(rng):
     given = {"attributes": "age", "reference": bands, "reference_by": "age"}
     level = corrected(table, **given).corrected["corrected"].mean()
     assert abs(level - table["fair"].mean()) < abs(level - 0.21) / 5
+
+
+def test_one_small_claim_is_no_other_unit():
+    table = people(600, 25).eval("fair = (fair > 1000) * 1.0 + 0 * fair")
+    table.loc[0, "fair"] = 30
+    assert "labels-scale" not in codes(measured(table, scale="ratio"))
