@@ -7,7 +7,6 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from fairaudit.contract import Array, Case, Scale
 from fairaudit.evidence.windows import Family
@@ -161,10 +160,9 @@ def _of_family(
     """
 
     def by_unit(values: Array) -> Array:
-        shape = (unit.max() + 1, len(membership))
-        return np.asarray(
-            sparse.coo_array((values, (unit, cell)), shape=shape).tocsr() @ membership
-        )
+        cells = len(membership)
+        sums = np.bincount(unit * cells + cell, values, (unit.max() + 1) * cells)
+        return np.asarray(sums.reshape(-1, cells) @ membership)
 
     def by_window(values: Array) -> Array:
         return np.asarray(np.bincount(cell, values, len(membership)) @ membership)
