@@ -42,7 +42,8 @@ class WeightedSample:
             raise InputError(f"The reference has {len(values)} values but {len(weights)} weights.")
         if not np.isfinite(weights).all() or weights.min() < 0 or weights.sum() == 0:
             raise InputError("Reference weights must be finite, not negative, and not all zero.")
-        order = np.lexsort((weights, values))
+        # Unequal weights break ties, so that their sums do not depend on the rows' order.
+        order = np.lexsort((weights, values)) if np.ptp(weights) else np.argsort(values)
         order = order[weights[order] > 0]
         values, weights = values[order], weights[order]
         distinct, first = np.unique(values, return_index=True)
