@@ -59,13 +59,11 @@ def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
                 break
     if most:
         return best, most
-    worded: list[int] = []
-    for position, row in enumerate(rows):
-        numeric = numbers.looks_numeric(pd.Series(list(row), dtype=object))
-        if numeric.any():
-            return max(worded, default=-1), 0
-        worded += [position] * bool(len(numeric))
-    return min(worded, default=-1), 0
+    numeric = numbers.looks_numeric(pd.Series([cell for row in rows for cell in row], dtype=object))
+    filled = np.repeat(np.arange(len(rows)), [len(row) for row in rows])[numeric.index]
+    if numeric.any():
+        return int(filled[filled < filled[numeric.argmax()]].max(initial=-1)), 0
+    return int(min(filled, default=-1)), 0
 
 
 def _texts(cells: pd.Series) -> pd.Series:
