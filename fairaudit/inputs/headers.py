@@ -59,11 +59,14 @@ def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
                 break
     if most:
         return best, most
-    numeric = numbers.looks_numeric(pd.Series([cell for row in rows for cell in row], dtype=object))
-    filled = np.repeat(np.arange(len(rows)), [len(row) for row in rows])[numeric.index]
-    if numeric.any():
-        return int(filled[filled < filled[numeric.argmax()]].max(initial=-1)), 0
-    return int(min(filled, default=-1)), 0
+    cells = pd.Series([cell for row in rows for cell in row], dtype=object)
+    row_of_cell = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    numeric = numbers.looks_numeric(cells)  # which leaves out the missing cells
+    filled_rows = row_of_cell[numeric.index]
+    if not numeric.any():
+        return int(min(filled_rows, default=-1)), 0
+    numbers_start = row_of_cell[numeric.idxmax()]
+    return int(max(filled_rows[filled_rows < numbers_start], default=-1)), 0
 
 
 def _texts(cells: pd.Series) -> pd.Series:
