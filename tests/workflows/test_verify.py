@@ -155,6 +155,30 @@ def test_a_folder_from_before_the_first_release_is_explained(cli):
     assert (done.code, "before release 0.1.0" in done.out) == (3, True)
 
 
+def test_what_the_second_release_stored_opens_whole(cli):
+    stored = unpacked("release-0.2.0")
+    for name in ("audit", "forgotten", "history"):
+        assert cli("verify --rerun", stored / name).code == 0
+    for name in ("audit", "forgotten"):
+        assert cli("report", stored / name, f"-o again-{name}").code == 0
+        assert fairaudit.load(stored / name).apply(stored / "people.csv")["corrected"].notna().all()
+    exported = fairaudit.Correction.load(stored / "correction.safetensors")
+    np.testing.assert_allclose(
+        exported.predict(stored / "people.csv")["corrected"],
+        fairaudit.load(stored / "audit").corrected["corrected"],
+    )
+    assert fairaudit.load_study(stored / "study").figure("scenario-0-test")
+
+
+def test_a_dated_history_of_the_second_release_goes_on(cli):
+    stored = unpacked("release-0.2.0")
+    shutil.copy(stored / "people.csv", stored / "months.csv")
+    assert "Since 2026-02" in cli("review", stored / "review.toml", "--all").out
+    audits = sorted(path.name[5:] for path in stored.glob("history/model/records/*-2026-*"))
+    assert audits == ["2026-01", "2026-02", "2026-03"]
+    assert cli("verify", stored / "history").code == 0
+
+
 def test_what_format_2_stored_opens_whole(cli):
     stored = unpacked("format-2")
     for name in ("audit", "history"):
