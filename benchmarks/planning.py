@@ -5,7 +5,7 @@ import numpy as np
 import fairaudit
 from benchmarks import harness, shapes
 from fairaudit.registry import discover
-from fairaudit.workflows.study.scenarios import periods_of
+from fairaudit.studies.scenarios import periods_of
 
 BUDGET = 40
 PAPER = ("paper-norm", "paper-oscillating")

@@ -8,10 +8,10 @@ import numpy as np
 import fairaudit
 from benchmarks import harness
 from fairaudit.contract import Case, WeightedSample
-from fairaudit.evidence import change
 from fairaudit.evidence.question import Question
 from fairaudit.inputs.people import People
-from fairaudit.results.history import History
+from fairaudit.reviews import change
+from fairaudit.reviews.history import History
 
 LABELS = 2000
 TABLE = harness.RealTable("cook_assessments", ("income_k", "minority_pct"), LABELS)

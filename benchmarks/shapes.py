@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks import harness
 from fairaudit.registry import discover
-from fairaudit.workflows.study.scenarios import periods_of
+from fairaudit.studies.scenarios import periods_of
 from fairaudit_plugins.generators import ImageOptions
 from fairaudit_plugins.generators.paper import image_period
 

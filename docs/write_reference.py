@@ -8,8 +8,8 @@ from fairaudit.cli.main import COMMANDS
 from fairaudit.contract.records import SPECS, plural
 from fairaudit.inputs.settings import Filing
 from fairaudit.registry import BUILT_IN, discover
+from fairaudit.reviews.config import ModelSettings
 from fairaudit.testing.suite import RULES, rule_name
-from fairaudit.workflows.review.config import ModelSettings
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\

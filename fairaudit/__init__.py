@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from fairaudit.correction.correction import Correction
     from fairaudit.inputs.reference import Reference
     from fairaudit.registry import register
+    from fairaudit.reviews.run import review
+    from fairaudit.studies.run import load_study
     from fairaudit.workflows.audit import audit, fit
     from fairaudit.workflows.plan import plan
     from fairaudit.workflows.result import Result, load
-    from fairaudit.workflows.review.run import review
-    from fairaudit.workflows.study.run import load_study
 
 __all__ = [
     "Correction",
@@ -40,10 +40,10 @@ _HOMES = {
     "audit": "workflows.audit",
     "fit": "workflows.audit",
     "load": "workflows.result",
-    "load_study": "workflows.study.run",
+    "load_study": "studies.run",
     "plan": "workflows.plan",
     "register": "registry",
-    "review": "workflows.review.run",
+    "review": "reviews.run",
 }
 
 

@@ -13,8 +13,8 @@ from fairaudit.inputs.config import read_config
 from fairaudit.inputs.settings import Computing, PlanSettings, Settings, validated
 
 if TYPE_CHECKING:
+    from fairaudit.reviews.model import Reviewed
     from fairaudit.workflows.plan import Advice
-    from fairaudit.workflows.review.model import Reviewed
 
 DEFAULT_GATE = ("fail", "not-assessed")
 
@@ -69,9 +69,9 @@ def plan(
 
 
 def _print_review(one: "Reviewed") -> None:
-    from fairaudit.reports import changes
-    from fairaudit.results.history import History
-    from fairaudit.results.timeline import Timeline
+    from fairaudit.reviews import sentences
+    from fairaudit.reviews.history import History
+    from fairaudit.reviews.timeline import Timeline
 
     if one.folder is None:
         terminal.complain(f"Error in {one.model}, {one.period}: {one.error}")
@@ -80,9 +80,9 @@ def _print_review(one: "Reviewed") -> None:
     again = " (already reviewed with these inputs; nothing was added)" * one.unchanged
     for at, now in enumerate(timeline.periods):
         if now.period == one.period:
-            opening = f"{one.model}, {one.period}: {changes.outcome(now)}{again}"
+            opening = f"{one.model}, {one.period}: {sentences.outcome(now)}{again}"
             terminal.say(opening, terminal.STYLES[now.summary.verdict])
-            for sentence in changes.period_sentences(timeline, at):
+            for sentence in sentences.period_sentences(timeline, at):
                 terminal.say(f"- {sentence}")
 
 
@@ -107,10 +107,10 @@ def review(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.results import seal
-    from fairaudit.results.history import Entry
-    from fairaudit.workflows.review.config import read_review
-    from fairaudit.workflows.review.run import review_models
+    from fairaudit.reviews import seal
+    from fairaudit.reviews.config import read_review
+    from fairaudit.reviews.history import Entry
+    from fairaudit.reviews.run import review_models
 
     if every_period == (period is not None):
         raise InputError("Give either --period or --all.")

@@ -26,7 +26,7 @@ def simulate(
     options: Assignments = None,
     force: Force = False,
 ) -> None:
-    from fairaudit.workflows.study import scenarios
+    from fairaudit.studies import scenarios
 
     assigned = parsed_options(options or [])
     generator = discover().choose("generator", scenario, assigned)
@@ -54,9 +54,9 @@ def study(
     templates: Templates = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.reports.study import errors_table, means
-    from fairaudit.workflows.study.config import read_study
-    from fairaudit.workflows.study.run import run_study
+    from fairaudit.studies.config import read_study
+    from fairaudit.studies.report import errors_table, means
+    from fairaudit.studies.run import run_study
 
     values = given({"seeds": seeds, **flags})
     computing = validated(Computing, {key: values.pop(key, None) for key in Computing.model_fields})

@@ -44,7 +44,7 @@ def verify(
         ),
     ] = None,
 ) -> None:
-    from fairaudit.workflows.verify import verify as verification_of
+    from fairaudit.reviews.verify import verify as verification_of
 
     with progress.shown():
         found = verification_of(folder, rerun, digest, inputs or ())
@@ -72,8 +72,8 @@ def forget(
         str | None, typer.Option(metavar="PERIOD", help="In a history, the first period to keep.")
     ] = None,
 ) -> None:
-    from fairaudit.results import seal
-    from fairaudit.workflows.forget import forget as forget_rows
+    from fairaudit.reviews import seal
+    from fairaudit.reviews.forget import forget as forget_rows
 
     audits = forget_rows(folder, before)
     terminal.say(
@@ -90,9 +90,11 @@ def export(
     force: Force = False,
 ) -> None:
     from fairaudit.reports.audit.sentences import correction_advice
+    from fairaudit.reviews.current import audit_to_serve
     from fairaudit.workflows.export import export as export_correction
 
-    source, summary = export_correction(folder, output, force)
+    source = audit_to_serve(folder)
+    summary = export_correction(source, output, force)
     terminal.say(f"Wrote the correction of {source} to {output}.\n{correction_advice(summary)}")
 
 

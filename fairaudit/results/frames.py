@@ -112,12 +112,3 @@ def windows_frame(record: Record) -> pd.DataFrame:
     )
     frame = frame[frame["rows"] > 0]
     return frame.reset_index(drop=True)
-
-
-def history_metrics(periods: list[tuple[str, str, Summary]]) -> pd.DataFrame:
-    """From each (model, period, summary)."""
-    frames = [
-        metrics_frame(one).assign(model=model, period=period) for model, period, one in periods
-    ]
-    columns = ["model", "period", *METRIC_COLUMNS]
-    return pd.concat(frames)[columns] if frames else pd.DataFrame(columns=columns, dtype="str")

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import safetensors.numpy
+from pydantic import JsonValue
 from safetensors import SafetensorError
 
 from fairaudit.errors import InputError
-from fairaudit.evidence.kept import Kept
 from fairaudit.frozen import Frozen, json_bytes
 from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import (
@@ -37,7 +37,7 @@ class Receipt(Frozen):
     audit: str
     date: str
     outputs: dict[str, str]
-    kept: Kept
+    kept: dict[str, JsonValue]  # what later periods of a review are compared with
 
 
 def write_record(record: Record, folder: Path) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from fairaudit.contract import Array
 from fairaudit.registry import Component
+from fairaudit.studies.scenarios import periods_of
 from fairaudit.testing.samples import require, require_close
-from fairaudit.workflows.study.scenarios import periods_of
 
 
 def _numbers(generator: Component, seed: int) -> Array:

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import fairaudit
-from fairaudit.inputs.calendar import in_order, period_name
+from fairaudit.reviews.calendar import in_order, period_name
 from support import KILLED, contents, people, python, read_json
 
 CONFIG = """
@@ -179,7 +179,7 @@ def test_a_config_can_keep_no_rows(cli):
     assert cli("verify history").code == 0
 
 
-@pytest.mark.parametrize("moment", ["workflows.forget._write_receipt", "atomic._swap"])
+@pytest.mark.parametrize("moment", ["reviews.forget._write_receipt", "atomic._swap"])
 def test_a_killed_forget_loses_nothing(history, cli, moment):
     assert python("-c", KILLED, f"fairaudit.{moment}", "forget history --before 2017").code == -9
     assert cli("verify history").code == 0

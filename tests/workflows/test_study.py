@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 import fairaudit
-from fairaudit.reports.study import errors_table
-from fairaudit.results.cube import Published
-from fairaudit.workflows.study import cell as study_cell
-from fairaudit.workflows.study.config import built_in_studies
+from fairaudit.studies import cell as study_cell
+from fairaudit.studies.config import built_in_studies
+from fairaudit.studies.cube import Published
+from fairaudit.studies.report import errors_table
 from support import mse, scenario
 
 OWN = """

@@ -10,8 +10,6 @@ import numpy as np
 
 from fairaudit.contract.wording import ABSENT, count, counted, span
 from fairaudit.evidence.summary import Interval
-from fairaudit.inputs.calendar import in_order
-from fairaudit.reports import changes
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import COLOURS, GREY, INK, MARKERS, bias_axis, label, legend
 from fairaudit.reports.markdown import escaped, markdown
@@ -27,8 +25,10 @@ from fairaudit.reports.model import (
     Text,
 )
 from fairaudit.reports.wording import with_band
-from fairaudit.results.history import RECORDS
-from fairaudit.results.timeline import Recorded, Timeline
+from fairaudit.reviews import sentences
+from fairaudit.reviews.calendar import in_order
+from fairaudit.reviews.history import RECORDS
+from fairaudit.reviews.timeline import Recorded, Timeline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,10 +113,10 @@ def _periods_table(timeline: Timeline) -> Table:
         rows.append(
             [
                 Link(one.period, quote(f"{timeline.model}/{RECORDS}/{one.record}/report.html")),
-                changes.outcome(one),
+                sentences.outcome(one),
                 count(one.summary.rows["labelled"]),
-                " ".join(changes.what_changed(timeline, at)) or "The first period.",
-                changes.status_of(in_use) if in_use else ABSENT,
+                " ".join(sentences.what_changed(timeline, at)) or "The first period.",
+                sentences.status_of(in_use) if in_use else ABSENT,
             ]
         )
     return Table(["Period", "Verdict", "Labels", "What changed", "Earlier correction"], rows[::-1])
@@ -130,8 +130,8 @@ def _model_blocks(at: int, timeline: Timeline) -> list[Block]:
     latest = periods[-1]
     columns = enumerate([*latest.review.quarters, *latest.review.categories])
     return [
-        Text("", f"Latest period: {latest.period}, {changes.outcome(latest)}."),
-        Bullets(changes.period_sentences(timeline, len(periods) - 1)),
+        Text("", f"Latest period: {latest.period}, {sentences.outcome(latest)}."),
+        Bullets(sentences.period_sentences(timeline, len(periods) - 1)),
         Gallery([_over_time(f"model-{at}-bias-{n}", periods, column) for n, column in columns]),
         _periods_table(timeline),
     ]
@@ -161,9 +161,11 @@ def markdown_summary(timelines: list[Timeline]) -> str:
         lines += filter(None, [timeline.damage])
         outcome = "error"
         for latest in timeline.periods[-1:]:
-            outcome = "error" if order[-1] in timeline.notices else changes.outcome(latest)
+            outcome = "error" if order[-1] in timeline.notices else sentences.outcome(latest)
             if outcome == "error" or latest.period != every[-1]:
-                lines.append(f"Its latest record is of {latest.period}: {changes.outcome(latest)}.")
-            lines += changes.period_sentences(timeline, len(timeline.periods) - 1)
+                lines.append(
+                    f"Its latest record is of {latest.period}: {sentences.outcome(latest)}."
+                )
+            lines += sentences.period_sentences(timeline, len(timeline.periods) - 1)
         parts += [f"## {escaped(timeline.model)}: {outcome}", markdown(Bullets(lines))]
     return "\n\n".join(parts) + "\n"

@@ -2,12 +2,12 @@
 
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import joined, number
-from fairaudit.evidence.change import BiasChange, Comparison, Shift
-from fairaudit.evidence.in_use import InUse
 from fairaudit.evidence.summary import Summary, in_words
 from fairaudit.reports.audit import sentences
 from fairaudit.reports.wording import digits_apart, with_band
-from fairaudit.results.timeline import Recorded, Timeline
+from fairaudit.reviews.change import BiasChange, Comparison, Shift
+from fairaudit.reviews.in_use import InUse
+from fairaudit.reviews.timeline import Recorded, Timeline
 
 MOST_AFFECTED = 3
 

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from fairaudit.evidence.change import Comparison
-from fairaudit.evidence.in_use import InUse
 from fairaudit.evidence.summary import Window
 from fairaudit.frozen import Frozen, Maybe
+from fairaudit.reviews.change import Comparison
+from fairaudit.reviews.in_use import InUse
 from fairaudit.version import FORMAT_VERSION
 
 

@@ -11,11 +11,7 @@ from filelock import FileLock
 
 from fairaudit import atomic
 from fairaudit.errors import InputError, listed
-from fairaudit.evidence.change import kept_of
-from fairaudit.inputs.calendar import is_before, span_of
 from fairaudit.inputs.files import sha256
-from fairaudit.results import seal
-from fairaudit.results.history import FORGETTING, LOCK, RECORDS, Entry, History, histories_in
 from fairaudit.results.manifest import MANIFEST, read_manifest, sealed, write_manifest
 from fairaudit.results.netcdf import netcdf_bytes
 from fairaudit.results.rows import without_rows
@@ -28,6 +24,10 @@ from fairaudit.results.store import (
     read_record,
     require_audit_folder,
 )
+from fairaudit.reviews import seal
+from fairaudit.reviews.calendar import is_before, span_of
+from fairaudit.reviews.change import kept_of
+from fairaudit.reviews.history import FORGETTING, LOCK, RECORDS, Entry, History, histories_in
 
 
 def _write_receipt(folder: Path) -> None:
@@ -37,7 +37,7 @@ def _write_receipt(folder: Path) -> None:
         audit=read_manifest(folder).digest,
         date=datetime.now(UTC).date().isoformat(),
         outputs={KEPT_TREE: sha256(folder / KEPT_TREE)},
-        kept=kept_of(record.question),
+        kept=kept_of(record.question).model_dump(mode="json"),
     )
     atomic.write_if_changed(folder / RECEIPT, sealed(receipt.model_dump()))
 

@@ -15,12 +15,12 @@ from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
 from fairaudit.evidence.estimates import Estimates
-from fairaudit.evidence.kept import Kept, Outline, cell_counts, labelled_estimates
-from fairaudit.evidence.overlap import Overlap
 from fairaudit.evidence.population import Population
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.summary import Interval, Judged, Where
 from fairaudit.frozen import Frozen, Maybe
+from fairaudit.reviews.kept import Kept, Outline, cell_counts, labelled_estimates
+from fairaudit.reviews.overlap import Overlap
 
 # The chances of a false alarm, which sum to 5% over the four kinds of change.
 BIAS_ALPHA = 0.035

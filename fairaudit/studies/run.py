@@ -19,11 +19,11 @@ from fairaudit.progress import tracked
 from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import report_files
 from fairaudit.reports.html import check_templates
-from fairaudit.reports.study import study_report
-from fairaudit.results.cube import CUBE, CellResult, StudyDescription, cube_of, read_cube
 from fairaudit.results.netcdf import netcdf_bytes
+from fairaudit.studies.config import Cell, StudySettings, cells_of
+from fairaudit.studies.cube import CUBE, CellResult, StudyDescription, cube_of, read_cube
+from fairaudit.studies.report import study_report
 from fairaudit.version import METHOD_VERSION, __version__
-from fairaudit.workflows.study.config import Cell, StudySettings, cells_of
 from fairaudit.workflows.workers import mapper
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def run_study(
     templates: Path | None,
 ) -> Study:
     from fairaudit.correction.runtime import require_device
-    from fairaudit.workflows.study.cell import run_cell
+    from fairaudit.studies.cell import run_cell
 
     cells = cells_of(study, overrides)
     if computing.scheduler is None:

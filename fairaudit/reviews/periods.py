@@ -11,14 +11,14 @@ from fairaudit.contract import Array, Finding
 from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs import labels, reference, roles
-from fairaudit.inputs.calendar import in_order, periods_of
 from fairaudit.inputs.partitions import is_partitioned, read_whole
 from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import EmptyError, is_path, read_table
 from fairaudit.inputs.table import InputTable
+from fairaudit.reviews.calendar import in_order, periods_of
+from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.workflows.audit import people_for
 from fairaudit.workflows.job import Job
-from fairaudit.workflows.review.config import ModelReview, ModelSettings
 
 
 @dataclass(frozen=True)

@@ -13,19 +13,19 @@ from fairaudit.evidence.summary import Window
 from fairaudit.frozen import json_bytes, plain
 from fairaudit.inputs.reader import is_path
 from fairaudit.results.frames import family_windows
-from fairaudit.results.history import LOCK, REDRAWN, REVIEW, Entry, History
 from fairaudit.results.manifest import MANIFEST, Content, sealed
 from fairaudit.results.record import Record, Stamp
-from fairaudit.results.review import Quarters, Redrawn, Review
-from fairaudit.results.seal import model_differences, read_seal
 from fairaudit.results.store import read_record
+from fairaudit.reviews import sameness
+from fairaudit.reviews.config import ModelReview
+from fairaudit.reviews.forget import forget_records
+from fairaudit.reviews.history import LOCK, REDRAWN, REVIEW, Entry, History
+from fairaudit.reviews.past import Past
+from fairaudit.reviews.periods import Period, Source
+from fairaudit.reviews.seal import model_differences, read_seal
+from fairaudit.reviews.standing import Quarters, Redrawn, Review
 from fairaudit.workflows.audit import run_audit
-from fairaudit.workflows.forget import forget_records
 from fairaudit.workflows.result import Result, load, write_audit
-from fairaudit.workflows.review import sameness
-from fairaudit.workflows.review.config import ModelReview
-from fairaudit.workflows.review.past import Past
-from fairaudit.workflows.review.periods import Period, Source
 
 QUARTERS = [3, 13, 23, 33]  # places along a curve of the four quarters that do not overlap
 TRACKED_CATEGORIES = 6  # as many as a plot can tell apart

@@ -7,17 +7,18 @@ import numpy as np
 from fairaudit.contract import Finding
 from fairaudit.correction.correction import corrected_case, described, works_row_by_row
 from fairaudit.errors import InputError, listed, raise_all
-from fairaudit.evidence import change
-from fairaudit.evidence.change import Comparison
-from fairaudit.evidence.in_use import InUse, tried
-from fairaudit.inputs.calendar import in_order, overlap
-from fairaudit.results.history import Entry, History
 from fairaudit.results.record import Record
-from fairaudit.results.review import Standing
 from fairaudit.results.store import is_forgotten, read_receipt, read_record
+from fairaudit.reviews import change
+from fairaudit.reviews.calendar import in_order, overlap
+from fairaudit.reviews.change import Comparison
+from fairaudit.reviews.history import Entry, History
+from fairaudit.reviews.in_use import InUse, tried
+from fairaudit.reviews.kept import Kept
+from fairaudit.reviews.periods import Period
+from fairaudit.reviews.standing import Standing
 from fairaudit.workflows.apply import correction_of
 from fairaudit.workflows.pipeline import Inherited
-from fairaudit.workflows.review.periods import Period
 
 
 class Past:
@@ -83,7 +84,7 @@ class Past:
         if "case" not in record.tree.children:
             found = Comparison()
         elif is_forgotten(earlier.folder):
-            kept = read_receipt(earlier.folder).kept
+            kept = Kept.model_validate(read_receipt(earlier.folder).kept)
             found = change.compare_with_kept(kept, record.question, comparisons, seed)
         else:
             found = change.compare(

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import Field
 
 from fairaudit.errors import InputError, raise_all
-from fairaudit.inputs.calendar import Every, period_name
 from fairaudit.inputs.config import merged_settings, read_toml, with_paths
 from fairaudit.inputs.settings import Computing, Count, Settings, Verdict, problems_with
+from fairaudit.reviews.calendar import Every, period_name
 from fairaudit.workflows.job import Job, checked
 
 FOLDER_NAME = r"\w(?:[\w .+-]{0,62}[\w+-])?"

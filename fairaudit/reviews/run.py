@@ -8,17 +8,17 @@ from filelock import FileLock
 
 from fairaudit import atomic, progress
 from fairaudit.errors import InputError, PluginError
-from fairaudit.inputs.calendar import is_before
-from fairaudit.reports.history import history_report, markdown_summary
 from fairaudit.reports.html import check_templates, html_page
-from fairaudit.results.frames import history_metrics
-from fairaudit.results.history import LOCK, History, histories_in
-from fairaudit.results.seal import MARKDOWN, PAGE, Seal, read_seal, seal_pages, write_seal
 from fairaudit.results.store import METRICS_CSV
 from fairaudit.results.tables import csv_bytes
-from fairaudit.results.timeline import Timeline
-from fairaudit.workflows.review.config import ModelReview, ReviewSettings, read_review
-from fairaudit.workflows.review.model import EVERY_PERIOD, Reviewed, failure, review_model
+from fairaudit.reviews.calendar import is_before
+from fairaudit.reviews.config import ModelReview, ReviewSettings, read_review
+from fairaudit.reviews.history import LOCK, History, histories_in
+from fairaudit.reviews.metrics import history_metrics
+from fairaudit.reviews.model import EVERY_PERIOD, Reviewed, failure, review_model
+from fairaudit.reviews.pages import history_report, markdown_summary
+from fairaudit.reviews.seal import MARKDOWN, PAGE, Seal, read_seal, seal_pages, write_seal
+from fairaudit.reviews.timeline import Timeline
 from fairaudit.workflows.workers import mapper
 
 

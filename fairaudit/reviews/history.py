@@ -13,7 +13,6 @@ from pathlib import Path
 from fairaudit import atomic
 from fairaudit.evidence.summary import Summary
 from fairaudit.frozen import json_bytes
-from fairaudit.inputs.calendar import in_order
 from fairaudit.inputs.files import sha256
 from fairaudit.results import format_1
 from fairaudit.results.manifest import (
@@ -28,8 +27,9 @@ from fairaudit.results.manifest import (
     read_manifest,
     read_sealed,
 )
-from fairaudit.results.review import Redrawn, Review, Standing
 from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder
+from fairaudit.reviews.calendar import in_order
+from fairaudit.reviews.standing import Redrawn, Review, Standing
 from fairaudit.version import FORMAT_VERSION
 
 HEAD = "head.json"

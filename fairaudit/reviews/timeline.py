@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from fairaudit.errors import InputError
 from fairaudit.evidence.summary import Summary
-from fairaudit.results.history import History
-from fairaudit.results.review import Review, Standing
-from fairaudit.results.seal import Seal, model_differences
+from fairaudit.reviews.history import History
+from fairaudit.reviews.seal import Seal, model_differences
+from fairaudit.reviews.standing import Review, Standing
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from fairaudit.fitting.door import fit_correction
 from fairaudit.fitting.outcome import CORRECTED, TrainingRun
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.registry import HOW_TO_SUPPLY
-from fairaudit.results.cube import CURVE_POINTS, SAMPLE_POINTS, CellResult, PeriodResult
-from fairaudit.workflows.study.config import Cell
-from fairaudit.workflows.study.scenarios import drawn_labels, periods_of
+from fairaudit.studies.config import Cell
+from fairaudit.studies.cube import CURVE_POINTS, SAMPLE_POINTS, CellResult, PeriodResult
+from fairaudit.studies.scenarios import drawn_labels, periods_of
 
 
 class _Method:

@@ -35,7 +35,7 @@ from fairaudit.reports.model import (
     Text,
 )
 from fairaudit.reports.wording import options_text
-from fairaudit.results.cube import Published, StudyDescription
+from fairaudit.studies.cube import Published, StudyDescription
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,7 @@ from fairaudit.fitting.recipe import Recipe, step_names
 from fairaudit.inputs.config import merged_options, merged_settings, read_toml
 from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, validated
 from fairaudit.registry import Component, Described, Registry, discover
-from fairaudit.results.cube import Published
+from fairaudit.studies.cube import Published
 
 BUILT_IN = Path(__file__).parents[2] / "data" / "studies"
 OVERRIDES = ("epochs", "learning_rate", "distance_weight", "device")

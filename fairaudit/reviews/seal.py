@@ -11,8 +11,8 @@ from pydantic import Field
 from fairaudit import atomic
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.files import sha256
-from fairaudit.results.history import History, histories_in
 from fairaudit.results.manifest import ChainLink, DamagedError, read_sealed, sealed
+from fairaudit.reviews.history import History, histories_in
 
 SEAL = "history.json"
 PAGE = "index.html"

@@ -1,0 +1,1 @@
+"""Scheduled reviews: periods, what changed between them, histories, forgetting, and their pages."""
