@@ -59,7 +59,7 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
         "challenger": lambda: case.challenger is not None,
         "threshold": lambda: threshold is not None,
         "decisions": lambda: threshold is not None or np.isin(case.score, (0, 1)).all(),
-        "ratios": lambda: case.scale.name == "ratio" and not (case.fair <= 0).any(),
+        "ratios": lambda: case.scale.relative and not (case.fair <= 0).any(),
     }
     return bool(tests[need]())
 

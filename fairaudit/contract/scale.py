@@ -28,6 +28,10 @@ class Scale:
     name: ClassVar[str] = "difference"
     label_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     default_rule: ClassVar[str] = "a tenth of the score's standard deviation"
+    gap_definition: ClassVar[str] = "A gap is a score minus its fair score."
+    linear: ClassVar[bool] = True  # the link is the identity, so least squares is exact
+    relative: ClassVar[bool] = False  # a bias is a fraction of the fair score
+    known_variance: ClassVar[bool] = False  # `variance` is an outcome's own, with no factor
 
     bounds: tuple[float, float] = (-np.inf, np.inf)
     unit: str | None = None
@@ -61,6 +65,14 @@ class Scale:
 
     def default_tolerance(self, scores: WeightedSample) -> float:
         return 0.1 * scores.std
+
+    def additive(self, score: Array) -> Array:
+        """The score on the axis along which a bias is a difference."""
+        return score
+
+    def from_additive(self, difference: Array) -> Array:
+        """The bias that such a difference stands for."""
+        return difference
 
     # Fitting
 
@@ -127,6 +139,9 @@ class Scale:
         """A figure in the score's own unit."""
         return f"{figure} {self.unit or ('point' if figure == '1' else 'points')}"
 
+    def interval_words(self, half_width: float) -> str:
+        return f"± {self.amount(half_width)} around each corrected score"
+
     def amount(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
         """A bias or a tolerance with its unit."""
         figure = self.figure(bias, signed, digits)
@@ -143,6 +158,11 @@ class Ratio(Scale):
     name: ClassVar[str] = "ratio"
     label_range: ClassVar[tuple[float, float]] = (0.0, np.inf)
     default_rule: ClassVar[str] = "5%"
+    gap_definition: ClassVar[str] = (
+        "A gap is how far the total of some scores is above the total of their fair scores."
+    )
+    linear: ClassVar[bool] = False
+    relative: ClassVar[bool] = True
     SMALLEST: ClassVar[float] = 1e-12  # stands for zero, which has no logarithm
 
     def mass(self, score: Array) -> Array:
@@ -167,6 +187,15 @@ class Ratio(Scale):
 
     def default_tolerance(self, scores: WeightedSample) -> float:
         return 0.05
+
+    def additive(self, score: Array) -> Array:
+        return self.link(np.abs(score))
+
+    def from_additive(self, difference: Array) -> Array:
+        return np.asarray(np.expm1(difference))
+
+    def interval_words(self, half_width: float) -> str:
+        return f"Each corrected score, divided and multiplied by {number(np.exp(half_width))}"
 
     def link(self, score: Array) -> Array:
         linked: Array = np.log(np.maximum(score, self.SMALLEST))
@@ -208,6 +237,11 @@ class Probability(Scale):
     name: ClassVar[str] = "probability"
     label_range: ClassVar[tuple[float, float]] = (0.0, 1.0)
     default_rule: ClassVar[str] = "a tenth of the mean probability of the rarer outcome"
+    gap_definition: ClassVar[str] = (
+        "A gap is a predicted probability minus the outcome or fair probability."
+    )
+    linear: ClassVar[bool] = False
+    known_variance: ClassVar[bool] = True
     SMALLEST: ClassVar[float] = 1e-6  # stands for certainty, which has no logit
 
     def default_tolerance(self, scores: WeightedSample) -> float:
@@ -239,6 +273,10 @@ class Probability(Scale):
 
     def in_unit(self, figure: str) -> str:
         return f"{figure} {self.unit or 'in probability'}"
+
+    def interval_words(self, half_width: float) -> str:
+        factor = number(np.exp(half_width))
+        return f"Each corrected probability's odds, divided and multiplied by {factor}"
 
 
 SCALES: dict[str, type[Scale]] = {scale.name: scale for scale in (Scale, Ratio, Probability)}

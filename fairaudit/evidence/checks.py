@@ -168,7 +168,7 @@ def _of_reference(bias: Bias) -> Iterator[Finding]:
     assumed = None
     if any(one.size is None for one in strata):
         assumed = "no n, so its means were taken as exact"
-    elif any(one.std is None for one in strata) and scale.name != "probability":
+    elif any(one.std is None for one in strata) and not scale.known_variance:
         assumed = "no sd, so the fair scores were taken to spread as the scores do"
     if assumed and bias.basis != "labels":
         message = f"The reference has {assumed}. If that is not so, the bands may be too narrow."

@@ -67,7 +67,7 @@ def _spread(case: Case, mean: Array, spread: Array, theirs: Array, std: Array) -
 
     Without an sd, the scores' stands in. Outcomes scatter as their chance says, seen or not.
     """
-    if case.scale.name == "probability":
+    if case.scale.known_variance:
         of_outcomes = np.maximum(case.scale.variance(mean), case.scale.variance(theirs))
         if not np.nansum(std**2) < 0.9 * (theirs * (1 - theirs))[np.isfinite(std)].sum():
             return np.asarray(of_outcomes)

@@ -88,7 +88,7 @@ class BlindLearner:
         as_bias = np.mean(scale.mass(fair) / noise) / scale.mass(fair)
         size = np.mean((scale.slope(fair) / noise) ** 2)
         ridge = SMOOTHING * size / rows * np.diag(np.arange(len(steps)) > 0)
-        for _ in range(1 if scale.name == "difference" else STEPS):
+        for _ in range(1 if scale.linear else STEPS):
             score = scale.inverse(linked + self.design @ steps)
             slopes, gap = self.design * scale.slope(score)[:, None], scale.gap(score, fair)
             by_row, by_window = 1 / noise / rows**0.5, bias_weight**0.5 * self.windows * as_bias
@@ -96,9 +96,7 @@ class BlindLearner:
             target = np.concatenate([gap * by_row, by_window @ gap])
             step = np.linalg.solve(matrix.T @ matrix + ridge, matrix.T @ target + ridge @ steps)
             # Through a link, no row moves by more than one unit at a time.
-            steps = steps - step / (
-                1 if scale.name == "difference" else max(np.abs(self.design @ step).max(), 1)
-            )
+            steps = steps - step / (1 if scale.linear else max(np.abs(self.design @ step).max(), 1))
         rises = np.split(steps[1:], np.cumsum([len(knots) - 1 for knots in self.knots])[:-1])
         heights = [
             np.append(0, rise.cumsum()) + steps[0] * (at == 0) for at, rise in enumerate(rises)

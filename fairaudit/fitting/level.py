@@ -20,7 +20,7 @@ def credible_mean(labelled: Case, scores: Array) -> float:
         labelled.label_weight,
         labelled.scale.events(labelled.fair),
     )
-    if scale.name == "probability":  # the events that were expected and did not come tell as much
+    if scale.known_variance:  # the events that were expected and did not come tell as much
         count = max(count, scale.variance(labelled.score).sum())
     gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))
     return float(scores.mean() - gap * count / (count + FEWEST_EVENTS) * scale.mass(scores).mean())
@@ -34,14 +34,14 @@ def _variance_of_mean(reference: WeightedSample, case: Case) -> float:
     bands = case.breakdown.partitions[0] if case.breakdown and not case.breakdown.people else ()
     if bands and not bands[0].quantiles:
         std, mean = np.array([(band.std, band.mean) for band in bands], dtype=float).T
-        assumed = scale.variance(mean) if scale.name == "probability" else case.score.var()
+        assumed = scale.variance(mean) if scale.known_variance else case.score.var()
         variance += np.mean(np.where(np.isnan(std), assumed, std**2))
     return float(variance / reference.size)
 
 
 def credible_reference(mean: float, reference: WeightedSample, case: Case) -> float:
     """The reference's mean, or through a link, as much of the way to it as its events justify."""
-    if case.scale.name == "difference":
+    if case.scale.linear:
         return reference.mean
     if np.isinf(variance := _variance_of_mean(reference, case)):
         return mean
@@ -80,14 +80,14 @@ class Level:
         per_gap = np.mean(scale.mass(self.feed.score(self.output))) / (weight @ scale.mass(fitted))
         gaps = per_gap * weight * scale.gap(fitted, labelled.fair)
         variance = float(np.sum(gaps**2))
-        if scale.name == "difference":  # where exact labels can leave no residual at all
+        if scale.linear:  # where exact labels can leave no residual at all
             variance = cost * (self.feed.scaling.unit / len(labelled)) ** 2
         return self.mean() - float(gaps.sum()), variance
 
     def shift_to(self, wanted: float) -> float:
         """In standardised units. Zero if no shift can reach that mean."""
         unit = self.feed.scaling.unit
-        if self.feed.scale.name == "difference":
+        if self.feed.scale.linear:
             return (wanted - self.mean()) / unit
         reach = FARTHEST_SHIFT / unit
         if not self.mean(-reach) < wanted < self.mean(reach):

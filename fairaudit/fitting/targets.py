@@ -32,7 +32,7 @@ def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Arra
     """`rows` and `start` are the labelled rows', standardised."""
     scale, unit = feed.scale, feed.scaling.unit
     weight = weight / (weight.mean() if len(weight) else 1)
-    if scale.name == "difference" or not len(labels):
+    if scale.linear or not len(labels):
         fair = feed.standardised(labels)
         return Targets(
             fair, weight, lambda out: out.new_tensor(weight) @ (out - out.new_tensor(fair)).square()

@@ -111,7 +111,7 @@ class TwoStepLearner:
         rows = label_rows[self.usable[label_rows]]
         if self.recipe.method.distance_weight == 0:
             reference = None
-        if self.case.scale.name == "difference":
+        if self.case.scale.linear:
             rows = rows[
                 ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
             ]
@@ -135,7 +135,7 @@ class TwoStepLearner:
         self, fit: Fit, rows: Array, reference: WeightedSample | None, mean: float | None
     ) -> float:
         """What brings the mean to the fair one: by the labels if they lead, and else to `mean`."""
-        plain = self.case.scale.name == "difference"
+        plain = self.case.scale.linear
         if plain and (reference is None or (fit.label_specialist is None and self.has_spread)):
             return 0.0
         with torch.no_grad():

@@ -39,7 +39,7 @@ def warm_start(
     )
     if ours != theirs:
         return "it was made by another method"
-    if stored.scale.name != feed.scale.name:
+    if type(stored.scale.restored()) is not type(feed.scale):
         return "it is on another scale"
     if tuple(core["grid"].tolist()) != (layout.grid or ()):
         return "it is for another grid"

@@ -151,12 +151,7 @@ def read_breakdown(table: InputTable, settings: Settings) -> Breakdown:
 
 def _shaped(stratum: Stratum, scores: Array, case: Case) -> Stratum:
     """A mean and an sd say nothing of the shape, so the stratum borrows that of its own scores."""
-    if (
-        stratum.quantiles
-        or stratum.std is None
-        or case.scale.name != "difference"
-        or not np.ptp(scores)
-    ):
+    if stratum.quantiles or stratum.std is None or not case.scale.linear or not np.ptp(scores):
         return stratum
     own = np.quantile(scores, LEVELS)
     standard = (own - own.mean()) / (own.std() or 1)

@@ -29,11 +29,11 @@ def scale_of(case: Case, settings: Columns) -> Scale:
         fits = settings.calibrate or not _outside(case.score, (0, 1))
         name = "probability" if fits and _is_binary(outcomes) else "difference"
     kind, tolerance = SCALES[name], settings.tolerance
-    if isinstance(tolerance, str) and name == "difference" and (len(labels) or case.reference):
+    if isinstance(tolerance, str) and kind.linear and (len(labels) or case.reference):
         raise InputError(
             f"A tolerance of {tolerance} needs --scale ratio. Or give it in the score's unit."
         )
-    if name != "difference" and not isinstance(tolerance, str) and (tolerance or 0) >= 1:
+    if not kind.linear and not isinstance(tolerance, str) and (tolerance or 0) >= 1:
         raise InputError(
             f"On the {name} scale a tolerance is a fraction, so {tolerance:g} is {tolerance:.0%}. "
             f"Write {tolerance:g}% or {(tolerance or 0) / 100:g}."
@@ -43,7 +43,7 @@ def scale_of(case: Case, settings: Columns) -> Scale:
             f"The {name} scale cannot take {counted(wrong, 'label')} {_beyond(kind.label_range)}."
         )
     if (
-        name == "ratio"
+        kind.relative
         and not settings.calibrate
         and (wrong := _outside(case.score, kind.label_range))
     ):
@@ -88,9 +88,9 @@ def other_unit(case: Case) -> str | None:
     """
     labelled, scale = case.take(case.labelled), case.scale
     binary = _is_binary(labelled.fair) and np.ptp(labelled.fair) + len(labelled) > FEWEST_LABELS
-    if scale.name == "probability" or (binary and scale.name == "difference"):
+    if scale.known_variance or (binary and scale.linear):
         # A linear model of a probability may stray a little beyond it.
-        stray = 0 if scale.name == "probability" else 0.5
+        stray = 0 if scale.known_variance else 0.5
         if len(labelled) and _outside(case.score, (-stray, 1 + stray)):
             return "are outcomes or probabilities, but the scores do not lie between 0 and 1"
         return None
@@ -103,7 +103,7 @@ def other_unit(case: Case) -> str | None:
         abs(labels.mean - scores.mean)
         > SURELY * np.hypot(labels.std, scores.std) / len(labelled) ** 0.5
     )
-    if scale.name == "ratio":
+    if scale.relative:
         low, high = sorted([labels.mean, scores.mean])
         enough = scale.events(labelled.fair) >= FEWEST_EVENTS  # a few claims may all be small
         plain = apart and enough and 0 < low * TOTALS_RATIO < high

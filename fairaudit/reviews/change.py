@@ -189,7 +189,11 @@ def compare(earlier: Question, later: Question, comparisons: int, seed: int) -> 
         counts = [np.bincount(c.recoded(names).codes + 1, minlength=len(names) + 1) for c in cuts]
         columns[group] = _shares_shift(counts[0], counts[1], each)
     overlap, bias = Overlap(before, after), BiasChange()
-    if _has_gaps(earlier) and _has_gaps(later) and earlier.case.scale.name == later.case.scale.name:
+    if (
+        _has_gaps(earlier)
+        and _has_gaps(later)
+        and type(earlier.case.scale) is type(later.case.scale)
+    ):
         families = [family for family in earlier.population.families if family.kind != "bands"]
         first, second = (
             labelled_estimates(overlap.weighted(side.labelled, side is later), families, rng)

@@ -60,7 +60,7 @@ class Past:
         settled = [
             entry.summary
             for entry in self.others
-            if entry.summary.scale.name == case.scale.name
+            if type(entry.summary.scale.restored()) is type(case.scale)
             and (
                 entry.summary.tolerance.declared
                 or not (entry.review.awaiting and settings.calibrate)

@@ -86,7 +86,7 @@ def _config(period: Period, people: pd.DataFrame) -> str:
     config: dict[str, object] = {"data": "data.csv", "id": "id", "score": "score", "fair": "fair"}
     config |= {role: [next(names) for _ in columns] for role, columns in _columns(case).items()}
     config |= {"weight": "weight" * case.weighted, "calibrate": period.calibrate}
-    if case.scale.name != "difference":
+    if not case.scale.linear:
         config["scale"] = case.scale.name
     if case.reference is not None:
         config["reference"] = "reference.csv"

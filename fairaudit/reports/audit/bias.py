@@ -32,11 +32,6 @@ CAPTIONS = {"before": "The score as it is", "after": "After correction, on held-
 COLOURS = {"before": ORANGE, "after": BLUE}
 MOST_DRAWN, MOST_LISTED = 16, 200  # categories
 MOST_PRINTED = 20  # rows; of a longer table, style.css prints only the marked ones
-GAPS = {
-    "difference": "A gap is a score minus its fair score.",
-    "probability": "A gap is a predicted probability minus the outcome or fair probability.",
-    "ratio": "A gap is how far the total of some scores is above the total of their fair scores.",
-}
 METHOD = (
     "A window is a part of the population: a tenth or a quarter of the rows along an attribute, a "
     "third by a third along two, or a category. Its bias sets its gap against everyone's, so above "
@@ -195,7 +190,7 @@ class Panel:
 def _levels(at: int, panel: Panel) -> list[Figure]:
     """Predicted beside observed, which is how a probability or a price is usually judged."""
     scale, kind = scale_of(panel.summary), panel.family.attrs["kind"]
-    if scale.name == "difference" or kind == "pair":
+    if scale.linear or kind == "pair":
         return []
     name, slides = " × ".join(panel.family["column"].values), kind == "attribute"
     shown = panel.windows.query("width == 'tenth'") if slides else panel.foremost(MOST_DRAWN)
@@ -243,7 +238,7 @@ def section(record: Record) -> Section | None:
     method = METHOD.format(
         offset=with_band(scale, summary.offset), confidence=percent(summary.confidence)
     )
-    blocks: list[Block] = [Text(f"{GAPS[summary.scale.name]} {method}"), _deciding(summary)]
+    blocks: list[Block] = [Text(f"{scale.gap_definition} {method}"), _deciding(summary)]
     blocks += [Text(TWO_VIEWS)] * bool(summary.rows["labelled"])
     for at, family in enumerate(record.numbered("bias")):
         name = " × ".join(family["column"].values)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from math import exp
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -174,14 +173,6 @@ def _blind(summary: Summary, blind: Blind) -> list[Block]:
     ]
 
 
-def _interval(summary: Summary, half_width: float) -> str:
-    scale = scale_of(summary)
-    if scale.name == "difference":
-        return f"± {scale.amount(half_width)} around each corrected score"
-    what = "score" if scale.name == "ratio" else "probability's odds"
-    return f"Each corrected {what}, divided and multiplied by {number(exp(half_width))}"
-
-
 def section(record: Record) -> Section | None:
     summary, correction, scale = record.summary, record.summary.correction, scale_of(record.summary)
     if not correction.fitted:
@@ -195,7 +186,7 @@ def section(record: Record) -> Section | None:
         facts += [("Average gap left", with_band(scale, left.offset))]
     if correction.half_width is not None:
         title = f"{percent(correction.coverage)} interval"
-        facts.append((title, _interval(summary, correction.half_width)))
+        facts.append((title, scale.interval_words(correction.half_width)))
     table = _methods_table(summary)
     terms = [HELD_OUT] * ("Typical error" in table.columns) + [DISTANCE] * (
         "Distance" in table.columns

@@ -94,7 +94,7 @@ def _standardised(term: Term, gap: Estimate, outcome: Array, case: Case) -> Esti
 
 def _views(case: Case, stages: list[Stage], terms: list[Term]) -> Iterator[View]:
     first, controls = np.column_stack([term.column for term in terms]) * 1.0, _controls(case)
-    scale, by_ratio = case.scale, case.scale.name == "ratio"
+    scale, by_ratio = case.scale, case.scale.relative
 
     def regressed(outcome: Array, weight: Array, blocks: dict[str, Array]) -> Gaps | None:
         rows = np.isfinite(outcome)
@@ -142,18 +142,14 @@ def _complete(case: Case) -> Array:
     """The rows with every attribute and numeric control, and by ratio, with a logarithm."""
     numeric = [c for c in case.controls.values() if not isinstance(c, Categorical)]
     known = np.isfinite([case.score, *case.attributes.T, *numeric]).all(axis=0)
-    return np.asarray(known & (case.score > 0) if case.scale.name == "ratio" else known)
+    return np.asarray(known & (case.score > 0) if case.scale.relative else known)
 
 
 def _acceptable(limit: float | None, case: Case) -> list[float]:
     """The least and the most gap, on the regression's axis."""
     if limit is None:
         return []
-    return (
-        list(np.log1p([-min(limit, 0.999), limit]))
-        if case.scale.name == "ratio"
-        else [-limit, limit]
-    )
+    return list(np.log1p([-min(limit, 0.999), limit])) if case.scale.relative else [-limit, limit]
 
 
 def _statuses(
@@ -189,7 +185,7 @@ class AdjustedGap:
             for at, term in enumerate(terms)
             for metric in _metrics(view, at, term, statuses[at] if view is views[0] else None)
         ]
-        outcome = case.scale.link(case.score) if case.scale.name == "ratio" else case.score
+        outcome = case.scale.link(case.score) if case.scale.relative else case.score
         sizes = [
             _standardised(term, gap, outcome, case).metric("smd", term.along, term.where)
             for term, gap in zip(terms, ours.raw, strict=True)

@@ -92,7 +92,7 @@ def _tables(view: View, terms: list[Term], extra: dict[str, list[str]]) -> Itera
 def _in_words(metric: Metric, term: Term, case: Case) -> str:
     def spelt(value: float | None) -> str:
         gap = (value or 0) * term.reach
-        by_ratio = case.scale.name == "ratio"
+        by_ratio = case.scale.relative
         return case.scale.figure(np.expm1(gap), True) if by_ratio else number(gap, signed=True)
 
     return with_interval(metric, spelt)
@@ -111,7 +111,7 @@ def _chart(gaps: Gaps, terms: list[Term], case: Case, guides: list[float]) -> Ch
 
     drawn = [series("raw", gaps.raw), series("among people alike", gaps.adjusted)]
     caption = "Gaps in the score, with 95% intervals." + " Dashes mark the limit." * bool(guides)
-    unit = "logarithm" if case.scale.name == "ratio" else case.scale.unit or "score"
+    unit = "logarithm" if case.scale.relative else case.scale.unit or "score"
     return Chart(
         "adjusted-gap", caption, "Gap", f"gap ({unit})", drawn[: 1 + bool(case.controls)], guides
     )
@@ -125,7 +125,7 @@ def blocks_of(
     case: Case,
     ends: list[float],
 ) -> Iterator[Block]:
-    logarithms = " Gaps are in logarithms, so 0.05 is about 5%." * (case.scale.name == "ratio")
+    logarithms = " Gaps are in logarithms, so 0.05 is about 5%." * (case.scale.relative)
     yield Text(f"{METHOD}{logarithms} {STATUS_RULE} {FEW_ROWS}")
     if case.controls:
         yield Text(CAUTION)

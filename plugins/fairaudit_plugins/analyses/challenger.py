@@ -106,7 +106,7 @@ def _windows(case: Case, other: Array) -> tuple[list[Window], int]:
     at_label, alpha = np.cumsum(known) - 1, ALPHA / 2 / max(len(judged), 1)
 
     def banded(estimate: Estimate) -> Array:
-        most = LARGEST_EXCESS if case.scale.name == "ratio" else np.inf
+        most = LARGEST_EXCESS if case.scale.relative else np.inf
         return case.scale.bias(np.minimum([estimate.value, *estimate.interval(alpha)], most))
 
     windows = []
