@@ -5,18 +5,14 @@ from fairaudit.contract.analysis import (
     Analysed,
     Analysis,
     Audited,
-    Block,
-    Chart,
     Metric,
-    Series,
     Stage,
     StageName,
     Status,
-    Table,
-    Text,
     status_within,
     worst_status,
 )
+from fairaudit.contract.blocks import Block, Chart, Series, Table, Text
 from fairaudit.contract.breakdown import Breakdown, Stratum
 from fairaudit.contract.case import Array, Case, Period, State
 from fairaudit.contract.formula import (

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
+from fairaudit.contract.blocks import Block, Table, Text
 from fairaudit.contract.case import Case
 from fairaudit.contract.protocols import Finding
 from fairaudit.contract.sample import Array
@@ -66,53 +67,6 @@ class Metric:
     where: str = ""
     stage: StageName = "before"
     status: Status | None = None
-
-
-@dataclass(frozen=True)
-class Text:
-    text: str
-    lead: str = ""  # a few bold words before it
-    kind: Literal["text"] = "text"
-
-
-@dataclass(frozen=True)
-class Table:
-    """Every cell is plain text. The rows at the positions in `marked` are highlighted."""
-
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    caption: str = ""
-    marked: Sequence[int] = ()
-    kind: Literal["table"] = "table"
-
-
-@dataclass(frozen=True)
-class Series:
-    """A line over numbers, with its band; or dots with error bars if `x` holds categories."""
-
-    name: str
-    x: Sequence[float] | Sequence[str]
-    y: Sequence[float | None]
-    lower: Sequence[float | None] = ()
-    upper: Sequence[float | None] = ()
-
-
-@dataclass(frozen=True)
-class Chart:
-    """A figure, described. `guides` are dashed lines at these values of y."""
-
-    name: str
-    caption: str
-    x_label: str
-    y_label: str
-    series: Sequence[Series]
-    guides: Sequence[float] = ()
-    log_x: bool = False
-    table: Table | None = None  # by default, the series' own numbers
-    kind: Literal["chart"] = "chart"
-
-
-Block = Text | Table | Chart
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,7 +73,9 @@ def choose_analyses(names: Sequence[str], settings: Settings, registry: Registry
 def _flaws(section: StoredSection) -> Iterator[str]:
     charts = [block for block in section.blocks if isinstance(block, Chart)]
     for table in (*section.blocks, *section.page, *(chart.table for chart in charts)):
-        if isinstance(table, Table) and any(len(row) != len(table.columns) for row in table.rows):
+        if isinstance(table, Table) and any(
+            len(r) != (len(table.columns) or 2) for r in table.rows
+        ):
             yield f"a row of the table with the columns {list(table.columns)} has another length"
     for chart in charts:
         if not re.fullmatch(r"[\w.-]+", chart.name) or not chart.series:

@@ -1,4 +1,8 @@
-"""Figures: one style, safe for colour-blind readers and for any text in a label."""
+"""A chart, drawn: one style, safe for colour-blind readers and for any text in a label.
+
+The margins are worked out from the lengths of the labels. Matplotlib's own layout engines draw
+each figure twice to find them.
+"""
 
 from __future__ import annotations
 
@@ -7,35 +11,30 @@ import io
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fairaudit.contract import Scale
-from fairaudit.contract.wording import span
-from fairaudit.reports.model import Figure
+import numpy as np
+
+from fairaudit.contract import Array, Chart, Series
+from fairaudit.contract.wording import number, span
 
 if TYPE_CHECKING:
-    import matplotlib.figure
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette. Series also differ in line style or marker.
-BLUE, ORANGE, GREEN, PINK, SKY, GOLD = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-    "#e69f00",
-)
-GREY, INK = "#6b7280", "#1f2933"
-COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, GOLD, GREY)
-SERIES_COLOURS = (ORANGE, BLUE, *COLOURS[2:])  # before and after the correction, then any others
+PALETTE = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#6b7280", "#1f2933")
+ORANGE, BLUE, GREEN, GREY, INK = 0, 1, 2, 6, 7
 MARKERS = "os^Dv<>"
-LONGEST_LABEL = 36
-LEGEND_WIDTH = 72  # characters across a figure; an entry's mark and padding take seven
-
+LINES = {"dashed": "--", "dotted": ":", "points": ""}
+MOST_DOTS = 20  # on a line
+MOST_TICKS = 8
+DODGE = 0.5  # of a category's row, over which the dots of several series are spread
+WIDTH, HEIGHT = 360, 245  # in points, as are the next three
+CHARACTER, LINE, PAD = 6.2, 13, 10
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -45,55 +44,156 @@ STYLE: dict[Any, Any] = {
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.formatter.limits": (-4, 7),
-    "axes.formatter.useoffset": False,
+    "axes.edgecolor": PALETTE[GREY],
     "lines.markersize": 4,
     "legend.frameon": False,
     "legend.fontsize": 8.5,
 }
 
 
-def label(text: str, longest: int = LONGEST_LABEL) -> str:
-    """Users' text, shortened to fit and without the control characters that XML forbids."""
+def _label(text: str, longest: int = 36) -> str:
+    """Users' text, shortened in the middle, and without the characters that XML forbids."""
     text = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
     text = "\u200b" + text if text.startswith("_") else text  # a legend hides names like _this
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    end = longest // 3
+    return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"
 
 
-def legend(axes: Axes) -> None:
-    """Above the plot, in as many columns as fit."""
-    if names := axes.get_legend_handles_labels()[1]:
-        columns = max(LEGEND_WIDTH // (max(map(len, names)) + 7), 1)
-        axes.figure.legend(
-            loc="outside upper center", ncols=columns, handlelength=1.6, columnspacing=1.2
-        )
+def _wrapped(names: Sequence[str]) -> list[str]:
+    """Categories for the side of a plot, on as many lines as do not run into each other."""
+    lines = min(max(13 // len(names), 1), 3)
+    wrapped = [textwrap.wrap(_label(name, 200), 22) or [""] for name in names]
+    texts = [[*parts[: lines - 1], _label(" ".join(parts[lines - 1 :]), 22)] for parts in wrapped]
+    return ["\n".join(filter(None, parts)) for parts in texts]
 
 
-def tick(value: float, position: object = None) -> str:
-    """Money with separators, and years without."""
-    return span(*[round(value, 12)] * 2)
+def _numbers(series: Series) -> list[Array]:
+    values = (np.array(v, dtype=float) for v in (series.y, series.lower, series.upper))
+    return [np.where(np.isfinite(v), v, np.nan) for v in values]
 
 
-def bias_axis(axis: Axis, scale: Scale, title: str = "bias") -> None:
-    axis.set_major_formatter(lambda value, _: scale.figure(round(value, 12), digits=6))
-    axis.set_label_text(title + f" ({label(scale.bias_unit, 16)})" * (scale.bias_unit != "%"))
+def _colour(series: Series, position: int) -> str:
+    return PALETTE[(position if series.colour is None else series.colour) % len(PALETTE)]
 
 
-def logarithmic(axes: Axes) -> None:
-    axes.set_yscale("log")
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.minorticks_off()
+def _ticked(axis: Axis, logarithmic: bool, percent: bool = False, most: int = 5) -> list[str]:
+    """Give an axis of numbers fixed ticks, and return their texts."""
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    low, high = sorted(axis.get_view_interval())
+    locator: Any = MaxNLocator(most, steps=[1, 2, 2.5, 5, 10])
+    if logarithmic and high > 10 * low:
+        locator = LogLocator(subs=(1,) if high > 100 * low else (1, 3), numticks=most + 2)
+    places = [at for at in locator.tick_values(low, high) if low <= at <= high]
+    rounded = [float(f"{at:.10g}") if logarithmic else round(at, 12) for at in places]
+    texts = [f"{number(100 * at, 6)}%" if percent else span(at, at) for at in rounded]
+    axis.set_ticks(places, texts)
+    axis.set_ticks([], minor=True)
+    return texts
 
 
-def category_axis(axes: Axes, names: list[str]) -> None:
+def _by_category(axes: Axes, chart: Chart, names: list[str]) -> list[str]:
     """Categories down the side, the first at the top."""
-    lines = min(max(14 // len(names), 1), 3)  # more would run into each other
-    wrapped = [textwrap.wrap(label(name, 200), 24) or [""] for name in names]
-    texts = [[*parts[: lines - 1], label(" ".join(parts[lines - 1 :]), 24)] for parts in wrapped]
-    axes.set_yticks(range(len(names)), ["\n".join(filter(None, parts)) for parts in texts])
+    shared = sum(len(one.x) for one in chart.series) > len(names)
+    for at, one in enumerate(chart.series):
+        y, lower, upper = _numbers(one)
+        place = np.array([names.index(str(x)) for x in one.x], dtype=float)
+        place += shared * DODGE * ((at + 0.5) / len(chart.series) - 0.5)
+        if len(lower) and len(upper):
+            axes.hlines(place, lower, np.where(np.isnan(upper), y, upper), color=_colour(one, at))
+        marker = MARKERS[at % len(MARKERS)]
+        axes.plot(y, place, marker, color=_colour(one, at), label=_label(one.name, 30))
+    for guide in chart.guides:
+        axes.axvline(guide, color=PALETTE[INK], linestyle="--", linewidth=0.8)
+    axes.set(xscale="log" if chart.log_y else "linear", xlabel=_label(chart.y_label, 32))
+    _ticked(axes.xaxis, chart.log_y, chart.percent, most=3)
+    axes.set_yticks(range(len(names)), texts := _wrapped(names))
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.locator_params(axis="x", nbins=4)
+    return texts
+
+
+def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
+    (y, lower, upper), x = _numbers(one), np.array(one.x, dtype=float) + shift
+    colour, name = _colour(one, at), _label(one.name, 30)
+    if one.style in ("steps", "filled"):
+        look: Any = {"fill": True, "alpha": 0.3} if one.style == "filled" else {"linewidth": 1.4}
+        axes.stairs(y[:-1], x, color=colour, label=name, linestyle="--" if at % 2 else "-", **look)
+        return
+    if len(lower) and len(upper):
+        if shift or len(np.unique(x)) < len(x) / 3:  # so few places that an area would hide them
+            axes.vlines(x, lower, upper, color=colour, linewidth=1)
+        else:
+            axes.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
+    dotted = one.style == "points" or len(y) <= MOST_DOTS
+    marker = "|" if one.style == "span" else MARKERS[at % len(MARKERS)] * dotted
+    size = 9 if one.style == "span" else 4 if len(y) <= MOST_DOTS else 2
+    axes.plot(x, y, ls=LINES.get(one.style, "-"), marker=marker, ms=size, c=colour, label=name)
+
+
+def _named_places(axes: Axes, names: Sequence[str], first: float = 0) -> None:
+    every = -(-len(names) // MOST_TICKS)
+    texts = [_label(name, 14) for name in names[::every]]
+    slanted = sum(map(len, texts)) > 34
+    places = first + np.arange(len(names))[::every]
+    axes.set_xticks(places, texts, rotation=30 * slanted, ha="right" if slanted else "center")
+    axes.set_xlim(first - 0.5, first + len(names) - 0.5)
+
+
+def _over_numbers(axes: Axes, chart: Chart) -> list[str]:
+    for at, one in enumerate(chart.series):
+        _series(axes, one, at, bool(chart.x_names) * 0.06 * (at - len(chart.series) / 2 + 0.25))
+    for guide in chart.guides:
+        axes.axhline(guide, color=PALETTE[INK], linestyle="--", linewidth=0.8)
+    if chart.log_x or chart.log_y:
+        axes.set(**{f"{n}scale": "log" for n, on in (("x", chart.log_x), ("y", chart.log_y)) if on})
+    axes.set(xlabel=_label(chart.x_label), ylabel=_label(chart.y_label, 28), ylim=chart.y_range)
+    if chart.x_names:
+        _named_places(axes, chart.x_names)
+    else:
+        _ticked(axes.xaxis, chart.log_x, most=5 if max(axes.get_xlim()) < 1e5 else 3)
+    return _ticked(axes.yaxis, chart.log_y, chart.percent)
+
+
+def _heat_map(axes: Axes, chart: Chart) -> list[str]:
+    values, lower, upper = np.array([_numbers(one) for one in chart.series]).swapaxes(0, 1)
+    limit = max(chart.guides, default=0)
+    reach = chart.y_range[1] if chart.y_range else np.nanmax(np.abs(values), initial=limit)
+    axes.pcolormesh(values, cmap="PuOr_r", vmin=-(reach or 1), vmax=reach or 1)
+    for value, colour in ((reach, "#7f3b08"), (-reach, "#2d004b")):
+        amount = number(value * (100 if chart.percent else 1), 2, True) + "%" * chart.percent
+        axes.plot([], [], "s", color=colour, markersize=7, label=amount)
+    for cells, marker, name in (
+        ((lower > limit) | (upper < -limit), "o", "surely beyond"),
+        (np.isnan(values), "x", "unknown"),
+    ):
+        if cells.any():
+            y, x = np.array(np.nonzero(cells)) + 0.5
+            axes.plot(x, y, marker, label=name, color=PALETTE[INK], markersize=6, mfc="white")
+    _named_places(axes, [str(x) for x in chart.series[0].x], 0.5)
+    texts = [_label(one.name, 16) for one in chart.series]
+    axes.set_yticks(np.arange(len(texts)) + 0.5, texts)
+    axes.set(xlabel=_label(chart.x_label, 28), ylabel=_label(chart.y_label, 24))
+    return texts
+
+
+def _framed(axes: Axes, side: list[str]) -> None:
+    """Put the legend above the plot, and leave room for it and for the texts at the `side`."""
+    names, rows = axes.get_legend_handles_labels()[1], 0
+    if names:
+        columns = max(int(WIDTH // (0.9 * CHARACTER * max(map(len, names)) + 30)), 1)
+        columns = (
+            len(names) if sum(0.9 * CHARACTER * len(n) + 30 for n in names) < WIDTH else columns
+        )
+        rows = -(-len(names) // columns)
+        axes.figure.legend(loc="upper center", ncols=columns, handlelength=1.4, columnspacing=1)
+    longest = max((len(line) for text in side for line in text.split("\n")), default=0)
+    left = CHARACTER * longest + PAD + (LINE + 5) * bool(axes.get_ylabel())
+    below = axes.get_xticklabels()
+    slant = max((len(t.get_text()) for t in below if t.get_rotation()), default=0) * CHARACTER
+    last = len(below[-1].get_text()) * CHARACTER / 2 if below and not slant else 0
+    left, bottom = max(left, 0.85 * slant), LINE * (1 + bool(axes.get_xlabel())) + PAD + slant / 2
+    width, height = WIDTH - left - max(PAD, last), HEIGHT - bottom - PAD - (LINE + 1.5) * rows
+    axes.set_position((left / WIDTH, bottom / HEIGHT, width / WIDTH, height / HEIGHT))
 
 
 @contextmanager
@@ -101,31 +201,30 @@ def _styled() -> Iterator[None]:
     import matplotlib
 
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # the reader's own fonts draw the text
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text
         yield
 
 
-def drawn(figure: Figure) -> matplotlib.figure.Figure:
-    import matplotlib.figure
+def drawn(chart: Chart) -> Figure:
+    from matplotlib.figure import Figure
 
     with _styled():
-        canvas = matplotlib.figure.Figure(figsize=(5, 3.4), layout="constrained")
-        axes = canvas.add_subplot()
-        axes.locator_params(nbins=5)
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(tick)
-        figure.draw(axes)
-    return canvas
+        axes = Figure(figsize=(WIDTH / 72, HEIGHT / 72)).add_subplot()
+        names = [x for one in chart.series for x in one.x if isinstance(x, str)]
+        if chart.heat_map:
+            _framed(axes, _heat_map(axes, chart))
+        elif names:
+            _framed(axes, _by_category(axes, chart, list(dict.fromkeys(names))))
+        else:
+            _framed(axes, _over_numbers(axes, chart))
+    assert isinstance(axes.figure, Figure)
+    return axes.figure
 
 
-def svg(figure: Figure) -> str:
-    text = io.StringIO()
+def svg(chart: Chart) -> str:
+    text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
     with _styled():
-        drawn(figure).savefig(
-            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
+        drawn(chart).savefig(text, format="svg", metadata=nothing)
     drawing = text.getvalue()
     return re.sub(r"\s*\n\s*", " ", drawing[drawing.index("<svg") :])
 

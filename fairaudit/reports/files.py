@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from fairaudit.contract.blocks import Report
 from fairaudit.reports.html import drawings_of, html_page
-from fairaudit.reports.model import Exercise, Report
+from fairaudit.reports.notebook import Exercise, notebook
 from fairaudit.results.manifest import NOTEBOOK
 
 PAGE = "report.html"
@@ -13,7 +14,6 @@ PAGE = "report.html"
 def report_files(
     report: Report, loading: str, templates: Path | None, exercises: Sequence[Exercise] = ()
 ) -> dict[str, bytes]:
-    from fairaudit.reports.notebook import notebook  # nbformat is slow to import
 
     drawings = drawings_of(report)
     return {

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import jinja2
 
+from fairaudit.contract.blocks import Chart, Report
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.settings import VERDICTS
 from fairaudit.reports.drawing import data_uri, svg
-from fairaudit.reports.model import Link, Report, figures_in
 
 LONG_WORD = 11  # characters, beyond which a table's cell may break it
 PARTS = ("letterhead.html", "sections.html", "footer.html", "custom.css", "style.css", "page.html")
@@ -26,7 +26,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.tests["link"] = lambda cell: isinstance(cell, Link)
+    environment.filters["paths"] = lambda links: {link.text: link.path for link in links}
     environment.tests["long"] = lambda cell: any(len(w) > LONG_WORD for w in str(cell).split())
     environment.tests["verdict"] = VERDICTS.__contains__
     return environment
@@ -60,12 +60,12 @@ def check_templates(templates: Path | None) -> None:
 
 def first_screen(report: Report) -> str:
     """The first section alone, as a piece of another page."""
-    images = {f.name: data_uri(svg(f)) for f in figures_in(report.sections[:1])}
+    images = {b.name: data_uri(svg(b)) for b in report.sections[0].blocks if isinstance(b, Chart)}
     return _environment(None).get_template("screen.html").render(report=report, images=images)
 
 
 def drawings_of(report: Report) -> dict[str, str]:
-    return {figure.name: svg(figure) for figure in report.figures()}
+    return {chart.name: svg(chart) for chart in report.charts()}
 
 
 def html_page(

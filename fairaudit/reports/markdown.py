@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from fairaudit.reports.model import Block, Bullets, Facts, Findings, Heading, Signature, Table, Text
+from fairaudit.contract import Table, Text
 
 # Character references are inert in every Markdown dialect, and to the formula typesetter too.
 SPECIAL = re.compile(
@@ -21,21 +21,13 @@ def _row(cells: Iterable[object]) -> str:
     return "| " + " | ".join(map(escaped, cells)) + " |"
 
 
-def markdown(block: Block) -> str:
-    match block:
-        case Text(text, lead):
-            return f"**{escaped(lead)}** {escaped(text)}" if lead else escaped(text)
-        case Heading(text):
-            return f"### {escaped(text)}"
-        case Bullets(items):
-            return "\n".join(f"- {escaped(item)}" for item in items)
-        case Facts(pairs):
-            return "\n".join(f"- **{escaped(name)}:** {escaped(value)}" for name, value in pairs)
-        case Findings(findings):
-            return markdown(Facts([(f"{f.code} ({f.severity})", f.message) for f in findings]))
-        case Signature(lines):
-            return "\n\n".join(f"{line}: {'…' * 20}" for line in lines)
-        case Table(columns, rows, caption):
-            lines = [_row(columns), "|" + "---|" * len(columns), *map(_row, rows)]
-            return "\n".join([f"*{escaped(caption)}*\n", *lines] if caption else lines)
-    raise TypeError(f"{block.kind} has no Markdown form")
+def markdown(block: Text | Table) -> str:
+    if isinstance(block, Text):
+        lead = f"**{escaped(block.lead)}** " * bool(block.lead)
+        before = {"heading": "### ", "bullet": "- ", "note": "- ", "warning": "- "}
+        after = f": {'…' * 20}" * (block.style == "signature")
+        return before.get(block.style, "") + lead + escaped(block.text) + after
+    if not block.columns:
+        return "\n".join(f"- **{escaped(name)}:** {escaped(value)}" for name, value in block.rows)
+    lines = [_row(block.columns), "|" + "---|" * len(block.columns), *map(_row, block.rows)]
+    return "\n".join([f"*{escaped(block.caption)}*\n", *lines] if block.caption else lines)

@@ -1,15 +1,13 @@
 """The report as a notebook: outputs filled in, and cells that reload the result and redraw."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-import nbformat
-from nbformat import NotebookNode
-
+from fairaudit.contract.blocks import Chart, Report
 from fairaudit.reports.drawing import data_uri
 from fairaudit.reports.markdown import escaped, markdown
-from fairaudit.reports.model import Exercise, Figure, Gallery, Report
 
 NEEDS = (
     "You can read this notebook as it is. To run it, you need fairaudit installed, and the whole "
@@ -17,6 +15,14 @@ NEEDS = (
     "change cells, work on a copy, since the folder's manifest covers this file."
 )
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """A notebook's cell to run and change, and what it is for."""
+
+    text: str
+    source: str
 
 
 def _text(source: str) -> dict[str, Any]:
@@ -27,18 +33,18 @@ def _code(source: str, outputs: list[dict[str, Any]]) -> dict[str, Any]:
     return {"cell_type": "code", "source": source, "outputs": outputs, "execution_count": None}
 
 
-def _figure_cells(figure: Figure, drawing: str) -> Iterator[dict[str, Any]]:
+def _figure_cells(figure: Chart, drawing: str) -> Iterator[dict[str, Any]]:
     # Jupyter hides an untrusted notebook's SVG outputs, but shows an image inside HTML.
     shown = {
         "image/svg+xml": drawing,
-        "text/html": f'<img alt="{escape(figure.description)}" src="{data_uri(drawing)}">',
-        "text/plain": figure.description,
+        "text/html": f'<img alt="{escape(figure.caption)}" src="{data_uri(drawing)}">',
+        "text/plain": figure.caption,
     }
     yield _text(f"*{escaped(figure.caption)}*")
     output = {"output_type": "display_data", "data": shown, "metadata": {}}
     yield _code(f"result.figure({figure.name!r})", [output])
     yield _text(
-        f"<details><summary>Its numbers</summary>\n\n{markdown(figure.table)}\n\n</details>"
+        f"<details><summary>Its numbers</summary>\n\n{markdown(figure.numbers)}\n\n</details>"
     )
 
 
@@ -46,11 +52,12 @@ def notebook(
     report: Report, loading: str, drawings: Mapping[str, str], exercises: Sequence[Exercise]
 ) -> str:
     """`loading` is the Python expression that opens the result."""
+    import nbformat  # which is slow to import
+
     opening = [f"# {escaped(report.title)}", escaped(report.subtitle)]
-    if report.verdict:
+    if report.status:
         opening.append(
-            f"**{escaped(report.judged or 'Verdict')}: {report.verdict}.** "
-            f"{escaped(report.headline)}"
+            f"**{escaped(report.judged or 'Status')}: {report.status}.** {escaped(report.headline)}"
         )
     cells = [
         _text("\n\n".join([*opening, NEEDS])),
@@ -59,8 +66,8 @@ def notebook(
     for section in report.sections:
         cells.append(_text(f"## {escaped(section.title)}"))
         for block in section.blocks:
-            if isinstance(block, Gallery):
-                cells += [c for f in block.figures for c in _figure_cells(f, drawings[f.name])]
+            if isinstance(block, Chart):
+                cells += _figure_cells(block, drawings[block.name])
             elif cells[-1]["cell_type"] == "markdown":
                 cells[-1]["source"] += "\n\n" + markdown(block)
             else:
@@ -76,5 +83,4 @@ def notebook(
         "metadata": {"kernelspec": KERNEL},
         "cells": numbered,
     }
-    node: NotebookNode = nbformat.from_dict(content)
-    return str(nbformat.v4.writes(node)) + "\n"
+    return str(nbformat.v4.writes(nbformat.from_dict(content))) + "\n"

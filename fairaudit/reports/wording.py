@@ -40,3 +40,8 @@ def digits_apart(first: float | None, second: float | None) -> int:
 
 def options_text(options: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in options.items()) or ABSENT
+
+
+def bias_label(scale: Scale, title: str = "bias") -> str:
+    """For a chart's axis. A percentage shows in its ticks."""
+    return title if scale.relative else f"{title} ({scale.bias_unit})"

@@ -2,39 +2,31 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import numpy as np
-
-from fairaudit.contract.wording import ABSENT, count, counted, span
-from fairaudit.evidence.summary import Interval
-from fairaudit.reports.audit.sentences import scale_of
-from fairaudit.reports.drawing import COLOURS, GREY, INK, MARKERS, bias_axis, label, legend
-from fairaudit.reports.markdown import escaped, markdown
-from fairaudit.reports.model import (
+from fairaudit.contract.blocks import (
     Block,
-    Bullets,
-    Figure,
-    Gallery,
+    Chart,
     Link,
     Report,
     Section,
+    Series,
     Table,
     Text,
+    bullets,
+    filled,
 )
-from fairaudit.reports.wording import with_band
+from fairaudit.contract.wording import ABSENT, count, counted, span
+from fairaudit.evidence.summary import Interval
+from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.reports.markdown import escaped, markdown
+from fairaudit.reports.wording import bias_label, with_band
 from fairaudit.reviews import sentences
 from fairaudit.reviews.calendar import in_order
 from fairaudit.reviews.history import RECORDS
 from fairaudit.reviews.timeline import Recorded, Timeline
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 PLOTTED_PERIODS = 24
-LONGEST_TICK = 18  # characters
 QUARTERS = ("lowest quarter", "second quarter", "third quarter", "highest quarter")
 METHOD = (
     "Each period is compared with the one before and with the first. Scores and bias are compared "
@@ -63,63 +55,45 @@ def _track(now: Recorded, column: str) -> Track:
     }
 
 
-def _ticks(names: list[str]) -> list[str]:
-    """Long names lose their middle, since they mostly differ at an end."""
-    half = LONGEST_TICK // 2
-    return [
-        label(n if len(n) <= LONGEST_TICK else f"{n[: half - 2]}…{n[-half - 1 :]}") for n in names
-    ]
-
-
-def _draw(axes: Axes, periods: list[Recorded], column: str) -> None:
-    tracks, at = [_track(one, column) for one in periods], np.arange(len(periods))
-    names = sorted(tracks[-1], key=lambda n: QUARTERS.index(n) if n in QUARTERS else 0)
-    for number, name in enumerate(names):
-        own = [
-            list(dict(track[name][1]).values()) if name in track else [None] * 3 for track in tracks
-        ]
-        bias, lower, upper = np.nan_to_num(np.array(own, dtype=float), nan=np.nan).T
-        x = at + 0.06 * (number - len(names) / 2)
-        axes.vlines(x, lower, upper, color=COLOURS[number], linewidth=1)
-        axes.plot(x, bias, marker=MARKERS[number], color=COLOURS[number], label=label(name, 24))
-    axes.axhline(0, color=GREY, linewidth=0.6)
-    tolerances = np.array([one.summary.tolerance.value for one in periods])
-    for sign in (1, -1):
-        axes.hlines(sign * tolerances, at - 0.5, at + 0.5, color=INK, linestyle="--", linewidth=0.8)
-    every = -(-len(periods) // 8)
-    ticks = _ticks([one.period for one in periods[::every]])
-    slanted = sum(map(len, ticks)) > 36
-    axes.set_xticks(at[::every], ticks, rotation=30 * slanted, ha="right" if slanted else "center")
-    axes.set(xlim=(-0.5, len(periods) - 0.5))
-    bias_axis(axes.yaxis, scale_of(periods[-1].summary))
-    legend(axes)
-
-
-def _over_time(name: str, periods: list[Recorded], column: str) -> Figure:
+def _over_time(name: str, periods: list[Recorded], column: str) -> Chart:
     rows = [
         [one.period, place, with_band(scale_of(one.summary), bias)]
         for one in periods
         for place, bias in _track(one, column).values()
     ]
+    shown, latest = periods[-PLOTTED_PERIODS:], periods[-1].summary
+    tracks, series = [_track(one, column) for one in shown], []
+    for who in tracks[-1]:
+        own = [dict(track[who][1]).values() if who in track else [None] * 3 for track in tracks]
+        series.append(Series(who, range(len(shown)), *zip(*own, strict=True)))
+    scale, tolerance = scale_of(latest), latest.tolerance.value
     caption = f"Bias along {column} over time, with each period's band. Dashes mark the tolerance."
-    draw = partial(_draw, periods=periods[-PLOTTED_PERIODS:], column=column)
-    return Figure(name, caption, caption, Table(["Period", column, "Bias (band)"], rows), draw)
+    return Chart(
+        *(name, caption, "", bias_label(scale), series, [-tolerance, tolerance]),
+        table=Table(["Period", column, "Bias (band)"], rows),
+        x_names=[one.period for one in shown],
+        percent=scale.relative,
+    )
 
 
 def _periods_table(timeline: Timeline) -> Table:
-    rows: list[list[str | Link]] = []
+    rows, links = [], []
     for at, one in enumerate(timeline.periods):
         in_use = one.standing.correction_in_use
+        links.append(
+            Link(one.period, quote(f"{timeline.model}/{RECORDS}/{one.record}/report.html"))
+        )
         rows.append(
             [
-                Link(one.period, quote(f"{timeline.model}/{RECORDS}/{one.record}/report.html")),
+                one.period,
                 sentences.outcome(one),
                 count(one.summary.rows["labelled"]),
                 " ".join(sentences.what_changed(timeline, at)) or "The first period.",
                 sentences.status_of(in_use) if in_use else ABSENT,
             ]
         )
-    return Table(["Period", "Verdict", "Labels", "What changed", "Earlier correction"], rows[::-1])
+    columns = ["Period", "Verdict", "Labels", "What changed", "Earlier correction"]
+    return Table(columns, rows[::-1], links=links)
 
 
 def _model_blocks(at: int, timeline: Timeline) -> list[Block]:
@@ -131,8 +105,8 @@ def _model_blocks(at: int, timeline: Timeline) -> list[Block]:
     columns = enumerate([*latest.review.quarters, *latest.review.categories])
     return [
         Text("", f"Latest period: {latest.period}, {sentences.outcome(latest)}."),
-        Bullets(sentences.period_sentences(timeline, len(periods) - 1)),
-        Gallery([_over_time(f"model-{at}-bias-{n}", periods, column) for n, column in columns]),
+        *bullets(sentences.period_sentences(timeline, len(periods) - 1)),
+        *(_over_time(f"model-{at}-bias-{n}", periods, column) for n, column in columns),
         _periods_table(timeline),
     ]
 
@@ -140,12 +114,11 @@ def _model_blocks(at: int, timeline: Timeline) -> list[Block]:
 def history_report(timelines: list[Timeline]) -> Report:
     failed = [f"{t.model}, {period}: {why}" for t in timelines for period, why in t.notices.items()]
     sections = [
-        Section("errors", "Not reviewed", [Bullets(failed)] if failed else []),
+        Section("errors", "Not reviewed", bullets(failed)),
         *(Section(f"model-{at}", t.model, _model_blocks(at, t)) for at, t in enumerate(timelines)),
         Section("method", "How changes are tested", [Text(METHOD)]),
     ]
-    shown = [kept for one in sections if (kept := one.without_gaps())]
-    return Report("Review history", counted(len(timelines), "model"), shown)
+    return Report("Review history", counted(len(timelines), "model"), filled(sections))
 
 
 def markdown_summary(timelines: list[Timeline]) -> str:
@@ -167,5 +140,8 @@ def markdown_summary(timelines: list[Timeline]) -> str:
                     f"Its latest record is of {latest.period}: {sentences.outcome(latest)}."
                 )
             lines += sentences.period_sentences(timeline, len(timeline.periods) - 1)
-        parts += [f"## {escaped(timeline.model)}: {outcome}", markdown(Bullets(lines))]
+        parts += [
+            f"## {escaped(timeline.model)}: {outcome}",
+            "\n".join(map(markdown, bullets(lines))),
+        ]
     return "\n\n".join(parts) + "\n"

@@ -2,45 +2,33 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fairaudit.contract.blocks import (
+    Block,
+    Chart,
+    Report,
+    Section,
+    Series,
+    Table,
+    Text,
+    bullets,
+    facts,
+    filled,
+)
 from fairaudit.contract.wording import count, counted, number
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.reports.audit.filing import components_table
-from fairaudit.reports.drawing import (
-    BLUE,
-    COLOURS,
-    GREY,
-    INK,
-    MARKERS,
-    category_axis,
-    label,
-    legend,
-    logarithmic,
-)
-from fairaudit.reports.model import (
-    Block,
-    Bullets,
-    Facts,
-    Figure,
-    Gallery,
-    Report,
-    Section,
-    Table,
-    Text,
-)
+from fairaudit.reports.drawing import BLUE, INK
 from fairaudit.reports.wording import options_text
 from fairaudit.studies.cube import Published, StudyDescription
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 MOST_SCATTERS = 12
+SMALLEST = 1e-12  # stands for zero on a logarithmic axis
 QUICK = "This is the quick size. It shows that the study runs, but its numbers mean little."
 PAPER = "printed in the paper"
 METHOD = (
@@ -91,48 +79,33 @@ def errors_table(rows: pd.DataFrame, published: list[Published]) -> Table:
     return Table(columns + (["Paper, train", "Paper, test"] if printed else []), cells)
 
 
-def _logarithmic(axes: Axes, title: str) -> None:
-    logarithmic(axes)
-    low, high = axes.get_ylim()
-    axes.set(ylim=(10 ** np.floor(np.log10(low)), 10 ** np.ceil(np.log10(high))), ylabel=title)
+def _errors(rows: pd.DataFrame, published: list[Published], split: str) -> list[Series]:
+    """Over the periods if there are several, and else over the percentage of labelled rows."""
+    along = rows["period"] if rows["period"].max() > 1 else 100 * rows["label_share"]
+    series = []
+    for method, own in rows.groupby("method", sort=False):
+        errors = own.groupby(along)[f"{split}_mse"].mean().clip(lower=SMALLEST)
+        series.append(Series(method, list(errors.index), list(errors)))
+    if points := {100 * e.label_share: dict(e)[split] for e in published if dict(e)[split]}:
+        series.append(
+            Series(PAPER, list(points), list(points.values()), style="dashed", colour=INK)
+        )
+    return series
 
 
-def _draw_errors(axes: Axes, rows: pd.DataFrame, published: list[Published], split: str) -> None:
-    along = "period" if rows["period"].max() > 1 else "label_share"
-    scale = 1 if along == "period" else 100
-    for at, (method, own) in enumerate(rows.groupby("method", sort=False)):
-        errors = own.groupby(along)[f"{split}_mse"].mean().clip(lower=1e-12)
-        marker, colour = MARKERS[at % len(MARKERS)], COLOURS[at % len(COLOURS)]
-        axes.plot(scale * errors.index, errors, label=label(method, 20), marker=marker, c=colour)
-    if points := [(100 * e.label_share, dict(e)[split]) for e in published if dict(e)[split]]:
-        axes.plot(*zip(*points, strict=True), "x--", color=INK, label=PAPER, markersize=7)
-    axes.set(xlabel="period" if along == "period" else "labelled rows, %")
-    if along == "period":
-        axes.set_xticks(rows["period"].unique())
-    _logarithmic(axes, f"{split} MSE")
-    legend(axes)
-
-
-def _draw_loss(axes: Axes, run: xr.Dataset) -> None:
-    start = 0.0
+def _losses(run: xr.Dataset) -> list[Series]:
+    """Each period's training goes on where the one before stopped."""
+    start, series = 0.0, []
     for step, loss in zip(run["step"].values, run["loss"].values, strict=True):
         if np.isfinite(step).all():
-            axes.axvline(start, color=GREY, linewidth=0.6, linestyle=":")
-            axes.plot(start + step, np.maximum(loss, 1e-12), color=BLUE, marker="o", markevery=[-1])
+            series.append(Series("", list(start + step), list(np.maximum(loss, SMALLEST))))
             start += max(step[-1], 1)
-    axes.set(xlabel="step")
-    _logarithmic(axes, "loss J")
-
-
-def _draw_scatter(axes: Axes, truth: Any, estimate: Any) -> None:
-    axes.plot(truth, estimate, ".", color=BLUE, alpha=0.6)
-    axes.axline((truth[0], truth[0]), slope=1, color=INK, linestyle="--", linewidth=0.8)
-    axes.set(xlabel="true fair score", ylabel="estimate")
+    return series
 
 
 def _run_figures(
     name: str, scenario: xr.Dataset, rows: pd.DataFrame
-) -> tuple[list[Figure], list[Figure]]:
+) -> tuple[list[Chart], list[Chart]]:
     """Loss curves and scatters of the first seed, at each method's fewest and most labels."""
     losses, scatters = [], []
     for at, (method, own) in enumerate(rows.groupby("method", sort=False)):
@@ -146,21 +119,18 @@ def _run_figures(
                 ", trained on through every period." if len(ours) > 1 else "."
             )
             if len(ours) > 1 or np.nanmax(run["step"]) > 0:
-                losses.append(
-                    Figure(
-                        f"{name}-loss-{at}-{end}",
-                        caption,
-                        caption,
-                        table,
-                        partial(_draw_loss, run=run),
-                    )
-                )
+                chart = Chart(f"{name}-loss-{at}-{end}", caption, "step", "loss J", _losses(run))
+                losses.append(replace(chart, table=table, log_y=True))
             last = run.sel(period=ours["period"].max())
-            draw = partial(
-                _draw_scatter, truth=last["truth"].values, estimate=last["estimate"].values
-            )
+            truth, estimate = last["truth"].values.tolist(), last["estimate"].values.tolist()
+            ends = [min(truth), max(truth)]
+            series = [
+                Series("", truth, estimate, style="points", colour=BLUE),
+                Series("", ends, ends, style="dashed", colour=INK),
+            ]
             caption = f"{title}: estimate against truth, for some rows of the first seed."
-            scatters.append(Figure(f"{name}-rows-{at}-{end}", caption, caption, table, draw))
+            labels = ("true fair score", "estimate")
+            scatters.append(Chart(f"{name}-rows-{at}-{end}", caption, *labels, series, table=table))
     return losses, scatters
 
 
@@ -173,43 +143,28 @@ def _scenario(at: int, cube: xr.Dataset, study: StudyDescription, every: pd.Data
         table, figures = errors_table(rows, published), []
         for split in ("train", "test") if len(rows) > rows["method"].nunique() else ():
             caption = f"{split.capitalize()} error of each method on {scenario}."
-            draw = partial(_draw_errors, rows=rows, published=published, split=split)
-            figures.append(Figure(f"{name}-{split}", caption, caption, table, draw))
+            along = "period" if rows["period"].max() > 1 else "labelled rows, %"
+            series = _errors(rows, published, split)
+            chart = Chart(f"{name}-{split}", caption, along, f"{split} MSE", series, log_y=True)
+            figures.append(replace(chart, table=table))
         losses, scatters = _run_figures(name, cube.isel(scenario=at), rows)
         blocks += [
             table,
-            Gallery(figures + losses + scatters[: MOST_SCATTERS // min(cube.sizes["scenario"], 3)]),
+            *(figures + losses + scatters[: MOST_SCATTERS // min(cube.sizes["scenario"], 3)]),
         ]
     if remarks := [
         f"{m} at {_share(share)} labels: {text}"
         for s, m, share, text in study.remarks
         if s == scenario
     ]:
-        blocks += [Text("Remarks on single runs:"), Bullets(remarks)]
+        blocks += [Text("Remarks on single runs:"), *bullets(remarks)]
     return Section(name, scenario, blocks)
 
 
-def _draw_overview(axes: Axes, errors: pd.DataFrame) -> None:
-    for at, (method, own) in enumerate(errors.items()):
-        axes.plot(
-            own.clip(lower=1e-12).to_numpy(),
-            range(len(own)),
-            linestyle="",
-            label=label(str(method), 20),
-            marker=MARKERS[at % len(MARKERS)],
-            color=COLOURS[at % len(COLOURS)],
-        )
-    category_axis(axes, list(errors.index))
-    axes.set(xscale="log", xlabel="test MSE")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    legend(axes)
-
-
-def _overview(rows: pd.DataFrame) -> Gallery:
+def _overview(rows: pd.DataFrame) -> list[Chart]:
     """The only plot of a scenario that is run at one share of labels."""
     if rows["scenario"].nunique() < 2:
-        return Gallery([])
+        return []
     last = (
         rows.sort_values(["label_share", "period"])
         .groupby(["scenario", "method"])["test_mse"]
@@ -219,9 +174,11 @@ def _overview(rows: pd.DataFrame) -> Gallery:
     cells = [[name, *map(number, values)] for name, *values in errors.itertuples()]
     caption = "Each method's test error in each scenario, at its most labels."
     table = Table(["Scenario", *errors.columns], cells)
-    return Gallery(
-        [Figure("overview", caption, caption, table, partial(_draw_overview, errors=errors))]
-    )
+    series = [
+        Series(str(method), list(errors.index), list(own.clip(lower=SMALLEST)))
+        for method, own in errors.items()
+    ]
+    return [Chart("overview", caption, "Scenario", "test MSE", series, table=table, log_y=True)]
 
 
 def _steps_run(cube: xr.Dataset) -> Table:
@@ -239,10 +196,10 @@ def study_report(cube: xr.Dataset) -> Report:
     ]
     sections = [
         Section(
-            "method", "What was measured", [*map(Text, notes), _steps_run(cube), _overview(rows)]
+            "method", "What was measured", [*map(Text, notes), _steps_run(cube), *_overview(rows)]
         ),
         *(_scenario(at, cube, study, rows) for at in range(cube.sizes["scenario"])),
-        Section("provenance", "Provenance", [Facts(training), components_table(study.components)]),
+        Section("provenance", "Provenance", [facts(training), components_table(study.components)]),
     ]
     subtitle = f"fairaudit {study.version} · up to {counted(cube.sizes['seed'], 'seed')}"
-    return Report(study.title, subtitle, [kept for s in sections if (kept := s.without_gaps())])
+    return Report(study.title, subtitle, filled(sections))

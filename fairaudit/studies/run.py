@@ -40,7 +40,7 @@ class Study:
 
     def figure(self, name: str) -> Figure:
         """Draw one of the report's figures. Its name is its id in the report."""
-        return drawn(study_report(self.cube).figure(name))
+        return drawn(study_report(self.cube).chart(name))
 
 
 def load_study(folder: str | os.PathLike[str]) -> Study:

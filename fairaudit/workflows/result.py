@@ -15,6 +15,7 @@ import xarray as xr
 
 from fairaudit import atomic
 from fairaudit.contract import Scale
+from fairaudit.contract.blocks import Report
 from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import Piece, pieces_of
@@ -64,7 +65,7 @@ class Result:
         )
 
     def _repr_html_(self) -> str:
-        return first_screen(audit_report(self._record))
+        return first_screen(self.report)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -84,6 +85,11 @@ class Result:
     def windows(self) -> pd.DataFrame:
         """A row per window and stage: its extent, rows, labels, bias, band and verdict."""
         return windows_frame(self._record)
+
+    @property
+    def report(self) -> Report:
+        """The report as the contract's blocks, from which any other format can be rendered."""
+        return audit_report(self._record)
 
     @property
     def tree(self) -> xr.DataTree:
@@ -111,7 +117,7 @@ class Result:
 
     def figure(self, name: str) -> Figure:
         """Draw one of the report's figures, by a column's name or by its id, such as "bias-0"."""
-        return drawn(audit_report(self._record).figure(name))
+        return drawn(self.report.chart(name))
 
     def save(
         self, folder: StrPath, *, force: bool = False, templates: StrPath | None = None

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
+from fairaudit.contract.blocks import Block, Link, Report, Section, Text, filled
 from fairaudit.contract.wording import count
 from fairaudit.reports.audit import bias, correction, filing, first_screen, format_1, training
 from fairaudit.reports.audit.sentences import headline, leading
-from fairaudit.reports.charts import report_blocks
-from fairaudit.reports.model import Gallery, Link, Report, Section, Text, figures_in
 from fairaudit.results.record import Record
 
 HISTORY = Link("All periods", "../../../index.html")  # seen from a record's folder
@@ -22,7 +21,7 @@ def _analyses(record: Record) -> list[Section]:
     for name in sorted(analyses, key=lambda n: (not analyses[n].named, not analyses[n].status)):
         one, stored = analyses[name], record.context.sections[name]
         lead = f"{one.status.capitalize()}." if one.status else ""
-        blocks = [Text(one.headline, lead), *report_blocks(stored.blocks)]
+        blocks: list[Block] = [Text(one.headline, lead), *stored.blocks]
         if stored.page:
             blocks.append(Text(f"A summary to publish is in the audit folder: {page_name(name)}."))
         sections.append(Section(name, one.title, blocks))
@@ -37,10 +36,10 @@ def audit_report(record: Record) -> Report:
     summary, rows = record.summary, record.summary.rows
     evidence = [*filter(None, [bias.section(record)]), *_analyses(record)]
     evidence += format_1.sections(record) if summary.format_version == 1 else []
-    scores = Section("scores", "The scores", [Gallery(correction.distribution_figures(record))])
-    body = [*evidence, *filter(None, [correction.section(record) or scores.without_gaps()])]
+    scores = Section("scores", "The scores", correction.distribution_figures(record))
+    body = filled([*evidence, correction.section(record) or scores])
     body = [
-        first_screen.section(summary, figures_in(body)),
+        first_screen.section(summary, Report("", "", body).charts()),
         first_screen.findings_section(summary),
         *body,
     ]
@@ -52,13 +51,13 @@ def audit_report(record: Record) -> Report:
             f"{count(rows['used'])} of {count(rows['read'])} rows used · "
             f"{count(rows['labelled'])} labelled · {record.provenance.created[:10]}"
         ),
-        verdict=summary.verdict,
+        status=summary.verdict,
         headline=headline(summary),
-        sections=[kept for one in sections if one and (kept := one.without_gaps())],
+        sections=filled(sections),
         summary=record.stored_summary,
     )
     if first := leading(summary):
-        report = replace(report, verdict=first.status, headline=first.headline, judged=first.title)
+        report = replace(report, status=first.status, headline=first.headline, judged=first.title)
     if review := record.context.review:
         return replace(report, title=f"Bias audit: {review.model}, {review.period}", back=HISTORY)
     return report
@@ -72,7 +71,7 @@ def published_pages(record: Record) -> dict[str, Report]:
             title = record.summary.analyses[name].title
             sections = [
                 Section("about", "About this audit", [filing.published_facts(record)]),
-                Section(name, title, report_blocks(stored.page)),
+                Section(name, title, stored.page),
             ]
             pages[page_name(name)] = Report(f"Bias audit: {_title(record)}", title, sections)
     return pages

@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit import contract
-from fairaudit.contract import Chart, Series
+from fairaudit.contract.blocks import (
+    Block,
+    Chart,
+    Section,
+    Series,
+    SeriesStyle,
+    Table,
+    Text,
+    heading,
+)
 from fairaudit.contract.wording import FEWEST_SHOWN, count, number, percent, span
 from fairaudit.evidence.estimates import FEWEST_LABELS
 from fairaudit.evidence.summary import Judged, Summary, in_words
-from fairaudit.reports import drawing
 from fairaudit.reports.audit.first_screen import can_be_shown
 from fairaudit.reports.audit.sentences import scale_of
-from fairaudit.reports.charts import figure_of
-from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
-from fairaudit.reports.model import Block, Figure, Gallery, Heading, Section, Table, Text
-from fairaudit.reports.wording import band, beside_band, with_band
+from fairaudit.reports.drawing import BLUE, INK, ORANGE
+from fairaudit.reports.wording import band, beside_band, bias_label, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 CAPTIONS = {"before": "The score as it is", "after": "After correction, on held-out labels"}
 COLOURS = {"before": ORANGE, "after": BLUE}
+BAND = ("bias", "lower", "upper")
 MOST_DRAWN, MOST_LISTED = 16, 200  # categories
 MOST_PRINTED = 20  # rows; of a longer table, style.css prints only the marked ones
 METHOD = (
@@ -77,77 +79,57 @@ class Panel:
         ranked = self.windows.assign(fine=self.windows["verdict"] != "fail")
         return ranked.sort_values(["fine", "rows"], ascending=[True, False])[:most].sort_index()
 
-    def tolerance_lines(self, line: Any) -> None:
-        line(0, color=GREY, linewidth=0.6)
-        for sign, name in ((1, "tolerance"), (-1, None)):
-            limit = sign * self.summary.tolerance.value
-            line(limit, color=INK, linestyle="--", linewidth=0.8, label=name)
+    @property
+    def guides(self) -> list[float]:
+        return [-self.summary.tolerance.value, self.summary.tolerance.value]
 
-    def draw_curve(self, axes: Axes) -> None:
-        colour, x, name = COLOURS[self.stage], self.family["x"].values, self.family["column"].item()
-        # Both stages share a scale, which one thinly labelled window may not stretch.
+    def _reach(self, bands: bool) -> float:
+        """Both stages share a scale, which one thinly labelled window may not stretch."""
         limits = np.abs([self.grids["lower"].values, self.grids["upper"].values])
-        limits = np.append(limits[np.isfinite(limits)], 0)
-        reach = min(limits.max(), 1.5 * np.quantile(limits, 0.9))
-        biases = np.abs(self.grids["bias"].values)
-        reach = 1.1 * biases[np.isfinite(biases)].max(
-            initial=max(reach, self.summary.tolerance.value)
-        )
-        for width, style in (("tenth", ":"), ("quarter", "-")):
+        limits = np.append(limits[np.isfinite(limits) & bands], 0)
+        least = max(min(limits.max(), 1.5 * np.quantile(limits, 0.9)), self.guides[1])
+        return float(1.1 * np.nanmax(np.abs(self.grids["bias"].values), initial=least)) or 1
+
+    def curve(self, chart: Chart) -> Chart:
+        x, reach, series = self.family["x"].values.tolist(), self._reach(bands=True), []
+        styles: dict[str, SeriesStyle] = {"tenth": "dotted", "quarter": "line"}
+        for width, style in styles.items():
             part = self.grids.sel(stage=self.stage, width=width).clip(-9 * reach, 9 * reach)
-            axes.fill_between(x, part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
-            axes.plot(x, part["bias"], style, color=colour, label=f"{width}s, with band")
-            if len(np.unique(x)) < len(x) / 3:  # so few distinct values that a line would hide them
-                axes.vlines(x, part["lower"], part["upper"], color=colour, alpha=0.3)
-        self.tolerance_lines(axes.axhline)
+            y, lower, upper = (part[key].values.tolist() for key in BAND)
+            name = f"{width}s, with band"
+            series.append(Series(name, x, y, lower, upper, style=style, colour=COLOURS[self.stage]))
         own = [one.clearest for one in self.summary.affected if self.stage == "before"]
-        own = [w for w in own if list(w.where) == [name]] or list(
-            filter(None, [self.judged.deciding])
-        )
-        for at, window in enumerate(own):
-            if isinstance(ends := window.where[name], tuple) and can_be_shown(self.summary, window):
-                title = None if at else "reported window"
-                axes.plot(
-                    ends, np.full(2, window.bias, float), "|-", color=INK, markersize=9, label=title
+        own = [w for w in own if list(w.where) == [chart.x_label]]
+        for at, window in enumerate(own or filter(None, [self.judged.deciding])):
+            ends = window.where.get(chart.x_label)
+            if isinstance(ends, tuple) and can_be_shown(self.summary, window):
+                drawn = np.clip(np.nan_to_num(np.array(ends, float), nan=x[-1]), x[0], x[-1])
+                drawn[0] = x[0] if ends[0] is None else drawn[0]
+                title = "" if at else "reported window"
+                series.append(
+                    Series(title, list(drawn), [window.bias] * 2, style="span", colour=INK)
                 )
-        axes.set(xlabel=label(name), ylim=(-reach, reach) if reach else None)
-        bias_axis(axes.yaxis, scale_of(self.summary))
-        legend(axes)
+        return replace(chart, series=series, y_range=(-reach, reach))
 
-    def draw_surface(self, axes: Axes) -> None:
-        part, tolerance = self.grids.sel(stage=self.stage), self.summary.tolerance.value
-        biases = np.abs(self.grids["bias"].values)
-        reach = biases[np.isfinite(biases)].max(initial=tolerance) or 1
-        values = part["bias"].where(part["lower"].notnull()).values.T
-        mesh = axes.pcolormesh(values, cmap="PuOr_r", vmin=-reach, vmax=reach)
-        beyond = (part["lower"] > tolerance) | (part["upper"] < -tolerance)
-        for cells, marker, name in (
-            (beyond.values, "o", "surely beyond the tolerance"),
-            (np.isnan(values.T), "x", "too few labels"),
-        ):
-            if cells.any():
-                x, y = np.array(np.nonzero(cells)) + 0.5
-                axes.plot(x, y, marker, label=name, color=INK, markersize=6, mfc="white")
-        columns = self.family["column"].values
-        for axis, name, column in zip((axes.xaxis, axes.yaxis), "xy", columns, strict=True):
-            middles = [float(f"{value:.4g}") for value in part[name].values[::2]]
-            axis.set_ticks(np.arange(part.sizes[name])[::2] + 0.5, [span(v, v) for v in middles])
-            axis.set_label_text(label(column, 28))
-        bar = axes.figure.colorbar(mesh)
-        bias_axis(bar.ax.yaxis, scale_of(self.summary))
-        if bar.solids is not None:
-            bar.solids.set_rasterized(True)
-        legend(axes)
+    def surface(self, chart: Chart) -> Chart:
+        part, reach = self.grids.sel(stage=self.stage), self._reach(bands=False)
+        x, y = ([span(*[float(f"{at:.4g}")] * 2) for at in part[n].values] for n in "xy")
+        rows = zip(y, *(part[key].values.T.tolist() for key in BAND), strict=True)
+        first, second = self.family["column"].values
+        series = [Series(name, x, *numbers) for name, *numbers in rows]
+        reached = (-reach, reach)
+        return replace(
+            chart, x_label=first, y_label=second, series=series, heat_map=True, y_range=reached
+        )
 
-    def draw_categories(self, axes: Axes) -> None:
-        shown, colour = self.foremost(MOST_DRAWN), COLOURS[self.stage]
-        upper = shown["upper"].replace(np.inf, np.nan).fillna(shown["bias"])
-        axes.hlines(range(len(shown)), shown["lower"], upper, color=colour)
-        axes.plot(shown["bias"], range(len(shown)), "o", color=colour, label="bias, with band")
-        self.tolerance_lines(axes.axvline)
-        drawing.category_axis(axes, list(shown["where"]))
-        bias_axis(axes.xaxis, scale_of(self.summary))
-        legend(axes)
+    def categories(self, chart: Chart) -> Chart:
+        shown, caption = self.foremost(MOST_DRAWN), chart.caption
+        if len(self.windows) > MOST_DRAWN:
+            caption += f" {MOST_DRAWN} of {len(self.windows):,} are drawn."
+        y, lower, upper = (list(shown[key]) for key in BAND)
+        x, colour = list(shown["where"]), COLOURS[self.stage]
+        series = Series("bias, with band", x, y, lower, upper, colour=colour)
+        return replace(chart, series=[series], caption=caption)
 
     def table(self, name: str) -> Table:
         scale, shown = scale_of(self.summary), self.foremost(MOST_LISTED)
@@ -168,26 +150,25 @@ class Panel:
             caption += f" These are {len(shown)} of {len(self.windows):,}; result.windows has all."
         return Table([name, "Rows", "Labels", "Bias", "Band", "Gap"], rows, caption, marked)
 
-    def figure(self, at: int) -> Figure:
-        name, kind = " × ".join(self.family["column"].values), self.family.attrs["kind"]
-        table, caption = self.table(name), f"{CAPTIONS[self.stage]}: {self.judged.verdict}."
-        if kind not in ("attribute", "pair") and len(self.windows) > MOST_DRAWN:
-            caption += f" {MOST_DRAWN} of {len(self.windows):,} categories are drawn."
-        return Figure(
-            name=f"bias-{at}" + "-after" * (self.stage == "after"),
-            caption=caption,
-            description=f"Bias along {name}. {caption}",
+    def figure(self, at: int) -> Chart:
+        name, scale = " × ".join(self.family["column"].values), scale_of(self.summary)
+        table, before = self.table(name), self.stage == "before"
+        chart = Chart(
+            name=f"bias-{at}" + "-after" * (not before),
+            caption=f"{CAPTIONS[self.stage]}: {self.judged.verdict}. Dashes mark the tolerance.",
+            x_label=name,
+            y_label=bias_label(scale),
+            series=(),
+            guides=self.guides,
             table=table,
-            draw={"attribute": self.draw_curve, "pair": self.draw_surface}.get(
-                kind, self.draw_categories
-            ),
-            subject=name,
-            printed=self.stage == "before"
-            and bool(table.marked or len(table.rows) <= MOST_PRINTED),
+            percent=scale.relative,
+            printed=before and bool(table.marked or len(table.rows) <= MOST_PRINTED),
         )
+        forms = {"attribute": self.curve, "pair": self.surface}
+        return forms.get(self.family.attrs["kind"], self.categories)(chart)
 
 
-def _levels(at: int, panel: Panel) -> list[Figure]:
+def _levels(at: int, panel: Panel) -> list[Chart]:
     """Predicted beside observed, which is how a probability or a price is usually judged."""
     scale, kind = scale_of(panel.summary), panel.family.attrs["kind"]
     if scale.linear or kind == "pair":
@@ -206,10 +187,10 @@ def _levels(at: int, panel: Panel) -> list[Figure]:
         [place, number(score), number(fair), number(fair / score if score else None)]
         for place, score, fair in shown[["where", "score", "fair"]].itertuples(index=False)
     ]
-    table = contract.Table([name, "Expected", "Observed", "Observed over expected"], rows)
+    table = Table([name, "Expected", "Observed", "Observed over expected"], rows)
     caption = f"Expected and observed, {'in tenths of' if slides else 'by'} {name}."
     chart = Chart(f"levels-{at}", caption, name, scale.score_unit, series, table=table)
-    return [figure_of(chart)] if rows else []
+    return [chart] if rows else []
 
 
 def _deciding(summary: Summary) -> Table:
@@ -252,5 +233,5 @@ def section(record: Record) -> Section | None:
         figures += _levels(at, panels[0]) if figures else []
         title = name + ", in the reference's bands" * (family.attrs["kind"] == "bands")
         thin = Text("No window has enough rows and labels to be shown.")
-        blocks += [Heading(title), Gallery(figures) if figures else thin]
+        blocks += [heading(title), *figures, *[thin] * (not figures)]
     return Section("bias", "Evidence: where the score is biased", blocks)

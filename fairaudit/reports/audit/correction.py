@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
-
-import numpy as np
-import xarray as xr
-
-from fairaudit.contract import Chart, Scale, Series
+from fairaudit.contract import Scale
+from fairaudit.contract.blocks import (
+    Block,
+    Chart,
+    Section,
+    Series,
+    SeriesStyle,
+    Table,
+    Text,
+    facts,
+    heading,
+)
 from fairaudit.contract.wording import ABSENT, FEWEST_SHOWN, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
 from fairaudit.fitting.outcome import CORRECTED, LABELS_ONLY, UNCORRECTED
 from fairaudit.reports.audit.sentences import bias_left, correction_advice, scale_of
-from fairaudit.reports.charts import figure_of
-from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, bias_axis, label, legend
-from fairaudit.reports.model import Block, Facts, Figure, Gallery, Heading, Section, Table, Text
+from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE
 from fairaudit.reports.wording import digits_apart, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 FEWEST_FOR_HISTOGRAM = 100  # rows, below which its bars would be single people
 LEGAL = (
@@ -45,23 +45,14 @@ METHODS = {
     "iv-landweber": "A regression through the instruments",
     "default": "The default method: a local estimate, refined on labels and reference",
 }
-SERIES = {UNCORRECTED: (ORANGE, "--"), CORRECTED: (BLUE, "-")}
+SERIES: dict[str, tuple[SeriesStyle, int]] = {
+    "reference": ("filled", GREY),
+    CORRECTED: ("steps", BLUE),
+    UNCORRECTED: ("steps", ORANGE),
+}
 
 
-def _draw_distributions(axes: Axes, histograms: xr.Dataset, score: str) -> None:
-    edges = histograms["edges"].values
-    for name in histograms["series"].values[::-1]:
-        shares = 100 * histograms["share"].sel(series=name).values
-        if name == "reference":
-            axes.stairs(shares, edges, fill=True, color=GREY, alpha=0.3, label=name)
-        else:
-            colour, style = SERIES[name]
-            axes.stairs(shares, edges, color=colour, linestyle=style, linewidth=1.4, label=name)
-    axes.set(xlabel=label(score), ylabel="% of rows")
-    legend(axes)
-
-
-def distribution_figures(record: Record) -> list[Figure]:
+def distribution_figures(record: Record) -> list[Chart]:
     histograms, summary = record.node("distributions"), record.summary
     if summary.rows["used"] < FEWEST_FOR_HISTOGRAM:
         return []
@@ -77,11 +68,17 @@ def distribution_figures(record: Record) -> list[Figure]:
         caption += ". The two end bins also hold all that lies beyond them"
     rows = [[place, *(percent(share, 1) for share in shares)] for place, shares in bins]
     name = summary.score + ", calibrated" * bool(summary.calibration)
-    draw = partial(_draw_distributions, histograms=histograms, score=name)
-    return [Figure("distributions", f"{caption}.", caption, Table(["Score", *series], rows), draw)]
+    drawn = [
+        Series(own, edges.tolist(), [*shares, 0], style=SERIES[own][0], colour=SERIES[own][1])
+        for own, shares in zip(series, histograms["share"].values.tolist(), strict=True)
+    ]
+    table = Table(["Score", *series], rows)
+    return [
+        Chart("distributions", f"{caption}.", name, "rows", drawn[::-1], table=table, percent=True)
+    ]
 
 
-def _change_figures(record: Record) -> list[Figure]:
+def _change_figures(record: Record) -> list[Chart]:
     """What the correction does along each attribute. It needs no labels."""
     figures, unit = [], scale_of(record.summary).score_unit
     for at, curve in enumerate(record.numbered("bias")):
@@ -95,7 +92,7 @@ def _change_figures(record: Record) -> list[Figure]:
         series = Series("mean change", x, windows["change"].tolist())
         caption = f"Corrected minus uncorrected score, in tenths of {name}."
         if len(windows):
-            figures.append(figure_of(Chart(f"change-{at}", caption, name, unit, [series], [0])))
+            figures.append(Chart(f"change-{at}", caption, name, unit, [series], [0]))
     return figures
 
 
@@ -116,7 +113,7 @@ def _methods_table(summary: Summary) -> Table:
     return Table(list(filled), list(zip(*filled.values(), strict=True)))
 
 
-def _methods_figure(summary: Summary) -> Figure:
+def _methods_figure(summary: Summary) -> Chart:
     changes = {
         name: one.rmse_change
         for name, one in summary.methods.items()
@@ -128,7 +125,7 @@ def _methods_figure(summary: Summary) -> Figure:
     series = Series("change, with 95% interval", list(changes), values, lower, upper)
     caption = "Each method's typical error on held-out labels, less the score's. Left is better."
     unit = scale_of(summary).score_unit
-    return figure_of(Chart("methods", caption, "Method", unit, [series], [0]))
+    return Chart("methods", caption, "Method", unit, [series], [0])
 
 
 def _blind(summary: Summary, blind: Blind) -> list[Block]:
@@ -140,25 +137,12 @@ def _blind(summary: Summary, blind: Blind) -> list[Block]:
         "uncorrected": [(blind.uncorrected_bias, raw)],
     }
 
-    def draw(axes: Axes) -> None:
-        axes.plot(
-            [p.bias for p in points],
-            np.array([p.rmse for p in points], float),
-            ".-",
-            c=GREY,
-            label="blind",
-        )
-        for (name, own), marker, colour in zip(
-            others.items(), "o^s", (BLUE, INK, ORANGE), strict=True
-        ):
-            for bias, error in own:
-                axes.plot(
-                    bias, np.array(error, float), marker, color=colour, markersize=7, label=name
-                )
-        bias_axis(axes.xaxis, scale, "typical bias left")
-        axes.set(ylabel="typical error")
-        legend(axes)
-
+    drawn = [Series("blind", [p.bias for p in points], [p.rmse for p in points], colour=GREY)]
+    drawn += [
+        Series(name, [bias], [error], style="points", colour=colour)
+        for (name, own), colour in zip(others.items(), (BLUE, INK, ORANGE), strict=True)
+        for bias, error in own
+    ]
     named = [(f"blind, weight {number(p.bias_weight)} on bias", p.bias, p.rmse) for p in points]
     named += [(name, *point) for name, own in others.items() for point in own]
     rows = [[name, scale.figure(bias), number(error, 4)] for name, bias, error in named]
@@ -166,9 +150,11 @@ def _blind(summary: Summary, blind: Blind) -> list[Block]:
     table = Table(["Correction", "Typical bias left", "Typical error"], rows)
     revealed = [(name, percent(share)) for name, share in blind.revealed.items()]
     return [
-        Heading("Without the attributes"),
+        heading("Without the attributes"),
         Text("This correction was trained with the attributes, and is applied without them."),
-        Gallery([Figure("blind", caption, caption, table, draw, printed=True)]),
+        Chart(
+            "blind", caption, "typical bias left", "typical error", drawn, table=table, printed=True
+        ),
         Table(["Attribute or group", "Share that the features reveal"], revealed),
     ]
 
@@ -177,16 +163,16 @@ def section(record: Record) -> Section | None:
     summary, correction, scale = record.summary, record.summary.correction, scale_of(record.summary)
     if not correction.fitted:
         return None
-    facts = [
+    pairs = [
         ("Method", f"{correction.method}{', blind' * bool(correction.blind)}"),
         ("Reference", summary.reference or "none, so the fit uses the labels alone"),
     ]
     if left := correction.after:
-        facts += [("Bias left", bias_left(scale, left))]
-        facts += [("Average gap left", with_band(scale, left.offset))]
+        pairs += [("Bias left", bias_left(scale, left))]
+        pairs += [("Average gap left", with_band(scale, left.offset))]
     if correction.half_width is not None:
         title = f"{percent(correction.coverage)} interval"
-        facts.append((title, scale.interval_words(correction.half_width)))
+        pairs.append((title, scale.interval_words(correction.half_width)))
     table = _methods_table(summary)
     terms = [HELD_OUT] * ("Typical error" in table.columns) + [DISTANCE] * (
         "Distance" in table.columns
@@ -196,11 +182,11 @@ def section(record: Record) -> Section | None:
         *(
             Text(correction_advice(summary)),
             Text(LEGAL),
-            Facts(facts),
+            facts(pairs),
             Text(" ".join(terms)),
             table,
         ),
-        Gallery(figures + distribution_figures(record) + _change_figures(record)),
+        *(figures + distribution_figures(record) + _change_figures(record)),
         *(_blind(summary, correction.blind) if correction.blind else ()),
     ]
     return Section("correction", "The correction", blocks)

@@ -2,13 +2,22 @@
 
 from collections.abc import Sequence
 
+from fairaudit.contract.blocks import (
+    Link,
+    Section,
+    Table,
+    Text,
+    bullets,
+    facts,
+    heading,
+)
 from fairaudit.contract.wording import number
 from fairaudit.registry import Described
-from fairaudit.reports.model import Bullets, Facts, Heading, Link, Section, Signature, Table, Text
 from fairaudit.reports.wording import NOT_SUPPLIED, options_text
 from fairaudit.results.record import Record
 
 MOST_FILES = 20
+SIGNED = ("Name", "Date", "Signature")
 FIELDS = {
     "system": "System",
     "system_version": "Version",
@@ -79,27 +88,24 @@ def _audit_date(record: Record) -> tuple[str, str]:
     return "Date of the audit", record.settings.filing.audit_date or record.provenance.created[:10]
 
 
-def published_facts(record: Record) -> Facts:
-    return Facts([_audit_date(record), *_supplied(record, PUBLISHED)])
+def published_facts(record: Record) -> Table:
+    return facts([_audit_date(record), *_supplied(record, PUBLISHED)])
 
 
 def sections(record: Record, earlier: Sequence[Section]) -> list[Section]:
-    tolerance, facts = record.summary.tolerance, [_audit_date(record), *_supplied(record, FIELDS)]
+    tolerance, pairs = record.summary.tolerance, [_audit_date(record), *_supplied(record, FIELDS)]
     origin = "declared in the audit's settings" if tolerance.declared else "a default, not declared"
     amount = record.summary.scale.restored().amount(tolerance.value, digits=6)
-    facts.insert(-4, ("Tolerance", f"{amount}, {origin}"))
+    pairs.insert(-4, ("Tolerance", f"{amount}, {origin}"))
     later = [
-        Section("limitations", "Limitations", [Bullets(LIMITATIONS)]),
-        Section("signature", "Signature", [Signature()]),
+        Section("limitations", "Limitations", bullets(LIMITATIONS)),
+        Section("signature", "Signature", [Text(line, style="signature") for line in SIGNED]),
     ]
     titles = {"filing": "Filing"} | {section.name: section.title for section in (*earlier, *later)}
-    rows: list[list[str | Link]] = [
-        [content, Link(titles[name], f"#{name}"), clause]
-        for name, content, clause in CLAUSES
-        if name in titles
-    ]
-    clauses = Table(["Content", "Section", "Asked for by"], rows)
-    blocks = (Facts(facts), Heading("Sections and clauses"), Text(CAUTION), clauses)
+    rows = [[content, titles[name], clause] for name, content, clause in CLAUSES if name in titles]
+    links = [Link(title, f"#{name}") for name, title in titles.items()]
+    clauses = Table(["Content", "Section", "Asked for by"], rows, links=links)
+    blocks = (facts(pairs), heading("Sections and clauses"), Text(CAUTION), clauses)
     return [Section("filing", "Filing", blocks), *later]
 
 
@@ -116,7 +122,7 @@ def provenance_section(record: Record) -> Section:
     config = {
         k: v for k, v in provenance.config.items() if k != "filing" and v not in (None, [], {})
     }
-    facts = [
+    pairs = [
         ("Made", provenance.created),
         ("Method version", number(provenance.method_version)),
         ("Versions", ", ".join(map(" ".join, provenance.versions.items()))),
@@ -124,6 +130,6 @@ def provenance_section(record: Record) -> Section:
         *((f"{f.role.capitalize()}: {f.name}", f"SHA-256 {f.sha256}") for f in files[-MOST_FILES:]),
     ]
     if len(files) > MOST_FILES:
-        facts.append(("Other input files", f"{len(files) - MOST_FILES:,}, listed in manifest.json"))
-    blocks = (Facts(facts), components_table(provenance.components), Text(CHECKING))
+        pairs.append(("Other input files", f"{len(files) - MOST_FILES:,}, listed in manifest.json"))
+    blocks = (facts(pairs), components_table(provenance.components), Text(CHECKING))
     return Section("provenance", "Technical appendix: provenance", blocks)

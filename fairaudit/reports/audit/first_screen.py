@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
+from fairaudit.contract.blocks import (
+    Block,
+    Chart,
+    Section,
+    Series,
+    Table,
+    Text,
+    bullets,
+)
 from fairaudit.contract.wording import ABSENT, FEWEST_SHOWN, counted
 from fairaudit.evidence.summary import Along, Summary, Window, in_words
 from fairaudit.reports.audit import sentences
-from fairaudit.reports.drawing import BLUE, GREY, ORANGE, bias_axis, category_axis, legend
-from fairaudit.reports.model import Block, Bullets, Figure, Findings, Gallery, Section, Table, Text
-from fairaudit.reports.wording import with_band
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from fairaudit.reports.drawing import GREY, ORANGE
+from fairaudit.reports.wording import bias_label, with_band
 
 MOST_PICTURED = 10
 BIAS = "Bias is how far some people's scores are from their fair scores, beyond everyone's average."
@@ -67,48 +70,32 @@ def _pictured(summary: Summary) -> list[Window]:
     return [w for w in distinct.values() if None not in (w.bias, w.lower)][:MOST_PICTURED]
 
 
-def _draw_overview(axes: Axes, summary: Summary, windows: list[Window]) -> None:
-    tolerance = summary.tolerance.value
-    axes.axvspan(-tolerance, tolerance, color=BLUE, alpha=0.12, linewidth=0, label="tolerated")
-    axes.axvline(0, color=GREY, linewidth=0.6)
-    for beyond, colour, style, name in (
-        (True, ORANGE, "s", "surely beyond"),
-        (False, GREY, "o", "not surely beyond"),
-    ):
-        own = [
-            (at, w.bias, w.lower or 0, w.upper or w.bias or 0)
-            for at, w in enumerate(windows)
-            if beyond == ((w.lower or 0) > tolerance or (w.upper or 0) < -tolerance)
-        ]
-        if own:
-            place, bias, lower, upper = zip(*own, strict=True)
-            axes.hlines(place, lower, upper, color=colour, linewidth=2)
-            axes.plot(bias, place, style, color=colour, markersize=6, label=name)
-    category_axis(axes, [in_words(window.where) for window in windows])
-    bias_axis(axes.xaxis, sentences.scale_of(summary), "← too low | too high →")
-    legend(axes)
-
-
-def _picture(summary: Summary, others: Sequence[Figure]) -> list[Figure]:
+def _picture(summary: Summary, others: Sequence[Chart]) -> list[Chart]:
     if not (windows := _pictured(summary)):
-        return [replace(figure, name="overview", subject="") for figure in others[:1]]
-    scale = sentences.scale_of(summary)
+        return [replace(chart, name="overview") for chart in others[:1]]
+    scale, tolerance, series = sentences.scale_of(summary), summary.tolerance.value, []
+    for beyond, name, colour in (
+        (True, "surely beyond", ORANGE),
+        (False, "not surely beyond", GREY),
+    ):
+        own = [w for w in windows if beyond == (max(w.lower or 0, -(w.upper or 0)) > tolerance)]
+        columns = zip(*((in_words(w.where), w.bias, w.lower, w.upper) for w in own), strict=True)
+        series += [Series(name, *columns, colour=colour)] if own else []
     rows = [[in_words(window.where), with_band(scale, window)] for window in windows]
-    caption = f"{BIAS} Each line is the range in which it likely lies."
-    draw = partial(_draw_overview, summary=summary, windows=windows)
-    described = f"{sentences.headline(summary)} {caption}"
-    return [Figure("overview", caption, described, Table(["Who", "Bias"], rows), draw)]
+    caption = f"{BIAS} Each line is the range in which it likely lies. Dashes mark the tolerance."
+    chart = Chart("overview", caption, "Who", bias_label(scale), series, [-tolerance, tolerance])
+    return [replace(chart, table=Table(["Who", "Bias"], rows), percent=scale.relative)]
 
 
-def section(summary: Summary, others: Sequence[Figure] = ()) -> Section:
+def section(summary: Summary, others: Sequence[Chart] = ()) -> Section:
     """Without any bias to draw, the picture is the first of the `others`."""
-    blocks: list[Block] = [Gallery(_picture(summary, others))]
+    blocks: list[Block] = [*_picture(summary, others)]
     if sentences.leading(summary):
         blocks.append(Text(sentences.headline(summary), "Bias."))
     if size := sentences.largest(summary):
         blocks.append(Text(size, "How large."))
     if people := sentences.affected(summary):
-        blocks += [Text("", "Who is affected."), Bullets(people)]
+        blocks += [Text("", "Who is affected."), *bullets(people)]
     if average := sentences.average(summary):
         blocks.append(Text(average, "On average."))
     sure = sentences.certainty(summary)
@@ -127,6 +114,10 @@ def section(summary: Summary, others: Sequence[Figure] = ()) -> Section:
 
 
 def findings_section(summary: Summary) -> Section:
-    found = summary.findings
-    block = Findings(found) if found else Text("No check on the evidence raised a doubt.")
-    return Section("findings", "Findings", [block])
+    found = [
+        Text(f.message, f"{f.severity.capitalize()}: {f.code}.", f.severity)
+        for f in summary.findings
+    ]
+    return Section(
+        "findings", "Findings", found or [Text("No check on the evidence raised a doubt.")]
+    )

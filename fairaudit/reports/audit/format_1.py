@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from fairaudit.contract import Chart, Series
+from fairaudit.contract.blocks import (
+    Block,
+    Chart,
+    Section,
+    Series,
+    Table,
+    Text,
+    filled,
+)
 from fairaudit.contract.wording import count, number, percent
-from fairaudit.reports.charts import figure_of
-from fairaudit.reports.model import Block, Gallery, Section, Table, Text
 from fairaudit.results.record import Record
 
 RATES = (
@@ -60,10 +66,10 @@ def _decisions(record: Record) -> Section:
             if e in counts
         ]
         caption = f"The share at or above the cut-off, in each tenth of {name}."
-        figures.append(figure_of(Chart(f"decisions-{at}", caption, name, "% of rows", series)))
+        figures.append(Chart(f"decisions-{at}", caption, name, "% of rows", series))
     rows = [[title, count(totals[event])] for event, title in EVENTS.items() if event in totals]
     table = Table(["", "Count"], rows, f"The cut-off is {number(totals.get('threshold'), 8)}.")
-    return Section("decisions", "Decisions at the cut-off", [table, Gallery(figures)])
+    return Section("decisions", "Decisions at the cut-off", [table, *figures])
 
 
 def _dependence(record: Record) -> Section:
@@ -77,12 +83,12 @@ def _dependence(record: Record) -> Section:
             "median, and the middle 80%", tenths["x"].values.tolist(), median, lowest, highest
         )
         caption = f"The score in each tenth of {name}."
-        figures.append(figure_of(Chart(f"dependence-{at}", caption, name, summary.score, [series])))
+        figures.append(Chart(f"dependence-{at}", caption, name, summary.score, [series]))
     table = Table(["Attribute", "Maximal correlation", "p-value"], rows)
-    blocks = (Text(DEPENDENCE), table, Gallery(figures))
+    blocks: tuple[Block, ...] = (Text(DEPENDENCE), table, *figures)
     return Section("dependence", "How the score depends on the attributes", blocks)
 
 
 def sections(record: Record) -> list[Section]:
     every = (_groups(record), _decisions(record), _dependence(record))
-    return [kept for one in every if (kept := one.without_gaps())]
+    return filled(every)

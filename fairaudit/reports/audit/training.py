@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 
+from fairaudit.contract.blocks import (
+    Block,
+    Chart,
+    Section,
+    Series,
+    SeriesStyle,
+    Table,
+    Text,
+    facts,
+    heading,
+)
 from fairaudit.contract.wording import count, number, signed
 from fairaudit.evidence.summary import Bound
-from fairaudit.reports.drawing import BLUE, GREEN, ORANGE, legend, logarithmic
-from fairaudit.reports.model import Block, Facts, Figure, Gallery, Heading, Section, Table, Text
+from fairaudit.reports.drawing import BLUE, GREEN, ORANGE
 from fairaudit.results.record import Record
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 OBJECTIVE = (
     "Training minimises J = L + λ·W + Ω: the error on the labels, the distance to the reference, "
@@ -30,10 +34,10 @@ THEOREM = (
 BY_CONSTRUCTION = (
     "The joint fit started from the label specialist, so the fidelity bound holds by construction."
 )
-FITS = {
-    "joint": ("joint fit", BLUE, "-"),
-    "labels": ("label specialist", ORANGE, "--"),
-    "distribution": ("distribution specialist", GREEN, ":"),
+FITS: dict[str, tuple[str, SeriesStyle, int]] = {
+    "joint": ("joint fit", "line", BLUE),
+    "labels": ("label specialist", "dashed", ORANGE),
+    "distribution": ("distribution specialist", "dotted", GREEN),
 }
 TERMS = {"label_loss": "L, the error on the labels", "distance": "W, the distance"}
 BOUNDS = {
@@ -42,31 +46,25 @@ BOUNDS = {
 }
 
 
-def _draw(axes: Axes, curves: dict[str, xr.Dataset], term: str) -> None:
-    for name, curve in curves.items():
-        title, colour, style = FITS[name]
-        axes.plot(
-            curve["step"], curve[term], style, c=colour, label=title, marker="o", markevery=[-1]
-        )
-    values = np.concatenate([curve[term].values for curve in curves.values()])
-    if values.max() > 100 * values.min() > 0:
-        logarithmic(axes)
-    axes.set(xlabel="step", ylabel=TERMS[term])
-    legend(axes)
-
-
-def _figure(curves: dict[str, xr.Dataset], term: str) -> Figure:
+def _figure(curves: dict[str, xr.Dataset], term: str) -> Chart:
     rows = [
         [FITS[n][0], count(c["step"].values[-1]), *(number(v, 4) for v in c[term].values[[0, -1]])]
         for n, c in curves.items()
     ]
-    caption = f"{TERMS[term]}, during training."
-    return Figure(
+    series = [
+        Series(title, list(c["step"].values), list(c[term].values), style=style, colour=colour)
+        for name, c in curves.items()
+        for title, style, colour in [FITS[name]]
+    ]
+    values = np.concatenate([curve[term].values for curve in curves.values()])
+    return Chart(
         name=f"training-{term.replace('_', '-')}",
-        caption=caption,
-        description=f"{caption} The joint fit goes from {rows[0][2]} to {rows[0][3]}.",
+        caption=f"{TERMS[term]}, during training.",
+        x_label="step",
+        y_label=TERMS[term],
+        series=series,
         table=Table(["Fit", "Steps", "At the start", "At the end"], rows),
-        draw=partial(_draw, curves=curves, term=term),
+        log_y=bool(values.max() > 100 * values.min() > 0),
     )
 
 
@@ -86,7 +84,7 @@ def _theorem(theorem: dict[str, Bound]) -> list[Block]:
     if not rows:
         return [Text("The theorem's bounds need labels, a reference, and a λ above zero.")]
     return [
-        Heading("The theorem's bounds"),
+        heading("The theorem's bounds"),
         Text(THEOREM),
         Table(["Bound", "In numbers", "Margin", "Status"], rows),
         *[Text(BY_CONSTRUCTION)] * theorem["fidelity"].by_construction,
@@ -100,17 +98,17 @@ def section(record: Record) -> Section | None:
     trained = record.tree.children["training"].children
     curves = {name: trained[name].to_dataset() for name in FITS if name in trained}
     start = "the local estimate" if correction.start == "estimate" else "the score"
-    facts = [("Refined from", start)]
+    pairs = [("Refined from", start)]
     if summary.reference:
-        facts += [("λ, the distance's weight", number(correction.distance_weight))]
-        facts += [("Shift toward the reference's mean", signed(correction.shift))]
+        pairs += [("λ, the distance's weight", number(correction.distance_weight))]
+        pairs += [("Shift toward the reference's mean", signed(correction.shift))]
     present = {"label_loss": summary.rows["labelled"], "distance": summary.reference}
     stepped = any(curve.sizes["step"] > 1 for curve in curves.values())
     rows = [[number(value, 4) for _, value in point] for point in correction.trade_off]
     blocks: list[Block] = [
         Text(OBJECTIVE),
-        Facts(facts),
-        Gallery([_figure(curves, term) for term in TERMS if present[term] and stepped]),
+        facts(pairs),
+        *(_figure(curves, term) for term in TERMS if present[term] and stepped),
         Table(["λ", "L", "W"], rows, "The trade-off between labels and reference"),
         *_theorem(summary.theorem),
     ]

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from fairaudit.correction.correction import Correction, described, works_row_by_row
 from fairaudit.errors import InputError
-from fairaudit.reports.model import Exercise
+from fairaudit.reports.notebook import Exercise
 from fairaudit.results.record import Record
 
 ANOTHER_TOLERANCE = """tolerance = {tolerance:.3g}
