@@ -1,0 +1,15 @@
+"""The statistics kernel: arrays in, arrays out, on numpy and scipy alone.
+
+means          influence values of means in overlapping windows
+bands          simultaneous bands and one-sided limits for those means
+estimate       one number with its standard error, and its status against limits
+counts         exact methods for rates and their ratios
+least_squares  robust regression with fixed effects, and Gelbach's decomposition
+glm            the penalised generalised linear model
+shrinkage      the precision-weighted mean of two estimates
+sequential     error rates over several looks
+"""
+
+from fairaudit.stats.basics import ALPHA, FEWEST_UNITS, status_within, weighted_median
+
+__all__ = ["ALPHA", "FEWEST_UNITS", "status_within", "weighted_median"]

@@ -1,0 +1,170 @@
+"""From estimates to limits: a band for all windows at once, and limits that hold one by one.
+
+*To show a difference.* A multiplier bootstrap of the smallest weighted p-value (Westfall and
+Young, 1993) gives the tail probability that each window may spend. A small window can miss the
+tail of skewed values and look calm. So its limit is the widest of three: Student's t on its own
+spread, the spread pooled over its family, and the spread of the windows that overlap it, with a
+Cornish-Fisher term on the side where the tail lies.
+
+*To rule one out.* That claim is false only if the one truly worst window's limit is, so it needs
+no allowance for the number of windows (an intersection-union test). The limit is Gaffke's (2005):
+a Dirichlet bootstrap with one more observation, as far out as is plausible.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from fairaudit.stats.basics import ALPHA, Array, finite
+from fairaudit.stats.means import Estimates
+
+DRAWS = 3000  # which place a 5% quantile to about 0.4%
+BLOCK = 2000  # windows whose draws are held at once
+
+
+def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
+    """Sums of excesses of windows that share no rows. `factors` has the shape (window, sum)."""
+    used = factors != 0
+    bounded = ~(np.isnan(estimates.error) @ used)
+    # A window's own error includes that of everyone's mean, which cancels in a contrast.
+    apart = 1 / np.sqrt(np.maximum(1 - shares, 1e-9))
+
+    def summed(errors: Array) -> Array:
+        return np.asarray(np.sqrt(np.nan_to_num(errors * apart) ** 2 @ factors**2))
+
+    influence, nearby = estimates.influence @ factors, summed(estimates.nearby)
+    own = np.nan_to_num(estimates.error)[:, None] ** 2 * factors**2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        df = own.sum(axis=0) ** 2 / (finite(1 / estimates.df) @ own**2)
+        skew = finite(estimates.skew * (estimates.nearby * apart) ** 3) @ factors**3 / nearby**3
+        # The noisier end decides a contrast, and its own values may be more skewed than the pooled.
+        seen = finite((influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5)
+    unseen = np.nan_to_num(estimates.unseen.max(axis=0))[:, None] * np.abs(factors)
+    return Estimates(
+        value=np.where(bounded, np.nan_to_num(estimates.value) @ factors, np.nan),
+        count=estimates.count @ used,
+        solid=bounded & (estimates.solid @ (factors > 0)) & (estimates.solid @ (factors < 0)),
+        error=np.where(bounded, np.sqrt((influence**2).sum(axis=0)), np.nan),
+        pooled=summed(estimates.pooled),
+        nearby=nearby,
+        df=np.nan_to_num(df, nan=1),
+        skew=np.where(np.abs(seen) > np.abs(finite(skew)), seen, finite(skew)),
+        unseen=np.tile(unseen.max(axis=0, initial=0), (2, 1)),
+        influence=influence * bounded,
+    )
+
+
+def critical_values(
+    estimates: Estimates, tier: Array, shares: Array, rng: np.random.Generator, alpha: float
+) -> Array:
+    """Per window, a bound that all standardised errors keep with chance 1 − α, were they normal.
+
+    Each window is in one `tier`. The tiers divide α in proportion to their `shares`, and the
+    windows of a tier divide its part evenly.
+    """
+    varying = estimates.solid & estimates.influence.any(axis=0)
+    if not varying.any():
+        return np.full(len(tier), -ndtri(alpha / 2))
+    weight = shares / np.maximum(np.bincount(tier[varying], minlength=len(shares)), 1)
+    # Bonferroni's level is always safe, and a small α is beyond what the draws can resolve.
+    level = alpha / weight[tier[varying]].sum()
+    if alpha * DRAWS >= 20:
+        level = max(np.quantile(_smallest_p(estimates, varying, weight, tier, rng), alpha), level)
+    # Rounded, so that single precision cannot make the score's unit matter.
+    return np.asarray(np.round(-ndtri(np.minimum(level * weight[tier], alpha) / 2), 2))
+
+
+def _smallest_p(
+    estimates: Estimates, varying: Array, weight: Array, tier: Array, rng: np.random.Generator
+) -> Array:
+    """In each draw of the bootstrap, the smallest p-value over its tier's weight."""
+    lengths = np.sqrt((estimates.influence**2).sum(axis=0))
+    multipliers = rng.standard_normal((DRAWS, len(estimates.influence)), dtype=np.float32)
+    smallest = np.full(DRAWS, np.inf)
+    for number in np.unique(tier[varying]):
+        own = np.flatnonzero(varying & (tier == number))
+        for block in np.array_split(own, len(own) // BLOCK + 1):
+            directions = (estimates.influence[:, block] / lengths[block]).astype(np.float32)
+            largest = np.abs(multipliers @ directions).max(axis=1).astype(float)
+            smallest = np.minimum(smallest, 2 * ndtr(-largest) / weight[number])
+    return smallest
+
+
+def simultaneous(estimates: Estimates, critical: Array) -> Array:
+    """Shape (2, window): the lower and the upper limits."""
+    student = -stdtrit(np.maximum(estimates.df, 1), ndtr(-critical))
+    width = np.maximum(student * estimates.error, critical * estimates.pooled)
+    lean = estimates.skew * (2 * critical**2 + 1) / 6
+    below, above = (
+        np.maximum(width, (critical + np.maximum(side * lean, 0)) * estimates.nearby)
+        for side in (-1, 1)
+    )
+    return np.array([estimates.value - below, estimates.value + above])
+
+
+def gaffke_margin(
+    error: Array, pull: Array, third: Array | float = 0, alpha: float = ALPHA
+) -> Array:
+    """The 1 − α quantile of Σ aᵢ·(Eᵢ − 1) + pull·E₀ for unit exponentials E.
+
+    `error`² is Σaᵢ², and `third` is Σaᵢ³. It is Wilson and Hilferty's gamma quantile with those
+    three moments, so that for counts of rare events it is Poisson's exact limit.
+    """
+    spread, z = np.hypot(error, pull), -ndtri(alpha)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        skew = np.clip(np.nan_to_num(2 * (third + pull**3) / spread**3), 1e-6, 2)
+    return np.asarray(pull + spread * 2 / skew * ((1 + skew * z / 6 - skew**2 / 36) ** 3 - 1))
+
+
+def one_sided(estimates: Estimates, alpha: float = ALPHA) -> Array:
+    """Shape (2, window): limits that each hold with chance 1 − α on their own."""
+    influence, error = estimates.influence, np.maximum(estimates.error, estimates.nearby)
+    third = np.einsum("ij,ij,ij->j", influence, influence, influence)
+    margins = (
+        side * gaffke_margin(error, pull, side * third, alpha)
+        for side, pull in zip((-1, 1), estimates.unseen, strict=True)
+    )
+    return np.array([estimates.value + margin for margin in margins])
+
+
+@dataclass(frozen=True)
+class Band:
+    """`lower` and `upper` hold for all windows at once, and `least` and `most` one by one."""
+
+    value: Array
+    lower: Array
+    upper: Array
+    least: Array
+    most: Array
+
+    @classmethod
+    def of(
+        cls, estimates: Estimates, critical: Array, alpha: float = ALPHA, null: float = 0
+    ) -> Band:
+        """Too few observations can bound a difference from the `null`, but never show one."""
+        (lower, upper), (least, most) = (
+            simultaneous(estimates, critical),
+            one_sided(estimates, alpha),
+        )
+        lower, upper = np.minimum(lower, least), np.maximum(upper, most)
+        lower, upper = np.where(
+            estimates.solid, (lower, upper), (np.minimum(lower, null), np.maximum(upper, null))
+        )
+        return cls(estimates.value, lower, upper, least, most)
+
+    def agreed(self, other: Band) -> Band:
+        """What two views agree on: the smaller if they have one sign, and else zero.
+
+        That is the median of the two and zero, which rises with each, so limits carry over.
+        """
+        unknown = (0.0, -np.inf, np.inf, -np.inf, np.inf)  # where the other view has nothing
+        pairs = zip(vars(self).values(), vars(other).values(), unknown, strict=True)
+        return Band(
+            *(
+                np.median([ours, np.where(np.isnan(theirs), far, theirs), 0 * ours], axis=0)
+                for ours, theirs, far in pairs
+            )
+        )

@@ -1,0 +1,100 @@
+"""One number with its standard error, and its status against limits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fairaudit.stats.basics import ALPHA, Array, Status, status_within
+
+NORMAL = 1e9  # degrees of freedom at which Student's t is the normal
+JACKKNIFE_GROUPS = 60  # which leave t within 2% of the normal
+UNSEEN_ROWS = 3  # the rule of three: so many may be missing by chance where none was seen
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float
+    df: float = NORMAL
+    by_factor: bool = False  # whether its interval is even on the logarithm, as a spread's is
+    pooled: float = 0  # the error at everyone's spread, since a few rows may look calm by chance
+    unseen: float = 0  # how far one more row could move it, were it as far out as any
+
+    @classmethod
+    def of(cls, value: float, influence: Array, unit: Array, by_factor: bool = False) -> Estimate:
+        """From each row's influence value. Rows of one unit err together."""
+        sums = np.bincount(unit, influence)[np.bincount(unit) > 0]
+        if len(sums) < 2:
+            return cls(value, np.nan)
+        # A few rows that carry most of the variance leave it ill known: Satterthwaite's rule.
+        squares = sums**2
+        df = min(len(sums) - 1, 3 * squares.sum() ** 2 / (squares @ squares or 1))
+        return cls(
+            value, np.sqrt(squares.sum() * len(sums) / (len(sums) - 1)), max(df, 1), by_factor
+        )
+
+    @classmethod
+    def mean(cls, values: Array, weight: Array, unit: Array) -> Estimate:
+        share = weight / weight.sum()
+        return cls.of(share @ values, share * (values - share @ values), unit)
+
+    def scaled(self, factor: float) -> Estimate:
+        errors = {key: abs(factor) * getattr(self, key) for key in ("error", "pooled", "unseen")}
+        return replace(self, value=factor * self.value, **errors)
+
+    def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
+        margin = stdtrit(self.df, 1 - alpha / 2) * self.error
+        if self.by_factor and self.value > 0:
+            factor = np.exp(margin / self.value)
+            return self.value / factor, self.value * factor
+        return self.value - margin, self.value + margin
+
+    def status(self, least: float, most: float, tests: int) -> Status:
+        """A false pass needs one particular number to mislead, but any could give a false fail."""
+        guarded = replace(self, error=float(np.maximum(self.error, self.pooled)))
+        if status_within(*guarded.interval(ALPHA / max(tests, 1)), least, most) == "fail":
+            return "fail"
+        missed = UNSEEN_ROWS * self.unseen / stdtrit(self.df, 1 - ALPHA / 2)
+        wider = replace(self, error=np.hypot(guarded.error, missed))
+        return "pass" if status_within(*wider.interval(), least, most) == "pass" else "inconclusive"
+
+
+def jackknife(
+    statistic: Callable[[Array], Array], weight: Array, unit: Array, rng: np.random.Generator
+) -> list[Estimate]:
+    """Several statistics of the weights, with errors from leaving out random groups of units."""
+    groups = min(unit.max() + 1, JACKKNIFE_GROUPS)
+    group = (rng.permutation(unit.max() + 1) % groups)[unit]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        values = statistic(weight)
+        without = np.array([statistic(weight * (group != number)) for number in range(groups)])
+    errors = np.sqrt((groups - 1) * without.var(axis=0))
+    return [Estimate(*pair, max(groups - 1, 1)) for pair in zip(values, errors, strict=True)]
+
+
+def rmse_change(before: Array, after: Array, weight: Array, unit: Array) -> Estimate:
+    """Of two sets of errors on the same rows: (mean a² − mean b²) / (RMSE a + RMSE b)."""
+    share, apart = weight / weight.sum(), after**2 - before**2
+    both = np.sqrt(share @ before**2) + np.sqrt(share @ after**2) or 1
+    return Estimate.of(share @ apart / both, share * (apart - share @ apart) / both, unit)
+
+
+def auc(score: Array, outcome: Array, weight: Array) -> tuple[float, Array]:
+    """The area under the ROC curve for 0/1 outcomes, and each row's influence value.
+
+    A row's placement value is the share of the other class that it is rightly ranked against
+    (DeLong, DeLong and Clarke-Pearson, 1988). Ties count half.
+    """
+    rank, event = np.unique(score, return_inverse=True)[1], outcome > 0
+    totals = np.array([weight[~event].sum(), weight[event].sum()])
+    if not totals.all():
+        return np.nan, np.full(len(score), np.nan)
+    without, with_event = (np.bincount(rank, weight * own) for own in (~event, event))
+    below = (without.cumsum() - without / 2) / totals[0]
+    above = 1 - (with_event.cumsum() - with_event / 2) / totals[1]
+    area = float(with_event @ below / totals[1])
+    return area, weight * (np.where(event, below[rank], above[rank]) - area) / totals[event * 1]

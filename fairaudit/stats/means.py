@@ -1,0 +1,326 @@
+"""Means in overlapping windows, with the influence values that their bands are made from.
+
+With tᵢ and mᵢ an observation's total and mass, a window's mean is the ratio b = Σtᵢ / Σmᵢ. Each
+independent unit moves it by its own Σ(tᵢ − b·mᵢ) / Σmᵢ, which is that unit's influence value.
+
+A family of windows is given as `cell`, each observation's cell, and `membership`, of shape
+(cell, window), which is 1 where the window holds the cell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairaudit.stats.basics import FEWEST_UNITS, Array, finite
+
+MOST_UNITS = 600  # more are summed into random bundles, which leaves the variance as it is
+SLACK = 1e-9  # on counts of units, which are ratios of sums
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One entry per window. `value` and the errors are NaN where the observations are too few."""
+
+    value: Array
+    count: Array  # of the observations in the window
+    solid: Array  # whether they are enough to show a difference, and not only to bound one
+    error: Array  # the standard error, from the window's own observations
+    pooled: Array  # the same at the spread of its whole family
+    nearby: Array  # and at the spread of the windows that overlap it
+    df: Array  # degrees of freedom of Student's t
+    skew: Array  # of the estimate, times the window's share in `nearby`
+    unseen: Array  # shape (2, window): how far one unseen observation could pull it down, and up
+    influence: Array  # shape (unit, window); its columns correlate as the estimates do
+
+    @classmethod
+    def joined(cls, parts: Sequence[Estimates]) -> Estimates:
+        columns = ([getattr(part, f.name) for part in parts] for f in fields(cls))
+        return cls(*(np.concatenate(column, axis=-1) for column in columns))
+
+    @classmethod
+    def of_influence(cls, value: Array, influence: Array, count: Array) -> Estimates:
+        """For estimates whose errors need no guard but their own degrees of freedom."""
+        solid, zeros = (count > FEWEST_UNITS - SLACK) & np.isfinite(value), np.zeros(len(value))
+        influence = np.where(solid, influence, 0)
+        value, error = np.where(solid, [value, np.sqrt((influence**2).sum(axis=0))], np.nan)
+        unseen = np.zeros((2, len(value)))
+        return cls(value, count, solid, error, error, error, count - 1, zeros, unseen, influence)
+
+    @classmethod
+    def absent(cls, windows: int, units: int) -> Estimates:
+        return cls.of_influence(np.zeros(windows), np.zeros((units, windows)), np.zeros(windows))
+
+    def __getitem__(self, windows: Array | slice | list[int]) -> Estimates:
+        return Estimates(*(getattr(self, f.name)[..., windows] for f in fields(self)))
+
+    def scaled(self, factor: Array | float) -> Estimates:
+        """Each window times its factor. A window with the factor zero is exactly zero."""
+        size, factors = np.abs(factor), np.broadcast_to(factor, self.value.shape)
+
+        def times(values: Array, by: Array | float) -> Array:
+            return np.where(factors == 0, 0, values * by)
+
+        return replace(
+            self,
+            value=times(self.value, factor),
+            solid=self.solid | (factors == 0),
+            error=times(self.error, size),
+            pooled=times(self.pooled, size),
+            nearby=times(self.nearby, size),
+            skew=times(self.skew, np.sign(factor)),
+            unseen=times(np.where(factors < 0, self.unseen[::-1], self.unseen), size),
+            influence=finite(self.influence * factor),
+        )
+
+    def plus(self, other: Estimates, same_units: bool = False) -> Estimates:
+        """The sum with an independent sample's estimates, or with others from the same units."""
+        error = np.hypot(self.error, other.error)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            parts = sum(np.nan_to_num(one.error**4 / one.df) for one in (self, other))
+            welch = np.fmax(np.where(parts, error**4 / parts, 0), np.fmin(self.df, other.df))
+            skew = (self.skew * self.error**3 + other.skew * other.error**3) / error**3
+        influence = np.vstack([self.influence, other.influence])
+        if same_units:
+            influence = self.influence + other.influence
+            error = np.sqrt((influence**2).sum(axis=0)) + 0 * error
+        return Estimates(
+            value=self.value + other.value,
+            count=self.count,
+            solid=self.solid & other.solid,
+            error=error,
+            pooled=np.hypot(self.pooled, other.pooled),
+            nearby=np.hypot(self.nearby, other.nearby),
+            df=welch,
+            skew=finite(skew),
+            unseen=np.maximum(self.unseen, other.unseen),
+            influence=influence,
+        )
+
+    def minus(self, other: Estimates, same_units: bool = False) -> Estimates:
+        return self.plus(other.scaled(-1.0), same_units)
+
+    def over(self, other: Estimates) -> Estimates:
+        """The ratio to other estimates from the same units, by the delta method."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratio = np.where(other.value > 0, self.value / other.value, np.nan)
+            apart = self.plus(other.scaled(-ratio), same_units=True)
+            return replace(apart.scaled(1 / other.value + 0 * ratio), value=ratio + 0 * apart.error)
+
+    def combined(self, other: Estimates) -> Estimates:
+        """Two independent estimates of the same windows, weighted by their precision."""
+        ours, theirs = (
+            np.where(one.solid, 1 / np.maximum(one.pooled, 1e-150) ** 2, 0) for one in (self, other)
+        )
+        share = np.where(theirs > 0, ours / np.where(theirs > 0, ours + theirs, 1), 1)
+        return self.scaled(share).plus(other.scaled(1 - share))
+
+    def in_units_of(self, level: float, slope: float, mean: Estimates) -> Estimates:
+        """Divided by a `level`, which itself moves with the overall `mean` by this `slope`."""
+        if not slope:
+            return self
+        found = self.scaled(1 / level if level > 0 else np.nan)
+        moved = slope / (level or 1) * np.outer(mean.influence, found.value)
+        influence = np.nan_to_num(found.influence - moved)
+        error = np.sqrt((influence**2).sum(axis=0)) + 0 * found.error
+        return replace(found, influence=influence, error=error)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Observations, each in one of a number of `units` that err independently.
+
+    `farthest` is how far below and above the mean an unseen observation is taken to lie, and
+    `second` is the same for a window that already holds the farthest one.
+    """
+
+    total: Array
+    mass: Array
+    unit: Array
+    units: int
+    independence: float = 1  # clusters per observation
+    farthest: tuple[float, float] = (0, 0)
+    second: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, total: Array, mass: Array, cluster: Array, rng: np.random.Generator) -> Sample:
+        """`cluster` numbers the independent units from zero up."""
+        clusters = cluster.max() + 1
+        unit = (
+            (rng.permutation(clusters) % MOST_UNITS)[cluster] if clusters > MOST_UNITS else cluster
+        )
+        return cls(total, mass, unit, min(clusters, MOST_UNITS), clusters / len(total))
+
+    def __getitem__(self, rows: Array) -> Sample:
+        return replace(self, total=self.total[rows], mass=self.mass[rows], unit=self.unit[rows])
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.total.sum() / self.mass.sum())
+
+    @cached_property
+    def apart(self) -> Array:
+        """Each observation less the mean. A light one counts by its weight."""
+        excess = self.total - self.mean * self.mass
+        return np.asarray(excess / np.maximum(self.mass, self.mass.mean()))
+
+    @cached_property
+    def powers(self) -> dict[str, Array]:
+        """Products of t and m, where m averages one, and t sums to zero."""
+        m = self.mass / self.mass.mean()
+        t = self.total / self.mass.mean() - self.mean * m
+        tt, mm = t * t, m * m
+        cubes = {"ttt": tt * t, "ttm": tt * m, "tmm": t * mm, "mmm": mm * m}
+        return {"t": t, "m": m, "tt": tt, "tm": t * m, "mm": mm, **cubes}
+
+    def within(self, stratum: Array) -> Sample:
+        """With the differences between the strata's means taken out."""
+        mass = np.bincount(stratum, self.mass)
+        means = np.bincount(stratum, self.total) / np.where(mass, mass, 1)
+        return replace(self, total=self.total - (means[stratum] - self.mean) * self.mass)
+
+
+class _Windows:
+    """A sample's sums in each window of one family."""
+
+    def __init__(self, sample: Sample, cell: Array, membership: Array) -> None:
+        self.sample, self.cell, self.membership = sample, cell, membership
+        cells, powers = len(membership), sample.powers
+        both, size = sample.unit * cells + cell, sample.units * cells
+        self.mass, self.total = (
+            np.bincount(both, powers[key], size).reshape(-1, cells) @ membership for key in "mt"
+        )
+        self.in_cell = np.bincount(cell, minlength=cells)
+        self.count, self.size = self.in_cell @ membership, self.mass.sum(axis=0)
+        self.sums = {
+            k: np.bincount(cell, v, cells) @ membership for k, v in powers.items() if k[1:]
+        }
+        self.mean = self.total.sum(axis=0) / self.size
+        self.effective = self.size**2 / self.sums["mm"]  # Kish's number of observations
+        self.units = self.size**2 / (self.mass**2).sum(axis=0)
+        self.independent = np.minimum(
+            self.effective, np.maximum(self.units, self.effective * sample.independence)
+        )
+        residual = self.total - self.mass * self.mean
+        self.influence = residual / self.size * np.sqrt(self.units / (self.units - 1))
+
+    def _moments(self) -> tuple[Array, Array]:
+        """The second and third moments of an observation about its window's mean."""
+        s, b = self.sums, self.mean
+        second = np.maximum(s["tt"] - 2 * b * s["tm"] + b**2 * s["mm"], 0) / s["mm"]
+        return second, (s["ttt"] - 3 * b * s["ttm"] + 3 * b**2 * s["tmm"]) / s["mmm"] - b**3
+
+    def guarded(self, found: Estimates, per_observation: Array) -> Estimates:
+        """With the errors that stand in where a small window looks calm by chance.
+
+        `per_observation` is the estimate's variance over that of one observation.
+        """
+        (second, third), effective, membership = self._moments(), self.effective, self.membership
+        weight = np.where(np.isnan(found.error), 0, effective)
+        pooled = np.nansum(weight * second * effective / (effective - 1)) / weight.sum()
+        skew = np.nansum(weight * third) / np.nansum(weight * second**1.5)
+        overlaps = membership.T @ membership > 0
+        nearby = finite(weight * found.error**2 / per_observation) @ overlaps / (weight @ overlaps)
+        # The nearby spread comes from more observations, which count toward the freedom too.
+        own_share = self.count / (self.in_cell @ (membership @ overlaps > 0))
+        every = np.bincount(self.sample.unit, self.sample.powers["m"])
+        most = np.maximum(every.sum() ** 2 / (every**2).sum(), found.df + 1) - 1
+        return replace(
+            found,
+            pooled=np.sqrt(pooled * per_observation),
+            nearby=np.sqrt(nearby * per_observation),
+            df=np.fmin(found.df / own_share, most),
+            skew=finite(skew / np.sqrt(found.df + 1) * own_share),
+        )
+
+    def estimates(
+        self, value: Array, influence: Array, units: Array, fewest: float, pull: Array
+    ) -> Estimates:
+        """`pull` is the weight that one more observation in the window would have."""
+        bounded, sample = units > fewest - SLACK, self.sample
+        error = np.where(bounded, np.sqrt((influence**2).sum(axis=0)), np.nan)
+        holds_farthest = self.membership[self.cell[np.abs(sample.apart).argmax()], :, None] > 0
+        farthest = np.where(holds_farthest, sample.second or sample.farthest, sample.farthest).T
+        return Estimates(
+            value=np.where(bounded, value, np.nan),
+            count=self.count,
+            solid=units > FEWEST_UNITS - SLACK,
+            error=error,
+            pooled=error,
+            nearby=error,
+            df=units - 1,
+            skew=0 * self.count,
+            unseen=farthest * pull,
+            influence=np.where(bounded, influence, 0),
+        )
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def means(
+    sample: Sample, cell: Array, membership: Array, fewest: float = FEWEST_UNITS
+) -> Estimates:
+    """Each window's own mean. One with under `fewest` independent units gets none."""
+    own = _Windows(sample, cell, membership)
+    pull = 1 / (own.independent + 1)
+    found = own.estimates(own.mean + sample.mean, own.influence, own.units, fewest, pull)
+    return own.guarded(found, 1 / own.effective)
+
+
+def overall(sample: Sample) -> Estimates:
+    """Everyone's mean, as one window. It has a value even if it has no error."""
+    return replace(means(sample, 0 * sample.unit, np.ones((1, 1))), value=np.array([sample.mean]))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def excesses(
+    sample: Sample, cell: Array, membership: Array, fewest: float = FEWEST_UNITS
+) -> Estimates:
+    """Each window's mean less everyone's: (share outside) × (mean inside − mean outside)."""
+    own, powers = _Windows(sample, cell, membership), sample.powers
+    all_mass, all_total = (np.bincount(sample.unit, powers[k], sample.units)[:, None] for k in "mt")
+    other_mass = np.maximum(all_mass - own.mass, 0)
+    rest = other_mass.sum(axis=0)
+    share, other_units = rest / len(cell), rest**2 / (other_mass**2).sum(axis=0)
+    other_effective = rest**2 / (powers["mm"].sum() - own.sums["mm"])
+    outside = (all_total - own.total + other_mass * own.mean * own.size / rest) / rest
+    influence = share * (own.influence - outside * np.sqrt(other_units / (other_units - 1)))
+    units = np.where(share > SLACK, np.minimum(own.units, other_units), 0)
+    other_independent = other_effective * own.independent / own.effective
+    pull = share / (np.minimum(own.independent, other_independent) + 1)
+    found = own.estimates(own.mean, influence, units, fewest, pull)
+    mostly_inside = share**2 * (own.influence**2).sum(axis=0) >= (influence**2).sum(axis=0) / 2
+    # An unseen observation outside moves everyone's mean, and so the excess the other way.
+    from_outside = np.outer(sample.farthest[::-1], share / (other_independent + 1))
+    found = replace(
+        found,
+        df=np.where(mostly_inside, own.units, units) - 1,
+        unseen=np.maximum(found.unseen, from_outside),
+    )
+    return own.guarded(found, share**2 * (1 / own.effective + 1 / other_effective))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def by_chances(sample: Sample, chances: Array) -> tuple[Estimates, Estimates]:
+    """The means of categories that are known only as `chances`, of shape (observation, category).
+
+    The first are the coefficients of the regression on the chances, and the second are weighted
+    by them. Under the conditions of Elzayn and others (2023), the truth lies between the two.
+    """
+    weighted = chances * sample.mass[:, None]
+
+    def estimates(loading: Array, design: Array | None) -> Estimates:
+        value = sample.total @ loading
+        fitted = value if design is None else (design @ value)[:, None]
+        each = loading * (sample.total[:, None] - sample.mass[:, None] * fitted)
+        influence = np.transpose([np.bincount(sample.unit, one, sample.units) for one in each.T])
+        count = weighted.sum(axis=0) ** 2 / (weighted**2).sum(axis=0) * sample.independence
+        return Estimates.of_influence(value, influence, count)
+
+    gram = chances.T @ weighted
+    inverse = np.linalg.pinv(gram, 1e-9, hermitian=True)
+    identified = np.where(np.diag(inverse @ gram) > 1 - 1e-6, 1, np.nan)  # chances may not vary
+    regressed = estimates(chances @ inverse, chances).scaled(identified)
+    return regressed, estimates(chances / weighted.sum(axis=0), None)
