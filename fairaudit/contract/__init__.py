@@ -1,48 +1,14 @@
 """Everything a plugin sees. Importing it loads neither torch nor xarray."""
 
+from fairaudit import stats
 from fairaudit.contract import wording
-from fairaudit.contract.analysis import (
-    Analysed,
-    Analysis,
-    Audited,
-    Metric,
-    Stage,
-    StageName,
-    Status,
-    status_within,
-    worst_status,
-)
-from fairaudit.contract.blocks import Block, Chart, Series, Table, Text
-from fairaudit.contract.breakdown import Breakdown, Stratum
+from fairaudit.contract.analysis import Analysed, Audited, Clause, Metric, Stage, worst_status
+from fairaudit.contract.blocks import Block, Chart, Report, Series, Table, Text
 from fairaudit.contract.case import Array, Case, Period, State
-from fairaudit.contract.formula import (
-    Formula,
-    HasFormula,
-    RefinerFormula,
-    RefinerHasFormula,
-    Rows,
-    lookup,
-)
+from fairaudit.contract.formula import Rows, lookup
 from fairaudit.contract.hooks import hookimpl
-from fairaudit.contract.protocols import (
-    Baseline,
-    Batch,
-    ClosedForm,
-    Distance,
-    Estimator,
-    Finding,
-    Generator,
-    HasFindings,
-    HasTraining,
-    Layout,
-    ManyStarts,
-    Penalised,
-    Refiner,
-    Training,
-    Widens,
-)
+from fairaudit.contract.protocols import Batch, Finding, Layout, Training
 from fairaudit.contract.records import (
-    API_VERSION,
     AnalysisSpec,
     BaselineSpec,
     DistanceSpec,
@@ -51,69 +17,49 @@ from fairaudit.contract.records import (
     Options,
     RefinerSpec,
 )
-from fairaudit.contract.robust import is_wild
 from fairaudit.contract.roles import Categorical, Labels
 from fairaudit.contract.sample import WeightedSample
-from fairaudit.contract.scale import Probability, Ratio, Scale
-from fairaudit.errors import InputError
+from fairaudit.contract.scale import Scale
+from fairaudit.errors import InputError, QuestionError
+from fairaudit.stats import status_within
 
 __all__ = [
-    "API_VERSION",
     "Analysed",
-    "Analysis",
     "AnalysisSpec",
     "Array",
     "Audited",
-    "Baseline",
     "BaselineSpec",
     "Batch",
     "Block",
-    "Breakdown",
     "Case",
     "Categorical",
     "Chart",
-    "ClosedForm",
-    "Distance",
+    "Clause",
     "DistanceSpec",
-    "Estimator",
     "EstimatorSpec",
     "Finding",
-    "Formula",
-    "Generator",
     "GeneratorSpec",
-    "HasFindings",
-    "HasFormula",
-    "HasTraining",
     "InputError",
     "Labels",
     "Layout",
-    "ManyStarts",
     "Metric",
     "Options",
-    "Penalised",
     "Period",
-    "Probability",
-    "Ratio",
-    "Refiner",
-    "RefinerFormula",
-    "RefinerHasFormula",
+    "QuestionError",
     "RefinerSpec",
+    "Report",
     "Rows",
     "Scale",
     "Series",
     "Stage",
-    "StageName",
     "State",
-    "Status",
-    "Stratum",
     "Table",
     "Text",
     "Training",
     "WeightedSample",
-    "Widens",
     "hookimpl",
-    "is_wild",
     "lookup",
+    "stats",
     "status_within",
     "wording",
     "worst_status",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairaudit.contract.breakdown import Breakdown
+from fairaudit.contract.breakdown import Partition, Stratum
 from fairaudit.contract.roles import UNKNOWN, Categorical, Labels
 from fairaudit.contract.sample import Array as Array
 from fairaudit.contract.sample import WeightedSample
@@ -45,6 +45,8 @@ def _label_variables(labels: Labels, rows: int) -> Variables:
     }
     if labels.inclusion_probability is not None:
         variables["inclusion_probability"] = per_row(labels.inclusion_probability, np.nan)
+    if labels.round is not None:
+        variables["round"] = per_row(labels.round, 0)
     if labels.cluster is not None:
         variables["cluster"] = per_row(np.unique(labels.cluster, return_inverse=True)[1], UNKNOWN)
     if labels.rater is not None and len(person):
@@ -62,6 +64,14 @@ def _control(values: ArrayLike | Categorical) -> Array | Categorical:
     if isinstance(values, Categorical) or np.asarray(values).dtype.kind not in "biuf":
         return Categorical.of(values)
     return np.asarray(values, dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """A reference by strata. `people` is its own case, whose score is their fair score."""
+
+    partitions: tuple[Partition, ...]
+    people: Case | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +102,9 @@ class Case:
         cluster: ArrayLike | None = None,
         challenger: ArrayLike | None = None,
         representative: ArrayLike | None = None,
+        strata: ArrayLike | Categorical | None = None,
+        chances: Mapping[str, Columns] | None = None,
+        extras: MixedColumns | None = None,
         reference: WeightedSample | None = None,
         scale: Scale | None = None,
     ) -> Case:
@@ -106,7 +119,9 @@ class Case:
         if labels is None:
             labels = Labels.of([] if fair is None else fair)
         variables: Variables = {"score": ("record", score), **_label_variables(labels, rows)}
+        stratum = None if strata is None else Categorical.of(strata).with_unknown()
         for name, values, kind in (
+            ("stratum", stratum and stratum.codes, np.int32),
             ("row_weight", weight, float),
             ("cluster", cluster, int),
             ("challenger", challenger, float),
@@ -115,13 +130,18 @@ class Case:
             if values is not None:
                 variables[name] = "record", np.array(values, dtype=kind)
         grouped = {name: Categorical.of(values) for name, values in (groups or {}).items()}
-        controlled = {name: _control(values) for name, values in (controls or {}).items()}
+        controlled, extra = (
+            {name: _control(values) for name, values in (own or {}).items()}
+            for own in (controls, extras)
+        )
         tables = {
             "attribute": attributes,
             "feature": features or {},
             "instrument": instruments or {},
         }
-        for dimension, mixed in (("group", grouped), ("control", controlled)):
+        if chances:
+            tables["chance"] = {name: c for own in chances.values() for name, c in own.items()}
+        for dimension, mixed in (("group", grouped), ("control", controlled), ("extra", extra)):
             if mixed:
                 tables[dimension] = {name: getattr(c, "codes", c) for name, c in mixed.items()}
         coordinates: dict[str, object] = {"record": np.arange(rows)}
@@ -132,8 +152,10 @@ class Case:
         names = {
             "categories": {name: grouped[name].names for name in sorted(grouped)},
             "control_categories": {
-                name: c.names for name, c in controlled.items() if isinstance(c, Categorical)
+                n: c.names for n, c in (controlled | extra).items() if isinstance(c, Categorical)
             },
+            "strata": stratum and stratum.names,
+            "chance_groups": {group: list(own) for group, own in (chances or {}).items()},
             "rater_names": labels.rater and labels.rater.names,
         }
         attrs = {role: listed for role, listed in names.items() if listed}
@@ -178,12 +200,14 @@ class Case:
         else:
             row, slot = np.nonzero(np.isfinite(ratings))
             value = ratings[row, slot]
-            rater = Categorical(self._view("raters")[row, slot], self.dataset.attrs["rater_names"])
-        chance, cluster = (
+            rater = Categorical(
+                self._view("raters")[row, slot], tuple(self.dataset.attrs["rater_names"])
+            )
+        chance, cluster, round = (
             None if (values := self._optional(name)) is None else values[row]
-            for name in ("inclusion_probability", "cluster")
+            for name in ("inclusion_probability", "cluster", "round")
         )
-        return Labels(row, value, rater, chance, cluster)
+        return Labels(row, value, rater, chance, cluster, round)
 
     @property
     def attributes(self) -> Array:
@@ -215,20 +239,61 @@ class Case:
     @property
     def groups(self) -> dict[str, Categorical]:
         return {
-            name: Categorical(self._view("groups")[:, at], self.dataset.attrs["categories"][name])
+            name: Categorical(
+                self._view("groups")[:, at], tuple(self.dataset.attrs["categories"][name])
+            )
             for at, name in enumerate(self._names("group"))
         }
+
+    def _mixed(self, dimension: str) -> dict[str, Array | Categorical]:
+        categories = self.dataset.attrs.get("control_categories", {})
+        columns: dict[str, Array | Categorical] = {}
+        for at, name in enumerate(self._names(dimension)):
+            values = columns[name] = self._view(f"{dimension}s")[:, at]
+            if name in categories:
+                columns[name] = Categorical(values.astype(int), tuple(categories[name]))
+        return columns
 
     @property
     def controls(self) -> dict[str, Array | Categorical]:
         """Columns that may rightly move the score."""
-        categories = self.dataset.attrs.get("control_categories", {})
-        controls: dict[str, Array | Categorical] = {}
-        for at, name in enumerate(self._names("control")):
-            values = controls[name] = self._view("controls")[:, at]
-            if name in categories:
-                controls[name] = Categorical(values.astype(int), categories[name])
-        return controls
+        return self._mixed("control")
+
+    @property
+    def extras(self) -> dict[str, Array | Categorical]:
+        """Columns that only an analysis reads."""
+        return self._mixed("extra")
+
+    @property
+    def cuts(self) -> dict[str, list[float]]:
+        """By attribute, the points at which a law or a policy divides it."""
+        return dict(self.dataset.attrs.get("cuts", {}))
+
+    @property
+    def categories(self) -> dict[str, Categorical]:
+        """The groups, and the attributes that are cut into ranges."""
+        cut = {name: Categorical.cut(self.attribute(name), at) for name, at in self.cuts.items()}
+        return self.groups | cut
+
+    @property
+    def comparators(self) -> dict[str, str]:
+        """By column, the category that the user wants the others to be set against."""
+        return dict(self.dataset.attrs.get("comparators", {}))
+
+    @property
+    def strata(self) -> Categorical | None:
+        """The sets within which people compete or are alike."""
+        codes = self._optional("stratum")
+        return None if codes is None else Categorical(codes, tuple(self.dataset.attrs["strata"]))
+
+    @property
+    def chances(self) -> dict[str, dict[str, Array]]:
+        """By group and category, each row's chance of belonging to it."""
+        names, groups = self._names("chance"), self.dataset.attrs.get("chance_groups", {})
+        return {
+            group: {name: self._view("chances")[:, names.index(name)] for name in own}
+            for group, own in groups.items()
+        }
 
     @property
     def challenger(self) -> Array | None:
@@ -269,9 +334,23 @@ class Case:
         drawn = self._optional("representative")
         return np.ones(len(self), dtype=bool) if drawn is None else drawn.astype(bool)
 
+    def attribute(self, name: str) -> Array:
+        return self.attributes[:, self.attribute_names.index(name)]
+
+    def within(self, stratum: Stratum) -> Array:
+        inside = np.ones(len(self), dtype=bool)
+        for column, place in stratum.where.items():
+            if isinstance(place, str):
+                inside &= self.groups[column].recoded((place,)).codes == 0
+            else:
+                values, (low, high) = self.attribute(column), place
+                inside &= values >= (-np.inf if low is None else low)
+                inside &= values < (np.inf if high is None else high)
+        return inside
+
     def slices(self, attribute: str, count: int) -> Categorical:
         """An attribute cut into `count` ranges of equal weight, or fewer where values tie."""
-        values = self.attributes[:, self.attribute_names.index(attribute)]
+        values = self.attribute(attribute)
         return Categorical.ranges(values, count, self.weight if self.weighted else None)
 
     def take(self, rows: Array | slice) -> Case:
@@ -285,12 +364,36 @@ class Case:
         return replace(self, dataset=unrated.assign(fair=("record", values)))
 
     def with_score(self, score: ArrayLike) -> Case:
-        values = np.asarray(score, dtype=float)
-        return replace(self, dataset=self.dataset.assign(score=("record", values)))
+        return self._with("score", score)
 
     def with_weight(self, weight: ArrayLike) -> Case:
-        values = np.asarray(weight, dtype=float)
-        return replace(self, dataset=self.dataset.assign(row_weight=("record", values)))
+        return self._with("row_weight", weight)
+
+    def with_inclusion_probability(self, chance: ArrayLike) -> Case:
+        return self._with("inclusion_probability", chance)
+
+    def with_clusters(self, cluster: ArrayLike) -> Case:
+        return self._with("cluster", cluster, int)
+
+    def _with(self, name: str, values: ArrayLike, kind: type = float) -> Case:
+        column: tuple[str, Array] = "record", np.asarray(values, dtype=kind)
+        return replace(self, dataset=self.dataset.assign({name: column}))
+
+    def with_facts(self, **facts: object) -> Case:
+        """With more attributes on its dataset, such as `cuts`. Empty ones are left out."""
+        return replace(
+            self, dataset=self.dataset.assign_attrs({k: v for k, v in facts.items() if v})
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Case:
+        """With other names for some attributes and groups, in their alphabetical order."""
+        dataset = self.dataset
+        for dimension in filter(dataset.sizes.get, ("attribute", "group")):
+            new = np.array([names.get(old, old) for old in self._names(dimension)], dtype=object)
+            dataset = dataset.assign_coords({dimension: new}).isel({dimension: np.argsort(new)})
+        keyed = filter(dataset.attrs.get, ("categories", "cuts", "comparators"))
+        facts = {key: {names.get(n, n): v for n, v in dataset.attrs[key].items()} for key in keyed}
+        return replace(self, dataset=dataset.assign_attrs(facts))
 
     def unsupervised(self) -> Case:
         """The same rows without their labels and without the reference."""

@@ -21,6 +21,7 @@ Need = Literal[
     "threshold",
     "decisions",
     "ratios",
+    "model",
 ]
 
 
@@ -67,11 +68,18 @@ class BaselineSpec(Spec):
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisSpec(Spec):
-    """Unless it is named, an analysis runs if it has all it `needs` and any of `prompted_by`."""
+    """Unless it is named, an analysis runs if it has all it `needs` and any of `prompted_by`.
+
+    It then gives numbers and no status, unless nothing else can judge. With `unnamed`, it may
+    instead never run, also run as a last resort, or have its fail count. `filing` are the keys
+    that it adds to the setting of that name.
+    """
 
     kind = "analysis"
 
     prompted_by: tuple[Need, ...] = ()
+    unnamed: Literal["describes", "never", "last-resort", "fail-counts"] = "describes"
+    filing: tuple[str, ...] = ()
 
 
 SPECS: dict[str, type[Spec]] = {

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from fairaudit.contract.privacy import roundest
 from fairaudit.errors import InputError
-
-Array = NDArray[Any]
+from fairaudit.stats.basics import Array as Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +107,8 @@ def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> 
     cut = np.where(target - low <= high - target, before, after)
     # Even if one value holds nearly everyone, the others get a cell of their own.
     cut = np.where(cut == 0, after, np.where(cut == len(ordered), before, cut))
-    return np.asarray(ordered[np.minimum(cut, len(ordered) - 1)])
+    cut = np.minimum(cut, len(ordered) - 1)
+    return roundest(ordered[np.maximum(cut - 1, 0)], ordered[cut])
 
 
 def cell_of(values: Array, edges: Array) -> Array:

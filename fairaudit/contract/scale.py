@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -31,6 +31,7 @@ class Scale:
     gap_definition: ClassVar[str] = "A gap is a score minus its fair score."
     linear: ClassVar[bool] = True  # the link is the identity, so least squares is exact
     relative: ClassVar[bool] = False  # a bias is a fraction of the fair score
+    in_percent: ClassVar[bool] = False  # a bias is shown times a hundred
     known_variance: ClassVar[bool] = False  # `variance` is an outcome's own, with no factor
 
     bounds: tuple[float, float] = (-np.inf, np.inf)
@@ -131,6 +132,10 @@ class Scale:
     def bias_unit(self) -> str:
         return self.score_unit
 
+    def of_labels(self) -> Scale:
+        """For a calibrated score, whose amounts are in the labels' unit and not in the user's."""
+        return replace(self, unit=None if self.known_variance else "units of the label")
+
     def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
         """A bias or a tolerance as a bare figure, for a table."""
         return number(bias, digits, signed)
@@ -163,6 +168,7 @@ class Ratio(Scale):
     )
     linear: ClassVar[bool] = False
     relative: ClassVar[bool] = True
+    in_percent: ClassVar[bool] = True
     SMALLEST: ClassVar[float] = 1e-12  # stands for zero, which has no logarithm
 
     def mass(self, score: Array) -> Array:
@@ -241,6 +247,7 @@ class Probability(Scale):
         "A gap is a predicted probability minus the outcome or fair probability."
     )
     linear: ClassVar[bool] = False
+    in_percent: ClassVar[bool] = True
     known_variance: ClassVar[bool] = True
     SMALLEST: ClassVar[float] = 1e-6  # stands for certainty, which has no logit
 
@@ -270,6 +277,17 @@ class Probability(Scale):
     @property
     def score_unit(self) -> str:
         return self.unit or "probability"
+
+    @property
+    def bias_unit(self) -> str:
+        return "percentage points"
+
+    def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
+        return number(bias and 100 * bias, digits, signed)
+
+    def amount(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
+        figure = self.figure(bias, signed, digits)
+        return figure if is_absent(bias) else f"{figure} percentage point{'s' * (figure != '1')}"
 
     def in_unit(self, figure: str) -> str:
         return f"{figure} {self.unit or 'in probability'}"

@@ -1,10 +1,11 @@
 """Numbers in words, so that every part of a report writes them alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 ABSENT = "–"
-FEWEST_SHOWN = 10  # rows: the numbers of a smaller window would come close to a person's own
+NOT_SUPPLIED = "not supplied"
+Ends = tuple[float | None, float | None]
 
 
 def is_absent(value: float | None) -> bool:
@@ -39,8 +40,8 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return ABSENT if share is None or is_absent(share) else f"{share:.{decimals}%}"
 
 
-def span(low: float, high: float) -> str:
-    """A range of an attribute, with enough digits to tell its ends apart."""
+def span(low: float, high: float, open_ends: Ends = (None, None)) -> str:
+    """A range, with enough digits to tell its ends apart. An open end's number is left out."""
     if is_absent(low) or is_absent(high):
         return ABSENT
     digits = 6
@@ -49,8 +50,23 @@ def span(low: float, high: float) -> str:
     ends = [number(end, digits) for end in dict.fromkeys((low, high))]
     if max(abs(low), abs(high)) < 10_000:  # it may be a year, which takes no separator
         ends = [end.replace(",", "") for end in ends]
-    return " to ".join(ends)
+    if (low, high) == open_ends:
+        return "of any size"
+    if low == open_ends[0]:
+        return f"up to {ends[-1]}"
+    return f"{ends[0]} and over" if high == open_ends[1] else " to ".join(ends)
 
 
 def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def with_interval(
+    value: float | None,
+    lower: float | None,
+    upper: float | None,
+    spelt: Callable[[float | None], str] = number,
+) -> str:
+    if is_absent(value) or (is_absent(lower) and is_absent(upper)):
+        return ABSENT if is_absent(value) else spelt(value)
+    return f"{spelt(value)} ({spelt(lower)} to {spelt(upper)})"

@@ -1,0 +1,187 @@
+"""The rows that stand for everyone, placed in their windows once for all comparisons."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairaudit.contract.case import Array, Case
+from fairaudit.contract.families import Families
+from fairaudit.contract.privacy import extents, open_ends
+from fairaudit.contract.robust import is_wild
+from fairaudit.contract.windows import Family, Where
+from fairaudit.contract.wording import Ends, span
+
+# The tiers of windows, and each one's share of the error rate. A few wide windows and contrasts
+# find most real biases, so the many small windows may not use up what they need.
+CONTRAST, WIDE, SINGLE, PAIRED, NARROW, BY_LEVEL = range(6)
+TIER_SHARES = np.array([0.28, 0.36, 0.18, 0.08, 0.05, 0.05])
+WIDE_SHARE = 0.2  # of the population
+VOUCHED_SHARE = 0.1  # of the population: a pass vouches for every window this large
+
+
+@dataclass(frozen=True)
+class Population:
+    """`given` are the families, if they were chosen elsewhere."""
+
+    case: Case
+    given: list[Family] | None = None
+    labels: float = 0  # how many observations the windows will be judged by
+    curves: list[Family] | None = None  # curves and surfaces that an earlier period fixed
+
+    @cached_property
+    def _chooser(self) -> Families:
+        return Families(self.case, self.labels)
+
+    @cached_property
+    def families(self) -> list[Family]:
+        if self.given is not None:
+            return self.given
+        own = self._chooser
+        families = [*(self.curves or own.curves_and_surfaces()), *own.listings()]
+        return families + list(filter(len, [*own.further(), *own.levels()] if self.labels else []))
+
+    @property
+    def ordered(self) -> dict[str, Array]:
+        return self._chooser.ordered
+
+    def only(self, families: list[Family]) -> Population:
+        other = replace(self, given=families)
+        vars(other).update(_chooser=self._chooser)
+        return other
+
+    def with_score(self, score: Array) -> Population:
+        """The same people with another score. Only the windows by its level are placed again."""
+        level, case = self._chooser.level_axis(score), self.case.with_score(score)
+        families = [
+            replace(one, axes=(one.axes[0], level)) if one.kind == "level" else one
+            for one in self.families
+        ]
+        other, placed = (
+            replace(self, case=case, given=families),
+            zip(families, self.cells, strict=True),
+        )
+        cells = [one.cells(case) if one.kind == "level" else own for one, own in placed]
+        vars(other).update(cells=cells, _chooser=self._chooser)
+        return other
+
+    @cached_property
+    def tame(self) -> Array | slice:
+        """The rows without an absurd score, which would swamp any mean or distance."""
+        wild = is_wild(self.case.score)
+        return ~wild if wild.any() else slice(None)
+
+    @cached_property
+    def cells(self) -> list[Array]:
+        return [family.cells(self.case) for family in self.families]
+
+    def sums(self, values: Array | None = None) -> Array:
+        """Each window's total of one value per row, over all families in order."""
+        pairs = zip(self.families, self.cells, strict=True)
+        return np.concatenate([np.zeros(0), *(one.sums(cells, values) for one, cells in pairs)])
+
+    @cached_property
+    def rows(self) -> Array:
+        return self.sums()
+
+    @cached_property
+    def weights(self) -> Array:
+        return self.sums(self.case.weight) if self.case.weighted else self.rows
+
+    @cached_property
+    def shares(self) -> Array:
+        return np.asarray(self.weights / self.case.weight.sum())
+
+    @cached_property
+    def kinds(self) -> Array:
+        return np.repeat([f.kind for f in self.families], list(map(len, self.families)))
+
+    @property
+    def tiers(self) -> Array:
+        kinds = self.kinds
+        return np.select(
+            [kinds == "level", kinds == "narrow", np.isin(kinds, ("pair", "crossed"))],
+            [BY_LEVEL, NARROW, PAIRED],
+            np.where(self.shares >= WIDE_SHARE, WIDE, SINGLE),
+        )
+
+    @property
+    def vouched(self) -> Array:
+        """Every category, every window of a curve or surface, and any other that is large."""
+        always = ~np.isin(self.kinds, ("unknown", "narrow", "crossed", "level"))
+        vouched = (always | (self.shares >= VOUCHED_SHARE)) & (self.rows > 0)
+        for family, own in self.spans():
+            if family.kind == "level":  # a window that is nearly its whole level is that level
+                shares = self.shares[own].reshape(-1, family.axes[1].size)
+                vouched[own] &= (shares <= (1 - VOUCHED_SHARE) * shares.sum(axis=0)).ravel()
+        return np.asarray(vouched)
+
+    def spans(self) -> list[tuple[Family, slice]]:
+        """Each family, and where its windows lie in an array over all windows."""
+        pairs = zip(self.families, np.cumsum(list(map(len, self.families)), dtype=int), strict=True)
+        return [(family, slice(end - len(family), end)) for family, end in pairs]
+
+    @cached_property
+    def titled(self) -> dict[str, Array]:
+        """The windows along each column or pair of columns, which may be of several families."""
+        found: dict[str, list[int]] = {}
+        for family, own in self.spans():
+            found.setdefault(family.title, []).extend(range(own.start, own.stop))
+        return {title: np.array(windows) for title, windows in found.items()}
+
+    def means(self, values: Array) -> Array:
+        """The weighted mean in each window of one value per row."""
+        weight, total = self.case.weight, self.weights
+        if not isinstance(self.tame, slice):
+            weight = weight * self.tame
+            total = self.sums(weight)
+        return np.asarray(self.sums(weight * values) / np.where(total, total, np.nan))
+
+    @cached_property
+    def open_ends(self) -> dict[str, Ends]:
+        return {name: open_ends(values) for name, values in self.ordered.items()}
+
+    def extents(self, family: Family, windows: list[int] | slice = slice(None)) -> dict[str, Array]:
+        """For each axis along which windows are ranges: shape (window, 2), their two ends."""
+        found = {}
+        for axis, boxes in zip(family.axes, family.boxes[windows].swapaxes(0, 1), strict=True):
+            if not axis.names:
+                ordered = self.ordered[axis.column]
+                starts = np.concatenate([[0], np.searchsorted(ordered, axis.edges), [len(ordered)]])
+                found[axis.column] = np.column_stack(extents(ordered, *starts[boxes].T))
+        return found
+
+    def names(self, family: Family) -> list[str]:
+        """Each of a family's windows in words, without the columns' names."""
+        ranges, columns = self.extents(family), []
+        for axis, boxes in zip(family.axes, family.boxes.swapaxes(0, 1), strict=True):
+            if axis.names:
+                columns.append([axis.names[first] for first, _ in boxes])
+            else:
+                ends = self.open_ends[axis.column]
+                columns.append([span(low, high, ends) for low, high in ranges[axis.column]])
+        return list(map(" × ".join, zip(*columns, strict=True)))
+
+    def family_of(self, windows: list[int]) -> tuple[Family, Array, list[int]]:
+        """The family of these windows, its rows' cells, and their positions in it."""
+        at, (family, own) = next(p for p in enumerate(self.spans()) if windows[0] < p[1][1].stop)
+        return family, self.cells[at], [window - own.start for window in windows]
+
+    def where(self, windows: list[int]) -> Where:
+        """The place of a window, or of neighbouring ones of one family together."""
+        family, _, own = self.family_of(windows)
+        ranges, where = self.extents(family, own), Where()
+        for axis, boxes in zip(family.axes, family.boxes[own].swapaxes(0, 1), strict=True):
+            if axis.names:
+                ends = dict.fromkeys(axis.names[at] for at in (boxes.min(), boxes.max() - 1))
+                where[axis.column or family.title] = " to ".join(ends)
+            else:
+                where[axis.column] = ranges[axis.column].min(), ranges[axis.column].max()
+        return where
+
+    def holds(self, windows: list[int]) -> Array:
+        """For each row, 1 if it is in any of these windows of one family."""
+        family, cells, own = self.family_of(windows)
+        return family.holds(cells, own)

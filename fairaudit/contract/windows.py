@@ -1,0 +1,170 @@
+"""Windows of the population: boxes over a grid of cells, along one axis or two."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fairaudit.contract.breakdown import Partition
+from fairaudit.contract.case import Array, Case
+from fairaudit.contract.roles import UNKNOWN_NAME
+from fairaudit.contract.sample import cell_of
+
+Kind = Literal[
+    "attribute",  # sliding tenths and quarters
+    "pair",  # sliding thirds by thirds, of two attributes
+    "group",
+    "bands",  # of a reference that is a published table
+    "cut",  # the ranges that a law names
+    "chances",  # a group that is known only as chances
+    "unknown",  # the rows that lack an attribute
+    "narrow",  # ranges of under a tenth
+    "crossed",  # a group with another group, or with an attribute
+    "level",  # categories or an attribute's thirds, with the score's thirds
+    "parts",  # ranges that do not overlap
+]
+Where = dict[str, str | tuple[float, float]]  # by column: a category, or a range
+
+LEVEL = "score level"
+CURVE_CELLS = 40  # so that a window slides by a fortieth of the rows
+CURVE_WIDTHS = {"tenth": 4, "quarter": 10}
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One column's cells. One more cell, the last, holds the rows that are in none of them.
+
+    Numbers are cut at `edges`, and a value on an edge belongs above it. A group's `members` give
+    each category's cell. Cells without `names` are known by their range.
+    """
+
+    column: str
+    edges: Array = field(default_factory=lambda: np.zeros(0))
+    names: tuple[str, ...] = ()
+    members: Mapping[str, int] | None = None
+    strata: Partition = ()
+
+    @property
+    def size(self) -> int:
+        return (
+            len(self.names) if self.members is not None else len(self.strata) or len(self.edges) + 1
+        )
+
+    def cells(self, case: Case) -> Array:
+        if self.members is not None:
+            group = case.groups[self.column]
+            places = [self.members.get(name, self.size) for name in (*group.names, UNKNOWN_NAME)]
+            return np.array(places)[group.codes]
+        if self.strata:
+            cells = np.full(len(case), self.size)
+            for at, stratum in enumerate(self.strata):
+                cells[case.within(stratum)] = at
+            return cells
+        values = case.score if self.column == LEVEL else case.attribute(self.column)
+        cells = cell_of(values, self.edges)
+        cells[np.isnan(values)] = self.size
+        return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """`boxes` has the shape (window, axis, 2): the first cell, and the one past the last.
+
+    On a curve or a surface, `places` has each window's nominal middle, as a share of the
+    population along each axis, and `widths` its name.
+    """
+
+    kind: Kind
+    axes: tuple[Axis, ...]
+    boxes: Array
+    places: Array = field(default_factory=lambda: np.zeros((0, 0)))
+    widths: tuple[str, ...] = ()
+
+    @classmethod
+    def listing(cls, kind: Kind, axis: Axis) -> Family:
+        """A window for each cell. If it has a name, that includes the last one."""
+        first = np.arange(len(axis.names) or axis.size)
+        return cls(kind, (axis,), np.stack([first, first + 1], axis=1)[:, None])
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        strata = self.axes[0].strata
+        return tuple(strata[0].where) if strata else tuple(axis.column for axis in self.axes)
+
+    @property
+    def title(self) -> str:
+        return " × ".join(self.columns)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size + 1 for axis in self.axes)
+
+    @property
+    def overlaps(self) -> bool:
+        return self.kind in ("attribute", "pair", "narrow")
+
+    def cells(self, case: Case) -> Array:
+        """Each row's flat cell. For chances, it is its chance of each window."""
+        if self.kind == "chances":
+            return np.asarray(
+                np.nan_to_num(np.column_stack(list(case.chances[self.title].values())))
+            )
+        cells = self.axes[0].cells(case)
+        for axis in self.axes[1:]:
+            cells = cells * (axis.size + 1) + axis.cells(case)
+        return cells.astype(np.int16)
+
+    @cached_property
+    def membership(self) -> Array:
+        """Shape (cell, window): 1 where the window holds the cell."""
+        index = np.indices(self.shape).reshape(len(self.shape), -1).T[:, None]
+        inside = (index >= self.boxes[..., 0]) & (index < self.boxes[..., 1])
+        return np.asarray(inside.all(axis=2), dtype=float)
+
+    def sums(self, cells: Array, values: Array | None = None) -> Array:
+        """Each window's total of one value per row, or its count of rows."""
+        if self.kind == "chances":
+            return np.asarray(cells.sum(axis=0) if values is None else values @ cells)
+        return np.asarray(np.bincount(cells, values, len(self.membership)) @ self.membership)
+
+    def holds(self, cells: Array, windows: list[int]) -> Array:
+        """For each row, 1 if it is in any of these windows, or its chance of that."""
+        if self.kind == "chances":
+            return np.asarray(cells[:, windows].sum(axis=1))
+        return np.asarray(self.membership[:, windows].max(axis=1)[cells])
+
+    def middles(self) -> Array:
+        """Shape (window, axis): the attribute's value at each window's nominal middle."""
+        return np.column_stack(
+            [
+                np.interp(at * axis.size, np.arange(1, axis.size), axis.edges)
+                for at, axis in zip(self.places.T, self.axes, strict=True)
+            ]
+        )
+
+    def ends(self) -> list[tuple[list[int], list[int]]]:
+        """Windows at the low and at the high end of an attribute, to be set against each other."""
+        if self.kind == "attribute":
+            tenth, quarter = CURVE_WIDTHS.values()
+            quarters = CURVE_CELLS - tenth + 1  # where they start among the windows
+            parts = [(0, tenth, 1), (0, tenth, 3), (quarters, quarter, 1), (quarters, quarter, 2)]
+            return [
+                (
+                    [first + width * k for k in range(count)],
+                    [first + CURVE_CELLS - width * (k + 1) for k in range(count)],
+                )
+                for first, width, count in parts
+            ]
+        strata = self.axes[0].strata
+        if len(self.columns) > 1 or not strata or isinstance(strata[0].where[self.title], str):
+            return []
+        bands = len(strata)
+        counts = {1, max(bands // 3, 1), bands // 2}
+        return [(list(range(count)), list(range(bands - count, bands))) for count in sorted(counts)]
