@@ -16,6 +16,10 @@ class InputError(ValueError):
         return str(self).split(BULLET)[1:] or [str(self)]
 
 
+class QuestionError(InputError):
+    """The input can be read in two ways with different results. It names the settling setting."""
+
+
 class RowError(InputError):
     """Bad input whose message quotes people's ids or values. `shareable` says it without them."""
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fairaudit.contract import Array, Finding, Stratum
-from fairaudit.contract.breakdown import Range
+from fairaudit.contract import Array, Finding
+from fairaudit.contract.breakdown import Range, Stratum
 from fairaudit.errors import InputError, listed
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable, normalised
 
@@ -71,8 +72,12 @@ class Figures:
                 f"{table.name} is a table of bands, with no column `mean` and no percentiles. If "
                 f"one of {listed(table.wanted)} holds the means, name it with --reference-column."
             )
-        if columns["error"] and not (columns["std"] or columns["size"] or percentiles):
-            raise InputError(f"{table.name} has standard errors, which need an `n` or `sd` too.")
+        if not (columns["size"] or columns["error"] or percentiles):
+            ask(
+                f"{table.name} does not say how sure its means are, so their noise would show as "
+                "bias. Add a column `n` with each band's number of people, or `se` with its "
+                "mean's standard error."
+            )
         used = {*columns.values(), *percentiles.values()}
         if unused := [h for h in table.wanted if h and h not in used and table.is_numeric(h)]:
             message = f"The reference's columns {listed(unused)} were not used."
@@ -89,14 +94,20 @@ class Figures:
         quantiles = np.zeros(0)
         if len(levels) > 1:
             quantiles = _from_percentiles(levels, np.array([given[at] for at in levels]))
-            if np.isnan(mean):  # percentiles pin it only roughly, as a sample of modest size would
-                mean, size = quantiles.mean(), np.fmin(size, (10 * len(levels)) ** 2)
+            # Percentiles pin a mean only roughly, as a sample of modest size would.
+            if np.isnan(mean) or np.isnan([size, error]).all():
+                size = np.fmin(size, (10 * len(levels)) ** 2)
+            mean = quantiles.mean() if np.isnan(mean) else mean
             std = quantiles.std() if np.isnan(std) else std
         if np.isnan(mean) or std < 0 or error < 0 or size <= 0 or (np.diff(quantiles) < 0).any():
             raise InputError(
                 f"{table.name}, {table.row(row)} needs a mean or rising percentiles. An sd or se "
                 "is never negative, and an n is above zero."
             )
+        if np.isnan([size, error]).all() and (self.statistics["size"] or self.statistics["error"]):
+            raise InputError(f"{table.name}, {table.row(row)} needs its `n` or its `se`.")
+        if error >= 0 and np.isnan([std, size]).all():
+            return Stratum(name, where, float(mean), error=float(error))
         if error > 0 and std != 0:  # a survey's mean is often less sure than its n suggests
             std = error * size**0.5 if np.isnan(std) else std
             size = np.fmin(size, (std / error) ** 2)

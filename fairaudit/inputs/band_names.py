@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -52,9 +53,21 @@ def _band(text: str) -> Band | None:
     return Band(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
 
 
-def ranges_of(table: InputTable, column: str, rows: list[int]) -> dict[str, Range]:
-    """A band reaches up to the next, if that starts within one step: 18–29 holds 29.5."""
+def ranges_of(table: InputTable, column: str, rows: list[int], chart: bool) -> dict[str, Range]:
+    """A band reaches up to the next, if that starts within one step: 18–29 holds 29.5.
+
+    In a `chart` of single values, as a growth chart is, each one stands for those nearest to it.
+    """
     bands, texts = {}, table.texts(column)
+    if (
+        chart
+        and all(re.fullmatch(NUMBER, texts[row]) for row in rows)
+        and len(set(texts[rows])) > 1
+    ):
+        names = sorted(set(texts[rows]), key=float)
+        points = np.array(list(map(float, names)))
+        padded = np.concatenate([2 * points[:1] - points[1], points, 2 * points[-1:] - points[-2]])
+        return dict(zip(names, pairwise(((padded[1:] + padded[:-1]) / 2).tolist()), strict=True))
     for row in rows:
         if (band := _band(texts[row])) is None or band.low >= band.high:
             raise table.fault(row, column, "is no band, such as 18-29, <18, 60+ or 60 and over")

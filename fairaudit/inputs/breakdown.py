@@ -6,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from fairaudit.contract import Array, Breakdown, Case, Categorical, Finding, Stratum, WeightedSample
-from fairaudit.contract.breakdown import Partition, Range
+from fairaudit.contract import Array, Case, Categorical, Finding, WeightedSample
+from fairaudit.contract.breakdown import Partition, Range, Stratum
+from fairaudit.contract.case import Breakdown
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.band_figures import LEVELS, Figures, column_of, has_bands
 from fairaudit.inputs.band_names import ranges_of
@@ -47,7 +48,11 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
     rows_of.pop((), None)  # a row for everyone says nothing about who gets what
     figures, partitions = Figures.of(table, settings), {}
     for columns, rows in rows_of.items():
-        ranges = {c: ranges_of(table, c, rows) for c in columns if c in settings.attributes}
+        ranges = {
+            c: ranges_of(table, c, rows, bool(figures.percentiles))
+            for c in columns
+            if c in settings.attributes
+        }
         strata = []
         for row in rows:
             spelt = {column: texts[column][row] for column in columns}
@@ -112,8 +117,8 @@ def _from_people(table: InputTable, settings: Settings) -> Breakdown:
         table.findings.append(Finding("reference-columns-unused", message))
     groups: dict[str, Categorical] = {n: table.categories(n)[0] for n in by if n in settings.groups}
     people = Case.of(
-        {name: measurements(table, name)[0] for name in by if name not in groups},
-        measurements(table, column)[0],
+        {name: measurements(table, name) for name in by if name not in groups},
+        measurements(table, column),
         groups=groups,
         weight=table.numbers(weight) if weight else None,
     )
@@ -166,7 +171,7 @@ def pooled(breakdown: Breakdown, case: Case) -> tuple[Breakdown, WeightedSample]
         )
     partitions, shares = [], []
     for partition in breakdown.partitions:
-        held = [(stratum, rows) for stratum in partition if (rows := stratum.holds(case)).any()]
+        held = [(stratum, rows) for stratum in partition if (rows := case.within(stratum)).any()]
         if len(held) < 2:
             raise InputError(
                 f"Fewer than two of the reference's rows for {listed(partition[0].where)} match "

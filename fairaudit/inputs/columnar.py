@@ -100,7 +100,11 @@ def read_parquet(path: Path, names: Sequence[str], reading: Reading) -> InputTab
         limits.refuse_rows(file.metadata.num_rows)
         present = file.schema_arrow.names
         complete = all(headers.matches(present, [name]) for name in names)
-        columns = [c for c in present if headers.matches([c], names)] if complete else None
+        columns = (
+            [c for c in present if headers.matches([c], names)]
+            if complete and not reading.every_column
+            else None
+        )
         return _numbered(path, arrow_frame(file.read(columns), file.schema_arrow), names, reading)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fairaudit.errors import InputError
 
-PATH_KEYS = ("data", "labels", "reference", "output", "history", "templates")
+PATH_KEYS = ("data", "labels", "reference", "output", "history", "templates", "model")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -30,6 +30,7 @@ def input_files(settings: Settings) -> list[InputFile]:
         "data": [settings.data],
         "labels": sources(settings),
         "reference": [settings.reference],
+        "model": [settings.model],
     }
     return [
         InputFile(role=role, name=file.name, sha256=sha256(file))

@@ -8,8 +8,9 @@ import pandas as pd
 from fairaudit.contract import Array, Categorical, Finding, Labels
 from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
+from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.reader import read_table
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import Columns, LabelReading
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable, normalised
 
@@ -19,6 +20,8 @@ FAIR = "fair"
 PROBABILITY = "inclusion_probability"
 SECOND_FAIR = "second_fair"
 SECOND_RATER = "second_rater"
+ROUND = "round"  # such as "2 of 5"
+AIM = "aim"
 
 SAME_PERSON = 0.01  # of an attribute's spread: a sheet's copy may be rounded by this much
 WHOLE_POPULATION = 0.75  # a round's Σ 1/probability comes to at least this share of the rows
@@ -33,6 +36,9 @@ class Source:
     rater: Array
     probability: Array | None
     cluster: Array
+    round: Array  # 0 if it was not planned as one
+    aims: dict[str, str]  # by round, as the sheet has it
+    most_rounds: int
 
 
 def sources(settings: Columns) -> list[object]:
@@ -42,10 +48,22 @@ def sources(settings: Columns) -> list[object]:
 
 def read_label_table(source: object, settings: Columns, also: tuple[str, ...] = ()) -> InputTable:
     named = [settings.id, settings.inclusion_probability, settings.cluster, settings.rater]
-    names = [*filter(None, named), *settings.fair_columns, ROW_NUMBER, FAIR, PROBABILITY, *also]
+    names = [
+        *filter(None, named),
+        *settings.fair_columns,
+        ROW_NUMBER,
+        FAIR,
+        PROBABILITY,
+        ROUND,
+        AIM,
+        *also,
+    ]
     if isinstance(source, pd.Series):
         source = source.rename_axis(settings.id).to_frame(FAIR)
-    reading = settings.reading(settings.labels_sheet, settings.labels_encoding)
+    reading = LabelReading(
+        **dict(settings.reading(settings.labels_sheet, settings.labels_encoding)),
+        columns=() if settings.rater else (*settings.fair_columns, FAIR),
+    )
     table = read_table(source, names, reading, "labels table")
     table.wanted = [*names, *settings.attributes, *table.headers[-1:]]
     return table
@@ -62,7 +80,15 @@ def _fair_columns(table: InputTable, settings: Columns) -> list[str]:
         return [FAIR]
     table.require(settings.fair_columns)
     known = [settings.id, settings.cluster, settings.inclusion_probability, settings.rater]
-    known += [ROW_NUMBER, PROBABILITY, *settings.attributes, *settings.features, *settings.groups]
+    known += [
+        ROW_NUMBER,
+        PROBABILITY,
+        ROUND,
+        AIM,
+        *settings.attributes,
+        *settings.features,
+        *settings.groups,
+    ]
     taken = {normalised(name) for name in known if name}
     others = [header for header in table.headers if header and normalised(header) not in taken]
     if len(others) != 1:
@@ -121,7 +147,7 @@ def _joined_rows(
     rows = _rows_by_key(keys, wanted, table, data, what)
     # Without an id, the attributes are the only proof that both tables mean the same people.
     for name in shared:
-        ours, theirs = data.numbers(name), table.numbers(name)[filled]
+        ours, theirs = attribute_values(data, name), attribute_values(table, name)[filled]
         if (differs := np.abs(ours[rows] - theirs) > SAME_PERSON * np.nanstd(ours)).any():
             position = np.flatnonzero(filled)[differs.argmax()]
             raise table.fault(position, name, "differs from that row of the data. Join with --id")
@@ -135,10 +161,47 @@ def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     return np.asarray(values)
 
 
+def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[str, str], int]:
+    """Each label's round, each round's aim, and the most rounds that were planned."""
+    if not (table.has(ROUND) and table.has(AIM) and len(rows)):
+        return np.zeros(len(rows), dtype=int), {}, 0
+    texts, aims = table.texts(ROUND).iloc[rows], table.texts(AIM).iloc[rows]
+    parts = texts.mask(texts == "", "0 of 0").str.extract(r"^(\d+) of (\d+)$")
+    if parts.isna().any(axis=None):
+        wrong = int(rows[parts[0].isna().argmax()])
+        raise table.fault(wrong, ROUND, "is no round as the plan wrote it, such as 2 of 5")
+    number, most = parts.astype(int).to_numpy().T
+    named = pd.DataFrame({"round": number, "aim": aims.to_numpy()})[number > 0].drop_duplicates()
+    if named["round"].duplicated().any():
+        raise InputError(
+            f"{table.name} has several aims for one round. Leave that column as it was."
+        )
+    return number, dict(zip(named["round"].astype(str), named["aim"], strict=True)), int(most.max())
+
+
+def _facts(found: list[Source]) -> dict[str, object]:
+    """How the labels were come by: in planned rounds, and in looks that nobody planned."""
+    aims = {(number, aim) for source in found for number, aim in source.aims.items()}
+    planned = {source.most_rounds for source in found if source.aims}
+    if len(planned) > 1 or sorted(int(n) for n, _ in aims) != list(range(1, len(aims) + 1)):
+        raise InputError(
+            "The sheets are not the rounds of one plan. Give every round so far, each once, "
+            "planned with the same --rounds."
+        )
+    # Sources of the same people are raters, and not looks.
+    unplanned = {frozenset(s.row[s.round == 0].tolist()) for s in found} - {frozenset()}
+    looks = sum(not any(own < other for other in unplanned) for own in unplanned) + bool(aims)
+    return {
+        "aims": dict(sorted(aims)),
+        "rounds": max(planned, default=0),
+        "looks": looks * (looks > 1),
+    }
+
+
 def _source(table: InputTable, columns: list[str], data: InputTable, settings: Columns) -> Source:
     if table is not data and table.has(SECOND_RATER) and table.has(SECOND_FAIR):
         columns = list(dict.fromkeys([*columns, SECOND_FAIR]))
-    values = np.column_stack([measurements(table, column)[0] for column in columns])
+    values = np.column_stack([measurements(table, column) for column in columns])
     at, column = np.nonzero(np.isfinite(values))
     filled, rater = np.isfinite(values).any(axis=1), np.zeros(len(table))
     by_column = len(columns) > 1 or len(settings.fair_columns) > 1
@@ -164,7 +227,7 @@ def _source(table: InputTable, columns: list[str], data: InputTable, settings: C
         cluster = home.keys(name).to_numpy(dtype=object)[places]
         if (blank := cluster == "").any():
             raise home.fault(places[blank][0], name, "is a blank cluster, but the row has a label")
-    return Source(rows, values[at, column], raters, probability, cluster)
+    return Source(rows, values[at, column], raters, probability, cluster, *_rounds(table, at))
 
 
 def _chances(found: list[Source], rows: int) -> Array:
@@ -210,34 +273,31 @@ def _sources(data: InputTable, tables: list[InputTable], settings: Columns) -> l
     return [source for source in found if len(source.row)]
 
 
-def gather_labels(data: InputTable, tables: list[InputTable], settings: Columns) -> Labels:
+def gather_labels(
+    data: InputTable, tables: list[InputTable], settings: Columns
+) -> tuple[Labels, dict[str, object]]:
+    """The labels, and the facts about them that a case keeps."""
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
     if not (found := _sources(data, tables, settings)):
-        return Labels.of([])
-    row, value, names, cluster = (
+        return Labels.of([]), {}
+    row, value, names, cluster, round = (
         np.concatenate([getattr(source, part) for source in found])
-        for part in ("row", "value", "rater", "cluster")
+        for part in ("row", "value", "rater", "cluster", "round")
     )
     if len(found) > 1 and (twice := pd.MultiIndex.from_arrays([row, names]).duplicated()).any():
         problem = f"Two sources both label {listed(map(data.row, row[twice][:9]))} of {data.name}."
         raise RowError(problem, f"Two sources label the same rows of {data.name}.")
     counts, rater = np.bincount(row), Categorical.of(names)
-    limits.refuse_above(
-        limits.LABELS, int(np.count_nonzero(counts)), "labels", "Keep a random sample."
-    )
+    limits.refuse_labels(int(np.count_nonzero(counts)))
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
-    if len(found) > 1 and counts.max() == 1:
-        message = (
-            "The labels come from several sources. If more were added because an earlier audit "
-            "was inconclusive, a wrong verdict is likelier than stated: up to 5% per round."
-        )
-        data.findings.append(Finding("labels-in-rounds", message, "note"))
     chance = _chances(found, len(data))
-    return Labels(
+    labels = Labels(
         row,
         value,
         rater if len(rater.names) > 1 else None,
         chance if np.ptp(chance) > 1e-9 * chance.max() else None,
         cluster if settings.cluster else None,
+        round if round.any() else None,
     )
+    return labels, _facts(found) if len(found) > 1 or round.any() else {}

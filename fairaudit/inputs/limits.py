@@ -13,7 +13,6 @@ FEATURES = 50
 FEATURE_CATEGORIES = 50
 CODED_FEATURES = 500  # each step of the prior's search factors a matrix at least this wide
 CONTROLS = 50
-CODED_CONTROLS = 1_000
 INSTRUMENTS = 25
 GROUPS = 8
 GROUP_CATEGORIES = 500
@@ -27,3 +26,7 @@ def refuse_above(limit: int, count: int, what: str, advice: str = "") -> None:
 
 def refuse_rows(count: int) -> None:
     refuse_above(ROWS, count, "rows", "Use a folder of Parquet files.")
+
+
+def refuse_labels(count: int) -> None:
+    refuse_above(LABELS, count, "labels or more", "Keep a random sample.")

@@ -16,9 +16,11 @@ MISSING = (
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),  # as a workbook's error cells
 )
 TRUTH = {"false": "0", "true": "1"}
-CURRENCY = (
-    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|kr\.?|zł"
-)
+ANSWERS = {"no": "0", "yes": "1", "n": "0", "y": "1"}
+DASHES = ("-", "--", "–", "—")  # which accountants write for zero
+# A sign, or a code of ISO 4217's form. A code that touches plain digits is likelier part of an id.
+SIGN = r"[A-Z]{0,2}[$¢£¤¥₠-⃀฿﷼]|[Kk]r\.?|zł|Kč|Ft|lei"
+CURRENCY = rf"{SIGN}|[A-Z]{{3}}"
 SPACED_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[ '’]\d{3})+(?:[.,]\d*)?"
 PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
@@ -73,8 +75,10 @@ def _bare(text: pd.Series) -> pd.Series:
         ("[\u00a0\u202f\u2009]", " "),
         ("[−–]", "-"),
         (r"^'|^=\"|\"$", ""),
-        (rf"^([(+-]?) ?(?:{CURRENCY}) ?", r"\1"),
+        (rf"^([(+-]?) ?(?:(?:{SIGN}) ?|[A-Z]{{3}} )", r"\1"),
+        (r"^([(+-]?)[A-Z]{3}(\d+[.,'’]\d)", r"\1\2"),
         (rf" ?(?:{CURRENCY}|%)(\)?)$", r"\1"),
+        (r"(\d[.,])[-—]{1,2}(\)?)$", r"\1\2"),  # a whole amount, as in 45.000,-
         (r"^\(([^+-].*)\)$", r"-\1"),
         (r"^([^+-].*)-$", r"-\1"),
     ):
@@ -103,7 +107,7 @@ def _floats(text: pd.Series) -> Array:
     return np.array(pa.array(text.str.removeprefix("+")).cast(pa.float64()))
 
 
-def _decimal_mark(bare: pd.Series, settle: Callable[[str], str | None]) -> str:
+def _decimal_mark(bare: pd.Series, settle: Callable[[str, int], str]) -> str:
     point, comma = _fits(bare)
     _refuse(~(point | comma), "is not a number")
     if not point.all() and not comma.all():
@@ -112,25 +116,20 @@ def _decimal_mark(bare: pd.Series, settle: Callable[[str], str | None]) -> str:
     if not (point.all() and comma.all()):
         return "." if point.all() else ","
     marks = [mark for mark in ".," if bare.str.contains(mark, regex=False).any()]
-    settled = settle("".join(marks)) if marks else "."
-    if settled is None:
-        raise CellError(
-            bare.str.contains("[.,]").idxmax(),
-            "is ambiguous: its mark may separate thousands or decimals. "
-            'Give the decimal mark with --decimal "." or --decimal ","',
-        )
-    return settled
+    return settle("".join(marks), bare.str.contains("[.,]").idxmax()) if marks else "."
 
 
 def parse(
-    cells: pd.Series, settle: Callable[[str], str | None], missing: Sequence[str] = ()
+    cells: pd.Series, settle: Callable[[str, int], str], missing: Sequence[str] = ()
 ) -> Parsed:
     """Read text cells, with NaN for missing ones.
 
-    When every cell fits both decimal marks, `settle` is given the marks seen and returns the
-    decimal one, or None if it cannot tell.
+    When every cell fits both decimal marks, `settle` is given the marks seen and and the
+    position of the first cell that has one, and returns the decimal mark.
     """
     text = _filled(cells.reset_index(drop=True), missing)
+    if len(text) and text.iloc[0].lower() in ANSWERS:
+        text = text.str.lower().map(ANSWERS).fillna(text).astype("str")
     values = np.full(len(cells), np.nan)
     if text.str.fullmatch(PLAIN).all() and evident_marks(text.iloc[:1000]) == {"."}:
         values[text.index] = _floats(text)
@@ -148,7 +147,15 @@ def parse(
         values /= 100
         values[text.index[plain]] = _floats(bare[plain] + "e-2")
     priced = text[text.str.contains(CURRENCY)]
-    currency = priced.str.replace("[0-9 .,'’()+−–\u00a0\u202f\u2009-]", "", regex=True)
+    currency = priced.str.replace("[0-9 .,'’()+−–—\u00a0\u202f\u2009-]", "", regex=True)
     if len(currency):
         _refuse(currency != currency.iloc[0], "is in another currency than the rest of its column")
     return Parsed(values, bool(percent.any()))
+
+
+def widened(values: Array) -> Array:
+    """Single precision as it is written: 0.7 stays 0.7, and does not become 0.69999999."""
+    if values.dtype not in (np.float16, np.float32):
+        return np.asarray(values, dtype=float)
+    texts = pa.array(values.astype(np.float32).ravel()).cast(pa.string())
+    return np.array(texts.cast(pa.float64())).reshape(values.shape)

@@ -1,7 +1,7 @@
 """A table stored as a folder of Parquet files, read one piece at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,20 @@ PIECE_ROWS = 1_000_000  # a piece is whole row groups, so one larger group makes
 
 COMPANIONS = (".md", ".txt", ".json", ".crc", ".log", ".yaml", ".yml", ".toml")  # hold no rows
 # Such a table keeps files that it has since removed, which only its own reader can tell apart.
-VERSIONED = {"_delta_log": "Delta", "*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
+VERSIONED = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 
 
 def is_partitioned(source: Any) -> bool:
     return is_path(source) and Path(source).is_dir()
+
+
+def _walked(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Every file, also through linked folders, but not round a loop of links."""
+    for path in folder.iterdir():
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in (within := above | {folder.resolve()}):
+            yield from _walked(path, within)
 
 
 def parquet_files(folder: Path) -> list[Path]:
@@ -38,14 +47,16 @@ def parquet_files(folder: Path) -> list[Path]:
         return [int(t) if t.isdecimal() else t for t in re.split(r"(\d+)", path.as_posix())]
 
     for marker, kind in VERSIONED.items():
-        if any(folder.rglob(marker)):
+        above = (parent.glob(marker) for parent in folder.resolve().parents)
+        if any(folder.rglob(marker)) or any(map(any, above)):
             raise InputError(
-                f"{folder} holds a {kind} table, whose folder also keeps rows that were removed. "
-                f"Export it with a {kind} reader as plain Parquet, or pass the table in Python."
+                f"{folder} is in or holds a {kind} table, whose folder also keeps rows that were "
+                f"removed. Export it with a {kind} reader as plain Parquet, or pass the table in "
+                "Python."
             )
     files = [
         path
-        for path in folder.rglob("*")
+        for path in _walked(folder, frozenset())
         if path.suffix.lower() not in COMPANIONS
         and path.is_file()
         and not any(part[0] in "._" for part in path.relative_to(folder).parts)
@@ -81,8 +92,10 @@ class Piece:
             raise InputError(f"{self.folder / self.name} cannot be read: {error}") from error
         frame = frame.set_axis(pd.RangeIndex(self.first_row, self.first_row + len(frame)))
         for key, equals, value in (part.partition("=") for part in self.name.parent.parts):
-            if equals and key not in present:  # a folder such as year=2024 is a column too
-                frame[key] = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            if equals and unquote(key) not in present:  # a folder such as year=2024 is a column too
+                frame[unquote(key)] = (
+                    "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+                )
         columns = list(frame.columns)
         table = InputTable(self.name.as_posix(), frame, columns, reading, names, unread=present)
         table.require(names)

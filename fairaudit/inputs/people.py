@@ -1,19 +1,24 @@
 """From the settings' tables to one validated case."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Categorical, Finding
+from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract.scale import SCALES, Scale
 from fairaudit.contract.wording import counted
-from fairaudit.errors import InputError, listed
+from fairaudit.errors import InputError
 from fairaudit.inputs import features, labels, limits, reference, roles, scales, suspects
+from fairaudit.inputs.columns import ColumnReader
+from fairaudit.inputs.model import BoundModel, bound_model
+from fairaudit.inputs.numbers import numeric_codes
+from fairaudit.inputs.questions import ask, together
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings
-from fairaudit.inputs.table import InputTable, normalised
+from fairaudit.inputs.table import InputTable
 
 
 @dataclass(frozen=True)
@@ -27,14 +32,14 @@ class People:
     findings: list[Finding]
     reference_description: str | None = None
     totals: dict[Literal["read", "used"], int] | None = None  # when the case is only a sample
-    codes: dict[str, list[float]] = field(default_factory=dict)  # read as missing, by column
+    model: BoundModel | None = None
 
     places: Array | None = None  # each row's position in the whole table, when the case is a sample
 
     def sorted_rows(self, sign: int = 1) -> Array:
         """The rows with a score, ordered by content, so no result depends on the file's order."""
         case = self.case
-        rows = np.flatnonzero(np.isfinite(case.score) & (case.weight > 0))
+        rows = np.flatnonzero(has_score(case))
         score = sign * case.score[rows]
         order = np.argsort(score)
         if (tied := np.diff(score[order]) == 0).any():
@@ -46,112 +51,82 @@ class People:
         return np.asarray(rows[order])
 
 
+def has_score(case: Case) -> Array:
+    return np.asarray(np.isfinite(case.score) & (case.weight > 0))
+
+
 def usable(case: Case) -> Array:
     """True for rows with a score, a weight above zero, and every attribute and instrument."""
-    present = np.isfinite(case.score) & (case.weight > 0)
+    present = has_score(case)
     for column in (*case.attributes.T, *case.instruments.T):
         present &= np.isfinite(column)
     return np.asarray(present)
 
 
 def rows_left_out(read: int, used: int, weighted: bool) -> Finding:
-    lacking = (
-        "the score, an attribute or a weight above zero"
-        if weighted
-        else "the score or an attribute"
-    )
-    return Finding(
-        "rows-left-out", f"{read - used:,} of {read:,} rows lack {lacking}, and were left out."
-    )
-
-
-@dataclass
-class ColumnReader:
-    """Reads the data's columns by role, and notes what it meets."""
-
-    data: InputTable
-    codes: dict[str, list[float]] = field(default_factory=dict)
-
-    def numbers(self, name: str) -> Array:
-        values, codes = suspects.measurements(self.data, name)
-        self.codes |= {name: codes} if codes else {}
-        return values
-
-    def either(self, name: str) -> Array | Categorical:
-        return self.numbers(name) if self.data.is_numeric(name) else self.data.categories(name)[0]
-
-    def weight(self, name: str) -> Array:
-        values = self.numbers(name)
-        if (values < 0).any():
-            raise self.data.fault(int((values < 0).argmax()), name, "is a negative weight")
-        return values
-
-    def clusters(self, name: str | None, label_tables: list[InputTable]) -> Array | None:
-        """Every row's, unless the labels bring their own."""
-        if (
-            name is None
-            or not self.data.has(name)
-            or any(table.has(name) for table in label_tables)
-        ):
-            return None
-        keys = self.data.keys(name)
-        return np.asarray(pd.factorize(keys.mask(keys == ""), sort=True)[0])
-
-    def group(self, name: str) -> Categorical:
-        group, unknown = self.data.categories(name)
-        advice = "A column of numbers belongs among the attributes."
-        limits.refuse_above(
-            limits.GROUP_CATEGORIES, len(group.names), f"categories of {name!r}", advice
-        )
-        if unknown:
-            message = (
-                f"In {name!r}, {counted(int(np.sum(group.codes < 0)), 'row')} with "
-                f"{listed(spelling or '(blank)' for spelling in unknown)} were taken as of unknown "
-                "category. They are judged together, as a window of their own."
-            )
-            self.data.findings.append(
-                Finding("categories-unknown", message, "warning" if any(unknown) else "note")
-            )
-        folded = pd.Series(
-            group.names, index=[normalised(category).strip(".,; ") for category in group.names]
-        )
-        if len(alike := folded[folded.index.duplicated(keep=False)]):
-            message = f"In {name!r}, {listed(alike)} differ only in case or marks, and count apart."
-            self.data.findings.append(Finding("categories-alike", message))
-        self.data.findings += suspects.coded_categories(name, group.names)
-        return group
+    lacking = "the score, or a weight above zero" if weighted else "the score"
+    message = f"{read - used:,} of {read:,} rows lack {lacking}, and were left out."
+    return Finding("rows-left-out", message)
 
 
 def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
-    used, findings = usable(case), []
-    if used.sum() < limits.FEWEST_ROWS:
-        raise InputError(
-            f"{data.name} has {used.sum()} rows with a score and every attribute; "
-            f"an audit needs at least {limits.FEWEST_ROWS}."
-        )
-    columns = zip(
-        [settings.score, *case.attribute_names], [case.score, *case.attributes.T], strict=True
-    )
-    for name, column in columns:
+    used, findings = has_score(case), []
+    for name in (settings.score, *case.attribute_names):
+        column = case.score if name == settings.score else case.attribute(name)
         values = column if used.all() else np.where(used, column, np.nan)
-        if np.nanmin(values) == np.nanmax(values):
+        if (known := np.isfinite(values).sum()) < limits.FEWEST_ROWS and not settings.count:
             raise InputError(
-                f"Column {name!r} is constant ({np.nanmin(values):g}): there is nothing to compare."
+                f"{data.name} has {known} rows with a score and with {name!r}; "
+                f"an audit needs at least {limits.FEWEST_ROWS}."
             )
-        findings += suspects.outliers(data, name, values) + suspects.heaped(name, values)
+        if not known or np.nanmin(values) == np.nanmax(values):
+            raise InputError(f"Column {name!r} is constant: there is nothing to compare.")
+        findings += suspects.outliers(data, name, values)
+        if name != settings.score and (lacking := used.sum() - known):
+            message = (
+                f"{counted(lacking, 'row')} have no {name!r}. They are judged on all else that "
+                "they have, and a correction gives them no score."
+            )
+            findings.append(Finding("attribute-unknown", message, "note"))
     if not used.all():
         findings.append(rows_left_out(len(used), int(used.sum()), case.weighted))
     if lost := int(case.labelled[~used].sum()):
         findings.append(
             Finding("labels-left-out", f"{lost:,} labels are on rows that were left out.")
         )
-    if case.labelled.any() and settings.scale != "ratio" and np.ptp(case.fair[case.labelled]) != 1:
+    if settings.compares and not settings.calibrate and case.labelled.any():
         name = ", ".join(settings.fair_columns) or labels.FAIR
-        wild = suspects.outliers(data, name, case.fair, among=case.score[used & case.labelled])
-        findings += (wild + suspects.heaped(name, case.fair)) or suspects.stray_labels(
-            data, case.score, case.fair
-        )
-    return findings + roles.repeated_people(data, case, settings.id)
+        suspects.check_gaps(data, name, case.score, case.fair, SCALES.get(settings.scale, Scale)())
+    return findings
+
+
+def _with_units(data: InputTable, case: Case, settings: Columns) -> Case:
+    """With rows of one id as a cluster, unless the user has said what errs together."""
+    if (
+        settings.id
+        and not settings.count
+        and (cluster := roles.recurring_ids(data, case, settings.id)) is not None
+    ):
+        if not case.clustered:
+            message = "Rows that share an id were taken as one person's, whose errors go together."
+            data.findings.append(Finding("ids-recur", message, "note"))
+        return case if case.clustered else case.with_clusters(cluster)
+    if not (settings.id or settings.cluster or settings.count):
+        roles.check_repeats(data, case)
+    return case
+
+
+def _as_outcomes(case: Case, settings: Columns) -> Case:
+    """Labels of −1 and 1 against probabilities are the outcomes 0 and 1."""
+    labels = case.fair[case.labelled]
+    is_probability = settings.calibrate or not ((case.score < 0) | (case.score > 1)).any()
+    if not (is_probability and np.isin(labels, (-1, 0, 1)).all() and (labels == -1).any()):
+        return case
+    if not (labels == 0).any():
+        return case.with_labels((case.fair + 1) / 2)
+    if -1 not in numeric_codes(settings.real):
+        ask("The outcomes are −1, 0 and 1. If −1 is no label, give --missing -1; else --real -1.")
+    return case
 
 
 def people_of(
@@ -159,27 +134,38 @@ def people_of(
     label_tables: list[InputTable],
     settings: Columns,
     representative: Array | None = None,
+    extras: Sequence[str] = (),
 ) -> People:
+    """`extras` may name columns that only analyses read."""
     roles.require_one_role_each(data, label_tables, settings)
-    read = ColumnReader(data)
+    read = ColumnReader(data, settings)
+    score, (given, facts) = (
+        read.amounts(settings.score),
+        labels.gather_labels(data, label_tables, settings),
+    )
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}
     )
     case = Case.of(
-        {name: read.numbers(name) for name in settings.attributes},
-        read.numbers(settings.score),
-        labels=labels.gather_labels(data, label_tables, settings),
+        {name: read.attribute(name) for name in settings.attributes},
+        score,
+        labels=given,
         groups={name: read.group(name) for name in sorted(settings.groups)},
         features=coded,
-        controls={name: read.either(name) for name in settings.controls},
-        instruments={name: read.numbers(name) for name in settings.instruments},
+        controls={name: read.control(name, score) for name in settings.controls},
+        instruments={name: suspects.measurements(data, name) for name in settings.instruments},
         weight=read.weight(settings.weight) if settings.weight else None,
         cluster=read.clusters(settings.cluster, label_tables),
-        challenger=read.numbers(settings.challenger) if settings.challenger else None,
+        challenger=read.amounts(settings.challenger) if settings.challenger else None,
         representative=representative,
+        strata=data.categories(settings.strata)[0] if settings.strata else None,
+        chances={group: read.chances(own) for group, own in settings.group_probabilities.items()},
+        extras={name: read.extra(name) for name in extras if data.has(name)},
     )
+    case = _as_outcomes(case.with_facts(cuts=settings.cuts, **facts), settings)
+    case = _with_units(data, case.with_facts(comparators=read.comparators(case)), settings)
     findings = _checked(data, case, settings)
-    case = replace(case, scale=scales.scale_of(case, settings))
+    case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
     if gaps := int(np.sum(had_gap & usable(case))):
         message = f"{gaps:,} rows lack a feature, and take its median or no category."
         findings.append(Finding("features-filled", message, "note"))
@@ -190,8 +176,20 @@ def people_of(
         ids=data.texts(settings.id) if settings.id else None,
         coding=coding,
         findings=sorted(set(findings), key=lambda finding: (finding.code, finding.message)),
-        codes=read.codes,
     )
+
+
+def one_row_each(data: InputTable, settings: Columns) -> InputTable:
+    """A table of counts as a row for each person."""
+    if settings.count is None:
+        return data
+    counts = data.numbers(settings.count)
+    if (wrong := ~((counts >= 0) & (counts == counts.round()))).any():
+        raise data.fault(int(wrong.argmax()), settings.count, "is no whole number of people")
+    limits.refuse_above(limits.ROWS, int(counts.sum()), "people")
+    if counts.sum() < limits.FEWEST_ROWS:
+        raise InputError(f"{data.name} counts under {limits.FEWEST_ROWS} people, too few to audit.")
+    return data.repeated(np.repeat(np.arange(len(data)), counts.astype(int)))
 
 
 def read_data(
@@ -202,24 +200,33 @@ def read_data(
     data = read_table(settings.data, [*names, *settings.fair_columns, *also], settings)
     data.require(names)
     # A group numbered 2.1 says nothing about the decimal mark.
-    data.wanted = [
-        n for n in data.wanted if n not in (*settings.groups, settings.id, settings.cluster)
-    ]
-    return data
+    coded = (*settings.groups, settings.id, settings.cluster, settings.strata)
+    data.wanted = [name for name in data.wanted if name not in coded]
+    return one_row_each(data, settings)
 
 
 def with_reference(
     people: People, data: InputTable, given: reference.Given | None, settings: Settings
 ) -> People:
-    if given is None:
-        return people
-    case, description = reference.resolve(given.reference, data, people.case, usable(people.case))
-    case = replace(case, scale=scales.scale_of(case, settings))  # a reference of 0 and 1 tells too
-    findings = list(dict.fromkeys(people.findings + given.findings))
+    case, description, findings = people.case, None, people.findings
+    if given is not None:
+        case, description = reference.resolve(given.reference, data, case, has_score(case))
+        in_percent = settings.score in data.in_percent
+        case = replace(case, scale=scales.scale_of(case, settings, in_percent))  # 0 and 1 tell too
+        findings = list(dict.fromkeys(findings + given.findings))
+    scales.check_units(case, settings)
     return replace(people, case=case, reference_description=description, findings=findings)
 
 
-def read_people(settings: Settings, label_tables: list[InputTable]) -> People:
-    given = reference.read_reference(settings)
-    data = read_data(settings, label_tables, reference.columns_needed(given))
-    return with_reference(people_of(data, label_tables, settings), data, given, settings)
+def read_people(
+    settings: Settings, label_tables: list[InputTable], extras: Sequence[str] = ()
+) -> People:
+    with together():
+        given = reference.read_reference(settings)
+        data = read_data(settings, label_tables, [*reference.columns_needed(given), *extras])
+        people = people_of(data, label_tables, settings, extras=extras)
+        people = with_reference(people, data, given, settings)
+    if settings.model is None:
+        return people
+    model = bound_model(settings, data, people.case.score)
+    return replace(people, case=people.case.with_facts(model=True), model=model)

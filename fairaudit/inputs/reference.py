@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fairaudit.contract import Array, Breakdown, Case, Finding, WeightedSample
+from fairaudit.contract import Array, Case, Finding, WeightedSample
+from fairaudit.contract.case import Breakdown
 from fairaudit.contract.wording import joined
 from fairaudit.errors import InputError, suggestion
 from fairaudit.inputs import breakdown, reference_table
 from fairaudit.inputs.columnar import is_table
-from fairaudit.inputs.numbers import TRUTH
+from fairaudit.inputs.numbers import TRUTH, widened
 from fairaudit.inputs.reader import is_path, read_table
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.suspects import measurements
@@ -30,7 +31,10 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 
 def _floats(values: ArrayLike, what: str) -> Array:
     try:
-        numbers: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+        single = getattr(values, "dtype", None) == np.float32
+        numbers = widened(
+            np.ma.filled(np.ma.asarray(values, np.float32 if single else float), np.nan)
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"The reference's {what} must be numbers: {error}") from None
     # A grid of fair scores is a sample, but a few long columns are a table.
@@ -172,7 +176,7 @@ def _from_table(table: InputTable, settings: Settings) -> Reference:
 def read_reference(settings: Settings) -> Given | None:
     source = settings.reference
     if isinstance(source, pd.Series):
-        source = reference_table.from_series(source)
+        source = reference_table.from_series(source, settings)
     is_tabular = is_path(source) or (is_table(source) and not hasattr(source, "dims"))
     if settings.reference_by and not is_tabular:
         raise InputError("reference_by needs a reference that is a table with those columns.")
@@ -201,7 +205,7 @@ def read_reference(settings: Settings) -> Given | None:
         return Given(_from_table(table, settings), table.findings)
     column = pd.DataFrame({"values": _floats(source, "values")})
     table = InputTable("The reference", column, ["values"], settings)
-    return Given(Reference.from_sample(measurements(table, "values")[0]), table.findings)
+    return Given(Reference.from_sample(measurements(table, "values")), table.findings)
 
 
 def columns_needed(given: Given | None) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairaudit.contract import Array, Finding
 from fairaudit.errors import InputError, listed
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import NO_SEPARATOR, InputTable, normalised
@@ -45,11 +46,18 @@ def _meaning(header: str) -> Meaning | None:
     return next((kind for kind, words in MEANINGS.items() if re.fullmatch(words, bare)), None)
 
 
-def from_series(series: pd.Series) -> pd.Series | pd.DataFrame:
-    """What `value_counts` and `quantile` return is a table, with half of it in the index."""
+def from_series(series: pd.Series, settings: Settings) -> pd.Series | pd.DataFrame:
+    """What `value_counts`, `size` and `quantile` return is a table, partly in its index."""
     index = series.index
-    if series.name in ("count", "proportion") and not isinstance(index, pd.RangeIndex):
-        return series.rename_axis("value").reset_index()
+    if isinstance(index, pd.CategoricalIndex) and isinstance(index.categories, pd.IntervalIndex):
+        index = pd.IntervalIndex(index).mid.rename(index.name)
+    of_values = index.name in (*VALUE_COLUMNS, *settings.fair_columns, settings.score)
+    grouped = index.name not in (None, settings.id) and (series.name is None or of_values)
+    counted = (
+        grouped and series.dtype.kind in "iu" and index.is_unique and index.dtype.kind in "iuf"
+    )
+    if counted or (series.name in ("count", "proportion") and not isinstance(index, pd.RangeIndex)):
+        return pd.DataFrame({"value": index, "count" if counted else series.name: series.array})
     if index.dtype.kind == "f" and index.is_unique and ((index >= 0) & (index <= 1)).all():
         return pd.DataFrame({"quantile": index, "value": series.array})
     return series
@@ -59,7 +67,12 @@ def _are_levels(values: Array, beside: Array) -> bool:
     """Shares add up to everyone. If they do not, and rise with the values, they are levels."""
     ordered = beside[np.argsort(values)]
     adds_up = np.isclose(beside.sum(), (1, 100), rtol=0.02).any()
-    rises = len(beside) > 2 and (np.diff(ordered) > 0).all() and ordered[-1] <= 100
+    rises = (
+        len(beside) > 2
+        and (np.diff(ordered) >= 0).all()
+        and ordered[0] < ordered[-1]
+        and ordered[-1] <= 100
+    )
     return bool(rises and not adds_up)
 
 
@@ -88,20 +101,27 @@ def value_column(table: InputTable, others: list[str], settings: Settings) -> st
     return others[0]
 
 
-def _mention_ignored(table: InputTable, values: Array, ignored: list[str]) -> None:
+def _is_cumulative(values: Array, beside: Array) -> bool:
+    """Whether it rises with the values, which are all different, up to everyone."""
+    known = np.isfinite(values) & np.isfinite(beside)
+    ordered, distinct = beside[known][np.argsort(values[known])], len(np.unique(values[known]))
+    ends = known.any() and ordered[0] >= 0 and (0.9 <= ordered[-1] <= 1 or 90 <= ordered[-1] <= 100)
+    return bool(ends and 2 < distinct == len(ordered) and (np.diff(ordered) >= 0).all())
+
+
+def _check_ignored(table: InputTable, values: Array, ignored: list[str], named: bool) -> None:
     """Beside distinct, sorted values, numbers are probably counts or levels by an unknown name."""
     steps = np.diff(values[np.isfinite(values)])
-    if len(ignored) <= 2 and ((steps > 0).all() or (steps < 0).all()):
-        raise InputError(
-            f"{table.name} has numbers in {listed(ignored)} beside its values. If they are counts, "
-            "name them with --reference-weight; if levels, call the column `percentile` or "
-            "`cumulative`. To ignore them, name the values with --reference-column."
+    tabular = not named and ((steps > 0).all() or (steps < 0).all())
+    if tabular or any(_is_cumulative(values, table.numbers(name)) for name in ignored):
+        ask(
+            f"{table.name} has numbers in {listed(ignored)} beside its values. If they are counts "
+            "or cumulative shares, name the one for these people with --reference-weight. If the "
+            "values are a sample, name them with --reference-column, or remove the other columns."
         )
-    message = f"The reference's columns {listed(ignored)} were not used: its rows count alike."
-    # Values that never repeat, though they are whole numbers, look like a table's.
-    tabular = (values == values.round()).all() and len(np.unique(values)) == len(values)
-    severity: Literal["warning", "note"] = "warning" if tabular else "note"
-    table.findings.append(Finding("reference-columns-unused", message, severity))
+    elif not named:
+        message = f"The reference's columns {listed(ignored)} were not used: its rows count alike."
+        table.findings.append(Finding("reference-columns-unused", message, "note"))
 
 
 def layout_of(table: InputTable, settings: Settings) -> Layout:
@@ -116,7 +136,7 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
         meanings = {}
     column = value_column(table, [h for h in filled if h not in meanings], settings)
     meanings.pop(column, None)
-    values = measurements(table, column)[0]
+    values = measurements(table, column)
     rest = [h for h in filled if h != column and h not in meanings]
     ignored = [
         h for h in rest if not re.fullmatch(ROW_NAMES, normalised(h)) and table.is_numeric(h)
@@ -135,12 +155,25 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
             ignored + unclear,
         )
     if not meanings:
-        if ignored and settings.reference_column is None:
-            _mention_ignored(table, values, ignored)
+        if ignored:
+            _check_ignored(table, values, ignored, settings.reference_column is not None)
         return Layout(column, values)
     order = ("count", "weight", "share", "level", "cumulative")  # the most exact first
     name = min(meanings, key=lambda header: order.index(meanings[header]))
     beside = table.numbers(name)
+    alike = [h for h, kind in meanings.items() if kind == meanings[name]]
+    shapes = [values / np.nanmax(values) for values in (beside, *map(table.numbers, alike))]
+    if not np.allclose(shapes, shapes[0], atol=0.01, equal_nan=True):
+        ask(
+            f"{table.name} has the columns {listed(alike)}. Name the one for these people with "
+            "--reference-weight."
+        )
+    if (
+        meanings[name] == "weight"
+        and _is_cumulative(values, beside)
+        and _are_levels(values, beside)
+    ):
+        meanings[name] = "cumulative"
     if (blank := np.isfinite(values) & np.isnan(beside)).any():
         raise table.fault(int(blank.argmax()), name, "is missing, but the row has a value")
     given = np.isfinite(values)

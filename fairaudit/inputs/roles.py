@@ -1,11 +1,14 @@
 """Which columns the data must have, and the checks that no person or column counts twice."""
 
 import numpy as np
+import pandas as pd
 
-from fairaudit.contract import Case, Finding
+from fairaudit.contract import Array, Case
+from fairaudit.contract.robust import MANY_VALUES
 from fairaudit.contract.wording import counted
 from fairaudit.errors import RowError, listed, raise_all
 from fairaudit.inputs import labels
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import InputTable
 
@@ -16,8 +19,11 @@ ALSO_APART = {
     "a control": ("the score", "the fair score", "an attribute", "a group"),
     "the challenger": ("the score", "the fair score"),
     "the weight": ("the fair score",),
+    "the count": ("the score", "the fair score", "the weight"),
+    "the strata": ("the score", "the fair score", "a group"),
+    "a chance": ("the score", "the fair score", "a group"),
 }
-DISTINCTIVE = 0.2  # with fewer distinct scores than this share of the rows, repeats are chance
+MOST_COMPARED = 100_000  # rows, among which repeats are looked for
 COPIED_RUN = 10  # different labelled rows that come again in the same order, as chance never has it
 
 
@@ -32,6 +38,9 @@ def _roles(settings: Columns, fair: list[str]) -> dict[str, list[str]]:
         "a control": settings.controls,
         "the challenger": [*filter(None, [settings.challenger])],
         "the weight": [*filter(None, [settings.weight])],
+        "the count": [*filter(None, [settings.count])],
+        "the strata": [*filter(None, [settings.strata])],
+        "a chance": [name for own in settings.group_probabilities.values() for name in own],
     }
 
 
@@ -72,42 +81,53 @@ def require_one_role_each(
     raise_all(problems)
 
 
-def _repeated_labels(case: Case) -> list[Finding]:
-    """Without ids: every labelled row is there twice, or a stretch of them comes again."""
-    rows = np.column_stack([case.score, case.fair, case.attributes])[case.labelled]
-    if not 0 < len(rows) < 1e5:
-        return []
-    _, first, kind, counts = np.unique(rows, True, True, True, axis=0)
-    original = first[kind]
-    copy = original < np.arange(len(rows))
-    breaks = np.flatnonzero(~(copy[1:] & copy[:-1] & (np.diff(original) == 1)))
-    longest = np.diff(breaks, prepend=-1, append=len(rows) - 1).max()
-    doubled = counts.min() > 1 and len(np.unique(rows[:, 0])) >= DISTINCTIVE * len(rows)
-    if longest < COPIED_RUN and not doubled:
-        return []
-    message = (
-        f"Of {len(rows):,} labelled rows, {copy.sum():,} repeat an earlier one. If the table "
-        "repeats itself, the bands are too narrow."
-    )
-    return [Finding("rows-repeated", message)]
+def _repeats(case: Case) -> int:
+    """How many rows repeat an earlier one, if that is beyond what equal people explain."""
+    case = case.take(case.labelled if case.labelled.any() else np.isfinite(case.score))
+    case = case.take(slice(MOST_COMPARED))
+    if len(np.unique(case.score)) <= MANY_VALUES:  # a table of decisions rightly has equal rows
+        return 0
+    people = [*case.attributes.T, *case.features.T, *(g.codes for g in case.groups.values())]
+
+    def kinds(columns: list[Array]) -> Array:
+        frame = pd.DataFrame(dict(enumerate(columns)))
+        return np.asarray(pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0])
+
+    kind = kinds([case.score, case.fair, *people])
+    counts, copies = np.bincount(kind), len(kind) - kind.max() - 1
+    if not copies:
+        return 0
+    is_copy = kind <= np.maximum.accumulate(np.append(-1, kind[:-1]))
+    breaks = np.flatnonzero(~(is_copy[1:] & is_copy[:-1] & (np.diff(kind) == 1)))
+    in_order = np.diff(breaks, prepend=-1, append=len(kind) - 1).max() >= COPIED_RUN
+    # Two raters seldom agree exactly, so with fine labels, any excess over chance is a copy.
+    fine = len(np.unique(case.fair[case.labelled])) > MANY_VALUES
+    rng = np.random.default_rng(0)
+    by_chance = len(kind) - kinds([case.score, case.fair, *map(rng.permutation, people)]).max() - 1
+    excess = fine and copies > max(0.2 * len(kind), 4 * by_chance)
+    return int(copies) if in_order or excess or np.gcd.reduce(counts) > 1 else 0
 
 
-def repeated_people(data: InputTable, case: Case, id_column: str | None) -> list[Finding]:
-    """A table stacked on itself doubles its labels, which narrows every band."""
-    if id_column is None:
-        return _repeated_labels(case)
+def check_repeats(data: InputTable, case: Case) -> None:
+    """A table that is stacked on itself has too many labels, which narrows every band."""
+    if copies := _repeats(case):
+        ask(
+            f"{counted(copies, 'row')} of {data.name} repeat an earlier one exactly. If they are "
+            "repeats, remove them, or name the column that they share with --cluster. If they are "
+            "different people, name the column that tells them apart with --id."
+        )
+
+
+def recurring_ids(data: InputTable, case: Case, id_column: str) -> Array | None:
+    """A cluster for each row, if some ids recur: one person's labels err together."""
     ids = data.keys(id_column)
     repeated = (ids.duplicated(keep=False) & (ids != "")).to_numpy()
     if not repeated.any():
-        return []
+        return None
     rows = ids[repeated].to_frame("id").assign(score=case.score[repeated])
     for at, column in enumerate(case.attributes.T):
         rows[at] = column[repeated]
-    if (copies := rows.duplicated()).any():
+    if (copies := rows.duplicated()).any() and not data.dated:
         problem = f"{data.name} has duplicate ids, on rows with the same score and attributes"
         raise RowError(f"{problem}: {listed(rows['id'][copies].unique())}.", f"{problem}.")
-    message = (
-        f"{counted(repeated.sum(), 'row')} share their id with another. If they are the same "
-        f"people, their labels err together: give --cluster {id_column}."
-    )
-    return [] if case.labels.cluster is not None else [Finding("rows-repeated", message)]
+    return np.asarray(pd.factorize(ids.mask(ids == ""), sort=True)[0])

@@ -6,9 +6,11 @@ from fairaudit.contract import Array, Case, Scale, WeightedSample
 from fairaudit.contract.scale import FEWEST_EVENTS, SCALES
 from fairaudit.contract.wording import counted, number
 from fairaudit.errors import InputError
+from fairaudit.inputs.breakdown import is_distribution
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import Columns
+from fairaudit.stats import FEWEST_UNITS
 
-FEWEST_LABELS = 5  # to say anything about their unit
 SPREAD_RATIO = 8  # between two ranges; a biased, noisy score is seldom over four times as wide
 TOTALS_RATIO = 8  # between the totals of a ratio; a year against a month is twelve
 SURELY = 4  # standard errors
@@ -22,14 +24,32 @@ def _outside(values: Array, ends: tuple[float, float]) -> int:
     return int(np.sum((values < ends[0]) | (values > ends[1])))
 
 
-def scale_of(case: Case, settings: Columns) -> Scale:
+def _check_percentages(score: Array, settings: Columns) -> None:
+    """Scores such as 45.3% are read as 0.453, so a setting in points means a hundred times more."""
+    given = {
+        "tolerance": (settings.tolerance, 2 * np.nanstd(score)),
+        "threshold": (getattr(settings, "threshold", None), max(np.nanmax(score), 1)),
+        "bounds": ((settings.bounds or (None, None))[1], max(10 * np.nanmax(score), 1)),
+    }
+    for name, (value, most) in given.items():
+        if isinstance(value, float) and value > most:
+            ask(
+                f"The scores have percent signs, so 45% is 0.45, and {value:g} for the {name} is "
+                f"{value:.0%}. For {value:g}%, write {value / 100:g} in --{name}."
+            )
+
+
+def scale_of(case: Case, settings: Columns, in_percent: bool = False) -> Scale:
+    """`in_percent` says that the scores were written with percent signs."""
     labels, name = case.labels.value, settings.scale
     if name == "auto":
         outcomes = case.reference.values if case.reference and not len(labels) else labels
         fits = settings.calibrate or not _outside(case.score, (0, 1))
         name = "probability" if fits and _is_binary(outcomes) else "difference"
     kind, tolerance = SCALES[name], settings.tolerance
-    if isinstance(tolerance, str) and kind.linear and (len(labels) or case.reference):
+    if in_percent:
+        _check_percentages(case.score, settings)
+    elif isinstance(tolerance, str) and kind.linear and (len(labels) or case.reference):
         raise InputError(
             f"A tolerance of {tolerance} needs --scale ratio. Or give it in the score's unit."
         )
@@ -69,7 +89,7 @@ def _middle(sample: WeightedSample) -> Array:
     return sample.quantile([0.05, 0.95])
 
 
-def unlike_ranges(sample: WeightedSample, score: WeightedSample) -> str | None:
+def _unlike_ranges(sample: WeightedSample, score: WeightedSample) -> str | None:
     """How two ranges differ, if they are too unlike to be in one unit."""
     (low, high), (start, end) = _middle(sample), _middle(score)
     narrow, wide = sorted([high - low, end - start])
@@ -81,20 +101,25 @@ def unlike_ranges(sample: WeightedSample, score: WeightedSample) -> str | None:
     return None
 
 
-def other_unit(case: Case) -> str | None:
+def _labels_in_other_unit(case: Case) -> str | None:
     """Why the labels are plainly in another unit than the score, if they are.
 
     A wide spread alone is not plain, since outcomes scatter far around their expected values.
     """
-    labelled, scale = case.take(case.labelled), case.scale
-    binary = _is_binary(labelled.fair) and np.ptp(labelled.fair) + len(labelled) > FEWEST_LABELS
+    labelled, scale = (
+        case.take(case.labelled & np.isfinite(case.score) & (case.weight > 0)),
+        case.scale,
+    )
+    if not len(labelled):
+        return None
+    binary = _is_binary(labelled.fair) and np.ptp(labelled.fair) + len(labelled) > FEWEST_UNITS
     if scale.known_variance or (binary and scale.linear):
         # A linear model of a probability may stray a little beyond it.
         stray = 0 if scale.known_variance else 0.5
         if len(labelled) and _outside(case.score, (-stray, 1 + stray)):
             return "are outcomes or probabilities, but the scores do not lie between 0 and 1"
         return None
-    if len(labelled) < FEWEST_LABELS:
+    if len(labelled) < FEWEST_UNITS:
         return None
     labels, scores = (
         WeightedSample.of(v, labelled.label_weight) for v in (labelled.fair, labelled.score)
@@ -115,4 +140,32 @@ def other_unit(case: Case) -> str | None:
     in_step = (
         labels.std and scores.std and abs(np.corrcoef(labelled.fair, labelled.score)[0, 1]) > 0.7
     )
-    return unlike_ranges(labels, scores) if apart or in_step else None
+    return _unlike_ranges(labels, scores) if apart or in_step else None
+
+
+def _reference_in_other_unit(case: Case, reference: WeightedSample) -> str | None:
+    known = case.score[np.isfinite(case.score)]
+    scores = WeightedSample.of(known[:: len(known) // 100_000 + 1])
+    low, high = sorted([reference.mean, scores.mean])
+    if min(reference.values[0], _middle(scores)[0]) > 0 and low * TOTALS_RATIO < high:
+        wild = not _middle(scores)[0] <= scores.mean <= _middle(scores)[1]
+        if not (wild or case.scale.known_variance):
+            return f"average {number(reference.mean, 2)}, the scores {number(scores.mean, 2)}"
+    return _unlike_ranges(reference, scores) if is_distribution(case) else None
+
+
+def check_units(case: Case, settings: Columns) -> None:
+    """A score that looks nothing like the fair scores is in another unit, or very biased."""
+    if settings.calibrate is not None or not settings.compares:
+        return
+    settled = (
+        "If they share a unit, and the score is that far off, give --no-calibrate "
+        "(calibrate=False)."
+    )
+    if how := _labels_in_other_unit(case):
+        ask(
+            f"The labels {how}. If the score only orders people, as points and deciles do, give "
+            f"--calibrate to map it to the labels' unit. {settled}"
+        )
+    elif case.reference and (how := _reference_in_other_unit(case, case.reference)):
+        ask(f"The reference's values {how}. If it is in another unit, convert it. {settled}")

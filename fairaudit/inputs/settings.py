@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -12,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    model_validator,
 )
 
 from fairaudit.errors import listed, raise_all, suggestion
@@ -60,6 +62,25 @@ def _distinct(names: list[str]) -> list[str]:
     return names
 
 
+def _one_by_column(value: Any) -> Any:
+    """From flags such as ["sex=M"]."""
+    if not isinstance(texts := _as_list(value), list):
+        return value
+    if not all(isinstance(text, str) and "=" in text for text in texts):
+        raise ValueError("should look like column=value")
+    return {column.strip(): own.strip() for column, _, own in (t.partition("=") for t in texts)}
+
+
+def _by_column(value: Any) -> Any:
+    """From flags such as ["age=40,62"], where a column may come twice."""
+    if not isinstance(texts := _as_list(value), list):
+        return value
+    found: dict[str, list[str]] = {}
+    for column, own in (pair for text in texts for pair in _one_by_column([text]).items()):
+        found.setdefault(column, []).extend(part.strip() for part in own.split(","))
+    return found
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number, not true or false")
@@ -68,6 +89,15 @@ def _not_boolean(value: Any) -> Any:
 
 Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+Points = Annotated[
+    list[Number],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda at: sorted(set(at))),
+    Field(min_length=1),
+]
+Category = Annotated[
+    str, BeforeValidator(lambda name: str(name) if isinstance(name, bool) else name)
+]
 Percent = Annotated[str, Field(pattern=r"^ *(\d+\.?\d*|\.\d+) *% *$")]
 Bounds = Annotated[
     tuple[Number | None, Number | None], BeforeValidator(_open_ends), AfterValidator(_rising)
@@ -94,11 +124,32 @@ class Reading(Strict):
         None, description="What to do with a row that looks like totals."
     )
     missing: Names = Field([], description="More values that mean missing or unknown: -999.")
+    real: Names = Field([], description="Values that look like codes, and are not: 99.")
+    as_of: date | None = Field(None, description="The day at which birth dates become ages.")
+
+    @property
+    def fair_columns(self) -> list[str]:
+        """The columns whose filled cells count toward the limit on labels."""
+        return []
+
+    @property
+    def every_column(self) -> bool:
+        return False
 
     def reading(self, sheet: str | None, encoding: str | None) -> "Reading":
         """The same for another file, which has its own sheet and may have its own encoding."""
-        shared = self.model_dump(include={"decimal", "totals", "missing"})
+        shared = self.model_dump(include={"decimal", "totals", "missing", "real", "as_of"})
         return Reading(**shared, sheet=sheet, encoding=encoding or self.encoding)
+
+
+class LabelReading(Reading):
+    """For a table of labels, whose labels are in these `columns`."""
+
+    columns: tuple[str, ...] = ()
+
+    @property
+    def fair_columns(self) -> list[str]:
+        return list(self.columns)
 
 
 class Columns(Reading):
@@ -129,6 +180,19 @@ class Columns(Reading):
     controls: Names = Field(
         [], max_length=limits.CONTROLS, description="Columns that may rightly move the score."
     )
+    categorical: Names = Field([], description="Controls or features whose numbers are categories.")
+    numeric: Names = Field([], description="Controls or features whose numbers are amounts.")
+    cuts: Annotated[dict[str, Points], BeforeValidator(_by_column)] = Field(
+        {}, description="Points at which a law or policy divides an attribute: age=40."
+    )
+    comparator: Annotated[dict[str, Category], BeforeValidator(_one_by_column)] = Field(
+        {}, description="The category that the others are set against: sex=M."
+    )
+    strata: str | None = Field(None, description="Column within which people compete or are alike.")
+    count: str | None = Field(None, description="Column with how many people a row stands for.")
+    group_probabilities: Annotated[
+        dict[str, Annotated[Names, Field(min_length=2)]], BeforeValidator(_by_column)
+    ] = Field({}, description="A group known only as chances, by its columns: race=black,other.")
     weight: str | None = Field(
         None, description="Column of row weights: exposure or survey weights."
     )
@@ -140,7 +204,9 @@ class Columns(Reading):
     scale: Literal["auto", "difference", "ratio", "probability"] = Field(
         "auto", description="How a score is compared with a fair score."
     )
-    calibrate: bool = Field(False, description="First map the score to the labels' unit.")
+    calibrate: bool | None = Field(
+        None, description="First map the score to the labels' unit; or false: they share a unit."
+    )
     bounds: Bounds | None = Field(None, description="The lowest and highest possible score: 0,100.")
     favourable: Literal["high", "low"] | None = Field(
         None, description="Which end of the score is good for the person."
@@ -150,6 +216,19 @@ class Columns(Reading):
         None, description="Acceptable bias, in score units; for a ratio, a fraction or 5%."
     )
     seed: Seed = Field(0, description="Seed of every random choice.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cuts_are_attributes(cls, values: Any) -> Any:
+        with suppress(TypeError, ValueError, AttributeError):  # each field reports its own faults
+            named = list(_as_list(values.get("attributes", [])))
+            if more := [name for name in _by_column(values.get("cuts", {})) if name not in named]:
+                return {**values, "attributes": named + more}
+        return values
+
+    @property
+    def compares(self) -> bool:
+        return bool(self.attributes or self.groups or self.group_probabilities)
 
     @property
     def tolerance_value(self) -> float | None:
@@ -164,6 +243,9 @@ class Columns(Reading):
 class PlanSettings(Columns):
     budget: Count | None = Field(
         None, ge=1, description="Rows to choose; by default, as many as the tolerance needs."
+    )
+    rounds: Count | None = Field(
+        None, ge=2, le=50, description="The most rounds of labelling; the budget is one round's."
     )
     second_rater: Number = Field(
         0, ge=0, le=1, description="Share of the chosen rows to mark for a second rater."
@@ -194,7 +276,13 @@ class Method(Strict):
 
 
 class Filing(Strict):
-    """What only the auditor can say. A missing field reads "not supplied" in the report."""
+    """What only the auditor can say. A missing field reads "not supplied" in the report.
+
+    An analysis may add keys of its own.
+    """
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Day | None]
 
     system: str | None = None
     system_version: str | None = None
@@ -207,9 +295,6 @@ class Filing(Strict):
     changes: str | None = None
     deletion: str | None = None
     audit_date: Day | None = None
-    distribution_date: Day | None = None
-    auditor_independence: str | None = None
-    exclusion_reason: str | None = None
 
 
 class Computing(Strict):
@@ -234,7 +319,10 @@ class Settings(Computing, Method, Columns):
         None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
     )
     threshold: Number | None = Field(None, description="The decision cut-off, in score units.")
-    analyses: Names = Field([], description="Analyses that must run, and that can trip the gate.")
+    model: Any = Field(
+        None, description="The scoring model: an ONNX file, or in Python a function."
+    )
+    analyses: Names = Field([], description="Analyses that must run, and whose status counts.")
     correct: bool = Field(True, description="Fit the correction; off, only measure.")
     coverage: Number = Field(0.9, ge=0.5, lt=1, description="Coverage of each score's interval.")
     filing: Filing = Field(Filing(), description="Text for the report's filing section.")
@@ -242,6 +330,11 @@ class Settings(Computing, Method, Columns):
     sample_rows: Count = Field(
         1_000_000, ge=100, le=limits.ROWS, description="Rows to sample from a Parquet folder."
     )
+
+    @property
+    def every_column(self) -> bool:
+        """A model may read any column."""
+        return self.model is not None
 
 
 def _field_names(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:

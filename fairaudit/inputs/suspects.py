@@ -1,136 +1,144 @@
-"""Values that are probably no measurements: codes such as −999, and absurd outliers."""
+"""Values that may be no measurements: codes, slips of the hand, and categories written as numbers.
 
-from collections.abc import Sequence
+Nothing is dropped here. Where the result depends on what a value means, the user is asked.
+"""
+
+import re
 
 import numpy as np
+from scipy.special import fdtrc
 
-from fairaudit.contract import Array, Finding, is_wild
-from fairaudit.contract.robust import FEW, MANY_VALUES, heaps
-from fairaudit.contract.roles import category_order
-from fairaudit.contract.wording import counted, joined
+from fairaudit.contract import Array, Finding, Scale
+from fairaudit.contract.robust import FEW, FEWEST_HEAPED, MANY_VALUES, is_wild
+from fairaudit.contract.wording import counted
 from fairaudit.errors import tell_privately
+from fairaudit.inputs.numbers import DASHES, numeric_codes
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.table import InputTable
 
-# What surveys and databases write for "refused" or "not known": 99, 998, 7777, 999.9 and the like.
-_SIZES = [
-    size
-    for digits in range(2, 11)
-    for nines in [10**digits - 1]
-    for size in (
-        nines,
-        nines - 1,
-        nines - 2,
-        nines // 9 * 8,
-        nines // 9 * 7,
-        nines + 0.9,
-        nines + 0.99,
-    )
-]
-_INTEGER_LIMITS = [end for bits in (15, 31) for end in (-(2**bits), 2**bits - 1)]
-CODES = np.array([*_SIZES, *(-size for size in _SIZES), -1, -9, 9, *_INTEGER_LIMITS])
+CODE = r"0|-?(9+[789]|77+|88+)(\.9+)?|-\d"  # a number that fills its field, or that is no amount
 STRAY = 5  # times the next largest gap, which even very heavy tails seldom reach
-FEWEST_LABELS = 20  # to show what gaps are like
+MANY_DASHES = 0.03  # of the rows: fewer cannot move a rate by much
+JAGGED = 0.02  # of the score's variance, which a control explains only as categories
+BY_CHANCE = 1e-5  # that it seems to
 
 
-def _codes_in(values: Array) -> list[float]:
-    """The round codes that stand apart from all other values."""
-    present = values[np.isfinite(values)]
-    if not len(present):
-        return []
-    candidates = CODES[(present.min() <= CODES) & (present.max() >= CODES)]
-    if not np.isin([present.min(), present.max()], candidates).any():
-        return []
-    coded = np.isin(present, candidates)
-    rest = np.unique(present[~coded])
-    if len(rest) < 2:
-        return []
-    low, high = rest[0], rest[-1]
+def _spelt(value: float) -> str:
+    return f"{value:.12g}"
 
-    def stands_apart(code: float) -> bool:
-        if abs(code) == 9 and len(rest) > 2 and len(rest) <= MANY_VALUES:
-            return False
-        far = max(low - code, code - high) > high - low and (
-            abs(code) > 1 or len(rest) > MANY_VALUES
+
+def _ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> None:
+    if value not in numeric_codes(table.reading.real):
+        ask(
+            f"{table.name}, column {column!r} has {_spelt(value)} in {counted(rows, 'row')}, "
+            f"{why}. If it stands for a missing value, give --missing {_spelt(value)}. If it is "
+            f"real, give --real {_spelt(value)}."
         )
-        # A column that is never negative may be too wide for −999 to be far from it.
-        never_negative = code < 0 <= low and len(rest) > MANY_VALUES and low - code > 1
-        return bool(far or (never_negative and (code < -9 or np.sum(present == code) > 2)))
-
-    return list(filter(stands_apart, np.unique(present[coded]).tolist()))
 
 
-def measurements(table: InputTable, column: str) -> tuple[Array, list[float]]:
-    """A column's numbers with NaN in place of its codes, and those codes. The table notes them."""
-    values = table.numbers(column)
-    if not (codes := _codes_in(values)):
-        return values, []
-    coded, spelt = np.isin(values, codes), [f"{code:.12g}" for code in codes]
-    message = (
-        f"Column {column!r} has {joined(spelt)} in {counted(coded.sum(), 'row')}, far from all its "
-        "other values. That looks like a code for a missing value, and was read as one. Confirm it "
-        f"with {' '.join(f'--missing {code}' for code in spelt)}."
-    )
-    table.findings.append(Finding("missing-codes", message))
-    return np.where(coded, np.nan, values), codes
+def _standing_apart(values: Array) -> dict[float, int]:
+    """The values at either end that a wide gap parts from all others, with their counts."""
+    distinct, counts = np.unique_counts(values[np.isfinite(values)])
+    found = {}
+    for sign in (1, -1):
+        ordered, held = (sign * distinct)[::sign], counts[::sign]
+        for size in range(1, min(FEW, len(ordered) - 2) + 1):
+            rest = ordered[:-size]
+            gap, many = ordered[-size] - rest[-1], len(rest) > MANY_VALUES
+            spread = np.ptp(rest[[len(rest) // 20, -1 - len(rest) // 20]])
+            for value, count in zip(sign * ordered[-size:], held[-size:], strict=True):
+                is_code, is_heap = (
+                    re.fullmatch(CODE, _spelt(value)),
+                    many and count >= FEWEST_HEAPED,
+                )
+                far = gap > spread if many else gap > 2 * spread and value != 0
+                alone_below_zero = is_heap and value <= -1 and sign * rest[-1] >= 0 and sign < 0
+                if (far and (is_code or is_heap)) or (is_code and is_heap and gap > spread / 4):
+                    found[float(value) + 0.0] = int(count)
+                elif is_code and alone_below_zero:
+                    found[float(value)] = int(count)
+    return found
 
 
-def heaped(column: str, values: Array) -> list[Finding]:
-    """Shared values far out that are no known code, such as 0 for "absent". They may be real."""
-    if not (found := heaps(values[np.isfinite(values)])):
-        return []
-    spelt, rows = [f"{value:.12g}" for value in found], np.isin(values, found).sum()
-    message = (
-        f"Column {column!r} has {joined(spelt)} in {counted(rows, 'row')}, far from its other "
-        f"values. It was taken as real. If it means missing, give --missing {spelt[0]}."
-    )
-    return [Finding("possible-codes", message)]
+def measurements(table: InputTable, column: str, values: Array | None = None) -> Array:
+    """A column's numbers, once it is settled that none of them is a code."""
+    values = table.numbers(column) if values is None else values
+    for value, count in _standing_apart(values).items():
+        _ask_about(table, column, value, count, "far from all its other values")
+    return values
 
 
-def coded_categories(column: str, names: Sequence[str]) -> list[Finding]:
-    numbers = np.array([category_order(name)[0] for name in names])
-    among_words = numbers[np.isin(numbers, CODES)].tolist()
-    if not (codes := among_words if np.isinf(numbers).any() else _codes_in(numbers)):
-        return []
-    message = (
-        f"In {column!r}, {codes[0]:.12g} looks like a code, but counts as a category. If it means "
-        f"unknown, give --missing {codes[0]:.12g}."
-    )
-    return [Finding("possible-codes", message)]
+def check_dashes(table: InputTable, column: str) -> None:
+    """In a column of amounts that has no zero, a dash may stand for one."""
+    values, cells = table.numbers(column), table.cells(column)
+    if cells.dtype.kind in "biuf" or not np.isnan(values).any() or (values <= 0).any():
+        return
+    dashes = cells[np.isnan(values)].astype("str").str.strip()
+    dashes = dashes[dashes.isin(DASHES) & ~dashes.isin(table.reading.missing)]
+    if len(dashes) > MANY_DASHES * len(values):
+        dash = dashes.iloc[0]
+        ask(
+            f"{table.name}, column {column!r} has {dash!r} in {counted(len(dashes), 'row')}. If "
+            f"it stands for a missing value, give --missing={dash}. If it is zero, give "
+            f"--real={dash}."
+        )
 
 
-def stray_labels(table: InputTable, score: Array, fair: Array) -> list[Finding]:
-    """A slip such as 5.5 for 55 is no outlier among the values, but its gap can hide a bias."""
-    rows = np.flatnonzero(np.isfinite(score) & np.isfinite(fair))
-    if len(rows) < FEWEST_LABELS:
-        return []
-    gaps = score[rows] - fair[rows]
-    apart = np.abs(gaps - np.median(gaps))
-    order = np.argsort(-apart)
-    leaps = np.flatnonzero(apart[order[:FEW]] > STRAY * apart[order[1 : FEW + 1]])
-    if not len(leaps) or np.median(apart) < 1e-6 * np.std(score[rows]):  # or most agree exactly
-        return []
-    strays = rows[order[: leaps[-1] + 1]]
-    tell_privately(f"Labels far from their scores: {', '.join(map(table.row, strays))}.")
-    message = (
-        f"For {counted(len(strays), 'label')}, the gap to the score is over {STRAY} times any "
-        "other. That widens the bands, and can hide a bias. The run's output names the rows."
-    )
-    return [Finding("outlier", message)]
+def check_gaps(table: InputTable, column: str, score: Array, fair: Array, scale: Scale) -> None:
+    """A zero for "no label", or a slip such as 5500 for 55, shows in its gap to the score."""
+    known = np.isfinite(score) & np.isfinite(fair)
+    score, fair = score[known], fair[known]
+    if len(np.unique(fair[:100_000])) <= MANY_VALUES:
+        return
+    gaps, zero = score - fair, fair == 0
+    if scale.relative and not zero.any():
+        gaps = scale.additive(score) - scale.additive(fair)
+    apart = np.abs(gaps - np.median(gaps[~zero]))
+    if zero.sum() >= FEWEST_HEAPED:  # which may also be outcomes, whose gaps have a long tail
+        if np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99):
+            _ask_about(table, column, 0, int(zero.sum()), "each far from its row's score")
+        return
+    order = np.argsort(-apart)[: FEW + 1]
+    leaps = np.flatnonzero(apart[order[:-1]] > STRAY * apart[order[1:]])
+    if len(leaps) and np.median(apart) > 1e-6 * np.std(score):  # or most agree exactly
+        for value in np.unique(fair[order[: leaps[-1] + 1]]):
+            why = f"over {STRAY} times as far from the score as any other label"
+            _ask_about(table, column, value, int(np.sum(fair == value)), why)
 
 
-def outliers(
-    table: InputTable, column: str, values: Array, among: Array | None = None
-) -> list[Finding]:
-    """`among` are other values that show what is plausible."""
+def check_control(table: InputTable, column: str, values: Array, score: Array) -> None:
+    """Whole numbers along which the score jumps about are likelier codes than amounts."""
+    from scipy.optimize import isotonic_regression
+
+    known = np.isfinite(values) & np.isfinite(score) & ~is_wild(np.nan_to_num(score))
+    distinct, code, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    if (distinct != distinct.round()).any() or not 2 < len(distinct) < known.sum() / 2:
+        return
+    score = score[known]
+    means = np.bincount(code, score) / counts
+    smooth = [isotonic_regression(means, weights=counts, increasing=way).x for way in (True, False)]
+    if len(distinct) > 2 * FEW:  # a hump, as pay has with age
+        smooth.append(np.polynomial.Polynomial.fit(distinct, means, 2, w=counts**0.5)(distinct))
+    between = min(counts @ (means - fitted) ** 2 for fitted in smooth)
+    df = len(distinct) - 1, len(score) - len(distinct)
+    noise = max(np.sum((score - means[code]) ** 2) / df[1], 1e-300)
+    beyond_noise = between - df[0] * noise > JAGGED * len(score) * score.var()
+    if beyond_noise and fdtrc(*df, between / df[0] / noise) < BY_CHANCE:
+        ask(
+            f"The control {column!r} of {table.name} has numbers along which the score jumps up "
+            f"and down. If they are codes, give --categorical {column}. If they are amounts, give "
+            f"--numeric {column}."
+        )
+
+
+def outliers(table: InputTable, column: str, values: Array) -> list[Finding]:
     rows = np.flatnonzero(np.isfinite(values))
-    pooled = values[rows] if among is None else np.append(values[rows], among)
-    wild = rows[is_wild(pooled)[: len(rows)]] if len(rows) else rows
-    if not len(wild):
+    if not len(wild := rows[is_wild(values[rows])]):
         return []
     examples = ", ".join(f"{values[at]:g} in {table.row(at)!r}" for at in wild[:3])
     tell_privately(f"Outliers in {column!r}: {examples}.")
     message = (
         f"Column {column!r} has {counted(len(wild), 'outlier')}, far from all other values. Check "
-        "the source: the run's output names the rows. Outliers count in the gaps, but set no scale."
+        "the source: the run's output names the rows. Outliers set no scale."
     )
     return [Finding("outlier", message)]

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from fairaudit.contract import Array, Categorical, Finding
 from fairaudit.contract.roles import category_order
 from fairaudit.errors import InputError, RowError, raise_all, suggestion
 from fairaudit.inputs import numbers
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import Reading
 
 FORMULA_START = r"[=+\-@\t\r]"  # a spreadsheet would run such a cell; our CSVs put a ' before it
@@ -43,6 +44,11 @@ def _as_text(cell: object) -> str:
     return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
+def folded(name: str) -> str:
+    """What the spellings of one category have in common."""
+    return name.casefold().rstrip(".,;") or name
+
+
 def category(cell: object) -> str:
     """A category's name, the same however a file or a frame spells it."""
     text = re.sub(INVISIBLE, "", unicodedata.normalize("NFC", _as_text(cell)))
@@ -65,10 +71,12 @@ class InputTable:
     wanted: Sequence[str] = ()
     typed: bool = True
     from_file: bool = True
+    dated: bool = False  # whether one person may have several rows, at different dates
     separator: str | None = None
     unread: Sequence[str] = ()  # other headers, to suggest for a misspelt name
     uncomputed: dict[int, int] = field(default_factory=dict)  # by column, a row with a bare formula
     findings: list[Finding] = field(default_factory=list)
+    in_percent: set[str] = field(default_factory=set)
     _numbers: dict[int, Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -77,28 +85,35 @@ class InputTable:
     def keep(self, rows: Array) -> None:
         self.frame, self._numbers = self.frame[rows], {}
 
-    def _positions(self, column: str) -> list[int]:
+    def repeated(self, rows: Array) -> "InputTable":
+        """The table of the rows at these positions."""
+        return replace(self, frame=self.frame.iloc[rows])
+
+    def positions(self, column: str) -> list[int]:
         exact = [i for i, header in enumerate(self.headers) if header == column]
         wanted = normalised(column)
         return exact or [i for i, header in enumerate(self.headers) if normalised(header) == wanted]
 
     def has(self, column: str) -> bool:
-        return bool(self._positions(column))
+        return bool(self.positions(column))
 
     def require(self, columns: Iterable[str]) -> None:
         problems = []
         for column in dict.fromkeys(columns):
-            count = len(self._positions(column))
+            first, *others = [self.frame.iloc[:, at] for at in self.positions(column)] or [None]
+            count = 0 if first is None else 1 + sum(not first.equals(other) for other in others)
             if count == 0:
                 nearest = suggestion(column, filter(None, [*self.headers, *self.unread]))
                 problems.append(f"{self.name} has no column {column!r}. {nearest}")
             elif count > 1:
-                problems.append(f"{self.name} has {count} columns called {column!r}.")
+                problems.append(
+                    f"{self.name} has {count} columns called {column!r}, with different values."
+                )
         raise_all(problems)
 
     def position(self, column: str) -> int:
         self.require([column])
-        return self._positions(column)[0]
+        return self.positions(column)[0]
 
     def cells(self, column: str) -> pd.Series:
         position = self.position(column)
@@ -122,32 +137,46 @@ class InputTable:
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
         """What the columns of numbers in use show. Another may hold anything, such as a version."""
-        used = [at for name in self.wanted for at in self._positions(name)]
+        used = [at for name in self.wanted for at in self.positions(name)]
         head = self.frame.iloc[:2000, used or slice(None)].select_dtypes(exclude="number")
         texts = [cell for cell in head.to_numpy().ravel() if isinstance(cell, str)]
         return numbers.evident_marks(pd.Series(texts, dtype="str"))
 
-    def _settle(self, seen: str) -> str | None:
+    def _settle(self, column: str, cells: pd.Series, seen: str, position: int) -> str:
         """The decimal mark of a column like 1,234 or 1.234, if the user or the file tells."""
-        if self.reading.decimal:
-            return self.reading.decimal
-        if self._marks_elsewhere == {seen}:
-            return seen
-        plain_point = seen == "." and "," not in self._marks_elsewhere and self.separator != ";"
-        return "." if plain_point else None
+        if self.reading.decimal or self._marks_elsewhere == {seen}:
+            return self.reading.decimal or seen
+        cell = str(cells.iloc[position]).strip()
+        # Between commas, and in a program's own table, a bare number has a decimal point.
+        by_program = self.separator == "," or self.typed
+        if not (
+            by_program and re.fullmatch(numbers.PLAIN, cell) and "," not in self._marks_elsewhere
+        ):
+            ask(
+                f"{self.name}, row {cells.index[position]}, column {column!r}: {cell!r} is "
+                "ambiguous: its mark may separate thousands or decimals. "
+                'Give the decimal mark with --decimal "." or --decimal ",".'
+            )
+        return "."
 
     def _parsed(self, column: str) -> Array:
         cells = self.cells(column)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             cells = cells.astype(object)
+        if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
+            return numbers.widened(cells.to_numpy(dtype=np.float32, na_value=np.nan))
         if cells.dtype.kind in "biuf" or str(cells.dtype).startswith("decimal"):
             return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
         values, typed = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
         if cells.dtype == object:  # a sheet's column may mix real numbers with typed text
             typed = ~cells.map(type).isin(REAL_NUMBERS).to_numpy()
             values[~typed] = cells[~typed].to_numpy(dtype=float)
+        if set(numbers.DASHES) & set(self.reading.real):
+            is_dash = cells.astype("str").str.strip().isin(numbers.DASHES).to_numpy()
+            values[is_dash], typed = 0, typed & ~is_dash
         try:
-            parsed = numbers.parse(cells[typed], self._settle, self.reading.missing)
+            settle = partial(self._settle, column, cells[typed])
+            parsed = numbers.parse(cells[typed], settle, self.reading.missing)
         except numbers.CellError as error:
             raise self.fault(np.flatnonzero(typed)[error.position], column, str(error)) from None
         values[typed] = parsed.values
@@ -162,6 +191,7 @@ class InputTable:
                 f"Column {column!r} has percent signs, read as a spreadsheet does: 45% is 0.45."
             )
             self.findings.append(Finding("percent-signs", message, "note"))
+            self.in_percent.add(column)
         return values
 
     def numbers(self, column: str) -> Array:
@@ -207,6 +237,9 @@ class InputTable:
 
     def _spelt(self, column: str) -> Categorical:
         """Every spelling as a category, those that mean unknown included."""
+        if len(cells := self.cells(column)) and cells.dtype.kind in "biu" and not cells.hasnans:
+            codes, spellings = pd.factorize(cells)
+            return Categorical(codes, tuple(map(str, spellings)))
         codes, spellings = pd.factorize(self.texts(column))
         return Categorical(codes, tuple(map(category, spellings)))
 
@@ -215,10 +248,18 @@ class InputTable:
         spelt = self._spelt(column)
         absent = {"", *(category(value).lower() for value in self.reading.missing)}
         absent |= set() if self.typed else UNKNOWN_SPELLINGS
-        names = sorted(set(spelt.names), key=category_order)
-        known = tuple(name for name in names if name.lower() not in absent)
-        return spelt.recoded(known), [name for name in names if name.lower() in absent]
+        absent -= {category(value).lower() for value in self.reading.real}
+        usual: dict[str, str] = {}  # each category goes by its most frequent spelling
+        for _, name in sorted(zip(-spelt.counts, spelt.names, strict=True)):
+            if name.lower() not in absent:
+                usual.setdefault(folded(name), name)
+        known = tuple(sorted(usual.values(), key=category_order))
+        named = Categorical(spelt.codes, tuple(usual.get(folded(n), n) for n in spelt.names))
+        return named.recoded(known), sorted({n for n in spelt.names if n.lower() in absent})
 
     def codes(self, column: str, categories: Sequence[str]) -> Array:
         """Each row's position among these categories, or −1."""
-        return self._spelt(column).recoded(tuple(map(category, categories))).codes
+        spelt, wanted = self._spelt(column), tuple(map(category, categories))
+        alike = {folded(name): name for name in wanted}
+        names = (name if name in wanted else alike.get(folded(name), name) for name in spelt.names)
+        return Categorical(spelt.codes, tuple(names)).recoded(wanted).codes

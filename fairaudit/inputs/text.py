@@ -17,9 +17,9 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
-from fairaudit.contract import Array, Finding
-from fairaudit.contract.wording import counted
+from fairaudit.contract import Array
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.numbers import PLAIN
@@ -27,11 +27,11 @@ from fairaudit.inputs.settings import Reading
 from fairaudit.inputs.table import NO_SEPARATOR, InputTable
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
-SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|")
+SEPARATORS = (NO_SEPARATOR, ",", ";", "\t", "|", " ")
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BATCH_CELLS = 250_000  # held as Python strings at once
 ROW_LIKE = 0.5  # of a full row's separators: trailing blank cells may have been left off
-FEW_SHORT = 0.05  # of the rows. More that end early are a writer's habit, and no damage
+FEW_SHORT = 0.05  # of the rows. More that end early may be a writer's habit
 FIRST_COLUMNS = 30  # kept even if unnamed, since labels, references and footers may lie there
 
 
@@ -86,7 +86,9 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, int, list
         # A header must be as wide as the row below it, or the separator is not the file's.
         below = next((row for row in rows[at + 1 :] if any(row)), [])
         header = (rows[at] if at >= 0 else []) or [""]
-        choices.append(((named, min(len(header), len(below)), -at), separator, at, header))
+        if separator != " " or named > 1:  # spaces part words too
+            fit = (named, separator != " ", min(len(header), len(below)), -at)
+            choices.append((fit, separator, at, header))
     return max(choices, key=lambda choice: choice[0])[1:]
 
 
@@ -153,6 +155,66 @@ class _Body:
             raise self._open_quote(self.next_row - 1)
 
 
+def _spanning(lines: list[str], names: Sequence[str], header: list[str]) -> list[str] | None:
+    """The lines with those of one quoted cell joined, if that shows a header with a line break."""
+    first = next((at for at, line in enumerate(lines) if line.count('"') % 2), None)
+    if first is None:
+        return None
+    past = first + 1
+    while past < len(lines) and "".join(lines[first:past]).count('"') % 2:
+        past += 1
+    joined = [*lines[:first], "".join(lines[first:past]), *lines[past:]]
+    _, at, cells = _find_header(joined, names)
+    return (
+        joined
+        if at == first and headers.matches(cells, names) >= headers.matches(header, names)
+        else None
+    )
+
+
+def _has_row_names(lines: list[str], separator: str) -> bool:
+    """Whether each row starts with a name that the header lacks, as R's write.table has it."""
+    header, *rows = (_cells(line, separator) for line in lines[:-1] or ["\n"])
+    firsts = {row[0] for row in rows if len(row) == len(header) + 1 and row[-1]}
+    # Between commas, one more cell is likelier half of a number.
+    quoted = separator != "," or all(line.startswith('"') for line in lines)
+    return quoted and 1 < len(firsts) == len(rows)
+
+
+def _count_numbers(chunks: list[pa.Array]) -> int:
+    return sum(
+        compute.sum(compute.match_substring_regex(one, r"\d")).as_py() or 0 for one in chunks
+    )
+
+
+def _shifted(table: InputTable, cells: pd.Series, width: int) -> int | None:
+    """A row that has lost a cell in its middle. Some writers leave off blank cells at the end."""
+    short = (cells < width).to_numpy()
+    if not short.any() or short.all() or table.frame.shape[1] < width:
+        return int(cells.idxmin()) if 0 < short.mean() <= FEW_SHORT else None
+    full = table.frame[~short]
+    if short.mean() <= FEW_SHORT or (full.iloc[:, -1].str.strip() == "").any():
+        return int(cells.index[short][0])
+    for count, rows in table.frame[short].groupby(cells[short]):
+        # Such a row's last cell is more like the next column's than like its own.
+        last = rows.iloc[:, count - 1]
+        own, following = (_unlikeness(last, full.iloc[:, at]) for at in (count - 1, count))
+        if following < own / 2 and own > 2 / len(last) ** 0.5:
+            return int(rows.index[0])
+    return None
+
+
+def _unlikeness(first: pd.Series, second: pd.Series) -> float:
+    """The largest difference between two columns' cumulative shares, as numbers or as text."""
+    ranks = pd.concat([first, second], ignore_index=True).str.strip()
+    values = pd.to_numeric(ranks.str.replace(",", "."), errors="coerce")
+    codes = pd.factorize(values if values.notna().mean() > 0.9 else ranks, sort=True)[0] + 1
+    shares = [
+        np.bincount(c, minlength=codes.max() + 1) / len(c) for c in np.split(codes, [len(first)])
+    ]
+    return float(np.abs(np.cumsum(shares[0] - shares[1])).max())
+
+
 def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
     _refuse_if_too_large(path)
     encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
@@ -161,12 +223,16 @@ def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
         if any("\0" in line for line in lines):
             raise UnicodeError
         separator, at, header = _find_header(lines or ["\n"], names)
-        header = [cell.strip() for cell in header]
+        if (header_lines := _spanning(lines, names, header)) is not None:
+            lines = header_lines
+            separator, at, header = _find_header(lines, names)
+        header = [""] * _has_row_names(lines[at:], separator) + [cell.strip() for cell in header]
         kept = [
             i
             for i, cell in enumerate(header)
-            if i < FIRST_COLUMNS or headers.matches([cell], names)
+            if i < FIRST_COLUMNS or reading.every_column or headers.matches([cell], names)
         ]
+        labels = {i: 0 for i in kept if headers.matches([header[i]], reading.fair_columns)}
         body = _Body(path.name, separator, len(header), at + 2)
         numbers, counts = [], []
         columns: list[list[pa.Array]] = [[] for _ in kept]
@@ -175,6 +241,9 @@ def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
             counts.append(cell_counts)
             for position, chunks in zip(kept, columns, strict=True):
                 chunks.append(pa.array(list(map(itemgetter(position), rows)), pa.large_string()))
+                if position in labels and body.next_row > limits.LABELS // 2:
+                    labels[position] += _count_numbers(chunks[-1:] if labels[position] else chunks)
+                    limits.refuse_labels(labels[position])
     index = pd.Index(np.concatenate(numbers))
     cells = {i: pd.array(pa.chunked_array(chunks), dtype="str") for i, chunks in enumerate(columns)}
     table = InputTable(
@@ -191,11 +260,9 @@ def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
     found = pd.Series(np.concatenate(counts), index).loc[table.frame.index]
     if len(found) and found.max() > max(len(header), found.min()):
         raise body.too_many_cells(found.idxmax())
-    short = found.index[found < len(header)]
-    if 0 < len(short) <= FEW_SHORT * len(found):
-        message = (
-            f"{path.name} has fewer cells than the header in {counted(len(short), 'row')}, first "
-            f"in row {short[0]}. If a cell was lost, those after it are in the wrong columns."
+    if len(found) and (row := _shifted(table, found, len(header))) is not None:
+        raise InputError(
+            f"{path.name}, row {row} has fewer cells than the header, so its values may be in the "
+            "wrong columns. Give it a separator for each blank cell."
         )
-        table.findings.append(Finding("rows-short", message))
     return table

@@ -1,0 +1,118 @@
+"""The data's columns, read by their roles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array, Case, Categorical, Finding
+from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError, listed, suggestion
+from fairaudit.inputs import limits, suspects
+from fairaudit.inputs.dates import attribute_values
+from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.table import InputTable, category, folded
+
+ROUNDED_CHANCES = 0.02  # how far from one a row's chances may sum
+
+
+@dataclass
+class ColumnReader:
+    data: InputTable
+    settings: Columns
+
+    def __post_init__(self) -> None:
+        if both := set(self.settings.categorical) & set(self.settings.numeric):
+            raise InputError(f"{listed(sorted(both))} cannot be both categorical and numeric.")
+        if both := set(self.settings.categorical) & set(self.settings.attributes):
+            raise InputError(f"An attribute is a number. Give {listed(sorted(both))} as a group.")
+
+    def amounts(self, name: str) -> Array:
+        suspects.check_dashes(self.data, name)
+        return suspects.measurements(self.data, name)
+
+    def attribute(self, name: str) -> Array:
+        return suspects.measurements(self.data, name, attribute_values(self.data, name))
+
+    def _is_numeric(self, name: str) -> bool:
+        if name in (*self.settings.categorical, self.settings.strata):
+            return False
+        return name in self.settings.numeric or self.data.is_numeric(name)
+
+    def either(self, name: str) -> Array | Categorical:
+        if self._is_numeric(name):
+            return suspects.measurements(self.data, name)
+        return self.data.categories(name)[0]
+
+    def extra(self, name: str) -> Array | Categorical:
+        return self.amounts(name) if self._is_numeric(name) else self.either(name)
+
+    def control(self, name: str, score: Array) -> Array | Categorical:
+        values = self.either(name)
+        if not isinstance(values, Categorical) and name not in self.settings.numeric:
+            suspects.check_control(self.data, name, values, score)
+        return values
+
+    def weight(self, name: str) -> Array:
+        values = self.data.numbers(name)
+        if (values < 0).any():
+            raise self.data.fault(int((values < 0).argmax()), name, "is a negative weight")
+        return values
+
+    def chances(self, names: list[str]) -> dict[str, Array]:
+        values = np.column_stack([self.data.numbers(name) for name in names])
+        if (wrong := (values < 0) | (values > 1)).any():
+            row, column = np.argwhere(wrong)[0]
+            raise self.data.fault(row, names[column], "is not a probability from 0 to 1")
+        total = values.sum(axis=1, keepdims=True)
+        if (wrong := np.abs(total[:, 0] - 1) > ROUNDED_CHANCES).any():
+            reason = f"and the chances in {listed(names[1:])} do not sum to 1. Name every category"
+            raise self.data.fault(int(wrong.argmax()), names[0], reason)
+        if lacking := int(np.isnan(total).sum()):
+            message = (
+                f"{counted(lacking, 'row')} lack the chances in {listed(names)}, and count in no "
+                "category."
+            )
+            self.data.findings.append(Finding("categories-unknown", message, "note"))
+        return dict(zip(names, (values / total).T, strict=True))
+
+    def clusters(self, name: str | None, label_tables: list[InputTable]) -> Array | None:
+        """Every row's, unless the labels bring their own."""
+        if name is None or not self.data.has(name) or any(t.has(name) for t in label_tables):
+            return None
+        keys = self.data.keys(name)
+        return np.asarray(pd.factorize(keys.mask(keys == ""), sort=True)[0])
+
+    def group(self, name: str) -> Categorical:
+        group, unknown = self.data.categories(name)
+        advice = "A column of numbers belongs among the attributes."
+        limits.refuse_above(
+            limits.GROUP_CATEGORIES, len(group.names), f"categories of {name!r}", advice
+        )
+        if unknown:
+            message = (
+                f"In {name!r}, {counted(int(np.sum(group.codes < 0)), 'row')} with "
+                f"{listed(spelling or '(blank)' for spelling in unknown)} were taken as of unknown "
+                "category, and are counted apart."
+            )
+            self.data.findings.append(Finding("categories-unknown", message, "note"))
+        return group
+
+    def comparators(self, case: Case) -> dict[str, str]:
+        """Each one as the data spells it."""
+        known = {name: cut.names for name, cut in case.categories.items()}
+        known |= {name: tuple(own) for name, own in case.chances.items()}
+        found = {}
+        for column, wanted in self.settings.comparator.items():
+            if column not in known:
+                raise InputError(
+                    f"The comparator names {column!r}, which is no group and has no cuts. "
+                    + suggestion(column, known)
+                )
+            spellings = {folded(name): name for name in known[column]}
+            if folded(category(wanted)) not in spellings:
+                raise InputError(
+                    f"{column!r} has no category {wanted!r}. {suggestion(wanted, known[column])}"
+                )
+            found[column] = spellings[folded(category(wanted))]
+        return found

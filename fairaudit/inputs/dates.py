@@ -1,0 +1,121 @@
+"""Dates as people write them: the span that a text stands for, and a column's days."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array
+from fairaudit.errors import InputError
+from fairaudit.inputs.numbers import MISSING
+from fairaudit.inputs.table import InputTable
+
+YEARS = range(1800, 2200)  # any other number is a name
+# With each form, how many months it spans; a day spans none.
+FORMS = {
+    "%Y": 12,
+    **dict.fromkeys(["%Y-%m", "%m-%Y", "%Y%m", "%Y-%b", "%b-%Y", "%Y-%B", "%B-%Y"], 1),
+    **dict.fromkeys(["%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"], 0),
+    **dict.fromkeys(["%d-%b-%y", "%d%b%Y"], 0),  # as Excel, Oracle, SAS and Stata write days
+}
+ZONED = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(?:Z|[+-]\d\d(?::?\d\d)?)"
+TIME_OF_DAY = r"(?<=\d\d),?[T :]\d\d?:\d\d.*"
+YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})$"
+DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
+
+
+class Span(NamedTuple):
+    start: date
+    months: int
+
+
+def span_of(name: str) -> Span | None:
+    """What 2026, 2026-Q4, H1 2026, 2026-W07, 2026-03, Mar 2026 or 2026-03-31 stands for."""
+    text = re.sub(r"[ _./,]+", "-", name.strip().upper())
+    part = re.fullmatch(r"(?P<y>\d{4})-?(?P<k>[QHWM])(?P<n>\d\d?)", text)
+    part = part or re.fullmatch(r"(?P<k>[QHWM])(?P<n>\d\d?)-(?P<y>\d{4})", text)
+    found = None
+    if part:
+        year, number, months = (
+            int(part["y"]),
+            int(part["n"]),
+            {"H": 6, "Q": 3, "M": 1}.get(part["k"], 0),
+        )
+        with suppress(ValueError):
+            week = None if months else date.fromisocalendar(year, number, 1)
+            found = Span(week or date(year, months * (number - 1) + 1, 1), months)
+    for form, months in FORMS.items() if not found else ():
+        with suppress(ValueError):
+            found = found or Span(datetime.strptime(text, form).date(), months)
+    return found if found and found.start.year in YEARS else None
+
+
+def _day_texts(table: InputTable, column: str) -> pd.Series:
+    """Without the time of day. An instant with a time zone falls on its day in UTC."""
+    cells = table.cells(column)
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        cells = cells if cells.dt.tz is None else cells.dt.tz_convert(UTC)
+        return cells.dt.strftime("%Y-%m-%d").fillna("")
+    texts = table.keys(column)
+    if (zoned := texts.str.fullmatch(ZONED)).any():
+        instants = pd.to_datetime(texts[zoned], utc=True, format="ISO8601", errors="coerce")
+        texts[zoned] = instants.dt.strftime("%Y-%m-%d").fillna(texts[zoned])
+    return texts.str.replace(TIME_OF_DAY, "", regex=True)
+
+
+def read_dates(table: InputTable, column: str, meaning: Callable[[Span], str], what: str) -> Array:
+    """What each row's date means, with "" where it is blank or means nothing.
+
+    Dates with the year last are read if only one order fits them all, or if it does not matter.
+    """
+    codes, spellings = pd.factorize(_day_texts(table, column))
+    spans = (
+        [span_of(re.sub(YEAR_LAST, order, text)) for text in spellings]
+        for order in (DAY_FIRST, MONTH_FIRST)
+    )
+    readings = [np.array([meaning(span) if span else "" for span in own]) for own in spans]
+    names, others = sorted(readings, key=lambda one: np.sum(one == ""))
+    blank = np.array([text.lower() in MISSING for text in spellings], dtype=bool)
+    if (unread := (names == "") & ~blank).any():
+        reason = f"does not tell {what}. Write every row's date, as 2026-03-31"
+        raise table.fault(int(unread[codes].argmax()), column, reason)
+    if (others != "")[~blank].all() and (unsure := names != others).any():
+        reason = "may have the day or the month first. Write the year first, as 2026-03-31"
+        raise table.fault(int(unsure[codes].argmax()), column, reason)
+    return np.asarray(np.asarray(names, dtype=object)[codes])
+
+
+def attribute_values(table: InputTable, column: str) -> Array:
+    """A column's numbers, or if it holds dates, the whole years from each to `as_of`."""
+    cells, day = table.cells(column), table.reading.as_of
+    if (
+        cells.dtype.kind in "biuf"
+        or not len(cells)
+        or (cells.dtype.kind != "M" and table.is_numeric(column))
+    ):
+        return table.numbers(column)
+    first = _day_texts(replace(table, frame=table.frame.head(1000)), column)
+    if not any(span_of(re.sub(YEAR_LAST, DAY_FIRST, text)) for text in first.unique()[:20]):
+        return table.numbers(column)
+    if day is None:
+        raise InputError(
+            f"Column {column!r} holds dates. To audit by age, give --as-of 2026-12-31."
+        )
+
+    def age(span: Span) -> str:
+        born = span.start
+        return (
+            ""
+            if span.months
+            else str(day.year - born.year - ((day.month, day.day) < (born.month, born.day)))
+        )
+
+    ages = np.array([float(text or "nan") for text in read_dates(table, column, age, "a day")])
+    if (ages < 0).any():
+        raise table.fault(int((ages < 0).argmax()), column, f"is after --as-of {day}")
+    return ages
