@@ -1,13 +1,13 @@
 """Whether the correction is to be recommended, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fairaudit.contract import Case, Finding
 from fairaudit.correction.correction import described
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.checks import label_source
+from fairaudit.evidence.copies import label_source
 from fairaudit.evidence.summary import Bound, CorrectionSummary, Left, MethodError, Reason, TradeOff
 from fairaudit.fitting.outcome import Outcome
 
@@ -19,14 +19,18 @@ def _opened(before: Bias, after: Bias, tolerance: float) -> int | None:
     )
     beyond = np.fmax(lower - np.fmax(was_upper, 0), np.fmin(was_lower, 0) - upper)
     now = after.fails(tolerance)
-    new = (beyond > 0) | ((now != 0) & (now * np.nan_to_num(before.value[:-1]) <= tolerance / 2))
+    new = (beyond > 0) | (
+        (now != 0)
+        & np.isfinite(before.value[:-1])
+        & (now * np.nan_to_num(before.value[:-1]) <= tolerance / 2)
+    )
     return int(np.argmax(np.where(new, np.fmax(lower, -upper), -np.inf))) if new.any() else None
 
 
 def _left(before: Bias, after: Bias, tolerance: float) -> Left:
     worst = _opened(before, after, tolerance)
     if worst is None and after.fails(tolerance).any():
-        worst = int(np.nanargmax(np.fmax(after.lower, -after.upper)[:-1]))
+        worst = int(np.nanargmax(after.sure))
     return Left(
         verdict=after.verdict(tolerance),
         offset=after.offset,
@@ -53,12 +57,18 @@ def correction_summary(
     after: Bias | None,
     error: MethodError,
     tolerance: float,
+    objections: Sequence[str],
 ) -> CorrectionSummary:
     run, stored = outcome.training, described(outcome.correction)
     source, reason, left = label_source(labelled), "unverified", None
     if before is not None and after is not None:
         reason, left = _reason(before, after, error, tolerance), _left(before, after, tolerance)
-    reason = "label-from-input" if source and left else reason
+        doubts: dict[Reason, object] = {
+            "label-from-input": source,
+            "labels-in-doubt": after.doubts,
+            "breaks-rule": objections,
+        }
+        reason = next(filter(doubts.get, doubts), reason)
     return CorrectionSummary(
         fitted=True,
         verified=reason != "unverified",
@@ -79,6 +89,7 @@ def correction_summary(
         after=left,
         uses=(*stored.columns.attributes, *stored.columns.groups),
         label_source=source,
+        objections=tuple(objections),
     )
 
 
@@ -88,7 +99,7 @@ def correction_findings(
     if correction.reason == "unverified":
         yield Finding(
             "correction-unverified",
-            "The correction is unverified: it could not be checked for bias on labels that "
+            "The correction is unverified: it could not be checked for bias on fair scores that "
             "it had not seen.",
         )
     elif correction.half_width is None:

@@ -1,7 +1,7 @@
 """Choosing the analyses of an audit, running them, and checking what they return."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated
 
@@ -9,8 +9,19 @@ import numpy as np
 import xarray as xr
 from pydantic import Field
 
-from fairaudit.contract import Analysed, AnalysisSpec, Audited, Block, Chart, Finding, Table, Text
-from fairaudit.errors import InputError, PluginError, raise_all
+from fairaudit.contract import (
+    Analysed,
+    AnalysisSpec,
+    Array,
+    Audited,
+    Block,
+    Chart,
+    Clause,
+    Finding,
+    Table,
+    Text,
+)
+from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
 from fairaudit.evidence.summary import AnalysisSummary
 from fairaudit.frozen import Frozen, plain
 from fairaudit.inputs.settings import Settings
@@ -22,6 +33,9 @@ class StoredSection(Frozen):
 
     blocks: tuple[Annotated[Block, Field(discriminator="kind")], ...] = ()
     page: tuple[Annotated[Text | Table, Field(discriminator="kind")], ...] = ()
+    clauses: tuple[Clause, ...] = ()
+    limitations: tuple[str, ...] = ()
+    limits: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,15 +44,29 @@ class Chosen:
     component: Component
     named: bool
 
-    def runs_on(self, audited: Audited) -> bool:
-        spec, cut = self.component.spec, audited.stages[0].threshold
+    @property
+    def spec(self) -> AnalysisSpec:
+        assert isinstance(self.component.spec, AnalysisSpec)
+        return self.component.spec
+
+    def runs_on(self, audited: Audited, as_last_resort: bool = False) -> bool:
+        cut, prompts = audited.stages[0].threshold, self.spec.prompted_by
         threshold = None if np.isnan(cut) else cut
         if self.named:
             self.component.require(audited.case, threshold)
             return True
-        prompts = spec.prompted_by if isinstance(spec, AnalysisSpec) else ()
         prompted = not prompts or any(supplies(audited.case, need, threshold) for need in prompts)
-        return prompted and not self.component.lacks(audited.case, threshold)
+        wanted = self.spec.unnamed == "last-resort" if as_last_resort else prompted
+        return (
+            wanted
+            and self.spec.unnamed != "never"
+            and not self.component.lacks(audited.case, threshold)
+        )
+
+    def columns(self) -> list[str]:
+        """Every text among its options, since any of them may name a column of the data."""
+        values = [v if isinstance(v, list | tuple) else [v] for _, v in self.component.options]
+        return [text for own in values for text in own if isinstance(text, str) and text]
 
 
 @dataclass
@@ -48,6 +76,12 @@ class Analyses:
     nodes: dict[str, xr.Dataset] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     components: list[Described] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)
+    scores: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def judged(self) -> bool:
+        return any(one.counts for one in self.summaries.values())
 
 
 def choose_analyses(names: Sequence[str], settings: Settings, registry: Registry) -> list[Chosen]:
@@ -92,8 +126,15 @@ def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None
         found = analysis.analyse(audited, np.random.default_rng(seed))
         if not isinstance(found, Analysed):
             raise TypeError(f"`analyse` must return an Analysed, not {type(found).__name__}")
-        stored = plain(asdict(replace(found, arrays=(), findings=())))
-        summary = AnalysisSummary.model_validate(stored | {"named": chosen.named})
+        fails = found.status == "fail" and chosen.spec.unnamed == "fail-counts"
+        if not (audited.judging or fails):
+            found = replace(
+                found, status=None, metrics=[replace(m, status=None) for m in found.metrics]
+            )
+        clauses = [(found.title, one) if isinstance(one, str) else one for one in found.clauses]
+        stored = plain(asdict(replace(found, arrays=(), findings=(), scores={}, clauses=clauses)))
+        counts = found.status is not None
+        summary = AnalysisSummary.model_validate(stored | {"named": chosen.named, "counts": counts})
         section = StoredSection.model_validate(stored)
         if flaw := next(_flaws(section), None):
             raise ValueError(flaw)
@@ -102,22 +143,42 @@ def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None
             f"{chosen.name}/{at}": xr.Dataset(dict(d), d.coords)
             for at, d in enumerate(found.arrays)
         }
+        scores = {str(name): np.asarray(v, dtype=float) for name, v in found.scores.items()}
+        if any(values.shape != (len(audited.case),) for values in scores.values()):
+            raise ValueError("`scores` must have one value for each row")
+    into.scores |= scores
     into.findings += findings + part.findings(analysis)
     into.summaries[chosen.name], into.sections[chosen.name] = summary, section
     into.nodes |= nodes
+    into.objections += [str(found.objection)] * bool(found.objection)
     into.components.append(part.describe())
 
 
-def run_analyses(chosen: Sequence[Chosen], audited: Audited, seed: int) -> Analyses:
-    """One that nobody named cannot stop the audit, but its absence is reported."""
-    done = Analyses()
-    for one in chosen:
-        if not one.runs_on(audited):
-            continue
-        try:
-            analyse(one, audited, seed, done)
-        except (InputError, PluginError) as error:
-            if one.named:
-                raise
-            done.findings.append(Finding("analysis-not-run", f"An analysis was left out. {error}"))
+def run_analyses(chosen: Sequence[Chosen], audited: Audited, seed: int, judged: bool) -> Analyses:
+    """`judged` says that the bias has a verdict, or will have one once its labels come.
+
+    An analysis that nobody named cannot stop the audit, but its absence is reported.
+    """
+    done, tried = Analyses(), set[str]()
+
+    def run(analyses: Iterable[Chosen], judging: bool, as_last_resort: bool = False) -> None:
+        for one in analyses:
+            if one.name in tried or not one.runs_on(audited, as_last_resort):
+                continue
+            tried.add(one.name)
+            try:
+                analyse(one, replace(audited, named=one.named, judging=judging), seed, done)
+            except (InputError, PluginError) as error:
+                if one.named or isinstance(error, QuestionError):
+                    raise
+                done.findings.append(
+                    Finding("analysis-not-run", f"An analysis was left out. {error}")
+                )
+
+    run((one for one in chosen if one.named), judging=True)
+    run(chosen, judging=not (judged or done.judged))
+    if not (judged or done.judged) and (
+        audited.case.attribute_names or audited.case.groups or audited.case.chances
+    ):
+        run(chosen, judging=True, as_last_resort=True)
     return done

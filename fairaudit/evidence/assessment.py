@@ -3,33 +3,44 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import xarray as xr
 
-from fairaudit.contract import Case, Finding
+from fairaudit.contract import Finding
+from fairaudit.contract.windows import LEVEL, Where
 from fairaudit.correction.description import StoredScale
 from fairaudit.evidence import advice, blindness, heldout, theorem
 from fairaudit.evidence.affected import affected
 from fairaudit.evidence.analyses import Analyses
-from fairaudit.evidence.bands import ALPHA
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.checks import evidence_findings
+from fairaudit.evidence.coverage import independent_labels
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
+from fairaudit.evidence.from_labels import label_limits
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.rounds import rates
 from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
     Along,
     CorrectionSummary,
     Judged,
-    Limits,
+    Largest,
     MethodError,
+    Rounds,
+    Scope,
     Summary,
     Tolerance,
+    counting,
+    in_words,
+    worst,
 )
+from fairaudit.fitting.calibration import FEWEST_TO_CALIBRATE
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome, Terms, TrainingRun
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings
+from fairaudit.stats import ALPHA
 from fairaudit.version import FORMAT_VERSION, METHOD_VERSION
 
 
@@ -40,28 +51,72 @@ class Evidence:
 
 
 def _families(
-    question: Question, before: Bias | None, after: Bias | None, tolerance: float, done: Analyses
+    question: Question, before: Bias | None, after: Bias | None, tolerance: float
 ) -> dict[str, dict[str, Along]]:
     """By the summary's key, and title."""
-    found: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}}
-    dependence = done.summaries["dependence"].details if "dependence" in done.summaries else {}
+    found: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}, "levels": {}}
     for title, columns in {f.title: f.columns for f in question.population.families}.items():
         first, later = (bias and bias.judged(title, tolerance) for bias in (before, after))
-        own = {"columns": columns, "after": later, "dependence": dependence.get(title)}
-        key = (
-            "pairs"
-            if len(columns) > 1
-            else "groups"
-            if title in question.case.groups
-            else "attributes"
-        )
+        key = "attributes" if title in question.case.attribute_names else "groups"
+        key = "levels" if LEVEL in columns else "pairs" if len(columns) > 1 else key
+        own = {"columns": columns, "after": later}
         found[key][title] = Along.model_validate(dict(first or Judged()) | own)
     return found
 
 
+def _largest(bias: Bias) -> Largest:
+    limits, population = bias.largest(), bias.population
+
+    def words(where: Where) -> str:
+        return in_words(where, population.open_ends)
+
+    sources = {
+        one.least_bias: f"{words(one.low)}, against {words(one.high)}"
+        for one in bias.contrasts.values()
+    }
+    if bias.aimed:
+        sources[bias.aimed.least_bias] = bias.aimed.words
+    if (bias.sure > 0).any():
+        sources[np.nanmax(bias.sure)] = words(population.where([int(np.nanargmax(bias.sure))]))
+    widest = words(population.where([bias.widest]))
+    return Largest(
+        **dict(limits),
+        lower_at=sources.get(limits.lower or np.nan),
+        upper_at=None if bias.doubts else sources.get(limits.upper or np.nan, widest),
+    )
+
+
+def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings) -> Scope:
+    labelled, small = question.labelled, bias.examined & ~bias.vouched
+    within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
+    unseen = None
+    if len(labelled) and not label_limits(labelled):
+        # The share that a random draw of this many labels misses with the chance α.
+        unlabelled = max(1 - len(labelled) / len(question.population.case), 0)
+        unseen = unlabelled * (1 - ALPHA ** (1 / independent_labels(labelled)))
+    return Scope(
+        too_small=int(np.sum(small & ~within)),
+        unseen=unseen or None,
+        covered=question.coverage.share,
+        uncovered=question.coverage.uncovered,
+        doubts=bias.doubts,
+        within=settings.strata,
+    )
+
+
+def _points_per_unit(question: Question) -> float | None:
+    """How many of the score's own points a unit of the labels is worth, in the middle 80%."""
+    if not question.direction:
+        return None
+    points, units = (
+        np.ptp(np.quantile(c.score, [0.1, 0.9])) for c in (question.raw, question.case)
+    )
+    return float(f"{points / units:.2g}") if units else None
+
+
 def _methods(question: Question, outcome: Outcome | None) -> dict[str, MethodError]:
     labelled, everyone, tame = question.labelled, question.population.case, question.population.tame
-    held = {UNCORRECTED: labelled.score} if len(labelled) and not question.other_unit else {}
+    held = {UNCORRECTED: labelled.score} if len(labelled) and not question.uncalibrated else {}
     held |= outcome.heldout if outcome else {}
     reference = everyone.reference if is_distribution(everyone) else None
     methods = {}
@@ -102,10 +157,9 @@ def _nodes(
     shown = {UNCORRECTED: everyone.score}
     if outcome is not None:
         shown[CORRECTED] = question.counted(outcome.estimates[CORRECTED])
-    datasets = bias_datasets(population, before, after, shown.get(CORRECTED))
     reference = everyone.reference if is_distribution(everyone) else None
     return {
-        **{f"bias/{at}": dataset for at, dataset in enumerate(datasets)},
+        **bias_datasets(population, before, after, shown.get(CORRECTED)),
         "distributions": histograms(
             {n: v[tame] for n, v in shown.items()}, everyone.weight[tame], reference
         ),
@@ -113,18 +167,16 @@ def _nodes(
     }
 
 
-def _findings(
-    question: Question, labelled: Case, before: Bias | None, tolerance: Tolerance, score: str
-) -> Iterator[Finding]:
-    if question.other_unit and len(labelled):
+def _findings(question: Question, before: Bias | None, tolerance: Tolerance) -> Iterator[Finding]:
+    labelled = question.labelled
+    if question.uncalibrated and len(labelled):
         yield Finding(
             "labels-scale",
-            f"The labels {question.other_unit}. So no gap was taken, and no correction fitted. If "
-            "the score only orders people, as points and deciles do, --calibrate maps it "
-            "to the labels' unit.",
+            f"The labels are too few to calibrate the score: that takes {FEWEST_TO_CALIBRATE} "
+            "that are not all alike. So no gap was taken, and no correction fitted.",
         )
         return
-    yield from evidence_findings(question.population, labelled, before, score)
+    yield from evidence_findings(question, before)
     if before is not None and not tolerance.declared:
         rule = labelled.scale.default_rule.replace(
             "score's", "labels'" if question.direction else "score's"
@@ -139,6 +191,7 @@ def assess(
     done: Analyses,
     settings: Settings,
     tolerance: Tolerance,
+    awaiting: bool,
 ) -> Evidence:
     case, labelled, seed, limit = question.case, question.labelled, settings.seed, tolerance.value
     before, after = question.bias(seed), None
@@ -146,12 +199,12 @@ def assess(
         _methods(question, outcome),
         theorem.bounds(outcome.training if outcome else None),
     )
-    findings = [*people.findings, *_findings(question, labelled, before, tolerance, settings.score)]
+    findings = [*people.findings, *_findings(question, before, tolerance)]
     correction = CorrectionSummary()
     if outcome is not None:
         after = question.bias_left(outcome.unseen(case), seed) if outcome.heldout else None
         correction = advice.correction_summary(
-            outcome, labelled, before, after, methods[CORRECTED], limit
+            outcome, labelled, before, after, methods[CORRECTED], limit, done.objections
         )
         findings += [*outcome.findings, *advice.correction_findings(correction, bounds, labelled)]
         if outcome.blind is not None:
@@ -161,20 +214,27 @@ def assess(
     rows = people.totals or {"read": len(people.case), "used": len(case)}
     verdict = before.verdict(limit) if before else "not-assessed"
     needed = (
-        labels_needed(before, limit, rows["used"], seed)
+        labels_needed(before, limit, rows["used"], seed, rates(case).to_pass)
         if before and verdict == "inconclusive"
         else Needed()
     )
-    details = {name: one.details for name, one in done.summaries.items()}
     sampled = {"sampled": len(question.population.case)} if people.totals else {}
-    families = _families(question, before, after, limit, done)
+    families, facts = _families(question, before, after, limit), case.dataset.attrs
     summary = Summary(
         format_version=FORMAT_VERSION,
         method_version=METHOD_VERSION,
+        status=worst(counting(verdict, awaiting, done.summaries).values()),
         verdict=verdict,
+        awaiting=awaiting,
         basis=before and before.basis,
         unassessed=question.unassessed,
-        largest_bias=before.largest() if before else Limits(),
+        largest_bias=_largest(before) if before else Largest(),
+        scope=before and _scope(question, before, limit, settings),
+        rounds=Rounds(done=len(facts["aims"]), most=facts["rounds"]) if "aims" in facts else None,
+        aimed=before and before.aimed,
+        looks=facts.get("looks", 1),
+        open_ends=question.population.open_ends,
+        points_per_unit=_points_per_unit(question),
         affected=tuple(affected(before, limit, question.harmful)) if before else (),
         score=settings.score,
         calibration={0: None, 1: "rising", -1: "falling"}[question.direction],
@@ -186,6 +246,7 @@ def assess(
         attributes=families["attributes"],
         pairs=families["pairs"],
         groups=families["groups"],
+        levels=families["levels"],
         offset=before and before.offset,
         labels_needed=needed.total,
         near_tolerance=needed.too_near,
@@ -193,9 +254,13 @@ def assess(
         correction=correction,
         theorem=bounds,
         analyses=done.summaries,
-        # The first release stored these analyses under names of their own, which stay.
-        scoring_rates=details.get("impact", {}).get("scoring_rates", []),
-        decisions=details.get("decisions"),
         findings=tuple(sorted(findings + done.findings, key=lambda f: f.severity != "warning")),
     )
+    if not len(labelled) and summary.status == "not-assessed" and not awaiting:
+        message = (
+            "Without labels the bias cannot be assessed. `fairaudit plan` chooses whom to label."
+        )
+        summary = summary.model_copy(
+            update={"findings": (Finding("no-labels", message), *summary.findings)}
+        )
     return Evidence(summary, done.nodes | _nodes(question, outcome, before, after))

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fairaudit.contract import Array, Case
-from fairaudit.evidence import bands
-from fairaudit.evidence.estimates import Estimates
-from fairaudit.evidence.from_labels import label_estimates
+from fairaudit.contract.population import CONTRAST, TIER_SHARES, WIDE, Population
+from fairaudit.evidence.from_labels import Labelled
 from fairaudit.evidence.from_reference import covers, reference_estimates
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.summary import Basis, Contrast, Interval, Judged, Limits, Window
+from fairaudit.evidence.summary import Aimed, Basis, Contrast, Interval, Judged, Limits, Window
 from fairaudit.inputs.settings import Verdict
+from fairaudit.stats import ALPHA
+from fairaudit.stats.bands import Band, contrasts, critical_values
+from fairaudit.stats.means import Estimates
 
 ROUNDING = 1e-9  # of the scores' size: no band is narrower, so rounding error is never a bias
 DISAGREEMENT_ALPHA = 0.02  # between the labels and a broken-down reference
@@ -32,28 +33,73 @@ def contrast_factors(population: Population) -> Array:
 
 
 @dataclass(frozen=True)
+class Rates:
+    """The chances of a false fail and of a false pass that one look at the labels may spend."""
+
+    to_fail: float = ALPHA
+    to_pass: float = ALPHA
+
+
+WHOLE = Rates()
+
+
+def _surest_contrasts(population: Population, band: Band, factors: Array) -> dict[str, Contrast]:
+    """By attribute. The band has the windows, the offset, and then the contrasts."""
+    scale, found = population.case.scale, dict[str, Contrast]()
+    for at, column in enumerate(factors.T, len(factors)):
+        if np.isnan(band.lower[at]) or not column.any():
+            continue
+        low, high = (np.flatnonzero(sign * column > 0).tolist() for sign in (-1, 1))
+        title = population.family_of(low)[0].title
+        least = float(scale.least_bias(np.maximum(max(band.lower[at], -band.upper[at]), 0)))
+        if least > (found[title].least_bias if title in found else 0):
+            found[title] = Contrast(
+                low=population.where(low),
+                high=population.where(high),
+                low_bias=np.mean(scale.bias(band.value[low])),
+                high_bias=np.mean(scale.bias(band.value[high])),
+                share=population.holds(low + high).mean(),
+                least_bias=least,
+            )
+    return found
+
+
+@dataclass(frozen=True)
 class Bias:
     """One entry per window, then the offset. NaN where a window has too little evidence.
 
-    `examined` are the windows that a pass must vouch for. `doubt` bars a pass whatever they show.
+    `examined` are the windows that the evidence speaks of, and `vouched` those that a pass must
+    vouch for. `ceilings` has the bias that each window keeps from being ruled out. Any of the
+    `doubts`, which are findings' codes, bars a pass whatever the windows show.
     """
 
     population: Population
-    labels: Array
     value: Array
     lower: Array
     upper: Array
+    ceilings: Array
     examined: Array
+    vouched: Array
+    estimates: Estimates
+    critical: Array
     contrasts: dict[str, Contrast] = field(default_factory=dict)  # the surest, by attribute
     basis: Basis = "labels"
-    doubt: bool = False
+    doubts: tuple[str, ...] = ()
     disagreement: Window | None = None  # between the labels and the reference, which was set aside
-    estimates: Estimates | None = None
-    critical: Array | None = None
+    aimed: Aimed | None = None
+    widest: int = 0  # the window that sets the ceiling, or that leaves it open
 
     @classmethod
     def of(
-        cls, population: Population, case: Case, seed: int, by_reference: bool = True
+        cls,
+        population: Population,
+        case: Case,
+        seed: int,
+        *,
+        by_reference: bool = True,
+        outcomes: bool = False,
+        selective: bool = False,
+        rates: Rates = WHOLE,
     ) -> Bias | None:
         """The bias of the case's score, if there is anything to judge it by."""
         rng = np.random.default_rng(seed)
@@ -61,143 +107,141 @@ class Bias:
         if not population.families or not (labelled or broken_down):
             return None
         if not labelled:
-            found = cls.banded(population, reference_estimates(population, rng), rng, "reference")
+            found = cls.banded(population, *reference_estimates(population, rng), rng, "reference")
             covered = {c for f in population.families if covers(case, f) for c in f.columns}
-            return replace(found, doubt=not covered >= {*case.attribute_names, *case.groups})
-        ours = label_estimates(population, case, rng)
+            partial = not covered >= {*case.attribute_names, *case.groups, *case.chances}
+            return replace(found, doubts=("reference-partial",) * partial)
+        labels = Labelled(population, case, rng, outcomes, selective)
+        ours = labels.estimates()
+        second = labels.second_view(ours)
         if not broken_down:
-            return cls.banded(population, ours, rng)
-        theirs = reference_estimates(population, rng)
+            return cls.banded(population, ours, second, rng, rates=rates)
+        by_level = np.append(population.kinds == "level", False)
+        theirs = reference_estimates(population, rng)[0]
+        theirs = replace(theirs, solid=theirs.solid & ~by_level)  # where it measures another thing
         apart = cls.difference(population, ours.minus(theirs), rng, DISAGREEMENT_ALPHA)
-        if apart.excludes_zero[:-1].any() or apart.least(list(apart.contrasts)) > 0:
-            surest = np.nanargmax(np.fmax(apart.lower, -apart.upper)[:-1])
-            return replace(
-                cls.banded(population, ours, rng), disagreement=apart.window(int(surest))
-            )
+        if apart.excludes_zero[:-1].any() or apart.contrasts:
+            found = cls.banded(population, ours, second, rng, rates=rates)
+            return replace(found, disagreement=apart.window(int(np.nanargmax(apart.sure))))
         if apart.excludes_zero[-1]:  # only the level is off, which no window's bias depends on
             theirs = replace(theirs, solid=np.append(theirs.solid[:-1], False))
-        return cls.banded(population, ours.pooled(theirs), rng, "labels and reference")
+        ours, second = ours.combined(theirs), second and second.combined(theirs)
+        return cls.banded(population, ours, second, rng, "labels and reference", rates)
 
     @classmethod
-    def _limited(
-        cls, population: Population, estimates: Estimates, rng: np.random.Generator, alpha: float
+    def _excesses(
+        cls,
+        population: Population,
+        estimates: Estimates,
+        second: Estimates | None,
+        rng: np.random.Generator,
+        rates: Rates,
     ) -> Bias:
-        """With the simultaneous band and the contrasts, still as excesses."""
+        """With the band and the contrasts, before the scale has turned excesses into biases."""
         shares, factors = np.append(population.shares, 1), contrast_factors(population)
-        every = Estimates.joined([estimates, bands.contrasts(estimates, factors, shares)])
-        bonus = np.append(
-            bands.WIDE_BONUS * (shares >= bands.WIDE_SHARE),
-            np.full(factors.shape[1], bands.CONTRAST_BONUS),
-        )
-        critical = bands.critical_values(every, bonus, rng, alpha)
-        (lower, upper), (sure_lower, sure_upper) = (
-            bands.simultaneous(every, critical),
-            bands.one_sided(every),
-        )
+        views = [
+            Estimates.joined([view, contrasts(view, factors, shares)])
+            for view in filter(None, (estimates, second))
+        ]
+        tiers = np.concatenate([population.tiers, [WIDE], np.full(factors.shape[1], CONTRAST)])
+        critical = critical_values(views[0], tiers, TIER_SHARES, rng, rates.to_fail)
+        band, *others = (Band.of(view, critical, rates.to_pass) for view in views)
+        band = band.agreed(others[0]) if others else band
         scale, score = population.case.scale, population.case.score[population.tame]
         margin = ROUNDING * np.abs(score).max() / scale.mass(score).max()
-        lower = np.minimum(np.minimum(lower, sure_lower), every.excess - margin)
-        upper = np.maximum(np.maximum(upper, sure_upper), every.excess + margin)
-        # Too few labels can bound a bias, but never show one.
-        lower, upper = np.where(
-            every.solid, (lower, upper), (np.minimum(lower, 0), np.maximum(upper, 0))
+        lower, upper = (
+            np.minimum(band.lower, band.value - margin),
+            np.maximum(band.upper, band.value + margin),
         )
-        found: dict[str, Contrast] = {}
-        for at, column in enumerate(factors.T, len(shares)):
-            if np.isnan(lower[at]) or not column.any():
-                continue
-            low, high = (np.flatnonzero(sign * column > 0).tolist() for sign in (-1, 1))
-            title = population.family_of(low[0])[0].title
-            least = float(scale.least_bias(np.maximum(max(lower[at], -upper[at]), 0)))
-            if least > (found[title].least_bias if title in found else 0):
-                ends = [np.mean(scale.bias(estimates.excess[windows])) for windows in (low, high)]
-                found[title] = Contrast(
-                    low=population.where(low),
-                    high=population.where(high),
-                    low_bias=ends[0],
-                    high_bias=ends[1],
-                    share=population.share_of(low + high),
-                    least_bias=least,
-                )
-        own = slice(len(shares))
-        value = np.array(estimates.excess)
-        return cls(
-            population,
-            estimates.labels,
-            value,
-            lower[own],
-            upper[own],
-            population.rows > 0,
-            found,
-            estimates=estimates,
-            critical=critical,
-        )
+        found = _surest_contrasts(population, replace(band, lower=lower, upper=upper), factors)
+        own, examined = slice(len(shares)), population.rows > 0
+        ceilings = np.abs(scale.bias(np.array([band.least, band.most]))).max(axis=0)[
+            : len(examined)
+        ]
+        numbers = band.value[own], lower[own], upper[own], ceilings
+        return cls(population, *numbers, examined, examined, estimates, critical, found)
 
     @classmethod
     def difference(
         cls, population: Population, estimates: Estimates, rng: np.random.Generator, alpha: float
     ) -> Bias:
         """A band on the difference between two sets of estimates, which needs no ceiling."""
-        return cls._limited(population, replace(estimates, unseen=0 * estimates.unseen), rng, alpha)
+        seen = replace(estimates, unseen=0 * estimates.unseen)
+        return cls._excesses(population, seen, None, rng, Rates(alpha))
 
     @classmethod
     def banded(
         cls,
         population: Population,
         estimates: Estimates,
+        second: Estimates | None,
         rng: np.random.Generator,
         basis: Basis = "labels",
+        rates: Rates = WHOLE,
     ) -> Bias:
-        found, scale = cls._limited(population, estimates, rng, bands.ALPHA), population.case.scale
+        found, case = cls._excesses(population, estimates, second, rng, rates), population.case
         value, lower, upper = (
-            np.array(scale.bias(v)) for v in (found.value, found.lower, found.upper)
+            np.array(case.scale.bias(v)) for v in (found.value, found.lower, found.upper)
         )
-        everyone = np.append(population.rows == len(population.case), False)
-        value[everyone] = lower[everyone] = upper[everyone] = 0  # such a window is the offset
+        everyone = np.flatnonzero(population.rows == len(case))  # such a window is the offset
+        value[everyone] = lower[everyone] = upper[everyone] = found.ceilings[everyone] = 0
         examined = found.examined
         if basis == "reference":
-            own = [[covers(population.case, f)] * len(f.names) for f in population.families]
-            examined = examined & np.concatenate(own)
-        # Cut at the ceiling, so that the bands say what the verdict does.
-        farthest = np.abs(scale.bias(bands.one_sided(estimates))[:, :-1][:, ~everyone[:-1]])
-        ceiling = max(np.nanmax(farthest, initial=0), found.least(list(found.contrasts)))
-        lower[:-1], upper[:-1] = (limit[:-1].clip(-ceiling, ceiling) for limit in (lower, upper))
-        return replace(found, value=value, lower=lower, upper=upper, examined=examined, basis=basis)
+            own = [covers(case, family) for family in population.families]
+            examined = examined & np.repeat(own, list(map(len, population.families)))
+        found = replace(
+            found, value=value, lower=lower, upper=upper, examined=examined, basis=basis
+        )
+        # A small window stands in the way of a pass only if it surely has some bias.
+        vouched, shows = population.vouched & examined, found.excludes_zero[:-1] & examined
+        ceilings = np.where(vouched, found.ceilings, np.where(shows, np.abs(value[:-1]), 0))
+        # The bands are cut at the ceiling, so that they say what the verdict does.
+        ceiling = max(np.nanmax(ceilings, initial=0), found.least(list(found.contrasts)))
+        for limit in (lower, upper):
+            limit[:-1][vouched] = limit[:-1][vouched].clip(-ceiling, ceiling)
+        cut = np.where(vouched, np.maximum(-lower, upper)[:-1], ceilings)
+        return replace(found, ceilings=cut, vouched=vouched, widest=int(ceilings.argmax()))
+
+    @property
+    def labels(self) -> Array:
+        return self.estimates.count
 
     @property
     def excludes_zero(self) -> Array:
         return np.asarray((self.lower > 0) | (self.upper < 0))
 
     @property
+    def sure(self) -> Array:
+        """The bias that each window surely has. It is negative where there may be none."""
+        return np.where(self.examined, np.fmax(self.lower, -self.upper)[:-1], np.nan)
+
+    @property
     def shows_any(self) -> bool:
         """Whether some bias or the offset is surely not zero."""
-        return bool(self.excludes_zero.any() or self.contrasts)
+        return bool(self.excludes_zero.any() or self.contrasts or self.aimed)
 
     @property
     def offset(self) -> Interval:
         return Interval(value=self.value[-1], lower=self.lower[-1], upper=self.upper[-1])
 
     def least(self, titles: list[str]) -> float:
-        """The bias that some window surely has, by the contrasts along these attributes."""
-        return max((self.contrasts[t].least_bias for t in titles if t in self.contrasts), default=0)
+        """The bias that some window along these columns surely has, though no band shows it."""
+        found = [self.contrasts[title].least_bias for title in titles if title in self.contrasts]
+        aimed = [self.aimed.least_bias] if self.aimed and self.aimed.along in titles else []
+        return max(found + aimed, default=0)
 
     def largest(self, title: str | None = None) -> Limits:
-        """For the largest bias anywhere, or along one attribute, pair or group."""
-        titled = self.population.titled()
-        windows = np.arange(len(self.examined)) if title is None else titled[title]
-        lower, upper = (
-            limit[windows[self.examined[windows]]] for limit in (self.lower, self.upper)
+        """For the largest bias anywhere, or along one column or pair."""
+        titled = self.population.titled
+        windows = slice(None) if title is None else titled[title]
+        least = np.nanmax(
+            self.sure[windows], initial=self.least([title] if title else list(titled))
         )
-        sure = np.nanmax(np.fmax(lower, -upper), initial=0)
-        ceiling = (
-            np.inf if self.doubt and title is None else np.max(np.abs([lower, upper]), initial=0)
-        )
-        return Limits(
-            lower=max(sure, self.least([title] if title else list(titled))), upper=ceiling
-        )
+        most = np.inf if self.doubts else np.max(self.ceilings[windows], initial=least)
+        return Limits(lower=least, upper=most)
 
     def verdict(self, tolerance: float, title: str | None = None) -> Verdict:
-        if title is not None and not self.examined[self.population.titled()[title]].any():
+        if title is not None and not self.examined[self.population.titled[title]].any():
             return "not-assessed"
         largest = self.largest(title)
         if (largest.lower or 0) > tolerance:
@@ -210,6 +254,12 @@ class Bias:
         """+1 for each window that is surely too high, −1 for each surely too low, and else 0."""
         return np.asarray((self.lower[:-1] > tolerance) * 1 - (self.upper[:-1] < -tolerance))
 
+    @property
+    def gaps(self) -> Array:
+        """How far each window is from its own fair scores. One by level has no such figure."""
+        gaps = self.population.case.scale.actual(self.value[:-1], self.value[-1])
+        return np.where(self.population.kinds == "level", np.nan, gaps)
+
     def window(self, at: int) -> Window:
         population = self.population
         return Window(
@@ -219,24 +269,24 @@ class Bias:
             bias=self.value[at],
             lower=self.lower[at],
             upper=self.upper[at],
-            gap=float(population.case.scale.actual(self.value[at], self.value[-1])),
+            gap=self.gaps[at],
         )
 
     def judged(self, title: str, tolerance: float) -> Judged:
-        windows = self.population.titled()[title]
-        windows = windows[self.examined[windows]]
-        lower, upper = self.lower[windows], self.upper[windows]
-        banded, reach = not np.isnan(lower).all(), np.fmax(-lower, upper)
-        hidden = banded and reach[np.nanargmax(np.fmax(lower, -upper))] <= tolerance < np.nanmax(
-            reach
-        )
+        every = self.population.titled[title]
+        windows = every[self.vouched[every] | (self.sure[every] > 0)]
+        lower, upper, ceilings = self.lower[windows], self.upper[windows], self.ceilings[windows]
+        banded = not np.isnan(lower).all()
+        clearest = banded and ceilings[np.nanargmax(self.sure[windows])]
+        hidden = banded and clearest <= tolerance < np.nanmax(ceilings)
         return Judged(
             verdict=self.verdict(tolerance, title),
             highest=self.window(windows[np.nanargmax(lower)]) if banded else None,
             lowest=self.window(windows[np.nanargmin(upper)]) if banded else None,
-            unsettled=self.window(windows[np.nanargmax(reach)]) if hidden else None,
-            reach=np.nanmax(reach) if banded else None,
+            unsettled=self.window(windows[np.nanargmax(ceilings)]) if hidden else None,
+            widest=self.window(windows[np.nanargmax(ceilings)]) if banded else None,
+            reach=np.nanmax(ceilings) if banded else None,
             contrast=self.contrasts.get(title),
-            windows=len(windows),
+            windows=int(self.examined[every].sum()),
             unjudged_windows=int(np.isnan(lower).sum()),
         )

@@ -21,6 +21,7 @@ FEWEST_ROWS = 20
 def _revealed(case: Case) -> dict[str, float]:
     """The adjusted R² of each attribute's rank on the features, or of a group's best category."""
     case = case.take(slice(None, None, len(case) // ROWS + 1))
+    case = case.take(np.asarray(np.isfinite(case.attributes).all(axis=1)))
     design = np.column_stack(
         [np.ones(len(case)), *(ramps(c, knots_of(c)) for c in case.features.T)]
     )

@@ -6,22 +6,25 @@ import numpy as np
 import xarray as xr
 
 from fairaudit.contract import Array
+from fairaudit.contract.population import Population
+from fairaudit.contract.windows import CURVE_WIDTHS, Family
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import CURVE_WIDTHS, Family
 
 STAGES = ("before", "after")
 AXES = ("x", "y")
+EXTENTS = ("x_from", "x_to")
+DRAWN = ("attribute", "pair", "group", "bands")
 
 
 def _grid(family: Family) -> tuple[dict[str, Array], tuple[Array, ...]]:
     """The grid's coordinates, and each window's index along every dimension."""
-    if not family.slides:
-        return {"category": np.array(family.names, dtype=object)}, (np.arange(len(family.names)),)
+    if not family.widths:
+        names = np.array(family.axes[0].names, dtype=object)
+        return {"category": names}, (np.arange(len(names)),)
     coordinates, index = {}, []
     if family.kind == "attribute":
         coordinates["width"] = np.array(list(CURVE_WIDTHS), dtype=object)
-        index.append(np.array([list(CURVE_WIDTHS).index(name) for name in family.names]))
+        index.append(np.array([list(CURVE_WIDTHS).index(name) for name in family.widths]))
     for axis, places, middles in zip(AXES, family.places.T, family.middles().T, strict=False):
         _, first, inverse = np.unique(places, return_index=True, return_inverse=True)
         coordinates[axis] = middles[first]
@@ -42,10 +45,29 @@ def _family_dataset(family: Family, variables: dict[str, Array]) -> xr.Dataset:
     return xr.Dataset(grids, coordinates, {"kind": family.kind})
 
 
+def _further(population: Population, parts: list[tuple[Family, dict[str, Array]]]) -> xr.Dataset:
+    """All other windows along one dimension, since there may be a hundred families of them."""
+    columns = [
+        {name: np.full(len(family), np.nan) for name in EXTENTS}
+        | own
+        | {
+            "along": np.full(len(family), family.title, dtype=object),
+            "kind": np.full(len(family), family.kind, dtype=object),
+            "where": np.array(population.names(family), dtype=object),
+        }
+        for family, own in parts
+    ]
+    joined = {name: np.concatenate([own[name] for own in columns], axis=-1) for name in columns[0]}
+    variables = {
+        name: (("stage", "window")[-values.ndim :], values) for name, values in joined.items()
+    }
+    return xr.Dataset(variables, {"stage": np.array(STAGES, dtype=object)})
+
+
 def bias_datasets(
     population: Population, before: Bias | None, after: Bias | None, corrected: Array | None
-) -> list[xr.Dataset]:
-    """One dataset per family.
+) -> dict[str, xr.Dataset]:
+    """By their place in result.nc: one for each family that is drawn, and one for all others.
 
     `gap` is how far a window's mean `score` is from its own mean `fair` score.
     """
@@ -60,9 +82,7 @@ def bias_datasets(
             [missing if one is None else getattr(one, field)[:-1] for one in (before, after)]
         )
 
-    gap = np.stack(
-        [missing if b is None else scale.actual(b.value[:-1], b.value[-1]) for b in (before, after)]
-    )
+    gap = np.stack([missing if one is None else one.gaps for one in (before, after)])
     variables = {
         "bias": staged("value"),
         "lower": staged("lower"),
@@ -71,14 +91,18 @@ def bias_datasets(
         "score": np.stack(means),
         "fair": scale.fair_mean(means[0], gap[0]),
         "rows": population.rows,
-        "labels": 0 * population.rows if before is None else before.labels,
+        "labels": 0 * population.rows if before is None else before.labels[:-1],
+        "vouched": 1.0 * (population.vouched if before is None else before.vouched),
         "change": means[1] - means[0],
     }
-    datasets = []
+    drawn, others = [], []
     for family, span in population.spans():
         own = {name: values[..., span] for name, values in variables.items()}
-        if family.slides:
-            for axis, ends in zip(AXES, population.extents(family).swapaxes(0, 1), strict=False):
-                own |= {f"{axis}_from": ends[:, 0], f"{axis}_to": ends[:, 1]}
-        datasets.append(_family_dataset(family, own))
-    return datasets
+        for axis, ends in zip(AXES, population.extents(family).values(), strict=False):
+            own |= {f"{axis}_from": ends[:, 0], f"{axis}_to": ends[:, 1]}
+        if family.kind in DRAWN:
+            drawn.append(_family_dataset(family, own))
+        else:
+            others.append((family, own))
+    further = {"windows": _further(population, others)} if others else {}
+    return {f"bias/{at}": dataset for at, dataset in enumerate(drawn)} | further

@@ -36,3 +36,10 @@ def spread_sample(columns: Array, size: int, rng: np.random.Generator) -> tuple[
     points = (rng.random(len(steps)) + np.arange(size)[:, None] * steps) % 1
     chosen = [_row_at(columns[:, 1:], *pair) for pair in zip(slabs, points, strict=True)]
     return np.array(chosen), 1 / np.array([len(slab) for slab in slabs])
+
+
+def systematic_sample(chance: Array, order: Array, rng: np.random.Generator) -> Array:
+    """Positions of rows that are drawn with these chances, evenly along this `order` of them."""
+    reached = np.cumsum(chance[order])
+    steps = rng.random() + np.arange(round(reached[-1]))
+    return np.asarray(order[np.minimum(np.searchsorted(reached, steps, "right"), len(order) - 1)])

@@ -1,14 +1,17 @@
 """Whole distributions side by side, and the test of whether two differ."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 from scipy.special import kolmogorov
 
-from fairaudit.contract import Array, WeightedSample
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred
 from fairaudit.frozen import Frozen
 
 BINS = 40
-TAILS = (0.005, 0.995)  # the bins span these quantiles, rounded outward
+TAIL = 0.005  # of the rows, which may lie beyond the bins on either side
 COMPARED_ROWS = 100_000  # more would not move a test that matters
 
 
@@ -33,6 +36,14 @@ def thinned(values: Array, weight: Array | None = None) -> WeightedSample:
     return WeightedSample.of(values[every], None if even or weight is None else weight[every])
 
 
+def distribution_of(values: Array, case: Case, weight: Array | None = None) -> WeightedSample:
+    """The known values, at the effective size that the case's clusters leave them."""
+    known = np.isfinite(values)
+    own = np.ones(known.sum()) if weight is None else weight[known]
+    mass = np.bincount(case.units[known], own)
+    return replace(WeightedSample.of(values[known], own), size=mass.sum() ** 2 / (mass @ mass))
+
+
 def histograms(
     series: dict[str, Array], weight: Array, reference: WeightedSample | None
 ) -> xr.Dataset:
@@ -40,18 +51,25 @@ def histograms(
     columns = {name: (values, weight / weight.sum()) for name, values in series.items()}
     if reference is not None:
         columns["reference"] = reference.values, reference.weights
-    ends = np.array([thinned(*column).quantile(TAILS) for column in columns.values()])
-    step = 10 ** np.floor(np.log10(np.ptp(ends) / BINS or 1))
+    rows = len(weight)
+    bins, tail = int(np.clip(rows // (4 * FEWEST_PEOPLE), 2, BINS)), max(TAIL, FEWEST_PEOPLE / rows)
+    ends = np.array([thinned(*column).quantile([tail, 1 - tail]) for column in columns.values()])
+    step = 10 ** np.floor(np.log10(np.ptp(ends) / 4 or 1))
     low, high = np.floor(ends.min() / step) * step, (np.floor(ends.max() / step) + 1) * step
+    shares = np.array(
+        [
+            [w[v < low].sum(), *np.histogram(v, bins, (low, high), weights=w)[0], w[v > high].sum()]
+            for v, w in columns.values()
+        ]
+    )
+    shares = blurred(shares, FEWEST_PEOPLE / rows)  # so that no bar is one person
+    shares /= shares.sum(axis=1, keepdims=True)
     return xr.Dataset(
         {
-            "share": (
-                ("series", "bin"),
-                [np.histogram(v, BINS, (low, high), weights=w)[0] for v, w in columns.values()],
-            ),
-            "below": ("series", [w[v < low].sum() for v, w in columns.values()]),
-            "above": ("series", [w[v > high].sum() for v, w in columns.values()]),
-            "edges": ("edge", np.linspace(low, high, BINS + 1)),
+            "share": (("series", "bin"), shares[:, 1:-1]),
+            "below": ("series", shares[:, 0]),
+            "above": ("series", shares[:, -1]),
+            "edges": ("edge", np.linspace(low, high, bins + 1)),
         },
         coords={"series": np.array(list(columns), dtype=object)},
     )

@@ -5,61 +5,80 @@ from dataclasses import replace
 import numpy as np
 
 from fairaudit.contract import Array, Case
-from fairaudit.evidence.estimates import FEWEST_LABELS, Estimates, Gaps, window_estimates
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import Family
+from fairaudit.contract.comparison import family_excesses, on_scale
+from fairaudit.contract.population import Population
+from fairaudit.contract.windows import LEVEL, Family
+from fairaudit.inputs.breakdown import is_distribution
+from fairaudit.stats.means import Estimates, Sample, excesses, means, overall
 
 MOST_ROWS = 200_000  # of either sample; more would not narrow a band that matters
-
-
-def _absent(windows: int, units: int = 0) -> Estimates:
-    nothing = np.full(windows, np.nan)
-    return Estimates(
-        nothing,
-        np.zeros(windows),
-        np.zeros(windows, dtype=bool),
-        error=nothing,
-        floor=nothing,
-        nearby=nothing,
-        freedom=nothing,
-        skew=np.zeros(windows),
-        unseen=np.zeros((2, windows)),
-        influence=np.zeros((units, windows)),
-    )
 
 
 def covers(case: Case, family: Family) -> bool:
     """Whether the case's broken-down reference can judge this family."""
     if case.breakdown is None or case.breakdown.people is None:
         return family.kind == "bands"
-    people = case.breakdown.people
-    return set(family.columns) <= {*people.attribute_names, *people.groups}
+    people, levels = case.breakdown.people, [LEVEL] * is_distribution(case)
+    return set(family.columns) <= {*people.attribute_names, *people.groups, *levels}
 
 
-def _means(sample: Case, families: list[Family], rng: np.random.Generator) -> Estimates:
-    sample = sample.take(slice(None, None, len(sample) // MOST_ROWS + 1))
-    gaps = Gaps(sample, sample.weight * sample.score, np.array(sample.weight))
-    return window_estimates(replace(gaps, farthest=(np.abs(gaps.apart).max(),) * 2), families, rng)
+def _sample(case: Case, values: Array, rng: np.random.Generator) -> Sample:
+    sample = Sample.of(case.weight * values, np.array(case.weight), case.units, rng)
+    return replace(sample, farthest=(np.abs(sample.apart).max(),) * 2)
 
 
-def _from_people(population: Population, people: Case, rng: np.random.Generator) -> Estimates:
-    case = population.case.take(population.tame)
-    families = [family for family in population.families if covers(case, family)]
-    ours, theirs = _means(case, families, rng), _means(people, families, rng)
-    # Each window's mean gap, less everyone's, to first order in the two samples' means.
-    mass = case.scale.mass(np.append(ours.excess[:-1] + ours.excess[-1], ours.excess[-1]))
-    level = case.scale.level((ours.excess[-1] - theirs.excess[-1]) / mass[-1])[0]
-    found = ours.scaled(np.append(np.full(len(mass) - 1, level), 1) / mass).minus(
-        theirs.scaled(1 / mass)
+def _spreads(case: Case, family: Family, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
+    """Half the distance from the mean of a cell's lowest third to that of its highest.
+
+    It is the mean of a value per row. The first estimates are it less everyone's.
+    """
+    own, score = Family.listing("group", family.axes[0]), case.scale.additive(case.score)
+    cells, values = family.axes[0].cells(case), np.zeros(len(case))
+    for rows in (cells == cell for cell in np.unique(cells)):
+        low, high = np.quantile(score[rows], [1 / 3, 2 / 3])
+        beyond = np.maximum(score[rows] - high, 0) + np.maximum(low - score[rows], 0)
+        values[rows] = (high - low + 3 * beyond) / 2
+    sample = _sample(case, values, rng)
+    return excesses(sample, cells, own.membership), means(sample, cells, own.membership)
+
+
+def _squeezes(
+    case: Case, people: Case, family: Family, rng: np.random.Generator
+) -> tuple[Estimates, Estimates]:
+    """Two views of the bias at each level: against everyone's spread, and against the cell's own.
+
+    Noise widens a score, so only a spread that is narrower than the reference's shows a bias.
+    """
+    pairs = zip(_spreads(case, family, rng), _spreads(people, family, rng), strict=True)
+    relative, own = (ours.minus(theirs) for ours, theirs in pairs)
+    cell, level = family.boxes[..., 0].T
+    narrower = replace(own, value=np.minimum(own.value, 0))
+    return relative[cell].scaled(level - 1.0), narrower[cell].scaled(level - 1.0)
+
+
+def _from_people(
+    population: Population, people: Case, rng: np.random.Generator
+) -> tuple[Estimates, Estimates]:
+    case, people = (
+        one.take(slice(None, None, len(one) // MOST_ROWS + 1))
+        for one in (population.case.take(population.tame), people)
     )
-    own = np.concatenate(
-        [[covers(case, family)] * len(family.names) for family in population.families]
-    )
-    whole = _absent(len(own) + 1, len(found.influence))
-    filled = {name: np.array(values) for name, values in vars(whole).items()}
-    for name, values in filled.items():
-        values[..., np.append(own, True)] = getattr(found, name)
-    return Estimates(**filled | {"labels": whole.labels})
+    ours, theirs = (_sample(one, one.score, rng) for one in (case, people))
+    scale, whole = case.scale, case.scale.mass(np.array([ours.mean]))
+    offset = overall(ours).minus(overall(theirs)).scaled(1 / whole)
+    level, views = scale.level(offset.value[0])[0], []
+    for family in population.families:
+        if not covers(case, family):
+            views.append((Estimates.absent(len(family), ours.units + theirs.units),) * 2)
+        elif family.kind == "level":
+            views.append(_squeezes(case, people, family, rng))
+        else:  # each window's mean gap less everyone's, to first order in the two samples' means
+            own = family_excesses(ours, case, family)
+            mass = scale.mass(own.value + ours.mean)
+            other = family_excesses(theirs, people, family).scaled(1 / mass)
+            views.append((on_scale(own.scaled(level / mass).minus(other), offset, scale),) * 2)
+    first, second = (Estimates.joined([*view, offset]) for view in zip(*views, strict=True))
+    return replace(first, count=0 * first.count), second
 
 
 def _spread(case: Case, mean: Array, spread: Array, theirs: Array, std: Array) -> Array:
@@ -76,16 +95,18 @@ def _spread(case: Case, mean: Array, spread: Array, theirs: Array, std: Array) -
 
 def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Estimates]:
     """A table's bands and then its offset. Each band's two means are independent of the others'."""
-    count, weight = len(family.strata), case.weight
+    strata, weight = family.axes[0].strata, case.weight
+    count = len(strata)
     size, squares = (np.bincount(cells, w, count + 1)[:count] for w in (weight, weight**2))
     mean = np.bincount(cells, weight * case.score, count + 1)[:count] / size
     apart = weight * (case.score - np.append(mean, 0)[cells])
     second, third = (np.bincount(cells, apart**power, count + 1)[:count] for power in (2, 3))
     rows = size**2 / squares
     spread = second / squares * rows / np.maximum(rows - 1, 1)
-    theirs, std, people = np.array([(s.mean, s.std, s.size) for s in family.strata], dtype=float).T
+    theirs, std, people = np.array([(s.mean, s.std, s.size) for s in strata], dtype=float).T
     people = np.nan_to_num(people, nan=np.inf)
     ours_part, their_part = spread / rows, _spread(case, mean, spread, theirs, std) / people
+    their_part += np.array([band.error or 0 for band in strata]) ** 2
     mass = case.scale.mass(mean)
     gap, error = case.scale.gap(mean, theirs) / mass, np.sqrt(ours_part + their_part) / mass
     share = size * mass / (size @ mass)
@@ -98,34 +119,24 @@ def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Es
         * (ours_part**1.5 / rows**0.5 - their_part**1.5 / people**0.5)
         / np.maximum(ours_part + their_part, 1e-300) ** 1.5
     )
-    solid, errors = np.append(fewer >= FEWEST_LABELS, True), np.sqrt((influence**2).sum(axis=0))
-    errors = np.where(solid, errors, np.nan)
-    found = Estimates(
-        excess=np.where(solid, np.append(gap - share @ gap, share @ gap), np.nan),
-        labels=np.zeros(count + 1),
-        solid=solid,
-        error=errors,
-        floor=errors,
-        nearby=errors,
-        freedom=np.append(fewer, fewer.sum()) - 1,
-        skew=np.append(skew, 0),
-        unseen=np.zeros((2, count + 1)),
-        influence=influence * solid,
-    )
-    bands, offset = (
-        Estimates(**{n: v[..., at] for n, v in vars(found).items()})
-        for at in (slice(-1), slice(-1, None))
-    )
-    return Estimates.joined([bands, _absent(1, count)]), offset
+    value, sizes = np.append(gap - share @ gap, share @ gap), np.append(fewer, fewer.sum())
+    found = Estimates.of_influence(value, influence, sizes)
+    found = replace(found, count=0 * found.count, skew=np.append(skew, 0))
+    return Estimates.joined([found[:-1], Estimates.absent(1, count)]), found[-1:]
 
 
-def reference_estimates(population: Population, rng: np.random.Generator) -> Estimates:
-    """NaN in the windows that the reference does not cover."""
+def reference_estimates(
+    population: Population, rng: np.random.Generator
+) -> tuple[Estimates, Estimates | None]:
+    """Every window and then the offset, with NaN where the reference does not cover it.
+
+    The second estimates are another view, which a bias must show in too.
+    """
     case = population.case
     if case.breakdown is not None and case.breakdown.people is not None:
-        return _from_people(population, case.breakdown.people, rng).on_scale(case.scale)
+        return _from_people(population, case.breakdown.people, rng)
     parts, offsets = [], []
-    units, first = sum(len(family.strata) for family in population.families), 0
+    units, first = sum(len(family.axes[0].strata) for family in population.families), 0
 
     def placed(part: Estimates) -> Estimates:
         """Among the units of all tables, which are taken as independent of each other."""
@@ -134,12 +145,12 @@ def reference_estimates(population: Population, rng: np.random.Generator) -> Est
 
     tame = case.take(population.tame)
     for family, cells in zip(population.families, population.cells, strict=True):
-        if not family.strata:
-            parts.append(_absent(len(family.names), units))
+        if not (listed := len(family.axes[0].strata)):
+            parts.append(Estimates.absent(len(family), units))
             continue
         bands, offset = map(placed, _from_table(tame, family, cells[population.tame]))
         parts.append(bands)
-        offsets.append((np.sum(cells < len(family.strata)), offset))
-        first += len(family.strata)
-    widest = max(offsets, key=lambda offset: offset[0])[1]
-    return Estimates.joined([*parts, widest]).on_scale(case.scale)
+        offsets.append((np.sum(cells < listed), offset))
+        first += listed
+    offset = max(offsets, key=lambda offset: offset[0])[1]
+    return Estimates.joined([on_scale(Estimates.joined(parts), offset, case.scale), offset]), None

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fairaudit.contract import Array, Case
+from fairaudit.contract.population import Population
 from fairaudit.contract.robust import heaps
-from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.checks import copies_scores
+from fairaudit.contract.windows import Family
+from fairaudit.evidence import rounds
+from fairaudit.evidence.bias import WHOLE, Bias
+from fairaudit.evidence.copies import copied_share
+from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
-from fairaudit.evidence.population import Population
 from fairaudit.evidence.summary import Tolerance, Unassessed
-from fairaudit.evidence.windows import Family
 from fairaudit.fitting import calibration
-from fairaudit.inputs.people import People, usable
-from fairaudit.inputs.scales import other_unit
+from fairaudit.inputs.people import People, has_score, usable
 from fairaudit.inputs.settings import Columns
 
 MOST_CODED = 0.1  # of the rows: a larger heap is part of what the score is like
@@ -26,42 +28,54 @@ MOST_CODED = 0.1  # of the rows: a larger heap is part of what the score is like
 class Question:
     """`order` has the input position of each row of `raw` and of `case`."""
 
-    scored: Case  # every row with a score
-    used: Array  # which of those have all that the verdict and the correction need
-    raw: Case  # those rows
+    raw: Case  # every row with a score
     case: Case  # the same, with the score calibrated if that was asked for
     order: Array
     population: Population  # the representative rows of `case`
     direction: int  # of the calibration: +1 if the labels rise with the score; 0 without one
-    other_unit: str | None  # why the score cannot be set against the labels, if so
+    uncalibrated: bool  # whether a calibration was asked for, but the labels cannot give one
+    score_name: str = "score"
 
     @classmethod
-    def of(
-        cls, people: People, calibrate: bool = False, windows: list[Family] | None = None
-    ) -> Question:
-        direction = calibration.direction(people.case.take(usable(people.case))) if calibrate else 0
+    def of(cls, people: People, settings: Columns, curves: list[Family] | None = None) -> Question:
+        scored = people.case.take(has_score(people.case)) if settings.calibrate else None
+        direction = 0 if scored is None else calibration.direction(scored)
         order = people.sorted_rows(direction or 1)
-        scored = people.case.take(order)
-        used = usable(scored)
-        case = raw = scored if used.all() else scored.take(used)
-        for variable in (*scored.dataset.data_vars.values(), *raw.dataset.data_vars.values()):
+        case = raw = rounds.with_pooled_chances(people.case.take(order))
+        for variable in raw.dataset.data_vars.values():
             variable.values.flags.writeable = False  # components share these arrays
-        mismatch = None
         if direction:
             case = raw.with_score(calibration.cross_fitted(raw, direction))
-        elif calibrate:
-            mismatch = (
-                f"are too few to calibrate the score: that takes {calibration.FEWEST_LABELS} "
-                "that are not all alike"
-            )
-        else:
-            mismatch = other_unit(case)
         counted = case if case.representative.all() else case.take(case.representative)
-        return cls(
-            scored, used, raw, case, order[used], Population(counted, windows), direction, mismatch
-        )
+        others = case.breakdown and case.breakdown.people
+        observations = max(case.labelled.sum(), min(len(others), len(counted)) if others else 0)
+        population = Population(counted, labels=observations, curves=curves)
+        uncalibrated = bool(settings.calibrate and not direction)
+        return cls(raw, case, order, population, direction, uncalibrated, settings.score)
+
+    @cached_property
+    def complete(self) -> Array:
+        """The rows with all that a correction needs."""
+        return usable(self.raw)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        everyone = self.population.case.with_score(self.counted(self.raw.score))
+        own = self.raw.take(self.raw.labelled)
+        return Coverage.of(self.population, self.labelled, everyone, own, self.score_name)
+
+    @cached_property
+    def copied(self) -> float:
+        return copied_share(self.raw.take(self.raw.labelled))
 
     @property
+    def outcomes(self) -> bool:
+        """Whether the labels scatter around what the score should be, as defaults and losses do."""
+        labels = self.labelled.fair
+        is_binary = np.isin(labels, (0, 1)).all()
+        return bool(self.direction or is_binary or self.case.scale.is_outcome(labels).any())
+
+    @cached_property
     def labelled(self) -> Case:
         return self.case.take(self.case.labelled)
 
@@ -69,9 +83,9 @@ class Question:
     def unassessed(self) -> Unassessed | None:
         if not self.population.families:
             return "nothing-to-compare"
-        if not self.case.labelled.any() and (self.other_unit or not self.case.breakdown):
+        if not self.case.labelled.any() and (self.uncalibrated or not self.case.breakdown):
             return "no-labels"
-        return "other-unit" if self.other_unit else None
+        return "other-unit" if self.uncalibrated else None
 
     def counted(self, values: Array) -> Array:
         """From one value per row of the case, those of the population."""
@@ -81,14 +95,35 @@ class Question:
             else values[self.case.representative]
         )
 
+    def _judged(
+        self, population: Population, case: Case, seed: int, as_scored: bool
+    ) -> Bias | None:
+        coverage = self.coverage
+        found = Bias.of(
+            population,
+            coverage.weighted(case),
+            seed,
+            by_reference=as_scored,
+            outcomes=self.outcomes,
+            selective=coverage.selective,
+            rates=rounds.rates(case) if as_scored else WHOLE,
+        )
+        doubts = {
+            "labels-copy-scores": self.copied,
+            "labels-do-not-cover": coverage.uncovered,
+            "labels-unrepresentative": coverage.unlike,
+        }
+        return found and replace(found, doubts=(*found.doubts, *filter(doubts.get, doubts)))
+
     def bias(self, seed: int) -> Bias | None:
-        found = None if self.unassessed else Bias.of(self.population, self.case, seed)
-        return found and replace(found, doubt=found.doubt or copies_scores(self.labelled))
+        found = None if self.unassessed else self._judged(self.population, self.case, seed, True)
+        return found and replace(found, aimed=rounds.aimed(self.case, seed))
 
     def bias_left(self, scores: Array, seed: int) -> Bias | None:
-        """Of other scores for the same rows, by the labels alone."""
+        """Of other scores for the same rows, by the labels alone. NaN keeps a row's own score."""
+        scores = np.where(np.isnan(scores), self.case.score, scores)
         population = self.population.with_score(self.counted(scores))
-        return Bias.of(population, self.case.with_score(scores), seed, by_reference=False)
+        return self._judged(population, self.case.with_score(scores), seed, False)
 
     def tolerance(self, settings: Columns) -> Tolerance:
         if (declared := settings.tolerance_value) is not None:

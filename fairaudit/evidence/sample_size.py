@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairaudit.contract import Array
-from fairaudit.evidence import bands
+from fairaudit.contract.windows import Family
 from fairaudit.evidence.bias import Bias, contrast_factors
-from fairaudit.evidence.estimates import FEWEST_LABELS, Estimates
-from fairaudit.evidence.windows import Family
+from fairaudit.stats import ALPHA, FEWEST_UNITS
+from fairaudit.stats.bands import gaffke_margin
+from fairaudit.stats.means import Estimates
 
 CHANCES = (0.8, 0.5)  # of settling it: the first that any number of labels reaches
 NOISE_MARGIN = 1.5  # overlapping windows move together, so noise often looks larger than it is
@@ -20,10 +21,8 @@ TRIALS = 300
 TYPICAL_CRITICAL = 3.5  # once every window has a band
 GROWTH = 1.15  # from one size that is tried to the next
 TRUSTED_SPREAD = 30  # labels that a window needs before its own spread is believed
-NEAR, OFTEN = (
-    0.25,
-    0.4,
-)  # too near: this often, the largest bias is within this share of the tolerance
+NEAR = 0.25  # of the tolerance
+OFTEN = 0.4  # of the trials: if the largest bias is that near so often, labels cannot settle it
 
 
 @dataclass(frozen=True)
@@ -43,32 +42,30 @@ def _noise(family: Family, cells: Array, rng: np.random.Generator) -> Array:
 
 def _typical_errors(estimates: Estimates, share: Array) -> Array:
     """Each window's standard error if it held just its share of the present labels."""
-    inside = estimates.labels[:-1] / estimates.labels[-1]
-    pooled = np.nan_to_num(estimates.floor[:-1] ** 2 * inside, nan=np.inf)
-    overall = max(estimates.error[-1], estimates.floor[-1]) ** 2 * (1 - share)
+    inside = estimates.count[:-1] / estimates.count[-1]
+    pooled = np.nan_to_num(estimates.pooled[:-1] ** 2 * inside, nan=np.inf)
+    overall = max(estimates.error[-1], estimates.pooled[-1]) ** 2 * (1 - share)
     own = np.maximum(np.nan_to_num(estimates.error[:-1] ** 2 * inside), np.minimum(pooled, overall))
     return np.asarray(
-        np.sqrt(np.where(estimates.labels[:-1] >= TRUSTED_SPREAD, own, overall) / share)
+        np.sqrt(np.where(estimates.count[:-1] >= TRUSTED_SPREAD, own, overall) / share)
     )
 
 
-def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
+def labels_needed(
+    bias: Bias, tolerance: float, rows: int, seed: int, alpha: float = ALPHA
+) -> Needed:
     population, estimates = bias.population, bias.estimates
-    if (
-        estimates is None
-        or bias.critical is None
-        or bias.doubt
-        or not bias.labels[-1]
-        or np.isnan(estimates.error[-1])
-    ):
+    if bias.doubts or not bias.labels[-1] or np.isnan(estimates.error[-1]):
         return Needed()
     rng, labels, scale = np.random.default_rng(seed), bias.labels[-1], population.case.scale
-    judged = (population.shares > 0) & (population.rows < len(population.case))
+    judged = bias.vouched & (population.rows < len(population.case))
     share = np.where(judged, population.shares, 0.5)
     error = _typical_errors(estimates, share)
     truth, noise = np.zeros((2, TRIALS, len(share)))
     for (family, span), cells in zip(population.spans(), population.cells, strict=True):
-        seen = np.nan_to_num(estimates.excess[span])
+        if not judged[span].any() or family.kind == "chances":
+            continue
+        seen = np.nan_to_num(estimates.value[span]) * judged[span]
         real = (
             max(1 - NOISE_MARGIN * np.mean(error[span] ** 2) / np.mean(seen**2), 0)
             if seen.any()
@@ -77,9 +74,11 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
         truth[:, span] = real * seen + np.sqrt(real) * error[span] * _noise(family, cells, rng)
         noise[:, span] = _noise(family, cells, rng)
     factors = contrast_factors(population)[:-1]
-    critical = bias.critical + max(TYPICAL_CRITICAL - bias.critical.max(), 0)
+    critical = bias.critical + max(
+        TYPICAL_CRITICAL - bias.critical[: len(share)][judged].max(initial=0), 0
+    )
     of_windows, of_contrasts = critical[: len(share)], critical[len(share) + 1 :]
-    units_per_label = min((estimates.freedom[-1] + 1) / labels, 1)
+    units_per_label = min((estimates.df[-1] + 1) / labels, 1)
     farthest = estimates.unseen[:, -1].max() * (units_per_label * labels + 1)
     total = labels
     chances: dict[int, float] = {}
@@ -89,14 +88,15 @@ def labels_needed(bias: Bias, tolerance: float, rows: int, seed: int) -> Needed:
         shrunk = error * np.sqrt(labels / total)
         found = truth + shrunk * noise
         student = of_windows + (of_windows**3 + of_windows) / (4 * units)
-        banded = np.where(units >= 2 * FEWEST_LABELS, 1, np.inf)  # a window can count on its band
+        banded = np.where(units >= 2 * FEWEST_UNITS, 1, np.inf)  # a window can count on its band
         sure = np.sign(found) * np.maximum(np.abs(found) - student * shrunk * banded, 0)
         apart = np.abs(found @ factors) - of_contrasts * np.sqrt(
             shrunk**2 / (1 - share) @ factors**2
         )
         fails = (np.abs(scale.bias(sure))[:, judged] > tolerance).any(axis=1)
         fails |= (scale.least_bias(apart) > tolerance).any(axis=1)
-        reach = np.abs(found) + bands.reach(shrunk, farthest * (1 - share) / (units + 1)) * banded
+        pull = farthest * (1 - share) / (units + 1)
+        reach = np.abs(found) + gaffke_margin(shrunk, pull, alpha=alpha) * banded
         passes = (scale.bias(np.minimum(reach, 1e300))[:, judged] <= tolerance).all(axis=1)
         chances[total] = float(np.mean(fails | passes))
     largest = np.abs(scale.bias(truth[:, judged])).max(axis=1, initial=0)

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from fairaudit.contract import Array, Audited, Case, Stage
+from fairaudit.contract.analysis import ScoringModel
 from fairaudit.correction.correction import Correction
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.summary import Tolerance
 from fairaudit.fitting import calibration
 from fairaudit.fitting.outcome import CORRECTED, Outcome
 from fairaudit.inputs.settings import Settings
@@ -20,23 +22,25 @@ def audited(
     question: Question,
     outcome: Outcome | None,
     settings: Settings,
-    tolerance: float,
+    today: str,
+    tolerance: Tolerance,
     every_row: EveryRow | None = None,
+    model: ScoringModel | None = None,
 ) -> Audited:
-    case, raw, used, sign = question.scored, question.raw, question.used, question.direction or 1
+    case = raw = question.raw
+    sign, filing = question.direction or 1, settings.filing.model_dump(exclude_none=True)
     cut = np.nan if settings.threshold is None else settings.threshold
 
     def in_label_unit(scores: Array) -> Array:
         if question.direction:
             return calibration.curve_of(raw, np.flatnonzero(raw.labelled), sign)(scores)
-        return scores + np.nan if question.other_unit else scores
+        return scores + np.nan if question.uncalibrated else scores
 
-    corrected, held = np.full(len(case), np.nan), np.flatnonzero(used & case.labelled)
+    corrected, held = np.full(len(case), np.nan), np.flatnonzero(case.labelled)
     if every_row is not None:
-        case, corrected, labelled = every_row(case, outcome.correction if outcome else None)
-        held = labelled[used[question.scored.labelled]]
+        case, corrected, held = every_row(case, outcome.correction if outcome else None)
     elif outcome is not None:
-        corrected[used] = outcome.estimates[CORRECTED]
+        corrected = np.where(question.complete, outcome.estimates[CORRECTED], np.nan)
     calibrated = in_label_unit(case.score)
     estimate = np.array(calibrated) if question.direction else calibrated
     if question.direction:
@@ -53,4 +57,15 @@ def audited(
         counted = case.representative
         case = case.take(counted)
         stages = [stage.take(counted) for stage in stages]
-    return Audited(case, tuple(stages), tolerance, settings.score)
+    return Audited(
+        case,
+        tuple(stages),
+        tolerance.value,
+        settings.score,
+        tolerance_declared=tolerance.declared,
+        calibrated=bool(settings.calibrate),
+        covered=not question.coverage.uncovered,
+        blind=settings.blind,
+        filing={"audit_date": today} | filing,
+        model=model,
+    )

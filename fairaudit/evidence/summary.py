@@ -1,17 +1,19 @@
 """The summary of an audit, from the evidence to the report. docs/formats.md describes its keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from fairaudit.contract import Finding, Metric, Status
-from fairaudit.contract.wording import span
+from fairaudit.contract import Finding, Metric
+from fairaudit.contract.analysis import Status
+from fairaudit.contract.windows import LEVEL
+from fairaudit.contract.windows import Where as Where
+from fairaudit.contract.wording import Ends, span
 from fairaudit.correction.description import StoredScale
 from fairaudit.frozen import Frozen, Maybe
-from fairaudit.inputs.settings import Verdict
+from fairaudit.inputs.settings import VERDICTS, Verdict
 
-Where = dict[str, str | tuple[float, float]]  # by column: a category, or a range
 Basis = Literal["labels", "reference", "labels and reference"]
 Unassessed = Literal["no-labels", "other-unit", "nothing-to-compare"]
 Reason = Literal[
@@ -21,16 +23,22 @@ Reason = Literal[
     "bias-left",
     "opens-bias",
     "label-from-input",
+    "labels-in-doubt",
+    "breaks-rule",
     "unverified",
     "not-fitted",
 ]
 
 
-def in_words(where: Where) -> str:
-    places = (
-        f"{column} {at if isinstance(at, str) else span(*at)}" for column, at in where.items()
+def place(column: str, at: str | tuple[float, float], open_ends: Mapping[str, Ends]) -> str:
+    return at if isinstance(at, str) else span(*at, open_ends.get(column, (None, None)))
+
+
+def in_words(where: Where, open_ends: Mapping[str, Ends]) -> str:
+    return " and ".join(
+        f"a score in the {at}" if column == LEVEL else f"{column} {place(column, at, open_ends)}"
+        for column, at in where.items()
     )
-    return " and ".join(places)
 
 
 class Limits(Frozen):
@@ -57,6 +65,11 @@ class Window(Frozen):
     upper: Maybe
     gap: Maybe = None  # from the window's own fair scores, where `bias` is from everyone's gap
 
+    @property
+    def sure(self) -> float:
+        """The bias that it surely has. It is not above zero if there may be none."""
+        return max(self.lower or 0, -(self.upper or 0))
+
 
 class Contrast(Frozen):
     """The two ends of an attribute differ so much that one surely has `least_bias` or more."""
@@ -67,6 +80,41 @@ class Contrast(Frozen):
     high_bias: Maybe
     share: float
     least_bias: float
+
+
+class Aimed(Frozen):
+    """Rounds of labels, the last of which was aimed at `words`, show `least_bias` or more."""
+
+    along: str
+    words: str
+    least_bias: float
+
+
+class Largest(Limits):
+    """The largest bias, and in words, the window or contrast that gives each of its limits."""
+
+    lower_at: str | None = None
+    upper_at: str | None = None
+
+
+class Scope(Frozen):
+    """What the verdict speaks of.
+
+    `too_small` counts the windows that a pass does not vouch for, and that may be beyond the
+    tolerance. `unseen` is the share of people who could be far off with no label showing it.
+    """
+
+    too_small: int = 0
+    unseen: Maybe = None
+    covered: float = 1
+    uncovered: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # the findings that bar a pass
+    within: str | None = None  # the column of strata
+
+
+class Rounds(Frozen):
+    done: int
+    most: int
 
 
 class Affected(Frozen):
@@ -80,7 +128,9 @@ class Affected(Frozen):
 
 
 class Judged(Frozen):
-    """`highest` and `lowest` are the windows most surely so, and `reach` is the band's farthest.
+    """`highest` and `lowest` are the windows most surely so, and `widest` has the `reach`.
+
+    That is the farthest that any band goes.
 
     If the clearer of those two is within the tolerance, `unsettled` is a window that may not be.
     """
@@ -89,6 +139,7 @@ class Judged(Frozen):
     highest: Window | None = None
     lowest: Window | None = None
     unsettled: Window | None = None
+    widest: Window | None = None
     reach: Maybe = None
     contrast: Contrast | None = None
     windows: int = 0
@@ -113,7 +164,6 @@ class Along(Judged):
 
     columns: tuple[str, ...]
     after: Judged | None = None
-    dependence: dict[str, Maybe] | None = None
 
 
 class Tolerance(Frozen):
@@ -172,9 +222,10 @@ class CorrectionSummary(Frozen):
     half_width: Maybe = None
     trade_off: tuple[TradeOff, ...] = ()
     after: Left | None = None
-    uses: tuple[str, ...] | None = None  # the attributes and groups that it reads
+    uses: tuple[str, ...] = ()  # the attributes and groups that it reads
     label_source: str | None = None
     blind: Blind | None = None
+    objections: tuple[str, ...] = ()  # the rules that it breaks, in sentences
 
 
 class Bound(Frozen):
@@ -187,10 +238,11 @@ class Bound(Frozen):
 
 
 class AnalysisSummary(Frozen):
-    """Only a `named` analysis can trip the gate."""
+    """Its status is part of the audit's if it `counts`."""
 
     status: Status | None = None
     named: bool = False
+    counts: bool = False
     title: str
     headline: str
     metrics: tuple[Metric, ...] = ()
@@ -202,11 +254,19 @@ class Summary(Frozen):
 
     format_version: int
     method_version: int = 1
+    status: Verdict
     verdict: Verdict
     basis: Basis | None = None
     unassessed: Unassessed | None = None
-    largest_bias: Limits = Limits()
+    awaiting: bool = False  # whether a review's labels have yet to come
+    largest_bias: Largest = Largest()
     affected: tuple[Affected, ...] = ()
+    scope: Scope | None = None
+    rounds: Rounds | None = None
+    aimed: Aimed | None = None
+    looks: int = 1
+    open_ends: dict[str, Ends] = Field({})  # by attribute: numbers that stand for "and beyond"
+    points_per_unit: Maybe = None  # of a calibrated score: its own points per unit of the labels
     score: str
     calibration: Literal["rising", "falling"] | None = None
     scale: StoredScale = StoredScale()
@@ -217,6 +277,7 @@ class Summary(Frozen):
     attributes: dict[str, Along]
     pairs: dict[str, Along]
     groups: dict[str, Along]
+    levels: dict[str, Along] = Field({})
     offset: Interval | None
     labels_needed: int | None
     near_tolerance: bool = False
@@ -224,15 +285,28 @@ class Summary(Frozen):
     correction: CorrectionSummary
     theorem: dict[str, Bound]
     analyses: dict[str, AnalysisSummary] = Field({})
-    scoring_rates: JsonValue = Field([])
-    decisions: JsonValue = None
     findings: tuple[Finding, ...]
 
     def families(self) -> Iterator[tuple[str, Along]]:
-        for section in (self.attributes, self.pairs, self.groups):
+        for section in (self.attributes, self.pairs, self.groups, self.levels):
             yield from section.items()
 
-    def gated(self) -> dict[str, Verdict]:
-        """What `--fail-on` looks at: the bias verdict, and the status of each named analysis."""
-        named = {n: one.status for n, one in self.analyses.items() if one.named and one.status}
-        return {"bias": self.verdict, **named}
+    def words(self, where: Where) -> str:
+        return in_words(where, self.open_ends)
+
+    def counting(self) -> dict[str, Verdict]:
+        return counting(self.verdict, self.awaiting, self.analyses)
+
+
+def counting(
+    verdict: Verdict, awaiting: bool, analyses: Mapping[str, AnalysisSummary]
+) -> dict[str, Verdict]:
+    """The statuses that count, by test. The audit's one status is the worst of them."""
+    tests: dict[str, Verdict] = {n: a.status for n, a in analyses.items() if a.counts and a.status}
+    return (
+        {"bias": verdict, **tests} if verdict != "not-assessed" or awaiting or not tests else tests
+    )
+
+
+def worst(statuses: Iterable[Verdict]) -> Verdict:
+    return max(statuses, key=VERDICTS.index)

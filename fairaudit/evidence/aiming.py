@@ -1,0 +1,106 @@
+"""Where the next round of labels is to go, as the labels so far suggest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fairaudit.contract import Array
+from fairaudit.contract.population import Population
+from fairaudit.contract.roles import UNKNOWN_NAME
+from fairaudit.evidence.bias import Bias, contrast_factors
+from fairaudit.evidence.rounds import Aim, Box
+from fairaudit.evidence.summary import in_words
+
+AIMED_AT = ("attribute", "pair", "group", "cut", "crossed", "narrow")
+MOST_NARROWED = 12  # windows in one aim, which the sheet must carry
+PASS_MARGIN = 9  # deviations of a gap over the root of the labels: about what a pass needs
+
+
+def _box(population: Population, window: int) -> Box:
+    family, _, (at,) = population.family_of([window])
+    box: Box = {}
+    for axis, (first, past) in zip(family.axes, family.boxes[at], strict=True):
+        if axis.members is not None:
+            box[axis.column] = [name for name, cell in axis.members.items() if cell == first] or [
+                UNKNOWN_NAME
+            ]
+        else:
+            edges = [None, *axis.edges.tolist(), None]
+            box[axis.column] = edges[first], edges[past]
+    return box
+
+
+def first_aim(population: Population) -> Aim:
+    """Toward the ends of each attribute, where a bias is usually largest, and small categories."""
+    windows: list[int] = []
+    for family, own in population.spans():
+        if family.kind == "attribute":
+            windows += [own.start + at for end in family.ends()[2] for at in end]
+        elif family.kind == "group":
+            windows += [
+                own.start + int(at) for at in np.argsort(-population.rows[own])[:MOST_NARROWED]
+            ]
+    return Aim(
+        windows=tuple(
+            (_box(population, at), float(population.shares[at].round(3))) for at in windows
+        )
+    )
+
+
+def _sums(bias: Bias) -> Iterator[tuple[dict[int, float], float]]:
+    """Sums of windows' excesses, each with its cost: the size of one aimed label's error."""
+    population = bias.population
+    for at in np.flatnonzero(np.isin(population.kinds, AIMED_AT) & (population.shares < 1)):
+        yield {int(at): 1.0}, 2 * (1 - population.shares[at])
+    for column in contrast_factors(population)[:-1].T:
+        if np.isin(population.kinds[column != 0], AIMED_AT).all():
+            yield {int(at): float(column[at]) for at in np.flatnonzero(column)}, 1.0
+
+
+def _toward_fail(bias: Bias, tolerance: float) -> tuple[Aim, float]:
+    """The sum that looks furthest beyond the tolerance for its cost, and how far that is.
+
+    Each estimate is first drawn in by its standard error, since the largest of many is too large.
+    """
+    value, error, population = (
+        bias.estimates.value,
+        np.fmax(bias.estimates.pooled, bias.estimates.error),
+        bias.population,
+    )
+    best, worth = Aim(), -np.inf
+    for factors, cost in _sums(bias):
+        at, weights = list(factors), np.array(list(factors.values()))
+        found = weights @ value[at]
+        if (own := (abs(found) - np.linalg.norm(weights * error[at]) - tolerance) / cost) > worth:
+            sides = [[w for w in at if sign * factors[w] > 0] for sign in (-1, 1)]
+            words = ", against ".join(
+                in_words(population.where(s), population.open_ends) for s in sides if s
+            )
+            windows = tuple((_box(population, w), float(np.sign(found) * factors[w])) for w in at)
+            best, worth = (
+                Aim(windows=windows, along=population.family_of(at)[0].title, words=words),
+                own,
+            )
+    return best, float(worth)
+
+
+def _toward_pass(bias: Bias, tolerance: float) -> Aim:
+    """At the windows whose limits are still beyond the tolerance, the more the further they are."""
+    population = bias.population
+    ceilings: Array = np.where(np.isin(population.kinds, AIMED_AT) & bias.vouched, bias.ceilings, 0)
+    need = np.nan_to_num(ceilings / tolerance, nan=2).clip(0, 2)
+    chosen = [at for at in np.argsort(-need)[:MOST_NARROWED] if need[at] > 1]
+    return Aim(
+        windows=tuple(
+            (_box(population, at), float((population.shares[at] * need[at] ** 2).round(3)))
+            for at in chosen
+        )
+    )
+
+
+def next_aim(bias: Bias, tolerance: float, most_labels: int) -> Aim:
+    """At a fail if one looks likely, or if even `most_labels` could hardly give a pass."""
+    aim, worth = _toward_fail(bias, tolerance)
+    spread = bias.estimates.error[-1] * np.sqrt(bias.labels[-1])
+    hopeless = PASS_MARGIN * spread > tolerance * np.sqrt(most_labels)
+    return aim if aim.words and (worth > 0 or hopeless) else _toward_pass(bias, tolerance)

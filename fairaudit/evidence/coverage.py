@@ -1,0 +1,129 @@
+"""Whom the labels cover, and whether they are like those people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.population import Population
+from fairaudit.contract.privacy import extents, open_ends
+from fairaudit.contract.sample import ascending
+from fairaudit.contract.wording import span
+from fairaudit.evidence.distributions import difference, thinned
+from fairaudit.evidence.propensity import Propensity
+from fairaudit.evidence.summary import in_words
+
+FALSE_ALARM = 1e-3  # of each of the two tests. An alarm costs a pass, so it must be rare
+LEAST_SHARE = 0.01  # of the people: fewer make no difference that a pass would vouch for
+MOST_WEIGHT = 10  # times the median, for a label whose chance had to be estimated
+
+
+def independent_labels(labelled: Case) -> float:
+    mass = np.bincount(labelled.units, labelled.label_weight)
+    return float(mass.sum() ** 2 / (mass**2).sum())
+
+
+def labelled_sample(values: Array, labelled: Case) -> WeightedSample:
+    sample = WeightedSample.of(values, labelled.label_weight)
+    return replace(sample, size=independent_labels(labelled))
+
+
+def _stretches(ordered: Array, labelled: Array, fewest: float) -> Iterator[tuple[int, int]]:
+    """Runs of at least `fewest` sorted values that lie between two labelled ones, or beyond all."""
+    marks = np.unique(labelled[np.isfinite(labelled)])
+    first = np.append(0, np.searchsorted(ordered, marks, "right"))
+    past = np.append(np.searchsorted(ordered, marks), len(ordered))
+    return zip(first[past - first >= fewest], past[past - first >= fewest], strict=True)
+
+
+def _unlike(everyone: Case, labelled: Case, score: str) -> list[str]:
+    def columns(case: Case) -> list[Array]:
+        numbers = (
+            np.nan_to_num(column, nan=float(np.finfo(np.float32).max))
+            for column in case.attributes.T
+        )
+        return [case.score, *numbers, *(group.codes for group in case.groups.values())]
+
+    names = [score, *labelled.attribute_names, *labelled.groups]
+    found = (
+        difference(thinned(theirs, everyone.weight), labelled_sample(ours, labelled))
+        for theirs, ours in zip(columns(everyone), columns(labelled), strict=True)
+    )
+    return [
+        name
+        for name, one in zip(names, found, strict=True)
+        if one.p_value < FALSE_ALARM / len(names) and one.ks > LEAST_SHARE
+    ]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """`uncovered` says in words who has no label, though a random draw would surely give some.
+
+    `unlike` are the columns in which the labelled rows differ from the other covered ones, and
+    `ranges` has the extent of the labels in each column that they do not reach the end of.
+    """
+
+    uncovered: tuple[str, ...] = ()
+    share: float = 1  # of the people, who are covered
+    unlike: tuple[str, ...] = ()
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    chance: Array | None = None  # each label's, estimated, if they are unlike the rest
+
+    @property
+    def selective(self) -> bool:
+        return bool(self.uncovered or self.unlike)
+
+    @classmethod
+    def of(
+        cls, population: Population, counted: Case, raw: Case, labelled: Case, score: str
+    ) -> Coverage:
+        """`counted` are the labelled rows, with the score that the population has.
+
+        `raw` and `labelled` are the population and those rows again, with the user's own score.
+        """
+        if not len(labelled) or raw.labelled.all():
+            return cls()
+        inverse = labelled.label_weight / labelled.weight
+        draws = (labelled.units.max() + 1) * inverse.mean() / inverse.max()
+        # A share s has no label with the chance exp(−s·draws), and there are many to look at.
+        tries = draws * (1 + len(raw.attribute_names)) + len(population.rows)
+        least = max(np.log(tries / FALSE_ALARM) / draws, LEAST_SHARE)
+        bare, words, ranges = np.zeros(len(raw), dtype=bool), [], dict[str, tuple[float, float]]()
+        columns = {n: (raw.attribute(n), labelled.attribute(n)) for n in raw.attribute_names}
+        for name, (values, marks) in ({score: (raw.score, labelled.score)} | columns).items():
+            ordered = ascending(values) if name == score else population.ordered[name]
+            for first, past in _stretches(ordered, marks, least * len(raw)):
+                (low,), (high,) = extents(ordered, np.array([first]), np.array([past]))
+                bare |= (values >= low) & (values <= high)
+                words.append(f"{name} {span(low, high, open_ends(ordered))}")
+                was = ranges.get(name, (-np.inf, np.inf))
+                if first == 0 or past == len(ordered):
+                    ranges[name] = (
+                        (np.nextafter(high, np.inf), was[1])
+                        if first == 0
+                        else (was[0], np.nextafter(low, -np.inf))
+                    )
+        empty = Population(counted, population.families).rows == 0
+        shares = np.where(empty & (population.kinds != "chances"), population.rows / len(raw), 0)
+        for at in np.argsort(-shares)[: np.sum(shares >= least)]:
+            if np.mean(~bare & (inside := population.holds([at]) > 0)) >= least:
+                bare |= inside
+                words.append(in_words(population.where([at]), population.open_ends))
+        covered = raw.take(~bare) if bare.any() else raw
+        unlike, chance = _unlike(covered, labelled, score), None
+        if unlike:
+            odds = 1 / Propensity(covered, labelled, by_score=True)(labelled) - 1
+            chance = 1 / np.minimum(odds, MOST_WEIGHT * np.median(odds))
+        return cls(tuple(words), float(np.mean(~bare)), tuple(unlike), ranges, chance)
+
+    def weighted(self, case: Case) -> Case:
+        """With the estimated chances, so that the labels stand for all who are covered."""
+        if self.chance is None:
+            return case
+        chance = np.full(len(case), np.nan)
+        chance[case.labelled] = self.chance
+        return case.with_inclusion_probability(chance)
