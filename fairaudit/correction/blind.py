@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Formula, Rows, Scale, State
+from fairaudit.contract import Array, Case, Rows, Scale, State
+from fairaudit.contract.formula import Formula
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.model import under
 

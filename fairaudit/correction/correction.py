@@ -15,10 +15,11 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from fairaudit import atomic
-from fairaudit.contract import Array, Case, Formula, Scale, State
+from fairaudit.contract import Array, Case, Scale, State
+from fairaudit.contract.formula import Formula
 from fairaudit.correction.blind import BlindModel
 from fairaudit.correction.curve import Curve
-from fairaudit.correction.description import Description
+from fairaudit.correction.description import WHY_NOT, Description
 from fairaudit.correction.model import (
     CALIBRATION,
     CHUNK,
@@ -115,17 +116,23 @@ class Correction:
 
     def _by_formula(self, given: Given, formula: Formula) -> Outputs:
         """The whole of `predict` as a formula, which export traces."""
-        rows, lacking, outside = self._columns.rows(given)
-        corrected = np.where(lacking, np.nan, self._scale.bounded(formula(rows)))
+        rows, lacking, outside, kept = self._columns.rows(given)
+        corrected = np.where(kept, self._unchanged(rows.score), self._scale.bounded(formula(rows)))
+        corrected = np.where(lacking, np.nan, corrected)
         return with_interval(corrected, outside, self._scale, self._description.half_width)
 
+    def _unchanged(self, score: Array) -> Array:
+        """The score in the unit of a corrected one."""
+        return self._model.curve(score) if isinstance(self._model, CalibratedModel) else score
+
     def _by_model(self, given: Given, reestimate: bool) -> Outputs:
-        rows, lacking, outside = self._columns.rows(given)
+        rows, lacking, outside, kept = self._columns.rows(given)
         corrected, used = np.full(len(lacking), np.nan), ~lacking
         if used.any():
             instruments = {name: given.numbers[name][used] for name in self._columns.instruments}
             case = self._columns.case(rows.at(used), instruments, self._scale)
             corrected[used] = self._scale.bounded(self._model.estimate(case, reestimate))
+            corrected = np.where(kept & used, self._unchanged(rows.score), corrected)
         width = None if reestimate else self._description.half_width
         return with_interval(corrected, outside, self._scale, width)
 
@@ -142,7 +149,10 @@ class Correction:
     def _table(self, source: Any, reading: Reading) -> InputTable:
         columns = self._columns
         names = [*columns.numeric, *columns.categorical, *filter(None, [columns.id])]
-        reading = reading.model_copy(update={"missing": [*reading.missing, *columns.missing]})
+        stored = {
+            key: [*getattr(reading, key), *getattr(columns, key)] for key in ("missing", "real")
+        }
+        reading = reading.model_copy(update=stored | {"as_of": reading.as_of or columns.as_of})
         if isinstance(source, Piece):
             return source.read([*columns.numeric, *columns.features], reading, names)
         return read_table(source, names, reading)
@@ -151,13 +161,18 @@ class Correction:
         outputs = self._outputs(self._columns.read(table), reestimate)
         return pd.DataFrame(outputs, None if table.from_file else table.frame.index, copy=False)
 
-    def predict(self, rows: Any, reestimate: bool = False, **reading: Any) -> pd.DataFrame:
+    def predict(
+        self, rows: Any, reestimate: bool = False, *, unrecommended: bool = False, **reading: Any
+    ) -> pd.DataFrame:
         """Correct each row on its own: `corrected`, `lower`, `upper` and `out_of_range`.
 
         `rows` is a path, a pandas, polars or Arrow table, or a dict of columns or of one row's
         values. `reestimate` first refits the local estimator on these rows, and gives no interval.
-        `reading` takes the settings `sheet`, `encoding`, `decimal`, `totals` and `missing`.
+        `reading` takes the settings `sheet`, `encoding`, `decimal`, `totals`, `missing` and
+        `as_of`. A correction that its audit does not recommend is refused, unless `unrecommended`
+        is true.
         """
+        released(self, unrecommended)
         if self._formula and not (reestimate or reading) and (row := self._columns.plain_row(rows)):
             outputs = self._by_formula(row, self._formula)
             return pd.DataFrame(outputs, copy=False)
@@ -173,10 +188,11 @@ class Correction:
         arrays = {n: np.array(v, order="C") for n, v in {**self._state, **(also or {})}.items()}
         return safetensors.numpy.save(arrays, {METADATA: self._description.model_dump_json()})
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .safetensors file, whole or not at all."""
+    def save(self, path: str | os.PathLike[str], *, unrecommended: bool = False) -> None:
+        """Write one .safetensors file, whole or not at all. `unrecommended` is as for `predict`."""
+        content = released(self, unrecommended)._bytes()
         with atomic.whole_file(Path(path)) as staged:
-            staged.write_bytes(self._bytes())
+            staged.write_bytes(content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Correction:
@@ -186,7 +202,9 @@ class Correction:
                 stored = json.loads(file.metadata()[METADATA])
                 state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if stored["format_version"] <= FORMAT_VERSION:
-                return cls(Description.model_validate(stored), state)
+                # An earlier release wrote a file without asking, and it may be in service.
+                earlier = {"unrecommended": stored.get("recommended") is False}
+                return cls(Description.model_validate(earlier | stored), state)
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError, SafetensorError):
@@ -204,6 +222,20 @@ def described(correction: Correction) -> Description:
 def amended(correction: Correction, **changes: object) -> Correction:
     description = Description.model_validate(dict(correction._description) | changes)
     return Correction(description, correction._source)
+
+
+def released(correction: Correction, unrecommended: bool) -> Correction:
+    """The correction for use. If it is not recommended, it is refused, or marked as asked for."""
+    stored = correction._description
+    if stored.recommended is not False or stored.unrecommended:
+        return correction
+    if not unrecommended:
+        raise InputError(
+            "This correction is not recommended: "
+            f"{WHY_NOT.get(stored.reason or '', 'see its report')}. To use it all the same, give "
+            "--unrecommended (unrecommended=True)."
+        )
+    return amended(correction, unrecommended=True)
 
 
 def corrected_case(correction: Correction, case: Case, reestimate: bool = False) -> Outputs:

@@ -41,4 +41,19 @@ class Description(Frozen):
     half_width: Maybe = None
     coverage: float | None = None
     recommended: bool | None = None
+    reason: str | None = None  # why it is recommended or not
+    unrecommended: bool = False  # whether the user asked for it all the same
     digest: str | None = None
+
+
+WHY_NOT = {
+    "unverified": "it is unverified, since its bias could not be checked on unseen labels",
+    "no-bias-shown": "no bias or average gap was shown for it to correct",
+    "no-gain-shown": "on labels that it had not seen, it was not clearly better than the score",
+    "bias-left": "it leaves a bias beyond the tolerance",
+    "opens-bias": "it opens a bias that the score did not have",
+    "label-from-input": "the labels follow from a column that it reads",
+    "labels-in-doubt": "the labels are no sound sample of these people",
+    "breaks-rule": "the labels and a rule disagree, and following the labels breaks the rule",
+    "stale": "a later period's labels show that it no longer works",
+}

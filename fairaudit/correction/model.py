@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Formula, HasFormula, State
+from fairaudit.contract import Array, Case, State
+from fairaudit.contract.formula import Formula, HasFormula
 from fairaudit.correction.curve import Curve
 from fairaudit.errors import InputError
 from fairaudit.registry import Component

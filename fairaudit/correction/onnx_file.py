@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from fairaudit.correction.correction import OUTPUTS, Correction, amended, described, installed
 from fairaudit.correction.graph import FLOAT, WHOLE, Graph, Traced, UntraceableError
 from fairaudit.correction.model import require_row_by_row
-from fairaudit.correction.schema import Given, Schema
+from fairaudit.correction.schema import UNSEEN, Given, Schema
 from fairaudit.errors import InputError, PluginError, listed
 from fairaudit.inputs.table import category
 from fairaudit.version import __version__
@@ -25,7 +25,7 @@ PROBES = 400
 def _spellings(name: str) -> list[str]:
     """The forms that `predict` takes for the same category, as far as a table can list them."""
     forms = [name, unicodedata.normalize("NFD", name)]
-    forms += [name.upper(), name.lower()] * (name in ("True", "False"))
+    forms += [name.upper(), name.lower(), name.capitalize(), name.title()]
     return forms + [f"{name}.0"] * name.lstrip("-").isdecimal()
 
 
@@ -33,13 +33,14 @@ def _inputs(graph: Graph, columns: Schema) -> Given:
     codes: dict[str, Any] = {}
     for name, categories in columns.categorical.items():
         keys = {form: at for at, one in enumerate(categories) for form in _spellings(category(one))}
-        keys = keys or {"": -1}
+        keys = dict.fromkeys(("", *columns.missing), -1) | keys
+        keys |= {category(one): at for at, one in enumerate(categories)}
         codes[name] = graph.node(
             *("LabelEncoder", [name], WHOLE),
             domain="ai.onnx.ml",
             keys_strings=list(keys),
             values_int64s=list(keys.values()),
-            default_int64=-1,
+            default_int64=UNSEEN,
         )
     numbers: dict[str, Any] = {name: Traced(graph, name, FLOAT) for name in columns.numeric}
     return Given(numbers, codes)
@@ -81,6 +82,8 @@ def _traced(correction: Correction) -> onnx.ModelProto:
     facts = {
         "digest": stored.digest,
         "recommended": stored.recommended,
+        "reason": stored.reason,
+        "unrecommended": stored.unrecommended,
         "coverage": stored.coverage,
     }
     helper.set_model_props(model, {key: str(value).lower() for key, value in facts.items()})
@@ -95,7 +98,9 @@ def _probes(columns: Schema) -> pd.DataFrame:
         values = low + (high - low) * rng.uniform(-0.05, 1.05, PROBES)
         rows[name] = np.where(rng.random(PROBES) < 0.01, np.nan, values)
     for name, categories in columns.categorical.items():
-        rows[name] = rng.choice(np.array([*map(category, categories), ""], dtype=object), PROBES)
+        rows[name] = rng.choice(
+            np.array([*map(category, categories), "", "never seen"], dtype=object), PROBES
+        )
     return pd.DataFrame(rows)
 
 

@@ -5,19 +5,27 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 import numpy as np
 from pydantic import Field
 
 from fairaudit.contract import Array, Case, Categorical, Rows, Scale
+from fairaudit.contract.privacy import FEWEST_PEOPLE, roundest
 from fairaudit.contract.robust import tame
 from fairaudit.frozen import Frozen
+from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.features import Coding, dummy_name
 from fairaudit.inputs.numbers import numeric_codes
+from fairaudit.inputs.settings import Reading
 from fairaudit.inputs.table import LARGEST, InputTable, category
 
-RANGE_STEP = 1e-3  # of a column's range: its ends are rounded outward, so they are nobody's values
+RANGE_MARGIN = (
+    0.002,
+    0.02,
+)  # of a column's range: its ends are moved outward to be nobody's values
+UNSEEN = -2  # the code of a category that the audit never saw; −1 is a blank
 
 
 @dataclass(frozen=True)
@@ -34,18 +42,21 @@ class Given:
 
 
 def _range(values: Array) -> tuple[float, float]:
-    low, high = values.min(), values.max()
-    step = 10 ** np.floor(np.log10(RANGE_STEP * (high - low or abs(high) or 1)))
-    return min(float(np.floor(low / step) * step), low), max(
-        float(np.ceil(high / step) * step), high
+    low, high = np.array([values.min()]), np.array([values.max()])
+    near, far = np.multiply(RANGE_MARGIN, high - low or abs(high) or 1)
+    ends = roundest(low - far, low - near)[0], -roundest(-high - far, -high - near)[0]
+    low, high = (
+        own[0] if np.sum(values == own) >= FEWEST_PEOPLE else end
+        for own, end in zip((low, high), ends, strict=True)
     )
+    return float(low), float(high)
 
 
 class Schema(Frozen):
     """`ranges` are those of the numeric columns in the audit.
 
-    `missing` are the values that the user declared so, and `codes` are those and the ones found
-    in each numeric column, as numbers.
+    `missing` are the values that the user declared so, and `codes` are those as numbers. In the
+    columns that the labels `covered` only in part, a row out of range keeps its score.
     """
 
     score: str
@@ -56,6 +67,9 @@ class Schema(Frozen):
     instruments: tuple[str, ...] = ()
     ranges: dict[str, tuple[float, float]]
     missing: tuple[str, ...] = ()
+    real: tuple[str, ...] = ()
+    as_of: date | None = None
+    covered: tuple[str, ...] = ()
     codes: dict[str, tuple[float, ...]] = Field({})
 
     @classmethod
@@ -82,9 +96,21 @@ class Schema(Frozen):
             ranges={name: _range(tame(values)) for name, values in numeric.items()},
         )
 
-    def missing_as(self, missing: list[str], found: dict[str, list[float]]) -> Schema:
-        codes = {name: (*numeric_codes(missing), *found.get(name, ())) for name in self.numeric}
-        return self.changed(missing=tuple(missing), codes=codes)
+    def read_as(self, reading: Reading) -> Schema:
+        codes = dict.fromkeys(self.numeric, numeric_codes(reading.missing))
+        return self.changed(
+            missing=reading.missing, real=reading.real, as_of=reading.as_of, codes=codes
+        )
+
+    def within(self, ranges: Mapping[str, tuple[float, float]]) -> Schema:
+        """With no row beyond these ranges, which the labels cover, counted as in range."""
+        narrowed = {
+            name: (max(low, ranges[name][0]), min(high, ranges[name][1]))
+            if name in ranges
+            else (low, high)
+            for name, (low, high) in self.ranges.items()
+        }
+        return self.changed(ranges=narrowed, covered=tuple(ranges))
 
     def changed(self, **fields: object) -> Schema:
         """A copy, which unlike pydantic's own keeps nothing that was cached."""
@@ -134,10 +160,23 @@ class Schema(Frozen):
     def read(self, table: InputTable) -> Given:
         table.require([*self.numeric, *self.features])
         codes = {
-            name: table.codes(name, names) if table.has(name) else self.unknown(name, len(table))
+            name: self._codes(table, name, names)
+            if table.has(name)
+            else self.unknown(name, len(table))
             for name, names in self.categorical.items()
         }
-        return Given({name: table.numbers(name) for name in self.numeric}, codes)
+        numbers = {
+            n: attribute_values(table, n) if n in self.attributes else table.numbers(n)
+            for n in self.numeric
+        }
+        return Given(numbers, codes)
+
+    @staticmethod
+    def _codes(table: InputTable, column: str, names: tuple[str, ...]) -> Array:
+        codes = table.codes(column, names)
+        if (codes < 0).any():
+            codes = np.where((codes < 0) & (table.categories(column)[0].codes >= 0), UNSEEN, codes)
+        return codes
 
     @cached_property
     def _code_of(self) -> dict[str, dict[str, int]]:
@@ -160,8 +199,8 @@ class Schema(Frozen):
             {name: np.array([code]) for name, code in codes.items()},
         )
 
-    def rows(self, given: Given) -> tuple[Rows, Array, Array]:
-        """The coded rows; which of them lack a required value; and which are out of range.
+    def rows(self, given: Given) -> tuple[Rows, Array, Array, Array]:
+        """The coded rows; and which lack a required value, are out of range, and keep their score.
 
         It is traced for export, so it keeps to what a formula may use.
         """
@@ -173,9 +212,12 @@ class Schema(Frozen):
         lacking = gaps[self.score]
         for name in self.required[1:]:
             lacking = lacking | gaps[name]
-        outside = lacking
+        outside, kept = lacking, lacking & ~lacking
+        for own in codes.values():
+            kept = kept | np.equal(own, UNSEEN)
         for name, (low, high) in self.ranges.items():
-            outside = outside | (numbers[name] < low) | (numbers[name] > high)
+            beyond = (numbers[name] < low) | (numbers[name] > high)
+            outside, kept = outside | beyond, kept | beyond if name in self.covered else kept
             numbers[name] = np.where(gaps[name], self.features.get(name, high), numbers[name])
         for name in self.features:
             outside = outside | (gaps[name] if name in gaps else codes[name] < 0)
@@ -184,8 +226,9 @@ class Schema(Frozen):
             for name, code in self.feature_columns.values()
         )
         attributes = tuple(numbers[name] for name in self.attributes)
-        groups = tuple(codes[name] for name in self.groups)
-        return Rows(numbers[self.score], attributes, features, groups), lacking, outside & ~lacking
+        groups = tuple(np.maximum(codes[name], -1) for name in self.groups)
+        rows = Rows(numbers[self.score], attributes, features, groups)
+        return rows, lacking, (outside | kept) & ~lacking, kept
 
     def case(self, rows: Rows, instruments: Mapping[str, Array], scale: Scale) -> Case:
         groups = zip(self.groups.items(), rows.groups, strict=True)
@@ -213,5 +256,6 @@ class Schema(Frozen):
                 codes[name][numbers[dummy] > 0] = code
         for name, group in case.groups.items():
             if name in self.groups:
-                codes[name] = group.recoded(self.categorical[name]).codes
+                own = group.recoded(self.categorical[name]).codes
+                codes[name] = np.where((own < 0) & (group.codes >= 0), UNSEEN, own)
         return Given({name: numbers[name] for name in self.numeric}, codes)

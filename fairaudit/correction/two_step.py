@@ -8,17 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import (
-    Array,
-    Case,
-    Formula,
-    Layout,
-    RefinerFormula,
-    RefinerHasFormula,
-    Rows,
-    Scale,
-    State,
-)
+from fairaudit.contract import Array, Case, Layout, Rows, Scale, State
+from fairaudit.contract.formula import Formula, RefinerFormula, RefinerHasFormula
 from fairaudit.contract.robust import is_wild
 from fairaudit.correction.feed import Feed
 from fairaudit.correction.model import (

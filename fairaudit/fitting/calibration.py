@@ -10,7 +10,7 @@ from fairaudit.contract import Array, Case
 from fairaudit.correction.curve import Curve
 from fairaudit.fitting.blind import ramps
 
-FEWEST_LABELS = 20
+FEWEST_TO_CALIBRATE = 20
 FOLDS = 20
 OWN_KNOTS = 25  # a score with no more values than this, such as deciles, has a knot at each
 MOST_KNOTS = 16
@@ -29,7 +29,7 @@ def _normal_scores(score: Array) -> tuple[Array, Array, Array]:
 def direction(case: Case) -> int:
     """+1 if the labels rise with the score, −1 if they fall, and 0 if they cannot say."""
     labelled = case.take(case.labelled)
-    if len(labelled) < FEWEST_LABELS or not np.ptp(labelled.fair):
+    if len(labelled) < FEWEST_TO_CALIBRATE or not np.ptp(labelled.fair):
         return 0
     _, normal, position = _normal_scores(labelled.score)
     return (

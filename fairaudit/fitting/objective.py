@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from fairaudit.contract import Batch, Penalised
+from fairaudit.contract import Batch
+from fairaudit.contract.protocols import Penalised
 from fairaudit.errors import PluginError
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.fitting.targets import Targets

@@ -1,7 +1,7 @@
 """What fitting hands on. Its arrays are in score units, so that no later stage needs torch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -113,3 +113,21 @@ class Outcome:
         scores = np.array(self.estimates[CORRECTED])
         scores[case.labelled] = self.heldout.get(CORRECTED, np.nan)
         return scores
+
+    def placed(self, case: Case, fitted: Array) -> "Outcome":
+        """For a larger case, in which the rows that were not `fitted` keep their own score."""
+        if fitted.all():
+            return self
+
+        def among(values: dict[str, Array], rows: Array | slice) -> dict[str, Array]:
+            placed = {name: np.array(case.score[rows]) for name in values}
+            for name, own in values.items():
+                placed[name][fitted[rows]] = own
+            return placed
+
+        return replace(
+            self,
+            estimates=among(self.estimates, slice(None)),
+            heldout=among(self.heldout, case.labelled),
+            along_blind=among(self.along_blind, case.labelled),
+        )

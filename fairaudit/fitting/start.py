@@ -10,7 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Rows, Stratum, WeightedSample
+from fairaudit.contract import Array, Case, Rows, WeightedSample
+from fairaudit.contract.breakdown import Stratum
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.feed import Feed, Start
 
@@ -81,7 +82,7 @@ def shifted(start: Start, feed: Feed, sample: Case, strata: list[Stratum], rows:
     """
     scale, raw = sample.scale, Rows.of(sample)
     standard = feed.scaling.rows(replace(raw, score=scale.link(raw.score)))
-    held = [(stratum, inside) for stratum in strata if (inside := stratum.holds(sample)).any()]
+    held = [(stratum, inside) for stratum in strata if (inside := sample.within(stratum)).any()]
     means = np.array([inside / inside.sum() for _, inside in held])
     knots, designs = [], []
     for name, values in zip(sample.attribute_names, standard.attributes, strict=True):

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from fairaudit.contract import ClosedForm, HasTraining, Layout, ManyStarts, State, Training
+from fairaudit.contract import Layout, State, Training
+from fairaudit.contract.protocols import ClosedForm, HasTraining, ManyStarts
 from fairaudit.correction.feed import Feed
 from fairaudit.correction.network import build_network
 from fairaudit.correction.runtime import seeded, single_threaded

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fairaudit.contract import Array, Case, Distance, Stratum, WeightedSample
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.breakdown import Stratum
+from fairaudit.contract.protocols import Distance
 from fairaudit.correction.feed import Feed
 
 Transport = Callable[[torch.Tensor], torch.Tensor]
@@ -44,7 +46,7 @@ def by_strata(
     distance: Distance,
     rng: np.random.Generator,
 ) -> Transport | None:
-    held = [(stratum, np.flatnonzero(stratum.holds(sample))) for stratum in strata]
+    held = [(stratum, np.flatnonzero(sample.within(stratum))) for stratum in strata]
     held = sorted(
         (pair for pair in held if len(pair[1]) >= FEWEST_ROWS), key=lambda pair: -len(pair[1])
     )[:MOST_STRATA]

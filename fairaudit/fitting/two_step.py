@@ -6,14 +6,7 @@ from functools import cache, partial
 import numpy as np
 import torch
 
-from fairaudit.contract import (
-    Array,
-    Case,
-    Finding,
-    Layout,
-    Rows,
-    WeightedSample,
-)
+from fairaudit.contract import Array, Case, Finding, Layout, Rows, WeightedSample
 from fairaudit.contract.robust import is_wild
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.correction.correction import Correction

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.contract import Layout, State, Widens
+from fairaudit.contract import Layout, State
+from fairaudit.contract.protocols import Widens
 from fairaudit.correction.correction import Correction, described
 from fairaudit.correction.feed import Feed
 from fairaudit.correction.model import under
