@@ -4,6 +4,7 @@ A run writes beside its target under a hidden name, and holds a lock of that nam
 the next run can tell what a killed one left behind, and restore or clear it.
 """
 
+import errno
 import os
 import re
 import secrets
@@ -32,8 +33,19 @@ def writing(path: Path) -> Iterator[None]:
     """Turn the system's refusal into a message that names the path."""
     try:
         yield
-    except OSError as error:
+    except (OSError, NotImplementedError) as error:
+        if not isinstance(error, OSError) or error.errno in (errno.ENOLCK, errno.EOPNOTSUPP):
+            raise InputError(
+                f"{path} is on a drive that gives no file locks, so two runs could overwrite each "
+                "other. Write to a local disk, or have locking turned on for that drive."
+            ) from error
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def private(path: Path) -> Path:
+    """Create a file that only its owner can read, before people's rows go into it."""
+    path.touch(0o600)
+    return path
 
 
 def sync(path: Path) -> None:
@@ -43,6 +55,9 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL or not path.is_dir():  # as network drives say of a folder
+            raise
     finally:
         os.close(descriptor)
 

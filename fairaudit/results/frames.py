@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.contract.wording import span
-from fairaudit.evidence.summary import Interval, Limits, Summary, Where
+from fairaudit.evidence.summary import Interval, Limits, Summary, Where, place
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.results.record import Record
 
@@ -27,13 +26,14 @@ NUMBERS = ["value", "lower", "upper"]
 WINDOW_COLUMNS = [
     *("along", "kind", "where", "width", "x_from", "x_to", "y_from", "y_to", "category", "stage"),
     *("rows", "labels", "bias", "lower", "upper", "verdict", "gap", "score", "fair", "change"),
+    "vouched",
 ]
 
 Row = dict[str, str | float | None]
 
 
-def place(where: Where) -> str:
-    return " × ".join(at if isinstance(at, str) else span(*at) for at in where.values())
+def _place(summary: Summary, where: Where) -> str:
+    return " × ".join(place(column, at, summary.open_ends) for column, at in where.items())
 
 
 def _row(analysis: str, metric: str, numbers: Interval | Limits | float, **labels: str) -> Row:
@@ -52,7 +52,7 @@ def _bias_rows(summary: Summary) -> Iterator[Row]:
         for name, along in summary.families():
             if (judged := along if stage == "before" else along.after) and (at := judged.deciding):
                 band = Interval(value=at.bias, lower=at.lower, upper=at.upper)
-                where, status = place(at.where), judged.verdict
+                where, status = _place(summary, at.where), judged.verdict
                 yield _row(
                     "bias", "bias", band, along=name, where=where, stage=stage, status=status
                 )
@@ -75,30 +75,40 @@ def metrics_frame(summary: Summary) -> pd.DataFrame:
     return frame.fillna(texts).astype(dict.fromkeys(texts, "str") | dict.fromkeys(NUMBERS, float))
 
 
-def family_windows(dataset: xr.Dataset, tolerance: float) -> pd.DataFrame:
-    """A row per stage and distinct window of one group `bias/N`."""
-    frame = dataset.drop_vars("column").to_dataframe().reset_index().dropna(subset="rows")
-    ranges = [
-        list(map(span, frame[f"{axis}_from"], frame[f"{axis}_to"]))
-        for axis in "xy"
-        if f"{axis}_from" in frame
-    ]
-    frame["where"] = (
-        frame["category"]
-        if "category" in frame
-        else list(map(" × ".join, zip(*ranges, strict=True)))
+def family_windows(dataset: xr.Dataset, summary: Summary) -> pd.DataFrame:
+    """A row per stage and distinct window of one group `bias/N`, or of the group `windows`."""
+    frame = (
+        dataset.drop_vars("column", errors="ignore")
+        .to_dataframe()
+        .reset_index()
+        .dropna(subset="rows")
     )
+    if "column" in dataset.coords:
+        columns = dataset["column"].values
+        ranges = [
+            [place(column, (low, high), summary.open_ends) for low, high in frame[own].values]
+            for column, own in zip(columns, (["x_from", "x_to"], ["y_from", "y_to"]), strict=False)
+            if own[0] in frame
+        ]
+        where = (
+            frame["category"]
+            if "category" in frame
+            else list(map(" × ".join, zip(*ranges, strict=True)))
+        )
+        frame = frame.assign(where=where, along=" × ".join(columns), kind=dataset.attrs["kind"])
+    tolerance = summary.tolerance.value
     fails = (frame["lower"] > tolerance) | (frame["upper"] < -tolerance)
     passes = (frame["lower"] >= -tolerance) & (frame["upper"] <= tolerance)
     frame["verdict"] = np.select([fails, passes], ["fail", "pass"], "inconclusive")
-    frame = frame.assign(along=" × ".join(dataset["column"].values), kind=dataset.attrs["kind"])
     frame = frame.reindex(columns=WINDOW_COLUMNS).astype({"rows": int, "labels": int})
-    return frame.drop_duplicates(["stage", "where", "x_from", "x_to", "y_from", "y_to"])
+    frame["vouched"] = frame["vouched"] != 0
+    return frame.drop_duplicates(["along", "stage", "where", "x_from", "x_to", "y_from", "y_to"])
 
 
 def windows_frame(record: Record) -> pd.DataFrame:
     summary = record.summary
-    parts = [family_windows(one, summary.tolerance.value) for one in record.numbered("bias")]
+    datasets = [*record.numbered("bias"), *record.further_windows()]
+    parts = [family_windows(one, summary) for one in datasets]
     frame = pd.concat(parts or [pd.DataFrame(columns=WINDOW_COLUMNS)])
     if summary.correction.after is None:
         frame = frame[frame["stage"] == "before"]

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -97,10 +97,10 @@ def read_json(path: Path) -> dict[str, Any]:
     return dict(content)
 
 
-def read_as(model: type[Stored], path: Path) -> Stored:
+def read_as(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dict) -> Stored:
     try:
-        return model.model_validate(read_json(path))
-    except ValidationError:
+        return model.model_validate(migrate(read_json(path)))
+    except (ValidationError, KeyError):
         raise DamagedError(f"{path} is damaged.") from None
 
 

@@ -1,8 +1,8 @@
 """An audit's whole result: a DataTree, and the correction's named arrays."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,15 +11,17 @@ import pandas as pd
 import xarray as xr
 from pydantic import Field
 
-from fairaudit.contract import Finding, State, Stratum
+from fairaudit.contract import Finding, State
+from fairaudit.contract.breakdown import Stratum
+from fairaudit.contract.windows import Family
 from fairaudit.correction.correction import Correction, with_interval
 from fairaudit.correction.description import Description
 from fairaudit.correction.model import under
 from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import StoredSection
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import Summary
-from fairaudit.evidence.windows import Family, StoredFamily
 from fairaudit.fitting.outcome import CORRECTED
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.features import Coding
@@ -27,7 +29,7 @@ from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings
 from fairaudit.registry import Described
-from fairaudit.results import format_1, rows
+from fairaudit.results import rows
 
 EARLIER = "earlier."  # in a record's state, marks the correction that this one was refitted from
 
@@ -45,6 +47,7 @@ class Provenance(Frozen):
 class Stamp(Frozen):
     model: str
     period: str
+    awaiting: bool = False
 
 
 class Context(Frozen):
@@ -52,9 +55,7 @@ class Context(Frozen):
 
     windows: tuple[StoredFamily, ...]
     inherited: bool
-    categories: dict[str, tuple[str, ...]]
-    control_categories: dict[str, tuple[str, ...]] = Field({})
-    rater_names: tuple[str, ...] = ()
+    roles: dict[str, Any]  # the attributes of the case's dataset, such as its categories' names
     coding: Coding
     input_findings: tuple[Finding, ...]
     reference_description: str | None
@@ -98,7 +99,7 @@ class Record:
 
     @cached_property
     def summary(self) -> Summary:
-        return format_1.summary(Summary.model_validate_json(self.tree.attrs["summary"]))
+        return Summary.model_validate_json(self.tree.attrs["summary"])
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -116,15 +117,15 @@ class Record:
 
     @cached_property
     def correction(self) -> Correction | None:
-        if not self.summary.correction.fitted:
+        if self.context.correction is None:
             return None
         state = {key: value for key, value in self.state.items() if not key.startswith(EARLIER)}
-        return Correction(self.context.correction or format_1.description(self), state)
+        return Correction(self.context.correction, state)
 
     @property
     def earlier(self) -> Correction | None:
         """The correction that this one was refitted from."""
-        stored = self.context.earlier  # which format 1 does not describe
+        stored = self.context.earlier
         return None if stored is None else Correction(stored, under(EARLIER, self.state))
 
     def node(self, path: str) -> xr.Dataset:
@@ -137,8 +138,12 @@ class Record:
         children = self.tree.children[path].children if path in self.tree.children else {}
         return (children[str(number)].to_dataset() for number in range(len(children)))
 
-    def windows(self) -> list[Family]:
-        return [stored.restored() for stored in self.context.windows]
+    def further_windows(self) -> list[xr.Dataset]:
+        """The one dataset of all windows that lie on no curve or surface, if there are any."""
+        return [self.node("windows")] if "windows" in self.tree.children else []
+
+    def windows(self, names: Mapping[str, str] | None = None) -> list[Family]:
+        return [stored.restored(names) for stored in self.context.windows]
 
     def index(self) -> pd.Index:
         case = self.node("case")
@@ -154,16 +159,26 @@ class Record:
         outside, scale = node["out_of_range"].values.astype(bool), self.summary.scale.restored()
         return pd.DataFrame(with_interval(values, outside, scale, correction.half_width), index)
 
+    def scores(self, index: pd.Index) -> pd.DataFrame:
+        if "scores" not in self.tree.children:
+            return pd.DataFrame(index=index)
+        scores = self.node("scores")["score"]
+        return pd.DataFrame(scores.values.T, index, scores["name"].values)
+
     @cached_property
     def question(self) -> Question:
-        windows = self.windows() if self.context.inherited else None
-        return Question.of(self.people(), self.settings.calibrate, windows)
+        return self.question_as({})
+
+    def question_as(self, names: Mapping[str, str]) -> Question:
+        """With these new names for its columns."""
+        people, windows = self.people(), self.windows(names) if self.context.inherited else None
+        return Question.of(replace(people, case=people.case.renamed(names)), self.settings, windows)
 
     def people(self) -> People:
         """The audit's input, as it was read."""
-        node, context = self.node("case"), self.context
+        node, context, scale = self.node("case"), self.context, self.summary.scale.restored()
         return People(
-            case=rows.stored_case(self),
+            case=rows.stored_case(self.tree, context.roles, scale, context.breakdown),
             index=self.index(),
             ids=pd.Series(node["id"].values, dtype="str") if "id" in node else None,
             coding=context.coding,

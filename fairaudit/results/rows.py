@@ -5,30 +5,25 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.contract import Array, Breakdown, Case, WeightedSample
-from fairaudit.contract.wording import FEWEST_SHOWN
+from fairaudit.contract import Array, Case, Scale, WeightedSample
+from fairaudit.contract.breakdown import Partition
+from fairaudit.contract.case import Breakdown
+from fairaudit.evidence.published import published_windows
 from fairaudit.inputs.breakdown import of_people
 from fairaudit.inputs.people import People
 
-if TYPE_CHECKING:
-    from fairaudit.results.record import Record
-
-GROUPS = ("case", "estimates", "heldout", "reference")
+GROUPS = ("case", "estimates", "heldout", "reference", "scores")
 TABLES = ("attribute", "feature", "instrument")  # a case always has these, even if they are empty
 
 
 def _case_node(people: People) -> xr.Dataset:
     dataset = people.case.dataset.drop_vars("record").drop_attrs(deep=False)
     dataset = dataset.drop_dims([table for table in TABLES if not dataset.sizes[table]])
-    if "inclusion_probability" in dataset:
-        relative = 1 / dataset["inclusion_probability"]
-        dataset["weight"] = relative / relative.mean()
     if people.ids is not None:
         dataset["id"] = "record", people.ids.to_numpy(dtype=object)
     index = people.index
@@ -80,18 +75,36 @@ def row_nodes(
     return nodes
 
 
-def without_rows(tree: xr.DataTree) -> xr.DataTree:
-    """Also without the numbers of small windows, and with quantiles too coarse to be anyone's."""
+def scores_node(scores: Mapping[str, Array], order: Array, rows: int) -> xr.Dataset:
+    """The scores that analyses gave, in input order."""
+    values = np.full((len(scores), rows), np.nan)
+    values[:, order] = list(scores.values())
+    names = np.array(list(scores), dtype=object)
+    return xr.Dataset({"score": (("name", "record"), values)}, {"name": names})
+
+
+def _score_spread(tree: xr.DataTree) -> float:
+    """Roughly the score's standard deviation, from the span of its histogram."""
+    return float(np.ptp(np.asarray(tree["distributions/edges"])) / 4)
+
+
+def shown_windows(windows: xr.Dataset, tree: xr.DataTree, tolerance: float) -> xr.Dataset:
+    """As a report may show them. Those of a forgotten audit already are."""
+    has_rows = "case" in tree.children
+    return published_windows(windows, tolerance, _score_spread(tree)) if has_rows else windows
+
+
+def without_rows(tree: xr.DataTree, tolerance: float) -> xr.DataTree:
+    """With the windows rounded, so that none can be solved for a person."""
     nodes = {}
     for node in tree.subtree:
-        if node.path.split("/")[1] in GROUPS:
+        if (group := node.path.split("/")[1]) in GROUPS:
             continue
         dataset = nodes[node.path] = node.to_dataset(inherit=False)
-        for name in set(dataset.data_vars) - {"rows", "labels"} if "rows" in dataset else ():
-            if dataset[name].dtype.kind == "f":
-                dataset[name] = dataset[name].where(dataset["rows"] >= FEWEST_SHOWN)
-        if "level" in dataset.dims and "score" in dataset:
-            dataset["score"] = dataset["score"].astype(np.float32)
+        if group in ("bias", "windows") and "rows" in dataset:
+            nodes[node.path] = shown_windows(dataset, tree, tolerance)
+        elif "rows" in dataset:
+            del nodes[node.path]  # an analysis's own arrays by window, which its section repeats
     return xr.DataTree.from_dict(nodes)
 
 
@@ -104,26 +117,21 @@ def _restored(node: xr.Dataset, names: Mapping[str, object]) -> xr.Dataset:
     )
 
 
-def _breakdown(record: Record) -> Breakdown | None:
-    if (
-        "reference" in record.tree.children
-        and "people" in record.tree.children["reference"].children
-    ):
-        node = record.tree.children["reference"].children["people"].to_dataset(inherit=False)
-        return of_people(Case(_restored(node, json.loads(node.attrs["names"]))))
-    return None if record.context.breakdown is None else Breakdown(record.context.breakdown)
-
-
-def stored_case(record: Record) -> Case:
-    node, context, reference = record.node("case"), record.context, None
-    if "reference" in record.tree.children:
-        stored = record.node("reference")
-        size = float(stored["size"])
-        reference = WeightedSample(stored["value"].values, stored["weight"].values, size)
-    if "weight" in node and "inclusion_probability" not in node:  # format 1 kept only the former
-        node["inclusion_probability"] = 1 / node["weight"]
-    if context.categories:
-        node.coords["group"] = np.array(list(context.categories), dtype=object)
-    names = context.model_dump(include={"categories", "control_categories", "rater_names"})
-    dataset = _restored(node.drop_vars(["weight", "id", "index"], errors="ignore"), names)
-    return Case(dataset, reference, record.summary.scale.restored(), _breakdown(record))
+def stored_case(
+    tree: xr.DataTree,
+    roles: Mapping[str, object],
+    scale: Scale,
+    bands: tuple[Partition, ...] | None,
+) -> Case:
+    """`bands` are those of a reference that was given as a table."""
+    reference, breakdown = None, None if bands is None else Breakdown(bands)
+    if "reference" in tree.children:
+        stored = tree.children["reference"]
+        arrays = stored.to_dataset()
+        size = float(arrays["size"].values)
+        reference = WeightedSample(arrays["value"].values, arrays["weight"].values, size)
+        if "people" in stored.children:
+            node = stored.children["people"].to_dataset(inherit=False)
+            breakdown = of_people(Case(_restored(node, json.loads(node.attrs["names"]))))
+    node = tree.children["case"].to_dataset().drop_vars(["id", "index"], errors="ignore")
+    return Case(_restored(node, roles), reference, scale, breakdown)

@@ -6,6 +6,7 @@ import safetensors.numpy
 from pydantic import JsonValue
 from safetensors import SafetensorError
 
+from fairaudit import atomic
 from fairaudit.errors import InputError
 from fairaudit.frozen import Frozen, json_bytes
 from fairaudit.results.frames import metrics_frame
@@ -17,6 +18,7 @@ from fairaudit.results.manifest import (
     read_manifest,
     read_sealed,
 )
+from fairaudit.results.migration import migrated, migrated_summary
 from fairaudit.results.netcdf import netcdf_bytes, read_tree
 from fairaudit.results.record import Record
 from fairaudit.results.tables import write_table
@@ -38,12 +40,13 @@ class Receipt(Frozen):
     date: str
     outputs: dict[str, str]
     kept: dict[str, JsonValue]  # what later periods of a review are compared with
+    digest: str = ""
 
 
 def write_record(record: Record, folder: Path) -> None:
     (folder / SUMMARY).write_bytes(json_bytes(record.stored_summary))
-    write_table(folder / METRICS_CSV, [metrics_frame(record.summary)])
-    (folder / TREE).write_bytes(netcdf_bytes(record.tree))
+    write_table(folder / METRICS_CSV, [metrics_frame(record.summary)], private=False)
+    atomic.private(folder / TREE).write_bytes(netcdf_bytes(record.tree))
     correction = record.correction
     (folder / MODEL).write_bytes(
         correction._bytes(record.state) if correction else safetensors.numpy.save({})
@@ -82,10 +85,10 @@ def read_record(folder: Path) -> Record:
         if problems := changed_files(folder, hashes, [SUMMARY, tree, MODEL]):
             raise ValueError(" ".join(problems))
         state = safetensors.numpy.load((folder / MODEL).read_bytes())
-        record = Record(read_tree(folder / tree), state)
+        record = Record(migrated(read_tree(folder / tree), state), state)
         if not (record.summary and record.provenance and record.context):
             raise ValueError(f"{tree} lacks its description.")
-        if tree == KEPT_TREE and record.stored_summary != summary:
+        if tree == KEPT_TREE and record.stored_summary != migrated_summary(summary):
             raise ValueError(f"{SUMMARY} differs from the summary in {tree}.")
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise DamagedError(f"The audit folder {folder} is damaged: {error}") from error

@@ -79,8 +79,9 @@ def require_apart(path: Path, inputs: Iterable[Any]) -> None:
             raise InputError(f"Writing {path} would change the input {source}. Name another place.")
 
 
-def write_table(path: Path, frames: Iterable[pd.DataFrame]) -> None:
+def write_table(path: Path, frames: Iterable[pd.DataFrame], private: bool = True) -> None:
     """Write one or more frames with the same columns, in the format that the name asks for."""
+    path = atomic.private(path) if private else path
     if path.suffix.lower() == ".parquet":
         _write_parquet(path, frames)
     else:

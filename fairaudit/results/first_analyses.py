@@ -1,0 +1,102 @@
+"""The part of the migration that makes analyses of what format 1 stored under names of its own."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import xarray as xr
+
+from fairaudit.contract import Block, Chart, Series, Table
+from fairaudit.contract.wording import count, number, percent
+
+Json = dict[str, Any]
+WORDING = {
+    "impact": (
+        "Impact ratios",
+        "A scoring rate is the share of a category that scores above the whole sample's median, "
+        "and the impact ratio divides it by the highest rate. Categories under 2% of the rows are "
+        "never taken as the highest, and those under ten rows have no rate.",
+    ),
+    "decisions": ("Decisions at the cut-off", "These are the counts of rows at the cut-off."),
+    "dependence": (
+        "How the score depends on the attributes",
+        "This is description, not a verdict: a fair score may depend on an attribute too. The "
+        "maximal correlation runs from 0 (unrelated) to 1.",
+    ),
+}
+RATES = {
+    "scoring_rate": ("scoring_rate", "before", "Scoring rate"),
+    "impact_ratio": ("scoring_ratio", "before", "Impact ratio"),
+    "corrected_scoring_rate": ("scoring_rate", "after", "Rate, corrected"),
+    "corrected_impact_ratio": ("scoring_ratio", "after", "Ratio, corrected"),
+}
+EVENTS = {
+    "rows": "Rows",
+    "above_before": "At or above the cut-off",
+    "above_after": "After correction",
+    "gain": "Score raised",
+    "lose": "Score lowered",
+    "cross_up": "Moved above",
+    "cross_down": "Moved below",
+}
+
+
+def summaries(summary: Json) -> dict[str, Json]:
+    details = {
+        "impact": summary["scoring_rates"] and {"scoring_rates": summary["scoring_rates"]},
+        "decisions": summary["decisions"],
+        "dependence": {name: one["dependence"] for name, one in summary["attributes"].items()},
+    }
+    found = {
+        name: {"title": title, "headline": headline, "details": details[name], "metrics": []}
+        for name, (title, headline) in WORDING.items()
+        if details[name]
+    }
+    for rates in summary["scoring_rates"]:
+        along = " × ".join(rates["groups"])
+        found["impact"]["metrics"] += [
+            {"metric": metric, "value": entry[key], "stage": stage, "along": along, "where": where}
+            for entry in rates["categories"]
+            for where in [" × ".join(entry["category"])]
+            for key, (metric, stage, _) in RATES.items()
+            if key in entry
+        ]
+    return found
+
+
+def _rates(summary: Json) -> Iterator[Table]:
+    for rates in summary["scoring_rates"]:
+        rows = [
+            [" × ".join(entry["category"]), count(entry["rows"])]
+            + [(percent if key.endswith("rate") else number)(entry.get(key)) for key in RATES]
+            for entry in rates["categories"]
+        ]
+        columns = [" × ".join(rates["groups"]), "Rows", *(title for *_, title in RATES.values())]
+        yield Table(columns, rows, f"Rows of unknown category: {count(rates['unknown'])}")
+
+
+def sections(summary: Json, nodes: dict[str, xr.Dataset]) -> dict[str, list[Block]]:
+    totals, attributes = summary["decisions"] or {}, summary["attributes"]
+    counts = [[title, count(totals[event])] for event, title in EVENTS.items() if event in totals]
+    ties = [
+        [name, *(number(one["dependence"][key]) for key in ("maximal_correlation", "p_value"))]
+        for name, one in attributes.items()
+    ]
+    decisions: list[Block] = [
+        Table(["", "Count"], counts, f"The cut-off is {number(totals.get('threshold'), 8)}.")
+    ]
+    dependence: list[Block] = [Table(["Attribute", "Maximal correlation", "p-value"], ties)]
+    for at, name in enumerate(attributes):
+        tenths = nodes[f"/dependence/{at}"]
+        x, (lowest, _, median, _, highest) = tenths["x"].values, tenths["score"].values.T.tolist()
+        spread = [Series("median, and the middle 80%", x.tolist(), median, lowest, highest)]
+        caption = f"The score in each tenth of {name}."
+        dependence.append(Chart(f"dependence-{at}", caption, name, summary["score"], spread))
+        if (own := nodes.get(f"/decisions/{at}")) is not None:
+            shares = [
+                Series(title, own["x"].values.tolist(), (own[event] / own["rows"]).values.tolist())
+                for event, title in (("above_before", "uncorrected"), ("above_after", "corrected"))
+                if event in own
+            ]
+            caption = f"The share at or above the cut-off, in each tenth of {name}."
+            decisions.append(Chart(f"decisions-{at}", caption, name, "rows", shares, percent=True))
+    return {"impact": list(_rates(summary)), "decisions": decisions, "dependence": dependence}
