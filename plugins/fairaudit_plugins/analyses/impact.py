@@ -1,13 +1,11 @@
-"""Selection and scoring rates with their impact ratios, and error rates.
+"""Selection and scoring rates with their impact ratios, significance, and error rates.
 
 The definitions are those of New York City's Local Law 144 (6 RCNY 5-300 to 5-303), and the least
 ratio is the four-fifths guide's (29 CFR 1607.4(D)).
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
@@ -16,45 +14,31 @@ from fairaudit.contract import (
     Array,
     Audited,
     Case,
-    Categorical,
+    Clause,
     Finding,
     InputError,
     Metric,
-    StageName,
-    Status,
-    status_within,
     worst_status,
 )
-from fairaudit.contract.wording import joined, number
-from fairaudit_plugins.analyses import ImpactOptions, impact_report
-from fairaudit_plugins.analyses.impact_report import Measured, Rule
-from fairaudit_plugins.analyses.inference import weighted_median
-from fairaudit_plugins.analyses.rates import Rates
+from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred, step_for
+from fairaudit.contract.roles import is_answer
+from fairaudit.contract.wording import joined
+from fairaudit.stats.counts import Rates
+from fairaudit_plugins.analyses import ImpactOptions, impact_page, impact_report, impact_sentences
+from fairaudit_plugins.analyses.comparisons import Measured, comparisons_of, measure
+from fairaudit_plugins.analyses.impact_rule import Judged, Rule
+from fairaudit_plugins.analyses.parts import require_an_answer
 
-# Those who gave no answer are counted apart, and are never the comparator.
-# "I do not have a disability" and "not self-employed" are answers.
-_TELL = r"(say|answer|respond|disclose|state|specify|provide|report|(self.?)?identify)"
-_TOLD = r"(known|given|stated|provided|disclosed|specified|reported|answered|(self.?)?identified)"
-NO_ANSWER = "(?i)" + "|".join(
-    (
-        rf"(.* )?(declined?|declines|refused?|refuses)(( to)? {_TELL}.*)?",
-        r"(.* )?(prefer(s|red)?|rather|cho(o)?se|choose?s) not\b.*",
-        rf"(.* )?(not|don.t) ((wish|want|care) to {_TELL}.*|(to )?{_TELL}|know)",
-        rf"(.*\W)?(not |un){_TOLD}(\W.*)?",
-        r"no (answer|response)|withheld|missing|n/a",
-    )
-)
-MOST_LISTED = 500  # categories of one table; only an intersection can have more
-MOST_COMPARATORS = 50
-
-
-def _answered(group: Categorical) -> Categorical:
-    return group.recoded(tuple(name for name in group.names if not re.fullmatch(NO_ANSWER, name)))
+MOST_LISTED = 500  # categories of one comparison; only an intersection can have more
+CLAUSES = [
+    Clause("Rates and impact ratios", "New York City Local Law 144"),
+    Clause("The four-fifths guide, with significance", "29 CFR 1607.4(D)"),
+]
 
 
 def _unanswered(case: Case) -> Iterator[Finding]:
     for column, group in case.groups.items():
-        if names := [repr(name) for name in group.names if re.fullmatch(NO_ANSWER, name)]:
+        if names := [repr(name) for name in group.names if not is_answer(name)]:
             message = (
                 f"For the impact ratios, {joined(names)} in {column!r} was taken as no answer. "
                 "Those people are counted apart."
@@ -62,172 +46,148 @@ def _unanswered(case: Case) -> Iterator[Finding]:
             yield Finding("categories-unanswered", message, "note")
 
 
-def _crossed(first: Categorical, second: Categorical) -> tuple[Categorical, list[tuple[str, ...]]]:
-    known, width = (first.codes >= 0) & (second.codes >= 0), max(len(second.names), 1)
-    cell = np.where(known, first.codes * width + second.codes, -1)
-    filled = np.flatnonzero(np.bincount(cell + 1)[1:])
-    parts: list[tuple[str, ...]] = [
-        (first.names[at // width], second.names[at % width]) for at in filled
-    ]
-    return Categorical(
-        np.where(known, np.searchsorted(filled, cell), -1), tuple(map(" × ".join, parts))
-    ), parts
+def _blurred(found: Measured, rows: Array) -> Measured:
+    """Exact counts in overlapping windows could be subtracted to give one person's outcome."""
+    step, ratios = step_for(found.rate[2] - found.rate[1]), found.ratios
+    fine = step / (found.rate[0, ratios.comparator] or 1)
+    exact = np.where(ratios.value == 1, 0, step_for(16 * fine))
+    ratios = replace(
+        ratios,
+        value=blurred(ratios.value, exact),
+        lower=ratios.lower.round(3),
+        upper=ratios.upper.round(3),
+        p_value=np.array([float(f"{p:.1g}") for p in ratios.p_value]),
+        deviations=blurred(ratios.deviations, 0.25),
+        shortfall=blurred(ratios.shortfall, step_for(16 * step * rows)),
+    )
+    return replace(found, rate=blurred(found.rate, step), ratios=ratios)
 
 
-def _tables(case: Case, options: ImpactOptions) -> Iterator[Measured]:
-    def table(
-        columns: tuple[str, ...], cut: Categorical, parts: list[tuple[str, ...]] | None = None
-    ) -> Measured:
-        rows = np.bincount(cut.codes + 1, minlength=len(cut.names) + 1)[1:]
-        minor = (
-            np.bincount(cut.codes + 1, case.weight, len(rows) + 1)[1:]
-            < options.minor_share * case.weight.sum()
-        )
-        largest = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows)]
-        comparators = np.flatnonzero(~minor & (rows > 0))
-        return Measured(
-            columns=columns,
-            cut=cut,
-            parts=parts or [(name,) for name in cut.names],
-            rows=rows,
-            minor=minor,
-            listed=np.sort(largest[:MOST_LISTED]),
-            comparators=comparators if len(comparators) else np.sort(largest[:MOST_COMPARATORS]),
-            is_group=columns[0] in case.groups,
-        )
-
-    groups = {name: _answered(group) for name, group in case.groups.items()}
-    yield from (table((name,), group) for name, group in groups.items())
-    for pair in combinations(groups, 2):
-        yield table(pair, *_crossed(*map(groups.__getitem__, pair)))
-    yield from (table((name,), case.slices(name, options.slices)) for name in case.attribute_names)
-
-
-def _favoured(audited: Audited, rule: Rule) -> Iterator[tuple[str, StageName, Array]]:
-    """Who gets the favourable outcome. A row with no corrected score keeps the one it had."""
-    weight = audited.case.weight
-    was: dict[str, Array] = {}
-    for stage in audited.stages:
-        has = np.isfinite(stage.score)
-        median, cut = weighted_median(stage.score[has], weight[has]), rule.cut(stage)
-        flags = {"scoring": stage.score < median if rule.low else stage.score > median}
-        if np.isfinite(cut):
-            flags["selection"] = (stage.score >= cut) != rule.low
-        for kind, flag in flags.items():
-            was[kind] = flag if stage.name == "before" else np.where(has, flag, was[kind])
-            yield kind, stage.name, was[kind]
-
-
-def _metrics(
-    table: Measured, name: str, stage: StageName, values: Array, lower: Array, upper: Array
-) -> list[Metric]:
-    return [
-        Metric(name, values[at], lower[at], upper[at], table.title, table.cut.names[at], stage)
-        for at in table.listed
-    ]
-
-
-def _error_rates(audited: Audited, rule: Rule, tables: list[Measured]) -> None:
+def _error_rates(audited: Audited, rule: Rule, judged: list[Judged]) -> None:
     """Of predicting the label 1 from the cut-off. After correction, on held-out labels."""
     case, before = audited.case, audited.stages[0]
-    rows = np.flatnonzero(case.labelled & np.isfinite(before.score))
+    rows = np.flatnonzero(case.labelled)
     if not len(rows) or not np.isin(case.fair[rows], (0, 1)).all() or np.isnan(rule.cut(before)):
         return
-    known, unit = np.isfinite(before.estimate[rows]), case.units[rows] if case.clustered else None
-    falling = (
-        known.sum() > 1
-        and np.cov(before.score[rows][known], before.estimate[rows][known])[0, 1] < 0
+    known, unit = (
+        rows[np.isfinite(before.estimate[rows])],
+        case.units[rows] if case.clustered else None,
     )
+    falling = len(known) > 1 and np.cov(before.score[known], before.estimate[known])[0, 1] < 0
     for stage in audited.stages:
         score = (stage.score if stage is before else stage.estimate * (-1 if falling else 1))[rows]
         flagged = (score >= rule.cut(stage)) != falling
         for name, label in (("false_positive_rate", 0), ("false_negative_rate", 1)):
             weight = case.label_weight[rows] * (case.fair[rows] == label) * np.isfinite(score)
-            for table in tables if weight.any() else ():
+            for one in (one for one in judged if one.who.kind != "chances" and weight.any()):
                 rates = Rates.of(
-                    table.cut.codes[rows], len(table.rows), flagged != label, weight, unit
+                    one.who.cell[rows], one.who.membership, flagged != label, weight, unit
                 )
-                table.found[name, stage.name] = _metrics(
-                    table, name, stage.name, rates.rate, *rates.limits()
+                numbers = np.where(
+                    rates.size >= FEWEST_PEOPLE - 1e-9, [rates.rate, *rates.limits()], np.nan
                 )
+                step = step_for(numbers[2] - numbers[1]) * (one.who.kind == "sliding")
+                one.errors[name, stage.name] = blurred(numbers, step)
+
+
+def _metrics(one: Judged, rule: Rule) -> Iterator[Metric]:
+    listed, names, title = one.listed(rule.kind), one.who.names, one.who.title
+    listed = np.sort(listed[np.argsort(-one.who.rows[listed], kind="stable")[:MOST_LISTED]])
+    yield from (Metric("rows", one.who.rows[at], along=title, where=names[at]) for at in listed)
+    listed = listed[~one.tiny[listed]]
+    for (name, stage), numbers in one.errors.items():
+        yield from (Metric.banded(name, numbers[:, at], title, names[at], stage) for at in listed)
+    for (kind, stage), found in one.measured.items():
+        ratios, statuses = found.ratios, one.statuses(found.ratios)
+        ranges = impact_report.with_range(one, found)
+        for at in listed:
+            place = Metric("", None, None, None, title, names[at], stage)
+            yield Metric.banded(f"{kind}_rate", found.rate[:, at], title, names[at], stage)
+            if one.excluded[at]:
+                continue
+            yield Metric.banded(
+                f"{kind}_ratio", ranges[:, at], title, names[at], stage, statuses[at]
+            )
+            if (other := found.beside) is not None:
+                name = f"{'weighted' if one.who.kind == 'chances' else 'pooled'}_{kind}_ratio"
+                yield replace(
+                    place,
+                    metric=name,
+                    value=other.value[at],
+                    lower=other.lower[at],
+                    upper=other.upper[at],
+                )
+            if (kind, stage) == (rule.kind, "before") and at != ratios.comparator:
+                yield replace(place, metric="p_value", value=ratios.p_value[at])
+                yield replace(place, metric="standard_deviations", value=ratios.deviations[at])
+                yield replace(place, metric="shortfall", value=ratios.shortfall[at])
 
 
 @dataclass
 class Impact:
     options: ImpactOptions
 
-    def _status(
-        self, table: Measured, kind: str, stage: StageName, rates: Rates, pairs: int
-    ) -> Status | None:
-        """Records the table's ratios. A minor category can fail, but need not be shown to pass."""
-        ratios = rates.ratios(table.comparators)
-        lower, upper = np.where(
-            np.isnan(ratios), np.nan, rates.ratio_limits(table.comparators, pairs)
-        )
-        limits = zip(lower, upper, strict=True)
-        statuses = [status_within(*ends, self.options.least_ratio, np.inf) for ends in limits]
-        found = _metrics(table, f"{kind}_ratio", stage, ratios, lower, upper)
-        table.found[f"{kind}_ratio", stage] = [
-            replace(metric, status=statuses[at])
-            for metric, at in zip(found, table.listed, strict=True)
-        ]
-        if np.count_nonzero(table.rows) < 2:
-            return None
-        required = table.comparators if len(table.comparators) > 1 else np.flatnonzero(table.rows)
-        return "fail" if "fail" in statuses else worst_status([statuses[at] for at in required])
+    def _judged(self, audited: Audited, rule: Rule, rng: np.random.Generator) -> list[Judged]:
+        case, options = audited.case, self.options
+        if not (case.groups or case.attribute_names or case.chances):
+            raise InputError("it needs a group or an attribute to compare by.")
+        every = comparisons_of(case, options.minor_share, options.slices, pooled=not audited.named)
+        pairs, judged = sum(one.pairs for one in every), []
+        for one in every:
+            excluded = one.minor & bool(
+                audited.filing.get("exclusion_reason") and one.kind != "sliding"
+            )
+            excluded[one.candidates] = False
+            judged.append(Judged(one, options.least_ratio, pairs, excluded))
+        for kind, stage, favoured in rule.favoured(audited):
+            for own in judged:
+                found = measure(own.who, case, favoured, pairs, rng)
+                if own.who.kind == "sliding":
+                    found = _blurred(found, own.who.rows)
+                own.measured[kind, stage] = found
+        for own in (own for own in judged if not own.who.named):
+            top = own.measured[rule.kind, "before"].ratios.comparator
+            if own.who.title in case.groups:
+                require_an_answer(own.who.title, own.who.names[top])
+        if audited.covered:  # or the people who would show one kind of error have no labels
+            _error_rates(audited, rule, judged)
+        return judged
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        case = audited.case
-        if not (tables := list(_tables(case, self.options))):
-            raise InputError("it needs a group or an attribute to compare by.")
-        rule = Rule(
-            low=case.scale.favourable == "low",
-            is_decision=bool(np.isin(case.score, (0, 1)).all()),
-            threshold=audited.stages[0].threshold,
-            median=weighted_median(case.score, case.weight),
-            favourable_known=case.scale.favourable is not None,
-            weighted=case.weighted,
-            options=self.options,
-        )
-        pairs = sum((np.count_nonzero(table.rows) - 1) * len(table.comparators) for table in tables)
-        unit = case.units if case.clustered else None
-        statuses, findings = {}, list(_unanswered(case))
-        for kind, stage, favoured in _favoured(audited, rule):
-            each = []
-            for table in tables:
-                rates = Rates.of(table.cut.codes, len(table.rows), favoured, case.weight, unit)
-                table.found[f"{kind}_rate", stage] = _metrics(
-                    table, f"{kind}_rate", stage, rates.rate, *rates.limits()
-                )
-                each.append(self._status(table, kind, stage, rates, int(pairs)))
-            statuses[kind, stage] = worst_status(each)
-            if stage == "before" and not favoured.any():
-                cause = (
-                    f"the median of {number(rule.median, 8)}"
-                    if kind == "scoring"
-                    else "the cut-off"
-                )
-                message = (
-                    f"Nobody scores {rule.side} {cause}, so every {kind} rate is zero "
-                    "and has no ratio."
-                )
-                findings.append(
-                    Finding("nobody-favoured", message, "warning" if kind == rule.kind else "note")
-                )
-        _error_rates(audited, rule, tables)
-        status = statuses[rule.kind, "before"]
+        rule, findings = Rule.of(audited), list(_unanswered(audited.case))
+        judged = self._judged(audited, rule, rng)
+        ratios = [one.measured[rule.kind, "before"].ratios for one in judged]
+        status = worst_status(list(map(Judged.status, judged, ratios)))
+        if not next(rule.favoured(audited))[2].any():
+            cause = "the median" if rule.kind == "scoring" else "the cut-off"
+            message = (
+                f"Nobody scores {rule.side} {cause}, so every {rule.kind} rate is zero and has no "
+                "ratio."
+            )
+            findings.append(Finding("nobody-favoured", message))
+        page = impact_page.publication(judged, rule, audited, self.options) if audited.named else []
+        if page:
+            findings += impact_page.exposure(judged, audited)
+        objection = impact_sentences.objection(judged, rule)
+        comparators = {
+            one.who.title: one.who.names[own.comparator]
+            for one, own in zip(judged, ratios, strict=True)
+        }
         return Analysed(
             title="Impact ratios",
-            headline=impact_report.headline(tables, rule, status),
-            status=status,
-            metrics=[
-                metric for table in tables for found in table.found.values() for metric in found
-            ],
-            findings=[*findings, *impact_report.worsened(tables, rule)],
-            blocks=impact_report.blocks(tables, rule, statuses.get((rule.kind, "after"))),
-            page=impact_report.publication(tables, rule, len(case)),
+            headline=impact_sentences.headline(judged, rule, status, audited.judging),
+            status=status or "inconclusive",
+            metrics=[metric for one in judged for metric in _metrics(one, rule)],
+            findings=findings
+            + [Finding("correction-worsens-impact", objection or "")] * bool(objection),
+            blocks=list(impact_report.blocks(judged, rule, audited, self.options)),
+            page=page,
             details={
-                "median": rule.median,
-                "scoring_rates": [impact_report.scoring_rates(t) for t in tables if t.is_group],
+                "comparators": comparators,
+                **({} if rule.values else {"median": rule.median}),
             },
+            clauses=CLAUSES,
+            limitations=list(impact_report.limitations(judged, audited)),
+            limits=[("Least acceptable impact ratio", f"{self.options.least_ratio:g}")],
+            objection=objection,
         )

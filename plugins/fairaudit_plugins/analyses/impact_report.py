@@ -1,321 +1,254 @@
-"""The `impact` analysis in words and tables, for the report and for publication."""
+"""The `impact` analysis in tables and charts."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fairaudit.contract import (
-    Array,
-    Block,
-    Categorical,
-    Chart,
-    Finding,
-    Metric,
-    Series,
-    Stage,
-    StageName,
-    Status,
-    Table,
-    Text,
+from fairaudit.contract import Array, Audited, Block, Chart, Series, Table, Text
+from fairaudit.contract.analysis import StageName
+from fairaudit.contract.wording import (
+    ABSENT,
+    count,
+    counted,
+    is_absent,
+    number,
+    percent,
+    with_interval,
 )
-from fairaudit.contract.wording import ABSENT, count, counted, is_absent, number, percent
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.inference import STAGES, with_interval
+from fairaudit_plugins.analyses.comparisons import Measured
+from fairaudit_plugins.analyses.impact_rule import Judged, Rule
+from fairaudit_plugins.analyses.parts import STAGES
 
 MOST_SHOWN = 60  # categories in one table of the report; metrics.csv has the others
-MOST_PLOTTED = 12
+MOST_PLOTTED = 14
+SIGNIFICANCE = (
+    "Each category is also tested against its comparator. The p-value is the chance of so large a "
+    "difference between equal rates, and the shortfall is how many more of its people would be "
+    "favoured if the two had one rate."
+)
+FAILING = (
+    "A category fails if its ratio is under {least:g} and its difference is significant, allowing "
+    "for the number of categories. A pass needs the lower end of every bracket at {least:g} or "
+    "more."
+)
+KINDS = {
+    "sliding": (
+        "Along an attribute, every tenth and quarter of the people, and narrower ranges, are set "
+        "against the quarter with the highest rate. As so many are searched, one fails only if "
+        "its whole bracket is under the limit. The tables list a few of them, rounded."
+    ),
+    "chances": (
+        "A category that is known only as chances gets its rate from the slope of the outcome on "
+        "the chance, which is right or overstates a disparity. Weighting by the chance "
+        "understates it. The bracket spans both, and a fail rests on the slope."
+    ),
+}
+STRATA = (
+    "People are compared only within their stratum, by Mantel and Haenszel's ratio and test. The "
+    "rates, and the pooled ratio beside each, ignore the strata."
+)
+Columns = dict[str, list[str]]
 
 
-@dataclass(frozen=True)
-class Rule:
-    """What counts as the favourable outcome."""
-
-    low: bool
-    is_decision: bool  # the score is itself 0 or 1
-    threshold: float
-    median: float
-    favourable_known: bool
-    weighted: bool
-    options: ImpactOptions
-
-    def cut(self, stage: Stage) -> float:
-        return 0.5 if self.is_decision and np.isnan(self.threshold) else stage.threshold
-
-    @property
-    def kind(self) -> str:
-        """The rate that the status is about."""
-        return "selection" if self.is_decision or np.isfinite(self.threshold) else "scoring"
-
-    @property
-    def kinds(self) -> list[str]:
-        """A decision has no median worth the name."""
-        return [self.kind] if self.is_decision else list(dict.fromkeys([self.kind, "scoring"]))
-
-    @property
-    def side(self) -> str:
-        return "below" if self.low else "above"
-
-    def definitions(self) -> str:
-        selected = f"whose score is {int(not self.low)}"
-        if np.isfinite(self.threshold):
-            selected = (
-                f"that scores {'below' if self.low else 'at or above'} the cut-off of "
-                f"{number(self.threshold, 8)}"
-            )
-        meanings = {
-            "selection": f"A selection rate is the share of a category {selected}.",
-            "scoring": (
-                "A scoring rate is the share of a category that scores strictly "
-                f"{self.side} the full sample's median, which is {number(self.median, 8)}."
-            ),
-        }
-        sentences = [meanings[kind] for kind in self.kinds]
-        sentences.append(
-            "An impact ratio divides a rate by the highest one. A category under "
-            f"{self.options.minor_share:.0%} of everyone is never taken as the highest."
-        )
-        sentences += ["Rates are weighted; counts are of rows."] * self.weighted
-        sentences += [
-            "These rates are for high scores: the audit was not told which end is favourable."
-        ] * (not self.favourable_known)
-        return " ".join(sentences)
-
-
-@dataclass(frozen=True)
-class Measured:
-    """One group, intersection or attribute. `found` has a metric for each `listed` category."""
-
-    columns: tuple[str, ...]
-    cut: Categorical
-    parts: list[tuple[str, ...]]
-    rows: Array
-    minor: Array
-    listed: Array
-    comparators: Array
-    is_group: bool
-    found: dict[tuple[str, StageName], list[Metric]] = field(default_factory=dict)
-
-    @property
-    def title(self) -> str:
-        return " × ".join(self.columns)
-
-    @property
-    def unknown(self) -> int:
-        return int(np.sum(self.cut.codes < 0))
-
-
-def _ratio(value: float | None) -> str:
+def ratio_text(value: float | None) -> str:
     return ABSENT if is_absent(value) else f"{value:.3f}"
 
 
-def _rate(value: float | None) -> str:
+def rate_text(value: float | None) -> str:
     return percent(value, 1)
 
 
-def _who(tables: list[Measured], metric: Metric) -> str:
-    table = next(table for table in tables if table.title == metric.along)
-    parts = table.parts[table.cut.names.index(metric.where)]
-    return " and ".join(map(" ".join, zip(table.columns, parts, strict=True)))
+def with_range(one: Judged, found: Measured) -> Array:
+    """Shape (3, window): the ratios and their limits, which for chances span both estimates."""
+    ratios, other = found.ratios, found.beside if one.who.kind == "chances" else None
+    lower, upper = ratios.lower, ratios.upper
+    if other is not None:
+        lower, upper = np.minimum(lower, other.value), np.maximum(upper, other.value)
+    return np.where(one.excluded, np.nan, [ratios.value, lower, upper])
 
 
-def worsened(tables: list[Measured], rule: Rule) -> Iterator[Finding]:
-    """The lowest ratio that the correction surely lowers, and leaves surely below the least."""
-    name = f"{rule.kind}_ratio"
-    worse = [
-        (before, after)
-        for table in tables
-        for before, after in zip(
-            table.found[name, "before"], table.found.get((name, "after"), ()), strict=False
-        )
-        if after.status == "fail" and (after.upper or 0) < (before.lower or 0)
-    ]
-    if worse:
-        before, after = min(worse, key=lambda pair: pair[1].value or 0)
-        yield Finding(
-            "correction-worsens-impact",
-            f"For {_who(tables, after)}, the correction lowers the impact ratio from "
-            f"{_ratio(before.value)} to {_ratio(after.value)}. That is surely below the least "
-            f"acceptable {rule.options.least_ratio:g}."
-            + " Rates are for high scores."
-            * (not rule.favourable_known),
-        )
+def comparator_words(one: Judged, found: Measured) -> str:
+    top = one.who.names[found.ratios.comparator]
+    return f"Ratios are to {top}, {'as the auditor chose' if one.who.named else 'the highest'}."
 
 
-def headline(tables: list[Measured], rule: Rule, status: Status | None) -> str:
-    least = f"the least acceptable {rule.options.least_ratio:g}"
-    ratios = [
-        (metric, bool(table.minor[at]))
-        for table in tables
-        for metric, at in zip(
-            table.found[f"{rule.kind}_ratio", "before"], table.listed, strict=True
-        )
-        if not is_absent(metric.value)
-    ]
-    if status is None or not ratios:
-        return f"There is no impact ratio: no two categories have {rule.kind} rates to compare."
-    fitting = [
-        metric
-        for metric, minor in ratios
-        if metric.status == status and (status == "fail" or not minor)
-    ]
-    lowest = min(fitting or [metric for metric, _ in ratios], key=lambda metric: metric.value or 0)
-    ending = {
-        "fail": f"That is surely below {least}.",
-        "inconclusive": f"The rows are too few to tell whether that is below {least}.",
-        "pass": f"No ratio is below {least}.",
-    }[status]
-    if status == "pass" and (small := sum(metric.status != "pass" for metric, _ in ratios)):
-        apart = counted(small, "small category", "small categories")
-        ending = f"Apart from {apart} that cannot be judged, no ratio is below {least}."
-    who = _who(tables, lowest)
-    sentence = f"For {who}, the {rule.kind} rate is {with_interval(lowest, _ratio)} of the highest."
-    return " ".join(
-        [sentence, ending, *["Rates are for high scores."] * (not rule.favourable_known)]
-    )
+def _cells(numbers: Array, spelt: Callable[[float | None], str]) -> list[str]:
+    return [with_interval(value, lower, upper, spelt) for value, lower, upper in numbers.T]
 
 
-def _table(
-    table: Measured, shown: list[tuple[str, str, StageName]], caption: str, most: int | None
+def rate_columns(one: Judged, kind: str, stage: StageName = "before") -> Columns:
+    found, after = one.measured[kind, stage], stage == "after"
+    ratios = _cells(with_range(one, found), ratio_text)
+    ratios[found.ratios.comparator] = ratio_text(found.ratios.value[found.ratios.comparator])
+    columns = {
+        "Rate, corrected" if after else f"{kind.capitalize()} rate": _cells(found.rate, rate_text),
+        "Ratio, corrected" if after else "Impact ratio": list(
+            np.where(one.excluded, "left out", ratios)
+        ),
+    }
+    if found.beside is not None and not after:
+        title = "Weighted ratio" if one.who.kind == "chances" else "Pooled ratio"
+        columns[title] = list(map(ratio_text, np.where(one.excluded, np.nan, found.beside.value)))
+    return columns
+
+
+def _significance(one: Judged, kind: str) -> Columns:
+    ratios = one.measured[kind, "before"].ratios
+    blank = np.where(one.excluded | (np.arange(len(ratios.value)) == ratios.comparator), np.nan, 0)
+    return {
+        "p-value": ["< 0.0001" if p < 1e-4 else number(p, 2) for p in ratios.p_value + blank],
+        "Standard deviations": [number(z, signed=True) for z in ratios.deviations.round(2) + blank],
+        "Shortfall": [number(people) for people in ratios.shortfall.round(1) + blank],
+    }
+
+
+def table_of(
+    one: Judged, shown: Array, columns: Columns, caption: str, marked: Array, hidden: Array
 ) -> Table:
-    """`shown` has each column's heading, metric and stage."""
-    shown = [column for column in shown if column[1:] in table.found]
-    at = np.sort(np.argsort(-table.rows[table.listed], kind="stable")[:most])
-    columns = [table.found[metric, stage] for _, metric, stage in shown]
+    """`marked` and `hidden` have a flag for each window."""
+    names = one.who.names
     rows = [
         [
-            table.cut.names[table.listed[i]] + " (small)" * int(table.minor[table.listed[i]]),
-            count(table.rows[table.listed[i]]),
-            *(
-                with_interval(c[i], _ratio if c[i].metric.endswith("ratio") else _rate)
-                for c in columns
-            ),
+            names[at],
+            count(one.who.rows[at]),
+            *(ABSENT if hidden[at] else str(c[at]) for c in columns.values()),
         ]
-        for i in at
+        for at in shown
     ]
-    caption += f" Unknown, or not given: {counted(table.unknown, 'row')}."
-    if left_out := np.count_nonzero(table.rows) - len(at):
-        caption += f" The {count(int(left_out))} smallest categories are not listed."
-    failing = [
-        row
-        for row, i in enumerate(at)
-        if any(c[i].status == "fail" and c[i].stage == "before" for c in columns)
-    ]
+    if one.who.unknown:
+        caption += (
+            f" Unknown or not given, and in no row: {counted(one.who.unknown, 'person', 'people')}."
+        )
+    caption += " Categories of under five people show no rate here." * bool(hidden[shown].any())
     return Table(
-        [table.title, "Rows", *(heading for heading, _, _ in shown)], rows, caption, failing
+        [one.who.title, "People", *columns], rows, caption, np.flatnonzero(marked[shown]).tolist()
     )
 
 
-def _rate_columns(kind: str, stage: StageName) -> list[tuple[str, str, StageName]]:
-    if stage == "before":
-        return [
-            (f"{kind.capitalize()} rate", f"{kind}_rate", stage),
-            ("Impact ratio", f"{kind}_ratio", stage),
-        ]
-    return [
-        ("Rate, corrected", f"{kind}_rate", stage),
-        ("Ratio, corrected", f"{kind}_ratio", stage),
-    ]
+def failing(one: Judged, kind: str) -> Array:
+    return np.array([s == "fail" for s in one.statuses(one.measured[kind, "before"].ratios)])
 
 
-def _charts(tables: list[Measured], rule: Rule) -> Iterator[Chart]:
-    for at, table in enumerate(
-        t for t in tables if len(t.columns) == 1 and 1 < len(t.listed) <= MOST_PLOTTED
-    ):
-        series = [
-            Series(
-                STAGES[stage],
-                *map(
-                    list, zip(*((m.where, m.value, m.lower, m.upper) for m in found), strict=True)
-                ),
-            )
-            for (metric, stage), found in table.found.items()
-            if metric == f"{rule.kind}_ratio"
-        ]
+def _foremost(one: Judged, kind: str, most: int) -> Array:
+    """The failing windows and then the largest. Ranges go in the order of their values."""
+    listed = one.listed(kind)
+    kept = np.sort(listed[np.lexsort((-one.who.rows[listed], ~failing(one, kind)[listed]))[:most]])
+    if one.who.kind != "sliding":
+        return kept
+    inside = one.who.membership.toarray()[:, kept]
+    return np.asarray(kept[np.argsort(np.arange(len(inside)) @ inside / inside.sum(axis=0))])
+
+
+def _tables(one: Judged, rule: Rule, judging: bool) -> Iterator[Table]:
+    shown, title = _foremost(one, rule.kind, MOST_SHOWN), one.who.title
+    rest = len(one.listed(rule.kind)) - len(shown)
+    for kind in rule.kinds:
+        columns, marked = (
+            rate_columns(one, kind),
+            failing(one, kind) & judging & (kind == rule.kind),
+        )
+        columns |= _significance(one, kind) if kind == rule.kind else {}
         caption = (
-            f"Impact ratios of the {rule.kind} rate by {table.title}. Dashes mark "
-            "the least acceptable."
+            f"{kind.capitalize()} rates by {title}. "
+            f"{comparator_words(one, one.measured[kind, 'before'])}"
         )
-        yield Chart(
-            f"impact-{at}", caption, table.title, "impact ratio", series, [rule.options.least_ratio]
+        caption += " Marked rows fail." * bool(marked.any())
+        caption += f" The {count(rest)} smallest categories are not listed." * bool(rest)
+        yield table_of(one, shown, columns, caption, marked, one.tiny)
+    unmarked = np.zeros(len(one.tiny), dtype=bool)
+    if after := one.measured.get((rule.kind, "after")):
+        caption = (
+            f"{rule.kind.capitalize()} rates by {title}, after correction. "
+            f"{comparator_words(one, after)}"
+        )
+        yield table_of(
+            one, shown, rate_columns(one, rule.kind, "after"), caption, unmarked, one.tiny
+        )
+    if errors := {
+        name.replace("_", " ").capitalize() + ", corrected" * (stage == "after"): _cells(
+            numbers, rate_text
+        )
+        for (name, stage), numbers in one.errors.items()
+    }:
+        caption = (
+            f"Error rates by {title}, on the labelled rows: the share of those labelled 0 whom the "
+            "cut-off takes for 1, and of those labelled 1 whom it takes for 0."
+        )
+        yield table_of(one, shown, errors, caption, unmarked, one.tiny)
+
+
+def _chart(at: int, one: Judged, rule: Rule, judging: bool) -> Chart:
+    shown = _foremost(one, rule.kind, MOST_PLOTTED)
+    shown = shown[~(one.tiny | one.excluded)[shown]]
+    series = [
+        Series(
+            STAGES[stage],
+            [one.who.names[i] for i in shown],
+            *with_range(one, found)[:, shown].tolist(),
+        )
+        for (kind, stage), found in one.measured.items()
+        if kind == rule.kind and len(shown)
+    ]
+    caption = f"Impact ratios by {one.who.title}, each with its likely range. "
+    caption += comparator_words(one, one.measured[rule.kind, "before"])
+    caption += " Dashes mark the least acceptable." * judging
+    if len(shown) < len(listed := one.listed(rule.kind)):
+        caption += f" {len(shown)} of {len(listed):,} are drawn."
+    return Chart(
+        f"impact-{at}", caption, one.who.title, "impact ratio", series, [one.least] * judging
+    )
+
+
+def ratio_definition(judged: list[Judged], options: ImpactOptions) -> str:
+    if all(one.who.named for one in judged):
+        return "An impact ratio divides a category's rate by the comparator's."
+    small = any(one.who.minor.any() and one.who.kind != "sliding" for one in judged)
+    floor = (
+        f" A category under {options.minor_share:.0%} of everyone is never taken as the highest."
+    )
+    return (
+        "An impact ratio divides a category's rate by a comparator's, by default the highest."
+        + floor * small
+    )
+
+
+def blocks(
+    judged: list[Judged], rule: Rule, audited: Audited, options: ImpactOptions
+) -> Iterator[Block]:
+    """The chart of the comparison that gave the status comes first."""
+    case, kinds = audited.case, {one.who.kind for one in judged}
+    weighted = " Rates are weighted; counts are of people." * case.weighted
+    yield Text(f"{rule.definitions()} {ratio_definition(judged, options)}{weighted}")
+    test = f" {FAILING.format(least=options.least_ratio)}" * audited.judging
+    yield Text(
+        f"Brackets give the range in which the true figure likely lies. {SIGNIFICANCE}{test}"
+    )
+    yield from (Text(text) for kind, text in KINDS.items() if kind in kinds)
+    yield from [Text(STRATA)] * (case.strata is not None)
+
+    def urgency(one: Judged) -> tuple[int, int, float]:
+        ratios = one.measured[rule.kind, "before"].ratios
+        order = ["fail", "inconclusive", "pass", None].index(one.status(ratios))
+        return (
+            order,
+            len(one.who.columns),
+            min(np.nan_to_num(ratios.value[one.at_fault(ratios)], nan=1), default=1),
         )
 
-
-def blocks(tables: list[Measured], rule: Rule, after: Status | None) -> list[Block]:
-    made: list[Block] = [
-        Text(rule.definitions()),
-        Text(
-            "Rates have 95% intervals. A ratio's interval allows for not knowing which rate is "
-            "truly the highest, and its upper end for the number of categories. A marked row is "
-            f"surely below the least acceptable ratio. The status is that of the {rule.kind} rates "
-            "as scored" + (f"; after correction it would be {after}." if after else ".")
-        ),
-        *_charts(tables, rule),
-    ]
-    for table in tables:
-        for kind in rule.kinds:
-            columns = [*_rate_columns(kind, "before"), *_rate_columns(kind, "after")]
-            made.append(
-                _table(table, columns, f"{kind.capitalize()} rates by {table.title}.", MOST_SHOWN)
-            )
-        errors = [
-            (
-                metric.replace("_", " ").capitalize() + (", corrected" if stage == "after" else ""),
-                metric,
-                stage,
-            )
-            for metric, stage in table.found
-            if metric.startswith("false")
-        ]
-        if errors:
-            caption = (
-                f"Error rates by {table.title}, on the labelled rows: the share of those labelled "
-                "0 whom the cut-off takes for 1, and of those labelled 1 whom it takes for 0."
-            )
-            made.append(_table(table, errors, caption, MOST_SHOWN))
-    return made
+    ranked = sorted(enumerate(judged), key=lambda pair: urgency(pair[1]))
+    drawn = [pair for rank, pair in enumerate(ranked) if not rank or len(pair[1].who.columns) == 1]
+    yield from (c for at, one in drawn if (c := _chart(at, one, rule, audited.judging)).series)
+    for one in judged:
+        yield from _tables(one, rule, audited.judging)
 
 
-def publication(tables: list[Measured], rule: Rule, rows: int) -> list[Text | Table]:
-    """The summary of results that Local Law 144 has published."""
-    if not (groups := [table for table in tables if table.is_group]):
-        return []
-    opening = f"{count(rows)} people were assessed. The median score is {number(rule.median, 8)}. "
-    return [
-        Text(opening + rule.definitions()),
-        *(
-            _table(
-                table,
-                _rate_columns(kind, "before"),
-                f"{kind.capitalize()} rates by {table.title}.",
-                None,
-            )
-            for kind in rule.kinds
-            for table in groups
-        ),
-    ]
-
-
-def scoring_rates(table: Measured) -> dict[str, object]:
-    """An entry of the summary's `scoring_rates`."""
-    names = {"scoring_rate": "scoring_rate", "scoring_ratio": "impact_ratio"}
-    categories = [
-        {
-            "category": table.parts[at],
-            "rows": table.rows[at],
-            "too_small": False,
-            "under_2_percent": table.minor[at],
-            **{
-                "corrected_" * (stage == "after") + names[metric]: found[position].value
-                for (metric, stage), found in table.found.items()
-                if metric in names
-            },
-        }
-        for position, at in enumerate(table.listed)
-    ]
-    return {
-        "groups": table.columns,
-        "unknown": table.unknown,
-        "unlisted_categories": np.count_nonzero(table.rows) - len(categories),
-        "categories": categories,
-    }
+def limitations(judged: list[Judged], audited: Audited) -> Iterator[str]:
+    yield (
+        "An impact ratio shows that rates differ. It does not say why, or whether that is "
+        "justified."
+    )
+    if any(one.who.unknown for one in judged):
+        yield "People of unknown category are counted, and are in no impact ratio."
+    if not audited.covered:
+        yield "No error rates are given, since some kinds of people have no labels."
