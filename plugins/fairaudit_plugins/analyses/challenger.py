@@ -1,7 +1,7 @@
-"""Another model's score against the audited one, on the same rows and labels."""
+"""Another model's score against the audited one: its error, its bias and its impact ratios."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,137 +12,200 @@ from fairaudit.contract import (
     Block,
     Case,
     Chart,
+    Clause,
     Finding,
     InputError,
     Metric,
     Options,
-    Scale,
     Series,
-    Status,
     Table,
     Text,
 )
-from fairaudit.contract.wording import counted, number
-from fairaudit_plugins.analyses.inference import (
-    ALPHA,
-    Estimate,
-    parts_of,
-    with_interval,
-)
+from fairaudit.contract.analysis import Status
+from fairaudit.contract.scale import FEWEST_EVENTS
+from fairaudit.contract.wording import counted, joined, number, percent, signed
+from fairaudit.stats.estimate import rmse_change
+from fairaudit_plugins.analyses import ImpactOptions
+from fairaudit_plugins.analyses.challenger_bias import bias_change
+from fairaudit_plugins.analyses.comparisons import measure
+from fairaudit_plugins.analyses.impact_report import ratio_text
+from fairaudit_plugins.analyses.impact_rule import Rule
+from fairaudit_plugins.analyses.rivals import Selecting, area, has_outcomes, with_errors
 
-SLICES = 5
-FEWEST_LABELS = 10  # in a window; of outcomes, this many events
 MOST_PLOTTED = 12
-LARGEST_EXCESS = 0.999  # on the ratio scale, where an excess of one is an infinite bias
+LEAST_RATIO = ImpactOptions().least_ratio
 METHOD = (
-    "Both scores are judged on the same labels, so each change is paired. A window's change in "
-    "bias needs no labels, since they cancel. The bands hold for all windows at once. The "
-    "challenger fails if its error or its largest bias is surely greater. It passes if its error "
-    "is surely no greater, and its largest bias surely rises by no more than the tolerance."
+    "Both scores are judged on the same people, so each change is paired. Brackets give 95% "
+    "intervals. The challenger fails if it is surely worse in some way, unless it surely lessens "
+    "a disparity or the bias: that is a trade-off, which is the reader's to weigh. It passes if "
+    "it is surely no worse."
 )
 
 
-def _bias(case: Case, score: Array, against: Array, weight: Array, rows: Array) -> Estimate:
-    """A window's excess over everyone, by the scale's own rule."""
-    scale, inside = case.scale, np.zeros(len(case), dtype=bool)
-    inside[rows] = True
-    total, mass = weight * scale.gap(score, against), weight * scale.mass(score)
-    whole, own = total.sum() / mass.sum(), total[rows].sum() / mass[rows].sum()
-    level, slope = scale.level(whole)
-    to_whole, excess = (total - whole * mass) / mass.sum(), (own - whole) / level
-    influence = inside * (total - own * mass) / mass[rows].sum() - (1 + slope * excess) * to_whole
-    return Estimate.of(excess, influence / level, case.units)
+@dataclass
+class Account:
+    """What each measure adds to the result. `worse` and `fairer` have only what is sure."""
 
+    sentences: list[str] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    worse: list[str] = field(default_factory=list)
+    fairer: list[str] = field(default_factory=list)
+    no_worse: list[bool] = field(default_factory=list)
 
-def _rmse_change(case: Case, other: Array) -> tuple[float, Estimate]:
-    share = case.label_weight / case.label_weight.sum()
-    ours, theirs = (case.scale.gap(score, case.fair) ** 2 for score in (case.score, other))
-    before, after = np.sqrt(share @ ours), np.sqrt(share @ theirs)
-    influence = share * (theirs - ours - share @ (theirs - ours)) / (before + after or 1)
-    if case.scale.events(case.fair) < FEWEST_LABELS:  # the errors look far surer than they are
-        return before, Estimate(after - before, np.nan)
-    return before, Estimate.of(after - before, influence, case.units)
+    @property
+    def status(self) -> Status:
+        if self.worse:
+            return "inconclusive" if self.fairer else "fail"
+        return "pass" if self.no_worse and all(self.no_worse) else "inconclusive"
 
-
-def _has_enough(labels: Array, case: Case) -> bool:
-    known = labels[np.isfinite(labels)]
-    return min(len(known), case.scale.events(known)) >= FEWEST_LABELS
-
-
-def _largest_change(case: Case, bias: Array, change: Array) -> tuple[float, float, float]:
-    """In the largest bias, from each window's (value, lower, upper) and those of its change.
-
-    The challenger's largest is in some window, where the score's own bias is no larger than the
-    score's largest. So the rise is at most that window's, wherever within its bands it lies.
-    """
-    ours = bias[:, 1:2] + (bias[:, 2:] - bias[:, 1:2]) * np.linspace(0, 1, 41)
-    theirs = np.abs([case.scale.actual(ours, end[:, None]) for end in change.T[1:]])
-    least_ours, least_theirs = np.abs(ours).min(axis=1).max(), theirs.min(axis=(0, 2)).max()
-    rise = np.max(theirs - np.maximum(np.abs(ours), least_ours))
-    fall = np.max(np.abs(ours) - np.maximum(theirs.min(axis=0), least_theirs))
-    value = np.abs(case.scale.actual(bias[:, 0], change[:, 0])).max() - np.abs(bias[:, 0]).max()
-    return float(value), float(min(-fall, value)), float(max(rise, value))
-
-
-@dataclass(frozen=True)
-class Window:
-    """The score's own `bias`, and the challenger's `move` from it: each (value, lower, upper)."""
-
-    along: str
-    where: str
-    bias: Array
-    move: Array
-
-    def change(self, scale: Scale) -> Metric:
-        value, lower, upper = scale.actual(self.bias[0], self.move) - self.bias[0]
-        return Metric("bias_change", value, lower, upper, self.along, self.where)
-
-
-def _windows(case: Case, other: Array) -> tuple[list[Window], int]:
-    """Those with enough labels, banded all at once, and how many have too few."""
-    every = list(parts_of(case, SLICES))
-    judged = [part for part in every if _has_enough(case.fair[part.rows], case)]
-    labelled, known = case.take(case.labelled), case.labelled
-    at_label, alpha = np.cumsum(known) - 1, ALPHA / 2 / max(len(judged), 1)
-
-    def banded(estimate: Estimate) -> Array:
-        most = LARGEST_EXCESS if case.scale.relative else np.inf
-        return case.scale.bias(np.minimum([estimate.value, *estimate.interval(alpha)], most))
-
-    windows = []
-    for along, where, rows in judged:
-        own = at_label[rows[known[rows]]]
-        bias = _bias(labelled, labelled.score, labelled.fair, labelled.label_weight, own)
-        move = _bias(case, other, case.score, case.weight, rows)
-        windows.append(Window(along, where, banded(bias), banded(move)))
-    return windows, len(every) - len(judged)
-
-
-def _spelt(metric: Metric, scale: Scale) -> str:
-    return with_interval(metric, lambda value: scale.figure(value, True))
-
-
-def _blocks(windows: list[Window], unjudged: int, case: Case) -> Iterator[Block]:
-    scale = case.scale
-    yield Text(METHOD)
-    if unjudged:
-        yield Text(
-            f"{counted(unjudged, 'window')} with under {FEWEST_LABELS} labels or events could not "
-            "be compared, which blocks a pass."
+    @property
+    def conclusion(self) -> str:
+        if self.worse and self.fairer:
+            return (
+                f"This is a trade-off: it improves {joined(self.fairer)}, at a cost in "
+                f"{joined(self.worse)}."
+            )
+        if self.worse:
+            return f"It is surely worse in {joined(self.worse)}."
+        return (
+            "It is no worse."
+            if self.status == "pass"
+            else "It is not shown to be worse, nor to be as good."
         )
-    for at, along in enumerate([*case.groups, *case.attribute_names]):
-        own = [window.change(scale) for window in windows if window.along == along]
-        if 0 < len(own) <= MOST_PLOTTED:
-            numbers = zip(*((m.value, m.lower, m.upper) for m in own), strict=True)
-            series = Series("change, with its band", [m.where for m in own], *numbers)
-            caption = f"The challenger's bias less the score's, by {along}."
-            yield Chart(f"challenger-{at}", caption, along, "change in bias", [series], [0])
-    if windows:
-        rows = [
-            [w.along, w.where, scale.figure(w.bias[0], True), _spelt(w.change(scale), scale)]
-            for w in windows
-        ]
-        yield Table(["Along", "Where", "The score's bias", "Change"], rows)
+
+
+def _error(case: Case, other: Array, into: Account) -> None:
+    labelled, scale = case.take(case.labelled), case.scale
+    ours, theirs = (scale.gap(score[case.labelled], labelled.fair) for score in (case.score, other))
+    change = Metric.of(
+        "rmse_change", rmse_change(ours, theirs, labelled.label_weight, labelled.units)
+    )
+    if scale.events(labelled.fair) < FEWEST_EVENTS:  # the errors look far surer than they are
+        change = Metric("rmse_change", change.value, np.nan, np.nan)
+    before, after = (
+        np.sqrt(np.average(gap**2, weights=labelled.label_weight)) for gap in (ours, theirs)
+    )
+    into.metrics.append(change)
+    into.sentences.append(
+        f"The typical error goes from {number(before, 4)} to {scale.in_unit(number(after, 4))}."
+    )
+    into.worse += ["error"] * bool(np.greater(change.lower or 0, 0))
+    into.no_worse.append(bool(np.less_equal(change.upper or 0, 0)))
+
+
+def _bias(
+    case: Case, other: Array, tolerance: float, rng: np.random.Generator, into: Account
+) -> None:
+    if (found := bias_change(case, other, rng)) is None:
+        into.no_worse += [False] * bool(case.groups or case.attribute_names)
+        return
+    largest, scale = found.largest, case.scale
+
+    def spelt(metric: Metric) -> str:
+        return metric.rounded().words(lambda value: scale.figure(value, True))
+
+    into.metrics += [largest, *found.windows]
+    into.sentences.append(f"The largest bias changes by {spelt(largest)}.")
+    into.worse += ["bias"] * bool((largest.lower or 0) > 0)
+    into.fairer += ["the bias"] * bool((largest.upper or 0) < -tolerance)
+    into.no_worse.append((largest.upper or 0) <= tolerance)
+    rows = [[metric.along, metric.where, spelt(metric)] for metric in found.windows]
+    caption = "The challenger's bias less the score's. The brackets hold for all windows at once."
+    into.blocks.append(Table(["Along", "Where", "Change in bias"], rows, caption))
+
+
+def _ranking(
+    case: Case, other: Array, rng: np.random.Generator, into: Account, judged: bool
+) -> None:
+    ours, theirs = area(case, case.score), area(case, other)
+    change = Metric.of(
+        "auc_change", with_errors(lambda factor: theirs(factor) - ours(factor), case, rng)[0]
+    )
+    into.metrics.append(change)
+    into.sentences.append(
+        f"AUC goes from {ours(np.ones(len(case)))[0]:.3f} to {theirs(np.ones(len(case)))[0]:.3f}, "
+        f"a change of {change.rounded().words(signed)}."
+    )
+    if judged:
+        into.worse += ["AUC"] * bool((change.upper or 0) < 0)
+        into.no_worse.append((change.lower or 0) >= 0)
+
+
+def _ratio_blocks(
+    selecting: Selecting, other: Array, rng: np.random.Generator, into: Account
+) -> Iterator[Block]:
+    case, pairs = selecting.case, sum(one.pairs for one in selecting.comparisons)
+    for at, one in enumerate(selecting.comparisons):
+        series, columns, tops = [], [], []
+        for title, name, score in (
+            ("today", "incumbent_selection_ratio", case.score),
+            ("challenger", "selection_ratio", other),
+        ):
+            found = measure(one, case, selecting.selected(score), pairs, rng).ratios
+            numbers = np.array([found.value, found.lower, found.upper])
+            own = [
+                Metric.banded(name, column, one.title, where)
+                for where, column in zip(one.names, numbers.T, strict=True)
+            ]
+            into.metrics += own
+            series.append(Series(title, one.names, *numbers.tolist()))
+            columns.append([metric.words(ratio_text) for metric in own])
+            tops.append(one.names[found.comparator])
+        against = (
+            tops[0]
+            if tops[0] == tops[1]
+            else f"the highest: {tops[0]} today, and {tops[1]} with the challenger"
+        )
+        caption = (
+            f"Impact ratios by {one.title}, with {percent(selecting.share)} selected by each "
+            f"score. Ratios are to {against}."
+        )
+        table = Table(
+            [one.title, "Today", "The challenger"],
+            list(zip(one.names, *columns, strict=True)),
+            caption,
+        )
+        chart = Chart(
+            f"challenger-{at}",
+            caption,
+            one.title,
+            "impact ratio",
+            series,
+            [LEAST_RATIO],
+            table=table,
+            printed=True,
+        )
+        yield chart if len(one.names) <= MOST_PLOTTED else table
+
+
+def _impact(
+    selecting: Selecting, other: Array, rng: np.random.Generator, into: Account, alone: bool
+) -> None:
+    """Unless it is `alone`, a ratio need not be shown to be no worse."""
+    case = selecting.case
+    ours, theirs = selecting.ratios(case.score), selecting.ratios(other)
+    before, after = (float(np.nanmin(one(np.ones(len(case))), initial=1)) for one in (ours, theirs))
+    (change,) = with_errors(
+        lambda f: np.array([np.nanmin(theirs(f), initial=1) - np.nanmin(ours(f), initial=1)]),
+        case,
+        rng,
+    )
+    lower, upper = change.interval()
+    into.blocks[:0] = _ratio_blocks(selecting, other, rng, into)
+    into.metrics.append(Metric.of("ratio_change", change))
+    into.sentences.insert(
+        0,
+        f"With {percent(selecting.share)} selected by each, the lowest impact ratio goes from "
+        f"{before:.2f} to {after:.2f}.",
+    )
+    into.fairer += ["the impact ratio"] * bool(
+        lower > 0 and selecting.is_disparate(case.score, rng)
+    )
+    into.worse += ["the impact ratio"] * bool(
+        upper < 0 and after < LEAST_RATIO and selecting.is_disparate(other, rng)
+    )
+    into.no_worse += [lower >= 0] * (alone or after < min(LEAST_RATIO, before))
 
 
 @dataclass
@@ -150,42 +213,42 @@ class Challenger:
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        everyone, scale = audited.case, audited.case.scale
-        in_unit = np.array_equal(everyone.score, audited.stages[0].estimate)
-        if everyone.challenger is None or not in_unit:
-            raise InputError("both scores must be in the labels' unit, without --calibrate.")
+        everyone, account = audited.case, Account()
+        assert everyone.challenger is not None
         both = np.isfinite(everyone.challenger)
         case, other = everyone.take(both), everyone.challenger[both]
-        if case.labelled.sum() < FEWEST_LABELS:
-            raise InputError(f"it needs {FEWEST_LABELS} labelled rows or more with both scores.")
-        error, change = _rmse_change(case.take(case.labelled), other[case.labelled])
-        rmse = change.metric("rmse_change")
-        headline = (
-            f"With the challenger, the typical error goes from {number(error, 4)} to "
-            f"{number(error + change.value, 4)}, a change of {_spelt(rmse, Scale())}."
-        )
-        windows, unjudged = _windows(case, other)
-        largest = Metric("bias_change", np.nan, np.nan, np.nan)
-        if windows:
-            biases, moves = np.array([[w.bias, w.move] for w in windows]).swapaxes(0, 1)
-            largest = Metric("bias_change", *_largest_change(case, biases, moves))
-            headline += f" The largest bias changes by {_spelt(largest, scale)}."
-        status: Status = "inconclusive"
-        if change.interval()[0] > 0 or (largest.lower or 0) > 0:
-            status = "fail"
-        elif change.interval()[1] <= 0 and not (
-            unjudged or (largest.upper or 0) > audited.tolerance
-        ):
-            status = "pass"
+        if in_unit := case.labelled.sum() >= FEWEST_EVENTS and not audited.calibrated:
+            _error(case, other, account)
+            _bias(case, other, audited.tolerance, rng, account)
+        if has_outcomes(case):
+            _ranking(case, other, rng, account, judged=not in_unit)
+        if both.any() and (Rule.of(audited).kind == "selection" or not in_unit):
+            selecting = Selecting.of(audited, case)
+            if selecting.comparisons and 0 < selecting.share < 1:
+                _impact(selecting, other, rng, account, alone=not account.no_worse)
+        if not account.sentences:
+            raise InputError(
+                f"it needs a group, or {FEWEST_EVENTS} labelled rows with both scores."
+            )
         incomplete = (
             f"The challenger has no score for {counted(np.sum(~both), 'row')}, which its "
             "comparison leaves out."
         )
+        conclusion = [account.conclusion] * bool(
+            audited.judging or (account.worse and account.fairer)
+        )
         return Analysed(
             title="The challenger",
-            headline=headline,
-            status=status,
-            metrics=[rmse, largest, *(window.change(scale) for window in windows)],
+            headline=" ".join(
+                ["The challenger is set against today's score.", *account.sentences, *conclusion]
+            ),
+            status=account.status,
+            metrics=account.metrics,
             findings=[Finding("challenger-incomplete", incomplete)] * (not both.all()),
-            blocks=list(_blocks(windows, unjudged, case)),
+            blocks=[
+                Text(METHOD if audited.judging else METHOD.partition(" The challenger fails")[0]),
+                *account.blocks,
+            ],
+            details={"worse": account.worse, "fairer": account.fairer},
+            clauses=[Clause("A less discriminatory alternative", "New York DFS Circular Letter 7")],
         )

@@ -1,0 +1,173 @@
+"""The two axes on which alternatives are judged, and the greedy search along them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fairaudit.contract import Array, Audited, Case
+from fairaudit.contract.scale import FEWEST_EVENTS
+from fairaudit.stats import ALPHA, FEWEST_UNITS
+from fairaudit_plugins.analyses.impact_rule import Rule
+from fairaudit_plugins.analyses.neutralising import Unit
+from fairaudit_plugins.analyses.parts import partitions
+from fairaudit_plugins.analyses.rivals import (
+    RANGES,
+    Measure,
+    Selecting,
+    area,
+    has_outcomes,
+    with_errors,
+)
+
+CANDIDATES = 6  # the strongest drivers, among which later steps choose
+ENOUGH = 0.95  # an impact ratio, beyond which nothing is worth searching for
+FREE = (
+    0.05  # of the most cost: a smaller one counts as this, so that noise cannot look like a bargain
+)
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Fairness is the lowest impact ratio, or minus the largest bias.
+
+    Without labels that suit, accuracy is `likeness`: the RMSE from today's score.
+    """
+
+    audited: Audited
+    case: Case
+    fairness: Literal["ratio", "bias"]
+    accuracy: Literal["auc", "rmse", "likeness"]
+
+    @classmethod
+    def of(cls, audited: Audited, case: Case) -> Axes:
+        if has_outcomes(case):
+            return cls(audited, case, "ratio", "auc")
+        if audited.calibrated or case.labelled.sum() < 4 * FEWEST_EVENTS:
+            return cls(audited, case, "ratio", "likeness")
+        return cls(
+            audited, case, "ratio" if Rule.of(audited).kind == "selection" else "bias", "rmse"
+        )
+
+    def on(self, rows: Array) -> Axes:
+        return Axes(self.audited, self.case.take(rows), self.fairness, self.accuracy)
+
+    @cached_property
+    def selecting(self) -> Selecting:
+        return Selecting.of(self.audited, self.case)
+
+    @cached_property
+    def _parts(self) -> dict[str, Array]:
+        every = partitions(self.case, RANGES).items()
+        inside = {
+            f"{n} {name}": self.case.labelled & (cut.codes == at)
+            for n, cut in every
+            for at, name in enumerate(cut.names)
+        }
+        return {name: rows for name, rows in inside.items() if rows.sum() >= FEWEST_UNITS}
+
+    @property
+    def names(self) -> list[str]:
+        return self.selecting.names if self.fairness == "ratio" else list(self._parts)
+
+    def _biases(self, score: Array) -> Measure:
+        case, scale, inside = self.case, self.case.scale, np.array(list(self._parts.values()))
+        total = np.nan_to_num(case.label_weight * scale.gap(score, case.fair))
+        mass = case.label_weight * scale.mass(score) * case.labelled
+
+        def biases(factor: Array) -> Array:
+            offset = factor @ total / (factor @ mass)
+            return scale.bias(
+                (inside @ (factor * total) / (inside @ (factor * mass)) - offset)
+                / scale.level(offset)[0]
+            )
+
+        return biases
+
+    def each(self, score: Array) -> Measure:
+        """How fairly each category is treated. More is fairer."""
+        if self.fairness == "ratio":
+            return self.selecting.ratios(score)
+        biases = self._biases(score)
+        return lambda factor: -np.abs(biases(factor))
+
+    def is_disparate(self, rng: np.random.Generator) -> bool:
+        if self.fairness == "ratio":
+            return self.selecting.is_disparate(self.case.score, rng)
+        found = with_errors(self._biases(self.case.score), self.case, rng)
+        return any(np.prod(one.interval(ALPHA / len(found))) > 0 for one in found)
+
+    def both(self, score: Array) -> Measure:
+        """The fairness of the worst-treated category, and the accuracy. More is better in both."""
+        each, case = self.each(score), self.case
+        if self.accuracy == "auc":
+            accuracy = area(case, score)
+        else:
+            target, weight = (
+                (case.fair, case.label_weight * case.labelled)
+                if self.accuracy == "rmse"
+                else (case.score, case.weight)
+            )
+            squares = np.nan_to_num((score - target) ** 2)
+
+            def accuracy(factor: Array) -> Array:
+                return np.array([-np.sqrt(np.average(squares, weights=weight * factor))])
+
+        return lambda factor: np.append(np.fmin.reduce(each(factor)), accuracy(factor))
+
+    def point(self, score: Array) -> Array:
+        return self.both(score)(np.ones(len(self.case)))
+
+
+Units = tuple[Unit, ...]
+
+
+def search(
+    point: Callable[[Units], Array],
+    always: Units,
+    others: Sequence[Unit],
+    steps: int,
+    most_cost: float,
+) -> dict[Units, Array]:
+    """Each set that was tried, with its two figures. A step takes the best gain for its cost."""
+    tried, current = {always: point(always)}, always
+    for _ in range(steps):
+        longer = {
+            (*current, unit): point((*current, unit)) for unit in others if unit not in current
+        }
+        tried |= longer
+        change = {units: found - tried[current] for units, found in longer.items()}
+        worth = {
+            units: gain / max(-loss, FREE * most_cost, 1e-12)
+            for units, (gain, loss) in change.items()
+            if gain > 0
+        }
+        if not worth:
+            break
+        if current is always:
+            others = [
+                units[-1]
+                for units in sorted(worth, key=lambda units: -change[units][0])[:CANDIDATES]
+            ]
+        # A tiny gain is often noise, so a step must have a fair part of the largest on offer.
+        largest = max(change[units][0] for units in worth)
+        current = max(
+            (units for units in worth if change[units][0] >= largest / 4), key=worth.__getitem__
+        )
+        if tried[current][0] >= ENOUGH:
+            break
+    return tried
+
+
+def undominated(tried: dict[Units, Array], today: Array) -> list[Units]:
+    """From the most accurate down, the sets that are fairer than every more accurate one."""
+    found, fairest = [], today[0]
+    for units in sorted(tried, key=lambda units: -tried[units][1]):
+        if tried[units][0] > fairest:
+            found.append(units)
+            fairest = tried[units][0]
+    return found
