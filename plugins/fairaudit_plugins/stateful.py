@@ -5,7 +5,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Formula, Options, Rows, State
+from fairaudit.contract import Array, Case, Options, Rows, State
+from fairaudit.contract.formula import Formula
 
 OptionsType = TypeVar("OptionsType", bound=Options)
 CHUNK = 16_384  # rows whose columns stay in the processor's cache through a whole formula

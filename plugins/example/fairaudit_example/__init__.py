@@ -23,6 +23,10 @@ class ScorecardOptions(Options):
     smoothing: float = Field(5.0, ge=0, description="Factor on the squared steps between knots.")
 
 
+class GroupAucOptions(contract.Options):
+    least: float = Field(0.7, description="The least acceptable AUC in any category.")
+
+
 class TopShareOptions(Options):
     least: float = Field(0.15, gt=0, le=0.25, description="Least share in the best quarter.")
 
@@ -84,4 +88,12 @@ def fairaudit_analyses() -> Iterator[contract.AnalysisSpec]:
         factory="fairaudit_example.top_share:TopShare",
         options=TopShareOptions,
         needs=("attributes",),
+    )
+    yield contract.AnalysisSpec(
+        name="group-auc",
+        summary="Fails if the score ranks the people of some category badly.",
+        factory="fairaudit_example.group_auc:GroupAuc",
+        options=GroupAucOptions,
+        needs=("groups", "labels"),
+        unnamed="never",
     )

@@ -14,7 +14,39 @@ class ImpactOptions(Options):
     minor_share: float = Field(
         0.02, ge=0, lt=1, description="A smaller category is never the comparator."
     )
-    slices: int = Field(5, ge=2, le=20, description="Ranges that each attribute is cut into.")
+    slices: int | None = Field(
+        None, ge=2, le=20, description="Fixed ranges of each attribute, in place of windows."
+    )
+
+
+class AccuracyOptions(Options):
+    most_ratio: float = Field(1.5, ge=1, description="How many times the others' error is allowed.")
+    auc_shortfall: float = Field(0.1, ge=0, description="How far an AUC may be below the others'.")
+
+
+class PayGapOptions(Options):
+    variable: str | None = Field(None, description="The column of variable pay, such as bonuses.")
+    on_top: bool = Field(
+        True, description="Variable pay adds to the score, for the same period: test their sum too."
+    )
+    recipients_only: bool = Field(
+        True, description="The gaps in variable pay count only those who receive some."
+    )
+    limit: float = Field(
+        0.05, gt=0, description="The mean gap at which a category of workers fails."
+    )
+
+
+class AlternativesOptions(Options):
+    budget: int = Field(5_000_000, ge=10_000, description="The most rows for the search to score.")
+    backgrounds: int = Field(8, ge=1, le=100, description="Values that an input is averaged over.")
+    most_steps: int = Field(4, ge=1, le=20, description="The most inputs to neutralise together.")
+    most_auc_cost: float = Field(
+        0.04, ge=0, description="The most AUC that the chosen one may lose."
+    )
+    most_rmse_cost: float = Field(
+        0.2, ge=0, description="The same for RMSE, in deviations of the score."
+    )
 
 
 class AdjustedGapOptions(Options):
@@ -28,6 +60,8 @@ class RatioStudyOptions(Options):
     cod: Range = Field((5.0, 15.0), description="The acceptable coefficient of dispersion.")
     prd: Range = Field((0.98, 1.03), description="The acceptable price-related differential.")
     prb: Range = Field((-0.05, 0.05), description="The acceptable price-related bias.")
+    vei: Range = Field((-10.0, 10.0), description="The acceptable vertical equity indicator.")
+    trim: bool = Field(True, description="Leave out ratios three IQRs beyond a quartile.")
     slices: int = Field(5, ge=2, le=20, description="Ranges that each attribute is cut into.")
 
 
@@ -45,7 +79,33 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Selection and scoring rates, their impact ratios, and error rates.",
         factory=f"{__name__}.impact:Impact",
         options=ImpactOptions,
-        prompted_by=("groups", "decisions"),
+        prompted_by=("decisions",),
+        unnamed="last-resort",
+        filing=("distribution_date", "auditor_independence", "exclusion_reason"),
+    )
+    yield AnalysisSpec(
+        name="accuracy",
+        summary="Whether the score is much less accurate for some people than for the others.",
+        factory=f"{__name__}.accuracy:Accuracy",
+        options=AccuracyOptions,
+        needs=("labels",),
+        prompted_by=("attributes", "groups"),
+        unnamed="fail-counts",
+    )
+    yield AnalysisSpec(
+        name="pay-gap",
+        summary="The figures of a pay transparency report, and the 5% test by category of workers.",
+        factory=f"{__name__}.pay_gap:PayGap",
+        options=PayGapOptions,
+        needs=("groups",),
+        unnamed="never",
+    )
+    yield AnalysisSpec(
+        name="alternatives",
+        summary="Which inputs drive a disparity, and whether a fairer model does as well.",
+        factory=f"{__name__}.alternatives:Alternatives",
+        options=AlternativesOptions,
+        needs=("model",),
     )
     yield AnalysisSpec(
         name="adjusted-gap",
@@ -56,11 +116,11 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     )
     yield AnalysisSpec(
         name="ratio-study",
-        summary="Median ratio, COD, PRD and PRB of estimates against prices.",
+        summary="Median ratio, COD, PRD, PRB and VEI of estimates against prices.",
         factory=f"{__name__}.ratio_study:RatioStudy",
         options=RatioStudyOptions,
         needs=("labels",),
-        prompted_by=("ratios",),
+        unnamed="never",
     )
     yield AnalysisSpec(
         name="agreement",
@@ -72,9 +132,9 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     )
     yield AnalysisSpec(
         name="challenger",
-        summary="Another model's score against this one, on the same labels.",
+        summary="Another model's score against this one: error, bias and impact ratios.",
         factory=f"{__name__}.challenger:Challenger",
-        needs=("challenger", "labels"),
+        needs=("challenger",),
     )
     yield AnalysisSpec(
         name="decisions",

@@ -5,7 +5,6 @@ The limits are those of Williamson, Xi and Breyer (2012), and PRMSE is Loukina a
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -17,17 +16,13 @@ from fairaudit.contract import (
     Finding,
     InputError,
     Metric,
-    StageName,
     worst_status,
 )
+from fairaudit.contract.analysis import StageName
+from fairaudit.stats import ALPHA
+from fairaudit.stats.estimate import Estimate, jackknife
+from fairaudit.stats.least_squares import gaps_of
 from fairaudit_plugins.analyses import AgreementOptions, agreement_report
-from fairaudit_plugins.analyses.inference import (
-    ALPHA,
-    Estimate,
-    jackknife,
-    with_unknown,
-)
-from fairaudit_plugins.analyses.regression import gaps_of
 
 FEWEST_ROWS = 10
 MOST_CATEGORIES = 20  # of a group, the largest
@@ -41,10 +36,12 @@ def qwk(first: Array, second: Array, weight: Array) -> float:
     return float(1 - share @ (first - second) ** 2 / by_chance)
 
 
+def pooled_deviation(score: Array, label: Array, weight: Array) -> float:
+    return float(np.sqrt(np.mean([np.cov(values, aweights=weight) for values in (score, label)])))
+
+
 def smd(score: Array, label: Array, weight: Array) -> float:
-    share = weight / weight.sum()
-    variances = [share @ (v - share @ v) ** 2 / (1 - share @ share) for v in (score, label)]
-    return float(share @ (score - label) / np.sqrt(np.mean(variances)))
+    return float(np.average(score - label, weights=weight) / pooled_deviation(score, label, weight))
 
 
 @dataclass(frozen=True)
@@ -92,21 +89,16 @@ class Ratings:
         return dict(zip(agreement_report.NAMES, estimates, strict=False))
 
 
-def _smd_alone(score: Array, label: Array, weight: Array) -> Array:
-    return np.array([smd(score, label, weight)])
-
-
-def _by_group(
-    case: Case, score: Array, rng: np.random.Generator
-) -> Iterator[tuple[str, str, Estimate]]:
-    for along, group in case.groups.items():
-        cut = with_unknown(group)
+def _by_group(case: Case, score: Array) -> Iterator[tuple[str, str, Estimate]]:
+    """Each category's mean difference, in everyone's deviations and not in its own."""
+    weight, units = case.label_weight, case.units
+    apart = (score - case.fair) / pooled_deviation(score, case.fair, weight)
+    for along, group in case.categories.items():
+        cut = group.with_unknown().pooled()
         members = sorted(zip(cut.names, cut.members(), strict=True), key=lambda pair: -len(pair[1]))
         for where, rows in members[:MOST_CATEGORIES]:
             if len(rows) >= FEWEST_ROWS:
-                own = case.take(rows)
-                statistic = partial(_smd_alone, score[rows], own.fair)
-                yield along, where, jackknife(statistic, own.label_weight, own.units, rng)[0]
+                yield along, where, Estimate.mean(apart[rows], weight[rows], units[rows])
 
 
 def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
@@ -127,9 +119,7 @@ def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
         if len(own) < FEWEST_ROWS:
             continue
         rows, weight = labels.row[own], case.label_weight[labels.row[own]]
-        mean = np.average(apart[own], weights=weight)
-        influence = weight * (apart[own] - mean) / weight.sum()
-        yield "", rater, Estimate.of(mean, influence, case.units[rows])
+        yield "", rater, Estimate.mean(apart[own], weight, case.units[rows])
         for name, rank in ranks.items():
             if (known := np.isfinite(rank[rows])).sum() >= FEWEST_ROWS:
                 at = rows[known]
@@ -170,15 +160,15 @@ class Agreement:
             "smd": (-options.smd, options.smd),
             "qwk_shortfall": (-np.inf, options.shortfall),
         }
-        whole, groups = ratings.measures(score, rng), list(_by_group(ratings.case, score, rng))
+        whole, groups = ratings.measures(score, rng), list(_by_group(ratings.case, score))
         tests = len(limits) + len(groups)
         for name, one in whole.items():
             if (name, stage) != ("rater_qwk", "after"):
                 status = one.status(*limits[name], tests) if name in limits else None
-                yield one.metric(name, stage=stage, status=status)
+                yield Metric.of(name, one, stage=stage, status=status)
         for along, where, one in groups:
             status = one.status(-options.group_smd, options.group_smd, tests)
-            yield one.metric("smd", along, where, stage, status)
+            yield Metric.of("smd", one, along, where, stage, status)
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         labelled = audited.case.labelled
@@ -193,14 +183,15 @@ class Agreement:
                 score = np.where(absent, before, stage.estimate[labelled])
                 metrics += self._metrics(ratings, score, stage.name, rng)
         leans = list(_leans(ratings))
-        leaning = [lean.metric("rater_lean", along, rater) for along, rater, lean in leans]
+        leaning = [Metric.of("rater_lean", lean, along, rater) for along, rater, lean in leans]
         scored = [metric for metric in metrics if metric.stage == "before"]
         status = worst_status([metric.status for metric in scored])
         return Analysed(
             title="Agreement",
-            headline=agreement_report.headline(scored, status),
+            headline=agreement_report.headline(scored, status if audited.judging else None),
             status=status,
             metrics=metrics + leaning,
             findings=list(_disagreements(leans, audited)),
-            blocks=list(agreement_report.blocks(metrics, leaning, self.options)),
+            blocks=list(agreement_report.blocks(metrics, leaning, self.options, audited.judging)),
+            limits=[("Least acceptable agreement (QWK)", f"{self.options.least_qwk:g}")],
         )

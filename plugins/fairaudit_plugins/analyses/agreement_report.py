@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from fairaudit.contract import Block, Metric, Status, Table, Text
+from fairaudit.contract import Block, Metric, Table, Text
+from fairaudit.contract.analysis import Status
 from fairaudit.contract.wording import ABSENT, joined, number, signed
 from fairaudit_plugins.analyses import AgreementOptions
-from fairaudit_plugins.analyses.inference import STATUS_RULE, with_interval
+from fairaudit_plugins.analyses.parts import STATUS_RULE
 
 NAMES = {
     "qwk": "The score's QWK with the label",
@@ -20,10 +21,11 @@ IN_WORDS = {
     "qwk_shortfall": "the shortfall from the raters",
 }
 METHOD = (
-    "A row's label is the mean of its raters'. QWK, the quadratic weighted kappa, is 1 for perfect "
-    "agreement and 0 for that of chance. The standardised mean difference is the mean score less "
-    "the mean label, over their pooled standard deviation. PRMSE is the share of the true score's "
-    "variance that the score explains, once the raters' own error is taken out."
+    "A row's label is the mean of its raters'. QWK, the quadratic weighted kappa, is 1 for "
+    "perfect agreement and 0 for that of chance. The standardised mean difference is the mean "
+    "score less the mean label, over their pooled standard deviation in everyone. PRMSE is the "
+    "share of the true score's variance that the score explains, once the raters' own error is "
+    "taken out."
 )
 
 
@@ -32,6 +34,8 @@ def headline(scored: list[Metric], status: Status | None) -> str:
     opening = f"On a scale where 1 is perfect, the score agrees with the labels at {value['qwk']}"
     if "rater_qwk" in value:
         opening += f", and the raters with each other at {value['rater_qwk']}"
+    if status is None:
+        return f"{opening}."
     decisive = [m for m in scored if m.status and m.status == status]
     names = (IN_WORDS[m.metric] + (f" by {m.along}" if m.along else "") for m in decisive)
     named = joined(list(dict.fromkeys(names)))
@@ -39,7 +43,7 @@ def headline(scored: list[Metric], status: Status | None) -> str:
         "fail": f"Surely outside the limits: {named}.",
         "inconclusive": f"The labels are too few to judge {named}.",
         "pass": "Every limit is met.",
-    }[status or "inconclusive"]
+    }[status]
     return f"{opening}. {ending}"
 
 
@@ -48,7 +52,7 @@ def _title(metric: Metric) -> str:
 
 
 def blocks(
-    metrics: list[Metric], leans: list[Metric], options: AgreementOptions
+    metrics: list[Metric], leans: list[Metric], options: AgreementOptions, judging: bool
 ) -> Iterator[Block]:
     limits = {
         "qwk": f"at least {options.least_qwk:g}",
@@ -60,8 +64,8 @@ def blocks(
     rows = [
         [
             _title(m),
-            with_interval(m),
-            *[with_interval(after.get(_title(m)))] * bool(after),
+            m.words(),
+            *[after.get(_title(m), Metric("", None)).words()] * bool(after),
             f"±{options.group_smd:g}" if m.along else limits.get(m.metric, ABSENT),
             m.status or ABSENT,
         ]
@@ -69,13 +73,15 @@ def blocks(
     ]
     failing = [at for at, metric in enumerate(scored) if metric.status == "fail"]
     columns = ["Measure", "As scored", *["Corrected"] * bool(after), "Limit", "Status"]
-    yield Text(f"{METHOD} {STATUS_RULE}")
-    yield Table(columns, rows, marked=failing)
+    if judging:
+        yield from (Text(f"{METHOD} {STATUS_RULE}"), Table(columns, rows, marked=failing))
+    else:
+        yield from (Text(METHOD), Table(columns[:-2], [row[:-2] for row in rows]))
     cells = [
         [
             lean.where,
             f"From the lowest tenth of {lean.along} to the highest" if lean.along else "On average",
-            with_interval(lean, signed),
+            lean.words(signed),
         ]
         for lean in leans
     ]

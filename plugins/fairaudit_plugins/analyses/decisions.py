@@ -71,20 +71,18 @@ class Decisions:
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, events = audited.case, _events(audited)
         totals = {event: int(happens.sum()) for event, happens in events.items()}
-        arrays = []
         blocks: list[Block] = [Text("These are counts of rows, not weighted.")] * case.weighted
         for at, name in enumerate(case.attribute_names):
             tenths = Tenths.of(case, name)
             counts = {
                 e: [int(happens[m].sum()) for m in tenths.members] for e, happens in events.items()
             }
-            arrays.append(tenths.dataset().assign({e: ("x", c) for e, c in counts.items()}))
             if not tenths.can_be_shown:
                 continue
-            sizes, x = arrays[-1]["rows"].values, tenths.marks[:, 1].tolist()
-            columns = zip(tenths.slices.names, sizes, *counts.values(), strict=True)
+            sizes, x = list(map(len, tenths.members)), tenths.middles
+            columns = zip(tenths.names, sizes, *counts.values(), strict=True)
             rows = [[place, *map(count, numbers)] for place, *numbers in columns]
-            shown = {"above_before": "uncorrected", "above_after": "corrected"}
+            shown = {"above_before": "as scored", "above_after": "corrected"}
             blocks.append(
                 Chart(
                     name=f"decisions-{at}",
@@ -108,5 +106,4 @@ class Decisions:
             ],
             blocks=blocks,
             details={"threshold": audited.stages[0].threshold, "rows": len(case), **totals},
-            arrays=arrays,
         )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import xarray as xr
 from scipy.stats import random_table
 
 from fairaudit.contract import (
@@ -18,8 +17,9 @@ from fairaudit.contract import (
     Series,
     Table,
     Text,
-    is_wild,
 )
+from fairaudit.contract.privacy import blurred, blurred_quantile, step_for
+from fairaudit.contract.robust import is_wild
 from fairaudit.contract.wording import count, number, percent
 from fairaudit_plugins.analyses.tenths import TENTHS, Tenths
 from fairaudit_plugins.integral import QuantileIntegral
@@ -27,10 +27,10 @@ from fairaudit_plugins.integral import QuantileIntegral
 LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 PERMUTATIONS = 999  # so that the smallest p-value is 0.001
 METHOD = (
-    "This is description, not a verdict: a fair score may depend on an attribute too. The maximal "
-    "correlation, between tenths of the attribute and of the score, runs from 0 (unrelated) to 1; "
-    "its p-value is the share of 999 shuffles that reach it. The distance is how far, on average, "
-    "a tenth's scores would have to move to be distributed as everyone's are."
+    "This describes the score, and is no test: a fair score may depend on an attribute too. The "
+    "maximal correlation, between tenths of the attribute and of the score, runs from 0 "
+    "(unrelated) to 1; its p-value is the share of 999 shuffles that reach it. The distance is "
+    "how far, on average, a tenth's scores would have to move to be distributed as everyone's are."
 )
 
 
@@ -61,34 +61,28 @@ def _distance(case: Case, rows: Array, everyone: QuantileIntegral) -> float:
     return everyone.w1(case.score[rows], ends / ends[-1], rows, rows)[0]
 
 
-def _quantiles(case: Case, rows: Array) -> Array:
-    if not case.weighted:
-        return np.quantile(case.score[rows], LEVELS)
-    return np.quantile(case.score[rows], LEVELS, weights=case.weight[rows], method="inverted_cdf")
+def _quantiles(case: Case, rows: Array) -> list[float]:
+    """Rounded, since a quantile is often one person's own score."""
+    ordered, below = case.score[rows], np.cumsum(case.weight[rows])
+    exact = ordered[np.searchsorted(below, np.multiply(LEVELS, below[-1]))]
+    step = step_for(4 * np.ptp(exact) / np.sqrt(len(rows)))
+    return [float(blurred(blurred_quantile(ordered, value), step)) for value in exact]
 
 
-def _chart(at: int, name: str, score: str, tenths: Tenths, dataset: xr.Dataset) -> Chart:
-    quantiles = dataset["score"].values
+def _chart(at: int, name: str, audited: Audited, case: Case, tenths: Tenths) -> Chart:
+    quantiles = [_quantiles(case, rows) for rows in tenths.members]
     rows = [
-        [place, count(len(members)), *(number(value, 4) for value in values), number(distance)]
-        for place, members, values, distance in zip(
-            tenths.slices.names, tenths.members, quantiles, dataset["w1"].values, strict=True
-        )
+        [place, count(len(members)), *map(number, values)]
+        for place, members, values in zip(tenths.names, tenths.members, quantiles, strict=True)
     ]
-    # Rounded, since a quantile is often one person's own score.
-    decimals = 2 - int(np.floor(np.log10(np.ptp(quantiles) or 1)))
-    lowest, _, median, _, highest = quantiles.T.round(decimals).tolist()
+    lowest, _, median, _, highest = zip(*quantiles, strict=True)
     return Chart(
         name=f"dependence-{at}",
         caption=f"The score in each tenth of {name}.",
         x_label=name,
-        y_label=score,
-        series=[
-            Series(
-                "median, and the middle 80%", tenths.marks[:, 1].tolist(), median, lowest, highest
-            )
-        ],
-        table=Table([name, "Rows", *map(percent, LEVELS), "Distance"], rows),
+        y_label=audited.score_name,
+        series=[Series("median, and the middle 80%", tenths.middles, median, lowest, highest)],
+        table=Table([name, "Rows", *map(percent, LEVELS)], rows),
     )
 
 
@@ -103,16 +97,12 @@ class Dependence:
         case = case if np.array_equal(order, np.arange(len(case))) else case.take(order)
         scores = Categorical.ranges(case.score, TENTHS, case.weight if case.weighted else None)
         everyone = QuantileIntegral(case.score, case.weight)
-        found, arrays, charts, rows, metrics = {}, [], [], [], []
+        found, charts, rows, metrics = {}, [], [], []
         for at, name in enumerate(case.attribute_names):
             tenths = Tenths.of(case, name)
             correlation, p_value = _correlation(case, tenths, scores, rng)
             distances = [_distance(case, members, everyone) for members in tenths.members]
             distance = np.average(distances, weights=[case.weight[m].sum() for m in tenths.members])
-            dataset = tenths.dataset().assign_coords(level=list(LEVELS))
-            dataset["w1"] = "x", distances
-            dataset["score"] = ("x", "level"), [_quantiles(case, m) for m in tenths.members]
-            arrays.append(dataset)
             found[name] = {
                 "maximal_correlation": correlation,
                 "p_value": p_value,
@@ -122,7 +112,7 @@ class Dependence:
             chance = "0.001 or less" if p_value <= 0.001 else f"{p_value:.3f}"
             rows.append([name, f"{correlation:.3f}", chance, number(distance)])
             if tenths.can_be_shown:
-                charts.append(_chart(at, name, audited.score_name, tenths, dataset))
+                charts.append(_chart(at, name, audited, case, tenths))
         most = max(found, key=lambda name: found[name]["maximal_correlation"])
         return Analysed(
             title="How the score depends on the attributes",
@@ -135,5 +125,4 @@ class Dependence:
                 *charts,
             ],
             details=found,
-            arrays=arrays,
         )

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Formula, Options, Rows
+from fairaudit.contract import Array, Case, Options, Rows
+from fairaudit.contract.formula import Formula
 from fairaudit_plugins.spectral.basis import combined
 from fairaudit_plugins.stateful import ByFormula
 

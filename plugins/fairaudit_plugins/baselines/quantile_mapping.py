@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairaudit.contract import Case, Formula, InputError, Options
+from fairaudit.contract import Case, InputError, Options
+from fairaudit.contract.formula import Formula
 from fairaudit_plugins.baselines.quantiles import levels, quantiles, transported
 from fairaudit_plugins.stateful import ByFormula
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairaudit.contract import Case, Formula, Options
+from fairaudit.contract import Case, Options
+from fairaudit.contract.formula import Formula
 from fairaudit_plugins.stateful import ByFormula
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Formula, Options, Rows
+from fairaudit.contract import Array, Case, Options, Rows
+from fairaudit.contract.formula import Formula
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, Columns, clamped, combined, pair_size, products
 from fairaudit_plugins.spectral.posterior import Guess, Regression, Term

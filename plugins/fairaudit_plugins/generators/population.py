@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, ndtr
 
-from fairaudit.contract import Array, Case, InputError, Period, Probability, Ratio, WeightedSample
+from fairaudit.contract import Array, Case, InputError, Period, WeightedSample
+from fairaudit.contract.scale import Probability, Ratio
 from fairaudit_plugins.generators import PopulationOptions
 
 # Each attribute as a function of a standard normal.

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairaudit.contract import Array, Layout, Options, RefinerFormula, Rows, State, Training
+from fairaudit.contract import Array, Layout, Options, Rows, State, Training
+from fairaudit.contract.formula import RefinerFormula
 from fairaudit_plugins.spectral.basis import Basis, clamped, combined, products
 
 if TYPE_CHECKING:
