@@ -1,7 +1,8 @@
-"""Verdicts as JUnit XML, which most CI systems show as test results."""
+"""Statuses as JUnit XML, which most CI systems show as test results."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from fairaudit.evidence.summary import Summary
@@ -11,22 +12,37 @@ NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
-def junit(audits: Mapping[str, Summary | str], gate: Collection[str]) -> bytes:
-    """A suite for each audit, or for the error in its place. What trips the `gate` is a failure."""
+class Outcome(NamedTuple):
+    """One test case. Its `kind` is empty if it passed."""
+
+    name: str
+    kind: Literal["failure", "error", "skipped", ""]
+    reason: str
+
+
+def outcomes(summary: Summary, gate: Collection[str]) -> list[Outcome]:
+    """One for each test that counts. What trips the `gate` is a failure."""
+    return [
+        Outcome(
+            name,
+            "failure" if status in gate else "" if status == "pass" else "skipped",
+            f"{status}: "
+            + (sentences.verdict(summary) if name == "bias" else summary.analyses[name].headline),
+        )
+        for name, status in summary.counting().items()
+    ]
+
+
+def junit(suites: Mapping[str, Sequence[Outcome]]) -> bytes:
     root = ElementTree.Element("testsuites", name="fairaudit")
-    for title, audit in audits.items():
-        cases = {"bias": ("error", audit)} if isinstance(audit, str) else {}
-        for name, verdict in {} if isinstance(audit, str) else audit.gated().items():
-            assert not isinstance(audit, str)
-            kind = "failure" if verdict in gate else "" if verdict == "pass" else "skipped"
-            said = sentences.headline(audit) if name == "bias" else audit.analyses[name].headline
-            cases[name] = kind, f"{verdict}: {said}"
-        kinds, title = [kind for kind, _ in cases.values()], re.sub(NOT_IN_XML, " ", title)
-        counts = {plural: str(kinds.count(kind)) for kind, plural in COUNTS.items()}
+    for title, cases in suites.items():
+        kinds, title = [case.kind for case in cases], re.sub(NOT_IN_XML, " ", title)
+        counts = {plural: str(sum(own == kind for own in kinds)) for kind, plural in COUNTS.items()}
         suite = ElementTree.SubElement(root, "testsuite", counts, name=title, tests=str(len(cases)))
-        for name, (kind, message) in cases.items():
+        for name, kind, reason in cases:
             case = ElementTree.SubElement(suite, "testcase", classname=title, name=name)
-            if kind:
-                ElementTree.SubElement(case, kind, message=re.sub(NOT_IN_XML, " ", message))
+            if kind:  # GitLab shows only the text, and other systems only the message
+                text = re.sub(NOT_IN_XML, " ", reason)
+                ElementTree.SubElement(case, kind, message=text).text = text
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))

@@ -7,12 +7,10 @@ from fairaudit.contract import Scale
 from fairaudit.contract.wording import ABSENT, is_absent, number
 from fairaudit.evidence.summary import Interval, Window
 
-NOT_SUPPLIED = "not supplied"
-
 
 def band(scale: Scale, lower: float | None, upper: float | None) -> str:
     if is_absent(lower) and is_absent(upper):
-        return "too few labels"
+        return "too little evidence"
     if is_absent(upper):
         return f"{scale.figure(lower, True)} or more"
     return f"{scale.figure(lower, True)} to {scale.figure(upper, True)}"
@@ -21,7 +19,7 @@ def band(scale: Scale, lower: float | None, upper: float | None) -> str:
 def beside_band(scale: Scale, value: float | None, lower: float | None, upper: float | None) -> str:
     """A value without the digits that its band shows to be noise."""
     if value and lower is not None and upper is not None and 0 < upper - lower < inf:
-        value = round(value, 2 - floor(log10(upper - lower)))
+        value = round(value, 1 - floor(log10(upper - lower)))
     return scale.figure(value, True)
 
 
@@ -43,5 +41,5 @@ def options_text(options: Mapping[str, object]) -> str:
 
 
 def bias_label(scale: Scale, title: str = "bias") -> str:
-    """For a chart's axis. A percentage shows in its ticks."""
+    """For a chart's axis. A relative bias has its percent sign in the ticks."""
     return title if scale.relative else f"{title} ({scale.bias_unit})"

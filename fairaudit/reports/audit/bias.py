@@ -19,34 +19,51 @@ from fairaudit.contract.blocks import (
     Text,
     heading,
 )
-from fairaudit.contract.wording import FEWEST_SHOWN, count, number, percent, span
-from fairaudit.evidence.estimates import FEWEST_LABELS
-from fairaudit.evidence.summary import Judged, Summary, in_words
-from fairaudit.reports.audit.first_screen import can_be_shown
-from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.contract.privacy import FEWEST_SHOWN
+from fairaudit.contract.wording import ABSENT, count, counted, number, percent, span
+from fairaudit.evidence.summary import Judged, Summary
+from fairaudit.reports.audit.first_screen import can_be_shown, foremost
+from fairaudit.reports.audit.sentences import failing, scale_of
 from fairaudit.reports.drawing import BLUE, INK, ORANGE
 from fairaudit.reports.wording import band, beside_band, bias_label, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
+from fairaudit.results.rows import shown_windows
+from fairaudit.stats import FEWEST_UNITS
 
 CAPTIONS = {"before": "The score as it is", "after": "After correction, on held-out labels"}
+LISTED = ("cut", "chances")  # kinds of further windows that are always drawn
 COLOURS = {"before": ORANGE, "after": BLUE}
 BAND = ("bias", "lower", "upper")
 MOST_DRAWN, MOST_LISTED = 16, 200  # categories
 MOST_PRINTED = 20  # rows; of a longer table, style.css prints only the marked ones
 METHOD = (
-    "A window is a part of the population: a tenth or a quarter of the rows along an attribute, a "
-    "third by a third along two, or a category. Its bias sets its gap against everyone's, so above "
-    "zero means scored too high. A band is the range in which a bias likely lies; the bands hold "
-    "together with {confidence} confidence. The verdict is a fail if a band lies wholly beyond the "
-    "tolerance, or if an attribute's two ends differ by more than it allows. A pass needs every "
-    "band inside it. Everyone's gap, the offset, is {offset}."
+    "A window is a part of the population: a range of an attribute, a category, or two of these "
+    "together. Its bias is its mean gap set against everyone's, so above zero means {high}. A "
+    "band is the range in which a bias likely lies; the bands hold together with {confidence} "
+    "confidence. The verdict is a fail if a band lies wholly beyond the tolerance, or if an "
+    "attribute's two ends differ by more than it allows. A pass needs the band inside the "
+    "tolerance for every category, and for every window with a tenth of the people. Everyone's "
+    "mean gap, the offset, is {offset}. Biases and gaps are in {unit}."
+)
+FURTHER = (
+    "{count} further windows were examined: narrow ranges, categories crossed with another "
+    "column, and each column by the score's level, where a window is set against the others at "
+    "that level."
 )
 TWO_VIEWS = (
     "The verdict compares each window's mean score with its mean fair score. Among people with the "
     "same fair score, the difference can be another, even in its sign. The analysis adjusted-gap "
     "gives that second view."
 )
+
+
+def _counted(summary: Summary, table: Table) -> Table:
+    """Without its third column, of labels, if the audit had none."""
+    if summary.rows["labelled"]:
+        return table
+    columns, *rows = ([*row[:2], *row[3:]] for row in (table.columns, *table.rows))
+    return replace(table, columns=columns, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -58,21 +75,21 @@ class Panel:
     stage: str
     judged: Judged
 
-    @cached_property
-    def windows(self) -> pd.DataFrame:
-        frame = family_windows(self.family, self.summary.tolerance.value)
-        frame = frame[(frame["stage"] == self.stage) & (frame["rows"] > 0)]
-        small = frame["rows"] < FEWEST_SHOWN
-        if "category" not in self.family.dims:
-            return frame[~small]
-        frame.loc[small & (frame["labels"] < FEWEST_LABELS), ["bias", "lower", "upper", "gap"]] = (
-            None
-        )
-        return frame
+    along: str = ""  # which of the further windows, if `family` has those
+
+    @property
+    def title(self) -> str:
+        return self.along or " × ".join(self.family["column"].values)
 
     @cached_property
+    def windows(self) -> pd.DataFrame:
+        frame = family_windows(self.family, self.summary)
+        frame = frame[(frame["stage"] == self.stage) & (frame["rows"] > 0)]
+        return frame if "category" in self.family.dims else frame[frame["rows"] >= FEWEST_SHOWN]
+
+    @property
     def grids(self) -> xr.Dataset:
-        return self.family[["bias", "lower", "upper"]].where(self.family["rows"] >= FEWEST_SHOWN)
+        return self.family[list(BAND)]
 
     def foremost(self, most: int) -> pd.DataFrame:
         """The failing windows and then the largest, in their own order."""
@@ -113,7 +130,9 @@ class Panel:
 
     def surface(self, chart: Chart) -> Chart:
         part, reach = self.grids.sel(stage=self.stage), self._reach(bands=False)
-        x, y = ([span(*[float(f"{at:.4g}")] * 2) for at in part[n].values] for n in "xy")
+        x, y = (
+            [span(at, at) for at in map(float, map("{:.3g}".format, part[n].values))] for n in "xy"
+        )
         rows = zip(y, *(part[key].values.T.tolist() for key in BAND), strict=True)
         first, second = self.family["column"].values
         series = [Series(name, x, *numbers) for name, *numbers in rows]
@@ -148,10 +167,13 @@ class Panel:
         caption = "Marked rows are surely beyond the tolerance." * bool(marked)
         if len(shown) < len(self.windows):
             caption += f" These are {len(shown)} of {len(self.windows):,}; result.windows has all."
-        return Table([name, "Rows", "Labels", "Bias", "Band", "Gap"], rows, caption, marked)
+        return _counted(
+            self.summary,
+            Table([name, "Rows", "Labels", "Bias", "Band", "Gap"], rows, caption, marked),
+        )
 
     def figure(self, at: int) -> Chart:
-        name, scale = " × ".join(self.family["column"].values), scale_of(self.summary)
+        name, scale = self.title, scale_of(self.summary)
         table, before = self.table(name), self.stage == "before"
         chart = Chart(
             name=f"bias-{at}" + "-after" * (not before),
@@ -161,11 +183,11 @@ class Panel:
             series=(),
             guides=self.guides,
             table=table,
-            percent=scale.relative,
+            percent=scale.in_percent,
             printed=before and bool(table.marked or len(table.rows) <= MOST_PRINTED),
         )
         forms = {"attribute": self.curve, "pair": self.surface}
-        return forms.get(self.family.attrs["kind"], self.categories)(chart)
+        return forms.get(self.family.attrs.get("kind", ""), self.categories)(chart)
 
 
 def _levels(at: int, panel: Panel) -> list[Chart]:
@@ -175,30 +197,37 @@ def _levels(at: int, panel: Panel) -> list[Chart]:
         return []
     name, slides = " × ".join(panel.family["column"].values), kind == "attribute"
     shown = panel.windows.query("width == 'tenth'") if slides else panel.foremost(MOST_DRAWN)
-    known = (shown["labels"] >= FEWEST_LABELS) | (panel.summary.basis != "labels")
+    known = (shown["labels"] >= 2 * FEWEST_UNITS) | (panel.summary.basis != "labels")
     shown = shown[known & (shown["rows"] >= FEWEST_SHOWN)].dropna(subset="fair")
     shown = shown.assign(fair=shown["fair"].clip(*scale.label_range))  # it is an estimate
     x = list((shown["x_from"] + shown["x_to"]) / 2 if slides else shown["where"])
     series = [
-        Series("expected: mean score", x, list(shown["score"])),
-        Series("observed: mean fair score", x, list(shown["fair"])),
+        Series("expected", x, list(shown["score"])),
+        Series("observed", x, list(shown["fair"])),
     ]
     rows = [
         [place, number(score), number(fair), number(fair / score if score else None)]
         for place, score, fair in shown[["where", "score", "fair"]].itertuples(index=False)
     ]
     table = Table([name, "Expected", "Observed", "Observed over expected"], rows)
-    caption = f"Expected and observed, {'in tenths of' if slides else 'by'} {name}."
+    caption = (
+        "What the scores lead one to expect, and the mean fair score, "
+        f"{'in tenths of' if slides else 'by'} {name}."
+    )
     chart = Chart(f"levels-{at}", caption, name, scale.score_unit, series, table=table)
     return [chart] if rows else []
 
 
 def _deciding(summary: Summary) -> Table:
     windows = [one.clearest for one in summary.affected]
-    failing, scale = len(windows), scale_of(summary)
-    for _, along in summary.families():
-        windows += filter(None, [along.lowest, along.highest, along.unsettled])
-    distinct = {in_words(w.where): w for w in windows}
+    marked, scale = len(windows), scale_of(summary)
+    every = [along for _, along in summary.families()]
+    for along in (
+        *(along for _, along in foremost(summary)),
+        max(every, key=lambda a: a.reach or 0),
+    ):
+        windows += filter(None, [along.lowest, along.highest, along.widest or along.unsettled])
+    distinct = {summary.words(w.where): w for w in windows}
     rows = [
         [
             place if can_be_shown(summary, w) else "A window of very few rows",
@@ -206,10 +235,56 @@ def _deciding(summary: Summary) -> Table:
             *(with_band(scale, w), beside_band(scale, w.gap, w.lower, w.upper)),
         ]
         for at, (place, w) in enumerate(distinct.items())
-        if at < failing or can_be_shown(summary, w)
+        if at < marked or can_be_shown(summary, w)
     ]
-    caption = "The numbers behind the verdict: everyone affected, then the extremes."
-    return Table(["Window", "Share", "Labels", "Bias (band)", "Gap"], rows, caption, range(failing))
+    rows += [
+        [
+            f"{summary.words(ends.low)}, against {summary.words(ends.high)}",
+            *(
+                percent(ends.share, 1),
+                ABSENT,
+                f"at least {scale.figure(ends.least_bias)} at one of the two",
+                ABSENT,
+            ),
+        ]
+        for along in every
+        if (ends := along.contrast)
+        and ends.least_bias > (along.clearest.sure if along.clearest else 0)
+    ]
+    caption = (
+        "The numbers behind the verdict: "
+        + "everyone affected, then " * bool(marked)
+        + "the extremes and the widest bands."
+    )
+    return _counted(
+        summary,
+        Table(["Window", "Share", "Labels", "Bias (band)", "Gap"], rows, caption, range(marked)),
+    )
+
+
+def _further(summary: Summary, windows: xr.Dataset, first: int) -> list[Block]:
+    """Cuts and estimated categories, and any other windows along which the verdict fails."""
+    alongs, kinds = (windows[name].values for name in ("along", "kind"))
+    tolerance, before = summary.tolerance.value, windows.sel(stage="before")
+    fails = ((before["lower"] > tolerance) | (before["upper"] < -tolerance)).values
+    listed = np.isin(kinds, LISTED)
+    drawn = listed | fails & np.isin(alongs, failing(summary))
+    blocks: list[Block] = [heading("Further windows")]
+    if searched := int(np.sum(~listed & np.isfinite(before["lower"].values))):
+        blocks.append(
+            Text(
+                FURTHER.format(count=count(searched))
+                + f" {counted(np.sum(fails & ~listed), 'is', 'are')} surely beyond the tolerance."
+            )
+        )
+    for at, title in enumerate(dict.fromkeys(alongs[drawn]), first):
+        own = windows.isel(
+            window=(alongs == title) & np.isin(kinds, kinds[drawn & (alongs == title)])
+        )
+        blocks.append(
+            Panel(summary, own, "before", dict(summary.families())[title], title).figure(at)
+        )
+    return blocks if len(blocks) > 1 else []
 
 
 def section(record: Record) -> Section | None:
@@ -217,11 +292,18 @@ def section(record: Record) -> Section | None:
     if summary.verdict == "not-assessed":
         return None
     method = METHOD.format(
-        offset=with_band(scale, summary.offset), confidence=percent(summary.confidence)
+        offset=with_band(scale, summary.offset),
+        confidence=percent(summary.confidence),
+        unit="percent" if scale.relative else scale.bias_unit,
+        high="that the score overstates the outcome" if summary.calibration else "scored too high",
     )
     blocks: list[Block] = [Text(f"{scale.gap_definition} {method}"), _deciding(summary)]
     blocks += [Text(TWO_VIEWS)] * bool(summary.rows["labelled"])
-    for at, family in enumerate(record.numbered("bias")):
+    families, further = (
+        [shown_windows(one, record.tree, summary.tolerance.value) for one in datasets]
+        for datasets in (record.numbered("bias"), record.further_windows())
+    )
+    for at, family in enumerate(families):
         name = " × ".join(family["column"].values)
         along = dict(summary.families())[name]
         panels = [
@@ -232,6 +314,7 @@ def section(record: Record) -> Section | None:
         figures = [one.figure(at) for one in panels if one.windows["lower"].notna().any()]
         figures += _levels(at, panels[0]) if figures else []
         title = name + ", in the reference's bands" * (family.attrs["kind"] == "bands")
-        thin = Text("No window has enough rows and labels to be shown.")
+        thin = Text("No window has enough evidence to be shown.")
         blocks += [heading(title), *figures, *[thin] * (not figures)]
-    return Section("bias", "Evidence: where the score is biased", blocks)
+    blocks += [block for windows in further for block in _further(summary, windows, len(families))]
+    return Section("bias", "Evidence on the bias", blocks)

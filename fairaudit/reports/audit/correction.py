@@ -14,14 +14,17 @@ from fairaudit.contract.blocks import (
     facts,
     heading,
 )
-from fairaudit.contract.wording import ABSENT, FEWEST_SHOWN, number, percent, span
+from fairaudit.contract.privacy import FEWEST_SHOWN
+from fairaudit.contract.wording import ABSENT, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
 from fairaudit.fitting.outcome import CORRECTED, LABELS_ONLY, UNCORRECTED
-from fairaudit.reports.audit.sentences import bias_left, correction_advice, scale_of
+from fairaudit.reports.audit.advice import bias_left, correction_advice
+from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE
-from fairaudit.reports.wording import digits_apart, with_band
+from fairaudit.reports.wording import bias_label, digits_apart, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
+from fairaudit.results.rows import shown_windows
 
 FEWEST_FOR_HISTOGRAM = 100  # rows, below which its bars would be single people
 LEGAL = (
@@ -43,7 +46,7 @@ METHODS = {
     "sighted": "The correction that sees the attributes",
     "parity": "Scores repaired until they no longer depend on the attributes",
     "iv-landweber": "A regression through the instruments",
-    "default": "The default method: a local estimate, refined on labels and reference",
+    "default": "The default method: a local estimate, refined",
 }
 SERIES: dict[str, tuple[SeriesStyle, int]] = {
     "reference": ("filled", GREY),
@@ -54,11 +57,19 @@ SERIES: dict[str, tuple[SeriesStyle, int]] = {
 
 def distribution_figures(record: Record) -> list[Chart]:
     histograms, summary = record.node("distributions"), record.summary
-    if summary.rows["used"] < FEWEST_FOR_HISTOGRAM:
+    if (
+        summary.rows["used"] < FEWEST_FOR_HISTOGRAM
+        or (histograms["share"] > 0).sum("bin").max() <= 2
+    ):
         return []
     edges, series = histograms["edges"].values, list(histograms["series"].values)
     bins = list(zip(map(span, edges, edges[1:]), histograms["share"].values.T, strict=True))
-    caption = "The distribution of the scores" + " and of the reference" * ("reference" in series)
+    caption = (
+        "The distribution of the "
+        f"{'outcomes that the scores predict' if summary.calibration else 'scores'}"
+        + " and of the reference"
+        * ("reference" in series)
+    )
     if "below" in histograms:
         bins.insert(0, (f"below {number(edges[0], 6)}", histograms["below"].values))
         bins.append((f"above {number(edges[-1], 6)}", histograms["above"].values))
@@ -67,12 +78,15 @@ def distribution_figures(record: Record) -> list[Chart]:
     else:
         caption += ". The two end bins also hold all that lies beyond them"
     rows = [[place, *(percent(share, 1) for share in shares)] for place, shares in bins]
-    name = summary.score + ", calibrated" * bool(summary.calibration)
+    name = "predicted outcome" if summary.calibration else summary.score
+    titles = {own: own for own in series} | {UNCORRECTED: "as scored"}
     drawn = [
-        Series(own, edges.tolist(), [*shares, 0], style=SERIES[own][0], colour=SERIES[own][1])
+        Series(
+            titles[own], edges.tolist(), [*shares, 0], style=SERIES[own][0], colour=SERIES[own][1]
+        )
         for own, shares in zip(series, histograms["share"].values.tolist(), strict=True)
     ]
-    table = Table(["Score", *series], rows)
+    table = Table([name, *map(titles.__getitem__, series)], rows)
     return [
         Chart("distributions", f"{caption}.", name, "rows", drawn[::-1], table=table, percent=True)
     ]
@@ -84,13 +98,22 @@ def _change_figures(record: Record) -> list[Chart]:
     for at, curve in enumerate(record.numbered("bias")):
         if curve.attrs["kind"] != "attribute":
             continue
-        name, windows = curve["column"].item(), family_windows(curve, 0)
+        name, windows = (
+            curve["column"].item(),
+            family_windows(
+                shown_windows(curve, record.tree, record.summary.tolerance.value), record.summary
+            ),
+        )
         windows = windows.query(
             f"stage == 'before' and width == 'tenth' and rows >= {FEWEST_SHOWN}"
         )
         x = ((windows["x_from"] + windows["x_to"]) / 2).tolist()
         series = Series("mean change", x, windows["change"].tolist())
-        caption = f"Corrected minus uncorrected score, in tenths of {name}."
+        caption = (
+            "How far the correction moves the "
+            f"{'predicted outcome' if record.summary.calibration else 'score'}, in tenths of "
+            f"{name}."
+        )
         if len(windows):
             figures.append(Chart(f"change-{at}", caption, name, unit, [series], [0]))
     return figures
@@ -110,7 +133,8 @@ def _methods_table(summary: Summary) -> Table:
         "Distance": [number(one.w1) for one in summary.methods.values()],
     }
     filled = {title: cells for title, cells in columns.items() if set(cells) != {ABSENT}}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)))
+    caption = f"Amounts are in {scale_of(summary).score_unit}."
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), caption)
 
 
 def _methods_figure(summary: Summary) -> Chart:
@@ -169,7 +193,7 @@ def section(record: Record) -> Section | None:
     ]
     if left := correction.after:
         pairs += [("Bias left", bias_left(scale, left))]
-        pairs += [("Average gap left", with_band(scale, left.offset))]
+        pairs += [(bias_label(scale, "Average gap left"), with_band(scale, left.offset))]
     if correction.half_width is not None:
         title = f"{percent(correction.coverage)} interval"
         pairs.append((title, scale.interval_words(correction.half_width)))

@@ -1,6 +1,6 @@
 """The parts that a filed report needs. It invents nothing that the auditor did not supply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fairaudit.contract.blocks import (
     Link,
@@ -11,9 +11,11 @@ from fairaudit.contract.blocks import (
     facts,
     heading,
 )
-from fairaudit.contract.wording import number
+from fairaudit.contract.wording import NOT_SUPPLIED, number
+from fairaudit.inputs.settings import Settings
 from fairaudit.registry import Described
-from fairaudit.reports.wording import NOT_SUPPLIED, options_text
+from fairaudit.reports.audit.sentences import scale_of, worth
+from fairaudit.reports.wording import options_text
 from fairaudit.results.record import Record
 
 MOST_FILES = 20
@@ -25,36 +27,22 @@ FIELDS = {
     "auditor": "Auditor",
     "data_source": "Source of the data",
     "labelling_procedure": "How the labels were made",
-    "tolerance_rationale": "Why this tolerance",
+    "tolerance_rationale": "Why these limits",
     "changes": "Changes since the last audit",
     "monitoring": "Monitoring and records",
     "deletion": "Deletion of sensitive data",
-}
-PUBLISHED = {
-    "system": "Tool",
-    "system_version": "Version",
-    "distribution_date": "Distribution date of the tool",
-    "data_source": "Source of the data",
-    "auditor": "Auditor",
-    "auditor_independence": "The auditor's independence",
-    "exclusion_reason": "Why small categories are left out of the ratios",
 }
 EU = "EU AI Act,"
 # Each row is shown only if the report has its section.
 CLAUSES = [
     ("filing", "The system, its version and purpose", f"{EU} Annex IV 1"),
-    ("filing", "The audit's data and labelling", f"{EU} Annex IV 2(g)"),
+    ("filing", "The audit's data", f"{EU} Annex IV 2(g)"),
     ("filing", "Thresholds fixed before testing", f"{EU} Art. 9(8), Annex IV 4"),
     ("filing", "Changes, monitoring and records", f"{EU} Annex IV 6 and 9, Art. 72, Art. 18"),
     ("filing", "Deletion of special-category data", f"{EU} Art. 4a(1)(d–e), formerly Art. 10(5)"),
     ("bias", "Examination for bias", f"{EU} Art. 10(2)(f), Annex IV 2(g)"),
-    ("bias", "Accuracy by group", f"{EU} Annex IV 3, Art. 15"),
     ("bias", "Outcomes analysis", "US bank guidance on model risk, SR 26-2"),
     ("correction", "Mitigation", f"{EU} Art. 10(2)(g)"),
-    ("impact", "Rates and impact ratios", "New York City Local Law 144; 29 CFR 1607.4(D)"),
-    ("groups", "Scoring rates and impact ratios", "New York City Local Law 144"),
-    ("adjusted-gap", "Gaps with controls, and their drivers", "New York DFS Circular Letter 7"),
-    ("ratio-study", "Level, uniformity and vertical equity", "IAAO Standard on Ratio Studies"),
     ("limitations", "Limitations", f"{EU} Annex IV 3"),
     ("signature", "A dated and signed report", f"{EU} Annex IV 2(g)"),
 ]
@@ -63,49 +51,87 @@ CHECKING = (
     "The command fairaudit verify checks the audit folder against its manifest, and with --rerun "
     "recomputes the numbers. Only a digest that is kept elsewhere shows that it was not resealed."
 )
-LIMITATIONS = [
-    "The audit takes the labels as fair. A bias that they share with the score cannot be seen.",
-    "Bands and intervals assume labels drawn at random or with known chances, and independent "
-    "except within declared clusters. Their error rates are approximate, and were checked by "
-    "simulation.",
-    "Only the named attributes, their pairs and the named groups were examined, and only for "
-    "differences in the mean gap. A bias in a region much smaller than a tenth of the rows can "
-    "average away.",
-    "A pass assumes that no unlabelled row has a gap far beyond every gap that was seen.",
-    "The audit shows association, not cause. Correlated attributes share a bias.",
-    "An interval's coverage is an average over all rows, not a promise for each person or group.",
-    "The results hold for this population at this time, and the correction only within the "
-    "range of the data that it was fitted on.",
-]
 
 
-def _supplied(record: Record, fields: dict[str, str]) -> list[tuple[str, str]]:
+def _limitations(record: Record) -> Iterator[str]:
+    """Only those that hold of what this run did."""
+    summary, basis = record.summary, record.summary.basis or ""
+    if "labels" in basis:
+        yield (
+            "The audit takes the labels as fair. A bias that they share with the score cannot be "
+            "seen."
+        )
+        yield (
+            "Bands assume labels that were drawn at random or with known chances, and that are "
+            "independent except within declared clusters. Their error rates are approximate, and "
+            "were checked by simulation."
+        )
+    if "reference" in basis:
+        yield "The audit takes the reference as fair, and as describing people like these."
+    if basis:
+        yield (
+            "The verdict is on mean gaps, along the named columns and their pairs. A bias of a "
+            "few people can average away, and so can one that only three columns together would "
+            "show."
+        )
+    else:
+        yield "Only the named columns were examined, and only by the tests in this report."
+    if summary.verdict == "pass" and summary.scope and summary.scope.unseen:
+        yield "A pass assumes that no unlabelled row has a gap far beyond every gap that was seen."
+    for section in record.context.sections.values():
+        yield from section.limitations
+    yield "The audit shows association, not cause. Its results hold for these people at this time."
+    if summary.correction.fitted:
+        yield "The correction holds only within the range of the data that it was fitted on."
+    if summary.correction.half_width is not None:
+        yield (
+            "An interval's coverage is an average over all rows, not a promise for each person or "
+            "group."
+        )
+
+
+def _limits(record: Record) -> list[tuple[str, str]]:
+    """What the tests that count were judged by."""
+    summary, counting, found = record.summary, record.summary.counting(), []
+    if summary.verdict != "not-assessed":
+        tolerance = summary.tolerance
+        origin = (
+            "declared in the audit's settings" if tolerance.declared else "a default, not declared"
+        )
+        points = f" ({points})" if (points := worth(summary, tolerance.value)) else ""
+        found.append(
+            (
+                "Tolerance",
+                f"{scale_of(summary).amount(tolerance.value, digits=6)}{points}, {origin}",
+            )
+        )
+    return found + [
+        pair for n, own in record.context.sections.items() if n in counting for pair in own.limits
+    ]
+
+
+def _facts(record: Record) -> Table:
     given = dict(record.settings.filing)
-    return [(title, given[key] or NOT_SUPPLIED) for key, title in fields.items()]
-
-
-def _audit_date(record: Record) -> tuple[str, str]:
-    return "Date of the audit", record.settings.filing.audit_date or record.provenance.created[:10]
-
-
-def published_facts(record: Record) -> Table:
-    return facts([_audit_date(record), *_supplied(record, PUBLISHED)])
+    pairs = [("Date of the audit", given["audit_date"] or record.provenance.created[:10])]
+    for key, title in FIELDS.items():
+        pairs += _limits(record) if key == "tolerance_rationale" else []
+        if given[key] or key != "labelling_procedure" or record.summary.rows["labelled"]:
+            pairs.append((title, given[key] or NOT_SUPPLIED))
+    return facts(pairs)
 
 
 def sections(record: Record, earlier: Sequence[Section]) -> list[Section]:
-    tolerance, pairs = record.summary.tolerance, [_audit_date(record), *_supplied(record, FIELDS)]
-    origin = "declared in the audit's settings" if tolerance.declared else "a default, not declared"
-    amount = record.summary.scale.restored().amount(tolerance.value, digits=6)
-    pairs.insert(-4, ("Tolerance", f"{amount}, {origin}"))
     later = [
-        Section("limitations", "Limitations", bullets(LIMITATIONS)),
+        Section("limitations", "Limitations", bullets(_limitations(record))),
         Section("signature", "Signature", [Text(line, style="signature") for line in SIGNED]),
     ]
     titles = {"filing": "Filing"} | {section.name: section.title for section in (*earlier, *later)}
-    rows = [[content, titles[name], clause] for name, content, clause in CLAUSES if name in titles]
+    theirs = [(name, *one) for name, own in record.context.sections.items() for one in own.clauses]
+    every = sorted([*CLAUSES, *theirs], key=lambda row: [*titles, row[0]].index(row[0]))
+    rows = [[content, titles[name], clause] for name, content, clause in every if name in titles]
     links = [Link(title, f"#{name}") for name, title in titles.items()]
     clauses = Table(["Content", "Section", "Asked for by"], rows, links=links)
-    blocks = (facts(pairs), heading("Sections and clauses"), Text(CAUTION), clauses)
+    blocks = (_facts(record), heading("Sections and clauses"), Text(CAUTION), clauses)
     return [Section("filing", "Filing", blocks), *later]
 
 
@@ -119,14 +145,13 @@ def components_table(components: Sequence[Described]) -> Table:
 
 def provenance_section(record: Record) -> Section:
     provenance, files = record.provenance, record.provenance.inputs
-    config = {
-        k: v for k, v in provenance.config.items() if k != "filing" and v not in (None, [], {})
-    }
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    config = {k: v for k, v in provenance.config.items() if k != "filing" and v != defaults.get(k)}
     pairs = [
         ("Made", provenance.created),
         ("Method version", number(provenance.method_version)),
         ("Versions", ", ".join(map(" ".join, provenance.versions.items()))),
-        ("Settings", options_text(config)),
+        ("Settings, other than the defaults", options_text(config)),
         *((f"{f.role.capitalize()}: {f.name}", f"SHA-256 {f.sha256}") for f in files[-MOST_FILES:]),
     ]
     if len(files) > MOST_FILES:

@@ -1,27 +1,25 @@
-"""The first screen, for a reader who is no statistician, and the findings that follow it."""
+"""The first screen, for a reader who is no statistician. The leading test writes it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairaudit.contract.blocks import (
-    Block,
-    Chart,
-    Section,
-    Series,
-    Table,
-    Text,
-    bullets,
-)
-from fairaudit.contract.wording import ABSENT, FEWEST_SHOWN, counted
-from fairaudit.evidence.summary import Along, Summary, Window, in_words
+from fairaudit.contract.blocks import Block, Chart, Section, Series, Table, Text, bullets
+from fairaudit.contract.privacy import FEWEST_SHOWN
+from fairaudit.contract.wording import ABSENT, counted
+from fairaudit.evidence.summary import Along, Summary, Window
+from fairaudit.inputs.settings import VERDICTS
 from fairaudit.reports.audit import sentences
+from fairaudit.reports.audit.advice import correction_advice
 from fairaudit.reports.drawing import GREY, ORANGE
 from fairaudit.reports.wording import bias_label, with_band
 
 MOST_PICTURED = 10
 BIAS = "Bias is how far some people's scores are from their fair scores, beyond everyone's average."
+CALIBRATED = (
+    "Bias is how far the score overstates some people's outcomes, beyond everyone's average."
+)
 
 
 def can_be_shown(summary: Summary, window: Window) -> bool:
@@ -32,84 +30,127 @@ def can_be_shown(summary: Summary, window: Window) -> bool:
 def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
     """Where the verdict along one column was decided, and by what."""
     scale, tolerance, at = sentences.scale_of(summary), summary.tolerance.value, along.deciding
+    if along.verdict == "fail" and not (at and at.sure > tolerance):
+        if (ends := along.contrast) and ends.least_bias > tolerance:
+            place = f"{summary.words(ends.low)}, against {summary.words(ends.high)}"
+            return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
+        if summary.aimed:
+            return summary.aimed.words, f"at least {scale.figure(summary.aimed.least_bias)}"
     if at is None or not can_be_shown(summary, at):
         return ABSENT, ABSENT
-    lower, upper, ends = at.lower or 0, at.upper or 0, along.contrast
-    if along.verdict == "fail" and max(lower, -upper) <= tolerance and ends:
-        place = f"{in_words(ends.low)}, against {in_words(ends.high)}"
-        return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
-    if along.verdict == "inconclusive" and at.upper is not None and max(-lower, upper) <= tolerance:
-        return counted(along.unjudged_windows, "window"), "too few labels"
-    return in_words(at.where), with_band(scale, at)
+    if (
+        along.verdict == "inconclusive"
+        and (along.reach or 0) <= tolerance
+        and along.unjudged_windows
+    ):
+        return counted(along.unjudged_windows, "window"), "too little evidence"
+    return summary.words(at.where), with_band(scale, at)
+
+
+def foremost(summary: Summary) -> list[tuple[str, Along]]:
+    """Every column alone, each pair that is named, and the worst of the other pairs and levels."""
+    named, rows = sentences.failing(summary), [*summary.attributes.items(), *summary.groups.items()]
+    for every, title in (
+        (summary.pairs, "pairs of columns"),
+        (summary.levels, "by the score's level"),
+    ):
+        rows += [(name, along) for name, along in every.items() if name in named]
+        if rest := {
+            n: a for n, a in every.items() if n not in named and a.verdict != "not-assessed"
+        }:
+            name = max(rest, key=lambda n: (VERDICTS.index(rest[n].verdict), rest[n].reach or 0))
+            rows.append(
+                (name if len(rest) == 1 else f"{title}: the worst of {len(rest)}", rest[name])
+            )
+    return rows
 
 
 def verdict_table(summary: Summary) -> Table:
-    rows = [[name, along.verdict, *_grounds(summary, along)] for name, along in summary.families()]
-    return Table(["Along", "Verdict", "Decided at", "Bias there (likely range)"], rows)
+    rows = [[name, along.verdict, *_grounds(summary, along)] for name, along in foremost(summary)]
+    unit = bias_label(sentences.scale_of(summary), "Bias there")
+    return Table(["Along", "Verdict", "Decided at", f"{unit}, with its likely range"], rows)
 
 
-def tests_of(summary: Summary) -> list[list[str]]:
-    """Each analysis that was named or has a status, but for the one that leads the report."""
+def other_tests(summary: Summary) -> list[list[str]]:
+    """Each test that was named or that counts, but for the one that leads the report."""
     first = sentences.leading(summary)
-    shown = [a for a in summary.analyses.values() if (a.named or a.status) and a is not first]
-    return [
-        [one.title, one.status or ABSENT, one.headline]
-        for one in sorted(shown, key=lambda one: not one.named)
-    ]
+    shown = [a for a in summary.analyses.values() if (a.named or a.counts) and a is not first]
+    rows = [[one.title, one.counts * (one.status or "") or ABSENT, one.headline] for one in shown]
+    if first and "bias" in summary.counting():
+        rows.insert(0, ["Bias", summary.verdict, sentences.verdict(summary)])
+    return rows
 
 
 def _pictured(summary: Summary) -> list[Window]:
-    """Everyone affected, and the two extremes along each attribute and group that has nobody."""
+    """Everyone affected, then each column's extremes and its widest band."""
     windows = [one.clearest for one in summary.affected]
-    named = {column for one in summary.affected for column in one.where}
-    for name, along in (*summary.attributes.items(), *summary.groups.items()):
-        windows += (
-            [] if name in named else filter(None, [along.lowest, along.highest, along.unsettled])
-        )
-    distinct = {in_words(w.where): w for w in windows if can_be_shown(summary, w)}
+    for along in (*summary.groups.values(), *summary.attributes.values()):
+        extremes = [along.lowest, along.highest, along.widest or along.unsettled]
+        if along.verdict == "fail":  # of which only the side that is not yet shown is news
+            sides = {(w.bias or 0) > 0 for w in windows if tuple(w.where) == along.columns}
+            extremes = [w for w in extremes[:2] if w and ((w.bias or 0) > 0) not in sides]
+        windows += filter(None, extremes)
+    distinct = {summary.words(w.where): w for w in windows if can_be_shown(summary, w)}
     return [w for w in distinct.values() if None not in (w.bias, w.lower)][:MOST_PICTURED]
 
 
-def _picture(summary: Summary, others: Sequence[Chart]) -> list[Chart]:
-    if not (windows := _pictured(summary)):
-        return [replace(chart, name="overview") for chart in others[:1]]
+def _picture(summary: Summary) -> list[Chart]:
     scale, tolerance, series = sentences.scale_of(summary), summary.tolerance.value, []
+    windows = _pictured(summary)
     for beyond, name, colour in (
         (True, "surely beyond", ORANGE),
         (False, "not surely beyond", GREY),
     ):
-        own = [w for w in windows if beyond == (max(w.lower or 0, -(w.upper or 0)) > tolerance)]
-        columns = zip(*((in_words(w.where), w.bias, w.lower, w.upper) for w in own), strict=True)
+        own = [w for w in windows if beyond == (w.sure > tolerance)]
+        columns = zip(
+            *((summary.words(w.where), w.bias, w.lower, w.upper) for w in own), strict=True
+        )
         series += [Series(name, *columns, colour=colour)] if own else []
-    rows = [[in_words(window.where), with_band(scale, window)] for window in windows]
-    caption = f"{BIAS} Each line is the range in which it likely lies. Dashes mark the tolerance."
+    rows = [[summary.words(window.where), with_band(scale, window)] for window in windows]
+    caption = (
+        f"{CALIBRATED if summary.calibration else BIAS} Each line is the range in which it likely "
+        "lies. Dashes mark the tolerance."
+    )
     chart = Chart("overview", caption, "Who", bias_label(scale), series, [-tolerance, tolerance])
-    return [replace(chart, table=Table(["Who", "Bias"], rows), percent=scale.relative)]
+    return [replace(chart, table=Table(["Who", "Bias"], rows), percent=scale.in_percent)] * bool(
+        rows
+    )
 
 
-def section(summary: Summary, others: Sequence[Chart] = ()) -> Section:
-    """Without any bias to draw, the picture is the first of the `others`."""
-    blocks: list[Block] = [*_picture(summary, others)]
-    if sentences.leading(summary):
-        blocks.append(Text(sentences.headline(summary), "Bias."))
-    if size := sentences.largest(summary):
-        blocks.append(Text(size, "How large."))
+def _of_bias(summary: Summary) -> list[Block]:
+    blocks: list[Block] = [Text(sentences.largest(summary) or "", "How large.")]
     if people := sentences.affected(summary):
         blocks += [Text("", "Who is affected."), *bullets(people)]
     if average := sentences.average(summary):
         blocks.append(Text(average, "On average."))
-    sure = sentences.certainty(summary)
+    return [*blocks, Text(sentences.certainty(summary) or "", "How sure.")]
+
+
+def section(summary: Summary, sections: Sequence[Section] = ()) -> Section:
+    """`sections` are the report's others, in which the leading analysis has its first chart."""
+    first, assessed = sentences.leading(summary), summary.verdict != "not-assessed"
+    own = [s for s in sections if first and summary.analyses.get(s.name) is first]
+    charts = [replace(b, name="overview") for s in own for b in s.blocks if isinstance(b, Chart)]
+    blocks: list[Block] = [*(charts[:1] if first else _picture(summary))]
+    if assessed and not first:
+        blocks += _of_bias(summary)
+    blocks += [
+        Text(block.text, "What was tested.")
+        for s in own
+        for block in s.blocks[1:2]
+        if isinstance(block, Text) and not block.lead and block.style == "paragraph"
+    ]
+    step = sentences.next_step(summary)
     if warnings := sum(finding.severity == "warning" for finding in summary.findings):
-        sure += (
+        step += (
             f" Read the {'warning' if warnings == 1 else f'{warnings} warnings'} under Findings."
         )
-    blocks += [Text(sure, "How sure."), Text(sentences.next_step(summary), "What next.")]
-    if tests := tests_of(summary):
-        blocks.append(Table(["Other test", "Verdict", "What it found"], tests))
-    if summary.verdict != "not-assessed":
-        blocks.append(verdict_table(summary))
+    blocks.append(Text(step, "What next."))
+    blocks.append(Table(["Other test", "Status", "What it found"], other_tests(summary)))
+    if assessed:
+        blocks += [*(_of_bias(summary) if first else ()), verdict_table(summary)]
     if summary.correction.fitted:
-        blocks.append(Text(sentences.correction_advice(summary), "Correction."))
+        blocks.append(Text(correction_advice(summary), "Correction."))
     return Section("summary", "Result", blocks)
 
 

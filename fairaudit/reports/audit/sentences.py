@@ -1,56 +1,132 @@
 """The sentences that people act on. The page, the terminal and a history print the same ones."""
 
 from fairaudit.contract import Scale
+from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.wording import count, counted, joined, number, percent
-from fairaudit.evidence.summary import Affected, AnalysisSummary, Left, Summary, in_words
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
-from fairaudit.inputs.settings import VERDICTS
+from fairaudit.evidence.summary import Affected, AnalysisSummary, Scope, Summary
 from fairaudit.reports.wording import band, digits_apart
 
-SLIGHT = 0.01  # of the error: a smaller gain would read as "from 1,375 to 1,375"
 UNASSESSED = {
     "no-labels": "no row has a fair score",
-    "other-unit": "the score and the labels are not in one unit",
+    "other-unit": "the labels are too few to calibrate the score",
     "nothing-to-compare": "no attribute or group was named",
 }
+# By the finding that bars a pass: why, and what to do about it.
+DOUBTS = {
+    "labels-copy-scores": (
+        "some labels are copies of the score",
+        "Get labels that are made without sight of the score.",
+    ),
+    "labels-do-not-cover": (
+        "they do not cover everyone",
+        "Get labels for the people who have none.",
+    ),
+    "labels-unrepresentative": (
+        "the labelled people differ from the rest",
+        "Get labels that are drawn at random.",
+    ),
+    "reference-partial": (
+        "it is not broken down by every column",
+        "Get a reference for every column, or labels.",
+    ),
+}
+PLAN = "The command fairaudit plan chooses whom to label."
 
 
 def scale_of(summary: Summary) -> Scale:
-    return summary.scale.restored()
-
-
-def failing(summary: Summary) -> list[str]:
-    """Without the pairs that only repeat an attribute's failure."""
-    failed = {name: one.columns for name, one in summary.families() if one.verdict == "fail"}
-    alone = {columns[0] for columns in failed.values() if len(columns) == 1}
-    return [n for n, columns in failed.items() if len(columns) == 1 or not alone & set(columns)]
-
-
-def headline(summary: Summary) -> str:
-    tolerance = f"the tolerance of {scale_of(summary).amount(summary.tolerance.value)}"
-    return {
-        "fail": f"The score is biased along {joined(failing(summary))}, by more than {tolerance}.",
-        "pass": f"Everywhere that was examined, the bias is within {tolerance}.",
-        "inconclusive": (
-            f"The {summary.basis or 'labels'} cannot tell whether the bias is within {tolerance}. "
-            "This is not a pass."
-        ),
-        "not-assessed": (
-            f"The bias could not be assessed: {UNASSESSED[summary.unassessed or 'no-labels']}."
-        ),
-    }[summary.verdict]
+    """The scale of the amounts: the labels' own, if the score was calibrated to them."""
+    scale = summary.scale.restored()
+    return scale.of_labels() if summary.calibration else scale
 
 
 def leading(summary: Summary) -> AnalysisSummary | None:
-    """Without a verdict on the bias, an audit leads with the worst of its other tests."""
-    tested = [one for one in summary.analyses.values() if one.status]
-    if summary.unassessed not in ("no-labels", "nothing-to-compare") or not tested:
-        return None
-    return max(tested, key=lambda one: (one.named, VERDICTS.index(one.status or "pass")))
+    """The analysis that gave the audit its status, unless the test for bias did."""
+    first = next(name for name, status in summary.counting().items() if status == summary.status)
+    return None if first == "bias" else summary.analyses[first]
+
+
+def worth(summary: Summary, amount: float | None) -> str:
+    """What an amount in the labels' unit comes to in the user's own points."""
+    if not (summary.points_per_unit and amount) or scale_of(summary).relative:
+        return ""
+    return (
+        f"about {number(abs(amount) * summary.points_per_unit, 2)} "
+        f"{summary.scale.unit or 'points'} of {summary.score}"
+    )
+
+
+def failing(summary: Summary) -> list[str]:
+    """The columns and pairs that the bias is named along."""
+    named = [" × ".join(one.where) for one in summary.affected]
+    alone = [
+        name for name, one in summary.families() if one.verdict == "fail" and len(one.columns) == 1
+    ]
+    columns = {column for one in summary.affected for column in one.where}
+    others = [name for name, one in summary.families() if one.verdict == "fail"]
+    return list(dict.fromkeys(named + [name for name in alone if name not in columns])) or others
+
+
+def _passed(summary: Summary, tolerance: str) -> str:
+    scope, columns = summary.scope, joined([*summary.attributes, *summary.groups])
+    if scope is None or not (summary.levels or summary.pairs or summary.rows["labelled"]):
+        return (
+            f"In every window that was examined along {columns}, the mean bias is within "
+            f"{tolerance}."
+        )
+    text = (
+        f"Along {columns}, the mean bias is within {tolerance} for every category, and for every "
+        "range or combination that holds a tenth of the people"
+    )
+    text += f", within each {scope.within}" * bool(scope.within)
+    text += (
+        f"; {counted(scope.too_small, 'smaller one was', 'smaller ones were')} too small to judge"
+        * bool(scope.too_small)
+    )
+    text += "; smaller ones are not vouched for" * (not scope.too_small)
+    if scope.unseen:
+        text += f", and up to {number(100 * scope.unseen, 2)}% of people could be far off unseen"
+    return f"{text}."
+
+
+def verdict(summary: Summary) -> str:
+    """The verdict on the bias, with whom it covers."""
+    tolerance, scope = (
+        f"the tolerance of {scale_of(summary).amount(summary.tolerance.value)}",
+        summary.scope or Scope(),
+    )
+    if summary.awaiting:
+        return "The labels of this period have not come yet, so its bias is not assessed."
+    if summary.verdict == "not-assessed":
+        return f"The bias could not be assessed: {UNASSESSED[summary.unassessed or 'no-labels']}."
+    if summary.verdict == "pass":
+        return _passed(summary, tolerance)
+    whom = (
+        f"the labels cover only {percent(scope.covered)} of the people, and nobody with "
+        f"{', or with '.join(scope.uncovered)}"
+    )
+    if summary.verdict == "fail":
+        along = joined([name.replace(LEVEL, "the score's level") for name in failing(summary)])
+        return (
+            f"The score is biased along {along}, by more than {tolerance}"
+            + f"; {whom}" * bool(scope.uncovered)
+            + "."
+        )
+    cause = whom if scope.uncovered else next((DOUBTS[code][0] for code in scope.doubts), "")
+    return (
+        f"The {summary.basis} cannot tell whether the bias is within {tolerance}"
+        + f": {cause}" * bool(cause)
+        + ". This is not a pass."
+    )
+
+
+def headline(summary: Summary) -> str:
+    """Of the test that gave the status."""
+    return first.headline if (first := leading(summary)) else verdict(summary)
 
 
 def largest(summary: Summary) -> str | None:
-    scale, (least, most) = scale_of(summary), dict(summary.largest_bias).values()
+    scale, found = scale_of(summary), summary.largest_bias
+    least, most = found.lower, found.upper
     if summary.verdict == "not-assessed":
         return None
     # Enough digits that a limit never reads as the tolerance, or as the other limit.
@@ -58,49 +134,95 @@ def largest(summary: Summary) -> str | None:
         digits_apart(*pair)
         for pair in ((least, most), *((limit, summary.tolerance.value) for limit in (least, most)))
     )
-    low, high = (scale.amount(limit, digits=digits) for limit in (least, most))
+    low, high = (
+        scale.amount(limit, digits=digits) + f" (at {at})" * bool(at)
+        for limit, at in ((least, found.lower_at), (most, found.upper_at))
+    )
     if most is None:
         sure = f"is at least {low}, and" if least else "is unknown:"
         return f"The largest bias {sure} the evidence puts no ceiling on it."
     if not least:
         return f"The largest bias is at most {high}, and there may be none."
-    return f"The largest bias is between {scale.figure(least, digits=digits)} and {high}."
+    return f"The largest bias is at least {low}, and at most {high}."
 
 
 def _affected(summary: Summary, one: Affected) -> str:
     scale, at = scale_of(summary), one.clearest
-    who = "Some of those" if len(one.where) > 1 else "Those"
-    scored = "get a calibrated score that is" if summary.calibration else "are scored"
+    high = (one.direction == "high") != (summary.calibration == "falling")
     effect = {None: "", True: ", which harms them", False: ", which favours them"}[one.harmed]
-    where = "Their bias is" if at.where == one.where else f"At {in_words(at.where)} it is clearest:"
+    others = "the others at that level" if LEVEL in one.where else "everyone"
     text = (
-        f"{who} with {in_words(one.where)} ({percent(one.share, int(one.share < 0.01))} of all) "
-        f"{scored} too {one.direction} relative to everyone{effect}. {where} about "
-        f"{scale.amount(at.bias, True)} ({band(scale, at.lower, at.upper)})"
+        f"Those with {summary.words(one.where)} ({percent(one.share, int(one.share < 0.01))} of "
+        f"all) are scored too {'high' if high else 'low'} relative to {others}{effect}. "
     )
-    if at.gap is None or scale.figure(at.gap, digits=2) == scale.figure(at.bias, digits=2):
+    where = (
+        "Their bias is"
+        if at.where == one.where
+        else f"At {summary.words(at.where)} it is clearest:"
+    )
+    if summary.calibration:
+        own = (
+            "their outcome"
+            if at.where == one.where
+            else f"the outcome at {summary.words(at.where)}"
+        )
+        where = (
+            f"Their score {'over' if one.direction == 'high' else 'under'}states {own}, with a "
+            "bias of"
+        )
+    text += f"{where} about {scale.amount(at.bias, True)} ({band(scale, at.lower, at.upper)})"
+    text += f", which is worth {points}" if (points := worth(summary, at.bias)) else ""
+    if (
+        at.gap is None
+        or summary.calibration
+        or abs(at.gap - (at.bias or 0)) < abs(at.bias or 0) / 10
+    ):
         return f"{text}."
     return f"{text}; against their own fair scores the gap is {scale.amount(at.gap, True)}."
+
+
+def _bearers(summary: Summary) -> list[str]:
+    """If only the favoured are beyond the tolerance, who pays for it."""
+    if not summary.affected or any(one.harmed is not False for one in summary.affected):
+        return []
+    first, scale = summary.affected[0], scale_of(summary)
+    along = dict(summary.families()).get(" × ".join(first.where))
+    other = None if along is None else along.lowest if first.direction == "high" else along.highest
+    text = "Everyone else bears that bias"
+    if other and other.sure > 0 and (other.bias or 0) * (first.clearest.bias or 0) < 0:
+        text += (
+            f", most clearly those with {summary.words(other.where)}: about "
+            f"{scale.amount(other.bias, True)}"
+        )
+        text += f", which is worth {points}" if (points := worth(summary, other.bias)) else ""
+    return [f"{text}."]
 
 
 def affected(summary: Summary, most: int = 12) -> list[str]:
     """The harmed first. Those beyond the `most` that fit are counted."""
     scale, sentences = scale_of(summary), [_affected(summary, one) for one in summary.affected]
-    named = {column for one in summary.affected for column in one.where}
+    named, tolerance = (
+        {column for one in summary.affected for column in one.where},
+        summary.tolerance.value,
+    )
     for name, along in summary.families():
-        ends = along.contrast
-        if ends and name not in named and ends.least_bias > summary.tolerance.value:
+        if (ends := along.contrast) and name not in named and ends.least_bias > tolerance:
             sentences.append(
-                f"Those with {in_words(ends.low)} are scored about "
-                f"{scale.amount(ends.low_bias, True)} relative to everyone, and those with "
-                f"{in_words(ends.high)} about {scale.amount(ends.high_bias, True)}. Which end is "
-                "beyond the tolerance is not sure, but one is off by at least "
+                f"Those with {summary.words(ends.low)} have a bias of about "
+                f"{scale.amount(ends.low_bias, True)}, and those with {summary.words(ends.high)} "
+                f"of about {scale.amount(ends.high_bias, True)}. Which end is beyond the "
+                "tolerance is not sure, but one is off by at least "
                 f"{scale.amount(ends.least_bias)}."
             )
+    if not sentences and (aimed := summary.aimed) and aimed.least_bias > tolerance:
+        sentences.append(
+            f"The rounds of labels, aimed last at {aimed.words}, show that some of the people "
+            f"aimed at have a bias of at least {scale.amount(aimed.least_bias)}."
+        )
     if rest := len(sentences[most:]):
         more = counted(rest, "more range or category", "more ranges or categories")
         return [*sentences[:most], f"And {more}: the report's evidence lists them all."]
-    return sentences
+    return sentences + _bearers(summary)
 
 
 def average(summary: Summary) -> str | None:
@@ -116,111 +238,60 @@ def average(summary: Summary) -> str | None:
     return f"{text} The verdict does not judge that average."
 
 
-def certainty(summary: Summary) -> str:
+def certainty(summary: Summary) -> str | None:
+    """Of the verdict on the bias, if there is one."""
     if summary.verdict == "not-assessed":
-        return "The verdict says neither that the score is unbiased, nor that it is biased."
+        return None
     labels = f"{count(summary.rows['labelled'])} labelled rows"
+    drawn = (
+        "those are right"
+        if summary.rows["labelled"] == summary.rows["used"]
+        else "those were drawn at random and are right"
+    )
     rests, given = {
-        "labels": (labels, "those were drawn at random and are right"),
+        "labels": (labels, "those are right" if summary.rounds else drawn),
         "reference": ("the reference alone", "it describes these very people's fair scores"),
         "labels and reference": (f"{labels} and the reference", "both are right for these people"),
     }[summary.basis or "labels"]
     text = (
-        f"The verdict rests on {rests}. If {given}, a false fail or a false pass has at most "
-        f"about a {percent(1 - summary.confidence)} chance."
+        f"The verdict on the bias rests on {rests}. If {given}, a false fail or a false pass has "
+        f"at most about a {percent(1 - summary.confidence)} chance"
     )
+    text += f", over all {summary.rounds.most} planned rounds." if summary.rounds else "."
+    if summary.looks > 1:
+        text += f" This is look {summary.looks} at these people's labels, so its bands are wider."
     if summary.calibration:
-        text += " The score was first mapped to the labels' unit, in which all amounts are."
-    if not summary.tolerance.declared:
-        text += " No tolerance was declared, so a default was used."
-    return text
-
-
-def _errors(summary: Summary) -> tuple[str, str]:
-    before, after = (summary.methods[name].heldout_rmse for name in (UNCORRECTED, CORRECTED))
-    digits = digits_apart(before, after)
-    return number(before, digits), scale_of(summary).in_unit(number(after, digits))
-
-
-def bias_left(scale: Scale, left: Left) -> str:
-    least, most = left.largest_bias.lower, left.largest_bias.upper
-    if left.verdict == "pass":
-        return "The bias that it leaves is within the tolerance."
-    if left.verdict == "fail":
-        size = f": at least {scale.amount(least)}" if least else ""
-        return f"It leaves a bias beyond the tolerance{size}."
-    size = "" if most is None else f": it may be up to {scale.amount(most)}"
-    return f"The bias that it leaves is not shown to be within the tolerance{size}."
-
-
-def legal_note(summary: Summary) -> str:
-    known = summary.correction.uses  # format 1 did not say, and used the attributes
-    if uses := list(summary.attributes if known is None else known):
-        return f"It adjusts scores by {joined(uses)}, so using it needs legal review."
-    return "It reads no attribute, but it was trained with them, so using it needs legal review."
-
-
-def correction_advice(summary: Summary) -> str:
-    correction, scale = summary.correction, scale_of(summary)
-    left, refused = correction.after, "A correction was fitted but is not recommended:"
-    if not correction.fitted:
-        return "No correction was fitted."
-    if left is None or not correction.verified:
-        return f"{refused} it is unverified, since its bias could not be checked on unseen labels."
-    before, after = _errors(summary)
-    worst = ""
-    if left.worst:
-        worst = f" ({scale.amount(left.worst.bias, True)} at {in_words(left.worst.where)})"
-    raw, now = (summary.methods[name].heldout_rmse or 0 for name in (UNCORRECTED, CORRECTED))
-    gain = f"from {before} to {after}"
-    if raw - now < SLIGHT * raw:
-        gain = f"only slightly, by {number(raw - now, 2)} of {scale.in_unit(number(raw))}"
-    if correction.recommended:
-        return (
-            "A correction was fitted and is recommended: on labels that it had not seen, it "
-            f"lowered the typical error {gain}. {bias_left(scale, left)} {legal_note(summary)}"
+        text += (
+            " Each score was first turned into the outcome that it predicts, and a bias is in "
+            "that unit."
         )
-    causes = {
-        "no-bias-shown": "no bias or average gap was shown for it to correct",
-        "no-gain-shown": (
-            "on labels that it had not seen, it was not clearly better than the score "
-            f"(a typical error of {after}, against {before})"
-        ),
-        "bias-left": f"it leaves a bias beyond the tolerance{worst}",
-        "opens-bias": f"it opens a bias that the score did not have{worst}",
-        "label-from-input": f"the labels follow from {correction.label_source}, which it reads",
-    }
-    return f"{refused} {causes[correction.reason]}."
+        text += (
+            f" The tolerance is worth {points}."
+            if (points := worth(summary, summary.tolerance.value))
+            else ""
+        )
+    return text + " No tolerance was declared, so a default was used." * (
+        not summary.tolerance.declared
+    )
 
 
-def next_step(summary: Summary) -> str:
-    plan = "The command fairaudit plan chooses whom to label."
-    if summary.verdict == "fail":
-        return "Find the cause in the model, and review the decisions made about those affected."
-    if summary.verdict == "pass":
-        if "fail" in summary.gated().values():
-            return (
-                "Look into the test that failed. Audit again when the model or the people change."
-            )
-        return "Audit again when the model or the people change."
-    if first := leading(summary):
-        return {
-            "fail": "Find the cause of the failed test, and review the decisions that were made.",
-            "inconclusive": "Test again with more rows. This is not a pass.",
-            "pass": "Test again when the model or the people change.",
-        }[first.status or "pass"] + " That test alone does not say whether the score is biased."
-    if summary.unassessed == "other-unit":
-        return "Give labels in the score's unit, or enough of them to calibrate the score."
-    if summary.unassessed == "nothing-to-compare":
-        return "Name the attributes or groups to compare by."
+def _unsettled(summary: Summary) -> str:
+    if doubts := (summary.scope or Scope()).doubts:
+        return " ".join([DOUBTS[doubts[0]][1], *[PLAN] * bool(summary.rows["labelled"])])
+    if summary.basis == "reference":
+        return "A larger reference, or fair scores for some of these people, could settle it."
+    if (rounds := summary.rounds) and rounds.done < rounds.most:
+        more = summary.labels_needed and summary.labels_needed - summary.rows["labelled"]
+        likely = f" About {count(more)} more labels are likely to be needed." if more else ""
+        return (
+            f"Go on with round {rounds.done + 1} of {rounds.most}: fairaudit plan draws it.{likely}"
+        )
     if summary.labels_needed:
         return (
-            f"About {count(summary.labels_needed)} labels in all would probably settle it. {plan}"
+            f"About {count(summary.labels_needed)} labels in all would probably settle it. {PLAN}"
         )
-    if not summary.rows["labelled"] or summary.offset is None or summary.offset.lower is None:
-        return f"To judge the bias, get fair scores for a hundred rows or more. {plan}"
-    if any(finding.code == "labels-copy-scores" for finding in summary.findings):
-        return f"Get labels that are made without sight of the score. {plan}"
+    if summary.offset is None or summary.offset.lower is None:
+        return f"To judge the bias, get fair scores for a hundred rows or more. {PLAN}"
     if summary.near_tolerance:
         return "The bias is so near the tolerance that more labels would probably not settle it."
     if summary.rows["labelled"] == summary.rows["used"]:
@@ -229,3 +300,27 @@ def next_step(summary: Summary) -> str:
         "More labels from these rows would probably not settle it: a part of the population is "
         "too small, or the labels are too noisy for this tolerance."
     )
+
+
+def next_step(summary: Summary) -> str:
+    settled = "That settles it, so no further round is needed. " * bool(
+        summary.rounds and summary.verdict != "inconclusive"
+    )
+    if summary.status == "fail":
+        return (
+            f"{settled}Find the cause, and review the decisions that were made about those "
+            "affected."
+        )
+    if summary.status == "pass":
+        return f"{settled}Audit again when the model or the people change."
+    if summary.awaiting:
+        return "A later review completes this period once its labels have come."
+    if leading(summary):
+        return "This is not a pass. More people may settle it."
+    if summary.status == "inconclusive":
+        return _unsettled(summary)
+    return {
+        "other-unit": "Get more labels, so that the score can be calibrated.",
+        "nothing-to-compare": "Name the attributes or groups to compare by.",
+        "no-labels": f"To judge the bias, get fair scores for a hundred rows or more. {PLAN}",
+    }[summary.unassessed or "no-labels"]

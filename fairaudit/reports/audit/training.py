@@ -25,6 +25,7 @@ OBJECTIVE = (
     "Training minimises J = L + λ·W + Ω: the error on the labels, the distance to the reference, "
     "and a penalty. For a ratio or a probability, W and the shift are on the logarithm or logit."
 )
+BY_DISTANCE = "Training minimises the distance W to the reference, and a penalty."
 THEOREM = (
     "Theorem 1 of arXiv:2402.15477 bounds L by a specialist trained on the labels alone, and W by "
     "one trained on the reference alone. The slack allows for specialists that are not perfect. "
@@ -106,10 +107,10 @@ def section(record: Record) -> Section | None:
     stepped = any(curve.sizes["step"] > 1 for curve in curves.values())
     rows = [[number(value, 4) for _, value in point] for point in correction.trade_off]
     blocks: list[Block] = [
-        Text(OBJECTIVE),
+        Text(OBJECTIVE if summary.rows["labelled"] else BY_DISTANCE),
         facts(pairs),
         *(_figure(curves, term) for term in TERMS if present[term] and stepped),
         Table(["λ", "L", "W"], rows, "The trade-off between labels and reference"),
-        *_theorem(summary.theorem),
+        *(_theorem(summary.theorem) if summary.rows["labelled"] else ()),
     ]
     return Section("training", "Technical appendix: training", blocks)

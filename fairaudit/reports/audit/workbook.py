@@ -28,16 +28,20 @@ def exercises(record: Record) -> list[Exercise]:
     summary = record.summary
     cells = [
         Exercise("Every headline number, with its interval.", "result.metrics()"),
-        Exercise("Every window, before and after the correction.", "result.windows"),
-        Exercise("All the grids, as xarray labels them.", "result.tree"),
+        Exercise("All the grids, as an xarray tree.", "result.tree"),
     ]
-    if summary.basis and summary.format_version > 1:
+    if summary.basis:
         text = "Try another tolerance. A filed verdict needs one that was chosen beforehand."
+        cells.insert(1, Exercise("Every window, with its bias and its band.", "result.windows"))
         cells.append(
             Exercise(text, ANOTHER_TOLERANCE.format(tolerance=2 * summary.tolerance.value))
         )
     with suppress(InputError):  # its plugin is not installed
-        if record.correction and works_row_by_row(record.correction):
+        if (
+            record.correction
+            and summary.correction.recommended
+            and works_row_by_row(record.correction)
+        ):
             # Users' names stay inert even where a viewer takes a cell for markup.
             row = re.sub(
                 "[<>$&`]", lambda c: f"\\x{ord(c[0]):x}", repr(_made_up_row(record.correction))

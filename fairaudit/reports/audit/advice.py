@@ -1,0 +1,73 @@
+"""Whether to use the correction, in sentences."""
+
+from fairaudit.contract import Scale
+from fairaudit.contract.wording import joined, number
+from fairaudit.evidence.summary import Left, Summary
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
+from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.reports.wording import digits_apart
+
+SLIGHT = 0.01  # of the error: a smaller gain would read as "from 1,375 to 1,375"
+
+
+def _errors(summary: Summary) -> tuple[str, str]:
+    before, after = (summary.methods[name].heldout_rmse for name in (UNCORRECTED, CORRECTED))
+    digits = digits_apart(before, after)
+    return number(before, digits), scale_of(summary).in_unit(number(after, digits))
+
+
+def bias_left(scale: Scale, left: Left) -> str:
+    least, most = left.largest_bias.lower, left.largest_bias.upper
+    if left.verdict == "pass":
+        return "The bias that it leaves is within the tolerance."
+    if left.verdict == "fail":
+        size = f": at least {scale.amount(least)}" if least else ""
+        return f"It leaves a bias beyond the tolerance{size}."
+    size = "" if most is None else f": it may be up to {scale.amount(most)}"
+    return f"The bias that it leaves is not shown to be within the tolerance{size}."
+
+
+def legal_note(summary: Summary) -> str:
+    known = summary.correction.uses  # format 1 did not say, and used the attributes
+    if uses := list(summary.attributes if known is None else known):
+        return f"It adjusts scores by {joined(uses)}, so using it needs legal review."
+    return "It reads no attribute, but it was trained with them, so using it needs legal review."
+
+
+def correction_advice(summary: Summary) -> str:
+    correction, scale = summary.correction, scale_of(summary)
+    left, refused = correction.after, "A correction was fitted but is not recommended:"
+    if not correction.fitted:
+        return "No correction was fitted."
+    if left is None or not correction.verified:
+        return (
+            f"{refused} it is unverified, since its bias could not be checked on unseen fair "
+            "scores."
+        )
+    before, after = _errors(summary)
+    worst = ""
+    if left.worst:
+        worst = f" ({scale.amount(left.worst.bias, True)} at {summary.words(left.worst.where)})"
+    raw, now = (summary.methods[name].heldout_rmse or 0 for name in (UNCORRECTED, CORRECTED))
+    gain = f"from {before} to {after}"
+    if raw - now < SLIGHT * raw:
+        gain = f"only slightly, by {number(raw - now, 2)} of {scale.in_unit(number(raw))}"
+    if correction.recommended:
+        return (
+            "A correction was fitted and is recommended: on labels that it had not seen, it "
+            f"lowered the typical error {gain}. {bias_left(scale, left)} {legal_note(summary)}"
+        )
+    causes = {
+        "no-bias-shown": "no bias or average gap was shown for it to correct",
+        "no-gain-shown": (
+            "on labels that it had not seen, it was not clearly better than the score "
+            f"(a typical error of {after}, against {before})"
+        ),
+        "bias-left": f"it leaves a bias beyond the tolerance{worst}",
+        "opens-bias": f"it opens a bias that the score did not have{worst}",
+        "label-from-input": f"the labels follow from {correction.label_source}, which it reads",
+        "labels-in-doubt": "the labels that it was checked on cannot speak for everyone",
+        "breaks-rule": "the labels and another rule disagree. "
+        + " ".join(correction.objections).removesuffix("."),
+    }
+    return f"{refused} {causes[correction.reason]}."

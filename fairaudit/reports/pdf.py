@@ -1,0 +1,82 @@
+"""The report as a PDF/A-2b, to sign and archive. The same audit gives the same bytes."""
+
+import json
+import tempfile
+from dataclasses import asdict, replace
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from fairaudit.contract.blocks import Block, Chart, Report, Table
+from fairaudit.errors import InputError
+from fairaudit.reports.drawing import svg
+from fairaudit.reports.fonts import fonts_for, printable
+
+PDF = "report.pdf"
+MOST_PRINTED = 20  # rows of a figure's table; of a longer one, only the marked rows are printed
+WIDEST = 45  # characters: a column of longer texts gets no more room
+
+
+def _table(table: Table) -> dict[str, Any]:
+    """With a width for each column: enough for its longest word, and more if its texts are long."""
+    columns = zip(table.columns, *table.rows, strict=False)
+    widths = [
+        2
+        + max(
+            min(max(map(len, cells[1:]), default=0), WIDEST) ** 0.9,
+            *(min(len(w), 24) + 1 for c in cells for w in ["", *c.split()]),
+        )
+        for cells in columns
+    ]
+    return asdict(replace(table, marked=list(table.marked), links=())) | {"widths": widths}
+
+
+def _block(block: Block) -> dict[str, Any]:
+    if not isinstance(block, Chart):
+        return _table(block) if isinstance(block, Table) else asdict(block)
+    table = block.numbers
+    if len(table.rows) > MOST_PRINTED:
+        table = replace(
+            table, rows=[table.rows[at] for at in table.marked], marked=range(len(table.marked))
+        )
+    return {
+        "svg": svg(block),
+        "caption": block.caption,
+        "table": _table(table) if block.printed and table.rows else None,
+    }
+
+
+def pdf_bytes(report: Report, digest: str, created: str) -> bytes:
+    try:
+        import typst
+    except ImportError:
+        raise InputError("A PDF needs fairaudit's extra [pdf].") from None
+    content = {
+        key: getattr(report, key) for key in ("title", "subtitle", "status", "banner", "headline")
+    }
+    content["digest"], content["sections"] = (
+        digest,
+        [
+            {
+                "name": s.name,
+                "title": s.title,
+                "runs": [(kind, list(map(_block, run))) for kind, run in s.runs()],
+            }
+            for s in report.sections
+        ],
+    )
+    content = printable(content)
+    with tempfile.TemporaryDirectory() as folder:
+        content["fonts"] = fonts_for(json.dumps(content, ensure_ascii=False), Path(folder))
+        return bytes(
+            typst.compile(  # type: ignore[misc]
+                (files("fairaudit_templates") / "report" / "report.typ").read_bytes(),
+                root=folder,
+                font_paths=[folder],
+                ignore_system_fonts=True,
+                sys_inputs={"report": json.dumps(content)},
+                pdf_standards=["a-2b"],
+                timestamp=int(datetime.fromisoformat(created).timestamp()),
+            )
+        )
