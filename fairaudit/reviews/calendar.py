@@ -1,56 +1,65 @@
 """Periods as dates: their order, and the period of each row of a dated table."""
 
-import re
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple
-
-import numpy as np
-import pandas as pd
+from datetime import UTC, date, datetime, timedelta
+from typing import Literal
 
 from fairaudit.contract import Array
+from fairaudit.inputs.dates import Span, read_dates, span_of
 from fairaudit.inputs.table import InputTable
 
 Every = Literal["month", "quarter", "year"]
 MONTHS: dict[Every, int] = {"month": 1, "quarter": 3, "year": 12}
-YEARS = range(1800, 2200)  # any other number is a name
-# With each form, how many months it spans; a day spans none.
-FORMS = {
-    "%Y": 12,
-    **dict.fromkeys(["%Y-%m", "%m-%Y", "%Y%m", "%Y-%b", "%b-%Y", "%Y-%B", "%B-%Y"], 1),
-    **dict.fromkeys(["%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"], 0),
-    **dict.fromkeys(["%d-%b-%y", "%d%b%Y"], 0),  # as Excel, Oracle, SAS and Stata write days
-}
-TIME_OF_DAY = r"(?<=\d\d),?[T :]\d\d?:\d\d.*"
-YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})$"
-DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
 
 
-class Span(NamedTuple):
-    start: date
-    months: int
+MOST_MISSING = 1200  # periods that are looked for
 
 
-def span_of(name: str) -> Span | None:
-    """What 2026, 2026-Q4, H1 2026, 2026-W07, 2026-03, Mar 2026 or 2026-03-31 stands for."""
-    text = re.sub(r"[ _./,]+", "-", name.strip().upper())
-    part = re.fullmatch(r"(?P<y>\d{4})-?(?P<k>[QHWM])(?P<n>\d\d?)", text)
-    part = part or re.fullmatch(r"(?P<k>[QHWM])(?P<n>\d\d?)-(?P<y>\d{4})", text)
-    found = None
-    if part:
-        year, number, months = (
-            int(part["y"]),
-            int(part["n"]),
-            {"H": 6, "Q": 3, "M": 1}.get(part["k"], 0),
-        )
-        with suppress(ValueError):
-            week = None if months else date.fromisocalendar(year, number, 1)
-            found = Span(week or date(year, months * (number - 1) + 1, 1), months)
-    for form, months in FORMS.items():
-        with suppress(ValueError):
-            found = found or Span(datetime.strptime(text, form).date(), months)
-    return found if found and found.start.year in YEARS else None
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _days(period: str) -> int:
+    return 7 if "W" in period.upper() else 1
+
+
+def end_of(period: str, later: int = 0) -> date | None:
+    """The day after a period that is named as a date, or after so many `later` ones."""
+    if (span := span_of(period)) is None:
+        return None
+    if not span.months:
+        return span.start + timedelta(days=_days(period) * (1 + later))
+    months = 12 * span.start.year + span.start.month - 1 + span.months * (1 + later)
+    return date(months // 12, months % 12 + 1, 1)
+
+
+def is_open(period: str) -> bool:
+    return (end_of(period) or date.min) > today()
+
+
+def per_year(period: str) -> float:
+    """How many such periods a year has. One that is no date is taken as a month."""
+    span = span_of(period)
+    return 12 if span is None else 12 / span.months if span.months else 365 / _days(period)
+
+
+def missing(periods: Iterable[str], until_today: bool) -> list[str]:
+    """The months, quarters or years that these lack, up to their last or to today."""
+    spans = [span for period in periods if (span := span_of(period))]
+    every = next((e for e, months in MONTHS.items() if {s.months for s in spans} == {months}), None)
+    if every is None:
+        return []
+    first, last = _holding(min(spans), every), max(spans).start
+    starts = filter(None, (end_of(first, later) for later in range(MOST_MISSING)))
+    names = {
+        start: _holding(Span(start, 0), every) for start in starts if start < max(last, today())
+    }
+    known = {span.start for span in spans}
+    return [
+        n
+        for at, n in names.items()
+        if at not in known and (at < last or (until_today and not is_open(n)))
+    ]
 
 
 def in_order(periods: Iterable[str]) -> list[str]:
@@ -75,32 +84,21 @@ def overlap(period: str, other: str) -> bool:
     return bool(dated) and not (is_before(period, other) or is_before(other, period))
 
 
+def _holding(span: Span, every: Every) -> str:
+    year, month = span.start.year, span.start.month
+    names = {"month": f"{year}-{month:02}", "quarter": f"{year}-Q{(month + 2) // 3}"}
+    return "" if span.months > MONTHS[every] else names.get(every, str(year))
+
+
 def period_name(text: str, every: Every) -> str | None:
     """The month, quarter or year that holds a date, or None if the text does not tell."""
-    span = span_of(text)
-    if span is None or span.months > MONTHS[every]:
-        return None
-    year, month = span.start.year, span.start.month
-    return {"month": f"{year}-{month:02}", "quarter": f"{year}-Q{(month + 2) // 3}"}.get(
-        every, str(year)
-    )
+    return ((span := span_of(text)) and _holding(span, every)) or None
 
 
 def periods_of(table: InputTable, column: str, every: Every) -> Array:
-    """Each row's period. Dates with the year last are read if only one order fits them all."""
-    cells = table.cells(column)
-    is_time = pd.api.types.is_datetime64_any_dtype(cells)
-    texts = cells.dt.strftime("%Y-%m-%d").fillna("") if is_time else table.keys(column)
-    codes, spellings = pd.factorize(texts.str.replace(TIME_OF_DAY, "", regex=True))
-    readings = [
-        np.array([period_name(re.sub(YEAR_LAST, order, text), every) or "" for text in spellings])
-        for order in (DAY_FIRST, MONTH_FIRST)
-    ]
-    names, others = sorted((one[codes] for one in readings), key=lambda one: np.sum(one == ""))
-    if (unread := names == "").any():
+    """Each row's period."""
+    names = read_dates(table, column, lambda span: _holding(span, every), f"a {every}")
+    if (names == "").any():
         reason = f"does not tell a {every}. Write every row's date, as 2026-03-31"
-        raise table.fault(int(unread.argmax()), column, reason)
-    if (others != "").all() and (unsure := names != others).any():
-        reason = "may have the day or the month first. Write the year first, as 2026-03-31"
-        raise table.fault(int(unsure.argmax()), column, reason)
-    return np.asarray(names, dtype=object)
+        raise table.fault(int((names == "").argmax()), column, reason)
+    return names

@@ -5,26 +5,29 @@ Scores and bias are compared like with like, so a shift in who is scored is not 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from pydantic import Field
 from scipy.special import chdtrc, kolmogorov
 
 from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.comparison import plain_estimates
+from fairaudit.contract.population import Population
+from fairaudit.contract.privacy import blurred, step_for
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.distributions import COMPARED_ROWS, difference
-from fairaudit.evidence.estimates import Estimates
-from fairaudit.evidence.population import Population
+from fairaudit.evidence.distributions import COMPARED_ROWS, difference, distribution_of
+from fairaudit.evidence.propensity import Propensity
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.summary import Interval, Judged, Where
 from fairaudit.frozen import Frozen, Maybe
-from fairaudit.reviews.kept import Kept, Outline, cell_counts, labelled_estimates
-from fairaudit.reviews.overlap import Overlap
+from fairaudit.reviews.kept import Kept, Outline, cell_counts, independence, mean_of
+from fairaudit.stats.means import Estimates
 
-# The chances of a false alarm, which sum to 5% over the four kinds of change.
-BIAS_ALPHA = 0.035
-OTHER_ALPHA = 0.005
+# The chances of a false alarm in a year. With the one for drift, they sum to 5%.
+BIAS_ALPHA = 0.02
+OTHER_ALPHA = 0.005  # for each of the population, the scores and the reference
+COMPARED = ("attribute", "pair", "group", "cut")  # the kinds of windows
 
 
 class Shift(Frozen):
@@ -37,6 +40,7 @@ class Shift(Frozen):
     ks: Maybe = None
     largest_share_change: Maybe = None
     p_value: Maybe = None
+    new: tuple[str, ...] = ()  # categories that the earlier period did not have
 
 
 class PopulationChange(Frozen):
@@ -87,7 +91,7 @@ def _thinned(question: Question, rng: np.random.Generator) -> Case:
     return case.take(rng.choice(len(case), COMPARED_ROWS, replace=False))
 
 
-def _shares_shift(earlier: Array, later: Array, alpha: float) -> Shift:
+def _shares_shift(earlier: Array, later: Array, alpha: float, new: set[str]) -> Shift:
     """Pearson's test on two rows of counts."""
     table = np.array([earlier, later])
     table = table[:, table.sum(axis=0) > 0]
@@ -95,7 +99,12 @@ def _shares_shift(earlier: Array, later: Array, alpha: float) -> Shift:
     p_value = chdtrc(max(table.shape[1] - 1, 1), np.sum((table - expected) ** 2 / expected))
     shares = table / table.sum(axis=1, keepdims=True)
     largest = np.abs(shares[1] - shares[0]).max()
-    return Shift(changed=bool(p_value < alpha), largest_share_change=largest, p_value=p_value)
+    return Shift(
+        changed=bool(p_value < alpha),
+        largest_share_change=largest,
+        p_value=p_value,
+        new=tuple(sorted(new)),
+    )
 
 
 def _with_means(shift: Shift, earlier: float, later: float) -> Shift:
@@ -107,7 +116,14 @@ def _with_means(shift: Shift, earlier: float, later: float) -> Shift:
 def _shift(earlier: WeightedSample, later: WeightedSample, alpha: float) -> Shift:
     found = difference(earlier, later)
     return _with_means(
-        Shift(changed=found.p_value < alpha, **dict(found)), earlier.mean, later.mean
+        Shift(
+            changed=found.p_value < alpha,
+            ks=found.ks,
+            p_value=found.p_value,
+            w1=float(f"{found.w1:.1g}"),
+        ),
+        mean_of(earlier),
+        mean_of(later),
     )
 
 
@@ -117,7 +133,7 @@ def _shift_from(outline: Outline, later: WeightedSample, alpha: float) -> Shift:
     noise = np.sqrt(1 / (outline.size or np.inf) + 1 / later.size)
     p_value = kolmogorov(apart / noise) if noise else float(apart < 1e-9)
     found = Shift(changed=bool(p_value < alpha), ks=apart, p_value=p_value)
-    return _with_means(found, outline.mean, later.mean)
+    return _with_means(found, outline.mean, mean_of(later))
 
 
 def _population_change(columns: dict[str, Shift]) -> PopulationChange:
@@ -134,14 +150,17 @@ def _bias_change(
     change = Bias.difference(population, later.minus(earlier), rng, alpha)
     if np.isnan(change.lower[:-1]).all():
         return BiasChange()
-    scale, titled = population.case.scale, population.titled()
+    scale, titled = population.case.scale, population.titled
 
     def moved(windows: list[int], where: Where) -> Moved:
-        before, after = (np.mean(scale.bias(side.excess[windows])) for side in (earlier, later))
+        before, after = (
+            blurred(scale.bias(side.value[windows]).mean(), step_for(4 * side.error[windows].max()))
+            for side in (earlier, later)
+        )
         return Moved(where=where, before=before, after=after)
 
     sure = np.nan_to_num(np.fmax(change.lower, -change.upper)[:-1], nan=-np.inf)
-    alone = np.concatenate([[len(f.columns) == 1] * len(f.names) for f in population.families])
+    alone = np.concatenate([[len(f.columns) == 1] * len(f) for f in population.families])
     ends = [titled[title][[0, -1]] for title in change.contrasts]
     # A window along one attribute is the easiest to act on. Failing any, an end of a contrast.
     candidates = [np.flatnonzero((sure > 0) & alone), np.flatnonzero(sure > 0), *ends]
@@ -174,35 +193,43 @@ def _reference_change(
     return shift(later)
 
 
-def compare(earlier: Question, later: Question, comparisons: int, seed: int) -> Comparison:
-    """On the earlier period's windows. The `comparisons` that are made share the error rate."""
-    rng, alpha = np.random.default_rng(seed), OTHER_ALPHA / comparisons
+def compare(earlier: Question, later: Question, share: float, seed: int) -> Comparison:
+    """On the earlier period's windows, spending this `share` of a year's error rate."""
+    rng, alpha = np.random.default_rng(seed), OTHER_ALPHA * share
     before, after = _thinned(earlier, rng), _thinned(later, rng)
     each, columns = alpha / max(len(after.attribute_names) + len(after.groups), 1), {}
-    for name, *values in zip(
-        after.attribute_names, before.attributes.T, after.attributes.T, strict=True
-    ):
-        columns[name] = _shift(WeightedSample.of(values[0]), WeightedSample.of(values[1]), each)
-    for group in after.groups:
-        cuts = [side.groups[group] for side in (before, after)]
-        names = tuple(sorted({*cuts[0].names, *cuts[1].names}))
-        counts = [np.bincount(c.recoded(names).codes + 1, minlength=len(names) + 1) for c in cuts]
-        columns[group] = _shares_shift(counts[0], counts[1], each)
-    overlap, bias = Overlap(before, after), BiasChange()
+    for name in after.attribute_names:
+        old, new = (distribution_of(side.attribute(name), side) for side in (before, after))
+        columns[name] = _shift(old, new, each)
+    for name in after.groups:
+        was, now = (set(side.raw.groups[name].pools()) for side in (earlier, later))
+        first, second = (
+            np.bincount(
+                side.groups[name].recoded(tuple(sorted(was | now))).codes + 1,
+                minlength=len(was | now) + 1,
+            )
+            * independence(side)
+            for side in (before, after)
+        )
+        columns[name] = _shares_shift(first, second, each, now - was)
+    compared = [family for family in earlier.population.families if family.kind in COMPARED]
+    propensity, bias = Propensity(before, after), BiasChange()
     if (
         _has_gaps(earlier)
         and _has_gaps(later)
         and type(earlier.case.scale) is type(later.case.scale)
+        and compared
     ):
-        families = [family for family in earlier.population.families if family.kind != "bands"]
-        first, second = (
-            labelled_estimates(overlap.weighted(side.labelled, side is later), families, rng)
+        population = earlier.population.only(compared)
+        then, since = (
+            plain_estimates(
+                propensity.overlapping(side.labelled, side is later), population.families, rng
+            )
             for side in (earlier, later)
         )
-        population = Population(earlier.population.case, families)
-        bias = _bias_change(population, first, second, BIAS_ALPHA / comparisons, rng)
-    alike = [overlap.weighted(side, side is after) for side in (before, after)]
-    old, new = (WeightedSample.of(side.score, side.weight) for side in alike)
+        bias = _bias_change(population, then, since, BIAS_ALPHA * share, rng)
+    alike = [propensity.overlapping(side, side is after) for side in (before, after)]
+    old, new = (distribution_of(side.score, side, side.weight) for side in alike)
     reference = before.reference
     return Comparison(
         population=_population_change(columns),
@@ -219,31 +246,36 @@ def kept_of(question: Question) -> Kept:
     return Kept.of(_thinned(question, np.random.default_rng(0)), labelled)
 
 
-def compare_with_kept(kept: Kept, other: Question, comparisons: int, seed: int) -> Comparison:
+def compare_with_kept(
+    kept: Kept, other: Question, share: float, seed: int, names: Mapping[str, str] | None = None
+) -> Comparison:
     """From the forgotten period to the other, whose people are weighted to be like its own."""
-    rng, alpha = np.random.default_rng(seed), OTHER_ALPHA / comparisons
-    case, families = _thinned(other, rng), kept.windows()
+    rng, alpha = np.random.default_rng(seed), OTHER_ALPHA * share
+    case, families = _thinned(other, rng), kept.windows(names or {})
     population, columns, bias = Population(case, families), {}, BiasChange()
-    for family, rows in zip(families, kept.rows, strict=True):
-        name = family.title
-        columns[name] = _shares_shift(
-            np.array(rows), cell_counts(family, case), alpha / len(families)
-        )
-        if name in kept.means:
-            now = case.attributes[:, case.attribute_names.index(name)].mean()
-            columns[name] = _with_means(columns[name], kept.means[name], now)
+    for family, stored, rows in zip(families, kept.families, kept.counts(families), strict=True):
+        name, members = family.title, family.axes[0].members
+        new = set() if members is None else set(case.groups[name].pools()) - set(members)
+        now = cell_counts(family, case) * independence(case)
+        columns[name] = _shares_shift(rows * kept.independence, now, alpha / len(families), new)
+        if (mean := kept.means.get(stored.columns[0])) is not None:
+            columns[name] = _with_means(
+                columns[name], mean, mean_of(distribution_of(case.attribute(name), case))
+            )
 
     def alike(rows: Case) -> Case:
         return rows.with_weight(rows.weight * kept.weights_like_these(population, rows))
 
-    if _has_gaps(other) and (first := kept.estimates()):
-        second = labelled_estimates(alike(other.labelled), families, rng)
-        bias = _bias_change(population, first, second, BIAS_ALPHA / comparisons, rng)
+    if _has_gaps(other) and families and (first := kept.estimates()):
+        second = plain_estimates(alike(other.labelled), families, rng)
+        bias = _bias_change(population, first, second, BIAS_ALPHA * share, rng)
     reference = kept.reference
     return Comparison(
         from_kept=True,
         population=_population_change(columns),
-        scores=_shift_from(kept.scores, WeightedSample.of(case.score, alike(case).weight), alpha),
+        scores=_shift_from(
+            kept.scores, distribution_of(case.score, case, alike(case).weight), alpha
+        ),
         bias=bias,
         reference=_reference_change(
             reference, case.reference, lambda now: _shift_from(reference or kept.scores, now, alpha)

@@ -1,8 +1,10 @@
 """A review's TOML file: audit settings shared by one or more models, and where history lives."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,13 @@ from pydantic import Field
 
 from fairaudit.errors import InputError, raise_all
 from fairaudit.inputs.config import merged_settings, read_toml, with_paths
-from fairaudit.inputs.settings import Computing, Count, Settings, Verdict, problems_with
+from fairaudit.inputs.settings import Computing, Count, Names, Settings, Verdict, problems_with
 from fairaudit.reviews.calendar import Every, period_name
 from fairaudit.workflows.job import Job, checked
 
 FOLDER_NAME = r"\w(?:[\w .+-]{0,62}[\w+-])?"
 NAME_RULE = "use up to 64 letters, digits, spaces, dots and hyphens, since it names a folder"
+DEFAULT_HISTORY = 'history = "history"'
 TOP_FILES = (".html", ".md", "history.json", "metrics.csv")
 
 
@@ -23,6 +26,7 @@ class ReviewSettings(Computing):
     history: Path
     templates: Path | None = None
     fail_on: Verdict | None = None
+    retired: Names = []  # noqa: RUF012
     models: list[dict[str, Any]] = [{}]  # noqa: RUF012  (pydantic copies defaults)
 
 
@@ -33,11 +37,26 @@ class ModelSettings(Settings):
     keep_rows: Count | None = Field(
         None, ge=0, description="How many of the latest periods keep people's rows; 0 for none."
     )
+    labels_due: Count | None = Field(
+        None, ge=0, le=120, description="Periods after which a period's labels are complete."
+    )
+    baseline: str | None = Field(
+        None, description="The period that later ones are held against; by default the first."
+    )
+    renamed: dict[str, str] = Field({}, description="Each old column name, with its new one.")
+
+    @property
+    def new_names(self) -> dict[str, str]:
+        """By old name. A pair may be written either way round, since only one is in use."""
+        used = {self.score, *self.attributes, *self.groups}
+        return {a: b for a, b in self.renamed.items() if a not in used} | {
+            b: a for a, b in self.renamed.items() if a in used
+        }
 
 
 @dataclass(frozen=True)
 class ModelReview:
-    """One model's work in one `period`, or in every period of its dated table if that is None.
+    """One model's work in one `period`, or in every period that is due if that is None.
 
     `by_period` are the settings whose paths name the period.
     """
@@ -53,67 +72,98 @@ class ModelReview:
     def settings(self) -> ModelSettings:
         return self.audit.settings
 
+    def of_period(self, period: str) -> "ModelReview":
+        """With the period in the paths that name it."""
+        paths = {key: getattr(self.settings, key) for key in self.by_period}
+        texts = {k: list(map(str, v)) if isinstance(v, list) else str(v) for k, v in paths.items()}
+        settings = self.settings.model_copy(update=with_paths(texts, Path(), period))
+        return replace(self, audit=replace(self.audit, settings=settings), period=period)
 
-def _model_problems(job: ModelReview, names: list[str]) -> list[str]:
+
+@dataclass(frozen=True)
+class Plan:
+    """`retired` are the models that are no longer reviewed, and whether each forgets its rows."""
+
+    settings: ReviewSettings
+    jobs: list[ModelReview]
+    retired: dict[str, bool]
+
+
+def _model_problems(job: ModelReview, names: list[str]) -> Iterator[str]:
     settings, name, period = job.settings, job.settings.name, job.period
-    undated = settings.date is None or bool(job.by_period)
-    return [
-        problem
-        for wrong, problem in (
-            (
-                not re.fullmatch(FOLDER_NAME, name) or name.casefold().endswith(TOP_FILES),
-                f"The model name {name!r} will not do: {NAME_RULE}.",
-            ),
-            (
-                names.count(name.casefold()) > 1,
-                f"Two models are called {name!r}. Give each its own `name`.",
-            ),
-            (
-                (settings.date is None) != (settings.every is None),
-                f"Model {name!r}: `date` and `every` go together.",
-            ),
-            (
-                period is None and undated,
-                f"Model {name!r}: --all needs `date`, `every`, and paths without {{period}}.",
-            ),
-            (
-                period and settings.every and period_name(period, settings.every) != period,
-                f"The period {period!r} is no {settings.every}, such as "
-                f"{period_name('2026-12', settings.every or 'month')}.",
-            ),
+    if names.count(name.casefold()) > 1:
+        yield f"Two models are called {name!r}. Give each its own `name`."
+    if (settings.date is None) != (settings.every is None):
+        yield f"Model {name!r}: `date` and `every` go together."
+    if period is None and settings.date is None and "data" not in job.by_period:
+        yield (
+            f"Model {name!r}: give --period, or put {{period}} in the data's path, or set `date` "
+            "and `every`."
         )
-        if wrong
-    ]
+    if period and settings.every and period_name(period, settings.every) != period:
+        yield (
+            f"The period {period!r} is no {settings.every}, such as "
+            f"{period_name('2026-12', settings.every)}."
+        )
+
+
+def history_named_in(path: Path) -> Path:
+    """The history of a config that may not even be valid TOML."""
+    with suppress(OSError, ValueError):
+        line = re.search(r"(?m)^\s*history\s*=.*", path.read_text("utf-8-sig", "replace"))
+        return Path(
+            with_paths(tomllib.loads(line[0] if line else DEFAULT_HISTORY), path.parent)["history"]
+        )
+    return path.parent / "history"
 
 
 def read_review(
-    path: Path, period: str | None, force: bool, flags: Mapping[str, object], data: object = None
-) -> tuple[ReviewSettings, list[ModelReview]]:
-    written = {"history": "history"} | read_toml(path)
-    values = with_paths(written, path.parent, period) | dict(flags)
+    path: Path, period: str | None, force: bool, flags: Mapping[str, Any], data: Any = None
+) -> Plan:
+    """One error lists every mistake. `data` takes the place of the config's."""
+    written = tomllib.loads(DEFAULT_HISTORY) | read_toml(path)
+    values = with_paths(written, path.parent) | dict(flags)
+    shared = {"retired": values.pop("retired")} if isinstance(values.get("retired"), bool) else {}
     top = {key: values.pop(key) for key in ReviewSettings.model_fields if key in values}
     problems = problems_with(ReviewSettings, top)
+    review = ReviewSettings(history=Path()) if problems else ReviewSettings.model_validate(top)
     if period is not None and not re.fullmatch(FOLDER_NAME, period):
         problems.append(f"The period {period!r} will not do: {NAME_RULE}.")
     listed = top.get("models", [{}])
-    tables = [own for own in listed if isinstance(own, dict)] if isinstance(listed, list) else []
-    models, given = [], {} if data is None else {"data": data}
-    for own in tables or [{}]:
-        paths = {key: (written | own).get(key) for key in ("data", "labels", "reference")}
-        by_period = {key for key in paths.keys() - given.keys() if "{period}" in str(paths[key])}
-        try:
-            settings = merged_settings(values, with_paths(own, path.parent, period)) | given
-            models.append((checked(settings, ModelSettings), frozenset(by_period)))
-        except InputError as error:
-            prefix = f"Model {own['name']!r}: " if "name" in own else ""
-            problems += [prefix + problem for problem in error.problems]
-    review = ReviewSettings(history=Path()) if problems else ReviewSettings.model_validate(top)
+    tables = (
+        [shared | own for own in listed if isinstance(own, dict)]
+        if isinstance(listed, list)
+        else []
+    )
     history, templates = review.history.resolve(), review.templates and review.templates.resolve()
-    jobs = [
-        ModelReview(job, period, history / job.settings.name, templates, force, by_period)
-        for job, by_period in models
+    jobs, given = [], {} if data is None else {"data": data}
+    retired = dict.fromkeys(review.retired, "keep_rows" in values)
+    for own in tables or [shared]:
+        name, is_retired = str((values | own).get("name", "model")), own.pop("retired", False)
+        if not isinstance(is_retired, bool):
+            problems.append(f"Model {name!r}: `retired` should be true or false.")
+        elif is_retired or name in retired:
+            retired[name] = "keep_rows" in values | own
+            continue
+        paths = {key: (written | own).get(key) for key in ("data", "labels", "reference", "model")}
+        by_period = frozenset(k for k in paths.keys() - given.keys() if "{period}" in str(paths[k]))
+        try:
+            job = checked(
+                merged_settings(values, with_paths(own, path.parent)) | given, ModelSettings
+            )
+            jobs.append(ModelReview(job, period, history / name, templates, force, by_period))
+        except InputError as error:
+            problems += [
+                f"Model {name!r}: " * ("name" in own) + problem for problem in error.problems
+            ]
+    names = [*(job.settings.name for job in jobs), *retired]
+    problems += [
+        f"The model name {name!r} will not do: {NAME_RULE}."
+        for name in names
+        if not re.fullmatch(FOLDER_NAME, name) or name.casefold().endswith(TOP_FILES)
     ]
-    names = [job.settings.name.casefold() for job in jobs]
-    problems += [problem for job in jobs for problem in _model_problems(job, names)]
+    problems += [
+        p for job in jobs for p in _model_problems(job, [name.casefold() for name in names])
+    ]
     raise_all(list(dict.fromkeys(problems)))
-    return review, jobs
+    return Plan(review, jobs, retired)

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from fairaudit import atomic
 from fairaudit.errors import InputError, listed
+from fairaudit.inputs.dates import span_of
 from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import MANIFEST, read_manifest, sealed, write_manifest
 from fairaudit.results.netcdf import netcdf_bytes
@@ -25,14 +26,16 @@ from fairaudit.results.store import (
     require_audit_folder,
 )
 from fairaudit.reviews import seal
-from fairaudit.reviews.calendar import is_before, span_of
+from fairaudit.reviews.calendar import is_before
 from fairaudit.reviews.change import kept_of
 from fairaudit.reviews.history import FORGETTING, LOCK, RECORDS, Entry, History, histories_in
 
 
 def _write_receipt(folder: Path) -> None:
     record = read_record(folder)
-    atomic.write_if_changed(folder / KEPT_TREE, netcdf_bytes(without_rows(record.tree)))
+    atomic.write_if_changed(
+        folder / KEPT_TREE, netcdf_bytes(without_rows(record.tree, record.summary.tolerance.value))
+    )
     receipt = Receipt(
         audit=read_manifest(folder).digest,
         date=datetime.now(UTC).date().isoformat(),
@@ -107,7 +110,7 @@ def forget(folder: Path, before: str | None = None) -> int:
         return _forget_in(History(real.parent.parent), None, real.name)
     with atomic.writing(folder):
         had_rows = not is_forgotten(folder)
-        if had_rows:
+        if not (folder / RECEIPT).exists():
             _write_receipt(folder)
         atomic.recover(real.parent)  # a killed run may have left a copy of the rows beside it
         for name in WITH_ROWS:

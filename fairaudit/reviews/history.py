@@ -14,19 +14,18 @@ from fairaudit import atomic
 from fairaudit.evidence.summary import Summary
 from fairaudit.frozen import json_bytes
 from fairaudit.inputs.files import sha256
-from fairaudit.results import format_1
 from fairaudit.results.manifest import (
     MANIFEST,
     ChainLink,
     DamagedError,
     Manifest,
-    Stored,
     changed_files,
     is_intact,
     read_as,
     read_manifest,
     read_sealed,
 )
+from fairaudit.results.migration import migrated_review, migrated_summary
 from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder
 from fairaudit.reviews.calendar import in_order
 from fairaudit.reviews.standing import Redrawn, Review, Standing
@@ -59,18 +58,18 @@ class Entry:
             raise DamagedError(f"{self.folder / MANIFEST} has changed.")
         return manifest
 
-    def _trusted(self, model: type[Stored], name: str) -> Stored:
+    def _trusted(self, name: str) -> Path:
         if problems := changed_files(self.folder, self.manifest.outputs, [name]):
             raise DamagedError(problems[0])
-        return read_as(model, self.folder / name)
+        return self.folder / name
 
     @cached_property
     def summary(self) -> Summary:
-        return format_1.summary(self._trusted(Summary, SUMMARY))
+        return read_as(Summary, self._trusted(SUMMARY), migrated_summary)
 
     @cached_property
     def review(self) -> Review:
-        return self._trusted(Review, REVIEW)
+        return read_as(Review, self._trusted(REVIEW), migrated_review)
 
     def link(self) -> ChainLink:
         return ChainLink(record=self.name, sha256=sha256(self.folder / MANIFEST))
@@ -117,7 +116,7 @@ class History:
             for folder in (self.folder, self.folder / RECORDS, *(e.folder for e in self.audits())):
                 atomic.recover(folder)
             for partial in self.folder.glob(f"{RECORDS}/{atomic.PARTIAL}*/"):
-                shutil.rmtree(partial)  # as format 1 named them
+                shutil.rmtree(partial)  # whatever its name, since it may hold rows
             if head := self.head():
                 content = json_bytes({"format_version": FORMAT_VERSION, **dict(head)})
                 atomic.write_if_changed(self.folder / HEAD, content)

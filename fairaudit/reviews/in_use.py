@@ -45,13 +45,14 @@ def tried(in_use: InUse, now: Question, corrected: Array, tolerance: float, seed
         status = "stale"
     elif verdict == "pass" and max(-lower, upper) <= tolerance and (change.upper or 0) < 0:
         status = "works"
-    sure = np.fmax(left.lower, -left.upper)[:-1]
     return in_use.model_copy(
         update={
             "status": status,
             "verdict": verdict,
             "largest_bias": left.largest(),
-            "worst": left.window(int(np.nanargmax(sure))) if left.fails(tolerance).any() else None,
+            "worst": left.window(int(np.nanargmax(left.sure)))
+            if left.fails(tolerance).any()
+            else None,
             "offset": left.offset,
             "heldout_rmse": error.heldout_rmse,
             "rmse_change": change,

@@ -5,32 +5,52 @@ Its windows do not overlap, so no two of them can be subtracted to single anybod
 
 from __future__ import annotations
 
-import math
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import fields, replace
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.comparison import plain_estimates
+from fairaudit.contract.families import group_axis
+from fairaudit.contract.population import Population
+from fairaudit.contract.privacy import blurred, blurred_mean, blurred_quantile, step_for
 from fairaudit.contract.sample import quantile_edges
-from fairaudit.evidence.estimates import Estimates, Gaps, window_estimates
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import Family, StoredFamily, group_family, parts_family
+from fairaudit.contract.windows import Axis, Family
+from fairaudit.evidence.distributions import distribution_of
+from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.frozen import Frozen, Maybe, plain
+from fairaudit.stats.means import Estimates
 
 FEWEST = 20  # rows or labels behind any number that is kept
 LABELS_PER_PART = 50
 MOST_PARTS = 10
 MOST_POINTS = 40
-INTO_THE_GAP = 1 / math.e  # irrational, so that an edge is no round number that somebody has
+RAKING_STEPS = 5
 STATISTICS = [f.name for f in fields(Estimates) if f.name not in ("unseen", "influence")]
 
 
-def _between_values(values: Array, edges: Array) -> Array:
-    """Each edge moved into the gap below it, where it cuts alike and is nobody's value."""
-    distinct = np.unique(values)
-    at = np.unique(np.searchsorted(distinct, edges))
-    at = at[(at > 0) & (at < len(distinct))]
-    return np.asarray(distinct[at - 1] + np.diff(distinct)[at - 1] * INTO_THE_GAP)
+def parts_of(case: Case, parts: int) -> list[Family]:
+    """Each attribute in ranges of equal size, and each group's categories."""
+    families = []
+    for name in case.attribute_names:
+        ordered = np.sort(case.attribute(name)[np.isfinite(case.attribute(name))])
+        edges = [blurred_quantile(ordered, edge) for edge in quantile_edges(ordered, parts)]
+        families.append(Family.listing("parts", Axis(name, np.unique(edges))))
+    return families + [
+        Family.listing("group", group_axis(n, g)) for n, g in case.groups.items() if g.names
+    ]
+
+
+def rounded(found: Estimates) -> Estimates:
+    """So that no label can be had from the difference between two periods."""
+    names = ("error", "pooled", "nearby", "df", "skew")
+    two_digits = {n: np.array([float(f"{v:.2g}") for v in getattr(found, n)]) for n in names}
+    return replace(found, value=blurred(found.value, step_for(4 * found.error)), **two_digits)
+
+
+def mean_of(sample: WeightedSample) -> float:
+    return blurred_mean(sample.mean, sample.std, sample.size)
 
 
 class Outline(Frozen):
@@ -46,9 +66,16 @@ class Outline(Frozen):
         parts = int(
             np.clip(sample.size // FEWEST if sample.size < np.inf else np.inf, 1, MOST_POINTS)
         )
-        points = _between_values(sample.values, sample.quantile(np.arange(1, parts) / parts))
+        points = np.unique(
+            blurred(
+                sample.quantile(np.arange(1, parts) / parts),
+                step_for(4 * sample.std / np.sqrt(sample.size)),
+            )
+        )
         shares = sample.cumulative(points)
-        return cls(points=plain(points), shares=plain(shares), mean=sample.mean, size=sample.size)
+        return cls(
+            points=plain(points), shares=plain(shares), mean=mean_of(sample), size=sample.size
+        )
 
 
 class Kept(Frozen):
@@ -60,52 +87,55 @@ class Kept(Frozen):
     statistics: dict[str, tuple[Maybe, ...]] | None
     scores: Outline
     reference: Outline | None
+    independence: float = 1  # units per row
 
     @classmethod
     def of(cls, raw: Case, labelled: Case) -> Kept:
         parts = int(np.clip(len(labelled) // LABELS_PER_PART, 2, MOST_PARTS))
-        columns = dict(zip(raw.attribute_names, raw.attributes.T, strict=True))
-        families = [
-            parts_family(
-                name, _between_values(values, quantile_edges(np.sort(values), parts, None))
-            )
-            for name, values in columns.items()
-        ]
-        families += [group_family(name, group) for name, group in raw.groups.items() if group.names]
+        families = parts_of(raw, parts)
         statistics = None
         if len(labelled) >= FEWEST and families:
-            found = labelled_estimates(labelled, families, np.random.default_rng(0))
+            found = rounded(plain_estimates(labelled, families, np.random.default_rng(0)))
             statistics = {
-                name: plain(np.where(found.labels >= FEWEST, getattr(found, name), np.nan))
+                name: plain(np.where(found.count >= FEWEST, getattr(found, name), np.nan))
                 for name in STATISTICS
             }
         return cls(
             families=tuple(map(StoredFamily.of, families)),
             rows=tuple(plain(cell_counts(family, raw)) for family in families),
-            means={name: values.mean() for name, values in columns.items()},
+            means={
+                name: mean_of(distribution_of(raw.attribute(name), raw))
+                for name in raw.attribute_names
+            },
             statistics=statistics,
-            scores=Outline.of(WeightedSample.of(raw.score, raw.weight)),
+            scores=Outline.of(distribution_of(raw.score, raw, raw.weight)),
             reference=raw.reference and Outline.of(raw.reference),
+            independence=independence(raw),
         )
 
-    def windows(self) -> list[Family]:
-        return [family.restored() for family in self.families]
+    def windows(self, names: Mapping[str, str]) -> list[Family]:
+        return [family.restored(names) for family in self.families]
+
+    def counts(self, families: list[Family]) -> list[Array]:
+        """Of the rows in each cell of its families, with the last one for those in none."""
+        pairs = zip(families, self.rows, strict=True)
+        return [np.pad(rows, (0, len(one.membership) - len(rows))) for one, rows in pairs]
 
     def estimates(self) -> Estimates | None:
         """Taken as independent, since how they move together would tell of single labels."""
         if self.statistics is None:
             return None
         own = {name: np.array(values, dtype=float) for name, values in self.statistics.items()}
-        own["solid"], own["labels"] = own["solid"] == 1, np.nan_to_num(own["labels"])
+        own["solid"], own["count"] = own["solid"] == 1, np.nan_to_num(own["count"])
         influence = np.diag(np.nan_to_num(own["error"]))
         return Estimates(**own, unseen=np.zeros((2, len(influence))), influence=influence)
 
     def weights_like_these(self, population: Population, case: Case) -> Array:
         """For a case's rows, by raking: weights that give its population these people's shares."""
         weight, own = np.ones(len(population.case)), np.ones(len(case))
-        for _ in range(5):
+        for _ in range(RAKING_STEPS):
             for family, cells, rows in zip(
-                population.families, population.cells, self.rows, strict=True
+                population.families, population.cells, self.counts(population.families), strict=True
             ):
                 now = np.bincount(cells, weight, len(rows))
                 factor = np.maximum(rows, 1e-9) / sum(rows) / np.maximum(now / now.sum(), 1e-12)
@@ -117,7 +147,5 @@ def cell_counts(family: Family, case: Case) -> Array:
     return np.bincount(family.cells(case), minlength=len(family.membership))
 
 
-def labelled_estimates(
-    labelled: Case, families: list[Family], rng: np.random.Generator
-) -> Estimates:
-    return window_estimates(Gaps.of(labelled), families, rng).on_scale(labelled.scale)
+def independence(case: Case) -> float:
+    return len(case) / float(np.sum(np.bincount(case.units) ** 2))

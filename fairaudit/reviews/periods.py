@@ -1,5 +1,7 @@
 """One period's people: cut from a dated table or read whole, with the labels that have come."""
 
+import glob
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +13,19 @@ from fairaudit.contract import Array, Finding
 from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs import labels, reference, roles
+from fairaudit.inputs.files import input_files
 from fairaudit.inputs.partitions import is_partitioned, read_whole
 from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import EmptyError, is_path, read_table
 from fairaudit.inputs.table import InputTable
+from fairaudit.results.store import is_forgotten, read_record
 from fairaudit.reviews.calendar import in_order, periods_of
-from fairaudit.reviews.config import ModelReview, ModelSettings
+from fairaudit.reviews.config import FOLDER_NAME, ModelReview, ModelSettings
+from fairaudit.reviews.history import History
 from fairaudit.workflows.audit import people_for
 from fairaudit.workflows.job import Job
+
+SLIPS = 0.05  # of a table of labels: more unknown ids are taken as rows that have left the data
 
 
 @dataclass(frozen=True)
@@ -38,11 +45,12 @@ def _part(table: InputTable, rows: Array) -> InputTable:
 class Source:
     """A model's inputs, read once however many periods they serve."""
 
-    def __init__(self, review: ModelReview) -> None:
-        self.review, self.late = review, []
+    def __init__(self, review: ModelReview, history: History) -> None:
+        self.review, self.history, self.late = review, history, []
         settings, present = review.settings, []
         dated = (settings.date,) if settings.date else ()
         self.tables: list[InputTable] = []
+        self._ids: dict[str, pd.Series | None] = {}
         for source in labels.sources(settings):
             try:
                 if is_path(source) and not Path(str(source)).exists():
@@ -60,7 +68,12 @@ class Source:
     def data(self) -> InputTable:
         settings = self.settings
         also = [*reference.columns_needed(reference.read_reference(settings)), settings.date or ""]
-        names = [*roles.data_columns(settings, self.tables), *settings.fair_columns, *also]
+        names = [
+            *roles.data_columns(settings, self.tables),
+            *settings.fair_columns,
+            *also,
+            *self.review.audit.extras,
+        ]
         read = read_whole if is_partitioned(settings.data) else read_table
         return read(settings.data, list(dict.fromkeys(filter(None, names))), settings)
 
@@ -70,13 +83,61 @@ class Source:
         return periods_of(self.data, date, every) if date and every else None
 
     def periods(self) -> list[str]:
-        if self.review.period is not None:
-            return [self.review.period]
-        assert self.dates is not None
-        return in_order(set(self.dates))
+        return [] if self.dates is None else in_order(set(self.dates))
+
+    def rows_of(self, period: str) -> int | None:
+        """How many rows a dated table has of the period."""
+        return (
+            None if self.dates is None or self.settings.count else int(np.sum(self.dates == period))
+        )
+
+    @cached_property
+    def _has_rolled(self) -> bool:
+        """Whether rows that were reviewed have since left the table."""
+        current = self.history.current().items()
+        return any(
+            (self.rows_of(name) or 0) < entry.summary.rows["read"] for name, entry in current
+        )
+
+    def _require_own(self, table: InputTable, own: Array, period: str) -> None:
+        """An undated label of someone who was in another period too may be that period's."""
+        assert self.settings.id is not None
+        ids, used = table.texts(self.settings.id), 0
+        files = {
+            f.sha256
+            for f in input_files(self.settings.model_copy(update={"data": None}))
+            if f.role == "labels"
+        }
+        for entry in (entry for name, entry in self.history.current().items() if name != period):
+            if is_forgotten(entry.folder):  # of which only the count of its labels is left
+                used += entry.summary.rows["labelled"] * bool(
+                    files
+                    and files == {f.sha256 for f in entry.manifest.inputs if f.role == "labels"}
+                )
+                twice = own & (len(self.tables) == 1 and used + ids[own].nunique() > ids.nunique())
+            else:
+                if entry.name not in self._ids:
+                    self._ids[entry.name] = read_record(entry.folder).people().ids
+                twice = (
+                    own
+                    & ids.isin(
+                        [] if self._ids[entry.name] is None else self._ids[entry.name]
+                    ).to_numpy()
+                )
+            if twice.any():
+                remedy = (
+                    f"Give the labels the column {self.settings.date!r} too"
+                    if self.settings.date
+                    else "Put {period} in the labels' path"
+                )
+                raise table.fault(
+                    int(twice.argmax()),
+                    self.settings.id,
+                    f"may be a label of {entry.period}. {remedy}",
+                )
 
     def _own_labels(self, table: InputTable, period: str, data: InputTable) -> InputTable:
-        """From a table that serves all periods. An id that no period has stays, to be refused."""
+        """From a table that serves all periods. A few unknown ids stay in, to be refused."""
         date, every, id = self.settings.date, self.settings.every, self.settings.id
         if date and every and table.has(date):
             return _part(table, periods_of(table, date, every) == period)
@@ -86,19 +147,23 @@ class Source:
             return _part(table, np.ones(len(table), dtype=bool))
         ids = table.keys(id)
         own = ids.isin(data.keys(id)).to_numpy()
-        if self.dates is None:
-            part = _part(table, own)
-            if others := int((~own).sum()):
-                message = (
-                    f"{table.name} has {counted(others, 'row')} about people of other periods."
-                )
-                data.findings.append(Finding("labels-other-periods", message, "note"))
-            return part
-        elsewhere = ids.isin(self.data.keys(id)[self.dates != period]).to_numpy()
-        if (own & elsewhere).any():
-            reason = f"is in several periods. Give the labels the column {date!r} too"
-            raise table.fault(int((own & elsewhere).argmax()), id, reason)
-        return _part(table, ~elsewhere)
+        strangers = np.zeros(len(table), dtype=bool)
+        if self.dates is not None:
+            elsewhere = ids.isin(self.data.keys(id)[self.dates != period]).to_numpy()
+            if (own & elsewhere).any():
+                reason = f"is in several periods. Give the labels the column {date!r} too"
+                raise table.fault(int((own & elsewhere).argmax()), id, reason)
+            strangers = ~(own | elsewhere)
+            if strangers.any() and not (self._has_rolled or SLIPS < strangers.mean() < 1):
+                return _part(table, ~elsewhere)
+        if self.dates is None or self._has_rolled:
+            self._require_own(table, own, period)
+        if others := int((~own if self.dates is None else strangers).sum()):
+            message = (
+                f"{table.name} has {counted(others, 'row')} about people who are not in this data."
+            )
+            data.findings.append(Finding("labels-other-periods", message, "note"))
+        return _part(table, own)
 
     def _without_labels(self, data: InputTable | None) -> ModelSettings:
         """Without the settings that name columns of the labels alone."""
@@ -125,11 +190,15 @@ class Source:
                 assert self.dates is not None
                 known = listed(in_order(set(self.dates))[::-1])
                 raise InputError(f"{self.data.name} has no rows of {name}. It has {known}.")
-            data = _part(self.data, own)
+            data = replace(_part(self.data, own), dated=self.dates is not None)
             tables = [part for t in tables if len(part := self._own_labels(t, name, data))]
         if (self.late or self.tables) and not tables:
             settings = self._without_labels(data)
-        people = people_for(settings.model_copy(update={"data": data or settings.data}), tables)
+        people = people_for(
+            settings.model_copy(update={"data": data or settings.data}),
+            tables,
+            self.review.audit.extras,
+        )
         job, awaiting = replace(self.review.audit, settings=settings), None
         if self.late:
             awaiting = f"{listed(self.late)} is missing or empty"
@@ -146,3 +215,11 @@ class Source:
             named = [one.name for one in analyses if one.named]
             job = Job(settings.model_copy(update={"analyses": named}), job.recipe, analyses)
         return Period(name, job, replace(people, index=pd.RangeIndex(len(people.case))), awaiting)
+
+
+def periods_with_files(pattern: Path) -> list[str]:
+    """The periods for which a path that holds {period} exists."""
+    parts = str(pattern).split("{period}")
+    wanted = re.escape(parts[0]) + f"({FOLDER_NAME})" + r"(?:\1)".join(map(re.escape, parts[1:]))
+    paths = glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
+    return in_order(sorted(found[1] for path in paths if (found := re.fullmatch(wanted, path))))

@@ -1,17 +1,24 @@
 """Whether a period was already reviewed with these inputs."""
 
 import hashlib
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case
 from fairaudit.inputs.files import input_files
+from fairaudit.inputs.people import has_score
 from fairaudit.inputs.settings import Filing, Settings
 from fairaudit.results.manifest import Content, digest_of
+from fairaudit.results.store import is_forgotten, read_record
+from fairaudit.reviews.config import ModelReview
+from fairaudit.reviews.history import Entry
+from fairaudit.reviews.periods import Period
+from fairaudit.version import FORMAT_VERSION
 from fairaudit.workflows.pipeline import stored_settings
 
-OF_LABELS = {"fair", "ratings", "raters", "inclusion_probability", "cluster"}
+OF_LABELS = {"fair", "ratings", "raters", "inclusion_probability", "cluster", "round"}
 FIRST_FILING = list(Filing.model_fields)[:8]  # which format 1 hashed even when they were empty
 
 
@@ -19,6 +26,8 @@ def _changed_settings(settings: Settings) -> dict[str, object]:
     changed = settings.model_dump(
         exclude_defaults=True, exclude={"data", "labels", "reference", "device"}
     )
+    if not settings.calibrate:  # which only settles a question, and changes no result
+        changed.pop("calibrate", None)
     config = {k: value for k, value in sorted(stored_settings(settings).items()) if k in changed}
     if filing := config.get("filing"):
         config["filing"] = {k: v for k, v in filing.items() if v or k in FIRST_FILING}
@@ -49,3 +58,32 @@ def content(case: Case, settings: Settings) -> Content:
         settings=digest_of([_changed_settings(settings), _hash(*reference)]),
         labels=_hash(_rows(case, names)),
     )
+
+
+Arrival = Literal["same", "grown", "shrunk", "other settings", "other"]
+
+
+def arrival(earlier: Entry, period: Period, job: ModelReview, grows: bool) -> Arrival:
+    """How a period's inputs stand to its record's. `grows` says that labels may come late."""
+    case, settings, was = period.people.case, job.settings, earlier.manifest.content
+    old_names = {new: old for old, new in settings.new_names.items()}
+    now, counts = (
+        [content(one, settings) for one in (case, case.renamed(old_names))],
+        earlier.summary.rows,
+    )
+    labels = int(np.sum(case.labelled & has_score(case))) - counts["labelled"]
+    if was is None:
+        return "other"
+    if any(one.rows == was.rows for one in now):
+        # An earlier release may have read the same labels into other clusters.
+        older = earlier.manifest.format_version < FORMAT_VERSION and not labels
+        if (older and case.clustered) or any(one.labels == was.labels for one in now):
+            return "same" if now[0].settings == was.settings else "other settings"
+        return "other" if not (grows and labels) else "grown" if labels > 0 else "shrunk"
+    if len(case) == counts["read"] or period.people.totals:
+        return "other"
+    nested = bool(settings.date)
+    if not nested and not is_forgotten(earlier.folder):
+        fewer, more = sorted((case.score, read_record(earlier.folder).people().case.score), key=len)
+        nested = bool(np.isin(np.nan_to_num(fewer), np.nan_to_num(more)).all())
+    return "other" if not nested else "grown" if len(case) > counts["read"] else "shrunk"

@@ -22,12 +22,17 @@ MARKDOWN = "summary.md"
 class Seal(Frozen):
     """`notices` say, by model and period, why a review failed.
 
-    While a page is being replaced, it may have either of two hashes.
+    While a page is being replaced, it may have either of two hashes, and while a review is
+    `running`, there may be records that the seal does not cover yet.
     """
 
     models: dict[str, ChainLink] = Field({})
     pages: dict[str, tuple[str, ...]] = Field({})
     notices: dict[str, dict[str, str]] = Field({})
+    missing: dict[str, list[str]] = Field({})  # by model, the periods that never came
+    retired: tuple[str, ...] = ()
+    config_error: str | None = None
+    running: bool = False
     digest: str = ""
 
 
@@ -66,7 +71,10 @@ def seal_pages(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> None:
     write_seal(folder, seal.model_copy(update={"pages": either}))
     for name, content in pages.items():
         atomic.write_if_changed(folder / name, content)
-    write_seal(folder, Seal(models=_heads(folder, seal), pages=new, notices=seal.notices))
+    write_seal(
+        folder,
+        seal.model_copy(update={"models": _heads(folder, seal), "pages": new, "running": False}),
+    )
 
 
 def model_differences(seal: Seal | None, history: History) -> list[str]:
@@ -75,6 +83,20 @@ def model_differences(seal: Seal | None, history: History) -> list[str]:
     if not problems and (other := {e.review.model for e in history.audits()} - {name}):
         problems.append(f"{history.folder} holds records of the model {min(other)!r}.")
     return problems + (history.lacks(seal.models[name]) if seal and name in seal.models else [])
+
+
+def uncovered(seal: Seal | None, history: History) -> list[str]:
+    """A record that is newer than the seal was added, or the seal is an earlier one."""
+    if seal is None or seal.running:
+        return []
+    link, names = seal.models.get(history.folder.name), [entry.name for entry in history.entries()]
+    later = names[names.index(link.record) + 1 :] if link and link.record in names else names
+    return [
+        f"{SEAL} does not cover the record {entry.folder}: it was added, or the history's own "
+        "files are from before it."
+        for entry in history.audits()
+        if entry.name in later
+    ][:1]
 
 
 def differences(folder: Path) -> list[str]:
@@ -89,6 +111,7 @@ def differences(folder: Path) -> list[str]:
     problems = [
         p for name in sorted(names) for p in model_differences(seal, History(folder / name))
     ]
+    problems += [p for name in sorted(names) for p in uncovered(seal, History(folder / name))]
     for name, hashes in seal.pages.items() if seal else ():
         if not (folder / name).is_file():
             problems.append(f"{folder / name} is missing.")

@@ -1,132 +1,140 @@
 """One period of a history in sentences, for its page, its summary and the terminal."""
 
-from fairaudit.contract import Scale
-from fairaudit.contract.wording import joined, number
-from fairaudit.evidence.summary import Summary, in_words
-from fairaudit.reports.audit import sentences
-from fairaudit.reports.wording import digits_apart, with_band
-from fairaudit.reviews.change import BiasChange, Comparison, Shift
-from fairaudit.reviews.in_use import InUse
+from collections.abc import Iterator
+
+from fairaudit.contract.wording import ABSENT, counted, joined
+from fairaudit.evidence.summary import Summary
+from fairaudit.reports.audit import first_screen, sentences
+from fairaudit.reports.audit.advice import correction_advice
+from fairaudit.reviews.alarms import changes, shown_stale
 from fairaudit.reviews.timeline import Recorded, Timeline
 
 MOST_AFFECTED = 3
+MOST_LISTED = 4  # periods
+METHOD = {
+    "correction": "correction's method",
+    "estimator": "estimator",
+    "refiner": "refiner",
+    "distance": "distance",
+    "threshold": "cut-off",
+}
 
 
-def _means(shift: Shift) -> str:
-    if shift.means is None:
-        return ""
-    before, after = (number(mean, digits_apart(*shift.means)) for mean in shift.means)
-    return f" (mean from {before} to {after})"
-
-
-def _bias_changes(scale: Scale, bias: BiasChange) -> list[str]:
-    found, offset = [], bias.offset
-    if moved := bias.clearest:
-        before, after = scale.figure(moved.before, True), scale.amount(moved.after, True)
-        found.append(f"the bias changed, from {before} to {after} at {in_words(moved.where)}")
-    elif windows := [f.clearest for f in bias.families.values() if f.changed and f.clearest]:
-        # Format 1 stored only the differences.
-        found.append(
-            f"the bias changed, by {with_band(scale, windows[0])} at {in_words(windows[0].where)}"
-        )
-    if offset and offset.changed:
-        how = f"by {with_band(scale, offset)}"
-        if moved := offset.moved:
-            how = f"from {scale.figure(moved.before, True)} to {scale.amount(moved.after, True)}"
-        found.append(f"everyone's average gap moved {how}")
-    return found
-
-
-def changes(scale: Scale, comparison: Comparison) -> str:
-    population, since = comparison.population, f"Since {comparison.period}:"
-    if population.changed is None:
-        return f"{since} not compared, because this period's rows were forgotten first."
-    found = _bias_changes(scale, comparison.bias)
-    if population.changed:
-        columns = [name + _means(one) for name, one in population.columns.items() if one.changed]
-        found.append(f"the population changed in {joined(columns)}")
-    if comparison.scores.changed:
-        found.append(f"the scores of like people changed{_means(comparison.scores)}")
-    if (reference := comparison.reference).changed:
-        how = "was added or removed" if reference.p_value is None else f"changed{_means(reference)}"
-        found.append(f"the reference {how}")
-    untested = ["too few labels to compare the bias"] if comparison.bias.changed is None else []
-    return f"{since} {'; '.join((found or ['no change found']) + untested)}."
-
-
-def status_of(in_use: InUse) -> str:
-    """Format 1 said `works` of a correction that was merely not shown to fail."""
-    return "unclear" if in_use.status == "works" and in_use.verdict != "pass" else in_use.status
-
-
-def _why_stale(summary: Summary, in_use: InUse) -> str:
-    scale, offset, change, causes = (
-        sentences.scale_of(summary),
-        in_use.offset,
-        in_use.rmse_change,
-        [],
+def outcome(summary: Summary) -> str:
+    return (
+        "awaiting labels"
+        if summary.awaiting and summary.status == "not-assessed"
+        else summary.status
     )
-    if at := in_use.worst:
-        causes.append(f"leaves a bias of {scale.amount(at.bias, True)} at {in_words(at.where)}")
-    elif in_use.verdict == "fail":
-        causes.append("leaves a bias beyond the tolerance")
-    if offset and max(offset.lower or 0, -(offset.upper or 0)) > summary.tolerance.value:
-        causes.append(f"leaves everyone off by {scale.amount(offset.value, True)} on average")
-    if change and (change.lower or 0) > 0:
-        causes.append(f"raises the typical error by {scale.in_unit(number(change.value))}")
-    return joined(causes)
 
 
-def correction_in_use(summary: Summary, in_use: InUse) -> str:
-    scale, most = sentences.scale_of(summary), in_use.largest_bias.upper
+def standing(timeline: Timeline, at: int) -> str:
+    """The period's status, and whether a change raised an alarm."""
+    alarmed = any(change.alarm for change in changes(timeline, at))
+    return outcome(timeline.periods[at].summary) + ", with an alarm" * alarmed
+
+
+def missing(periods: list[str]) -> str:
+    which = joined(periods)
+    if len(periods) > MOST_LISTED:
+        which = (
+            f"{counted(len(periods), 'period')}, the first {periods[0]} and the last {periods[-1]}"
+        )
+    return f"The data is missing for {which}."
+
+
+def correction_in_use(timeline: Timeline, at: int) -> str | None:
+    now, stale = timeline.periods[at], shown_stale(timeline, at)
+    if (in_use := now.standing.correction_in_use) is None:
+        return None
+    most, served = in_use.largest_bias.upper, in_use.was_recommended
     doubt = "that it lowers the error and leaves the average within the tolerance"
     if in_use.verdict != "pass":
         doubt = "that the bias it leaves is within the tolerance"
-        doubt += "" if most is None else f": it may be up to {scale.amount(most)}"
-    ending = {
-        "works": "still works: it lowers the error, and leaves only a tolerable bias.",
-        "stale": f"no longer works: it {_why_stale(summary, in_use)}.",
-        "unclear": f"is not shown to work. The new labels do not show {doubt}.",
-        "not-assessed": f"could not be checked in this period. {in_use.cause or ''}".strip(),
-    }[status_of(in_use)]
-    if not in_use.was_recommended:
-        ending = ending.replace("still works", "works").replace("no longer works", "does not work")
-    never = "" if in_use.was_recommended else ", which was never recommended,"
-    return f"The correction of {in_use.period}{never} {ending}"
+        doubt += (
+            ""
+            if most is None
+            else f": it may be up to {sentences.scale_of(now.summary).amount(most)}"
+        )
+    if stale:
+        when = f", as {stale[0]} showed" * (stale[0] != now.period)
+        ending = (
+            f"{'no longer works' if served else 'does not work'}{when}, and is stale: it "
+            f"{stale[1]}."
+        )
+    elif in_use.status == "works":
+        ending = f"{'still ' * served}works: it lowers the error, and leaves only a tolerable bias."
+    elif in_use.status == "unclear":
+        ending = f"is not shown to work. The new labels do not show {doubt}."
+    else:
+        ending = f"could not be checked in this period. {in_use.cause or ''}".strip()
+    return (
+        f"The correction of {in_use.period}{', which was never recommended,' * (not served)} "
+        f"{ending}"
+    )
 
 
-def what_changed(timeline: Timeline, at: int) -> list[str]:
-    now, found = timeline.periods[at], []
+def _declared(one: Recorded) -> dict[str, object]:
+    summary = one.summary
+    found: dict[str, object] = {
+        "score's column": summary.score,
+        "system's version": one.config["filing"].get("system_version"),
+        "version of fairaudit's method": summary.method_version,
+    }
+    if summary.tolerance.declared or summary.verdict != "not-assessed":
+        found["tolerance"] = sentences.scale_of(summary).amount(summary.tolerance.value, digits=6)
+    return found | {title: one.config[key] for key, title in METHOD.items() if key in one.config}
+
+
+def what_changed(timeline: Timeline, at: int) -> Iterator[str]:
+    now, found = timeline.periods[at], changes(timeline, at)
     for before in timeline.periods[max(at - 1, 0) : at]:
-        for what, old, new in (
-            ("score's column", before.summary.score, now.summary.score),
-            ("system's version", before.version, now.version),
-        ):
-            if old != new:
-                found.append(f"The {what} changed from {old or 'none'} to {new or 'none'}.")
-    return found + [changes(sentences.scale_of(now.summary), c) for c in now.standing.comparisons]
-
-
-def outcome(now: Recorded) -> str:
-    waits = now.review.awaiting and now.summary.verdict == "not-assessed"
-    return "awaiting labels" if waits else now.summary.verdict
+        old, new = _declared(before), _declared(now)
+        for what in (what for what in new if old.get(what, new[what]) != new[what]):
+            was, is_now = ("none" if value is None else value for value in (old[what], new[what]))
+            yield f"The {what} changed from {was} to {is_now}."
+        for column in before.review.quarters.keys() | before.review.categories.keys():
+            if (name := now.review.renamed.get(column)) is not None:
+                yield f"The column {column} is now called {name}."
+    for one in now.standing.comparisons:
+        if one.population.changed is None:
+            yield (
+                f"Since {one.period}: not compared, because this period's rows were forgotten "
+                "first."
+            )
+            continue
+        words = [
+            c.words for c in found if c.since == one.period and c.alarm and c.kind != "correction"
+        ]
+        words = words or ["no change found"]
+        words += [
+            f"{joined(shift.new[: MOST_LISTED * 2])} "
+            f"{'is a new category' if len(shift.new) == 1 else 'are new categories'} of {column}"
+            for column, shift in one.population.columns.items()
+            if shift.new and one is now.standing.comparisons[0]
+        ]
+        if one.bias.changed is None and now.summary.rows["labelled"]:
+            words.append("too few labels to compare the bias")
+        yield f"Since {one.period}: {'; '.join(words)}."
 
 
 def period_sentences(timeline: Timeline, at: int) -> list[str]:
     now = timeline.periods[at]
-    summary, in_use = now.summary, now.standing.correction_in_use
-    found = [sentences.headline(summary), *sentences.affected(summary, MOST_AFFECTED)]
+    summary, first = now.summary, sentences.leading(now.summary)
+    found = [f"{first.title}. {first.headline}" if first else sentences.verdict(summary)]
+    found += [
+        f"{title}{f': {status}' * (status != ABSENT)}. {said}"
+        for title, status, said in first_screen.other_tests(summary)
+    ]
+    found += sentences.affected(summary, MOST_AFFECTED)
     if now.review.awaiting:
         found.append(f"It is awaiting labels: {now.review.awaiting}. A later run completes it.")
     found += [
-        f"{one.title}: {one.status}. {one.headline}"
-        if one.status
-        else f"{one.title}. {one.headline}"
+        one.headline
         for name, one in summary.analyses.items()
-        if one.named or name == "challenger"
+        if name == "challenger" and not (one.named or one.counts)
     ]
-    found += what_changed(timeline, at)
-    found += [correction_in_use(summary, in_use)] if in_use else []
-    found += [sentences.correction_advice(summary)] * summary.correction.fitted
+    found += [*what_changed(timeline, at), *filter(None, [correction_in_use(timeline, at)])]
+    found += [correction_advice(summary)] * summary.correction.fitted
     warnings = dict.fromkeys(f.code for f in summary.findings if f.severity == "warning")
     return found + [f"Warnings in its report: {joined(list(warnings))}."] * bool(warnings)

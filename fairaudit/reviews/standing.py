@@ -5,6 +5,7 @@ from pydantic import Field
 from fairaudit.evidence.summary import Window
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.reviews.change import Comparison
+from fairaudit.reviews.drift import Reading
 from fairaudit.reviews.in_use import InUse
 from fairaudit.version import FORMAT_VERSION
 
@@ -25,7 +26,7 @@ class Standing(Frozen):
 
 
 class Review(Standing):
-    """`awaiting` says which labels have not come. `categories` has each group's largest ones."""
+    """`awaiting` says which labels have not come. `renamed` has the new name of each old column."""
 
     format_version: int = FORMAT_VERSION
     model: str
@@ -34,6 +35,8 @@ class Review(Standing):
     awaiting: str | None = None
     quarters: dict[str, Quarters]
     categories: dict[str, tuple[Window, ...]] = Field({})
+    readings: tuple[Reading, ...] = ()
+    renamed: dict[str, str] = Field({})
 
 
 class Redrawn(Frozen):

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from fairaudit.errors import InputError
 from fairaudit.evidence.summary import Summary
+from fairaudit.reviews.calendar import per_year
+from fairaudit.reviews.drift import Drift, drift
 from fairaudit.reviews.history import History
 from fairaudit.reviews.seal import Seal, model_differences
 from fairaudit.reviews.standing import Review, Standing
@@ -13,12 +16,15 @@ from fairaudit.reviews.standing import Review, Standing
 
 @dataclass(frozen=True)
 class Recorded:
+    """`was` is the summary of the record that this one replaced."""
+
     period: str
     record: str
     summary: Summary
     review: Review
     standing: Standing
-    version: str | None  # of the audited system
+    config: dict[str, Any]
+    was: Summary | None
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,14 @@ class Timeline:
     periods: list[Recorded] = field(default_factory=list)
     notices: dict[str, str] = field(default_factory=dict)
     damage: str | None = None
+    missing: list[str] = field(default_factory=list)
+    retired: bool = False
 
     @classmethod
     def of(cls, history: History, seal: Seal | None = None) -> Timeline:
         model = history.folder.name
-        notices = seal.notices.get(model, {}) if seal else {}
+        own = seal or Seal()
+        notices = own.notices.get(model, {})
         try:
             problems = model_differences(seal, history)
         except InputError as error:
@@ -41,13 +50,39 @@ class Timeline:
         if problems:
             damage = " ".join(problems).replace(str(history.folder), model)
             return cls(model, notices=notices, damage=damage)
-        redrawn = history.redrawn()
+        redrawn, every = history.redrawn(), {entry.name: entry for entry in history.audits()}
         periods = [
             Recorded(
                 *(period, entry.name, entry.summary, entry.review),
                 standing=redrawn.get(entry.name, entry.review),
-                version=entry.manifest.config["filing"]["system_version"],
+                config=entry.manifest.config,
+                was=every[entry.review.replaces].summary
+                if entry.review.replaces in every
+                else None,
             )
             for period, entry in history.current().items()
         ]
-        return cls(model, periods, notices)
+        return cls(model, periods, notices, None, own.missing.get(model, []), model in own.retired)
+
+    def name_now(self, column: str) -> str:
+        for one in self.periods:
+            column = one.review.renamed.get(column, column)
+        return column
+
+    def drift(self, at: int) -> Drift | None:
+        """Since the baseline, unless the people changed, which could move the bias by itself."""
+        now = self.periods[at]
+        if not (comparisons := now.standing.comparisons) or comparisons[-1].population.changed:
+            return None
+        first = [one.period for one in self.periods].index(comparisons[-1].period)
+        series = [
+            (
+                one.period,
+                [
+                    r.model_copy(update={"column": self.name_now(r.column)})
+                    for r in one.review.readings
+                ],
+            )
+            for one in self.periods[first : at + 1]
+        ]
+        return drift(series, per_year(now.period))

@@ -8,10 +8,18 @@ from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
 from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import DamagedError
-from fairaudit.results.store import RECEIPT, is_audit_folder, require_audit_folder
+from fairaudit.results.store import (
+    METRICS_CSV,
+    RECEIPT,
+    is_audit_folder,
+    read_receipt,
+    require_audit_folder,
+)
 from fairaudit.reviews import seal
-from fairaudit.reviews.history import RECORDS, Entry, History, histories_in
+from fairaudit.reviews.history import HEAD, RECORDS, REDRAWN, Entry, History, histories_in
 from fairaudit.workflows.verify import Verification
+
+ALONE = "This is one model's folder alone. The check did not look at"
 
 
 def _unexplained(forgotten: Path) -> str | None:
@@ -33,12 +41,32 @@ def _check_histories(folder: Path, found: Verification) -> None:
         elif not found.problems and whole:
             found.digests.append(whole.digest)
     elif (top / seal.SEAL).exists():
-        found.problems += seal.model_differences(seal.read_seal(top), History(folder.resolve()))
+        own = seal.read_seal(top), History(folder.resolve())
+        found.problems += seal.model_differences(*own) + seal.uncovered(*own)
+        found.notes.append(f"{ALONE} other models, or at the history's own pages.")
     else:
         found.problems += histories[0].broken_links()
+        found.notes.append(
+            f"{ALONE} the seal of its history, so it cannot tell whether the latest records were "
+            "removed."
+        )
+    if [one.folder for one in histories] != [folder]:
+        found.list_others(
+            folder,
+            [
+                seal.SEAL,
+                seal.PAGE,
+                seal.MARKDOWN,
+                METRICS_CSV,
+                *(one.folder.name for one in histories),
+            ],
+        )
     for history in histories:
+        found.list_others(history.folder, [HEAD, RECORDS, REDRAWN])
+        if (history.folder / RECORDS).is_dir():
+            found.list_others(history.folder / RECORDS, [entry.name for entry in history.entries()])
         for entry in history.audits():
-            found.check_audit(entry.folder)
+            found.check_audit(entry.folder, may_be_forgetting=entry.name not in history.forgotten())
 
 
 def verify(
@@ -56,7 +84,10 @@ def verify(
     else:
         require_audit_folder(folder)
         found.check_audit(folder)
-        found.digests += [manifest.digest for manifest in found.audits.values()]
+        found.digests += [
+            read_receipt(own).digest if own in found.forgotten else m.digest
+            for own, m in found.audits.items()
+        ]
     found.problems += filter(None, map(_unexplained, found.forgotten))
     if not found.audits and not found.problems:
         raise InputError(f"{folder} holds no audit, so nothing could be verified.")
