@@ -9,9 +9,9 @@ import pandas as pd
 import fairaudit
 from benchmarks import harness
 from fairaudit.contract import Case
+from fairaudit.contract.population import Population
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.design import spread_sample
-from fairaudit.evidence.population import Population
 
 ROWS = 20_000
 JUST_BELOW = 0.99

@@ -71,7 +71,7 @@ def corrected(table, attributes, labels, **settings):
     job = checked(
         given | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
     )
-    case = Question.of(people_for(job.settings)).case
+    case = Question.of(people_for(job.settings), job.settings).case
     outcome = fit_correction(job.recipe, case, job.settings.seed)
     return outcome.correction.predict(table)["corrected"].to_numpy()
 

@@ -16,17 +16,28 @@ import pluggy
 from pydantic import BaseModel, ValidationError
 
 from fairaudit.contract import hooks
+from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.case import Array, Case, State
 from fairaudit.contract.protocols import Finding, HasFindings
 from fairaudit.contract.records import API_VERSION, SPECS, AnalysisSpec, Need, Spec, plural
-from fairaudit.errors import InputError, PluginError, raise_all, suggestion
+from fairaudit.errors import InputError, PluginError, QuestionError, raise_all, suggestion
 from fairaudit.frozen import Frozen
 
 BUILT_IN = "fairaudit-toolkit"
 SCRIPT = "script"
 RESERVED_NAMES = ("auto", "uncorrected", "corrected", "labels-only", "sighted")
 STORED_NAMES = (  # groups of result.nc, files of the folder, and sections of the report
-    *("case", "reference", "estimates", "heldout", "bias", "distributions", "training", "kept"),
+    *(
+        "case",
+        "reference",
+        "estimates",
+        "heldout",
+        "bias",
+        "distributions",
+        "training",
+        "kept",
+        "windows",
+    ),
     *("report", "summary", "correction", "findings", "filing", "signature", "provenance"),
 )
 HOOKS = {f"fairaudit_{plural(kind)}": spec for kind, spec in SPECS.items()}
@@ -41,7 +52,8 @@ HOW_TO_SUPPLY = {
     "raters": "labels by several raters (--fair for each, or --rater)",
     "challenger": "another model's score (--challenger)",
     "threshold": "a cut-off (--threshold)",
-    "decisions": "a cut-off (--threshold), or a score of 0 or 1",
+    "decisions": "a cut-off (--threshold), or a score of two values",
+    "model": "the scoring model (--model)",
     "ratios": "the ratio scale (--scale ratio), and labels above zero",
 }
 
@@ -53,12 +65,13 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
         "reference": lambda: case.reference,
         "instruments": lambda: case.instrument_names,
         "attributes": lambda: case.attribute_names,
-        "groups": lambda: case.groups,
+        "groups": lambda: case.groups or case.chances,
         "controls": lambda: case.controls,
         "raters": lambda: case.labels.rater,
         "challenger": lambda: case.challenger is not None,
         "threshold": lambda: threshold is not None,
-        "decisions": lambda: threshold is not None or np.isin(case.score, (0, 1)).all(),
+        "decisions": lambda: threshold is not None or is_decision(case.score),
+        "model": lambda: case.dataset.attrs.get("model"),
         "ratios": lambda: case.scale.relative and not (case.fair <= 0).any(),
     }
     return bool(tests[need]())
@@ -121,7 +134,7 @@ class Component:
         """Name this component in any error raised inside."""
         try:
             yield
-        except (PluginError, MemoryError):
+        except (PluginError, QuestionError, MemoryError):
             raise
         except InputError as error:
             raise InputError(f"The {self}: {error}") from error

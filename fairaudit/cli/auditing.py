@@ -9,6 +9,7 @@ from pydantic import Field
 from fairaudit import progress
 from fairaudit.cli import gate, terminal
 from fairaudit.cli.flags import Force, Junit, Output, Templates, given, with_flags
+from fairaudit.cli.starter import require_roles
 from fairaudit.inputs.config import merged_settings, read_config
 from fairaudit.inputs.settings import Settings, Verdict
 
@@ -19,45 +20,48 @@ if TYPE_CHECKING:
 class AuditCommand(Settings):
     output: Path = Field(Path("audit"), description="The audit folder to write.")
     templates: Path | None = Field(None, description="Folder of templates that override ours.")
-    fail_on: Verdict | None = Field(None, description="Exit with 3 on this verdict or a worse one.")
+    fail_on: Verdict | None = Field(None, description="Exit with 3 on this status or a worse one.")
 
 
 def _print_summary(summary: "Summary", folder: Path) -> None:
-    from fairaudit.reports.audit import first_screen, sentences
+    from fairaudit.reports.audit import advice, first_screen, sentences
     from fairaudit.results.manifest import read_manifest
 
-    rows, table = summary.rows, first_screen.verdict_table(summary)
-    if (first := sentences.leading(summary)) and first.status:
-        terminal.say(
-            f"{first.title}: {first.status.upper()}. {first.headline}",
-            terminal.STYLES[first.status],
-        )
-    opening = f"{summary.verdict.upper()}: {sentences.headline(summary)}"
-    terminal.say(opening, terminal.STYLES[summary.verdict])
+    rows, first = summary.rows, sentences.leading(summary)
+    test = f" ({first.title})" if first else ""
+    terminal.say(
+        f"{summary.status.upper()}{test}: {sentences.headline(summary)}",
+        terminal.STYLES[summary.status],
+    )
+    for title, status, headline in first_screen.other_tests(summary):
+        terminal.say(f"\n{title}{f': {status}' * (status in terminal.STYLES)}. {headline}")
     said = [sentences.largest(summary), *sentences.affected(summary), sentences.average(summary)]
     said += [sentences.certainty(summary)] * (summary.basis not in (None, "labels"))
-    for sentence in filter(None, said):
-        terminal.say(f"- {sentence}")
-    terminal.say(
-        f"{rows['used']:,} of {rows['read']:,} rows used, {rows['labelled']:,} labelled.\n"
-    )
+    for at, sentence in enumerate(filter(None, said)):
+        terminal.say("\n" * (not at) + f"- {sentence}")
+    labelled = f", {rows['labelled']:,} labelled" * bool(rows["labelled"])
+    terminal.say(f"\n{rows['used']:,} of {rows['read']:,} rows used{labelled}.\n")
     if summary.verdict != "not-assessed":
+        table = first_screen.verdict_table(summary)
         terminal.table(table.columns, table.rows)
         terminal.say()
-    for title, status, headline in first_screen.tests_of(summary):
-        terminal.say(f"{title}: {status}. {headline}\n")
     for finding in summary.findings:
         terminal.say(f"{finding.severity.capitalize()} [{finding.code}]: {finding.message}")
     if summary.findings:
         terminal.say()
-    terminal.say(f"{sentences.next_step(summary)} {sentences.correction_advice(summary)}")
+    terminal.say(
+        sentences.next_step(summary)
+        + f" {advice.correction_advice(summary)}" * summary.correction.fitted
+    )
     print(f"\nDigest: {read_manifest(folder).digest}")
     print(f"Report: {(folder / 'report.html').resolve().as_uri()}")
 
 
-def _audit(values: dict[str, object], force: bool, junit: Path | None = None) -> None:
+def _audit(values: dict[str, object], force: bool, junit: Path | None = None) -> bool:
+    """Returns whether the gate trips."""
     from fairaudit.atomic import require_folder
     from fairaudit.reports.html import check_templates
+    from fairaudit.reports.junit import outcomes
     from fairaudit.results.manifest import MANIFEST
     from fairaudit.workflows.audit import people_for, run_audit
     from fairaudit.workflows.job import checked
@@ -66,15 +70,15 @@ def _audit(values: dict[str, object], force: bool, junit: Path | None = None) ->
     settings = job.settings
     require_folder(settings.output, force, MANIFEST)
     check_templates(settings.templates)
-    gate.require_junit(junit)
     with progress.shown():
-        result = run_audit(job, people_for(settings))
+        result = run_audit(job, people_for(settings, extras=job.extras))
         result.save(settings.output, force=force, templates=settings.templates)
     summary, tripping = result._record.summary, gate.gate_of(settings.fail_on)
     _print_summary(summary, settings.output)
-    gate.write_junit(junit, {settings.filing.system or settings.score: summary}, tripping)
-    if gate.trips(summary, tripping):
-        raise typer.Exit(terminal.TRIPPED)
+    gate.write_junit(
+        junit, {settings.filing.system or settings.score: outcomes(summary, tripping or ["fail"])}
+    )
+    return summary.status in tripping
 
 
 @with_flags(AuditCommand, only=AuditCommand.model_fields.keys() - {"output"})
@@ -88,10 +92,14 @@ def audit(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from_file = read_config(config) if config else {}
-    _audit(
-        merged_settings(from_file, given({"data": data, "output": output, **flags})), force, junit
-    )
+    with gate.reporting_errors(junit):
+        values = merged_settings(
+            read_config(config) if config else {}, given({"data": data, "output": output, **flags})
+        )
+        require_roles(values)
+        tripped = _audit(values, force, junit)
+    if tripped:
+        raise typer.Exit(terminal.TRIPPED)
 
 
 def demo(

@@ -25,13 +25,14 @@ SINGULAR = {
         "plugins",
         "controls",
     )
-} | {"analyses": "analysis"}
+} | {"analyses": "analysis", "cuts": "cut"}
 REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by", "bounds"}
+REPEATED |= {"real", "categorical", "numeric", "comparator", "group_probabilities"}
 # A second column or file would silently replace the first. Any other flag may be overridden.
 ONCE = {
     *("score", "id", "rater", "weight", "challenger", "cluster", "inclusion_probability"),
     *("reference", "reference_column", "reference_weight", "reference_where", "correction"),
-    *("sheet", "labels_sheet", "reference_sheet"),
+    *("sheet", "labels_sheet", "reference_sheet", "strata", "count", "model"),
 }
 
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
@@ -59,7 +60,7 @@ def _annotation(name: str, field: FieldInfo) -> Any:
     flag, text = flag_of(name), field.description or ""
     if name == "options":
         return Assignments
-    if field.annotation is bool:
+    if field.annotation in (bool, bool | None):
         return Annotated[bool | None, typer.Option(f"{flag}/--no-{flag[2:]}", help=text)]
     if name in REPEATED:
         return Annotated[

@@ -1,24 +1,21 @@
-"""`--fail-on` and `--junit`: what a CI job makes of verdicts."""
+"""`--fail-on` and `--junit`: what a CI job makes of statuses."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairaudit.errors import InputError
+from fairaudit.errors import InputError, QuestionError, RowError
 from fairaudit.inputs.settings import VERDICTS, Verdict
 
 if TYPE_CHECKING:
-    from fairaudit.evidence.summary import Summary
+    from fairaudit.reports.junit import Outcome
 
 
 def gate_of(fail_on: Verdict | None, default: Collection[str] = ()) -> Collection[str]:
     return VERDICTS[VERDICTS.index(fail_on) :] if fail_on else default
-
-
-def trips(summary: Summary, gate: Collection[str]) -> bool:
-    return any(verdict in gate for verdict in summary.gated().values())
 
 
 def require_junit(path: Path | None) -> None:
@@ -30,11 +27,24 @@ def require_junit(path: Path | None) -> None:
         atomic.require_file(path, force=True)
 
 
-def write_junit(
-    path: Path | None, audits: Mapping[str, Summary | str], gate: Collection[str]
-) -> None:
+def write_junit(path: Path | None, suites: Mapping[str, Sequence[Outcome]]) -> None:
     from fairaudit import atomic
     from fairaudit.reports.junit import junit
 
     if path is not None:
-        atomic.write_if_changed(path, junit(audits, gate or ("fail",)))
+        atomic.write_if_changed(path, junit(suites))
+
+
+@contextmanager
+def reporting_errors(path: Path | None) -> Iterator[None]:
+    """A run that stops must not leave an earlier run's results in the JUnit file."""
+    require_junit(path)
+    try:
+        yield
+    except Exception as error:
+        from fairaudit.reports.junit import Outcome
+
+        private = isinstance(error, RowError | QuestionError) or not isinstance(error, InputError)
+        reason = "The run stopped with an error. Its output says why." if private else str(error)
+        write_junit(path, {"fairaudit": [Outcome("run", "error", reason)]})
+        raise

@@ -13,23 +13,25 @@ from fairaudit.inputs.config import read_config
 from fairaudit.inputs.settings import Computing, PlanSettings, Settings, validated
 
 if TYPE_CHECKING:
-    from fairaudit.reviews.model import Reviewed
+    from fairaudit.reviews.run import Run
     from fairaudit.workflows.plan import Advice
 
-DEFAULT_GATE = ("fail", "not-assessed")
 
-
-def _advice(advice: "Advice") -> str | None:
+def _advice(advice: "Advice", rounds: int | None) -> str | None:
     if advice.verdict is None:
-        return None
+        return f"This is round {advice.round} of at most {rounds}." if rounds else None
     so_far = f"The {advice.labelled:,} labels so far give the verdict {advice.verdict}."
-    if advice.more_labels is None:
-        return f"{so_far} They are too few to say how many more are needed, or no number would do."
+    more = f"About {advice.more_labels or 0:,} more labels would probably settle it."
     if advice.more_labels == 0:
-        return f"{so_far} No more are needed."
+        return f"{so_far} It is settled, and no more are needed."
+    if advice.more_labels is None:
+        more = "They are too few to say how many more are needed, or no number would do."
+    if rounds and (advice.round or 0) > rounds:
+        return f"{so_far} All {rounds} rounds are used, so it stays unsettled."
+    if rounds:
+        return f"{so_far} Go on with round {advice.round} of at most {rounds}. {more}"
     return (
-        f"{so_far} About {advice.more_labels:,} more labels would probably settle it. "
-        "Get them in one round: each further look adds to the chance of a wrong verdict."
+        f"{so_far} {more} Each further look widens the bands, unless it was planned with --rounds."
     )
 
 
@@ -57,7 +59,7 @@ def plan(
     settings = validated(PlanSettings, from_file | given({"data": data, **flags}))
     tables.require_output(output, force, [settings.data, settings.labels])
     chosen = make_plan(settings)
-    if advice := _advice(chosen.advice):
+    if advice := _advice(chosen.advice, chosen.settings.rounds):
         terminal.say(advice)
     if len(chosen.rows):
         with atomic.whole_file(output) as staged:
@@ -65,39 +67,46 @@ def plan(
         terminal.say(
             f"Wrote {len(chosen.rows):,} rows to {output}. Have the column 'fair' filled in, "
             "then give the sheet to `fairaudit audit --labels`."
+            + " Give every round's sheet, with all its columns, to the next `plan` too."
+            * bool(chosen.aim)
         )
 
 
-def _print_review(one: "Reviewed") -> None:
-    from fairaudit.reviews import sentences
-    from fairaudit.reviews.history import History
-    from fairaudit.reviews.timeline import Timeline
+def _print_news(run: "Run") -> None:
+    from fairaudit.reviews import seal
 
-    if one.folder is None:
-        terminal.complain(f"Error in {one.model}, {one.period}: {one.error}")
-        return
-    timeline = Timeline.of(History(one.folder.parents[1]))
-    again = " (already reviewed with these inputs; nothing was added)" * one.unchanged
-    for at, now in enumerate(timeline.periods):
-        if now.period == one.period:
-            opening = f"{one.model}, {one.period}: {sentences.outcome(now)}{again}"
-            terminal.say(opening, terminal.STYLES[now.summary.verdict])
-            for sentence in sentences.period_sentences(timeline, at):
-                terminal.say(f"- {sentence}")
+    for one in run.reviewed:
+        if one.error:
+            terminal.complain(f"Error in {one.model}, {one.period}: {one.error}")
+    for news in (news for news in run.news if news.details):
+        style = (
+            terminal.STYLES["fail"] if news.trips else terminal.STYLES.get(news.standing, "bold")
+        )
+        terminal.say(f"{news.model}, {news.period}: {news.standing}", style)
+        for sentence in news.details:
+            terminal.say(f"- {sentence}")
+    if not run.news:
+        terminal.say("No period is due.")
+    terminal.say(f"\nHistory: {run.history / seal.PAGE}")
+    terminal.say(f"Summary: {run.history / seal.MARKDOWN}")
+    print(f"Digest: {(seal.read_seal(run.history) or seal.Seal()).digest}")
 
 
 @with_flags(Computing)
 def review(
     config: Annotated[Path, typer.Argument(help="The review's TOML file.")],
-    period: Annotated[str | None, typer.Option(help="The period's name, such as 2026-Q4.")] = None,
+    period: Annotated[str | None, typer.Option(help="Only this period, such as 2026-Q4.")] = None,
     every_period: Annotated[
-        bool, typer.Option("--all", help="Review every period of a dated table.")
+        bool, typer.Option("--all", help="Every period that is due, as without --period.")
     ] = False,
     fail_on: Annotated[
         str | None,
         typer.Option(
-            metavar="VERDICT",
-            help="Exit with 3 on this verdict or a worse one. Default: on fail and not-assessed.",
+            metavar="STATUS",
+            help=(
+                "Exit with 3 on this status or a worse one, and on an alarm. Default: on fail and "
+                "not-assessed."
+            ),
         ),
     ] = None,
     force: Annotated[
@@ -107,36 +116,19 @@ def review(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.reviews import seal
-    from fairaudit.reviews.config import read_review
-    from fairaudit.reviews.history import Entry
-    from fairaudit.reviews.run import review_models
+    from fairaudit.reviews.run import run_review
 
-    if every_period == (period is not None):
-        raise InputError("Give either --period or --all.")
-    settings, jobs = read_review(
-        config, period, force, given({"fail_on": fail_on, "templates": templates, **flags})
-    )
-    gate.require_junit(junit)
-    with progress.shown():
-        reviewed = review_models(settings, jobs)
-    # An old period that failed long ago should not trip every later run.
-    latest = {one.model: one for one in reviewed}.values()
-    news = [one for one in reviewed if not one.unchanged or one in latest]
-    for one in news:
-        _print_review(one)
-    terminal.say(f"\nHistory: {settings.history / seal.PAGE}")
-    terminal.say(f"Summary: {settings.history / seal.MARKDOWN}")
-    print(f"Digest: {(seal.read_seal(settings.history) or seal.Seal()).digest}")
-    audits = {
-        f"{one.model} {one.period}": Entry(one.folder).summary if one.folder else one.notice or ""
-        for one in news
-    }
-    tripping = gate.gate_of(settings.fail_on, DEFAULT_GATE)
-    gate.write_junit(junit, audits, tripping)
-    if failed := [one for one in reviewed if one.error]:
+    with gate.reporting_errors(junit), progress.shown():
+        if every_period and period is not None:
+            raise InputError("Give --period or --all, not both.")
+        run = run_review(
+            config, period, force, given({"fail_on": fail_on, "templates": templates, **flags})
+        )
+    _print_news(run)
+    gate.write_junit(junit, {f"{one.model} {one.period}": one.outcomes for one in run.news})
+    if failed := [one for one in run.reviewed if one.error]:
         raise typer.Exit(
             terminal.BAD_INPUT if all(one.bad_input for one in failed) else terminal.FAULT
         )
-    if any(gate.trips(one, tripping) for one in audits.values() if not isinstance(one, str)):
+    if any(one.trips for one in run.news):
         raise typer.Exit(terminal.TRIPPED)

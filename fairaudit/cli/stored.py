@@ -17,17 +17,29 @@ Folder = Annotated[Path, typer.Argument(help="The audit folder.")]
 AuditOrHistory = Annotated[Path, typer.Argument(help="An audit folder or a review history.")]
 
 
+Unrecommended = Annotated[
+    bool,
+    typer.Option("--unrecommended", help="Use a correction that its audit does not recommend."),
+]
+
+
 class ApplyCommand(Reading, Computing, Method):
     """Of `Method`, only the device matters here."""
 
 
 def report(
-    folder: Folder, output: Output, force: Force = False, templates: Templates = None
+    folder: Folder,
+    output: Output,
+    pdf: Annotated[
+        bool, typer.Option("--pdf", help="Also write report.pdf, a PDF/A to sign.")
+    ] = False,
+    force: Force = False,
+    templates: Templates = None,
 ) -> None:
     from fairaudit.workflows.result import render_again
 
-    render_again(folder, output, force, templates)
-    terminal.say(f"Report: {output / 'report.html'}")
+    render_again(folder, output, force, templates, pdf)
+    terminal.say(f"Report: {output / 'report.html'}" + f"\nPDF: {output / 'report.pdf'}" * pdf)
 
 
 def verify(
@@ -54,8 +66,9 @@ def verify(
         raise typer.Exit(terminal.TRIPPED)
     checked = ["every file matches its manifest"]
     checked += ["the digest is the given one"] * bool(digest) + ["the inputs match"] * bool(inputs)
-    if rerun and (whole := len(found.audits) - len(found.forgotten)):
-        checked.append(f"the numbers{f' of {whole:,}' * bool(found.forgotten)} recompute")
+    if found.recomputed:
+        some = f" of {found.recomputed:,}" * (found.recomputed < len(found.audits))
+        checked.append(f"the numbers{some} recompute")
     except_ = " But note:" * bool(found.notes)
     terminal.say(
         f"Verified {counted(len(found.audits), 'audit')}: {', and '.join(checked)}.{except_}"
@@ -72,6 +85,7 @@ def forget(
         str | None, typer.Option(metavar="PERIOD", help="In a history, the first period to keep.")
     ] = None,
 ) -> None:
+    from fairaudit.results.store import RECEIPT, read_receipt
     from fairaudit.reviews import seal
     from fairaudit.reviews.forget import forget as forget_rows
 
@@ -82,20 +96,27 @@ def forget(
     )
     if (folder / seal.SEAL).exists() and (whole := seal.read_seal(folder)):
         print(f"Digest: {whole.digest}")
+    elif (folder / RECEIPT).exists():
+        print(f"Digest: {read_receipt(folder).digest}")
+    terminal.say(
+        "Keep this new digest. An earlier one does not cover what was kept in place of the rows."
+    )
 
 
 def export(
     folder: Annotated[Path, typer.Argument(help="An audit folder, or a model's history.")],
     output: Output,
     force: Force = False,
+    unrecommended: Unrecommended = False,
 ) -> None:
-    from fairaudit.reports.audit.sentences import correction_advice
+    from fairaudit.reports.audit.advice import correction_advice
     from fairaudit.reviews.current import audit_to_serve
     from fairaudit.workflows.export import export as export_correction
 
-    source = audit_to_serve(folder)
-    summary = export_correction(source, output, force)
-    terminal.say(f"Wrote the correction of {source} to {output}.\n{correction_advice(summary)}")
+    source, stale = audit_to_serve(folder)
+    summary = export_correction(source, output, force, unrecommended, stale)
+    advice = "A later period has shown it to be stale." if stale else correction_advice(summary)
+    terminal.say(f"Wrote the correction of {source} to {output}.\n{advice}")
 
 
 @with_flags(ApplyCommand, only=[*Reading.model_fields, *Computing.model_fields, "device"])
@@ -109,12 +130,14 @@ def apply(
         bool, typer.Option("--reestimate", help="Refit the local estimator on these rows.")
     ] = False,
     force: Force = False,
+    unrecommended: Unrecommended = False,
     **flags: Any,
 ) -> None:
     from fairaudit.results import tables
     from fairaudit.results.manifest import read_manifest
     from fairaudit.results.store import read_record
-    from fairaudit.workflows.apply import Corrector, correction_of, write_corrected
+    from fairaudit.reviews.current import audit_to_serve
+    from fairaudit.workflows.apply import Corrector, to_serve, write_corrected
 
     settings = validated(ApplyCommand, given(flags))
     record = read_record(folder)
@@ -122,7 +145,9 @@ def apply(
     tables.require_apart(output, [data, *(folder / name for name in read_manifest(folder).outputs)])
     if not as_parts:
         tables.require_output(output, force, [])
-    frames = Corrector(correction_of(record), settings, reestimate).frames(data, settings)
+    frames = Corrector(
+        to_serve(record, unrecommended, audit_to_serve(folder)[1]), settings, reestimate
+    ).frames(data, settings)
     with progress.shown(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         counts = write_corrected(frames, output, as_parts, force)
@@ -130,7 +155,8 @@ def apply(
         terminal.complain(f"Warning: {message}")
     terminal.say(
         f"Wrote {counts['rows']:,} rows to {output}: {counts['out_of_range']:,} outside the range "
-        f"of the audit, and {counts['left_out']:,} left empty for a missing score or attribute."
+        f"or the categories of the audit, and {counts['left_out']:,} left empty for a missing "
+        "score or attribute."
     )
     if not record.summary.correction.recommended:
         terminal.say("The audit did not recommend this correction. See its report.")

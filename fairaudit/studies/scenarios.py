@@ -93,7 +93,7 @@ def _config(period: Period, people: pd.DataFrame) -> str:
     lines = (
         f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
         for key, value in config.items()
-        if value
+        if value or key == "calibrate"
     )
     return "".join(lines)
 

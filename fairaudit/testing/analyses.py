@@ -1,16 +1,25 @@
 """The rules for analyses. Each docstring is the rule as a failure states it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from fairaudit.contract import Audited, Case, Categorical, Labels, Stage
+from fairaudit.contract import Array, Audited, Case, Categorical, Labels, Stage
 from fairaudit.evidence.analyses import Analyses, Chosen, analyse
 from fairaudit.registry import Component
 from fairaudit.testing.samples import require, require_close
 
 ROWS = 400
 RATERS = ("first", "second")
+
+
+@dataclass
+class _Model:
+    inputs: pd.DataFrame
+
+    def __call__(self, rows: pd.DataFrame) -> Array:
+        return np.asarray(0.1 * rows["age"] + rows["savings"] + rows["rest"])
 
 
 def _audited(corrected: bool = True, gaps: bool = False, shuffled: bool = False) -> Audited:
@@ -38,7 +47,13 @@ def _audited(corrected: bool = True, gaps: bool = False, shuffled: bool = False)
     after = replace(
         before, name="after", score=case.score + change, estimate=case.score + change, change=change
     )
-    return Audited(case, (before, after) if corrected else (before,), tolerance=1)
+    model = _Model(
+        pd.DataFrame(
+            {"age": np.nan_to_num(case.attribute("age"), nan=45), "savings": case.features[:, 0]}
+        )
+    )
+    model.inputs["rest"] = case.score - model(model.inputs.assign(rest=0))
+    return Audited(case, (before, after) if corrected else (before,), tolerance=1, model=model)
 
 
 def _run(part: Component, audited: Audited) -> Analyses:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, HasFormula, Rows
+from fairaudit.contract import Array, Case, Rows
+from fairaudit.contract.formula import HasFormula
 from fairaudit.correction.model import fit_component
 from fairaudit.registry import Component
 from fairaudit.testing.samples import require, require_close, sample_case, through_a_file

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fairaudit.contract import Array, Batch, RefinerHasFormula, Rows
+from fairaudit.contract import Array, Batch, Rows
+from fairaudit.contract.formula import RefinerHasFormula
 from fairaudit.correction.correction import corrected_case
 from fairaudit.correction.network import build_network, network_state, output_of
 from fairaudit.correction.schema import Schema

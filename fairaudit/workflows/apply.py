@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fairaudit import atomic
-from fairaudit.correction.correction import Correction, described
+from fairaudit.correction.correction import Correction, amended, described, released
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import is_partitioned, pieces_of
 from fairaudit.inputs.settings import Computing, Reading
@@ -27,6 +27,15 @@ def correction_of(record: Record) -> Correction:
             "This audit fitted no correction. It needs labels or a reference, and no --no-correct."
         )
     return record.correction
+
+
+def to_serve(record: Record, unrecommended: bool, stale: bool) -> Correction:
+    """`stale` says that a later period has shown the correction not to work."""
+    correction = correction_of(record)
+    return released(
+        amended(correction, recommended=False, reason="stale") if stale else correction,
+        unrecommended,
+    )
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from fairaudit.contract import Array, Case, Categorical, Labels
 from fairaudit.contract.roles import category_order
 from fairaudit.correction.correction import Correction
 from fairaudit.evidence.stages import EveryRow
+from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.partitions import Piece, pieces_of
-from fairaudit.inputs.people import ColumnReader, People
+from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings
 from fairaudit.progress import tracked
 from fairaudit.workflows.workers import mapper
@@ -22,8 +23,10 @@ Column = Array | Categorical
 
 def counts_every_row(settings: Settings, people: People) -> bool:
     """Rates and counts are reported as facts of the whole table, which a sample cannot give."""
-    asked = settings.groups or settings.threshold is not None or settings.analyses
-    return bool(asked and people.totals and people.totals["read"] <= MOST_ROWS)
+    asked = settings.groups or settings.cuts or settings.threshold is not None or settings.analyses
+    case = people.case
+    sampled_only = case.extras or case.chances or case.strata
+    return bool(asked and not sampled_only and people.totals and people.totals["read"] <= MOST_ROWS)
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,7 @@ class _Reader:
 
     def __call__(self, piece: Piece) -> tuple[dict[str, Column], dict[str, Column], Array]:
         table = piece.read([*self.numeric, *self.categorical], self.settings)
-        numbers: dict[str, Column] = {
-            name: ColumnReader(table).numbers(name) for name in self.numeric
-        }
+        numbers: dict[str, Column] = {name: attribute_values(table, name) for name in self.numeric}
         corrected = np.full(len(table), np.nan)
         if self.correction is not None:
             corrected = self.correction._frame(self.correction._table(piece, self.settings))[
@@ -90,7 +91,7 @@ def every_row_of(settings: Settings, places: Array) -> EveryRow:
             weight=values.get(settings.weight or ""),
             challenger=values.get(settings.challenger or ""),
             scale=sample.scale,
-        )
+        ).with_facts(cuts=sample.cuts, comparators=sample.comparators)
         return case, np.concatenate(corrected)[rows], at[sample.labelled]
 
     return every_row

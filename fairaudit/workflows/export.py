@@ -9,16 +9,16 @@ from fairaudit.evidence.summary import Summary
 from fairaudit.results.manifest import read_manifest
 from fairaudit.results.store import read_record
 from fairaudit.results.tables import require_apart
-from fairaudit.workflows.apply import correction_of
+from fairaudit.workflows.apply import to_serve
 
 
-def export(source: Path, output: Path, force: bool) -> Summary:
+def export(source: Path, output: Path, force: bool, unrecommended: bool, stale: bool) -> Summary:
     if output.suffix.lower() not in (".safetensors", ".onnx"):
         raise InputError(f"{output.name} should end in .safetensors or .onnx.")
     record, manifest = read_record(source), read_manifest(source)
     require_apart(output, [source / name for name in manifest.outputs])
     atomic.require_file(output, force)
-    correction = amended(correction_of(record), digest=manifest.digest)
+    correction = amended(to_serve(record, unrecommended, stale), digest=manifest.digest)
     if output.suffix.lower() == ".safetensors":
         correction.save(output)
         return record.summary

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from fairaudit.errors import InputError, raise_all, suggestion
 from fairaudit.evidence.analyses import Chosen, choose_analyses
 from fairaudit.fitting.recipe import Recipe, named_steps
-from fairaudit.inputs.settings import Method, Settings, problems_with
+from fairaudit.inputs.settings import Filing, Method, Settings, problems_with
 from fairaudit.registry import discover
 
 Checked = TypeVar("Checked", bound=Settings, covariant=True)
@@ -20,6 +20,11 @@ class Job(Generic[Checked]):
     settings: Checked
     recipe: Recipe
     analyses: list[Chosen]
+
+    @property
+    def extras(self) -> list[str]:
+        """What the analyses' options may name of the data's columns."""
+        return list(dict.fromkeys(name for one in self.analyses for name in one.columns()))
 
 
 def named_parts(method: Method) -> list[str]:
@@ -60,9 +65,19 @@ def checked(
         problems += error.problems
     if recipe and analyses is not None:
         problems += _unused_options(settings, recipe, analyses)
+    if analyses is not None and isinstance(filing := values.get("filing"), Mapping):
+        known = [*Filing.model_fields, *(key for one in analyses for key in one.spec.filing)]
+        problems += [
+            f"There is no setting 'filing.{key}'. {suggestion(key, known)}"
+            for key in filing
+            if key not in known
+        ]
     if not settings.correct and not problems:
         problems += [f"With --no-correct, {part} would not run." for part in named_parts(settings)]
-    if not any(values.get(key) for key in ("attributes", "groups", "analyses")):
+    if not any(
+        values.get(key)
+        for key in ("attributes", "groups", "cuts", "group_probabilities", "analyses")
+    ):
         problems.append("Name what to compare by: --attribute, --group, or both.")
     raise_all(problems)
     assert recipe and analyses is not None

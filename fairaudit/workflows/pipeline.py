@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fairaudit.contract import Array, Case
+from fairaudit.contract.windows import Family
 from fairaudit.correction.correction import (
     Correction,
     amended,
@@ -22,19 +23,21 @@ from fairaudit.correction.model import prefixed
 from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
 from fairaudit.evidence.assessment import assess
+from fairaudit.evidence.published import published
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.stages import EveryRow, audited
+from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import Tolerance
-from fairaudit.evidence.windows import Family, StoredFamily
 from fairaudit.fitting.door import fit_correction
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
 from fairaudit.inputs import labels
 from fairaudit.inputs.files import InputFile
-from fairaudit.inputs.people import People
+from fairaudit.inputs.limits import FEWEST_ROWS
+from fairaudit.inputs.people import People, usable
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Computing, Settings
 from fairaudit.results.record import EARLIER, Context, Provenance, Record, Stamp
-from fairaudit.results.rows import Estimated, row_nodes
+from fairaudit.results.rows import Estimated, row_nodes, scores_node
 from fairaudit.version import METHOD_VERSION, __version__
 from fairaudit.workflows.job import Job
 
@@ -49,6 +52,7 @@ class Inherited:
     tolerance: Tolerance | None = None
     correction: Correction | None = None
     stamp: Stamp | None = None
+    created: str | None = None  # of an audit that is being recomputed
 
 
 @cache
@@ -69,9 +73,16 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
         "data": named(settings.data),
         "labels": [named(source) for source in labels.sources(settings)] or None,
         "reference": named(settings.reference),
+        "model": named(settings.model),
     }
     kept = Settings.model_fields.keys() - {*sources, *Computing.model_fields}
     return sources | settings.model_dump(mode="json", include=kept)
+
+
+def can_fit(job: Job[Settings], question: Question) -> bool:
+    case, complete = question.raw, question.complete
+    enough = complete.sum() >= FEWEST_ROWS and not question.uncalibrated
+    return bool(enough and job.recipe.can_fit(case if complete.all() else case.take(complete)))
 
 
 def fit_people(
@@ -82,17 +93,19 @@ def fit_people(
     compare: bool,
 ) -> Outcome:
     settings = job.settings
-    columns = Schema.of(question.raw, settings.score, settings.id, people.coding)
-    return fit_correction(
+    case = question.raw if question.complete.all() else question.raw.take(question.complete)
+    columns = Schema.of(case, settings.score, settings.id, people.coding)
+    outcome = fit_correction(
         job.recipe,
-        question.raw,
+        case,
         settings.seed,
-        columns=columns.missing_as(settings.missing, people.codes),
+        columns=columns.within(question.coverage.ranges).read_as(settings),
         earlier=earlier,
         direction=question.direction,
         coverage=settings.coverage,
         compare=compare,
     )
+    return outcome.placed(question.case, question.complete)
 
 
 def _in_input_order(case: Case, order: Array, outcome: Outcome | None) -> Estimated:
@@ -104,9 +117,10 @@ def _in_input_order(case: Case, order: Array, outcome: Outcome | None) -> Estima
         return Estimated(list(fitted), values, np.zeros(len(case), dtype=bool))
     correction, corrected = outcome.correction, values[list(fitted).index(CORRECTED)]
     columns = described(correction).columns
-    _, lacking, out_of_range = columns.rows(columns.given(case))
+    _, lacking, out_of_range, kept = columns.rows(columns.given(case))
+    values[np.ix_(np.array(list(fitted)) != UNCORRECTED, ~usable(case))] = np.nan
     # A row of weight zero can be corrected, as can one without an attribute that is not read.
-    if (others := np.isnan(corrected) & ~lacking).any() and works_row_by_row(correction):
+    if (others := (np.isnan(corrected) | kept) & ~lacking).any() and works_row_by_row(correction):
         corrected[others] = corrected_case(correction, case.take(others))["corrected"]
     return Estimated(list(fitted), values, out_of_range)
 
@@ -119,23 +133,28 @@ def audit_people(
     every_row: EveryRow | None = None,
 ) -> Record:
     settings, inherited = job.settings, inherited or Inherited()
-    question = Question.of(people, settings.calibrate, inherited.windows)
+    question = Question.of(people, settings, inherited.windows)
     outcome = None
-    if settings.correct and job.recipe.can_fit(question.raw) and not question.other_unit:
+    if settings.correct and can_fit(job, question):
         outcome = fit_people(people, question, job, inherited.correction, compare=True)
     tolerance = inherited.tolerance or question.tolerance(settings)
-    given = audited(question, outcome, settings, tolerance.value, every_row)
-    done = run_analyses(job.analyses, given, settings.seed)
-    evidence = assess(people, question, outcome, done, settings, tolerance)
+    created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
+    model = people.model and people.model.of_rows(question.order)
+    given = audited(question, outcome, settings, created[:10], tolerance, every_row, model)
+    awaiting = bool(inherited.stamp and inherited.stamp.awaiting and question.unassessed)
+    done = run_analyses(job.analyses, given, settings.seed, awaiting or not question.unassessed)
+    evidence = assess(people, question, outcome, done, settings, tolerance, awaiting)
+    summary = published(evidence.summary, tolerance.value, everything=inherited.stamp is not None)
     state, correction, earlier = {}, None, None
     if outcome is not None:
+        advice = summary.correction
         correction = amended(
-            outcome.correction, recommended=evidence.summary.correction.recommended
+            outcome.correction, recommended=advice.recommended, reason=advice.reason
         )
         earlier = inherited.correction
         state = correction._state | (prefixed(EARLIER, earlier._state) if earlier else {})
     provenance = Provenance(
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=created,
         method_version=METHOD_VERSION,
         versions=installed_versions(),
         seed=settings.seed,
@@ -145,9 +164,9 @@ def audit_people(
     )
     breakdown = people.case.breakdown
     context = Context(
-        windows=tuple(StoredFamily.of(f) for f in question.population.families if f.slides),
+        windows=tuple(StoredFamily.of(f) for f in question.population.families if f.widths),
         inherited=inherited.windows is not None,
-        **{"categories": {}} | people.case.dataset.attrs,
+        roles=people.case.dataset.attrs,
         coding=people.coding,
         input_findings=tuple(people.findings),
         reference_description=people.reference_description,
@@ -162,4 +181,6 @@ def audit_people(
     )
     estimated = _in_input_order(people.case, question.order, outcome)
     nodes = row_nodes(people, estimated, question.order, outcome.heldout if outcome else {})
-    return Record.of(evidence.summary, provenance, context, nodes | evidence.nodes, state)
+    if done.scores and people.totals is None:
+        nodes["scores"] = scores_node(done.scores, question.order, len(people.case))
+    return Record.of(summary, provenance, context, nodes | evidence.nodes, state)

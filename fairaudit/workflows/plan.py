@@ -1,26 +1,32 @@
-"""Choosing whom to label: a random draw, spread evenly over the attributes and the score."""
+"""Choosing whom to label: one draw that is spread evenly, or one of several aimed rounds."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array
 from fairaudit.errors import InputError, listed
-from fairaudit.evidence.design import spread_sample
+from fairaudit.evidence.aiming import first_aim, next_aim
+from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.design import spread_sample, systematic_sample
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import labels_needed
+from fairaudit.inputs.arguments import PlanArguments
 from fairaudit.inputs.labels import (
+    AIM,
     FAIR,
     PROBABILITY,
+    ROUND,
     ROW_NUMBER,
     SECOND_FAIR,
     SECOND_RATER,
     read_label_tables,
 )
 from fairaudit.inputs.people import People, people_of, read_data
+from fairaudit.inputs.questions import together
 from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.results.tables import beside
@@ -33,6 +39,7 @@ class Advice:
     labelled: int
     verdict: Verdict | None = None
     more_labels: int | None = None
+    round: int | None = None  # the one that is drawn now
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,15 @@ class Plan:
     probability: Array
     twice: Array  # whether a row is to get a second rater
     advice: Advice
+    aim: Aim | None = None
+
+    @property
+    def _design(self) -> dict[str, object]:
+        """The columns that tell an audit how the rows were drawn."""
+        if self.aim is None:
+            return {PROBABILITY: self.probability}
+        number = f"{self.advice.round} of {self.settings.rounds}"
+        return {PROBABILITY: self.probability, ROUND: number, AIM: self.aim.model_dump_json()}
 
     def frame(self) -> pd.DataFrame:
         """The chosen rows. A file's have the columns that the plan used, and a frame's have all."""
@@ -51,7 +67,7 @@ class Plan:
             chosen = self._columns([self.settings.score]).set_axis(self.people.index[self.rows])
         else:
             chosen = self.data.frame.iloc[self.rows]
-        chosen = chosen.assign(**{PROBABILITY: self.probability})
+        chosen = chosen.assign(**self._design)
         chosen = chosen.assign(**{SECOND_RATER: self.twice}) if self.twice.any() else chosen
         chosen.attrs = asdict(self.advice)
         return chosen
@@ -74,7 +90,7 @@ class Plan:
             if len(unclear := chosen[(chosen == "") | chosen.isin(ids[ids.duplicated()])]):
                 raise InputError(f"These ids are blank or repeated in the data: {listed(unclear)}.")
         theirs = self._columns([self.settings.score] if show_score else [])
-        ours = pd.DataFrame({FAIR: np.nan, PROBABILITY: self.probability})
+        ours = pd.DataFrame({FAIR: np.nan, **self._design})
         if self.twice.any():
             ours = ours.assign(
                 **{SECOND_RATER: np.where(self.twice, "yes", ""), SECOND_FAIR: np.nan}
@@ -82,69 +98,111 @@ class Plan:
         return beside(dict(theirs.items()), ours)
 
 
-def _advice(question: Question, settings: PlanSettings) -> Advice:
-    labels, tolerance = len(question.labelled), settings.tolerance_value
-    if tolerance is None or (bias := question.bias(settings.seed)) is None:
+def _advice(question: Question, bias: Bias | None, tolerance: float, seed: int) -> Advice:
+    labels = len(question.labelled)
+    if bias is None:
         return Advice(labels)
     if (verdict := bias.verdict(tolerance)) != "inconclusive":
         return Advice(labels, verdict, 0)
-    total = labels_needed(bias, tolerance, len(question.case), settings.seed).total
+    total = labels_needed(
+        bias, tolerance, len(question.case), seed, rates(question.case).to_pass
+    ).total
     return Advice(labels, verdict, total and total - labels)
 
 
+def _round_number(question: Question, settings: PlanSettings) -> int:
+    facts = question.case.dataset.attrs
+    done, planned = len(facts.get("aims", ())), facts.get("rounds", settings.rounds)
+    if planned != settings.rounds:
+        raise InputError(f"These labels were planned in {planned} rounds. Give --rounds {planned}.")
+    return done + 1
+
+
+def _aimed_draw(
+    question: Question, aim: Aim, budget: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Positions in the data, and their chances."""
+    case, free = question.raw, ~question.raw.labelled
+    chance, shuffled = aim.chances(case, free, budget), rng.permutation(np.flatnonzero(free))
+    along = next((name for name in aim.along.split(" × ") if name in case.attribute_names), None)
+    key = case.attribute(along) if along else chance
+    chosen = systematic_sample(chance, shuffled[np.argsort(key[shuffled], kind="stable")], rng)
+    return question.order[chosen], chance[chosen]
+
+
+def _even_draw(question: Question, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Without an attribute, the draw is spread over the categories instead."""
+    case, free = question.raw, ~question.raw.labelled
+    along = (
+        case.attributes.T if case.attribute_names else [g.codes for g in case.groups.values()][:2]
+    )
+    chosen, chance = spread_sample(np.column_stack([*along, case.score])[free], budget, rng)
+    return question.order[free][chosen], chance
+
+
 def make_plan(settings: PlanSettings) -> Plan:
-    if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY)):
+    if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY, ROUND, AIM)):
         raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
     if not (settings.attributes or settings.groups):
         raise InputError("Name what to spread the draw over: --attribute, --group, or both.")
-    label_tables = read_label_tables(settings)
-    data = read_data(settings, label_tables)
-    people = people_of(data, label_tables, settings)
-    rows = Question.of(people, settings.calibrate)
-    advice = _advice(rows, settings)
-    budget = settings.budget or advice.more_labels
+    with together():
+        label_tables = read_label_tables(settings)
+        data = read_data(settings, label_tables)
+        people = people_of(data, label_tables, settings)
+    question = Question.of(people, settings)
+    tolerance, rounds = (
+        question.tolerance(settings),
+        settings.rounds or people.case.dataset.attrs.get("rounds"),
+    )
+    bias = question.bias(settings.seed) if tolerance.declared or rounds else None
+    advice, free = (
+        _advice(question, bias, tolerance.value, settings.seed),
+        int(np.sum(~question.case.labelled)),
+    )
+    budget, aim = settings.budget or advice.more_labels, None
+    if rounds:
+        settings = settings.model_copy(update={"rounds": settings.rounds or rounds})
+        number = _round_number(question, settings)
+        if settings.budget is None:
+            raise InputError("Give --budget: the number of rows in one round.")
+        budget = 0 if advice.more_labels == 0 or number > rounds else min(settings.budget, free)
+        advice, most = (
+            replace(advice, round=number),
+            advice.labelled + budget * (rounds - number + 1),
+        )
+        aim = (
+            first_aim(question.population)
+            if bias is None
+            else next_aim(bias, tolerance.value, most)
+        )
     if budget is None:
         raise InputError(
             "Give --budget. It can be left out only with --tolerance and at least five labels, "
             "and only if labelling more rows would probably settle the verdict."
         )
-    candidates = rows.order[~rows.case.labelled]
-    if budget > len(candidates):
-        raise InputError(
-            f"The budget is {budget:,}, but only {len(candidates):,} rows can be labelled."
-        )
+    if budget > free:
+        raise InputError(f"The budget is {budget:,}, but only {free:,} rows can be labelled.")
     # Seeded by the labels so far too, so that a later round is not drawn beside the first.
     rng = np.random.default_rng([settings.seed, advice.labelled])
-    case = people.case
-    # Without an attribute, the draw is spread over the categories instead.
-    along = (
-        case.attributes.T if settings.attributes else [g.codes for g in case.groups.values()][:2]
+    rows, chance = (
+        _aimed_draw(question, aim, budget, rng)
+        if aim and budget
+        else _even_draw(question, budget, rng)
     )
-    chosen, probability = spread_sample(
-        np.column_stack([*along, case.score])[candidates], budget, rng
+    twice, by_row = (
+        rng.permutation(budget) < np.ceil(settings.second_rater * budget),
+        np.argsort(rows),
     )
-    by_row = np.argsort(candidates[chosen])
-    twice = rng.permutation(budget) < np.ceil(settings.second_rater * budget)
-    return Plan(
-        settings, data, people, candidates[chosen][by_row], probability[by_row], twice, advice
-    )
+    return Plan(settings, data, people, rows[by_row], chance[by_row], twice, advice, aim)
 
 
-def plan(
-    data: Any,
-    *,
-    score: str,
-    attributes: Sequence[str] | str = (),
-    budget: int | None = None,
-    id: str | None = None,
-    labels: Any = None,
-    seed: int = 0,
-    **other_settings: Any,
-) -> pd.DataFrame:
+def plan(data: Any, *, score: str, **settings: Unpack[PlanArguments]) -> pd.DataFrame:
     """Choose `budget` unlabelled rows to label, with data's index and `inclusion_probability`.
 
     With `tolerance=` and some labels, `attrs["more_labels"]` of the result says how many more
     would probably settle the verdict, and that is the default budget.
+
+    With `rounds=`, it draws the next of that many rounds, aimed by the `labels` so far. Keep its
+    columns `round` and `aim` with the labels. It has no rows once the verdict is settled.
     """
-    given = {name: value for name, value in locals().items() if name != "other_settings"}
-    return make_plan(validated(PlanSettings, given | other_settings)).frame()
+    return make_plan(validated(PlanSettings, {"data": data, "score": score, **settings})).frame()

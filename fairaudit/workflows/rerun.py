@@ -13,16 +13,16 @@ from pydantic import JsonValue
 
 from fairaudit.contract import Array
 from fairaudit.correction.correction import corrected_case, works_row_by_row
-from fairaudit.evidence import method_1
-from fairaudit.evidence.population import Population
-from fairaudit.evidence.windows import listing
+from fairaudit.errors import listed
 from fairaudit.fitting.outcome import CORRECTED
 from fairaudit.inputs.people import usable
-from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.settings import Method, Settings
 from fairaudit.registry import BUILT_IN
 from fairaudit.reports.files import PAGE
 from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import Manifest, read_json
+from fairaudit.results.migration import migrated_summary
+from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, METRICS_CSV, SUMMARY, TREE, read_record
 from fairaudit.results.tables import csv_bytes
 from fairaudit.version import METHOD_VERSION, __version__
@@ -33,7 +33,8 @@ from fairaudit.workflows.result import rendered, stored_rows
 AGREEMENT = 1e-6  # relative; the same versions on the same kind of processor agree far better
 ACROSS_DEVICES = 1e-2  # training on a GPU rounds otherwise at every step
 SHOWN = 10
-OF_EVERY_ROW = {"analyses", "scoring_rates", "decisions", "findings", "dependence"}
+OF_EVERY_ROW = {"analyses", "findings", "status"}
+RECOMPUTED = ("estimates", "heldout", "bias", "windows", "distributions")
 
 
 class Rerun:
@@ -43,12 +44,15 @@ class Rerun:
         self.folder, self.manifest, self.record = folder, manifest, read_record(folder)
         self.people = self.record.people()
         self.notes: list[str] = []
+        self.recomputed = False
         self.agreement = AGREEMENT if self.record.settings.device == "cpu" else ACROSS_DEVICES
         spread = np.ptp(self.record.node("distributions")["edges"].values)
         self.floor = self.agreement * min(
             float(spread), 10 * self.record.summary.tolerance.value or 1
         )
         self.sampled = "sampled" in self.record.summary.rows
+        self.with_model = self.record.provenance.config.get("model") is not None
+        self.unchecked: set[str] = set()  # keys of the summary
 
     def _unequal(self, stored: JsonValue, fresh: JsonValue, path: str) -> Iterator[str]:
         """Where two JSON values differ. Another release may add keys and reword sentences."""
@@ -59,7 +63,7 @@ class Rerun:
                 if self._same_release and self.agreement == AGREEMENT
                 else {"message", "headline"}
             )
-            for key in sorted(keys - reworded - (OF_EVERY_ROW if self.sampled else set())):
+            for key in sorted(keys - reworded - (OF_EVERY_ROW if self.sampled else self.unchecked)):
                 yield from self._unequal(stored.get(key), fresh.get(key), f"{path}.{key}")
         elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
             for number, pair in enumerate(zip(stored, fresh, strict=True)):
@@ -82,58 +86,54 @@ class Rerun:
         ):
             yield f"{self.folder}: the numbers in {name} recompute differently."
 
-    def _by_todays_method(self) -> Iterator[str]:
+    def _fresh(self) -> Record:
         record, context = self.record, self.record.context
-        inherited = Inherited(correction=record.earlier, stamp=context.review)
+        inherited = Inherited(
+            correction=record.earlier, stamp=context.review, created=record.provenance.created
+        )
         if context.review:
             windows = record.windows() if context.inherited else None
             inherited = replace(inherited, windows=windows, tolerance=record.summary.tolerance)
-        job = checked(record.provenance.config | {"device": "cpu"}, Settings)
+        config = record.provenance.config | {"device": "cpu"}
+        if record.provenance.method_version < METHOD_VERSION:  # only its verdict is wanted
+            config = {key: config[key] for key in config.keys() - Method.model_fields.keys()}
+            config["correct"] = False
+        job = checked(config, Settings)
         # An analysis that was installed later is no part of this audit.
-        job = replace(
-            job,
-            analyses=[
-                a
-                for a in job.analyses
-                if a.name in record.summary.analyses or a.component.entry.distribution == BUILT_IN
-            ],
-        )
-        fresh = audit_people(self.people, job, [], inherited)
+        analyses = [
+            one
+            for one in job.analyses
+            if one.name in record.summary.analyses or one.component.entry.distribution == BUILT_IN
+        ]
+        if needing := [
+            one.name for one in analyses if "model" in one.spec.needs and self.with_model
+        ]:
+            self.unchecked |= {*needing, "findings"}
+            self.notes.append(
+                f"The model is not stored, so the analysis {listed(needing)} could not be "
+                "recomputed."
+            )
+        analyses = [one for one in analyses if one.name not in self.unchecked]
+        return audit_people(self.people, replace(job, analyses=analyses), [], inherited)
+
+    def _recomputed(self) -> Iterator[str]:
+        record, fresh = self.record, self._fresh()
+        if (version := record.provenance.method_version) < METHOD_VERSION:
+            self.notes.append(
+                f"{self.folder} was made by method version {version}, whose numbers this release "
+                "does not recompute. Its files agree with each other. Its stored verdict is "
+                f"{record.summary.verdict}; on the same rows, today's method concludes "
+                f"{fresh.summary.verdict}."
+            )
+            return
+        self.recomputed = True
         yield from self._unequal(record.stored_summary, fresh.stored_summary, "")
         for node in record.tree.subtree:
-            if node.path.split("/")[1] in ("estimates", "heldout", "bias", "distributions"):
+            if node.path.split("/")[1] in RECOMPUTED:
                 for name, values in node.data_vars.items():
-                    theirs = np.asarray(fresh.tree[f"{node.path}/{name}"])
-                    yield from self._apart(f"{TREE}{node.path}/{name}", values.values, theirs)
-
-    def _by_method_1(self) -> Iterator[str]:
-        """Its verdicts. Its fitting is not kept, so the stored correction is taken as given."""
-        summary, case = self.record.summary, self.people.case
-        self.notes.append(
-            "Of audits by method version 1, the verdicts and the corrected scores were recomputed, "
-            "but the correction was not fitted again."
-        )
-        rows = case.take(method_1.canonical_order(case, np.flatnonzero(usable(case))))
-        if not rows.labelled.any() or self.sampled:
-            return
-        groups = [
-            listing("group", (name,), group.names)
-            for name, group in rows.groups.items()
-            if group.names
-        ]
-        population, labelled = (
-            Population(rows, self.record.windows() + groups),
-            rows.take(rows.labelled),
-        )
-        bias = method_1.bias_of(population, labelled, labelled.score, self.record.provenance.seed)
-        tolerance, stored = summary.tolerance.value, self.record.stored_summary
-        yield from self._unequal(summary.verdict, bias.verdict(tolerance), "verdict")
-        yield from self._unequal(stored["offset"], bias.offset.model_dump(), "offset")
-        for kind in ("attributes", "pairs", "groups"):
-            for name, along in stored[kind].items():
-                fresh = bias.judged(name, tolerance).model_dump(mode="json")
-                ours = {key: along[key] for key in ("verdict", "highest", "lowest", "reach")}
-                yield from self._unequal(ours, fresh, f"{kind}.{name}")
+                    if values.dtype.kind in "biuf":
+                        theirs = np.asarray(fresh.tree[f"{node.path}/{name}"])
+                        yield from self._apart(f"{TREE}{node.path}/{name}", values.values, theirs)
 
     def _correction(self) -> Iterator[str]:
         """The stored correction must give the stored scores."""
@@ -160,8 +160,10 @@ class Rerun:
             expected[CORRECTED_CSV] = csv_bytes(stored_rows(self.record))
         else:
             ours = stored_rows(self.record).select_dtypes("number")
-            theirs = pd.read_csv(self.folder / CORRECTED_CSV).iloc[:, -5:-1]
-            yield from self._apart(CORRECTED_CSV, theirs.to_numpy(float), ours.to_numpy())
+            theirs = pd.read_csv(self.folder / CORRECTED_CSV)[ours.columns[1:]]
+            yield from self._apart(
+                CORRECTED_CSV, theirs.to_numpy(float), ours.iloc[:, 1:].to_numpy()
+            )
         same_pictures = self.record.provenance.versions.get("matplotlib") == metadata.version(
             "matplotlib"
         )
@@ -177,20 +179,15 @@ class Rerun:
 
     def differences(self) -> list[str]:
         version = self.record.provenance.method_version
-        recompute = {1: self._by_method_1, METHOD_VERSION: self._by_todays_method}.get(version)
-        if recompute is None:
+        if version > METHOD_VERSION:
             return [f"{self.folder} has method version {version}. Upgrade fairaudit to rerun it."]
+        summary = migrated_summary(read_json(self.folder / SUMMARY))
         problems = [
-            *list(recompute())[:SHOWN],
-            *self._unequal(read_json(self.folder / SUMMARY), self.record.stored_summary, ""),
+            *list(self._unequal(summary, self.record.stored_summary, "")),
+            *list(self._recomputed())[:SHOWN],
             *self._correction(),
             *self._written(),
         ]
-        if problems and version == 1:
-            problems.append(
-                "If this audit was made before release 0.1.0, that is why: its bands were others "
-                "then. `verify` without --rerun still checks its files."
-            )
         versions = self.record.provenance.versions
         if problems and versions != installed_versions():
             used = ", ".join(map(" ".join, versions.items()))

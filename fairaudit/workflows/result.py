@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,13 +22,14 @@ from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import Piece, pieces_of
 from fairaudit.inputs.settings import Computing, Settings
-from fairaudit.reports.audit import audit_report, page_name, published_pages
+from fairaudit.reports.audit import audit_report, published_pages
 from fairaudit.reports.audit.workbook import exercises
 from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import PAGE, report_files
 from fairaudit.reports.html import first_screen, html_page
+from fairaudit.reports.pdf import PDF, pdf_bytes
 from fairaudit.results.frames import metrics_frame, windows_frame
-from fairaudit.results.manifest import MANIFEST, write_manifest
+from fairaudit.results.manifest import MANIFEST, read_manifest, write_manifest
 from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, KEPT_TREE, RECEIPT, read_record, write_record
 from fairaudit.results.tables import beside, write_table
@@ -60,7 +63,7 @@ class Result:
     def __repr__(self) -> str:
         rows = self.summary["rows"]
         return (
-            f"<fairaudit.Result: {self.summary['verdict']}, {rows['used']:,} rows, "
+            f"<fairaudit.Result: {self.status}, {rows['used']:,} rows, "
             f"{rows['labelled']:,} labelled>"
         )
 
@@ -71,6 +74,16 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """A copy of the dict in summary.json."""
         return self._record.stored_summary
+
+    @property
+    def status(self) -> str:
+        """The audit's one answer: the worst of the statuses that count."""
+        return self._record.summary.status
+
+    @property
+    def verdict(self) -> str:
+        """The verdict on the bias alone."""
+        return self._record.summary.verdict
 
     @property
     def correction(self) -> Correction | None:
@@ -108,12 +121,26 @@ class Result:
             return pd.concat((frame[COLUMNS] for frame in self._rows()), ignore_index=True)
         return self._record.corrected(self._record.index() if self._index is None else self._index)
 
-    def apply(self, new_rows: Any, reestimate: bool = False, **reading: Any) -> pd.DataFrame:
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The scores that analyses gave every row, such as the chosen `alternative`'s."""
+        return self._record.scores(self._record.index() if self._index is None else self._index)
+
+    def apply(
+        self,
+        new_rows: Any,
+        reestimate: bool = False,
+        *,
+        unrecommended: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
         """Correct new rows, each on its own. `reestimate` first refits the estimator on them.
 
-        `reading` takes the settings `sheet`, `encoding`, `decimal` and `totals`.
+        The other arguments are those of `Correction.predict`.
         """
-        return correction_of(self._record).predict(new_rows, reestimate, **reading)
+        return correction_of(self._record).predict(
+            new_rows, reestimate, unrecommended=unrecommended, **reading
+        )
 
     def figure(self, name: str) -> Figure:
         """Draw one of the report's figures, by a column's name or by its id, such as "bias-0"."""
@@ -123,9 +150,10 @@ class Result:
         self, folder: StrPath, *, force: bool = False, templates: StrPath | None = None
     ) -> None:
         """Write the audit folder, whole or not at all. `force` replaces an earlier one."""
-        with atomic.whole_folder(
-            Path(folder), force, MANIFEST, KEPT_TREE, RECEIPT, page_name("*")
-        ) as staged:
+        ours = [KEPT_TREE, RECEIPT]
+        with suppress(InputError):
+            ours += map(glob.escape, read_manifest(Path(folder)).outputs)
+        with atomic.whole_folder(Path(folder), force, MANIFEST, *ours) as staged:
             write_audit(self, staged, None if templates is None else Path(templates))
 
     def _rows(self) -> Iterator[pd.DataFrame]:
@@ -152,7 +180,11 @@ class Result:
 def stored_rows(record: Record) -> pd.DataFrame:
     case, settings = record.node("case"), record.settings
     theirs = {settings.id: case["id"].values} if settings.id else {}
-    return beside(theirs | {settings.score: case["score"].values}, record.corrected(record.index()))
+    ours = pd.concat(
+        [own(pd.RangeIndex(case.sizes["record"])) for own in (record.corrected, record.scores)],
+        axis=1,
+    )
+    return beside(theirs | {settings.score: case["score"].values}, ours)
 
 
 def _uncorrected(piece: Piece, settings: Settings) -> pd.DataFrame:
@@ -177,15 +209,22 @@ def write_reports(record: Record, folder: Path, audit_folder: str, templates: Pa
         (folder / name).write_bytes(content)
 
 
-def render_again(folder: Path, output: Path, force: bool, templates: Path | None) -> None:
+def render_again(
+    folder: Path, output: Path, force: bool, templates: Path | None, pdf: bool = False
+) -> None:
     if output.resolve().is_relative_to(folder.resolve()) or (output / MANIFEST).exists():
         raise InputError(f"An audit folder stays as it is. Name another folder than {output}.")
     if folder.resolve().is_relative_to(output.resolve()):
         raise InputError(f"{output} holds the audit itself. Name another folder.")
     record = read_record(folder)
-    with atomic.whole_folder(output, force, PAGE) as staged:
+    with atomic.whole_folder(output, force, PAGE, PDF) as staged:
         relative = Path(os.path.relpath(folder.resolve(), output.resolve())).as_posix()
         write_reports(record, staged, relative, templates)
+        if pdf:
+            content = pdf_bytes(
+                audit_report(record), read_manifest(folder).digest, record.provenance.created
+            )
+            (staged / PDF).write_bytes(content)
 
 
 def write_audit(

@@ -1,5 +1,6 @@
 """A folder of Parquet files too large for memory, as every label plus a sample of the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from fairaudit.inputs.partitions import Piece, pieces_of, placed, stacked
 from fairaudit.inputs.people import People, people_of, rows_left_out, with_reference
 from fairaudit.inputs.roles import data_columns
 from fairaudit.inputs.settings import Settings
-from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
 from fairaudit.workflows.every_row import counts_every_row
@@ -31,8 +31,7 @@ class _Sampler:
         """The rows kept, their mask, which of them the draw chose, and how many rows are usable."""
         number, piece = numbered
         settings, table = self.settings, piece.read(self.names, self.settings)
-        needed = [settings.score, *settings.attributes, *settings.instruments]
-        usable = np.isfinite([measurements(table, name)[0] for name in needed]).all(axis=0)
+        usable = np.isfinite(table.numbers(settings.score))
         if settings.weight:
             usable &= table.numbers(settings.weight) > 0
         # A stream of its own: [0, 0] is that of the seed 0, from which a simulated column may come.
@@ -46,13 +45,15 @@ class _Sampler:
         return placed(table, self.names, kept), kept, drawn[kept], int(usable.sum())
 
 
-def sample_people(settings: Settings, label_tables: list[InputTable], run: Mapper) -> People:
+def sample_people(
+    settings: Settings, label_tables: list[InputTable], run: Mapper, extras: Sequence[str]
+) -> People:
     given = reference.read_reference(settings)
     if label_tables and not settings.id:
         raise InputError("Labels are joined to a folder of Parquet files on an id. Give --id.")
     pieces, optional = (
         pieces_of(Path(settings.data)),
-        [*settings.fair_columns, *reference.columns_needed(given)],
+        [*settings.fair_columns, *reference.columns_needed(given), *extras],
     )
     present = filter(pieces[0].read([], settings, optional).has, optional) if optional else ()
     names = list(dict.fromkeys([*data_columns(settings, label_tables), *present]))
@@ -67,7 +68,7 @@ def sample_people(settings: Settings, label_tables: list[InputTable], run: Mappe
     frames, kept, drawn, usable = zip(*parts, strict=True)
     data = stacked(Path(settings.data).name, frames, settings, names)
     people = people_of(
-        data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None
+        data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None, extras
     )
     if sampler.share < 1:
         people = replace(
