@@ -129,8 +129,8 @@ def _terms(case: Case, earlier: list[Round], now: Round, rng: np.random.Generato
     total = case.weight * scale.gap(case.score, case.fair)
     guess = case.weight * scale.mass(case.score) * (gaps.mean + predicted_gaps(known, gaps))
     factors = now.aim.factors(case) / scale.level(gaps.mean)[0]
-    surprise = (factors * (total - guess) / now.chance)[now.own]
-    return np.asarray(factors @ np.where(now.earlier, total, guess) + len(surprise) * surprise)
+    residuals = (factors * (total - guess) / now.chance)[now.own]
+    return np.asarray(factors @ np.where(now.earlier, total, guess) + len(residuals) * residuals)
 
 
 def aimed(case: Case, seed: int) -> Aimed | None:

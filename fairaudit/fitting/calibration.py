@@ -41,8 +41,8 @@ def direction(case: Case) -> int:
 
 def _knots(normal: Array, count: int) -> Array:
     """Even steps of the normal score are finer in the tails, where a risk curve bends most."""
-    reach = ndtri(1 - min(0.5 / count**1.5, 0.2))
-    inner = np.linspace(-reach, reach, count)
+    last = ndtri(1 - min(0.5 / count**1.5, 0.2))
+    inner = np.linspace(-last, last, count)
     return np.concatenate(
         [normal[:1], inner[(inner > normal[0]) & (inner < normal[-1])], normal[-1:]]
     )

@@ -60,8 +60,8 @@ def toward_reference(
     variance = mean_variance + _variance_of_mean(reference, case)
     if variance == 0:
         return mean
-    surprise = max(difference**2 / variance / SURPRISING**2, 1)
-    return mean + difference * mean_variance / variance / surprise**2
+    conflict = max(difference**2 / variance / SURPRISING**2, 1)
+    return mean + difference * mean_variance / variance / conflict**2
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Level:
         unit = self.feed.scaling.unit
         if self.feed.scale.linear:
             return (wanted - self.mean()) / unit
-        reach = FARTHEST_SHIFT / unit
-        if not self.mean(-reach) < wanted < self.mean(reach):
+        limit = FARTHEST_SHIFT / unit
+        if not self.mean(-limit) < wanted < self.mean(limit):
             return 0.0
-        return float(optimize.brentq(lambda shift: self.mean(shift) - wanted, -reach, reach))
+        return float(optimize.brentq(lambda shift: self.mean(shift) - wanted, -limit, limit))

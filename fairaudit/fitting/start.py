@@ -51,13 +51,13 @@ def _posterior(blocks: list[Array], apart: Array, variance: Array) -> list[Array
             fixed + sum(size**2 * gram for size, gram in zip(sizes, grams, strict=True))
         )
 
-    def surprise(sizes: list[float]) -> float:
+    def deviance(sizes: list[float]) -> float:
         matrix = covariance(sizes)
         return float(np.linalg.slogdet(matrix)[1] + apart @ np.linalg.solve(matrix, apart))
 
     for _, at in product(range(SWEEPS), range(len(blocks))):
         amplitudes = min(
-            ([*amplitudes[:at], size, *amplitudes[at + 1 :]] for size in AMPLITUDES), key=surprise
+            ([*amplitudes[:at], size, *amplitudes[at + 1 :]] for size in AMPLITUDES), key=deviance
         )
     solved = np.linalg.solve(covariance(amplitudes), apart)
     own = [size**2 * block.T @ solved for size, block in zip(amplitudes, blocks, strict=True)]

@@ -66,7 +66,10 @@ class Trainer:
         return replace(self._training, epochs=max(self._training.epochs, floor))
 
     def fit(self, objective: Objective, feed: Feed, by_labels: bool) -> Fit:
-        """Unless it goes `by_labels`, they only choose among fits to the reference."""
+        """With `by_labels`, training starts from a fit to the labels.
+
+        Without it, several starts are fitted to the reference, and the lowest total loss wins.
+        """
         initial, labels = self._initial(objective, by_labels), len(objective.label_rows)
         weight = 0.0 if objective.distance is None else self._fixed_weight(feed)
         if not by_labels:

@@ -217,7 +217,7 @@ class GpNetwork(torch.nn.Module):
         found = posterior.fit(regression, terms, GUESSES[:1])
         if labelled.is_smoothed or (len(fair) < MANY_LABELS and found.noise < NOISY**2):
             others = posterior.fit(regression, terms, GUESSES[1:])
-            found = min(found, others, key=lambda one: one.surprise)
+            found = min(found, others, key=lambda one: one.cost)
         whitening = linalg.solve_triangular(found.lower, np.eye(len(found.mean)), lower=True).T
         outskirts = None
         # Where features or a person's own score count, a plain trend would lose them.

@@ -71,7 +71,7 @@ class Regression:
         moment = scales * self.moment[active] / noise
         return lower, linalg.cho_solve((lower, True), moment, check_finite=False)
 
-    def surprise(self, variances: Array, noise: float) -> tuple[float, Array, float]:
+    def neg_log_evidence(self, variances: Array, noise: float) -> tuple[float, Array, float]:
         """−log marginal likelihood, and its slopes in each log variance and in the log noise."""
         active = self.active(variances, noise)
         scales = np.sqrt(variances[active])
@@ -131,12 +131,12 @@ class Prior:
         shapes = np.ones((2, terms))
         shapes[:, self.is_smooth] = np.exp(vector[1 + terms :]).reshape(2, -1)
         length, smoothness = shapes[:, self.term_of]
-        reach = length**2 * self.squared / (2 * smoothness)
+        scaled = length**2 * self.squared / (2 * smoothness)
         power = smoothness + self.axes / 2
-        spectrum = np.exp(-power * np.log1p(reach))
+        spectrum = np.exp(-power * np.log1p(scaled))
         share = spectrum / self._per_term(spectrum)[self.term_of]
-        pull = power * reach / (1 + reach)
-        slopes = [-2 * pull, pull - smoothness * np.log1p(reach)]
+        pull = power * scaled / (1 + scaled)
+        slopes = [-2 * pull, pull - smoothness * np.log1p(scaled)]
         slopes = [slope - self._per_term(share * slope)[self.term_of] for slope in slopes]
         # A sine's mean square is a half on each axis.
         gain = np.where(self.is_smooth[self.term_of], share * 2.0**self.axes, 1.0)
@@ -145,7 +145,7 @@ class Prior:
     def cost(self, vector: Array, regression: Regression) -> tuple[float, Array]:
         variances, shape_slopes = self.variances(vector)
         try:
-            value, slopes, noise_slope = regression.surprise(variances, np.exp(2 * vector[0]))
+            value, slopes, noise_slope = regression.neg_log_evidence(variances, np.exp(2 * vector[0]))
         except linalg.LinAlgError:  # a trial step too extreme to factor: the search steps back
             return 1e12, np.zeros_like(vector)
         shapes = [self._per_term(slopes * slope)[self.is_smooth] for slope in shape_slopes]
@@ -166,7 +166,7 @@ class Posterior:
     noise: float
     mean: Array
     lower: Array
-    surprise: float  # −log of the marginal likelihood times the hyperparameters' prior
+    cost: float  # −log of the marginal likelihood times the hyperparameters' prior
 
     def weights(self) -> Array:
         weights = np.zeros(self.columns)
