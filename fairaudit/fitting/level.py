@@ -1,5 +1,6 @@
 """The corrected scores' overall level, as the labels and the reference know it."""
 
+from fairaudit.stats.shrinkage import shrunk
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,8 @@ def credible_mean(labelled: Case, scores: Array) -> float:
     if scale.known_variance:  # the events that were expected and did not come tell as much
         count = max(count, scale.variance(labelled.score).sum())
     gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))
-    return float(scores.mean() - gap * count / (count + FEWEST_EVENTS) * scale.mass(scores).mean())
+    gap = shrunk(gap, 1 / count if count else np.inf, 0, 1 / FEWEST_EVENTS)
+    return float(scores.mean() - gap * scale.mass(scores).mean())
 
 
 def _variance_of_mean(reference: WeightedSample, case: Case) -> float:
@@ -46,7 +48,7 @@ def credible_reference(mean: float, reference: WeightedSample, case: Case) -> fl
     if np.isinf(variance := _variance_of_mean(reference, case)):
         return mean
     per_event = variance / case.scale.slope(np.array(reference.mean)) ** 2  # about 1 / events
-    return float(mean + (reference.mean - mean) / (1 + FEWEST_EVENTS * per_event))
+    return shrunk(reference.mean, float(per_event), mean, 1 / FEWEST_EVENTS)
 
 
 def toward_reference(
@@ -56,12 +58,11 @@ def toward_reference(
 
     A difference beyond what the two uncertainties explain counts against the reference.
     """
-    difference = reference.mean - mean
-    variance = mean_variance + _variance_of_mean(reference, case)
-    if variance == 0:
+    own = _variance_of_mean(reference, case)
+    if not mean_variance + own:
         return mean
-    conflict = max(difference**2 / variance / SURPRISING**2, 1)
-    return mean + difference * mean_variance / variance / conflict**2
+    conflict = max((reference.mean - mean) ** 2 / (mean_variance + own) / SURPRISING**2, 1)
+    return mean + (shrunk(reference.mean, own, mean, mean_variance) - mean) / conflict**2
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The labels as training sees them: the loss L on the case's scale, and its quadratic stand-in."""
 
+from fairaudit.stats.glm import penalised_glm
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,9 +10,7 @@ import torch
 from fairaudit.contract import Array, Rows
 from fairaudit.correction.feed import Feed
 
-PILOT_STEPS = 8
 PILOT_RIDGE = 5  # labels' weight, on standardised columns
-LONGEST_STEP = 1.0  # on the link's axis, so that a rare outcome cannot throw the pilot far
 FAR = 5  # standard deviations, beyond which a column moves the pilot no further
 LINK_LIMIT = 60  # keeps the exponentials of a wild trial step finite
 
@@ -41,22 +40,16 @@ def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Arra
     design = np.column_stack([np.ones(len(labels)), start, *rows.attributes, *rows.features]).clip(
         -FAR, FAR
     )
-    slopes, ridge = np.zeros(design.shape[1]), PILOT_RIDGE * np.eye(design.shape[1])
-    for _ in range(PILOT_STEPS):
-        output = start + design @ slopes
-        mean = scale.inverse(scale.link(feed.score(output)))
-        curvature = weight * scale.slope(mean) ** 2 / scale.variance(mean)
-        fair, working = (
-            output + (labels - mean) / scale.slope(mean) / unit,
-            curvature / curvature.mean(),
-        )
-        step = (
-            np.linalg.solve(
-                (design.T * working) @ design + ridge, design.T @ (working * (fair - start))
-            )
-            - slopes
-        )
-        slopes = slopes + step / max(unit * np.abs(design @ step).max() / LONGEST_STEP, 1)
+    begin = scale.link(feed.score(start))
+
+    def fitted(linked: Array) -> tuple[Array, Array]:
+        mean = scale.inverse(scale.link(scale.inverse(linked)))
+        return mean, weight * scale.slope(mean) ** 2 / scale.variance(mean)
+
+    penalty = PILOT_RIDGE * fitted(begin)[1].mean()
+    moved = design @ penalised_glm(design, labels, weight, penalty, scale, begin)
+    mean, curvature = fitted(begin + moved)
+    fair = start + (moved + (labels - mean) / scale.slope(mean)) / unit
     factors = weight / (curvature.mean() * unit**2)
 
     def loss(out: torch.Tensor) -> torch.Tensor:
@@ -64,4 +57,4 @@ def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Arra
         deviance: torch.Tensor = scale.loss(linked, out.new_tensor(labels), torch)
         return out.new_tensor(factors) @ deviance
 
-    return Targets(fair, working, loss)
+    return Targets(fair, curvature / curvature.mean(), loss)

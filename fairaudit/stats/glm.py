@@ -11,6 +11,7 @@ CONVERGED = 1e-6  # on the link's axis
 
 
 class Link(Protocol):
+    def link(self, score: Array) -> Array: ...
     def inverse(self, linked: Array) -> Array: ...
     def slope(self, score: Array) -> Array: ...
     def variance(self, score: Array) -> Array: ...
@@ -49,7 +50,8 @@ def penalised_glm(
     """
     slopes = np.zeros(design.shape[1])
     for _ in range(STEPS):
-        mean = link.inverse(offset + design @ slopes)
+        # The round trip keeps the mean off the ends of its range, where the slope is zero.
+        mean = link.inverse(link.link(link.inverse(offset + design @ slopes)))
         slope = link.slope(mean)
         working = design @ slopes + (outcome - mean) / slope
         step = ridge(design, working, weight * slope**2 / link.variance(mean), penalty) - slopes
