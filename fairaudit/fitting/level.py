@@ -1,6 +1,5 @@
 """The corrected scores' overall level, as the labels and the reference know it."""
 
-from fairaudit.stats.shrinkage import shrunk
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.correction.feed import Feed
 from fairaudit.fitting.selection import SURPRISING
+from fairaudit.stats.shrinkage import shrunk
 
 FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 

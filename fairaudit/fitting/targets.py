@@ -1,6 +1,5 @@
 """The labels as training sees them: the loss L on the case's scale, and its quadratic stand-in."""
 
-from fairaudit.stats.glm import penalised_glm
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import torch
 
 from fairaudit.contract import Array, Rows
 from fairaudit.correction.feed import Feed
+from fairaudit.stats.glm import penalised_glm
 
 PILOT_RIDGE = 5  # labels' weight, on standardised columns
 FAR = 5  # standard deviations, beyond which a column moves the pilot no further

@@ -4,11 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, Rows
+from fairaudit.contract import Array, Case, Rows, State
 from fairaudit.contract.formula import HasFormula
 from fairaudit.correction.model import fit_component
 from fairaudit.registry import Component
-from fairaudit.testing.samples import require, require_close, sample_case, through_a_file
+from fairaudit.testing.samples import (
+    require,
+    require_close,
+    require_no_rows,
+    sample_case,
+    through_a_file,
+)
 
 
 def _training_case(part: Component) -> Case:
@@ -59,6 +65,16 @@ def saves_and_loads(part: Component) -> None:
     require_close(_on_new_rows(part, fitted), _on_new_rows(part, restored), "fitted and restored")
 
 
+def keeps_no_rows(part: Component) -> None:
+    """The state does not grow with the rows and holds nobody's score, since `forget` keeps it."""
+
+    def state_of(case: Case) -> State:
+        given = case if part.spec.kind == "baseline" else case.unsupervised()
+        return part.state(fit_component(part, given, seed=1))
+
+    require_no_rows(part, state_of)
+
+
 def row_by_row(part: Component) -> None:
     """A row's estimate does not depend on the other rows, unless `row_by_row=False` is declared."""
     fitted, case = _fitted(part), sample_case(part, seed=2)
@@ -80,6 +96,7 @@ RULES = (
     inputs_unchanged,
     keeps_coordinates,
     saves_and_loads,
+    keeps_no_rows,
     row_by_row,
     formula_agrees,
 )

@@ -16,7 +16,13 @@ from fairaudit.fitting.trainer import Fit
 from fairaudit.fitting.two_step import TwoStepLearner
 from fairaudit.inputs.settings import Method
 from fairaudit.registry import BUILT_IN, Component, discover
-from fairaudit.testing.samples import require, require_close, sample_case, through_a_file
+from fairaudit.testing.samples import (
+    require,
+    require_close,
+    require_no_rows,
+    sample_case,
+    through_a_file,
+)
 
 
 def _recipe(refiner: Component) -> Recipe:
@@ -79,6 +85,13 @@ def saves_and_loads(refiner: Component) -> None:
     require_close(trained, restored, "trained and restored")
 
 
+def keeps_no_rows(refiner: Component) -> None:
+    """The state does not grow with the rows and holds nobody's score, since `forget` keeps it."""
+    require_no_rows(
+        refiner, lambda case: fit_correction(_recipe(refiner), case, seed=1).correction._state
+    )
+
+
 def row_by_row(refiner: Component) -> None:
     """A row's score does not depend on the other rows, unless `row_by_row=False` is declared."""
     fit = _trained(refiner)[1]
@@ -107,6 +120,7 @@ RULES = (
     inputs_unchanged,
     trainable,
     saves_and_loads,
+    keeps_no_rows,
     row_by_row,
     formula_agrees,
 )

@@ -1,5 +1,6 @@
 """The small cases that the checks run on, and their comparisons."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +11,16 @@ from fairaudit.contract import Case, State, WeightedSample
 from fairaudit.registry import Component
 
 SIDE = 14
+LARGER_SIDES = (45, 64)  # about 2,000 and 4,000 rows
+MOST_GROWTH = 0.25  # numbers of state for each added row, which leaves room for a finer basis
 
 
-def sample_case(component: Component, seed: int = 0) -> Case:
+def sample_case(component: Component, seed: int = 0, side: int = SIDE) -> Case:
     """Shuffled rows with uneven record numbers, on a grid if the component needs one."""
-    rng, rows = np.random.default_rng(seed), SIDE**2
+    rng, rows = np.random.default_rng(seed), side**2
     x, y = rng.uniform(-1, 1, (2, rows))
     if "grid" in component.spec.needs:
-        x, y = np.linspace(-1, 1, SIDE)[np.stack(np.divmod(rng.permutation(rows), SIDE))]
+        x, y = np.linspace(-1, 1, side)[np.stack(np.divmod(rng.permutation(rows), side))]
     fair = 50 + 5 * y + 8 * rng.normal(size=rows)
     case = Case.of(
         {"age": 45 + 25 * x, "income": 3 + 2 * y},
@@ -25,7 +28,7 @@ def sample_case(component: Component, seed: int = 0) -> Case:
         fair=np.where(np.arange(rows) % 4, np.nan, fair),
         features={"tenure": rng.normal(size=rows)},
         instruments={"first": x + rng.normal(0, 0.3, rows), "second": y + rng.normal(0, 0.3, rows)},
-        reference=WeightedSample.of(rng.normal(50, 8, 150)),
+        reference=WeightedSample.of(rng.normal(50, 8, 3 * rows // 4)),
     )
     return replace(case, dataset=case.dataset.assign_coords(record=3 * rng.permutation(rows)))
 
@@ -46,3 +49,19 @@ def require_close(first: Any, second: Any, what: str, tolerance: float = 1e-9) -
 
 def through_a_file(state: State) -> State:
     return dict(safetensors.numpy.load(safetensors.numpy.save(state)))
+
+
+def require_no_rows(component: Component, state_of: Callable[[Case], State]) -> None:
+    """A component that needs a grid keeps a value for each place on it, which is no person."""
+    if "grid" in component.spec.needs:
+        return
+    cases = [sample_case(component, side=side) for side in LARGER_SIDES]
+    states = [state_of(case) for case in cases]
+    few, many = (sum(np.size(array) for array in state.values()) for state in states)
+    require(
+        many - few <= MOST_GROWTH * (len(cases[1]) - len(cases[0])),
+        f"it holds {few:,} numbers for {len(cases[0]):,} rows, and {many:,} for {len(cases[1]):,}.",
+    )
+    private = np.append(cases[1].score, cases[1].fair)
+    for name, array in states[1].items():
+        require(not np.isin(array, private).any(), f"`{name}` holds a person's score or label.")

@@ -56,7 +56,9 @@ def test_marginal_likelihood_is_the_normal_density(rng, rows):
     expected = -stats.multivariate_normal.logpdf(target, cov=covariance) - rows / 2 * np.log(
         2 * np.pi
     )
-    assert Regression([(design, target)]).neg_log_evidence(variances, 0.3)[0] == pytest.approx(expected)
+    assert Regression([(design, target)]).neg_log_evidence(variances, 0.3)[0] == pytest.approx(
+        expected
+    )
 
 
 def test_mlp_removes_most_of_a_bias():

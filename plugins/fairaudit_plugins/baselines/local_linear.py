@@ -4,10 +4,12 @@ import numpy as np
 from scipy import sparse
 
 from fairaudit.contract import Array, State
+from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit_plugins.baselines.quantiles import cell_edges, cell_of
 
 BANDWIDTHS = np.geomspace(0.08, 3, 14)  # in standard deviations
 ROWS_PER_CELL = 10
+COARSE = 0.125  # standard deviations, to which the centre of a cell of few people is rounded
 
 
 def planes_at(inputs: Array, grid: State) -> sparse.csr_array:
@@ -36,10 +38,13 @@ class LocalLinear:
         )
         self.means = sparse.csr_array((1 / self.counts[cell], (cell, np.arange(rows))))
         places = np.indices([bins] * axes).reshape(axes, -1).T
+        scale = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), 1)
+        centres, few = self.means @ inputs, self.counts < FEWEST_PEOPLE
+        centres[few] = np.round(centres[few] / scale / COARSE) * scale * COARSE
         self.grid: State = {
             "edges": edges,
-            "centres": self.means @ inputs,
-            "scale": np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), 1),
+            "centres": centres,
+            "scale": scale,
             "nearest": np.abs(places[:, None] - places[filled]).sum(axis=2).argmin(axis=1),
         }
         self.planes = planes_at(inputs, self.grid)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit_plugins.baselines import ParityOptions
 from fairaudit_plugins.baselines.quantiles import cell_edges, cell_of, quantiles, transported
 from fairaudit_plugins.stateful import Stateful
@@ -23,11 +24,12 @@ class Parity(Stateful[ParityOptions]):
         affordable = int(min(len(case) / ROWS_PER_CELL, MAX_CELLS) ** (1 / count))
         bins = max(2, min(self.options.bins, affordable))
         self.learnt = {"edges": cell_edges(case.attributes, bins)}
-        # A cell that nobody filled keeps the whole table's distribution.
-        sources = np.tile(quantiles(case.score, KNOTS), (bins**count, 1))
+        # A cell with few people keeps the whole table's distribution.
+        sources = np.tile(quantiles(WeightedSample.of(case.score), KNOTS), (bins**count, 1))
         barycentre = np.zeros(KNOTS)
         for cell, rows in self._cells(case):
-            sources[cell] = quantiles(case.score[rows], KNOTS)
+            if len(rows) >= 2 * FEWEST_SHOWN:
+                sources[cell] = quantiles(WeightedSample.of(case.score[rows]), KNOTS)
             barycentre += sources[cell] * len(rows) / len(case)
         self.learnt |= {"sources": sources, "barycentre": barycentre}
 

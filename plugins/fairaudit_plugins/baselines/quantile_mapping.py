@@ -2,24 +2,20 @@
 
 import numpy as np
 
-from fairaudit.contract import Case, InputError, Options
+from fairaudit.contract import Case, InputError, Options, WeightedSample
 from fairaudit.contract.formula import Formula
-from fairaudit_plugins.baselines.quantiles import levels, quantiles, transported
+from fairaudit_plugins.baselines.quantiles import quantiles, transported
 from fairaudit_plugins.stateful import ByFormula
 
-KNOTS = 2000
+KNOTS = 500
 
 
 class QuantileMapping(ByFormula[Options]):
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         if case.reference is None:
             raise InputError("it needs a reference.")
-        count = min(len(case), KNOTS)
-        target = case.reference.quantile(levels(count))
-        self.learnt = {
-            "source": quantiles(case.score, count, case.weight if case.weighted else None),
-            "target": target,
-        }
+        own = WeightedSample.of(case.score, case.weight if case.weighted else None)
+        self.learnt = {"source": quantiles(own, KNOTS), "target": quantiles(case.reference, KNOTS)}
 
     def formula(self) -> Formula:
         return lambda rows: transported(rows.score, self.learnt["source"], self.learnt["target"])

@@ -1,13 +1,16 @@
-"""Quantile tools that several baselines share."""
+"""Quantile tools that several baselines share. What they return is no one person's value."""
 
 import numpy as np
 
-from fairaudit.contract import Array
+from fairaudit.contract import Array, WeightedSample
+from fairaudit.contract.privacy import FEWEST_SHOWN
+from fairaudit.contract.sample import quantile_edges
 
 
 def cell_edges(inputs: Array, bins: int) -> Array:
-    """Inner quantile edges of each column, with shape (column, bins − 1)."""
-    return np.asarray(np.quantile(inputs, np.arange(1, bins) / bins, axis=0, method="lower").T)
+    """Inner edges near each column's quantiles, with shape (column, bins − 1)."""
+    # Mirrored, since a value on an edge belongs to the cell below it.
+    return np.array([-quantile_edges(np.sort(-column), bins)[::-1] for column in inputs.T])
 
 
 def cell_of(inputs: Array, edges: Array) -> Array:
@@ -20,11 +23,14 @@ def levels(count: int) -> Array:
     return (np.arange(count) + 0.5) / count
 
 
-def quantiles(values: Array, count: int, weights: Array | None = None) -> Array:
-    if weights is not None:
-        return np.quantile(values, levels(count), weights=weights, method="inverted_cdf")
-    ordered = np.sort(values, kind="stable")  # one pass over a case's scores, which come sorted
-    return np.take(ordered, (levels(count) * len(values)).astype(int))
+def quantiles(sample: WeightedSample, count: int) -> Array:
+    """At `count` even levels, on a line through the means of runs of ten or more people."""
+    runs = int(np.clip(sample.size / FEWEST_SHOWN, 2, count))
+    ends, shares = np.linspace(0, 1, runs + 1), np.append(0, sample.weights.cumsum())
+    totals = np.interp(ends, shares, np.append(0, (sample.weights * sample.values).cumsum()))
+    # A run within a tie has exactly that value, whatever the rounding of the sums.
+    means = np.clip(np.diff(totals) * runs, *sample.quantile([ends[:-1] + 1e-9, ends[1:] - 1e-9]))
+    return np.asarray(np.interp(levels(count), levels(runs), means))
 
 
 def transported(values: Array, source: Array, target: Array) -> Array:

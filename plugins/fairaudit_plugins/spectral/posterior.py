@@ -145,7 +145,9 @@ class Prior:
     def cost(self, vector: Array, regression: Regression) -> tuple[float, Array]:
         variances, shape_slopes = self.variances(vector)
         try:
-            value, slopes, noise_slope = regression.neg_log_evidence(variances, np.exp(2 * vector[0]))
+            value, slopes, noise_slope = regression.neg_log_evidence(
+                variances, np.exp(2 * vector[0])
+            )
         except linalg.LinAlgError:  # a trial step too extreme to factor: the search steps back
             return 1e12, np.zeros_like(vector)
         shapes = [self._per_term(slopes * slope)[self.is_smooth] for slope in shape_slopes]
