@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fairaudit.stats import FEWEST_UNITS
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,8 +22,11 @@ class Dummies:
     table: Array
 
     @classmethod
-    def of(cls, group: Categorical) -> Dummies:
+    def of(cls, group: Categorical, labelled: Array) -> Dummies:
+        """A category with few labels gets no column, or one odd label would move all its people."""
         counts = np.bincount(group.codes + 1)
+        known = np.bincount(group.codes + 1, labelled) if labelled.any() else counts
+        counts[known < FEWEST_UNITS] = 0
         largest = np.sort(
             np.argsort(-counts, kind="stable")[: min(GROUP_COLUMNS, np.count_nonzero(counts))]
         )
@@ -35,7 +39,7 @@ class Dummies:
     def columns(self, codes: Array) -> list[Array]:
         """Centred, so that a row in none of the categories has zeros. Two halves get ±1."""
         marks = [np.equal(codes, code).astype(float) for code in self.codes]
-        listed = sum(marks[1:], marks[0])
+        listed = sum(marks[1:], marks[0]) if marks else 0
         return [
             2 * (mark - share * listed) for mark, share in zip(marks, self.table[1], strict=True)
         ]
@@ -78,7 +82,7 @@ class Feed:
     def of(cls, case: Case, usable: Array) -> Feed:
         rows = Rows.of(case).at(slice(None) if usable.all() else usable)
         scaling = Scaling.of(replace(rows, score=case.scale.link(rows.score)))
-        return cls(case.scale, scaling, tuple(map(Dummies.of, case.groups.values())))
+        return cls(case.scale, scaling, tuple(Dummies.of(g, case.labelled) for g in case.groups.values()))
 
     def __call__(self, rows: Rows, estimate: Array) -> tuple[Rows, Array, Array]:
         """Standardised (rows, estimate, start), from rows and their estimate on the link's axis."""

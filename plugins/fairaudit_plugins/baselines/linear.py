@@ -1,5 +1,6 @@
 """A linear regression on the labels."""
 
+from fairaudit.contract.privacy import FEWEST_PEOPLE
 import numpy as np
 
 from fairaudit.contract import Array, Case, Options, Rows
@@ -7,7 +8,6 @@ from fairaudit.contract.formula import Formula
 from fairaudit_plugins.spectral.basis import combined
 from fairaudit_plugins.stateful import ByFormula
 
-FEWEST_LABELS = 3  # of a category that gets an offset
 MOST_CATEGORIES = 50
 
 
@@ -24,7 +24,7 @@ class Linear(ByFormula[Options]):
         for at, group in enumerate(labelled.groups.values()):
             counts = np.bincount(group.codes + 1)
             largest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-            marks += [(at, code - 1) for code in largest if counts[code] >= FEWEST_LABELS]
+            marks += [(at, code - 1) for code in largest if counts[code] >= FEWEST_PEOPLE]
         self.learnt = {"marks": np.array(marks, dtype=int).reshape(-1, 2)}
         inputs = np.column_stack(self._inputs(Rows.of(labelled)))
         weight = labelled.label_weight / labelled.label_weight.sum()
