@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from fairaudit.stats import FEWEST_UNITS
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from fairaudit.contract import Array, Case, Categorical, Rows, Scale, State, loo
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.model import under
 from fairaudit.correction.scaling import Scaling
+from fairaudit.stats import FEWEST_UNITS
 
 GROUP_COLUMNS = 50  # the largest categories of a group get a column; the others get its mean
 
@@ -82,7 +82,9 @@ class Feed:
     def of(cls, case: Case, usable: Array) -> Feed:
         rows = Rows.of(case).at(slice(None) if usable.all() else usable)
         scaling = Scaling.of(replace(rows, score=case.scale.link(rows.score)))
-        return cls(case.scale, scaling, tuple(Dummies.of(g, case.labelled) for g in case.groups.values()))
+        return cls(
+            case.scale, scaling, tuple(Dummies.of(g, case.labelled) for g in case.groups.values())
+        )
 
     def __call__(self, rows: Rows, estimate: Array) -> tuple[Rows, Array, Array]:
         """Standardised (rows, estimate, start), from rows and their estimate on the link's axis."""

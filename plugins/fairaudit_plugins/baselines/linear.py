@@ -1,10 +1,10 @@
 """A linear regression on the labels."""
 
-from fairaudit.contract.privacy import FEWEST_PEOPLE
 import numpy as np
 
 from fairaudit.contract import Array, Case, Options, Rows
 from fairaudit.contract.formula import Formula
+from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit_plugins.spectral.basis import combined
 from fairaudit_plugins.stateful import ByFormula
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Layout, Options, Rows, State, Training
 from fairaudit.contract.formula import RefinerFormula
+from fairaudit_plugins.refiners import crossed
 from fairaudit_plugins.spectral.basis import Basis, clamped, combined, products
 
 if TYPE_CHECKING:
@@ -22,8 +23,9 @@ FADE = 0.05  # of an attribute's range: about as far as a curve can be carried o
 EDGE_STEP = 1 / 64  # the range's ends are rounded outward to this, so that they are nobody's values
 
 
-def plain_blocks(rows: Rows, estimate: Array, start: Array, far: float) -> dict[str, list[Array]]:
+def plain_blocks(rows: Rows, estimate: Array, start: Array, basis: Basis) -> dict[str, list[Array]]:
     """f's linear columns after its constant, in blocks that each share one prior amplitude."""
+    far = basis.far
     attributes, level = [clamped(column, far) for column in rows.attributes], clamped(start, far)
     return {
         "trend": [clamped(column) for column in rows.attributes],
@@ -34,6 +36,7 @@ def plain_blocks(rows: Rows, estimate: Array, start: Array, far: float) -> dict[
         "squares": [column * column for column in attributes],
         "slopes": [column * level for column in attributes],
         "features": [clamped(column) for column in rows.features],
+        "crossed": crossed.columns(basis.crossed, curve_inputs(rows, start)),
     }
 
 
@@ -99,12 +102,17 @@ class GpRefiner:
         """Only 0/1 columns come and go, and those have a slope but no curve."""
         count, at = earlier.attributes, np.array(sources, dtype=int)
         first = 4 + count * (count + 5) // 2  # the weights before the features' slopes
-        head, slopes, smooth = np.split(state["weights"], [first, first + earlier.features])
+        table = Basis.restored(state).crossed.copy()
+        ends = np.cumsum([first, earlier.features, len(table)])
+        head, slopes, own, smooth = np.split(state["weights"], ends)
         inputs = np.array(
             [*range(count), *np.where(at < 0, -1, count + at), count + earlier.features]
         )
+        is_now = table[:, :2, None] == inputs
+        kept, table[:, :2] = is_now.any(axis=2).all(axis=1), is_now.argmax(axis=2)
         return state | {
-            "weights": np.concatenate([head, np.append(slopes, 0)[at], smooth]),
+            "crossed": table[kept],
+            "weights": np.concatenate([head, np.append(slopes, 0)[at], own[kept], smooth]),
             "warp": state["warp"][:, inputs],
             "curve_sizes": np.append(state["curve_sizes"], 0)[inputs],
         }
@@ -116,7 +124,7 @@ class GpRefiner:
         outskirts = Outskirts.restored(state)
 
         def refined(rows: Rows, estimate: Array, start: Array) -> Array:
-            blocks = plain_blocks(rows, estimate, start, basis.far)
+            blocks = plain_blocks(rows, estimate, start, basis)
             plain = [column for block in blocks.values() for column in block]
             inside = series(curve_inputs(rows, start), combined(plain, slopes, start + constant))
             return outskirts(rows, start, inside) if outskirts else inside

@@ -16,6 +16,7 @@ import torch
 from scipy import linalg, sparse
 
 from fairaudit.contract import Array, Batch, Layout, Rows
+from fairaudit_plugins.refiners import crossed
 from fairaudit_plugins.refiners.gp import Outskirts, curve_inputs, plain_blocks
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, pair_size
@@ -83,7 +84,7 @@ class Columns:
 
     def blocks(self, basis: Basis) -> dict[str, list[Array]]:
         constant = {"constant": [np.ones(len(self.start))]}
-        return constant | plain_blocks(self.rows, self.estimate, self.start, basis.far)
+        return constant | plain_blocks(self.rows, self.estimate, self.start, basis)
 
     def inputs(self) -> list[Array]:
         return curve_inputs(self.rows, self.start)
@@ -170,8 +171,9 @@ class GpNetwork(torch.nn.Module):
     def _terms(self, labelled: Columns, basis: Basis, gaps: Array) -> list[Term]:
         """The prior on f. Each group's columns share an amplitude of their own."""
         widths = [(name, len(block)) for name, block in labelled.blocks(basis).items()]
-        widths[-1:] = [("features", widths[-1][1] - sum(self.layout.groups))]
+        widths[-2:] = [("features", widths[-2][1] - sum(self.layout.groups))]
         widths += [("group", width) for width in self.layout.groups]
+        widths += [("crossed", width) for width in crossed.widths(self.layout, basis.crossed)]
         typical, usual, spread = TYPICAL, USUAL, UNSURE
         if not labelled.is_smoothed:
             labels = len(labelled.start)
@@ -199,6 +201,7 @@ class GpNetwork(torch.nn.Module):
             marks = sum(self.layout.groups)
             sizes += [*[each] * (self.layout.features - marks), *[0] * marks, SIDE_CURVE_SIZE]
             basis = Basis.over(population.inputs(), sizes, count, pair_size(count, SURFACE_COLUMNS))
+            basis = replace(basis, crossed=crossed.table_for(self.layout, labelled.inputs()))
             basis = basis if labelled.is_smoothed else replace(basis, far=LONG_TAIL)
         terms = self._terms(labelled, basis, fair - labelled.start)
         columns = np.eye(sum(term.columns for term in terms))

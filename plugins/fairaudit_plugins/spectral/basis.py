@@ -9,7 +9,7 @@ is tuned, and a fitted series collapses into tables, so a prediction costs a few
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
 
@@ -79,7 +79,8 @@ class Basis:
 
     `warp` holds each input's centre, width, and the middle and half-range after asinh, which
     draws in long tails while leaving an evenly spread input almost linear. Beyond `far`, an input
-    adds nothing more to the products and squares that go with the series.
+    adds nothing more to the products and squares that go with the series. `crossed` lists the
+    products of inputs that the refiner adds to those.
     """
 
     warp: Array
@@ -87,6 +88,7 @@ class Basis:
     paired: int
     pair_size: int
     far: float = FAR
+    crossed: Array = field(default_factory=lambda: np.zeros((0, 4)))
 
     @classmethod
     def over(
@@ -107,11 +109,13 @@ class Basis:
     def restored(cls, state: State) -> Basis:
         paired, pair_size = map(int, state["pairs"])
         far = float(state.get("far", FAR))  # which format 1 did not store
-        return cls(state["warp"], state["curve_sizes"], paired, pair_size, far)
+        basis = cls(state["warp"], state["curve_sizes"], paired, pair_size, far)
+        return replace(basis, crossed=state.get("crossed", basis.crossed))
 
     def state(self) -> State:
         pairs, far = np.array([self.paired, self.pair_size]), np.array(self.far, dtype=float)
-        return {"warp": self.warp, "curve_sizes": self.curve_sizes, "pairs": pairs, "far": far}
+        state = {"warp": self.warp, "curve_sizes": self.curve_sizes, "pairs": pairs, "far": far}
+        return state | ({"crossed": self.crossed} if len(self.crossed) else {})
 
     def curves(self) -> list[tuple[int, int]]:
         """(input, number of sines) for each curve."""

@@ -1,0 +1,61 @@
+"""A group's own course along an attribute, along the score, and across another group.
+
+A row of a table, (mark, other, low, high), stands for one column of the refiner: the input `mark`
+times the input `other`, clipped to that range and centred. Inputs are numbered as `curve_inputs`.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, groupby, pairwise
+
+import numpy as np
+
+from fairaudit.contract import Array, Layout
+from fairaudit.contract.privacy import FEWEST_PEOPLE
+
+KNOTS = np.linspace(-2, 2, 9)  # standard deviations: ramps between these add up to any course
+WHOLE = (-4.0, 4.0)
+LABELS_PER_COLUMN = 5
+MOST_COLUMNS = 300  # which keeps the search of the prior quick
+
+
+def columns(table: Array, inputs: Sequence[Array]) -> list[Array]:
+    return [
+        inputs[int(mark)] * (np.clip(inputs[int(other)], low, high) - (low + high) / 2)
+        for mark, other, low, high in table.tolist()
+    ]
+
+
+def _candidates(layout: Layout) -> Iterator[list[tuple[int, int, float, float]]]:
+    start = layout.attributes + layout.features
+    firsts = start - sum(layout.groups) + np.cumsum([0, *layout.groups])
+    # The two columns of a group of two say the same.
+    groups = [range(first, past - (past - first <= 2)) for first, past in pairwise(firsts)]
+    for marks in groups:
+        yield [(mark, start, *WHOLE) for mark in marks]
+        for attribute in range(layout.attributes):
+            yield [(mark, attribute, *ramp) for mark in marks for ramp in pairwise(KNOTS)]
+    for marks, others in combinations(groups, 2):
+        yield [(mark, other, *WHOLE) for mark in marks for other in others]
+
+
+def table_for(layout: Layout, labelled: Sequence[Array]) -> Array:
+    """The blocks of columns that these labelled rows can afford, narrowest first."""
+
+    def is_known(mark: int, other: int, low: float, high: float) -> bool:
+        corner = 2 * (labelled[mark] > 0) + (labelled[other] > (low + high) / 2)
+        return bool(np.bincount(corner, minlength=4).min() >= FEWEST_PEOPLE)
+
+    room = min(len(labelled[0]) // LABELS_PER_COLUMN, MOST_COLUMNS)
+    chosen: list[tuple[int, int, float, float]] = []
+    for block in sorted(_candidates(layout), key=len):
+        if len(chosen) + len(block) <= room:
+            chosen += [row for row in block if is_known(*row)]
+    return np.reshape(chosen, (-1, 4)).astype(float)
+
+
+def widths(layout: Layout, table: Array) -> list[int]:
+    """Of the runs of a table's rows that cross the same two columns, and so share an amplitude."""
+    plain = layout.attributes + layout.features - sum(layout.groups)
+    sizes = [*[1] * plain, *layout.groups, 1]
+    column = np.repeat(np.arange(len(sizes)), sizes)[table[:, :2].astype(int)]
+    return [len(list(run)) for _, run in groupby(column.tolist())]
