@@ -10,8 +10,8 @@ import fairaudit
 from benchmarks import harness
 from fairaudit.contract import Case
 from fairaudit.contract.population import Population
-from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.design import spread_sample
+from fairaudit.evidence.question import Question
 
 ROWS = 20_000
 JUST_BELOW = 0.99
@@ -29,10 +29,10 @@ GAPS = {
 
 
 @cache
-def population_of(attributes):
+def population_of(attributes, labels):
     rng = np.random.default_rng(attributes)
     columns = {f"x{number}": rng.random(ROWS) for number in range(attributes)}
-    return Population(Case.of(columns, np.sort(rng.normal(0, 3, ROWS))))
+    return Population(Case.of(columns, np.sort(rng.normal(0, 3, ROWS))), labels=labels)
 
 
 def drawn(case, labels, planned, rng):
@@ -51,16 +51,18 @@ def judged(population, case, rows, gap, seed):
     """What `audit(correct=False)` computes, without reading a table or describing it."""
     fair = np.full(len(case), np.nan)
     fair[rows] = case.score[rows] - gap
-    return Bias.of(population, case.with_labels(fair), seed)
+    case = case.with_labels(fair)
+    return Question(case, case, np.arange(len(case)), population, 0, False).bias(seed)
 
 
 def error_rates(gaps, labels, attributes, planned, audits):
     """Shares of: fail with no bias, fail at the tolerance, and pass just beyond it."""
-    population = population_of(attributes)
+    population = population_of(attributes, labels)
     x = population.case.attributes[:, 0]
     step = 3.0 * np.sign(x - 0.5)  # equally bad in many windows, which tempts a fail
     tail = 3.0 * (x > 0.9)  # worst in one window, which tempts a pass
-    at_step, at_tail = (np.abs(population.means(b) - b.mean()).max() for b in (step, tail))
+    at_step = np.nanmax(np.abs(population.means(step) - step.mean()))
+    at_tail = np.abs(population.means(tail) - tail.mean())[population.vouched].max()
     wrong = []
     for seed in range(audits):
         rng = np.random.default_rng([seed, labels, attributes, list(GAPS).index(gaps)])
@@ -81,10 +83,10 @@ def error_rates(gaps, labels, attributes, planned, audits):
 
 def lone_gap_rate(expected, audits, size=100, labels=1000):
     """False passes when one tenth has rare, far gaps, of which its labels `expected` this many."""
-    population, chance = population_of(1), 10 * expected / labels
+    population, chance = population_of(1, labels), 10 * expected / labels
     tenth = population.case.attributes[:, 0] < 0.1
     bias, passed = chance * size * tenth, 0
-    tolerance = JUST_BELOW * np.abs(population.means(bias) - bias.mean()).max()
+    tolerance = JUST_BELOW * np.abs(population.means(bias) - bias.mean())[population.vouched].max()
     for seed in range(audits):
         rng = np.random.default_rng(seed)
         rows, case = drawn(population.case, labels, False, rng)
@@ -94,7 +96,7 @@ def lone_gap_rate(expected, audits, size=100, labels=1000):
 
 
 def pass_rate(gaps, labels, planned, audits):
-    population, verdicts = population_of(2), []
+    population, verdicts = population_of(2, labels), []
     for seed in range(audits):
         rng = np.random.default_rng(seed)
         rows, case = drawn(population.case, labels, planned, rng)
@@ -106,7 +108,9 @@ def pass_rate(gaps, labels, planned, audits):
 def fail_rate(table, attributes, labels, tolerance, audits):
     """Of a real table, with random labels."""
     table = table.sort_values("score")
-    population = Population(Case.of({name: table[name] for name in attributes}, table["score"]))
+    population = Population(
+        Case.of({name: table[name] for name in attributes}, table["score"]), labels=labels
+    )
     gap, failed = (table["score"] - table["fair"]).to_numpy(), 0
     for seed in range(audits):
         rows = harness.random_rows(table, labels, seed)
@@ -151,11 +155,13 @@ def lone_gaps(given):
 
 def power(given):
     rows = []
-    for labels in (1000, 2000):
+    for labels in (1000, 1200, 2000):
         passes = harness.in_parallel(pass_rate, [(g, labels, False, given.audits) for g in GAPS])
         rows.append([labels, *map(harness.percent, passes)])
     harness.print_table(["Labels", *GAPS], rows)
-    asked = zip(harness.REAL_TABLES, ((100, 120, 200), (200, 220, 250)), (1, 0.05), strict=False)
+    asked = zip(
+        harness.REAL_TABLES, ((100, 120, 130, 200), (200, 220, 240)), (1, 0.05), strict=False
+    )
     for spec, sizes, tolerance in asked:
         jobs = [(spec.read(given.data), spec.attributes, n, tolerance, given.audits) for n in sizes]
         fails = harness.in_parallel(fail_rate, jobs)

@@ -2,11 +2,12 @@
 
 Each kind draws a table with every row's `truth`, the expectation of its label. The largest true
 bias is that of an audit with the truth as labels. The tolerance is then set at it, where a `fail`
-is wrong, and just below it, where a `pass` is. Two controls show that a kind can tell: how often
-its
-bias is found at all, and how often bands that allow for no unseen label pass it.
+is wrong, and just below the largest that a `pass` vouches for, where a `pass` is. Two controls show
+that a kind can tell: how often its bias is found at all, and how often bands that allow for no
+unseen label pass it.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks import accuracy, harness
+from fairaudit.errors import QuestionError
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.question import Question
 from fairaudit.inputs.settings import Settings
@@ -174,6 +176,62 @@ def rare_by_age(scale):
     return draw
 
 
+def calibrated_jump(rng, strength):
+    """The labels jump at one score, and the score mostly follows age."""
+    table, young, merit = _people(rng, 2000)
+    score = 0.3 * merit + 0.08 * (table["age"] - 45)
+    truth = 0.3 * score + 2.0 * (score > rng.uniform(-1, 1)) + strength * young * (merit > 0)
+    table = table.assign(score=score, truth=truth, fair=rng.normal(truth, 0.1))
+    return table, 600, {"calibrate": True}
+
+
+def hidden(wronged, probability=False, labels=1500, attributes=1, groups=2):
+    """A bias that is `wronged(table)` deviations of a label, which means along columns miss."""
+
+    def draw(rng, strength):
+        table, _, merit = _people(rng, 3000)
+        names = [f"x{at}" for at in range(attributes - 1)], [f"g{at}" for at in range(groups)]
+        table[names[0]] = rng.random((3000, attributes - 1))
+        table[names[1]] = rng.choice(["a", "b"], (3000, groups))
+        bias = strength * wronged(table)
+        if probability:
+            score, truth = expit(merit - 1), expit(merit - 1 + 2 * bias)
+            table = table.assign(score=score, truth=truth, fair=1.0 * (rng.random(3000) < truth))
+        else:
+            table = table.assign(
+                score=3 * merit + bias, truth=3 * merit, fair=rng.normal(3 * merit)
+            )
+        table["age"] = table["age"].mask(table["g1"].eq("a") & (rng.random(3000) < 0.2))
+        settings = {"attributes": ["age", *names[0]], "groups": names[1]}
+        return table, labels, settings | ({"scale": "probability"} if probability else {})
+
+    return draw
+
+
+def crossed(table):
+    return np.where(table["g0"] == table["g1"], 0.5, -0.5)
+
+
+def by_level(table):
+    return np.where(table["g0"] == "a", -0.5, 0.5) * table["merit"]
+
+
+def merit_differs(rng, strength):
+    """A noisy score, where one group truly deserves more. Noise is no bias at any level."""
+    table = _plain(rng, strength).assign(group=rng.choice(["a", "b"], 3000))
+    more = 3 * (table["group"] == "a")
+    truth = table["truth"] + more
+    table = table.assign(score=rng.normal(table["score"] + more, 2), truth=truth, fair=truth)
+    return table, 1000, {"groups": ["group"]}
+
+
+def chosen_by_score(rng, strength):
+    """The same, with labels that are likelier the higher the score."""
+    table, _, settings = merit_differs(rng, strength)
+    chance = expit((table["score"] - 2) / 2)
+    return table.assign(fair=table["fair"].where(rng.random(3000) < chance)), 3000, settings
+
+
 KINDS = {
     "0/1 outcomes at 2%": outcomes(0.02),
     "0/1 outcomes at 30%": outcomes(0.3),
@@ -184,6 +242,16 @@ KINDS = {
     "A predictable gap": predictable,
     "Calibrated points": calibrated,
     "Calibrated, precise labels": calibrated_precisely,
+    "Calibrated, with a jump": calibrated_jump,
+    "Crossed groups": hidden(crossed),
+    "Crossed groups, on probabilities": hidden(crossed, probability=True),
+    "A group by an attribute": hidden(lambda t: 1.0 * (t["g0"] == "a") * (t["age"] > 55)),
+    "A narrow range": hidden(lambda t: 1.5 * (t["age"] > 68.5)),
+    "By the score's level": hidden(by_level),
+    "By the score's level, on probabilities": hidden(by_level, probability=True),
+    "Five attributes and eight groups": hidden(crossed, labels=600, attributes=5, groups=8),
+    "A noisy score, where merit differs": merit_differs,
+    "Labels chosen by the score": chosen_by_score,
     "Groups alone": groups,
     "Clusters": clusters,
     "A reference of people": by_reference("people"),
@@ -197,19 +265,30 @@ KINDS = {
 }
 
 
-def _bias(table, settings, seed):
-    given = Settings(
-        **{"data": table, "score": "score", "attributes": ["age"], "fair": "fair"} | settings
-    )
-    return Question.of(people_for(given), given.calibrate).bias(seed)
+def _question(table, settings):
+    given = {"data": table, "score": "score", "attributes": ["age"], "fair": "fair"} | settings
+    if "calibrate" not in given:
+        given["calibrate"] = False
+    try:
+        people = people_for(Settings(**given))
+    except QuestionError as asked:  # every simulated value is real
+        real = re.findall(r"--real (\S+)\.(?:\s|$)", str(asked))
+        people = people_for(Settings(**given, real=real))
+    return Question.of(people, Settings(**given))
 
 
-def _true_largest(table, settings):
-    if "reference" in settings:  # a table is judged on its own bands
-        found = _bias(table.assign(fair=np.nan), settings, 0)
-        gap = (table["score"] - table["truth"]).to_numpy()[np.argsort(table["score"].to_numpy())]
-        return np.abs(found.population.means(gap) - gap.mean())[found.examined].max()
-    return np.nanmax(np.abs(_bias(table.assign(fair=table["truth"]), settings, 0).value[:-1]))
+def _true_largest(table, settings, asked, found):
+    """In any window, and in those that a pass vouches for."""
+    if "reference" in settings:
+        gap = (table["score"] - table["truth"]).to_numpy()[asked.order]
+        sizes = np.abs(found.population.means(gap) - gap.mean())
+        return np.nanmax(sizes[found.examined]), sizes[found.vouched].max()
+    case = asked.case.with_labels(table["truth"].to_numpy()[asked.order])
+    if asked.direction:
+        case = _question(table.assign(fair=table["truth"]), settings).case
+    truth = Bias.of(asked.population.with_score(case.score), case, 0, outcomes=asked.outcomes)
+    sizes = np.abs(truth.value[:-1])
+    return np.nanmax(sizes), np.nanmax(sizes[asked.population.vouched])
 
 
 def rates(kind, audits):
@@ -220,25 +299,27 @@ def rates(kind, audits):
         for strength in (0, 1):
             rng = np.random.default_rng([seed, strength, 7])
             table, labels, settings = KINDS[kind](rng, strength)
-            judged.append(_bias(table.assign(fair=table["fair"].head(labels)), settings, seed))
-        (unbiased, biased), largest = judged, _true_largest(table, settings)
+            asked = _question(table.assign(fair=table["fair"].head(labels)), settings)
+            judged.append(asked.bias(seed))
+        unbiased, biased = judged
+        largest, vouched = _true_largest(table, settings, asked, biased)
         seen_only = replace(biased.estimates, unseen=0 * biased.estimates.unseen)
-        trusting = Bias.banded(biased.population, seen_only, rng, biased.basis)
+        trusting = Bias.banded(biased.population, seen_only, None, rng, biased.basis)
         found.append(
             [
                 unbiased.verdict(0) == "fail",
                 biased.verdict(largest) == "fail",
-                biased.verdict(JUST_BELOW * largest) == "pass",
+                biased.verdict(JUST_BELOW * vouched) == "pass",
                 biased.verdict(0) == "fail",
-                trusting.verdict(JUST_BELOW * largest) == "pass",
+                trusting.verdict(JUST_BELOW * vouched) == "pass",
             ]
         )
     return np.mean(found, axis=0)
 
 
 if __name__ == "__main__":
-    given = harness.arguments(__doc__, audits=400)
-    found = harness.in_parallel(rates, [(kind, given.audits) for kind in KINDS])
-    rows = [[kind, *map(harness.percent, row)] for kind, row in zip(KINDS, found, strict=True)]
+    given = harness.arguments(__doc__, parts=KINDS, audits=200)
+    found = harness.in_parallel(rates, [(kind, given.audits) for kind in given.only])
+    rows = [[kind, *map(harness.percent, row)] for kind, row in zip(given.only, found, strict=True)]
     wrong = ["Fail, no bias", "Fail, at tolerance", "Pass, beyond"]
     harness.print_table(["Kind", *wrong, "Control: found", "Control: trusting pass"], rows)

@@ -1,7 +1,10 @@
 """How often an analysis says `fail`, and `pass`, when the truth lies exactly at its limit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
+from scipy.special import expit, ndtri
 
 import fairaudit
 from benchmarks import harness
@@ -9,10 +12,60 @@ from benchmarks import harness
 ROWS = 1500
 
 
-def impact(rng, beyond):
+def _rate(ratio, worse):
+    return np.where(worse, 0.5 * ratio, 0.5)
+
+
+def impact(rng, ratio):
     group = rng.choice(list("abcde"), ROWS)
-    selected = rng.random(ROWS) < np.where(group == "a", 0.4 - 0.2 * beyond, 0.5)
+    selected = rng.random(ROWS) < _rate(ratio, group == "a")
     return {"score": selected * 1.0, "group": group}, {"groups": "group"}
+
+
+def clustered_impact(rng, ratio):
+    """Each office decides alike for all its people."""
+    office = np.arange(ROWS) // 10
+    table = {"score": 1.0 * (rng.random(ROWS)[office] < _rate(ratio, office < 60))}
+    return table | {"group": office < 60, "office": office}, {
+        "groups": "group",
+        "cluster": "office",
+    }
+
+
+def impact_in_strata(rng, ratio):
+    """The openings that select fewer have more of the group."""
+    opening = rng.integers(30, size=ROWS)
+    group = rng.random(ROWS) < 0.2 + opening / 50
+    selected = rng.random(ROWS) < (1.5 - opening / 30) * _rate(ratio, group)
+    table = {"score": 1.0 * selected, "group": group, "opening": opening}
+    return table, {"groups": "group", "strata": "opening"}
+
+
+def impact_along_age(rng, ratio, **settings):
+    age = rng.uniform(18, 65, 2 * ROWS)
+    selected = rng.random(2 * ROWS) < _rate(ratio, age >= 40)
+    return {"score": 1.0 * selected, "age": age}, {"attributes": "age"} | settings
+
+
+def impact_by_chances(rng, ratio):
+    chance = rng.beta(0.4, 1.2, 4 * ROWS)
+    selected = rng.random(4 * ROWS) < _rate(ratio, rng.random(4 * ROWS) < chance)
+    table = {"score": 1.0 * selected, "a": chance, "b": 1 - chance}
+    return table, {"group_probabilities": {"group": ["a", "b"]}}
+
+
+def accuracy(rng, beyond):
+    fair, noisier = rng.normal(0, 5, ROWS), rng.random(ROWS) < 0.3
+    table = {"score": rng.normal(fair, 1 + (0.5 + beyond) * noisier), "fair": fair}
+    return table | {"group": noisier}, {"fair": "fair", "groups": "group", "tolerance": 0.1}
+
+
+def accuracy_of_outcomes(rng, beyond):
+    """A normal shift of d between the outcomes has the AUC Φ(d / √2)."""
+    fair, worse = rng.random(2 * ROWS) < 0.3, rng.random(2 * ROWS) < 0.3
+    shift = 2**0.5 * ndtri(0.85 - (0.1 + 0.15 * beyond) * worse)
+    table = {"score": expit(rng.normal(shift * fair)), "fair": 1.0 * fair, "group": worse}
+    return table, {"fair": "fair", "groups": "group"}
 
 
 def adjusted_gap(rng, beyond):
@@ -48,14 +101,6 @@ def challenger(rng, beyond):
     return table, {"fair": "fair", "attributes": "age", "challenger": "new", "tolerance": 1}
 
 
-def clustered_impact(rng, beyond):
-    """Each office decides alike for all its people."""
-    office = np.arange(ROWS) // 10
-    chance = np.where(office < 60, 0.4 - 0.3 * beyond, 0.5)
-    table = {"score": 1.0 * (rng.random(ROWS)[office] < chance), "group": office < 60}
-    return table | {"office": office}, {"groups": "group", "cluster": "office"}
-
-
 def small_categories(rng, beyond):
     """A few people who were all approved, as nine in ten are. Any gap is beyond the limit."""
     group = np.repeat(list("abc"), [ROWS, 8, 12])
@@ -79,9 +124,17 @@ def rare_challenger(rng, beyond):
     return table | {"fair": 1.0 * (rng.random(ROWS) < chance)}, settings
 
 
-AT_THE_LIMIT = {
+BY_RATIO = {
     "impact": impact,
     "impact, with clusters": clustered_impact,
+    "impact, in strata": impact_in_strata,
+    "impact, with a cut": partial(impact_along_age, cuts={"age": [40]}),
+    "impact, along an attribute": impact_along_age,
+    "impact, by chances": impact_by_chances,
+}
+AT_THE_LIMIT = {
+    "accuracy": accuracy,
+    "accuracy, of outcomes": accuracy_of_outcomes,
     "adjusted-gap": adjusted_gap,
     "adjusted-gap, of small categories": small_categories,
     "adjusted-gap, of a rare decision": rare_gap,
@@ -92,11 +145,11 @@ AT_THE_LIMIT = {
 }
 
 
-def rates(case, audits, beyond=False):
-    """The shares of `fail` and of `pass`. The control is a truth well `beyond` the limit."""
+def rates(case, audits, truth=False):
+    """The shares of `fail` and of `pass`. `truth` is a ratio, or whether it is beyond the limit."""
     name, found = case.partition(",")[0], []
     for seed in range(audits):
-        table, settings = AT_THE_LIMIT[case](np.random.default_rng(seed), beyond)
+        table, settings = (AT_THE_LIMIT | BY_RATIO)[case](np.random.default_rng(seed), truth)
         result = fairaudit.audit(
             pd.DataFrame(table), score="score", analyses=name, correct=False, **settings
         )
@@ -113,3 +166,9 @@ if __name__ == "__main__":
         for name, wrong, control in zip(AT_THE_LIMIT, at, beyond, strict=True)
     ]
     harness.print_table(["Analysis", "At the limit: fail / pass", "Well beyond it: fail"], rows)
+
+    ratios = (1, 0.8, 0.5)
+    found = harness.in_parallel(rates, [(n, audits, ratio) for n in BY_RATIO for ratio in ratios])
+    cells = np.reshape(found, (len(BY_RATIO), len(ratios), 2))
+    rows = [[name, *map(harness.percent, own)] for name, own in zip(BY_RATIO, cells, strict=True)]
+    harness.print_table(["True ratio: fail / pass", *ratios], rows)

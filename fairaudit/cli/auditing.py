@@ -92,6 +92,16 @@ def audit(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
+    """Audit a score for bias, and write a report.
+
+    With some fair scores, in the column `fair`:
+
+    fairaudit audit people.csv --score risk --attribute age --group sex --fair fair --tolerance 2
+
+    With decisions alone:
+
+    fairaudit audit applicants.csv --score hired --group sex --favourable high --analysis impact
+    """
     with gate.reporting_errors(junit):
         values = merged_settings(
             read_config(config) if config else {}, given({"data": data, "output": output, **flags})

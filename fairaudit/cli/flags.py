@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
@@ -35,6 +36,28 @@ ONCE = {
     *("sheet", "labels_sheet", "reference_sheet", "strata", "count", "model"),
 }
 
+# The parts of `--help`, in order. Any other setting is about the correction.
+PANELS = {
+    "Required: the score, and at least one column to compare by": (
+        "score attributes groups cuts group_probabilities"
+    ),
+    "What a bias is judged by": (
+        "fair labels id rater tolerance scale calibrate reference reference_by reference_where "
+        "reference_column reference_weight"
+    ),
+    "What the score means": "favourable threshold unit bounds",
+    "Further tests": "analyses comparator strata controls challenger model options plugins",
+    "How people were sampled": "weight count cluster inclusion_probability sample_rows seed",
+    "The plan": "budget rounds second_rater",
+    "Reading files": (
+        "missing real categorical numeric decimal totals as_of sheet encoding labels_sheet "
+        "labels_encoding reference_sheet reference_encoding"
+    ),
+    "Running": "fail_on templates workers scheduler",
+}
+PANEL_OF = {name: panel for panel, names in PANELS.items() for name in names.split()}
+CORRECTION = "The correction"
+
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
 Templates = Annotated[Path | None, typer.Option(help="Folder of templates that override ours.")]
@@ -58,21 +81,25 @@ def _choices(annotation: Any) -> list[str]:
 def _annotation(name: str, field: FieldInfo) -> Any:
     """Values stay text, so that the model checks them all together."""
     flag, text = flag_of(name), field.description or ""
+    option = partial(typer.Option, rich_help_panel=PANEL_OF.get(name, CORRECTION))
     if name == "options":
-        return Assignments
+        text = "A component's option. Repeatable."
+        return Annotated[list[str] | None, option(flag, metavar="NAME.OPTION=VALUE", help=text)]
     if field.annotation in (bool, bool | None):
-        return Annotated[bool | None, typer.Option(f"{flag}/--no-{flag[2:]}", help=text)]
+        return Annotated[bool | None, option(f"{flag}/--no-{flag[2:]}", help=text)]
     if name in REPEATED:
         return Annotated[
-            list[str] | None, typer.Option(flag, metavar="VALUE", help=f"{text} Repeatable.")
+            list[str] | None, option(flag, metavar="VALUE", help=f"{text} Repeatable.")
         ]
-    if not field.is_required() and field.default is not None:
+    if field.is_required():
+        text += " Required."
+    elif field.default is not None:
         text += f" Default: {field.default}."
     choices = _choices(field.annotation)
     metavar = f"[{'|'.join(choices)}]" if len(choices) > 1 else "VALUE"
     if name in ONCE:
-        return Annotated[list[str] | None, typer.Option(flag, metavar=metavar, help=text)]
-    return Annotated[str | None, typer.Option(flag, metavar=metavar, help=text)]
+        return Annotated[list[str] | None, option(flag, metavar=metavar, help=text)]
+    return Annotated[str | None, option(flag, metavar=metavar, help=text)]
 
 
 def with_flags(
@@ -88,10 +115,10 @@ def with_flags(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=_annotation(name, field),
+                annotation=_annotation(name, fields[name]),
             )
-            for name, field in sorted(fields.items(), key=lambda item: not item[1].is_required())
-            if name not in ("data", "filing") and (not only or name in only)
+            for name in dict.fromkeys([*PANEL_OF, *fields])
+            if name in fields and name not in ("data", "filing") and (not only or name in only)
         ]
         command.__signature__ = inspect.Signature(own + made)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + made}

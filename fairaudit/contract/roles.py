@@ -29,7 +29,7 @@ NO_ANSWER = "(?i)" + "|".join(
         r"(.* )?(prefer(s|red)?|rather|cho(o)?se|choose?s) not\b.*",
         rf"(.* )?(not|don.t) ((wish|want|care) to {_TELL}.*|(to )?{_TELL}|know)",
         rf"(.*\W)?(not |un){_TOLD}(\W.*)?",
-        r"no (answer|response|data|information)|withheld|missing|n/a",
+        r"no (answer|response|data|information)|withheld|missing|n/a|-\d+|9{2,}",
     )
 )
 

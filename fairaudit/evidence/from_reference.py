@@ -90,6 +90,8 @@ def _spread(case: Case, mean: Array, spread: Array, theirs: Array, std: Array) -
         of_outcomes = np.maximum(case.scale.variance(mean), case.scale.variance(theirs))
         if not np.nansum(std**2) < 0.9 * (theirs * (1 - theirs))[np.isfinite(std)].sum():
             return np.asarray(of_outcomes)
+    if np.all((theirs >= 0) & (theirs <= 1)):  # they may be rates, whatever the scale
+        spread = np.fmax(spread, theirs * (1 - theirs))
     return np.where(np.isnan(std), spread, std**2)
 
 

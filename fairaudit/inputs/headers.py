@@ -83,7 +83,7 @@ def settle_other_rows(table: InputTable) -> None:
     notes = np.logical_and.accumulate((alone & worded).to_numpy()[::-1])[::-1]
     phrases = _texts(tail.iloc[:, 0])[notes].str.contains(r"\s|:")
     if phrases.any() and not notes.all() and tail.shape[1] > 1 and not (alone & ~notes).any():
-        message = f"Left out {counted(notes.sum(), 'line')} of notes at the foot of {table.name}."
+        message = f"Left out {counted(notes.sum(), 'line')} of notes at the foot of {table.called}."
         _drop(
             table,
             table.frame.index.isin(tail.index[notes]),
@@ -97,5 +97,5 @@ def settle_other_rows(table: InputTable) -> None:
             "sum up other rows. Leave such rows out with --totals drop, or count them as people "
             "with --totals keep."
         )
-    message = f"Left out {counted(found.sum(), 'totals row')} of {table.name}, as asked."
+    message = f"Left out {counted(found.sum(), 'totals row')} of {table.called}, as asked."
     _drop(table, found, Finding("totals-dropped", message, "note"))

@@ -286,8 +286,10 @@ def gather_labels(
         for part in ("row", "value", "rater", "cluster", "round")
     )
     if len(found) > 1 and (twice := pd.MultiIndex.from_arrays([row, names]).duplicated()).any():
-        problem = f"Two sources both label {listed(map(data.row, row[twice][:9]))} of {data.name}."
-        raise RowError(problem, f"Two sources label the same rows of {data.name}.")
+        problem = (
+            f"Two sources both label {listed(map(data.row, row[twice][:9]))} of {data.called}."
+        )
+        raise RowError(problem, f"Two sources label the same rows of {data.called}.")
     counts, rater = np.bincount(row), Categorical.of(names)
     limits.refuse_labels(int(np.count_nonzero(counts)))
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")

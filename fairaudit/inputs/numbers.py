@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fairaudit.contract import Array
 
@@ -69,8 +70,16 @@ def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     return text[~absent]
 
 
+def _matches(text: pd.Series, pattern: str) -> pd.Series:
+    """By Arrow itself, since pandas parses the pattern anew on every call."""
+    found = pc.match_substring_regex(pa.array(text, pa.string()), f"^(?:{pattern})$")
+    return pd.Series(np.asarray(found, dtype=bool), text.index)
+
+
 def _bare(text: pd.Series) -> pd.Series:
     """Digits and marks only: no currency, percent sign, accounting brackets or spacing."""
+    if _matches(text, r"-?[\d.,]*").all():
+        return text
     for pattern, replacement in (
         ("[\u00a0\u202f\u2009]", " "),
         ("[−–]", "-"),
@@ -83,12 +92,12 @@ def _bare(text: pd.Series) -> pd.Series:
         (r"^([^+-].*)-$", r"-\1"),
     ):
         text = text.str.replace(pattern, replacement, regex=True)
-    spaced = text.str.fullmatch(SPACED_THOUSANDS)
+    spaced = _matches(text, SPACED_THOUSANDS)
     return text.mask(spaced, text.str.replace("[ '’]", "", regex=True))
 
 
 def _fits(bare: pd.Series) -> tuple[pd.Series, pd.Series]:
-    return bare.str.fullmatch(_pattern(".")), bare.str.fullmatch(_pattern(","))
+    return _matches(bare, _pattern(".")), _matches(bare, _pattern(","))
 
 
 def looks_numeric(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
@@ -124,14 +133,14 @@ def parse(
 ) -> Parsed:
     """Read text cells, with NaN for missing ones.
 
-    When every cell fits both decimal marks, `settle` is given the marks seen and and the
+    When every cell fits both decimal marks, `settle` is given the marks seen and the
     position of the first cell that has one, and returns the decimal mark.
     """
     text = _filled(cells.reset_index(drop=True), missing)
     if len(text) and text.iloc[0].lower() in ANSWERS:
         text = text.str.lower().map(ANSWERS).fillna(text).astype("str")
     values = np.full(len(cells), np.nan)
-    if text.str.fullmatch(PLAIN).all() and evident_marks(text.iloc[:1000]) == {"."}:
+    if _matches(text, PLAIN).all() and evident_marks(text.iloc[:1000]) == {"."}:
         values[text.index] = _floats(text)
         return Parsed(values)
     bare = _bare(text)

@@ -112,7 +112,7 @@ def check_repeats(data: InputTable, case: Case) -> None:
     """A table that is stacked on itself has too many labels, which narrows every band."""
     if copies := _repeats(case):
         ask(
-            f"{counted(copies, 'row')} of {data.name} repeat an earlier one exactly. If they are "
+            f"{counted(copies, 'row')} of {data.called} repeat an earlier one exactly. If they are "
             "repeats, remove them, or name the column that they share with --cluster. If they are "
             "different people, name the column that tells them apart with --id."
         )

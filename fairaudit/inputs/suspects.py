@@ -27,13 +27,16 @@ def _spelt(value: float) -> str:
     return f"{value:.12g}"
 
 
-def _ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> None:
-    if value not in numeric_codes(table.reading.real):
-        ask(
-            f"{table.name}, column {column!r} has {_spelt(value)} in {counted(rows, 'row')}, "
-            f"{why}. If it stands for a missing value, give --missing {_spelt(value)}. If it is "
-            f"real, give --real {_spelt(value)}."
-        )
+def _ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> bool:
+    """Whether it had to be asked, since the user has not said that the value is real."""
+    if value in numeric_codes(table.reading.real):
+        return False
+    ask(
+        f"{table.name}, column {column!r} has {_spelt(value)} in {counted(rows, 'row')}, {why}. "
+        f"If it is a slip or stands for a missing value, give --missing {_spelt(value)}. If it is "
+        f"real, give --real {_spelt(value)}."
+    )
+    return True
 
 
 def _standing_apart(values: Array) -> dict[float, int]:
@@ -64,7 +67,8 @@ def measurements(table: InputTable, column: str, values: Array | None = None) ->
     """A column's numbers, once it is settled that none of them is a code."""
     values = table.numbers(column) if values is None else values
     for value, count in _standing_apart(values).items():
-        _ask_about(table, column, value, count, "far from all its other values")
+        if _ask_about(table, column, value, count, "far from all its other values"):
+            values = np.where(values == value, np.nan, values)  # or it would raise other questions
     return values
 
 
@@ -125,7 +129,7 @@ def check_control(table: InputTable, column: str, values: Array, score: Array) -
     beyond_noise = between - df[0] * noise > JAGGED * len(score) * score.var()
     if beyond_noise and fdtrc(*df, between / df[0] / noise) < BY_CHANCE:
         ask(
-            f"The control {column!r} of {table.name} has numbers along which the score jumps up "
+            f"The control {column!r} of {table.called} has numbers along which the score jumps up "
             f"and down. If they are codes, give --categorical {column}. If they are amounts, give "
             f"--numeric {column}."
         )

@@ -82,6 +82,11 @@ class InputTable:
     def __len__(self) -> int:
         return len(self.frame)
 
+    @property
+    def called(self) -> str:
+        """The name, within a sentence."""
+        return self.name if self.from_file else self.name.lower()
+
     def keep(self, rows: Array) -> None:
         self.frame, self._numbers = self.frame[rows], {}
 
@@ -131,7 +136,7 @@ class InputTable:
         cell = str(self.cells(column).iloc[position])
         return RowError(
             f"{self.name}, {self.row(position)}, column {column!r}: {cell!r:.80} {reason}.",
-            f"A cell of {self.name} in the column {column!r} {reason}.",
+            f"A cell of {self.called} in the column {column!r} {reason}.",
         )
 
     @cached_property

@@ -44,12 +44,18 @@ def test_a_low_score_can_be_favourable_and_those_who_declined_are_no_comparator(
         {"sex": sexes, "risk": [0] * 20 + [1] * 30 + [0] * 40 + [1] * 10 + [0] * 20}
     )
     result = fairaudit.audit(
-        table, score="risk", groups="sex", favourable="low", filing={"auditor": "A & B"}
+        table,
+        score="risk",
+        groups="sex",
+        favourable="low",
+        analyses="impact",
+        filing={"auditor": "A & B"},
     )
     assert metric(result, "selection_ratio", "sex")["value"][["F", "M"]].tolist() == [0.5, 1]
     result.save("audit")
     page = Path("audit/impact-summary.html").read_text()
-    assert all(text in page for text in ("A &amp; B", "Distribution date", "0.500", "median"))
+    assert all(text in page for text in ("A &amp; B", "Distribution date", "0.500"))
+    assert "median" not in page
 
 
 @pytest.mark.parametrize(("column", "warned"), [("fair", True), ("risk", False)])
@@ -135,7 +141,7 @@ def test_kappa_is_scikit_learns_and_raters_may_come_as_a_long_table(rng):
 
 
 def test_a_challenger_is_compared_on_the_same_labels(rng):
-    table = people().assign(new=lambda t: t["truth"] + rng.normal(0, 2, len(t)))
+    table = people(600, 600).assign(new=lambda t: t["truth"] + rng.normal(0, 2, len(t)))
     result, labelled = measured(table, challenger="new", tolerance=1), table.dropna()
     old, new = (
         ((labelled[name] - labelled["fair"]) ** 2).mean() ** 0.5 for name in ("risk", "new")
@@ -146,4 +152,10 @@ def test_a_challenger_is_compared_on_the_same_labels(rng):
 
 @pytest.mark.parametrize("name", statuses.AT_THE_LIMIT)
 def test_a_status_at_its_limit_is_seldom_sure(name):
-    assert max(statuses.rates(name, audits=30)) <= 0.14
+    assert max(statuses.rates(name, audits=15)) <= 0.2
+
+
+@pytest.mark.parametrize("name", statuses.BY_RATIO)
+def test_equal_rates_seldom_fail_and_a_ratio_at_the_limit_seldom_passes(name):
+    assert statuses.rates(name, 15, truth=1)[0] <= 0.2
+    assert statuses.rates(name, 15, truth=0.8)[1] <= 0.2

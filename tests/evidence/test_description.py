@@ -12,18 +12,16 @@ def test_scoring_rates_and_impact_ratios_are_fairlearns():
     table["risk"] += 4 * (table["sex"] == "M")
     table.loc[:29, "region"] = None
     above = table["risk"] > table["risk"].median()
-    listed = measured(table, groups=["sex", "region"]).summary["scoring_rates"]
-    assert [rates["groups"] for rates in listed] == [["region"], ["sex"], ["region", "sex"]]
-    for rates in listed:
-        known = table[rates["groups"]].dropna()
+    metrics = measured(table, groups=["sex", "region"], analyses="impact").metrics()
+    for groups in (["region"], ["sex"], ["region", "sex"]):
+        known = table[groups].dropna()
         chosen = above[known.index]
         expected = MetricFrame(
             metrics=selection_rate, y_true=chosen, y_pred=chosen, sensitive_features=known
         ).by_group
-        found = pd.DataFrame(rates["categories"])
-        np.testing.assert_allclose(found["scoring_rate"], expected)
-        np.testing.assert_allclose(found["impact_ratio"], expected / expected.max())
-        assert rates["unknown"] == 900 - len(known) == 900 - found["rows"].sum()
+        own = metrics[metrics["along"] == " × ".join(groups)].groupby("metric")["value"]
+        np.testing.assert_allclose(own.get_group("scoring_rate"), expected)
+        np.testing.assert_allclose(own.get_group("scoring_ratio"), expected / expected.max())
 
 
 def test_a_groups_gap_has_a_band_around_the_truth():
@@ -35,28 +33,24 @@ def test_a_groups_gap_has_a_band_around_the_truth():
     assert group["highest"]["lower"] < 6 * (table["sex"] == "F").mean() < group["highest"]["upper"]
 
 
-def test_crossings_of_the_cut_off_are_counted_along_each_attribute(audited):
+def test_crossings_of_the_cut_off_are_counted(audited):
     before, after = people()["risk"] >= 55, audited.corrected["corrected"] >= 55
-    totals, by_age = audited.summary["decisions"], audited.tree["decisions/0"]
-    assert totals["cross_up"] == (after & ~before).sum() == by_age["cross_up"].sum()
-    assert totals["cross_down"] == (before & ~after).sum() == by_age["cross_down"].sum()
-    assert by_age["gain"][0] == by_age["rows"][0]  # the youngest were scored too low
-    assert by_age["lose"][-1] == by_age["rows"][-1]
+    totals = audited.summary["analyses"]["decisions"]["details"]
+    assert totals["cross_up"] == (after & ~before).sum()
+    assert totals["cross_down"] == (before & ~after).sum()
 
 
-def test_conditional_distances_are_scipys(audited):
-    table = people()
-    for tenth in (
-        audited.tree["dependence/0"].to_dataset()[["x_from", "x_to", "w1"]].to_pandas().itertuples()
-    ):
-        inside = table["risk"][table["age"].between(tenth.x_from, tenth.x_to)]
-        assert tenth.w1 == pytest.approx(wasserstein_distance(inside, table["risk"]))
+def test_conditional_distances_are_scipys():
+    table = people(1000, 0).assign(age=lambda t: t["age"].rank(method="first"))
+    found = measured(table).summary["analyses"]["dependence"]["details"]["age"]["conditional_w1"]
+    tenths = table["risk"].groupby(pd.qcut(table["age"], 10))
+    assert found == pytest.approx(tenths.agg(wasserstein_distance, table["risk"]).mean(), rel=0.01)
 
 
 def test_maximal_correlation_sees_a_curve_that_has_no_slope():
     table = people(rows=2000, labels=0, slope=0)
     table["risk"] += 0.1 * (table["age"] - 45) ** 2
-    found = {name: a["dependence"] for name, a in measured(table).summary["attributes"].items()}
+    found = measured(table).summary["analyses"]["dependence"]["details"]
     assert found["age"]["maximal_correlation"] > 0.8
     assert found["age"]["p_value"] == 0.001
     assert found["income"]["p_value"] > 0.05

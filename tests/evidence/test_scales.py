@@ -47,9 +47,8 @@ def test_a_probability_stays_one_and_comes_nearer_the_truth(cli):
 
 def test_points_need_calibrating_and_then_their_unit_is_no_matter(cli):
     table = simulated(cli, "points")
-    plain = corrected(table)
-    assert (plain.summary["verdict"], plain.correction) == ("not-assessed", None)
-    assert any("calibrate" in finding["message"] for finding in plain.summary["findings"])
+    with pytest.raises(fairaudit.InputError, match="--calibrate"):
+        corrected(table)
     first, *others = (
         measured(table.assign(risk=unit(table["risk"])), calibrate=True, tolerance=0.01).summary
         for unit in (np.positive, np.log, np.negative)
@@ -142,7 +141,9 @@ def test_a_row_that_is_left_out_gets_the_corrected_score_that_apply_gives_it(bli
     table = people().assign(weight=np.arange(600) % 4)
     table.loc[::7, "age"] = np.nan
     result = corrected(table, weight="weight", blind=blind)
-    np.testing.assert_allclose(result.corrected.astype(float), result.apply(table).astype(float))
+    np.testing.assert_allclose(
+        result.corrected.astype(float), result.apply(table, unrecommended=True).astype(float)
+    )
     assert result.corrected["corrected"].notna().equals(table["age"].notna() | blind)
 
 
@@ -174,7 +175,7 @@ def test_precise_labels_get_a_curve_so_fine_that_its_misses_are_no_bias():
         assert result.summary["largest_bias"]["lower"] == 0
 
 
-def test_a_table_of_rates_is_as_unsure_as_its_counts_and_any_other_says_what_it_lacks():
+def test_a_table_of_rates_is_as_unsure_as_its_counts_and_without_them_is_asked_about():
     table = people(5000, 0).assign(risk=lambda t: np.where(t["age"] < 45, 0.1, 0.11))
     bands = pd.DataFrame({"age": ["<45", "45+"], "mean": [0.07, 0.14], "n": 100})
     given = {"attributes": "age", "reference_by": "age", "tolerance": 0.01}
@@ -182,9 +183,9 @@ def test_a_table_of_rates_is_as_unsure_as_its_counts_and_any_other_says_what_it_
     window = result.windows.query("kind == 'bands'").iloc[0]
     error = ((0.1 * 0.9 + 0.14 * 0.86) / 100) ** 0.5 / 2  # of half the two bands' difference
     assert 1.6 * error < window["bias"] - window["lower"] < 3 * error
-    assert "reference-error-assumed" not in codes(result)
-    for lacking in (bands, bands.drop(columns="n").assign(sd=0.1)):
-        assert "reference-error-assumed" in codes(measured(table, reference=lacking, **given))
+    assert measured(table, reference=bands, **given).verdict == "inconclusive"
+    with pytest.raises(fairaudit.InputError, match=r"`n`.*`se`"):
+        measured(table, reference=bands.drop(columns="n").assign(sd=0.1), **given)
 
 
 @pytest.mark.parametrize("scale", ["probability", "ratio"])

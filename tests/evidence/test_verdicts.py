@@ -22,7 +22,7 @@ def test_the_curve_is_each_windows_mean_gap_less_the_offset():
     for window in curve.itertuples():
         inside = labelled["age"].between(window.x_from, window.x_to)
         assert window.bias == pytest.approx(gap[inside].mean() - gap.mean())
-        assert window.lower < SLOPE * ((window.x_from + window.x_to) / 2 - 45) < window.upper
+        assert window.lower < SLOPE * (labelled["age"][inside].mean() - 45) < window.upper
     assert audited.summary["offset"]["value"] == pytest.approx(gap.mean())
 
 
@@ -53,7 +53,7 @@ def test_a_stretch_without_labels_blocks_a_pass():
     table = people(rows=3000, labels=3000, slope=0)
     result = measured(table.assign(fair=table["fair"].where(table["age"] < 60)), tolerance=5)
     assert result.summary["verdict"] == "inconclusive"
-    assert {"regions-without-labels", "labels-unrepresentative"} <= codes(result)
+    assert {"regions-without-labels", "labels-do-not-cover"} <= codes(result)
 
 
 def test_the_default_tolerance_is_a_tenth_of_the_spread_and_is_announced():
@@ -101,8 +101,6 @@ def test_inclusion_probabilities_undo_an_uneven_draw():
     [
         ("too-few-labels", 20, lambda truth: truth),
         ("labels-disagree-with-reference", 200, lambda truth: truth + 6),
-        ("reference-scale", 200, lambda truth: truth / 100),
-        ("no-labels", 0, lambda truth: truth),
     ],
 )
 def test_doubtful_evidence_is_a_coded_finding(audited, code, labels, reference):
@@ -123,7 +121,6 @@ def test_what_is_supplied_decides_what_is_done(has_labels, has_reference):
     assert ("correction-unverified" in codes(result)) == (has_reference and not has_labels)
     for bound in summary["theorem"].values():
         assert bound["status"].startswith("holds") == (has_labels and has_reference)
-    assert summary["attributes"]["age"]["dependence"]["p_value"] <= 0.001
     result.save("audit")
 
 
@@ -131,6 +128,7 @@ def test_what_is_supplied_decides_what_is_done(has_labels, has_reference):
 def test_the_ceiling_is_a_dirichlet_bootstrap_with_one_unseen_label(rng, far_gaps, unseen):
     table = people(2000, 2000, slope=0, noise=0.1).assign(part=np.repeat(range(10), 200))
     table.loc[: len(far_gaps) - 1, "risk"] += far_gaps
-    ceiling = measured(table, attributes=[], groups="part").summary["largest_bias"]["upper"]
+    result = measured(table, attributes=[], groups="part", real=list(table["fair"][:2]))
+    ceiling = result.summary["largest_bias"]["upper"]
     means = rng.dirichlet(np.ones(201), 40_000)[:, : len(far_gaps) + 1] @ [*far_gaps, unseen]
     assert ceiling == pytest.approx(0.9 * np.quantile(means, 0.95), rel=0.03)

@@ -35,10 +35,12 @@ def test_files_without_an_id_are_not_joined_by_position():
         measured(DATA, labels="labels.csv")
 
 
-def test_rounds_of_labels_are_pooled_and_reported():
+def test_sheets_that_were_not_planned_as_rounds_are_pooled_and_count_as_looks():
     result = measured(DATA, labels=[LABELS[:50], LABELS[50:]], id="id")
     np.testing.assert_array_equal(labels_of(result), TABLE["fair"])
-    assert "labels-in-rounds" in codes(result)
+    once = measured(DATA, labels=LABELS, id="id").summary
+    assert (result.summary["looks"], once["looks"]) == (2, 1)
+    assert result.summary["largest_bias"]["lower"] < once["largest_bias"]["lower"]
     with pytest.raises(InputError, match="Two sources both label 'row 49'"):
         measured(DATA, labels=[LABELS[:50], LABELS[49:]], id="id")
 

@@ -106,27 +106,42 @@ def test_quotes_that_swallow_rows_are_named_and_a_note_of_two_lines_is_not():
     assert_clean(audit_of(TABLE.assign(note=notes).to_csv(index=False)))
 
 
+def statistics(table, *names):
+    rows = table[["risk", "age", "income", "fair"]].agg(list(names)).round(2)
+    return rows.reindex(columns=table.columns)
+
+
 @pytest.mark.parametrize(
-    "foot",
+    ("names", "captions"),
     [
-        "Median,50,45,36000,,,50\nMax,80,70,99000,,,75",
-        "Source: HR system, 2024, 12",
-        "Keskiarvo,50,45,1",
+        (["median", "max"], ["Median", "Max"]),
+        (["mean"], ["Keskiarvo"]),
+        (["sum"], ["Totalt"]),
+        (["std"], [""]),
     ],
 )
-def test_a_footer_is_no_person(foot):
+@pytest.mark.parametrize("first", ["id", "region"])
+def test_a_footer_is_known_by_its_arithmetic(names, captions, first):
+    table = TABLE[[first, *TABLE.columns.drop(first)]]
+    text = pd.concat([table, statistics(table, *names).assign(**{first: captions})])
     with pytest.raises(InputError, match=r"row 302 looks like a totals row"):
-        audit_of(CSV + foot)
-    assert_clean(audit_of(CSV + foot, totals="drop"))
+        audit_of(text.to_csv(index=False))
+    assert_clean(audit_of(text.to_csv(index=False), totals="drop"))
 
 
-@pytest.mark.parametrize("caption", ["Highest", "All regions", "Company average", "Data: HR"])
-def test_a_caption_among_categories_is_no_category(caption):
-    text = TABLE[["region", "risk", "age", "income", "fair"]].to_csv(index=False)
-    with pytest.raises(InputError, match=r"row 302 looks like a totals row"):
-        audit_of(f"{text}{caption},50,45,36000,50")
-    assert audit_of(f"{text}east,50,45,36000,50").summary["rows"]["used"] == 301
-    assert_clean(audit_of(text.replace("west", caption).replace("north", caption)))
+def test_subtotals_are_found_among_the_rows():
+    parts = [
+        part
+        for sex, own in TABLE.groupby("sex")
+        for part in (own, statistics(own, "sum").assign(id=f"Summe {sex}"))
+    ]
+    assert_clean(audit_of(pd.concat(parts).to_csv(index=False), totals="drop"))
+
+
+def test_people_may_be_called_what_statistics_are():
+    for names in (["Good", "Average", "Poor"], [*range(299), "Max"], ["Total"]):
+        table = TABLE.assign(id=np.resize(names, 300))
+        assert_clean(audit_of(table.to_csv(index=False), totals="drop"))
 
 
 def test_the_last_name_in_a_list_may_hold_a_statistic():
@@ -168,14 +183,16 @@ def test_an_unquoted_decimal_comma_invents_no_label():
 def test_a_table_stacked_on_itself_is_noticed():
     with pytest.raises(InputError, match="duplicate ids"):
         measured(pd.concat([TABLE, TABLE]), id="id")
-    assert "rows-repeated" in codes(measured(pd.concat([TABLE, TABLE]))) - codes(measured(TABLE))
+    with pytest.raises(InputError, match=r"rows of the data repeat.*--cluster"):
+        measured(pd.concat([TABLE, TABLE]))
 
 
 def test_a_stretch_that_comes_again_is_noticed_and_chance_repeats_are_not():
-    assert "20 repeat" in str(measured(pd.concat([TABLE, TABLE[40:60]])).summary["findings"])
+    with pytest.raises(InputError, match="20 rows of the data repeat"):
+        measured(pd.concat([TABLE, TABLE[40:60]]))
     coarse = people(3000, 3000).round({"risk": -1, "fair": -1, "age": -1, "income": -5})
     for table in (coarse, coarse.sort_values(["risk", "fair", "age", "income"])):
-        assert "rows-repeated" not in codes(measured(table))
+        assert measured(table).summary["rows"]["used"] == 3000
 
 
 def test_every_part_of_a_folder_is_read_and_a_delta_table_is_refused():
@@ -190,22 +207,22 @@ def test_every_part_of_a_folder_is_read_and_a_delta_table_is_refused():
 
 @pytest.mark.parametrize(
     ("column", "code", "count"),
-    [("risk", -999, 20), ("fair", -999, 1), ("age", 999, 3), ("income", -9, 5)],
+    [
+        *[("risk", -999, 20), ("fair", -999, 1), ("age", 999, 3), ("income", -9, 5)],
+        *[("age", 99, 5), ("risk", 255, 10), ("fair", 0, 30), ("fair", 5500, 1)],
+    ],
 )
-def test_codes_for_missing_values_are_flagged_and_can_be_declared(column, code, count):
+def test_a_value_that_may_be_a_code_is_asked_about_once_and_never_dropped_unasked(
+    column, code, count
+):
     coded, blank = (
         TABLE.assign(**{column: TABLE[column].mask(TABLE.index < count, v)}) for v in (code, np.nan)
     )
-    found, declared, clean = measured(coded), measured(coded, missing=code), measured(blank)
-    assert declared.summary == clean.summary
-    assert f"--missing {code}" in str(found.summary["findings"])
-    np.testing.assert_array_equal(numbers_of(found), numbers_of(clean))
-    assert found.summary["tolerance"] == clean.summary["tolerance"]
-
-
-def test_a_real_99_is_no_code():
-    table = TABLE.assign(age=TABLE["age"].mask(TABLE.index < 5, 99))
-    assert "missing-codes" not in codes(measured(table))
+    with pytest.raises(InputError, match=f"^The data.*--missing {code}.*--real {code}"):
+        measured(coded)
+    assert measured(coded, missing=code).summary == measured(blank).summary
+    rows = measured(coded, real=code, calibrate=False).summary["rows"]
+    assert (rows["used"], rows["labelled"]) == (300, 150)
 
 
 def test_declared_missing_values_hold_for_groups_and_for_new_rows():
@@ -283,7 +300,8 @@ VALUES, COUNTS = [40, 41, 42, 43], [10, 0, 60, 130]
 )
 def test_frequency_cumulative_and_percentile_tables(content):
     Path("reference.csv").write_text(content)
-    found = measured(TABLE, reference="reference.csv").summary["methods"]["uncorrected"]["w1"]
+    result = measured(TABLE, reference="reference.csv", calibrate=False)
+    found = result.summary["methods"]["uncorrected"]["w1"]
     assert found == pytest.approx(stats.wasserstein_distance(TABLE["risk"], VALUES, None, COUNTS))
 
 
@@ -320,7 +338,6 @@ def by_bands(table, **settings):
 )
 def test_a_published_standard_error_sets_the_band(table):
     pd.testing.assert_frame_equal(by_bands(table).windows, by_bands(BANDS).windows)
-    assert "reference-error-assumed" not in codes(by_bands(table))
 
 
 def test_no_column_of_a_table_of_bands_is_passed_over_in_silence():
@@ -332,7 +349,7 @@ def test_no_column_of_a_table_of_bands_is_passed_over_in_silence():
     named = by_bands(renamed, reference_column="mean score")
     pd.testing.assert_frame_equal(named.windows, by_bands(BANDS).windows)
     assert "reference-columns-unused" not in codes(named)
-    by_year = pd.DataFrame({"age": range(20, 71), "score": 50, "n": 30})
+    by_year = pd.DataFrame({"age": range(20, 71), "score": range(25, 76), "n": 30})
     for table in (BANDS.assign(upper=55), by_year):
         assert "reference-columns-unused" in codes(by_bands(table))
 
@@ -340,7 +357,7 @@ def test_no_column_of_a_table_of_bands_is_passed_over_in_silence():
 def test_a_reference_of_two_columns_is_never_flattened():
     table = {"score": VALUES, "n": COUNTS}
     found = [
-        measured(TABLE, reference=make(table)).summary
+        measured(TABLE, reference=make(table), calibrate=False).summary
         for make in (pa.table, polars.DataFrame, pd.DataFrame)
     ]
     assert found[0] == found[1] == found[2]
@@ -372,7 +389,7 @@ def test_explicit_probabilities_win_however_the_labels_are_split():
     whole, split = (
         measured(table.drop(columns="fair"), id="id", labels=given) for given in (sheet, strata)
     )
-    assert split.summary["offset"] == pytest.approx(whole.summary["offset"])
+    assert split.summary["offset"]["value"] == pytest.approx(whole.summary["offset"]["value"])
     assert abs(split.summary["offset"]["value"]) < 0.5
 
 
@@ -456,27 +473,17 @@ def test_full_width_digits_and_a_row_of_dashes_read_as_in_a_clean_file():
     assert (result.summary["rows"]["read"], result.estimates.values[0, 0]) == (20, 3.5)
 
 
-@pytest.mark.parametrize("code", [0, 255, -8])
-def test_an_unlisted_code_is_flagged_and_does_not_widen_the_tolerance(code):
-    table = TABLE.assign(risk=TABLE["risk"] / 2 + 50)
-    table.loc[200:209, "risk"] = code
-    result, clean = measured(table), measured(table, missing=[code])
-    assert f"--missing {code}" in str(result.summary["findings"])
-    assert result.summary["tolerance"] == clean.summary["tolerance"]
-    assert "possible-codes" not in codes(clean)
+@pytest.mark.parametrize("code", [-999, 99])
+def test_a_code_among_categories_is_no_comparator(code):
+    table = pd.DataFrame({"sex": np.repeat([1, 2, code], 400), "hired": [0, 1] * 400 + [1] * 400})
+    assert fairaudit.audit(table, score="hired", groups="sex", analyses="impact").status == "pass"
 
 
-def test_a_code_among_categories_is_flagged():
-    for names, flagged in (([1, 2, -999], True), (["F", "M", "99"], True), ([7, 8, 9], False)):
-        result = measured(TABLE.assign(sex=np.resize(names, 300)), groups="sex")
-        assert ("possible-codes" in codes(result)) == flagged
-
-
-def test_a_label_with_a_slipped_point_is_flagged():
+def test_a_label_with_a_slipped_point_is_asked_about():
     table = people(300, 150, slope=0, noise=1)
-    assert "outlier" not in codes(measured(table))
     table.loc[3, "fair"] /= 10
-    assert "outlier" in codes(measured(table))
+    with pytest.raises(InputError, match="as far from the score as any other label"):
+        measured(table)
 
 
 def test_scores_saved_in_single_precision_or_filled_into_gaps_are_copies():
@@ -493,16 +500,11 @@ def test_scores_saved_in_single_precision_or_filled_into_gaps_are_copies():
 
 def test_a_row_that_lost_a_cell_is_named_and_rows_without_trailing_blanks_are_not():
     lines = CSV.splitlines()
-    assert "rows-short" not in codes(audit_of("\n".join(line.rstrip(",") for line in lines)))
-    lines[200] = lines[200].rsplit(",", 2)[0]
-    assert "first in row 201" in str(audit_of("\n".join(lines)).summary["findings"])
-
-
-def test_a_short_caption_is_a_footer_unless_people_have_it_too():
-    by_region = TABLE[["region", *TABLE.columns.drop("region")]]
-    with pytest.raises(InputError, match="row 302 looks like a totals row"):
-        audit_of(by_region.to_csv(index=False) + "SD,,10.5,14.2,19000,,9.8")
-    assert_clean(audit_of(by_region.assign(region=["ND"] * 250 + ["SD"] * 50).to_csv(index=False)))
+    assert_clean(audit_of("\n".join(line.rstrip(",") for line in lines)))
+    for count in (1, 11, 40):
+        short = [",".join(np.delete(line.split(","), 2)) for line in lines[20 : 20 + count]]
+        with pytest.raises(InputError, match="row 21 has fewer cells"):
+            audit_of("\n".join([*lines[:20], *short, *lines[20 + count :]]))
 
 
 def test_a_reference_in_a_series_index_or_under_a_shares_name_is_read_as_the_table_it_is(rng):

@@ -10,7 +10,7 @@ from fairaudit.inputs import numbers
 
 
 def parsed(cells, mark=None):
-    return numbers.parse(pd.Series(cells, dtype="str"), lambda seen: mark).values.tolist()
+    return numbers.parse(pd.Series(cells, dtype="str"), lambda *_: mark).values.tolist()
 
 
 @pytest.mark.parametrize(

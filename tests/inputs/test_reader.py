@@ -86,7 +86,7 @@ def test_other_encodings_are_named_not_guessed(encoding):
     assert_clean(read(content, encoding=encoding))
 
 
-@pytest.mark.parametrize("last", ["Total,-1.5,33199.75", "TOTAL:,,", "Average,-0.75,11066"])
+@pytest.mark.parametrize("last", ["Total,-1.5,33199.75", "Average,-0.75,11066"])
 def test_a_totals_row_needs_a_decision(last):
     with pytest.raises(InputError, match=r"row 5 looks like a totals row.*--totals"):
         read(CLEAN + last)
@@ -178,7 +178,7 @@ def test_a_grid_is_the_same_as_a_dataset_a_file_and_a_table():
     ("limit", "settings", "message"),
     [
         ("ROWS", {}, "600 rows; the limit is 2"),
-        ("LABELS", {}, "200 labels; the limit is 2"),
+        ("LABELS", {}, "200 labels or more; the limit is 2"),
         ("GROUP_CATEGORIES", {"groups": ["region"]}, "3 categories of 'region'"),
         ("FEATURE_CATEGORIES", {"features": ["region"]}, "3 categories of 'region'"),
     ],

@@ -70,7 +70,7 @@ def test_an_analysis_runs_when_its_inputs_are_given_and_insists_when_named():
     ("make", "cause"),
     [
         (lambda: {"status": "pass"}, "must return an Analysed"),
-        (lambda: Analysed(title="", headline="", status="fine"), "status"),
+        (lambda: Analysed(title="", headline="", scores={"own": [1.0]}), "for each row"),
         (
             lambda: Analysed(title="", headline="", findings=[Finding("a", "b", "error")]),
             "severity",

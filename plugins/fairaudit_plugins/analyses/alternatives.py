@@ -101,6 +101,8 @@ class Alternatives:
         assert audited.model is not None
         options, model = self.options, Neutraliser(audited.model)
         rows, weight = _sampled(audited, self._rows(audited, audited.model.inputs.shape[1]), rng)
+        by_score = np.argsort(audited.case.score[rows], kind="stable")  # not by the table's order
+        rows, weight = rows[by_score], weight[by_score]
         axes = Axes.of(audited, audited.case.take(rows).with_weight(weight))
         if not axes.names or not 0 < axes.selecting.share < 1:
             raise InputError(
