@@ -273,7 +273,7 @@ def _question(table, settings):
         people = people_for(Settings(**given))
     except QuestionError as asked:  # every simulated value is real
         real = re.findall(r"--real (\S+)\.(?:\s|$)", str(asked))
-        people = people_for(Settings(**given, real=real))
+        return _question(table, settings | {"real": [*settings.get("real", []), *real]})
     return Question.of(people, Settings(**given))
 
 

@@ -27,7 +27,7 @@ def settled(table, attributes, tolerance, budget, rounds, aimed, seed):
             sheet = sheet.set_axis(rows).assign(
                 aim=UNAIMED, inclusion_probability=budget / (len(table) - len(sheets) * budget)
             )
-        sheets.append(sheet.assign(fair=table["fair"]))
+        sheets.append(sheet.assign(row_number=sheet.index + 1, fair=table["fair"]))
 
 
 def simulated(seed, bias):

@@ -3,6 +3,8 @@ import os
 # Test processes run side by side, so each keeps to one core.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+from datetime import datetime
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -10,7 +12,8 @@ from hypothesis import settings
 import fairaudit
 from fairaudit import registry
 from fairaudit.cli.main import run
-from support import COLUMNS, Finished, people
+from fairaudit.reviews import calendar
+from support import COLUMNS, Clock, Finished, people
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,6 +28,13 @@ def _own_folder_and_registry(tmp_path, monkeypatch):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(calendar, "datetime", Clock)
+    Clock.moment = datetime(2026, 5, 15)
+    return Clock
 
 
 @pytest.fixture

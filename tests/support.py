@@ -34,6 +34,16 @@ with mock.patch(sys.argv[1], and_die):
 """
 
 
+class Clock:
+    """Stands in for `datetime` where reviews ask for the day."""
+
+    moment = None
+
+    @classmethod
+    def now(cls, zone):
+        return cls.moment
+
+
 class Finished(NamedTuple):
     code: int
     out: str
@@ -65,6 +75,11 @@ def measured(table, **settings):
 
 def corrected(table, **settings):
     return fairaudit.audit(table, **(COLUMNS | {"baselines": []} | settings))
+
+
+def metric(result, name, along="", stage="before"):
+    rows = result.metrics().query("metric == @name and along == @along and stage == @stage")
+    return rows.set_index("where")
 
 
 def codes(result):

@@ -29,7 +29,7 @@ def _spelt(value: float) -> str:
 
 def _ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> bool:
     """Whether it had to be asked, since the user has not said that the value is real."""
-    if value in numeric_codes(table.reading.real):
+    if _spelt(value) in map(_spelt, numeric_codes(table.reading.real)):
         return False
     ask(
         f"{table.name}, column {column!r} has {_spelt(value)} in {counted(rows, 'row')}, {why}. "

@@ -89,6 +89,8 @@ def _is_odd(table: InputTable, body: int, row: int) -> bool:
 def _statistics(table: InputTable, columns: list[Array], body: int) -> bool:
     """Whether every row after the first `body` is a statistic of those, beyond coincidence."""
     chance, rows = 1.0, range(body, len(table))
+    # A column that counts the rows goes on to the number of rows, which is no statistic.
+    columns = [values for values in columns if not (np.diff(values[: body + 1]) > 0).all()]
     for values in columns:
         above, own = values[:body][np.isfinite(values[:body])], values[body:]
         if len(above) <= FEWEST_SUMMED:

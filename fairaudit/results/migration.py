@@ -76,6 +76,7 @@ def migrated_summary(stored: Json) -> Json:
     if stored["format_version"] == 1:
         summary |= _extremes(stored) if stored["offset"] else {"unassessed": "no-labels"}
         summary["analyses"] = first_analyses.summaries(stored)
+    if stored["correction"].get("uses") is None:  # it was not stored, and was every attribute
         summary["correction"] = stored["correction"] | {"uses": list(stored["attributes"])}
     # An unnamed analysis used to have a status too, which counted only in place of a verdict.
     analyses = {name: AnalysisSummary(**one) for name, one in summary["analyses"].items()}

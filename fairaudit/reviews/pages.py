@@ -243,7 +243,12 @@ def _model_summary(
         if outcome != now or latest.period != newest:
             lines.append(f"Its latest record is of {latest.period}: {now}.")
         earlier = [
-            n for n in news if n.model == timeline.model and n.period != latest.period and n.trips
+            n
+            for n in news
+            if n.model == timeline.model
+            and n.period != latest.period
+            and n.trips
+            and (n.period, n.standing) != (order[-1], outcome)
         ]
         outcome += "".join(f"; {escaped(n.period)}: {escaped(n.standing)}" for n in earlier[-3:])
         lines += sentences.period_sentences(timeline, last)

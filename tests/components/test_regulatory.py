@@ -11,12 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import fairaudit
 from benchmarks import statuses
-from support import codes, corrected, measured, people
-
-
-def metric(result, name, along=""):
-    rows = result.metrics().query("metric == @name and along == @along and stage == 'before'")
-    return rows.set_index("where")
+from support import codes, corrected, measured, metric, people
 
 
 def test_rates_are_fairlearns_with_weights_and_rows_that_lack_an_attribute(rng):

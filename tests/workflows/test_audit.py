@@ -98,8 +98,8 @@ def test_training_settings_reach_the_fit_from_flags(cli):
     assert result.tree["training/joint"]["step"][-1] == 7
     assert result.summary["correction"]["distance_weight"] == pytest.approx(2.5)
     assert read_json("audit/manifest.json")["components"][1]["options"] == {"width": 9}
-    assert "--reestimate" in cli("apply audit line/test.csv -o new.csv").err
-    assert cli("apply audit line/test.csv -o new.csv --reestimate").code == 0
+    assert "--reestimate" in cli("apply audit line/test.csv -o new.csv --unrecommended").err
+    assert cli("apply audit line/test.csv -o new.csv --reestimate --unrecommended").code == 0
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

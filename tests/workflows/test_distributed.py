@@ -92,7 +92,7 @@ def test_a_folder_is_audited_on_a_sample_and_every_row_is_corrected(cli):
     assert cli("audit parts", FLAGS, "--id id --sample-rows 500 --baseline linear").code == 0
     result = fairaudit.load("audit")
     rows = result.summary["rows"]
-    assert (rows["read"], rows["used"], rows["labelled"]) == (3000, 2999, 150)
+    assert (rows["read"], rows["used"], rows["labelled"]) == (3000, 3000, 150)
     assert 400 < rows["sampled"] < 600
     assert "a random sample of" in Path("audit/report.html").read_text()
     pd.testing.assert_frame_equal(result.corrected, result.apply(table))

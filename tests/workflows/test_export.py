@@ -43,14 +43,14 @@ def risks(table):
 def test_the_graph_serves_what_predict_gives(cli, change, settings):
     result = corrected(change(people()), **settings)
     result.save("audit")
-    assert cli("export audit -o model.onnx").code == 0
+    assert cli("export audit -o model.onnx --unrecommended").code == 0
     rows = change(people(200, seed=1))
     rows.loc[0, "age"], rows.loc[1, "risk"], rows.loc[2, ["sex", "region"]] = 95, np.nan, "other"
     rows.to_json("rows.json", double_precision=15)
     digest, *inputs = python("-c", SERVE).out.split()
     assert digest == read_json("audit/manifest.json")["digest"]
     assert ("age" in inputs) != ("blind" in settings)
-    expected = result.correction.predict(rows).astype(float)
+    expected = result.correction.predict(rows, unrecommended=True).astype(float)
     np.testing.assert_allclose(
         np.load("served.npy"), expected, atol=1e-6 * expected["corrected"].std()
     )
@@ -65,7 +65,7 @@ def test_safetensors_and_one_row_give_the_same(cli, saved, audited):
 
 def test_a_component_without_a_formula_is_named(cli):
     corrected(people(), refiner="mlp", epochs=2).save("audit")
-    done = cli("export audit -o model.onnx")
+    done = cli("export audit -o model.onnx --unrecommended")
     assert (done.code, "'mlp'" in done.err) == (2, True)
 
 

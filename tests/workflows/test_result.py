@@ -18,8 +18,10 @@ def test_metrics_are_the_summarys_numbers_and_are_saved(audited, saved):
 def test_windows_have_a_row_per_window_and_stage(audited):
     windows, table = audited.windows, people()
     assert windows.groupby("stage").size().nunique() == 1
-    assert set(windows["along"]) == {"age", "income", "age × income", "region", "sex"}
-    for window in windows.query("along == 'age' and stage == 'before'").itertuples():
+    assert set(windows["along"]) >= {"age", "age × income", "sex", "age × sex", "region × sex"}
+    for window in windows.query(
+        "kind == 'attribute' and along == 'age' and stage == 'before'"
+    ).itertuples():
         inside = table[table["age"].between(window.x_from, window.x_to)]
         assert (window.rows, window.labels) == (len(inside), inside["fair"].count())
         assert (window.verdict == "fail") == (window.lower > 1 or window.upper < -1)

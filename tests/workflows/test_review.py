@@ -82,11 +82,12 @@ def test_a_correction_works_only_if_that_is_shown(review):
     assert "correction of q1 is not shown to work" in review("q2", people(300, 40, seed=1)).out
 
 
-def test_the_first_period_fixes_the_tolerance(review):
+def test_a_declared_tolerance_applies_from_then_on_and_is_stated(review):
     review("q1", people())
     Path("review.toml").write_text(MEASURING.replace("tolerance = 1", "tolerance = 50"))
-    done = review("q2", people(seed=1))
-    assert (done.code, "tolerance-fixed" in done.out) == (3, True)
+    assert "tolerance changed from 1" in review("q2", people(seed=1)).out
+    stored = [read_json(RECORDS / name / "summary.json") for name in records()]
+    assert [one["verdict"] for one in stored] == ["fail", "pass"]
 
 
 def test_the_default_gate_trips_without_labels_but_not_when_inconclusive(review):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import fairaudit
+from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import write_manifest
 from support import ROOT, contents, measured, people, python, read_json
 
@@ -150,9 +151,9 @@ def test_a_history_of_the_first_release_goes_on(release, cli):
     assert cli("verify --rerun", release / "history").code == 0
 
 
-def test_a_folder_from_before_the_first_release_is_explained(cli):
+def test_an_earlier_methods_verdict_is_set_beside_todays(cli):
     done = cli("verify --rerun", ROOT / "tests" / "fixtures" / "format-1" / "history")
-    assert (done.code, "before release 0.1.0" in done.out) == (3, True)
+    assert (done.code, "today's method concludes fail" in done.out) == (0, True)
 
 
 def test_what_the_second_release_stored_opens_whole(cli):
@@ -193,3 +194,27 @@ def test_what_format_2_stored_opens_whole(cli):
         )
     assert cli("report", stored / "history/model/records/0002-2025", "-o again").code == 0
     assert "Since 2025" in cli("review", stored / "review.toml", "--period 2027").out
+
+
+def test_what_was_forgotten_cannot_come_back_or_be_edited(audit, cli):
+    rows, old = (audit / "result.nc").read_bytes(), read_json(audit / "manifest.json")["digest"]
+    new = cli("forget audit").out.split()[-1]
+    assert [cli("verify audit --digest", digest).code for digest in (new, old)] == [0, 3]
+    (audit / "result.nc").write_bytes(rows)
+    assert cli("verify audit").code == 3
+    (audit / "result.nc").unlink()
+    was = sha256(audit / "kept.nc")
+    (audit / "kept.nc").write_bytes((audit / "kept.nc").read_bytes() + b" ")
+    receipt = (audit / "forgotten.json").read_text().replace(was, sha256(audit / "kept.nc"))
+    (audit / "forgotten.json").write_text(receipt)
+    assert cli("verify audit --digest", new).code == 3
+
+
+def test_an_added_file_is_listed_and_outlives_force_unless_its_name_is_ours(audit, audited, cli):
+    (audit / "board-summary.html").write_text("mine")
+    done = cli("verify audit")
+    assert (done.code, "board-summary.html" in done.out) == (0, True)
+    audited.save(audit, force=True)
+    assert (audit / "board-summary.html").read_text() == "mine"
+    (audit / "impact-summary.html").write_text("pass")
+    assert cli("verify audit").code == 3

@@ -1,0 +1,89 @@
+"""Beside MCGrad, on the same risk scores: what each finds, and the Brier score after correction."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import fairaudit
+from benchmarks import harness
+
+ROWS = 10_000
+BIASES = {  # on the logit's axis
+    "None": "0 * age",
+    "Along age": "0.012 * (age - 50)",
+    "Crossed groups": "0.5 * (sex == race) - 0.25",
+    "A group by age": "0.7 * (sex == 1) * (age > 65)",
+    "A narrow range": "1.2 * (age > 78)",
+    "By the score's level": "0.5 * (sex - 0.5) * merit",
+}
+
+
+def simulated(bias, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.integers(2, size=(ROWS, 2)), columns=["sex", "race"])
+    table = table.assign(age=rng.uniform(20, 80, ROWS), merit=rng.normal(size=ROWS))
+    risk = expit(table["merit"] - 1)
+    score = expit(table["merit"] - 1 + table.eval(BIASES[bias]))
+    return table.assign(score=score, fair=1 * (rng.random(ROWS) < risk))
+
+
+def finds(bias, seed):
+    """Each at 5%, against no bias at all."""
+    from mcgrad.metrics import MulticalibrationError
+
+    table = simulated(bias, seed)
+    given = {"attributes": "age", "groups": ["sex", "race"], "tolerance": 0, "correct": False}
+    ours = fairaudit.audit(table, score="score", fair="fair", **given).verdict == "fail"
+    theirs = MulticalibrationError(
+        table, "fair", "score", None, ["sex", "race"], ["age"]
+    ).mce_pvalue
+    return ours, theirs < 0.05
+
+
+def brier(table, attributes, groups, labels, seed):
+    """On a third of the rows, whose outcomes neither fit sees: raw, ours and theirs."""
+    from mcgrad.methods import MCGrad
+
+    logging.disable(logging.WARNING)
+    train, test = harness.split(table, seed)
+    rows = harness.random_rows(train, min(labels, len(train)), seed)
+    given = {"score": "score", "fair": "fair", "attributes": attributes, "groups": groups}
+    ours = fairaudit.fit(harness.with_labels(train, rows), **given)
+    columns = {
+        "prediction_column_name": "score",
+        "categorical_feature_column_names": groups,
+        "numerical_feature_column_names": attributes,
+    }
+    theirs = MCGrad().fit(train.iloc[rows], label_column_name="fair", **columns)
+    scores = ours.predict(test, unrecommended=True)["corrected"], theirs.predict(test, **columns)
+    return [np.mean((own - test["fair"]) ** 2) for own in (test["score"], *scores)]
+
+
+def finding(given):
+    jobs = [(bias, seed) for bias in BIASES for seed in range(given.audits)]
+    found = np.reshape(harness.in_parallel(finds, jobs), (len(BIASES), -1, 2)).mean(axis=1)
+    rows = [[bias, *map(harness.percent, own)] for bias, own in zip(BIASES, found, strict=True)]
+    harness.print_table(["Bias", "fairaudit finds, %", "MCGrad finds, %"], rows)
+
+
+def correcting(given):
+    deaths, rows = pd.read_csv(given.data / "mortality_risk.csv.gz"), []
+    works = {
+        "`mortality_risk`, 300": (deaths, ["age"], ["sex"], 300),
+        "`mortality_risk`, all": (deaths, ["age"], ["sex"], ROWS),
+    }
+    for bias in ("Crossed groups", "By the score's level"):
+        works[f"{bias}, all"] = (simulated(bias, 0), ["age"], ["sex", "race"], ROWS)
+    for name, work in works.items():
+        found = harness.in_parallel(brier, [(*work, seed) for seed in range(given.draws)])
+        rows.append([name, *(f"{mean:.4f}" for mean in np.mean(found, axis=0))])
+    harness.print_table(["Table, labels", "Uncorrected", "fairaudit", "MCGrad"], rows)
+
+
+if __name__ == "__main__":
+    parts = {"finding": finding, "correcting": correcting}
+    given = harness.arguments(__doc__, data=True, parts=parts, audits=50, draws=6)
+    for name in given.only:
+        parts[name](given)

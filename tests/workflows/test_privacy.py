@@ -1,0 +1,115 @@
+"""Attempts to recover one person's row from all that is said to hold none."""
+
+import errno
+import os
+import re
+import stat
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import xarray as xr
+
+import fairaudit
+from support import corrected, measured, people, read_json
+
+
+def staff(rows=101):
+    """Salaries to the cent, whole ages, and one person who is alone in a region."""
+    table = people(rows, rows).assign(age=lambda t: t["age"].round())
+    cents = np.random.default_rng(1).random((2, rows)).round(2)
+    table["risk"], table["fair"] = 1000 * table[["risk", "fair"]].to_numpy().T + 9 * cents
+    table.loc[0, "region"] = "isle"
+    return table.assign(risk=table["risk"].round(2), fair=table["fair"].round(2))
+
+
+def numbers_in(folder):
+    """By file, every number that it holds."""
+    found = {}
+    for path in filter(Path.is_file, Path(folder).rglob("*")):
+        if path.suffix == ".nc":
+            with xr.open_datatree(path, engine="h5netcdf") as tree:
+                arrays = [v.values for node in tree.subtree for v in node.variables.values()]
+        elif path.suffix == ".safetensors":
+            arrays = safetensors.numpy.load_file(path).values()
+        else:
+            text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", path.read_text())
+            arrays = [np.array(re.findall(r"(?<![\w/+.])\d+\.\d+", text), dtype=float)]
+        own = [np.ravel(one) for one in arrays if one.dtype.kind == "f"]
+        found[path.name] = np.abs(np.concatenate([[0], *own]))
+    return found
+
+
+@pytest.mark.parametrize("method", ["default", "quantile-mapping", "parity"])
+def test_a_forgotten_audit_holds_nobodys_value(cli, method):
+    table = staff()
+    given = {"groups": ["sex", "region"], "controls": "income", "threshold": 50_000}
+    corrected(table, reference=table["fair"], correction=method, **given).save("audit")
+    private = table.eval("gap = abs(risk - fair)")[["risk", "fair", "income", "gap"]].to_numpy()
+
+    def revealing():
+        every = numbers_in("audit").items()
+        return {n for n, own in every if (abs(own[:, None] - private.ravel()) < 1e-4).any()}
+
+    assert revealing() == {"result.nc", "corrected.csv"}
+    cli("forget audit")
+    assert not revealing()
+
+
+def test_two_windows_that_differ_by_one_person_do_not_give_their_salary(cli):
+    table = staff()
+    measured(table, attributes="age").save("audit")
+    cli("forget audit")
+    windows = fairaudit.load("audit").windows.query("kind == 'attribute'").dropna(subset="score")
+    inside = np.array([table["age"].between(w.x_from, w.x_to) for w in windows.itertuples()])
+    totals, misses = (windows["score"] * windows["rows"]).to_numpy(), []
+    for a, b in np.argwhere((inside[:, None] != inside).sum(axis=2) == 1):
+        misses.append(abs(totals[a] - totals[b]) - table["risk"][inside[a] != inside[b]].item())
+    assert misses
+    assert np.median(np.abs(misses)) > 0.2 * table["risk"].std()
+
+
+def test_two_periods_that_differ_by_one_joiner_do_not_give_their_gap(cli):
+    config = 'data = "{period}.csv"\nscore = "risk"\nattributes = ["age"]\nfair = "fair"\n'
+    Path("review.toml").write_text(config + "keep_rows = 0\ncorrect = false\ntolerance = 900")
+    table, offsets = staff(201), []
+    for period, rows in (("q1", 200), ("q2", 201)):
+        table[:rows].to_csv(f"{period}.csv", index=False)
+        (done,) = fairaudit.review("review.toml", period)
+        offsets.append(rows * read_json(done.folder / "summary.json")["offset"]["value"])
+    gaps = table["risk"] - table["fair"]
+    assert abs(offsets[1] - offsets[0] - gaps[200]) > 0.1 * gaps.std()
+
+
+def test_a_category_of_one_has_no_gap_of_its_own():
+    metrics = measured(staff(), groups="region", controls="income").metrics()
+    assert metrics.query("where == 'isle'")["value"].isna().all()
+
+
+def test_files_with_rows_are_the_owners_alone(saved):
+    for name in ("result.nc", "corrected.csv"):
+        assert stat.S_IMODE((saved / name).stat().st_mode) == 0o600
+
+
+def test_a_network_drive_may_refuse_to_sync_a_folder(monkeypatch):
+    real = os.fsync
+
+    def files_only(handle):
+        if stat.S_ISDIR(os.fstat(handle).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+        real(handle)
+
+    monkeypatch.setattr(os, "fsync", files_only)
+    measured(people(60, 60), attributes=[], groups="sex").save("audit")
+    assert fairaudit.load("audit").summary["rows"]["used"] == 60
+
+
+def test_a_drive_without_locks_is_named(monkeypatch, cli):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    Path("review.toml").write_text('data = "{period}.csv"\nscore = "risk"\ngroups = ["sex"]')
+    done = cli("review review.toml --period q1")
+    assert (done.code, "lock" in done.err) == (2, True)
