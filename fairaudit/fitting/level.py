@@ -8,7 +8,7 @@ from scipy import optimize
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.correction.feed import Feed
-from fairaudit.fitting.selection import SURPRISING
+from fairaudit.stats.basics import SURELY
 from fairaudit.stats.shrinkage import shrunk
 
 FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
@@ -61,7 +61,7 @@ def toward_reference(
     own = _variance_of_mean(reference, case)
     if not mean_variance + own:
         return mean
-    conflict = max((reference.mean - mean) ** 2 / (mean_variance + own) / SURPRISING**2, 1)
+    conflict = max((reference.mean - mean) ** 2 / (mean_variance + own) / SURELY**2, 1)
     return mean + (shrunk(reference.mean, own, mean, mean_variance) - mean) / conflict**2
 
 

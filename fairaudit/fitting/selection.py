@@ -6,6 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Array, WeightedSample
 from fairaudit.fitting.training import Trained
+from fairaudit.stats.basics import SURELY
 
 FIRST_WEIGHT = 0.3  # λ is first tried at this × labels × the labels' residual spread
 ALLOWED_RISE = 0.005  # of L + Ω, above the labels-only fit
@@ -15,7 +16,6 @@ CLEARLY_BETTER = 0.8  # the estimate's left-out error must be below this share o
 CHANCE = 2.0  # over √labels: about the standard error of that share's logarithm
 LEAST_SPREAD = 0.7  # without labels, its bends alone must have this much of the reference's spread
 CLOSER = 0.5  # and end at this share of the score's distance from the reference
-SURPRISING = 2.5  # standard errors between the two means, beyond which the reference is doubted
 
 
 def fewest_labels(attributes: int) -> int:
@@ -70,4 +70,4 @@ def affordable_weight(
 def surely_worse(start: Array, score: Array, fair: Array) -> bool:
     """Whether the labels show that a start is farther from them than the score, offsets apart."""
     ours, raw = ((gap - gap.mean()) ** 2 for gap in (start - fair, score - fair))
-    return bool(np.mean(ours - raw) > SURPRISING * np.std(ours - raw) / np.sqrt(len(fair)))
+    return bool(np.mean(ours - raw) > SURELY * np.std(ours - raw) / np.sqrt(len(fair)))

@@ -8,6 +8,8 @@ import torch
 
 from fairaudit.contract import Array, Rows
 from fairaudit.correction.feed import Feed
+from fairaudit.stats import FEWEST_UNITS
+from fairaudit.stats.basics import SURELY
 from fairaudit.stats.glm import penalised_glm
 
 PILOT_RIDGE = 5  # labels' weight, on standardised columns
@@ -27,9 +29,29 @@ class Targets:
     loss: Callable[[torch.Tensor], torch.Tensor]
 
 
+def precision(scores: Array, labels: Array) -> Array:
+    """Each label's weight against the others', where gaps surely grow with a positive score.
+
+    Prices err in proportion to their size, so that a few of the largest would rule the fit. The
+    gaps' spread is taken as a power of the score, found by regression (Harvey, 1976).
+    """
+    usable = ~np.isclose(labels, scores)
+    if usable.sum() < 2 * FEWEST_UNITS or scores.min() <= 0 or not np.ptp(scores[usable]):
+        return np.ones(len(scores))
+    size, spread = np.log(scores[usable]), np.log(np.abs(labels - scores)[usable])
+    size, spread = size - size.mean(), spread - spread.mean()
+    power = size @ spread / (size @ size)
+    error = np.std(spread - power * size) / np.linalg.norm(size)
+    # The very smallest scores would otherwise count without limit.
+    floored = np.maximum(scores, np.quantile(scores, 0.1))
+    return np.asarray(floored ** (-2 * min(power, 1) * (power > SURELY * error)))
+
+
 def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Array) -> Targets:
     """`rows` and `start` are the labelled rows', standardised."""
     scale, unit = feed.scale, feed.scaling.unit
+    if scale.linear:
+        weight = weight * precision(feed.score(rows.score), labels)
     weight = weight / (weight.mean() if len(weight) else 1)
     if scale.linear or not len(labels):
         fair = feed.standardised(labels)

@@ -9,6 +9,7 @@ Array = NDArray[Any]
 Status = Literal["pass", "fail", "inconclusive"]
 
 ALPHA = 0.05
+SURELY = 2.5  # standard errors, beyond which a fit lets the labels overrule its simpler choice
 FEWEST_UNITS = 5  # independent observations, with fewer of which a spread is hardly known
 
 
