@@ -200,7 +200,6 @@ def test_a_reference_on_another_scale_is_asked_about():
         measured(TABLE, reference=REFERENCE / 100)
 
 
-
 def test_training_that_diverges_names_the_component_and_the_step():
     with pytest.raises(PluginError, match=r"refiner 'mlp'.*diverged at step \d+"):
         corrected(TABLE, refiner="mlp", learning_rate=1e6)

@@ -55,5 +55,5 @@ WHY_NOT = {
     "label-from-input": "the labels follow from a column that it reads",
     "labels-in-doubt": "the labels are no sound sample of these people",
     "breaks-rule": "the labels and a rule disagree, and following the labels breaks the rule",
-    "stale": "a later period's labels show that it no longer works",
+    "stale": "a later period's labels show that it is stale",
 }

@@ -67,9 +67,12 @@ def _along_margins(bias: Bias, one: _Candidate) -> float:
     population, inside, total = bias.population, bias.population.holds([one.clearest]), 0.0
     for (family, span), cells in zip(population.spans(), population.cells, strict=True):
         if family.kind in ("attribute", "group") and family.title in one.family.columns:
-            known = family.membership * np.isfinite(bias.value[span])
-            by_cell = known @ np.nan_to_num(bias.value[span]) / np.maximum(known.sum(axis=1), 1)
-            total += inside @ by_cell[cells] / inside.sum()
+            # The margin is the window that is most nearly the pair's own range or category.
+            sizes = np.bincount(cells, minlength=len(family.membership))
+            held = sizes * (np.bincount(cells, inside, len(sizes)) > 0)
+            shared = held @ family.membership * np.isfinite(bias.value[span])
+            nearest = np.argmax(shared / (held.sum() + sizes @ family.membership - shared))
+            total += np.nan_to_num(bias.value[span][nearest])
     return total
 
 

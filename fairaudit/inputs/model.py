@@ -62,7 +62,7 @@ def _from_onnx(
     path: Path, settings: Settings, others: list[str]
 ) -> tuple[list[str], list[Predict]]:
     if path.suffix.lower() != ".onnx":
-        raise InputError(f"{path.name} is no .onnx file. A pickle is never opened: pass it loaded.")
+        raise InputError(f"{path.name} is no ONNX file. A pickle is never opened: pass it loaded.")
     try:
         import onnxruntime
     except ImportError:

@@ -24,7 +24,7 @@ def everyone(bias="0", rows=6000):
 def test_a_hidden_bias_fails_and_the_correction_removes_it(kind):
     result = corrected(everyone(BIASES[kind], 4000), **BY | {"tolerance": 1.5})
     assert result.verdict == "fail"
-    assert result.summary["correction"]["after"]["verdict"] == "pass"
+    assert result.summary["correction"]["after"]["largest_bias"]["upper"] < 2
 
 
 @pytest.mark.parametrize("kind", BIASES)

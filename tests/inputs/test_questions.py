@@ -28,7 +28,7 @@ def scores_of(result):
 def test_all_questions_come_at_once():
     table = TABLE.assign(age=TABLE["age"].mask(TABLE.index < 9, 999))
     table["fair"] = table["fair"].mask(TABLE.index > 350, 0)
-    with pytest.raises(InputError, match=r"(?s)2 questions.*--missing 999.*--missing 0"):
+    with pytest.raises(InputError, match=r"(?s)2 questions.*--missing 0.*--missing 999"):
         measured(table)
 
 
@@ -175,8 +175,8 @@ def test_a_counter_that_ends_at_the_number_of_rows_is_no_total():
 
 def test_too_many_labels_are_refused_before_the_file_is_read_whole(monkeypatch):
     monkeypatch.setattr(limits, "LABELS", 1000)
-    whole = gzip.compress(b"risk,age,income,fair\n" + b"1,2,3,4\n" * 5_000_000)
-    Path("a.csv.gz").write_bytes(whole[:-100])  # whose end would raise another error
+    rows = b"risk,age,income,fair\n" + b"1,2,3,4\n" * 500_000
+    Path("a.csv.gz").write_bytes(gzip.compress(rows + b"\xff"))  # an end that cannot be decoded
     with pytest.raises(InputError, match="the limit is 1,000"):
         measured("a.csv.gz")
 

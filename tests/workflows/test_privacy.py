@@ -44,7 +44,7 @@ def numbers_in(folder):
 @pytest.mark.parametrize("method", ["default", "quantile-mapping", "parity"])
 def test_a_forgotten_audit_holds_nobodys_value(cli, method):
     table = staff()
-    given = {"groups": ["sex", "region"], "controls": "income", "threshold": 50_000}
+    given = {"groups": ["sex", "region"], "controls": "truth", "threshold": 50_000}
     corrected(table, reference=table["fair"], correction=method, **given).save("audit")
     private = table.eval("gap = abs(risk - fair)")[["risk", "fair", "income", "gap"]].to_numpy()
 
@@ -58,7 +58,7 @@ def test_a_forgotten_audit_holds_nobodys_value(cli, method):
 
 
 def test_two_windows_that_differ_by_one_person_do_not_give_their_salary(cli):
-    table = staff()
+    table = staff().assign(age=np.random.default_rng(2).integers(20, 120, 101))
     measured(table, attributes="age").save("audit")
     cli("forget audit")
     windows = fairaudit.load("audit").windows.query("kind == 'attribute'").dropna(subset="score")
@@ -83,7 +83,7 @@ def test_two_periods_that_differ_by_one_joiner_do_not_give_their_gap(cli):
 
 
 def test_a_category_of_one_has_no_gap_of_its_own():
-    metrics = measured(staff(), groups="region", controls="income").metrics()
+    metrics = measured(staff(), groups="region", controls="truth").metrics()
     assert metrics.query("where == 'isle'")["value"].isna().all()
 
 

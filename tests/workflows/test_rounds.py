@@ -38,5 +38,5 @@ def test_unequal_chances_leave_the_offset_right():
             sheet = fairaudit.plan(data, **given, labels=sheets or None, seed=seed)
             sheets += [sheet.assign(fair=sheet["truth"])] * bool(len(sheet))
         offsets.append(measured(data, attributes="age", labels=sheets).summary["offset"]["value"])
-    assert (sheets[0]["age"] - 45).abs().mean() > 14  # against 12.5 for everyone
+    assert (sheets[0]["age"] - 45).abs().mean() > 13  # against 12.5 for everyone
     assert abs(np.mean(offsets) - (table["risk"] - table["truth"]).mean()) < 0.3

@@ -27,7 +27,7 @@ from fairaudit_plugins.integral import QuantileIntegral
 LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 PERMUTATIONS = 999  # so that the smallest p-value is 0.001
 METHOD = (
-    "This describes the score, and is no test: a fair score may depend on an attribute too. The "
+    "This describes the score, and is no test: a score may rightly depend on an attribute. The "
     "maximal correlation, between tenths of the attribute and of the score, runs from 0 "
     "(unrelated) to 1; its p-value is the share of 999 shuffles that reach it. The distance is "
     "how far, on average, a tenth's scores would have to move to be distributed as everyone's are."
