@@ -10,9 +10,12 @@ from fairaudit.contract.roles import UNKNOWN_NAME
 from fairaudit.evidence.bias import Bias, contrast_factors
 from fairaudit.evidence.rounds import Aim, Box
 from fairaudit.evidence.summary import in_words
+from fairaudit.stats.glm import ridge
 
 AIMED_AT = ("attribute", "pair", "group", "cut", "crossed", "narrow")
 MOST_NARROWED = 12  # windows in one aim, which the sheet must carry
+TREND_RIDGE = 0.1  # about one label's weight, on ranks from −½ to ½
+CLEARLY = 2  # standard errors, which one of many windows reaches by chance
 PASS_MARGIN = 9  # deviations of a gap over the root of the labels: about what a pass needs
 
 
@@ -57,21 +60,36 @@ def _sums(bias: Bias) -> Iterator[tuple[dict[int, float], float]]:
             yield {int(at): float(column[at]) for at in np.flatnonzero(column)}, 1.0
 
 
-def _toward_fail(bias: Bias, tolerance: float) -> tuple[Aim, float]:
-    """The sum that looks furthest beyond the tolerance for its cost, and how far that is.
+def _likely(bias: Bias) -> Array:
+    """Each window's excess: a straight trend in the attributes, and what clearly departs from it.
 
-    Each estimate is first drawn in by its standard error, since the largest of many is too large.
+    A window's own estimate is too noisy to aim by, and the largest of many is too large.
     """
-    value, error, population = (
-        bias.estimates.value,
-        np.fmax(bias.estimates.pooled, bias.estimates.error),
-        bias.population,
-    )
+    population, case = bias.population, bias.population.case
+    ranks = [
+        np.where(np.isnan(x), 0, np.searchsorted(ordered, x) / len(ordered) - 0.5)
+        for x, ordered in ((case.attribute(n), population.ordered[n]) for n in case.attribute_names)
+    ]
+    design, rows = np.column_stack([np.ones(len(case)), *ranks]), case.take(case.labelled)
+    mass = case.scale.mass(rows.score).mean()
+    gaps = case.scale.gap(rows.score, rows.fair) / mass
+    trend = design @ ridge(design[case.labelled], gaps, np.ones(len(gaps)), TREND_RIDGE)
+    expected = np.nan_to_num(population.means(trend) - np.average(trend, weights=case.weight))
+    own = bias.estimates[:-1]
+    apart = own.value - expected
+    clear = np.maximum(np.abs(apart) - CLEARLY * np.fmax(own.pooled, own.error), 0)
+    return np.asarray(expected + np.nan_to_num(np.sign(apart) * clear))
+
+
+def _toward_fail(bias: Bias, tolerance: float) -> tuple[Aim, float]:
+    """The sum that looks furthest beyond the tolerance for its cost, and how far that is."""
+    value, population = _likely(bias), bias.population
     best, worth = Aim(), -np.inf
     for factors, cost in _sums(bias):
         at, weights = list(factors), np.array(list(factors.values()))
         found = weights @ value[at]
-        if (own := (abs(found) - np.linalg.norm(weights * error[at]) - tolerance) / cost) > worth:
+        # Short of the tolerance, the largest sum is the best hope, whatever it costs.
+        if (own := (beyond := abs(found) - tolerance) / (cost if beyond > 0 else 1)) > worth:
             sides = [[w for w in at if sign * factors[w] > 0] for sign in (-1, 1)]
             words = ", against ".join(
                 in_words(population.where(s), population.open_ends) for s in sides if s
@@ -85,15 +103,22 @@ def _toward_fail(bias: Bias, tolerance: float) -> tuple[Aim, float]:
 
 
 def _toward_pass(bias: Bias, tolerance: float) -> Aim:
-    """At the windows whose limits are still beyond the tolerance, the more the further they are."""
+    """At the windows whose limits are still beyond the tolerance, or at everyone if many are."""
     population = bias.population
-    ceilings: Array = np.where(np.isin(population.kinds, AIMED_AT) & bias.vouched, bias.ceilings, 0)
-    need = np.nan_to_num(ceilings / tolerance, nan=2).clip(0, 2)
-    chosen = [at for at in np.argsort(-need)[:MOST_NARROWED] if need[at] > 1]
+    ceilings = np.where(np.isin(population.kinds, AIMED_AT) & bias.vouched, bias.ceilings, 0)
+    need, chosen = np.nan_to_num(ceilings / tolerance, nan=np.inf), {}
+    for family, own in population.spans():
+        taken = np.zeros(len(family.membership))
+        for at in np.argsort(-need[own]):
+            cells = family.membership[:, at]
+            if need[own][at] > 1 and cells @ taken < cells.sum() / 2:  # or it is drawn already
+                taken, chosen[own.start + int(at)] = np.maximum(taken, cells), min(need[own][at], 2)
+    if len(chosen) > MOST_NARROWED:
+        return Aim()
     return Aim(
         windows=tuple(
-            (_box(population, at), float((population.shares[at] * need[at] ** 2).round(3)))
-            for at in chosen
+            (_box(population, at), float((population.shares[at] * own**2).round(3)))
+            for at, own in chosen.items()
         )
     )
 

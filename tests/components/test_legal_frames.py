@@ -133,7 +133,12 @@ def test_a_pay_report_has_the_directives_figures_and_fails_by_category(rng):
 def test_a_raw_gap_is_adjusted_for_nothing_and_thousands_of_jobs_are_absorbed(rng):
     table = people(6000).assign(job=rng.integers(1500, size=6000))
     table["risk"] += table["job"] % 7 + 3 * (table["sex"] == "M")
-    given = {"groups": ["sex", "region"], "controls": "job", "categorical": "job", "comparator": {"sex": "M"}}
+    given = {
+        "groups": ["sex", "region"],
+        "controls": "job",
+        "categorical": "job",
+        "comparator": {"sex": "M"},
+    }
     result = measured(table, fair=None, **given)
     means = table.groupby("sex")["risk"].mean()
     within = table.assign(woman=1.0 * (table["sex"] == "F"))[["risk", "woman"]]
