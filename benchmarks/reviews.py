@@ -1,21 +1,24 @@
-"""Scheduled reviews of five real years, and false alarms between two halves of one year."""
+"""Scheduled reviews of five real years, and the alarms in two simulated years of monthly ones."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import fairaudit
 from benchmarks import harness
-from fairaudit.contract import Case, WeightedSample
 from fairaudit.evidence.question import Question
-from fairaudit.inputs.people import People
+from fairaudit.inputs.settings import Settings
 from fairaudit.reviews import change
+from fairaudit.reviews.drift import drift, readings
 from fairaudit.reviews.history import History
+from fairaudit.workflows.audit import people_for
 
 LABELS = 2000
 TABLE = harness.RealTable("cook_assessments", ("income_k", "minority_pct"), LABELS)
-KINDS = ("population", "scores", "bias", "reference")
+MONTHS, LATE = 24, 2  # the labels come so many months after their rows
+BEGINS = 6  # the month in which a change does
 CONFIG = """
 data = "{period}.csv"
 score = "score"
@@ -44,40 +47,68 @@ def years(given):
     harness.print_table(columns, rows)
 
 
-def question(half, seed):
-    reference = WeightedSample.of(half["fair"])
-    half = harness.with_labels(half, harness.random_rows(half, LABELS, seed)).sort_values("score")
-    attributes = {name: half[name] for name in TABLE.attributes}
-    case = Case.of(attributes, half["score"], fair=half["fair"], reference=reference)
-    return Question.of(People(case, half.index, None, {}, []))
+def month(seed, number, slope, labelled):
+    """600 people and 300 labels, whose gaps have a deviation of 1. The bias is ± `slope` at most."""
+    rng = np.random.default_rng([seed, number])
+    age, fair = rng.uniform(-1, 1, 600), rng.normal(0, 3, 600)
+    table = pd.DataFrame({"age": age, "sex": rng.choice(["F", "M"], 600)})
+    table = table.assign(score=rng.normal(fair + slope * age), fair=pd.Series(fair[:300]))
+    given = {"score": "score", "attributes": "age", "groups": "sex", "fair": labelled and "fair"}
+    settings = Settings(data=table, **{key: value for key, value in given.items() if value})
+    return Question.of(people_for(settings), settings)
 
 
-def alarms(folder, seed):
-    """The comparison that a review makes, without the audits around it."""
-    year = TABLE.read(folder).query(f"year == {2015 + seed % 5}").sample(frac=1, random_state=seed)
-    first, second = question(year.iloc[::2], seed), question(year.iloc[1::2], seed)
-    rates = []
-    for found in (
-        change.compare(first, second, 1, seed),
-        change.compare_with_kept(change.kept_of(first), second, 1, seed),
-    ):
-        flags = [getattr(found, kind).changed for kind in KINDS]
-        rates.append([*flags, any(flags) or found.bias.offset.changed])
-    return rates
+def _alarm(now, earlier, seed):
+    found = (change.compare(one, now, 1 / 12 / len(earlier), seed) for one in earlier)
+    return any(
+        c.bias.changed
+        or c.population.changed
+        or c.scores.changed
+        or (c.bias.offset and c.bias.offset.changed)
+        for c in found
+    )
 
 
-def halves(given):
-    jobs = [(given.data, seed) for seed in range(given.draws)]
-    rates = np.mean(harness.in_parallel(alarms, jobs), axis=0)
-    rows = [
-        [name, *map(harness.percent, own)]
-        for name, own in zip(("kept", "forgotten"), rates, strict=True)
-    ]
-    harness.print_table(["The earlier rows are", *KINDS, "any"], rows)
+def alarms(kind, seed):
+    """The months with an alarm, by the tests that a review makes, without the audits around them.
+
+    Each month is reviewed on arrival, and again when its labels come. A change ends the run.
+    """
+    slope = {
+        "none": lambda at: 0,
+        "step": lambda at: 1.0 * (at >= BEGINS),
+        "drift": lambda at: 0.05 * max(at - BEGINS + 1, 0),
+    }[kind]
+    waiting, done, series, found = [], [], [], []
+    for at in range(MONTHS):
+        waiting.append(month(seed, at, slope(at), labelled=False))
+        against = [*waiting[-2:-1], *done[1:][-1:], *(done or waiting[:-2])[:1]]
+        sounds = _alarm(waiting[-1], against, seed)
+        if at >= LATE:
+            done.append(month(seed, at - LATE, slope(at - LATE), labelled=True))
+            series.append((str(at), readings(done[-1])))
+            sounds |= _alarm(done[-1], [*done[1:-1][-1:], *done[:-1][:1]], seed)
+            sounds |= drift(series, 12) is not None
+        found += [at] * bool(sounds)
+        if kind != "none" and sounds and at >= BEGINS:
+            break
+    return found
+
+
+def months(given):
+    quiet = harness.in_parallel(alarms, [("none", seed) for seed in range(given.draws)])
+    years = [any(at // 12 == year for at in own) for own in quiet for year in (0, 1)]
+    print(f"With nothing changing, {harness.percent(np.mean(years))}% of years have an alarm.\n")
+    rows = []
+    for kind in ("step", "drift"):
+        found = harness.in_parallel(alarms, [(kind, seed) for seed in range(given.draws // 3)])
+        waits = [own[-1] - BEGINS if own and own[-1] >= BEGINS else np.inf for own in found]
+        rows.append([kind, *np.quantile(waits, [0.5, 0.9], method="inverted_cdf")])
+    harness.print_table(["Change", "Months until found: median", "90%"], rows)
 
 
 if __name__ == "__main__":
-    parts = {"years": years, "halves": halves}
-    given = harness.arguments(__doc__, data=True, parts=parts, draws=400)
+    parts = {"years": years, "months": months}
+    given = harness.arguments(__doc__, data=True, parts=parts, draws=60)
     for part in given.only:
         parts[part](given)

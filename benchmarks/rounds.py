@@ -7,7 +7,7 @@ from benchmarks import harness
 from fairaudit.inputs.settings import PlanSettings
 from fairaudit.workflows import plan as planning
 
-ROWS = 20_000
+ROWS = 10_000
 UNAIMED = '{"windows":[],"along":"","words":""}'
 
 
@@ -45,7 +45,7 @@ def on_real_table(spec, folder, *plan):
 def on_simulated(kind, aimed, seed):
     """At a tolerance of 0.5. The step is exactly at it, and the tail 1% beyond."""
     bias, budget, rounds = {
-        "unbiased": (lambda a: 0 * a, 200, 8),
+        "unbiased": (lambda a: 0 * a, 250, 6),
         "step": (lambda a: 0.5 * np.sign(a - 0.5), 100, 6),
         "tail": (lambda a: 0.505 / 0.9 * (a > 0.9), 250, 6),
     }[kind]
@@ -63,7 +63,7 @@ def cost(given):
     rows, seeds = [], range(given.audits)
     for aimed in (True, False):
         drawn = "aimed" if aimed else "at random"
-        for spec, plan in zip(harness.REAL_TABLES, ((1, 20, 8), (0.05, 40, 8)), strict=False):
+        for spec, plan in zip(harness.REAL_TABLES, ((1, 14, 10), (0.05, 40, 8)), strict=False):
             jobs = [(spec, given.data, *plan, aimed, seed) for seed in seeds]
             found = harness.in_parallel(on_real_table, jobs)
             rows.append([f"{spec.name}: fail", drawn, *_cells(found, "fail")])

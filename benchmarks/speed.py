@@ -162,6 +162,24 @@ def features():
     return many, few, "our own with 5 features"
 
 
+def widest():
+    """A verdict at the limits of attributes and groups."""
+    ours, memory = harness.in_new_process(_widest_alone)
+    return ours, 60, f"a minute; a peak of {memory:.1f} GB"
+
+
+def _widest_alone():
+    (table, _), rng = people(100_000, 100_000), np.random.default_rng(0)
+    attributes, groups = ["age", "income", *"abc"], list("stuvwxyz")
+    table[attributes[2:]], table[groups] = (
+        rng.random((100_000, 3)),
+        rng.integers(6, size=(100_000, 8)),
+    )
+    given = COLUMNS | {"attributes": attributes, "groups": groups, "correct": False}
+    taken = seconds(lambda: fairaudit.audit(table, **given), 1)
+    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
 def _against_python(ours, statement, repeats):
     with tempfile.TemporaryDirectory() as folder:
         runs = [
@@ -180,7 +198,7 @@ def usage():
 
 
 if __name__ == "__main__":
-    works = (verdict, apply, million, ten_million, one_row, onnx, features, w1, demo, usage)
+    works = (verdict, widest, apply, million, ten_million, one_row, onnx, features, w1, demo, usage)
     parts, rows = {work.__name__: work for work in works}, []
     for name in harness.arguments(__doc__, parts=parts).only:
         ours, theirs, note = parts[name]()

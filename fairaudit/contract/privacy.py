@@ -14,10 +14,17 @@ def roundest(low: Array, high: Array) -> Array:
     """The numbers with the fewest digits that lie above `low`, and not above `high`."""
     found = np.array(high, dtype=float)
     top = int(np.log10(np.abs(found).max(initial=0) or 1)) + 1
-    for digits in range(14 - top, -top - 1, -1):
-        rounded = np.round(high, digits)
-        rounded = np.where(rounded > high, np.round(rounded - 10.0**-digits, digits), rounded)
-        found = np.where((low < rounded) & (rounded <= high), rounded, found)
+    digits = np.arange(-top, 15 - top).reshape(-1, *[1] * found.ndim)
+
+    def at_digits(values: Array) -> Array:
+        up, down = 10.0 ** np.maximum(digits, 0), 10.0 ** np.maximum(-digits, 0)
+        return np.asarray(np.rint(values * up / down) * down / up)
+
+    rounded = at_digits(found)
+    rounded = np.where(rounded > high, at_digits(rounded - 10.0**-digits), rounded)
+    fits = (low < rounded) & (rounded <= high)
+    shortest = np.take_along_axis(rounded, fits.argmax(axis=0)[None], axis=0)[0]
+    found = np.where(fits.any(axis=0), shortest, found)
     return np.asarray(found + 0.0)
 
 

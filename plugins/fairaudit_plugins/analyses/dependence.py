@@ -25,6 +25,7 @@ from fairaudit_plugins.analyses.tenths import TENTHS, Tenths
 from fairaudit_plugins.integral import QuantileIntegral
 
 LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
+MOST_ROWS = 150_000  # which describe a score to about three digits
 PERMUTATIONS = 999  # so that the smallest p-value is 0.001
 METHOD = (
     "This describes the score, and is no test: a score may rightly depend on an attribute. The "
@@ -93,7 +94,9 @@ class Dependence:
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case = audited.case
         tame = np.flatnonzero(~is_wild(case.score))
-        order = tame[np.argsort(case.score[tame], kind="stable")]
+        order = tame[np.argsort(case.score[tame], kind="stable")][
+            :: (step := len(tame) // MOST_ROWS + 1)
+        ]
         case = case if np.array_equal(order, np.arange(len(case))) else case.take(order)
         scores = Categorical.ranges(case.score, TENTHS, case.weight if case.weighted else None)
         everyone = QuantileIntegral(case.score, case.weight)
@@ -120,7 +123,10 @@ class Dependence:
             f"{found[most]['maximal_correlation']:.2f}, on a scale from 0 to 1.",
             metrics=metrics,
             blocks=[
-                Text(METHOD),
+                Text(
+                    METHOD
+                    + f" It rests on one row in {step}, in the order of the score." * (step > 1)
+                ),
                 Table(["Attribute", "Maximal correlation", "p-value", "Distance"], rows),
                 *charts,
             ],

@@ -13,7 +13,7 @@ from fairaudit_plugins.stateful import Stateful
 KNOTS = 200
 ROWS_PER_CELL = 50
 MAX_CELLS = 256
-MAX_ROWS = 200_000  # which leave even the most cells several rows for each knot
+MAX_ROWS = 100_000  # which leave even the most cells hundreds of rows
 
 
 class Parity(Stateful[ParityOptions]):

@@ -11,7 +11,7 @@ from fairaudit_plugins.spectral.basis import Basis, Columns, clamped, combined, 
 from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
 from fairaudit_plugins.stateful import ByFormula
 
-MAX_ROWS = 20_000  # a sample this large pins the surfaces well below the score's own noise
+MAX_ROWS = 10_000  # a sample this large pins the surfaces well below the score's own noise
 CHUNK = 2_500  # rows of the design that are held at once
 CURVE_COLUMNS = 256  # for all curves together, and SURFACE_COLUMNS for all surfaces: each step
 SURFACE_COLUMNS = 620  # of the prior's search factors a matrix of that size
