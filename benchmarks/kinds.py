@@ -179,10 +179,10 @@ def rare_by_age(scale):
 def calibrated_jump(rng, strength):
     """The labels jump at one score, and the score mostly follows age."""
     table, young, merit = _people(rng, 2000)
-    score = 0.3 * merit + 0.08 * (table["age"] - 45)
+    score = 0.05 * merit + 0.08 * (table["age"] - 45)
     truth = 0.3 * score + 2.0 * (score > rng.uniform(-1, 1)) + strength * young * (merit > 0)
     table = table.assign(score=score, truth=truth, fair=rng.normal(truth, 0.1))
-    return table, 600, {"calibrate": True}
+    return table, 1000, {"calibrate": True}
 
 
 def hidden(wronged, probability=False, labels=1500, attributes=1, groups=2):

@@ -48,7 +48,7 @@ def years(given):
 
 
 def month(seed, number, slope, labelled):
-    """600 people and 300 labels, whose gaps have a deviation of 1. The bias is ± `slope` at most."""
+    """600 people and 300 labels, whose gaps have a deviation of 1, and a bias up to `slope`."""
     rng = np.random.default_rng([seed, number])
     age, fair = rng.uniform(-1, 1, 600), rng.normal(0, 3, 600)
     table = pd.DataFrame({"age": age, "sex": rng.choice(["F", "M"], 600)})

@@ -15,6 +15,7 @@ FOLDS = 20
 OWN_KNOTS = 25  # a score with no more values than this, such as deciles, has a knot at each
 MOST_KNOTS = 16
 FINER = (1, 2, 4)  # times the knots that suit noisy labels
+MOST_JUMPS = 8
 CHOOSING_LABELS = 20_000  # are enough to choose among those
 TABLE_POINTS = 129  # of the stored curve, which is in the score's own unit
 LEAST_SHARE = 0.01  # of the way to the labels' mean: a calibrated score is never a certainty
@@ -63,10 +64,26 @@ def _fitted(knots: Array, at: Array, labelled: Case) -> tuple[float, Array]:
     return error * labels ** (len(knots) / labels), heights
 
 
+def _around_a_jump(knots: Array, at: Array, labelled: Case) -> Array:
+    """The two neighbouring places between which one more step would explain the most."""
+    order, root = np.argsort(-at), np.sqrt(labelled.label_weight)
+    at, fair, root = at[order], labelled.fair[order], root[order]
+    design = np.column_stack([np.ones(len(at)), ramps(at, knots)]) * root[:, None]
+    basis, sizes, _ = np.linalg.svd(design, full_matrices=False)
+    basis = basis[:, sizes > 1e-9 * sizes[0]]
+    residuals = root * fair - basis @ (basis.T @ (root * fair))
+    # A step is one for the rows above it, so its sums over them are running sums.
+    unexplained = np.cumsum(root**2) - (np.cumsum(basis * root[:, None], axis=0) ** 2).sum(axis=1)
+    gain = np.cumsum(root * residuals) / np.sqrt(np.maximum(unexplained, 1e-6 * root.mean() ** 2))
+    above = np.argmax(gain[:-1] * (np.diff(at) < 0))
+    return np.asarray(at[above : above + 2])
+
+
 def _best_knots(normal: Array, at: Array, labelled: Case) -> Array:
     """`normal` are all normal scores that occur.
 
     With precise labels, what a coarse curve misses would show as a bias, so they get a finer one.
+    A jump, which no even knots can follow, gets two of its own.
     """
     if len(normal) <= OWN_KNOTS:
         return normal
@@ -78,7 +95,19 @@ def _best_knots(normal: Array, at: Array, labelled: Case) -> Array:
         if finer == 1 or finer * count < len(at) / 4
     ]
     sample = labelled.take(some)
-    return min(choices, key=lambda knots: _fitted(knots, at[some], sample)[0])
+
+    def criterion(knots: Array) -> float:
+        return _fitted(knots, at[some], sample)[0]
+
+    def with_jumps(knots: Array) -> Array:
+        for _ in range(MOST_JUMPS):
+            more = np.union1d(knots, _around_a_jump(knots, at[some], sample))
+            if criterion(more) >= criterion(knots):
+                break
+            knots = more
+        return knots
+
+    return min(map(with_jumps, choices), key=criterion)
 
 
 def _rising(knots: Array, at: Array, labelled: Case) -> Curve:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import calibration
+from benchmarks import calibration, kinds
 from fairaudit.workflows.demo import body_fat
 
 
@@ -24,3 +24,7 @@ def test_unbiased_scores_pass_given_enough_labels(gaps):
 
 def test_the_body_fat_formula_fails_on_age():
     assert calibration.fail_rate(body_fat(), ["age", "income_ratio"], 120, 1, audits=20) >= 0.65
+
+
+def test_a_jump_in_the_calibration_is_no_bias():
+    assert kinds.rates("Calibrated, with a jump", audits=12)[0] <= 2 / 12
