@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: .venv/product
 	$(BIN)/fairaudit demo --force
@@ -15,6 +15,14 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests on the lowest versions that pyproject.toml allows, with the newest test tools.
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed -nE '/^requires/d; s/^ *(\w+ = \[)?"([A-Za-z0-9_-]+)(\[[a-z0-9]+\])?>=([0-9.]+).*/\2==\4/p' pyproject.toml \
+	  > .venv-lowest/lowest.txt
+	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/lowest.txt --editable '.[dev]'
+	.venv-lowest/bin/python -m pytest --numprocesses 2 --dist worksteal
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -43,7 +43,8 @@ def settings():
 
     fields = sorted(AuditCommand.model_fields.items(), key=lambda item: not item[1].is_required())
     rows = [[f"`{n}`", flag(n), default_of(field), field.description] for n, field in fields]
-    filing = ", ".join(f"`{name}`" for name in Filing.model_fields)
+    of_analyses = [key for e in discover([]).entries for key in getattr(e.spec, "filing", ())]
+    filing = ", ".join(f"`{name}`" for name in [*Filing.model_fields, *of_analyses])
     return [SETTINGS.format(filing=filing), table(["Setting", "Flag", "Default", "Meaning"], rows)]
 
 
@@ -96,7 +97,8 @@ def reference():
         "## Audit settings",
         *settings(),
         "## Review settings",
-        "A review's config has these too, beside `history`, `templates`, `fail_on` and `models`.",
+        "A review's config has these too, beside `history`, `templates`, `fail_on`, `retired` and "
+        "`models`.",
         review_settings(),
         "## Components",
         OPTIONS,
