@@ -66,6 +66,7 @@ def blurred(values: Array | float, step: Array | float) -> Array:
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
 
 
+@np.errstate(invalid="ignore")
 def blurred_limit(limit: Array | float, step: Array | float, tolerance: float) -> Array:
     """Rounded to the middle of its step, so that it stays on its side of zero and ±tolerance."""
     rounded = np.where(

@@ -83,6 +83,7 @@ def _largest(bias: Bias) -> Largest:
         **dict(limits),
         lower_at=sources.get(limits.lower or np.nan),
         upper_at=None if bias.doubts else sources.get(limits.upper or np.nan, widest),
+        upper_is_estimate=not bias.vouched[bias.widest] and limits.upper == bias.ceilings.max(),
     )
 
 

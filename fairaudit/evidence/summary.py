@@ -95,6 +95,7 @@ class Largest(Limits):
 
     lower_at: str | None = None
     upper_at: str | None = None
+    upper_is_estimate: bool = False  # that of a small window, whose own band reaches further
 
 
 class Scope(Frozen):

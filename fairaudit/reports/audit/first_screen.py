@@ -107,6 +107,11 @@ def _picture(summary: Summary) -> list[Chart]:
         )
         series += [Series(name, *columns, colour=colour)] if own else []
     rows = [[summary.words(window.where), with_band(scale, window)] for window in windows]
+    for name, along in summary.attributes.items() if not summary.affected else ():
+        if (ends := along.contrast) and ends.least_bias > tolerance:
+            place, least = f"one end of {name}, at least", ends.least_bias
+            series.insert(0, Series(f"{name}: surely beyond", [place], [least], colour=ORANGE))
+            rows.insert(0, [place, scale.figure(least)])
     caption = (
         f"{CALIBRATED if summary.calibration else BIAS} Each line is the range in which it likely "
         "lies. Dashes mark the tolerance."

@@ -1,9 +1,11 @@
 """The sentences that people act on. The page, the terminal and a history print the same ones."""
 
+from operator import itemgetter
+
 from fairaudit.contract import Scale
 from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.wording import count, counted, joined, number, percent
-from fairaudit.evidence.summary import Affected, AnalysisSummary, Scope, Summary
+from fairaudit.evidence.summary import Affected, AnalysisSummary, Contrast, Scope, Summary
 from fairaudit.reports.wording import band, digits_apart
 
 UNASSESSED = {
@@ -141,6 +143,9 @@ def largest(summary: Summary) -> str | None:
     if most is None:
         sure = f"is at least {low}, and" if least else "is unknown:"
         return f"The largest bias {sure} the evidence puts no ceiling on it."
+    if found.upper_is_estimate and summary.verdict != "pass":
+        sure = f"is at least {low}, and " * bool(least)
+        return f"The largest bias {sure}may be about {high}, where the people are few."
     if not least:
         return f"The largest bias is at most {high}, and there may be none."
     return f"The largest bias is at least {low}, and at most {high}."
@@ -198,6 +203,23 @@ def _bearers(summary: Summary) -> list[str]:
     return [f"{text}."]
 
 
+def _contrast(summary: Summary, ends: Contrast) -> str:
+    scale = scale_of(summary)
+    sides = sorted(
+        [(ends.low_bias or 0, ends.low), (ends.high_bias or 0, ends.high)], key=itemgetter(0)
+    )
+    (low, under), (high, over) = ((scale.amount(b, True), summary.words(at)) for b, at in sides)
+    text = f"Those with {under} have a bias of about {low}, and those with {over} of about {high}."
+    if (end := summary.scale.favourable) is not None:
+        harmed = under if (end == "high") != (summary.calibration == "falling") else over
+        text += f" Those with {harmed} bear it."
+    points = worth(summary, ends.least_bias)
+    return (
+        f"{text} Which end is beyond the tolerance is not sure, but one is off by at least "
+        f"{scale.amount(ends.least_bias)}{f', which is worth {points}' * bool(points)}."
+    )
+
+
 def affected(summary: Summary, most: int = 12) -> list[str]:
     """The harmed first. Those beyond the `most` that fit are counted."""
     scale, sentences = scale_of(summary), [_affected(summary, one) for one in summary.affected]
@@ -207,13 +229,7 @@ def affected(summary: Summary, most: int = 12) -> list[str]:
     )
     for name, along in summary.families():
         if (ends := along.contrast) and name not in named and ends.least_bias > tolerance:
-            sentences.append(
-                f"Those with {summary.words(ends.low)} have a bias of about "
-                f"{scale.amount(ends.low_bias, True)}, and those with {summary.words(ends.high)} "
-                f"of about {scale.amount(ends.high_bias, True)}. Which end is beyond the "
-                "tolerance is not sure, but one is off by at least "
-                f"{scale.amount(ends.least_bias)}."
-            )
+            sentences.append(_contrast(summary, ends))
     if not sentences and (aimed := summary.aimed) and aimed.least_bias > tolerance:
         sentences.append(
             f"The rounds of labels, aimed last at {aimed.words}, show that some of the people "

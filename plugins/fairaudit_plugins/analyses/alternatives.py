@@ -172,7 +172,7 @@ class Alternatives:
             )
             shown = [own for at, own in enumerate(frontier) if at in spread or own == chosen]
             points = {own: _point(reporting, name(own), scores(own, False), rng) for own in shown}
-            confirmed = bool(chosen) and points[chosen].gain.interval()[0] > 0
+            confirmed = bool(chosen) and points[chosen].gain.interval(2 * ALPHA)[0] > 0
             record = {name(own) or "nothing": at for own, at in tried.items()}
             found = replace(
                 found,

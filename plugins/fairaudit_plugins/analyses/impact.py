@@ -132,16 +132,18 @@ class Impact:
         if not (case.groups or case.attribute_names or case.chances):
             raise InputError("it needs a group or an attribute to compare by.")
         every = comparisons_of(case, options.minor_share, options.slices, pooled=not audited.named)
-        pairs, judged = sum(one.pairs for one in every), []
+        judged = []
         for one in every:
             excluded = one.minor & bool(
                 audited.filing.get("exclusion_reason") and one.kind != "sliding"
             )
             excluded[one.candidates] = False
+            # The many windows along an attribute must not make a category harder to fail.
+            pairs = sum(o.pairs for o in every if (o.kind == "sliding") == (one.kind == "sliding"))
             judged.append(Judged(one, options.least_ratio, pairs, excluded))
         for kind, stage, favoured in rule.favoured(audited):
             for own in judged:
-                found = measure(own.who, case, favoured, pairs, rng)
+                found = measure(own.who, case, favoured, own.pairs, rng)
                 if own.who.kind == "sliding":
                     found = _blurred(found, own.who.rows)
                 own.measured[kind, stage] = found
