@@ -65,28 +65,42 @@ def _figures(test, score):
     return f"{rates.min() / rates.max():.2f}", f"{roc_auc_score(test['fair'], score):.3f}"
 
 
-def frontier(given):
-    from fairlearn.reductions import DemographicParity, ExponentiatedGradient
-
-    table = pd.read_csv(Path(given.data) / "census_income.csv.gz")
-    table = table.rename(columns={"high_income": "fair"}).sample(frac=1, random_state=0)
+def census(folder, seed):
+    """The model's inputs, a half to train it on, and a half to audit."""
+    table = pd.read_csv(Path(folder) / "census_income.csv.gz")
+    table = table.rename(columns={"high_income": "fair"}).sample(frac=1, random_state=seed)
     inputs = [name for name in table if name not in ("fair", "sex", "race")]
     text = [name for name in inputs if table[name].dtype.kind not in "if"]
     table[text] = table[text].apply(lambda column: column.factorize()[0])
-    train, test = table[::2], table[1::2]
+    return inputs, table[::2], table[1::2]
 
-    def fitted(names):
-        return HistGradientBoostingClassifier(random_state=0).fit(train[names], train["fair"])
 
-    model, started = fitted(inputs), time.perf_counter()
-    result = searched(test.assign(score=model.predict_proba(test[inputs])[:, 1]), model)
-    print(f"The search took {time.perf_counter() - started:.0f} s.")
-    print(result.summary["analyses"]["alternatives"]["headline"], end="\n\n")
+def boosted(train, inputs):
+    return HistGradientBoostingClassifier(random_state=0).fit(train[inputs], train["fair"])
+
+
+def on_census(inputs, train, test):
+    model = boosted(train, inputs)
+    return searched(test.assign(score=model.predict_proba(test[inputs])[:, 1]), model)
+
+
+def splits(given):
+    for seed in range(8):
+        started, result = time.perf_counter(), on_census(*census(given.data, seed))
+        said = result.summary["analyses"]["alternatives"]["headline"]
+        print(f"{time.perf_counter() - started:.0f} s. {said}")
+
+
+def frontier(given):
+    from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+
+    inputs, train, test = census(given.data, 0)
+    result = on_census(inputs, train, test)
     found = result.metrics().pivot_table("value", "where", "metric")
     found, rows = found.dropna(subset="alternative_ratio").sort_values("alternative_ratio"), []
     for where, own in found.iterrows():
-        kept = [name for name in inputs if name not in where.split(", ")]
-        refitted = _figures(test, fitted(kept).predict_proba(test[kept])[:, 1])
+        kept = [name for name in inputs if name not in where.partition(" (")[0].split(", ")]
+        refitted = _figures(test, boosted(train, kept).predict_proba(test[kept])[:, 1])
         ours = f"{own['alternative_ratio']:.2f} / {own['alternative_auc']:.3f}"
         rows.append([where or "nothing", ours, " / ".join(refitted)])
     harness.print_table(["Left out", "Neutralised", "Dropped and refitted"], rows)
@@ -103,7 +117,7 @@ def frontier(given):
 
 
 if __name__ == "__main__":
-    parts = {"frontier": frontier, "controls": controls}
+    parts = {"splits": splits, "frontier": frontier, "controls": controls}
     given = harness.arguments(__doc__, data=True, parts=parts, draws=100)
     for name in given.only:
         parts[name](given)

@@ -5,7 +5,7 @@ retraining. Sets of inputs are chosen on one half of the rows, and reported on t
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -17,11 +17,20 @@ from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses import AlternativesOptions
 from fairaudit_plugins.analyses import alternatives_report as report
 from fairaudit_plugins.analyses.alternatives_report import Point, Searched
-from fairaudit_plugins.analyses.frontier import CANDIDATES, Axes, Units, search, undominated
+from fairaudit_plugins.analyses.frontier import (
+    CANDIDATES,
+    Axes,
+    Choice,
+    Units,
+    in_part,
+    search,
+    undominated,
+)
 from fairaudit_plugins.analyses.neutralising import PROBED_ROWS, Neutraliser, Unit
 from fairaudit_plugins.analyses.rivals import with_errors
 
 FEWEST_ROWS = 100
+MARGIN = 0.9  # of the most cost, so that a part still keeps within it on the other rows
 MOST_REPORTED = 6  # alternatives on the frontier
 
 
@@ -125,8 +134,18 @@ class Alternatives:
             score[first], score[~first] = scores((unit,), True), scores((unit,), False)
             return _point(axes, unit.name, score, rng).gain
 
-        def name(neutral: Units) -> str:
-            return ", ".join(unit.name for unit in neutral if unit in read)
+        def mixed(choice: Choice, of: Callable[[Units], Array]) -> Array:
+            """The protected columns are neutralised in full, whatever the share."""
+            if choice.share == 1:
+                return of(choice.units)
+            return choice.share * of(choice.units) + (1 - choice.share) * of(always)
+
+        def chosen_by(choice: Choice) -> Array:
+            return choosing.point(mixed(choice, lambda own: scores(own, True)))
+
+        def name(choice: Choice) -> str:
+            named = ", ".join(unit.name for unit in choice.units if unit in read)
+            return named + f" (by {choice.share:.0%})" * (choice.share < 1)
 
         drivers = sorted(
             ((unit, driver(unit)) for unit in read), key=lambda pair: -np.nan_to_num(pair[1].value)
@@ -148,22 +167,20 @@ class Alternatives:
             blind=_blind_point(audited, reporting, rows[~first], rng),
             disparate=axes.is_disparate(rng),
         )
-        chosen: Units = ()
+        chosen = nothing = Choice(())
         if found.disparate:
             today, others = (
                 choosing.point(choosing.case.score),
                 [u for u in read if not u.protected],
             )
-            tried = search(
-                lambda own: choosing.point(scores(own, True)),
-                always,
-                others,
-                options.most_steps,
-                most_cost,
+            whole = search(
+                lambda own: chosen_by(Choice(own)), always, others, options.most_steps, most_cost
             )
-            frontier = [own for own in undominated(tried, today) if name(own)]
+            tried = {Choice(own): point for own, point in whole.items()}
+            tried |= in_part(chosen_by, tried, today[1] - MARGIN * most_cost)
+            frontier = [own for own in undominated(tried, today[0]) if name(own)]
             chosen = next(
-                (own for own in frontier[::-1] if today[1] - tried[own][1] <= most_cost), ()
+                (own for own in frontier[::-1] if today[1] - tried[own][1] <= most_cost), nothing
             )
             spread = (
                 np.linspace(0, len(frontier) - 1, min(len(frontier), MOST_REPORTED - 1))
@@ -171,8 +188,13 @@ class Alternatives:
                 .astype(int)
             )
             shown = [own for at, own in enumerate(frontier) if at in spread or own == chosen]
-            points = {own: _point(reporting, name(own), scores(own, False), rng) for own in shown}
-            confirmed = bool(chosen) and points[chosen].gain.interval(2 * ALPHA)[0] > 0
+            points = {
+                own: _point(
+                    reporting, name(own), mixed(own, lambda units: scores(units, False)), rng
+                )
+                for own in shown
+            }
+            confirmed = bool(chosen.units) and points[chosen].gain.interval(2 * ALPHA)[0] > 0
             record = {name(own) or "nothing": at for own, at in tried.items()}
             found = replace(
                 found,
@@ -181,28 +203,34 @@ class Alternatives:
                 chosen=points[chosen] if confirmed else None,
             )
         found = replace(found, scored=model.scored)
-        chosen = chosen if found.chosen else ()
+        chosen = chosen if found.chosen else nothing
+        every = np.arange(len(audited.case))
         return Analysed(
             title="Less discriminatory alternatives",
             headline=report.headline(found),
             metrics=list(_metrics(found)),
             blocks=list(report.blocks(found)),
             details={
-                "found": bool(chosen),
+                "found": bool(chosen.units),
+                "share": chosen.share,
                 "neutralised": [
-                    column for unit in chosen if unit in read for column in unit.inputs
+                    column for unit in chosen.units if unit in read for column in unit.inputs
                 ],
                 "backgrounds": {
                     c: json.loads(u.backgrounds[c].to_json(orient="values"))
-                    for u in chosen
+                    for u in chosen.units
                     if u in read
                     for c in u.inputs
                 },
                 "tried": len(found.tried),
                 "rows_scored": found.scored,
             },
-            scores={"alternative": model.scores(chosen, np.arange(len(audited.case)))}
-            if chosen
+            scores={
+                "alternative": mixed(
+                    chosen, lambda own: model.scores(own, every) if own else audited.case.score
+                )
+            }
+            if chosen.units
             else {},
             clauses=[
                 Clause(

@@ -18,7 +18,7 @@ METHOD = (
     "To neutralise an input is to average the model's score over a few fixed values of it, so "
     "that a person's own value no longer counts. Nothing is retrained. Inputs that copy each "
     "other are neutralised together, and every alternative neutralises the protected columns that "
-    "the model reads."
+    "the model reads. A percentage after a set means that the score goes only so far toward that."
 )
 
 

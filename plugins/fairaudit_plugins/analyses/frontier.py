@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from itertools import islice
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,11 +25,11 @@ from fairaudit_plugins.analyses.rivals import (
     with_errors,
 )
 
+SHARES = [percent / 100 for percent in range(95, 20, -5)]
 CANDIDATES = 6  # the strongest drivers, among which later steps choose
 ENOUGH = 0.95  # an impact ratio, beyond which nothing is worth searching for
-FREE = (
-    0.05  # of the most cost: a smaller one counts as this, so that noise cannot look like a bargain
-)
+# A smaller share of the most cost counts as this, so that noise cannot look like a bargain.
+FREE = 0.05
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,13 @@ class Axes:
 Units = tuple[Unit, ...]
 
 
+class Choice(NamedTuple):
+    """An alternative: the score goes this `share` of the way to having `units` neutralised."""
+
+    units: Units
+    share: float = 1.0
+
+
 def search(
     point: Callable[[Units], Array],
     always: Units,
@@ -163,9 +171,21 @@ def search(
     return tried
 
 
-def undominated(tried: dict[Units, Array], today: Array) -> list[Units]:
+def in_part(
+    point: Callable[[Choice], Array], tried: dict[Choice, Array], least_accuracy: float
+) -> dict[Choice, Array]:
+    """The most accurate sets that cost too much, each taken as far as is affordable."""
+    costly = [one for one in undominated(tried, -np.inf) if tried[one][1] < least_accuracy]
+    found: dict[Choice, Array] = {}
+    for one in costly[:2]:
+        points = ((part := Choice(one.units, share), point(part)) for share in SHARES)
+        found |= dict(islice((pair for pair in points if pair[1][1] >= least_accuracy), 1))
+    return found
+
+
+def undominated(tried: dict[Choice, Array], fairest: float) -> list[Choice]:
     """From the most accurate down, the sets that are fairer than every more accurate one."""
-    found, fairest = [], today[0]
+    found = []
     for units in sorted(tried, key=lambda units: -tried[units][1]):
         if tried[units][0] > fairest:
             found.append(units)
