@@ -32,7 +32,13 @@ class ColumnReader:
         return suspects.measurements(self.data, name)
 
     def attribute(self, name: str) -> Array:
-        return suspects.measurements(self.data, name, attribute_values(self.data, name))
+        table, names = self.data, self.settings.attributes
+        if self.settings.as_of and all(map(table.is_numeric, names)):
+            raise InputError(
+                f"--as-of is for birth dates, but {listed(names)} holds plain numbers. Write the "
+                "dates as 1980-03-31, or leave --as-of out."
+            )
+        return suspects.measurements(table, name, attribute_values(table, name))
 
     def _is_numeric(self, name: str) -> bool:
         if name in (*self.settings.categorical, self.settings.strata):
@@ -40,9 +46,10 @@ class ColumnReader:
         return name in self.settings.numeric or self.data.is_numeric(name)
 
     def either(self, name: str) -> Array | Categorical:
-        if self._is_numeric(name):
-            return suspects.measurements(self.data, name)
-        return self.data.categories(name)[0]
+        if not self._is_numeric(name):
+            return self.data.categories(name)[0]
+        values = self.data.numbers(name)
+        return values if suspects.is_mostly_zero(values) else suspects.measurements(self.data, name)
 
     def extra(self, name: str) -> Array | Categorical:
         return self.amounts(name) if self._is_numeric(name) else self.either(name)

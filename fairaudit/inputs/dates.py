@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -100,7 +101,8 @@ def attribute_values(table: InputTable, column: str) -> Array:
     ):
         return table.numbers(column)
     first = _day_texts(replace(table, frame=table.frame.head(1000)), column)
-    if not any(span_of(re.sub(YEAR_LAST, DAY_FIRST, text)) for text in first.unique()[:20]):
+    tried = product((DAY_FIRST, MONTH_FIRST), first.unique()[:20])
+    if not any(span_of(re.sub(YEAR_LAST, order, text)) for order, text in tried):
         return table.numbers(column)
     if day is None:
         raise InputError(

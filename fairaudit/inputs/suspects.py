@@ -72,6 +72,11 @@ def measurements(table: InputTable, column: str, values: Array | None = None) ->
     return values
 
 
+def is_mostly_zero(values: Array) -> bool:
+    """Such a column holds amounts that few people have, and those may be of any size."""
+    return bool(np.mean(values == 0) > 0.5 and not (values < 0).any())
+
+
 def check_dashes(table: InputTable, column: str) -> None:
     """In a column of amounts that has no zero, a dash may stand for one."""
     values, cells = table.numbers(column), table.cells(column)
@@ -117,6 +122,8 @@ def check_control(table: InputTable, column: str, values: Array, score: Array) -
     known = np.isfinite(values) & np.isfinite(score) & ~is_wild(np.nan_to_num(score))
     distinct, code, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     if (distinct != distinct.round()).any() or not 2 < len(distinct) < known.sum() / 2:
+        return
+    if is_mostly_zero(values) and len(distinct) > MANY_VALUES:
         return
     score = score[known]
     means = np.bincount(code, score) / counts

@@ -46,7 +46,7 @@ def _as_text(cell: object) -> str:
 
 def folded(name: str) -> str:
     """What the spellings of one category have in common."""
-    return name.casefold().rstrip(".,;") or name
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".,;") or name
 
 
 def category(cell: object) -> str:

@@ -187,3 +187,19 @@ def test_too_many_labels_are_refused_before_the_file_is_read_whole(monkeypatch):
 )
 def test_an_editor_knows_every_setting(typed, model):
     assert {*typed.__annotations__, "data", "score"} == set(model.model_fields)
+
+
+def test_rare_amounts_with_a_top_value_are_an_ordinary_control(rng):
+    gain = (rng.lognormal(8, 1, 400) * (rng.random(400) < 0.3)).round()
+    gain[:6] = 99_999
+    result = measured(TABLE.assign(gain=gain), groups="sex", controls="gain")
+    assert len(metric(result, "adjusted_gap", "sex")) == 1
+
+
+def test_birth_dates_may_have_the_month_first_and_are_no_serial_numbers():
+    given = {"attributes": "age", "as_of": "2026-06-30"}
+    born = TABLE.assign(age=[f"1/{13 + at % 15}/{1950 + at % 50}" for at in range(400)])
+    ages = measured(born, **given).tree["case/attributes"][:, 0]
+    np.testing.assert_array_equal(ages, 76 - np.arange(400) % 50)
+    with pytest.raises(InputError, match="plain numbers"):
+        measured(TABLE.assign(age=20_000 + 40 * TABLE.index), **given)
