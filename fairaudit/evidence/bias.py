@@ -278,13 +278,17 @@ class Bias:
         lower, upper, ceilings = self.lower[windows], self.upper[windows], self.ceilings[windows]
         banded = not np.isnan(lower).all()
         clearest = banded and ceilings[np.nanargmax(self.sure[windows])]
+        # Bands are cut at the ceiling, so several may reach it. One of them set it.
+        widest = (
+            self.widest if self.widest in windows else banded and windows[np.nanargmax(ceilings)]
+        )
         hidden = banded and clearest <= tolerance < np.nanmax(ceilings)
         return Judged(
             verdict=self.verdict(tolerance, title),
             highest=self.window(windows[np.nanargmax(lower)]) if banded else None,
             lowest=self.window(windows[np.nanargmin(upper)]) if banded else None,
-            unsettled=self.window(windows[np.nanargmax(ceilings)]) if hidden else None,
-            widest=self.window(windows[np.nanargmax(ceilings)]) if banded else None,
+            unsettled=self.window(widest) if hidden else None,
+            widest=self.window(widest) if banded else None,
             reach=np.nanmax(ceilings) if banded else None,
             contrast=self.contrasts.get(title),
             windows=int(self.examined[every].sum()),
