@@ -30,16 +30,14 @@ def simulated(bias, seed):
 
 
 def finds(bias, seed):
-    """Each at 5%, against no bias at all."""
+    """Against no bias at all. MCGrad's docs give both of its rules."""
     from mcgrad.metrics import MulticalibrationError
 
     table = simulated(bias, seed)
     given = {"attributes": "age", "groups": ["sex", "race"], "tolerance": 0, "correct": False}
     ours = fairaudit.audit(table, score="score", fair="fair", **given).verdict == "fail"
-    theirs = MulticalibrationError(
-        table, "fair", "score", None, ["sex", "race"], ["age"]
-    ).mce_pvalue
-    return ours, theirs < 0.05
+    theirs = MulticalibrationError(table, "fair", "score", None, ["sex", "race"], ["age"])
+    return ours, theirs.mce_pvalue < 0.05, theirs.mce_sigma > 5
 
 
 def brier(table, attributes, groups, labels, seed):
@@ -63,9 +61,9 @@ def brier(table, attributes, groups, labels, seed):
 
 def finding(given):
     jobs = [(bias, seed) for bias in BIASES for seed in range(given.audits)]
-    found = np.reshape(harness.in_parallel(finds, jobs), (len(BIASES), -1, 2)).mean(axis=1)
+    found = np.reshape(harness.in_parallel(finds, jobs), (len(BIASES), -1, 3)).mean(axis=1)
     rows = [[bias, *map(harness.percent, own)] for bias, own in zip(BIASES, found, strict=True)]
-    harness.print_table(["Bias", "fairaudit finds, %", "MCGrad finds, %"], rows)
+    harness.print_table(["Bias", "fairaudit", "MCGrad, p < 0.05", "MCGrad, sigma > 5"], rows)
 
 
 def correcting(given):

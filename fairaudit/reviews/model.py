@@ -7,12 +7,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from fairaudit import atomic
-from fairaudit.errors import InputError, PluginError, QuestionError, RowError
+from fairaudit.errors import InputError, PluginError, QuestionError, RowError, listed
 from fairaudit.inputs.reader import is_path
 from fairaudit.results.manifest import sealed
 from fairaudit.results.store import read_record
 from fairaudit.reviews import sameness
-from fairaudit.reviews.calendar import is_open
+from fairaudit.reviews.calendar import is_open, overlap
 from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.reviews.forget import forget_records
 from fairaudit.reviews.history import LOCK, REDRAWN, Entry, History
@@ -72,6 +72,13 @@ def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
 def _review_period(job: ModelReview, source: Source, name: str, asked: bool) -> Reviewed:
     """Unless it was `asked` for by name, a period is left alone when only the settings changed."""
     settings, earlier = source.settings, source.history.current().get(name)
+    if settings.every and (
+        shared := [one for one in source.history.current() if one != name and overlap(one, name)]
+    ):
+        raise InputError(
+            f"The period {name} overlaps {listed(shared)} of this history. To review by the "
+            f"{settings.every}, give the model a new name."
+        )
     fingerprint = (
         sameness.fingerprint(settings) if is_path(settings.data) and not settings.date else None
     )

@@ -12,7 +12,7 @@ from fairaudit.results.migration import migrated_kept
 from fairaudit.results.record import Record
 from fairaudit.results.store import is_forgotten, read_receipt, read_record
 from fairaudit.reviews import change
-from fairaudit.reviews.calendar import in_order, overlap, per_year
+from fairaudit.reviews.calendar import in_order, per_year
 from fairaudit.reviews.change import Comparison
 from fairaudit.reviews.config import ModelSettings
 from fairaudit.reviews.history import Entry, History
@@ -64,12 +64,6 @@ class Past:
         return found
 
     def require_same_question(self, period: Period) -> None:
-        shared = [entry.period for entry in self.others if overlap(entry.period, period.name)]
-        if shared and period.job.settings.every:
-            raise InputError(
-                f"The period {period.name} overlaps {listed(shared)} of this history. To review by "
-                f"the {period.job.settings.every}, give the model a new name."
-            )
         for entry in self.others[:1]:
             config, now = entry.manifest.config, dict(period.job.settings)
             names = self._names_in(entry, now)

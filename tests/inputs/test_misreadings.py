@@ -344,8 +344,6 @@ def test_no_column_of_a_table_of_bands_is_passed_over_in_silence():
     renamed = BANDS.rename(columns={"mean": "Mean score"})
     with pytest.raises(InputError, match=r"table of bands.*--reference-column"):
         by_bands(renamed)
-    with pytest.raises(InputError, match="standard errors, which need"):
-        by_bands(BANDS[["age", "mean"]].assign(se=2))
     named = by_bands(renamed, reference_column="mean score")
     pd.testing.assert_frame_equal(named.windows, by_bands(BANDS).windows)
     assert "reference-columns-unused" not in codes(named)

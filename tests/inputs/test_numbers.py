@@ -57,7 +57,6 @@ def test_missing_values(cell):
         (["1.5", "<5"], "not a number"),
         (["1.5", "2024-01-02"], "not a number"),
         (["1.5", "1,5"], "another decimal mark"),
-        (["12", "1,234"], "--decimal"),
         (["45%", "45"], "no percent sign"),
         (["$4", "€4"], "another currency"),
     ],

@@ -221,7 +221,7 @@ def test_any_dialect_reads_back(rows, separator, mark, line_end, quoting, above,
     writer.writerows([*above, map(case, NAMES)])
     for name, *values in rows:
         writer.writerow([name, *("" if v is None else str(v).replace(".", mark) for v in values)])
-    table = read(text.getvalue().encode(encoding))
+    table = read(text.getvalue().encode(encoding), totals="keep")
     ids, *columns = zip(*rows, strict=True)
     assert table.texts("id").tolist() == list(ids)
     for name, values in zip(NAMES[1:], columns, strict=True):

@@ -99,7 +99,7 @@ def test_the_order_of_arrival_and_late_labels_change_nothing(history, cli):
     suites = ElementTree.parse("results.xml").getroot()
     assert {s.get("name"): s.get("failures") for s in suites} == {
         "model 2016": "1",
-        "model 2017": "0",
+        "model 2017": "2",
     }
     assert cli("verify history --rerun").code == 0
 

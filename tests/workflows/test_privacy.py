@@ -57,16 +57,16 @@ def test_a_forgotten_audit_holds_nobodys_value(cli, method):
     assert not revealing()
 
 
-def test_two_windows_that_differ_by_one_person_do_not_give_their_salary(cli):
-    table = staff().assign(age=np.random.default_rng(2).integers(20, 120, 101))
+def test_overlapping_windows_cannot_be_solved_for_a_salary(cli):
+    table = staff()
     measured(table, attributes="age").save("audit")
     cli("forget audit")
     windows = fairaudit.load("audit").windows.query("kind == 'attribute'").dropna(subset="score")
-    inside = np.array([table["age"].between(w.x_from, w.x_to) for w in windows.itertuples()])
-    totals, misses = (windows["score"] * windows["rows"]).to_numpy(), []
-    for a, b in np.argwhere((inside[:, None] != inside).sum(axis=2) == 1):
-        misses.append(abs(totals[a] - totals[b]) - table["risk"][inside[a] != inside[b]].item())
-    assert misses
+    inside = 1.0 * np.array([table["age"].between(w.x_from, w.x_to) for w in windows.itertuples()])
+    solver = np.linalg.pinv(inside)
+    exposed = np.diag(solver @ inside) > 1 - 1e-6  # whom exact totals would give to the cent
+    misses = (solver @ (windows["score"] * windows["rows"]) - table["risk"])[exposed]
+    assert exposed.any()
     assert np.median(np.abs(misses)) > 0.2 * table["risk"].std()
 
 

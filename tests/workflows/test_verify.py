@@ -1,6 +1,7 @@
 """What `verify` must find, what it must let be, and what release 0.1.0 stored."""
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -198,7 +199,7 @@ def test_what_format_2_stored_opens_whole(cli):
 
 def test_what_was_forgotten_cannot_come_back_or_be_edited(audit, cli):
     rows, old = (audit / "result.nc").read_bytes(), read_json(audit / "manifest.json")["digest"]
-    new = cli("forget audit").out.split()[-1]
+    new = re.search("[0-9a-f]{64}", cli("forget audit").out)[0]
     assert [cli("verify audit --digest", digest).code for digest in (new, old)] == [0, 3]
     (audit / "result.nc").write_bytes(rows)
     assert cli("verify audit").code == 3
