@@ -171,10 +171,8 @@ def widest():
 def _widest_alone():
     (table, _), rng = people(100_000, 100_000), np.random.default_rng(0)
     attributes, groups = ["age", "income", *"abc"], list("stuvwxyz")
-    table[attributes[2:]], table[groups] = (
-        rng.random((100_000, 3)),
-        rng.integers(6, size=(100_000, 8)),
-    )
+    table[attributes[2:]] = rng.random((100_000, 3))
+    table[groups] = rng.integers(6, size=(100_000, 8))
     given = COLUMNS | {"attributes": attributes, "groups": groups, "correct": False}
     taken = seconds(lambda: fairaudit.audit(table, **given), 1)
     return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

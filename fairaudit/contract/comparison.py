@@ -102,10 +102,8 @@ def _estimates(
         return replace(share, value=1 + share.value)
     own = _family_means(sample, case, family)
     if comparator is None:
-        other, itself = (
-            _family_means(sample, case, family, outside=True),
-            np.zeros(len(family), bool),
-        )
+        other = _family_means(sample, case, family, outside=True)
+        itself = np.zeros(len(family), bool)
     else:
         other, itself = own[[comparator] * len(family)], np.arange(len(family)) == comparator
     found = own.over(other) if statistic == "ratio" else own.minus(other, same_units=True)

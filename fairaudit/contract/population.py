@@ -59,10 +59,8 @@ class Population:
             replace(one, axes=(one.axes[0], level)) if one.kind == "level" else one
             for one in self.families
         ]
-        other, placed = (
-            replace(self, case=case, given=families),
-            zip(families, self.cells, strict=True),
-        )
+        other = replace(self, case=case, given=families)
+        placed = zip(families, self.cells, strict=True)
         cells = [one.cells(case) if one.kind == "level" else own for one, own in placed]
         vars(other).update(cells=cells, _chooser=self._chooser)
         return other

@@ -17,10 +17,8 @@ def is_wild(values: Array) -> Array:
     if not len(values):
         return np.zeros(0, dtype=bool)
     sample = values[:: max(len(values) // 50_000, 1)]  # which places the fences well enough
-    low, high = (
-        np.quantile(sample, 0.05, method="higher"),
-        np.quantile(sample, 0.95, method="lower"),
-    )
+    low = np.quantile(sample, 0.05, method="higher")
+    high = np.quantile(sample, 0.95, method="lower")
     if high <= low:  # nearly constant: only the distinct values show the scale
         distinct = np.unique(values)
         if not 3 < len(distinct) < len(values):

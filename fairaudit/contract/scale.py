@@ -106,10 +106,8 @@ class Scale:
         return float(len(labels) - usual if usual else np.inf)
 
     def bounded(self, score: Array) -> Array:
-        low, high = (
-            max(self.bounds[0], self.label_range[0]),
-            min(self.bounds[1], self.label_range[1]),
-        )
+        low = max(self.bounds[0], self.label_range[0])
+        high = min(self.bounds[1], self.label_range[1])
         score = np.maximum(score, low) if low > -np.inf else score
         return np.minimum(score, high) if high < np.inf else score
 

@@ -95,10 +95,8 @@ def _toward_fail(bias: Bias, tolerance: float) -> tuple[Aim, float]:
                 in_words(population.where(s), population.open_ends) for s in sides if s
             )
             windows = tuple((_box(population, w), float(np.sign(found) * factors[w])) for w in at)
-            best, worth = (
-                Aim(windows=windows, along=population.family_of(at)[0].title, words=words),
-                own,
-            )
+            best = Aim(windows=windows, along=population.family_of(at)[0].title, words=words)
+            worth = own
     return best, float(worth)
 
 

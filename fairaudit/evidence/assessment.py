@@ -150,11 +150,9 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
 def _nodes(
     question: Question, outcome: Outcome | None, before: Bias | None, after: Bias | None
 ) -> dict[str, xr.Dataset]:
-    population, everyone, tame = (
-        question.population,
-        question.population.case,
-        question.population.tame,
-    )
+    population = question.population
+    everyone = question.population.case
+    tame = question.population.tame
     shown = {UNCORRECTED: everyone.score}
     if outcome is not None:
         shown[CORRECTED] = question.counted(outcome.estimates[CORRECTED])
@@ -196,10 +194,8 @@ def assess(
 ) -> Evidence:
     case, labelled, seed, limit = question.case, question.labelled, settings.seed, tolerance.value
     before, after = question.bias(seed), None
-    methods, bounds = (
-        _methods(question, outcome),
-        theorem.bounds(outcome.training if outcome else None),
-    )
+    methods = _methods(question, outcome)
+    bounds = theorem.bounds(outcome.training if outcome else None)
     findings = [*people.findings, *_findings(question, before, tolerance)]
     correction = CorrectionSummary()
     if outcome is not None:

@@ -149,10 +149,8 @@ class Bias:
         band = band.agreed(others[0]) if others else band
         scale, score = population.case.scale, population.case.score[population.tame]
         margin = ROUNDING * np.abs(score).max() / scale.mass(score).max()
-        lower, upper = (
-            np.minimum(band.lower, band.value - margin),
-            np.maximum(band.upper, band.value + margin),
-        )
+        lower = np.minimum(band.lower, band.value - margin)
+        upper = np.maximum(band.upper, band.value + margin)
         found = _surest_contrasts(population, replace(band, lower=lower, upper=upper), factors)
         own, examined = slice(len(shares)), population.rows > 0
         ceilings = np.abs(scale.bias(np.array([band.least, band.most]))).max(axis=0)[

@@ -152,10 +152,8 @@ def evidence_findings(question: Question, bias: Bias | None) -> Iterator[Finding
         yield from _thin_regions(bias)
         yield from _of_reference(bias)
         if bias.excludes_zero[-1]:
-            scale, (value, lower, upper) = (
-                labelled.scale,
-                (bias.value[-1], bias.lower[-1], bias.upper[-1]),
-            )
+            scale = labelled.scale
+            (value, lower, upper) = (bias.value[-1], bias.lower[-1], bias.upper[-1])
             yield Finding(
                 "offset",
                 f"On average the score is {scale.amount(abs(value))} "

@@ -21,10 +21,8 @@ class Propensity:
             for name, group in second.groups.items()
         }
         steps = [len(one) // MOST_ROWS + 1 for one in (first, second)]
-        first, second = (
-            first.take(slice(None, None, steps[0])),
-            second.take(slice(None, None, steps[1])),
-        )
+        first = first.take(slice(None, None, steps[0]))
+        second = second.take(slice(None, None, steps[1]))
         pooled = np.vstack([self._numbers(first), self._numbers(second)])
         self.knots = [np.unique(np.nanquantile(c, np.linspace(0, 1, 11))) for c in pooled.T]
         design = np.vstack([self._design(first), self._design(second)])

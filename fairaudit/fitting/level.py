@@ -16,11 +16,9 @@ FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 
 def credible_mean(labelled: Case, scores: Array) -> float:
     """The mean score less the mean gap, which is shrunk by how few events it rests on."""
-    scale, weight, count = (
-        labelled.scale,
-        labelled.label_weight,
-        labelled.scale.events(labelled.fair),
-    )
+    scale = labelled.scale
+    weight = labelled.label_weight
+    count = labelled.scale.events(labelled.fair)
     if scale.known_variance:  # the events that were expected and did not come tell as much
         count = max(count, scale.variance(labelled.score).sum())
     gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))

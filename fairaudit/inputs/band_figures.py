@@ -61,10 +61,8 @@ class Figures:
 
     @classmethod
     def of(cls, table: InputTable, settings: Settings) -> "Figures":
-        columns, percentiles = (
-            {name: column_of(table, name) for name in STATISTICS},
-            _percentiles(table),
-        )
+        columns = {name: column_of(table, name) for name in STATISTICS}
+        percentiles = _percentiles(table)
         if settings.reference_column is not None:
             columns["mean"] = table.headers[table.position(settings.reference_column)]
         if not columns["mean"] and not percentiles:

@@ -42,11 +42,9 @@ def span_of(name: str) -> Span | None:
     part = part or re.fullmatch(r"(?P<k>[QHWM])(?P<n>\d\d?)-(?P<y>\d{4})", text)
     found = None
     if part:
-        year, number, months = (
-            int(part["y"]),
-            int(part["n"]),
-            {"H": 6, "Q": 3, "M": 1}.get(part["k"], 0),
-        )
+        year = int(part["y"])
+        number = int(part["n"])
+        months = {"H": 6, "Q": 3, "M": 1}.get(part["k"], 0)
         with suppress(ValueError):
             week = None if months else date.fromisocalendar(year, number, 1)
             found = Span(week or date(year, months * (number - 1) + 1, 1), months)

@@ -124,18 +124,14 @@ def _differing(model: BoundModel, score: Array) -> tuple[Array, Array]:
 
 def bound_model(settings: Settings, data: InputTable, score: Array) -> BoundModel:
     """The model with its inputs, once it has reproduced the score column."""
-    model, taken = (
-        settings.model,
-        (settings.score, *settings.fair_columns, settings.id, settings.challenger),
-    )
+    model = settings.model
+    taken = (settings.score, *settings.fair_columns, settings.id, settings.challenger)
     names = [name for name in dict.fromkeys(data.headers) if name and name not in taken]
     if is_path(model):
         names, outputs = _from_onnx(existing(model), settings, names)
     elif hasattr(model, "predict"):
-        named, width = (
-            getattr(model, "feature_names_in_", None),
-            getattr(model, "n_features_in_", None),
-        )
+        named = getattr(model, "feature_names_in_", None)
+        width = getattr(model, "n_features_in_", None)
         if named is not None:
             names = list(named)
         elif width is not None:

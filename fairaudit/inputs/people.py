@@ -139,10 +139,8 @@ def people_of(
     """`extras` may name columns that only analyses read."""
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings)
-    score, (given, facts) = (
-        read.amounts(settings.score),
-        labels.gather_labels(data, label_tables, settings),
-    )
+    score = read.amounts(settings.score)
+    (given, facts) = labels.gather_labels(data, label_tables, settings)
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}
     )

@@ -150,10 +150,8 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
                 f"{table.name} has a column {unclear[0]!r}. Weight the reference by it with "
                 "--reference-weight, or ignore it by naming the values with --reference-column."
             )
-        meanings, ignored = (
-            {h: k for h, k in meanings.items() if h not in unclear},
-            ignored + unclear,
-        )
+        meanings = {h: k for h, k in meanings.items() if h not in unclear}
+        ignored = ignored + unclear
     if not meanings:
         if ignored:
             _check_ignored(table, values, ignored, settings.reference_column is not None)

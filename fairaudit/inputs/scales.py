@@ -106,10 +106,8 @@ def _labels_in_other_unit(case: Case) -> str | None:
 
     A wide spread alone is not plain, since outcomes scatter far around their expected values.
     """
-    labelled, scale = (
-        case.take(case.labelled & np.isfinite(case.score) & (case.weight > 0)),
-        case.scale,
-    )
+    labelled = case.take(case.labelled & np.isfinite(case.score) & (case.weight > 0))
+    scale = case.scale
     if not len(labelled):
         return None
     binary = _is_binary(labelled.fair) and np.ptp(labelled.fair) + len(labelled) > FEWEST_UNITS

@@ -50,10 +50,8 @@ def _standing_apart(values: Array) -> dict[float, int]:
             gap, many = ordered[-size] - rest[-1], len(rest) > MANY_VALUES
             spread = np.ptp(rest[[len(rest) // 20, -1 - len(rest) // 20]])
             for value, count in zip(sign * ordered[-size:], held[-size:], strict=True):
-                is_code, is_heap = (
-                    re.fullmatch(CODE, _spelt(value)),
-                    many and count >= FEWEST_HEAPED,
-                )
+                is_code = re.fullmatch(CODE, _spelt(value))
+                is_heap = many and count >= FEWEST_HEAPED
                 far = gap > spread if many else gap > 2 * spread and value != 0
                 alone_below_zero = is_heap and value <= -1 and sign * rest[-1] >= 0 and sign < 0
                 if (far and (is_code or is_heap)) or (is_code and is_heap and gap > spread / 4):

@@ -117,10 +117,8 @@ class _Body:
         """A cell may span lines, but not hold what are plainly whole rows."""
         for number, row in enumerate(rows, self.next_row):
             for cell in (cell for cell in row if "\n" in cell):
-                breaks, parts = (
-                    len(re.findall("\n+", cell)),
-                    re.split(f"[\n{self.separator}]", cell),
-                )
+                breaks = len(re.findall("\n+", cell))
+                parts = re.split(f"[\n{self.separator}]", cell)
                 as_wide = cell.count(self.separator) >= ROW_LIKE * breaks * (self.width - 1)
                 if as_wide and any(re.fullmatch(PLAIN, p.replace(",", ".")) for p in parts[1:]):
                     raise self._open_quote(number)

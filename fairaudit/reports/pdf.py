@@ -55,17 +55,15 @@ def pdf_bytes(report: Report, digest: str, created: str) -> bytes:
     content = {
         key: getattr(report, key) for key in ("title", "subtitle", "status", "banner", "headline")
     }
-    content["digest"], content["sections"] = (
-        digest,
-        [
-            {
-                "name": s.name,
-                "title": s.title,
-                "runs": [(kind, list(map(_block, run))) for kind, run in s.runs()],
-            }
-            for s in report.sections
-        ],
-    )
+    content["digest"] = digest
+    content["sections"] = [
+        {
+            "name": s.name,
+            "title": s.title,
+            "runs": [(kind, list(map(_block, run))) for kind, run in s.runs()],
+        }
+        for s in report.sections
+    ]
     content = printable(content)
     with tempfile.TemporaryDirectory() as folder:
         content["fonts"] = fonts_for(json.dumps(content, ensure_ascii=False), Path(folder))

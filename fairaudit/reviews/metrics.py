@@ -30,8 +30,6 @@ def _frames(timeline: Timeline) -> Iterator[pd.DataFrame]:
 
 
 def history_metrics(timelines: list[Timeline]) -> pd.DataFrame:
-    frames, columns = (
-        [f for one in timelines for f in _frames(one)],
-        ["model", "period", *METRIC_COLUMNS],
-    )
+    frames = [f for one in timelines for f in _frames(one)]
+    columns = ["model", "period", *METRIC_COLUMNS]
     return pd.concat(frames)[columns] if frames else pd.DataFrame(columns=columns, dtype="str")

@@ -41,11 +41,9 @@ def _waits(timeline: Timeline, at: int, labels_due: int | None) -> bool:
 def _of_period(
     timeline: Timeline, at: int, own: Reviewed | None, gate: Collection[str], labels_due: int | None
 ) -> News:
-    now, waits, standing = (
-        timeline.periods[at],
-        _waits(timeline, at, labels_due),
-        sentences.standing(timeline, at),
-    )
+    now = timeline.periods[at]
+    waits = _waits(timeline, at, labels_due)
+    standing = sentences.standing(timeline, at)
     found = outcomes(now.summary, {*gate} - {"not-assessed"} if waits else gate)
     found += [
         Outcome(

@@ -87,11 +87,9 @@ def add_record(
     """A period that `completes` a record keeps that one's tolerance and filing."""
     past, replaced = Past(history, period.name, job.settings), history.current().get(period.name)
     past.require_same_question(period)
-    content, inherited, audit = (
-        sameness.content(period.people.case, job.settings),
-        past.inherited(period),
-        period.job,
-    )
+    content = sameness.content(period.people.case, job.settings)
+    inherited = past.inherited(period)
+    audit = period.job
     if completes is not None:
         filing = Filing.model_validate(completes.manifest.config["filing"])
         audit = replace(audit, settings=audit.settings.model_copy(update={"filing": filing}))

@@ -82,15 +82,11 @@ def _redraw(plan: Plan, reviewed: list[Reviewed]) -> list[News]:
             for model, own in _notices(folder, seal, reviewed).items()
             if model not in retired
         }
-        lacking, missed = (
-            {model: own for model, own in seal.missing.items() if model not in retired},
-            {},
-        )
+        lacking = {model: own for model, own in seal.missing.items() if model not in retired}
+        missed = {}
         for model, job in jobs.items():
-            known, was = (
-                [*History(folder / model).current(), *notices.get(model, ())],
-                lacking.get(model, []),
-            )
+            known = [*History(folder / model).current(), *notices.get(model, ())]
+            was = lacking.get(model, [])
             gaps = missing(known, until_today=False)
             now = [
                 p

@@ -67,10 +67,8 @@ def arrival(earlier: Entry, period: Period, job: ModelReview, grows: bool) -> Ar
     """How a period's inputs stand to its record's. `grows` says that labels may come late."""
     case, settings, was = period.people.case, job.settings, earlier.manifest.content
     old_names = {new: old for old, new in settings.new_names.items()}
-    now, counts = (
-        [content(one, settings) for one in (case, case.renamed(old_names))],
-        earlier.summary.rows,
-    )
+    now = [content(one, settings) for one in (case, case.renamed(old_names))]
+    counts = earlier.summary.rows
     labels = int(np.sum(case.labelled & has_score(case))) - counts["labelled"]
     if was is None:
         return "other"

@@ -145,10 +145,8 @@ class Band:
         cls, estimates: Estimates, critical: Array, alpha: float = ALPHA, null: float = 0
     ) -> Band:
         """Too few observations can bound a difference from the `null`, but never show one."""
-        (lower, upper), (least, most) = (
-            simultaneous(estimates, critical),
-            one_sided(estimates, alpha),
-        )
+        (lower, upper) = simultaneous(estimates, critical)
+        (least, most) = one_sided(estimates, alpha)
         lower, upper = np.minimum(lower, least), np.maximum(upper, most)
         lower, upper = np.where(
             estimates.solid, (lower, upper), (np.minimum(lower, null), np.maximum(upper, null))

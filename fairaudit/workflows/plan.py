@@ -150,15 +150,11 @@ def make_plan(settings: PlanSettings) -> Plan:
         data = read_data(settings, label_tables)
         people = people_of(data, label_tables, settings)
     question = Question.of(people, settings)
-    tolerance, rounds = (
-        question.tolerance(settings),
-        settings.rounds or people.case.dataset.attrs.get("rounds"),
-    )
+    tolerance = question.tolerance(settings)
+    rounds = settings.rounds or people.case.dataset.attrs.get("rounds")
     bias = question.bias(settings.seed) if tolerance.declared or rounds else None
-    advice, free = (
-        _advice(question, bias, tolerance.value, settings.seed),
-        int(np.sum(~question.case.labelled)),
-    )
+    advice = _advice(question, bias, tolerance.value, settings.seed)
+    free = int(np.sum(~question.case.labelled))
     budget, aim = settings.budget or advice.more_labels, None
     if rounds:
         settings = settings.model_copy(update={"rounds": settings.rounds or rounds})
@@ -189,10 +185,8 @@ def make_plan(settings: PlanSettings) -> Plan:
         if aim and budget
         else _even_draw(question, budget, rng)
     )
-    twice, by_row = (
-        rng.permutation(budget) < np.ceil(settings.second_rater * budget),
-        np.argsort(rows),
-    )
+    twice = rng.permutation(budget) < np.ceil(settings.second_rater * budget)
+    by_row = np.argsort(rows)
     return Plan(settings, data, people, rows[by_row], chance[by_row], twice, advice, aim)
 
 

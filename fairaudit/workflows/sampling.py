@@ -51,10 +51,8 @@ def sample_people(
     given = reference.read_reference(settings)
     if label_tables and not settings.id:
         raise InputError("Labels are joined to a folder of Parquet files on an id. Give --id.")
-    pieces, optional = (
-        pieces_of(Path(settings.data)),
-        [*settings.fair_columns, *reference.columns_needed(given), *extras],
-    )
+    pieces = pieces_of(Path(settings.data))
+    optional = [*settings.fair_columns, *reference.columns_needed(given), *extras]
     present = filter(pieces[0].read([], settings, optional).has, optional) if optional else ()
     names = list(dict.fromkeys([*data_columns(settings, label_tables), *present]))
     rows = sum(piece.rows for piece in pieces)

@@ -51,10 +51,8 @@ def test_exact_w1_gradient_agrees_with_finite_differences(rng):
     ("rows", "centre", "spread"), [(300, 0, 1), (200_000, 0, 1), (900, 700, 0.2)]
 )
 def test_sinkhorn_is_near_exact_w1(rng, rows, centre, spread):
-    sample, values = (
-        centre + spread * rng.normal(size=rows),
-        centre + spread * rng.gamma(2, size=6000),
-    )
+    sample = centre + spread * rng.normal(size=rows)
+    values = centre + spread * rng.gamma(2, size=6000)
     found = float(prepared("sinkhorn-w1", values)(torch.tensor(sample)))
     assert found == pytest.approx(wasserstein_distance(sample, values), rel=0.01)
 

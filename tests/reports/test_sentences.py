@@ -37,11 +37,9 @@ def test_the_sentences_agree_with_the_summary(labels, slope, shift, tolerance, f
         table, groups="sex", tolerance=tolerance, favourable=favourable
     )._record.summary
     assume(summary.status == summary.verdict)
-    verdict, headline, named = (
-        summary.verdict,
-        sentences.headline(summary),
-        sentences.affected(summary),
-    )
+    verdict = summary.verdict
+    headline = sentences.headline(summary)
+    named = sentences.affected(summary)
     assert ("is biased along" in headline) == bool(named) == (verdict == "fail")
     assert headline.startswith("Everywhere") == (verdict == "pass")
     if size := sentences.largest(summary):

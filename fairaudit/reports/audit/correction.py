@@ -98,11 +98,9 @@ def _change_figures(record: Record) -> list[Chart]:
     for at, curve in enumerate(record.numbered("bias")):
         if curve.attrs["kind"] != "attribute":
             continue
-        name, windows = (
-            curve["column"].item(),
-            family_windows(
-                shown_windows(curve, record.tree, record.summary.tolerance.value), record.summary
-            ),
+        name = curve["column"].item()
+        windows = family_windows(
+            shown_windows(curve, record.tree, record.summary.tolerance.value), record.summary
         )
         windows = windows.query(
             f"stage == 'before' and width == 'tenth' and rows >= {FEWEST_SHOWN}"

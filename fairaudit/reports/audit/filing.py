@@ -2,15 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairaudit.contract.blocks import (
-    Link,
-    Section,
-    Table,
-    Text,
-    bullets,
-    facts,
-    heading,
-)
+from fairaudit.contract.blocks import Link, Section, Table, Text, bullets, facts, heading
 from fairaudit.contract.wording import NOT_SUPPLIED, number
 from fairaudit.inputs.settings import Settings
 from fairaudit.registry import Described

@@ -92,10 +92,8 @@ def _passed(summary: Summary, tolerance: str) -> str:
 
 def verdict(summary: Summary) -> str:
     """The verdict on the bias, with whom it covers."""
-    tolerance, scope = (
-        f"the tolerance of {scale_of(summary).amount(summary.tolerance.value)}",
-        summary.scope or Scope(),
-    )
+    tolerance = f"the tolerance of {scale_of(summary).amount(summary.tolerance.value)}"
+    scope = summary.scope or Scope()
     if summary.awaiting:
         return "The labels of this period have not come yet, so its bias is not assessed."
     if summary.verdict == "not-assessed":
@@ -223,10 +221,8 @@ def _contrast(summary: Summary, ends: Contrast) -> str:
 def affected(summary: Summary, most: int = 12) -> list[str]:
     """The harmed first. Those beyond the `most` that fit are counted."""
     scale, sentences = scale_of(summary), [_affected(summary, one) for one in summary.affected]
-    named, tolerance = (
-        {column for one in summary.affected for column in one.where},
-        summary.tolerance.value,
-    )
+    named = {column for one in summary.affected for column in one.where}
+    tolerance = summary.tolerance.value
     for name, along in summary.families():
         if (ends := along.contrast) and name not in named and ends.least_bias > tolerance:
             sentences.append(_contrast(summary, ends))

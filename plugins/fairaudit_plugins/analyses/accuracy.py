@@ -119,10 +119,8 @@ class Accuracy:
             filled, cell = np.unique(cut.codes[rows := np.isfinite(values)], return_inverse=True)
             if len(filled) < 2:
                 continue
-            case, names = (
-                labelled if rows.all() else labelled.take(rows),
-                [cut.names[at] for at in filled],
-            )
+            case = labelled if rows.all() else labelled.take(rows)
+            names = [cut.names[at] for at in filled]
             sample = sample_of(
                 case, case.label_weight * values[rows], np.array(case.label_weight), rng
             )

@@ -213,10 +213,8 @@ class AdjustedGap:
             case = replace(case, scale=Scale(unit=case.scale.unit))
         if not whole.any() or not (regressions := list(filter(None, _regressions(case)))):
             raise InputError("it needs an attribute, or a group with two categories.")
-        terms, views = (
-            [t for own in regressions for t in own],
-            list(_views(case, stages, regressions)),
-        )
+        terms = [t for own in regressions for t in own]
+        views = list(_views(case, stages, regressions))
         limit = self.options.limit
         if limit is None and not audited.calibrated:  # or the tolerance is in the labels' unit
             limit = audited.tolerance
@@ -232,10 +230,8 @@ class AdjustedGap:
             _standardised(t, gap, case) for t, gap in zip(terms, views[0].gaps.raw, strict=True)
         ]
         metrics += sizes + [_weighted_gap(term, case) for term in terms if term.estimated]
-        status, headline = (
-            worst_status(statuses),
-            report.headline_of(views, terms, statuses, case, limit),
-        )
+        status = worst_status(statuses)
+        headline = report.headline_of(views, terms, statuses, case, limit)
         pooled = None
         if case.strata is not None:
             controls = {name: c for name, c in _controls(case).items() if name != STRATUM}

@@ -111,10 +111,8 @@ def _chart(
     drawn = [series("raw", gaps.raw), series("among people alike", gaps.adjusted)]
     caption = "Gaps in the score, with 95% intervals." + " Dashes mark the limit." * bool(ends)
     caption += f" {len(shown)} of {len(terms)} are drawn." * (len(shown) < len(terms))
-    label, guides = (
-        "gap" if scale.relative else f"gap ({scale.bias_unit})",
-        scale.from_additive(np.array(ends)).tolist(),
-    )
+    label = "gap" if scale.relative else f"gap ({scale.bias_unit})"
+    guides = scale.from_additive(np.array(ends)).tolist()
     return Chart(
         "adjusted-gap",
         caption,

@@ -169,10 +169,8 @@ class Alternatives:
         )
         chosen = nothing = Choice(())
         if found.disparate:
-            today, others = (
-                choosing.point(choosing.case.score),
-                [u for u in read if not u.protected],
-            )
+            today = choosing.point(choosing.case.score)
+            others = [u for u in read if not u.protected]
             whole = search(
                 lambda own: chosen_by(Choice(own)), always, others, options.most_steps, most_cost
             )

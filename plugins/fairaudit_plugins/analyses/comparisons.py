@@ -241,10 +241,8 @@ def measure(
         return _by_chances(one, case, favoured, pairs, rng)
     weight, unit = case.weight / case.weight.mean(), case.units if case.clustered else None
     rates = Rates.of(one.cell, one.membership, favoured, weight, unit)
-    rate, pooled = (
-        np.array([rates.rate, *rates.limits()]),
-        rates.ratios(one.candidates, pairs, one.rows),
-    )
+    rate = np.array([rates.rate, *rates.limits()])
+    pooled = rates.ratios(one.candidates, pairs, one.rows)
     if case.strata is None:
         return Measured(rate, pooled)
     tables = Stratified.of(case.strata.codes, one.cell, one.membership, favoured, weight)

@@ -69,10 +69,8 @@ def _error_rates(audited: Audited, rule: Rule, judged: list[Judged]) -> None:
     rows = np.flatnonzero(case.labelled)
     if not len(rows) or not np.isin(case.fair[rows], (0, 1)).all() or np.isnan(rule.cut(before)):
         return
-    known, unit = (
-        rows[np.isfinite(before.estimate[rows])],
-        case.units[rows] if case.clustered else None,
-    )
+    known = rows[np.isfinite(before.estimate[rows])]
+    unit = case.units[rows] if case.clustered else None
     falling = len(known) > 1 and np.cov(before.score[known], before.estimate[known])[0, 1] < 0
     for stage in audited.stages:
         score = (stage.score if stage is before else stage.estimate * (-1 if falling else 1))[rows]

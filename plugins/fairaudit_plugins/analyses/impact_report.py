@@ -144,10 +144,8 @@ def _tables(one: Judged, rule: Rule, judging: bool) -> Iterator[Table]:
     shown, title = _foremost(one, rule.kind, MOST_SHOWN), one.who.title
     rest = len(one.listed(rule.kind)) - len(shown)
     for kind in rule.kinds:
-        columns, marked = (
-            rate_columns(one, kind),
-            failing(one, kind) & judging & (kind == rule.kind),
-        )
+        columns = rate_columns(one, kind)
+        marked = failing(one, kind) & judging & (kind == rule.kind)
         columns |= _significance(one, kind) if kind == rule.kind else {}
         caption = (
             f"{kind.capitalize()} rates by {title}. "

@@ -129,10 +129,8 @@ class Neutraliser:
         self, case: Case, rows: Array, backgrounds: int, rng: np.random.Generator
     ) -> list[Unit]:
         """From these rows. An input that a protected column decides is protected too."""
-        inputs, protected = (
-            self.model.inputs.iloc[rows].reset_index(drop=True),
-            _protected(case.take(rows)),
-        )
+        inputs = self.model.inputs.iloc[rows].reset_index(drop=True)
+        protected = _protected(case.take(rows))
         probe = inputs.iloc[rng.permutation(len(inputs))[:PROBED_ROWS]]
         scores = self._call(probe)
         self.unread = [str(name) for name in inputs if not self._reads(probe, scores, str(name))]
@@ -146,10 +144,8 @@ class Neutraliser:
             linked[i, j] = (
                 by_rank or min(_told(codes[a], codes[b]), _told(codes[b], codes[a])) >= COPY
             )
-        unit_of, found = (
-            connected_components(linked, directed=False)[1] if names else np.zeros(0),
-            [],
-        )
+        unit_of = connected_components(linked, directed=False)[1] if names else np.zeros(0)
+        found = []
         for number in np.unique(unit_of):
             own = tuple(name for name, at in zip(names, unit_of, strict=True) if at == number)
             decided = any(

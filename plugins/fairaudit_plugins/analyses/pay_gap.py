@@ -147,10 +147,8 @@ class PayGap:
                 receiving = np.array(
                     [np.average(variable[r] > 0, weights=case.weight[r]) for r in group.members()]
                 )
-            gaps, bands = (
-                list(self._gaps(case, variable, group, top)),
-                quartile_shares(case.score, case.weight, group),
-            )
+            gaps = list(self._gaps(case, variable, group, top))
+            bands = quartile_shares(case.score, case.weight, group)
             every.append(
                 Figures(
                     along, group.names, top, gaps, bands, receiving, int(np.sum(group.codes < 0))

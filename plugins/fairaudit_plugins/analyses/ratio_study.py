@@ -60,11 +60,9 @@ def _vei(ratio: Array, value: Array, weight: Array, unit: Array) -> Estimate:
     groups = max((n for fewest, n in VEI_GROUPS.items() if len(ratio) >= fewest), default=0)
     if not groups:
         return Estimate(np.nan, np.nan)
-    members, apart, influence = (
-        Categorical.ranges(value, groups).members(),
-        0.0,
-        np.zeros(len(ratio)),
-    )
+    members = Categorical.ranges(value, groups).members()
+    apart = 0.0
+    influence = np.zeros(len(ratio))
     for sign, rows in ((-100, members[0]), (100, members[-1])):
         median, pull = _median(ratio[rows], share := weight[rows] / weight[rows].sum())
         apart += sign * median
@@ -193,10 +191,8 @@ class RatioStudy:
         status = worst_status([metric.status for metric in decisive])
         headline = report.headline(scored, status)
         if status == "pass" and scored[0].trimmed > MOST_TRIMMED * len(sold):
-            status, headline = (
-                "inconclusive",
-                f"{headline} So many were trimmed that this is no pass.",
-            )
+            status = "inconclusive"
+            headline = f"{headline} So many were trimmed that this is no pass."
         return Analysed(
             title="Ratio study",
             headline=headline,

@@ -23,9 +23,7 @@ def fairaudit_estimators() -> Iterator[EstimatorSpec]:
         factory=f"{__name__}.smoother:Smoother",
     )
     yield EstimatorSpec(
-        name="identity",
-        summary="The score as it is.",
-        factory=f"{__name__}.identity:Identity",
+        name="identity", summary="The score as it is.", factory=f"{__name__}.identity:Identity"
     )
     yield EstimatorSpec(
         name="moving-average",

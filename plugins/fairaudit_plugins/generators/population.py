@@ -68,11 +68,9 @@ class Population:
         )
 
     def _people(self, rng: np.random.Generator) -> tuple[Case, Array]:
-        rows, count, shared = (
-            self.settings.rows,
-            self.settings.attributes,
-            self.settings.correlation,
-        )
+        rows = self.settings.rows
+        count = self.settings.attributes
+        shared = self.settings.correlation
         latent = np.sqrt(shared) * rng.normal(size=rows)
         latent = latent + np.sqrt(1 - shared) * rng.normal(size=(count, rows))
         fair = 50 + 3 * np.tanh(latent[0]) + 10 * rng.normal(size=rows)
