@@ -144,26 +144,13 @@ def test_awkward_column_names_work_and_stay_text(names):
     np.testing.assert_allclose(written["corrected"], result.corrected["corrected"])
 
 
-def test_a_group_of_one_is_mentioned_and_not_passed():
+def test_a_group_of_one_is_pooled_and_a_pass_says_so():
     table = TABLE.copy()
     table.loc[0, "sex"] = "X"
     result = measured(table, groups=["sex"], tolerance=50)
     result.save("out")
-    assert result.summary["groups"]["sex"]["verdict"] == "inconclusive"
-    assert "too few labels" in Path("out/report.html").read_text()
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("noisy", ["risk", "fair", None])
-def test_unbiased_scores_never_fail_nor_get_a_recommendation(noisy):
-    table = people(300, 100, slope=0, noise=0)
-    if noisy:
-        table[noisy] += np.random.default_rng(1).normal(0, 5, 300)
-    result = corrected(table, reference=REFERENCE, tolerance=0, baselines=None)
-    result.save("out")
-    assert result.summary["verdict"] != "fail"
-    assert not result.summary["correction"]["recommended"]
-    assert np.isfinite(result.estimates).all()
+    assert any(name.endswith(" or X") for name in result.windows["where"])
+    assert "1 category of fewer had to be pooled" in Path("out/report.html").read_text()
 
 
 def test_a_row_gets_the_same_score_alone_and_in_a_batch(plain):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from fairaudit.contract import Finding
+from fairaudit.contract import Categorical, Finding
+from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.windows import LEVEL, Where
 from fairaudit.correction.description import StoredScale
 from fairaudit.evidence import advice, blindness, heldout, theorem
@@ -97,6 +98,10 @@ def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings)
         unseen = unlabelled * (1 - ALPHA ** (1 / independent_labels(labelled)))
     return Scope(
         too_small=int(np.sum(small & ~within)),
+        pooled=sum(
+            int(np.sum((group.counts > 0) & (group.counts < FEWEST_PEOPLE)))
+            for group in map(Categorical.with_unknown, question.case.groups.values())
+        ),
         unseen=unseen or None,
         covered=question.coverage.share,
         uncovered=question.coverage.uncovered,

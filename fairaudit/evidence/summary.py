@@ -106,6 +106,7 @@ class Scope(Frozen):
     """
 
     too_small: int = 0
+    pooled: int = 0  # categories of so few people that they were judged only in a pool
     unseen: Maybe = None
     covered: float = 1
     uncovered: tuple[str, ...] = ()
