@@ -136,7 +136,7 @@ def test_kappa_is_scikit_learns_and_raters_may_come_as_a_long_table(rng):
 
 
 def test_a_challenger_is_compared_on_the_same_labels(rng):
-    table = people(600, 600).assign(new=lambda t: t["truth"] + rng.normal(0, 2, len(t)))
+    table = people(2000, 2000).assign(new=lambda t: t["truth"] + rng.normal(0, 2, len(t)))
     result, labelled = measured(table, challenger="new", tolerance=1), table.dropna()
     old, new = (
         ((labelled[name] - labelled["fair"]) ** 2).mean() ** 0.5 for name in ("risk", "new")

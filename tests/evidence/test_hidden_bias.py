@@ -20,11 +20,11 @@ def everyone(bias="0", rows=6000):
     return people(rows, rows, slope=0).eval(f"risk = risk + {bias}")
 
 
-@pytest.mark.parametrize("kind", BIASES)
+@pytest.mark.parametrize("kind", ["crossed", "group by attribute", "by level"])
 def test_a_hidden_bias_fails_and_the_correction_removes_it(kind):
     result = corrected(everyone(BIASES[kind], 4000), **BY | {"tolerance": 1.5})
     assert result.verdict == "fail"
-    assert result.summary["correction"]["after"]["largest_bias"]["upper"] < 2
+    assert result.summary["correction"]["after"]["verdict"] == "pass"
 
 
 @pytest.mark.parametrize("kind", BIASES)

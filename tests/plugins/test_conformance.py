@@ -46,6 +46,7 @@ def estimator(flaw):
 
         def fit(self, case, rng):
             self.level = case.score.mean() + (next(CALLS) if flaw == "deterministic" else 0)
+            self.kept = case.score.round(3) if flaw == "keeps-no-rows" else np.zeros(1)
             if flaw == "inputs-unchanged":
                 case.dataset["score"].values[0] = 0
 
@@ -61,7 +62,7 @@ def estimator(flaw):
             return lambda rows: rows.score + self.level + (flaw == "formula-agrees")
 
         def state(self):
-            return {"level": np.array(self.level)}
+            return {"level": np.array(self.level), "kept": self.kept}
 
         def restore(self, state):
             self.level = 0.0 if flaw == "saves-and-loads" else float(state["level"])
@@ -78,6 +79,8 @@ def refiner(flaw):
             self.unsaved = rng.random() if flaw == "saves-and-loads" else 0
 
         def forward(self, batch):
+            if flaw == "keeps-no-rows":
+                self.register_buffer("kept", batch.score.clone())
             if flaw == "inputs-unchanged":
                 batch.attributes.add_(1)
             values = batch.start + self.level + self.unsaved

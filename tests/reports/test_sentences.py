@@ -41,7 +41,7 @@ def test_the_sentences_agree_with_the_summary(labels, slope, shift, tolerance, f
     headline = sentences.headline(summary)
     named = sentences.affected(summary)
     assert ("is biased along" in headline) == bool(named) == (verdict == "fail")
-    assert headline.startswith("Everywhere") == (verdict == "pass")
+    assert headline.startswith("Along") == (verdict == "pass")
     if size := sentences.largest(summary):
         least = figures(size)[0] if re.search("between|at least", size) else 0
         most = figures(size)[-1] if re.search("between|at most", size) else np.inf

@@ -33,11 +33,8 @@ from fairaudit_plugins.analyses import AccuracyOptions
 from fairaudit_plugins.analyses.parts import comparator_of, several
 
 FEWEST_LABELS = 20  # in a window, with fewer of which its error is hardly known
-RANGES = (
-    2,
-    10,
-    40,
-)  # of an attribute: as many of these as the labels allow. The last is only searched
+# An attribute is cut into as many ranges as the labels allow. The finest are only searched.
+RANGES = (2, 10, 40)
 MOST_CATEGORIES = 50  # of a group, the largest
 TITLE = "Accuracy"
 METHODS = {
@@ -100,7 +97,8 @@ class Accuracy:
         else:
             factors = ((self.options.most_ratio, 0.0), (1.0, tolerance))
             beyond = [(own.minus(other.scaled(f), same_units=True), most) for f, most in factors]
-        bands = [(Band.of(apart, critical), most) for apart, most in beyond]
+        # There are two ways to pass, so each has half of the error rate.
+        bands = [(Band.of(apart, critical, ALPHA / 2), most) for apart, most in beyond]
         fails = np.all([band.lower > most + 1e-9 for band, most in bands], axis=0)
         passes = np.any([band.most <= most + 1e-9 for band, most in bands], axis=0)
         return list(np.select([fails, passes], ["fail", "pass"], "inconclusive").tolist())

@@ -1,7 +1,7 @@
 """Another model's score against the audited one: its error, its bias and its impact ratios."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -101,6 +101,12 @@ def _bias(
         into.no_worse += [False] * bool(case.groups or case.attribute_names)
         return
     largest, scale = found.largest, case.scale
+    if scale.events(case.fair[case.labelled]) < FEWEST_EVENTS:  # so the bias itself is not known
+        moved = np.abs([end or 0 for m in found.windows for end in (m.lower, m.upper)]).max(
+            initial=0
+        )
+        moved = max(moved, abs(largest.lower or 0), abs(largest.upper or 0))
+        largest = replace(largest, lower=-moved, upper=moved)
 
     def spelt(metric: Metric) -> str:
         return metric.rounded().words(lambda value: scale.figure(value, True))

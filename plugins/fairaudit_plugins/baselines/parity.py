@@ -10,7 +10,7 @@ from fairaudit_plugins.baselines import ParityOptions
 from fairaudit_plugins.baselines.quantiles import cell_edges, cell_of, quantiles, transported
 from fairaudit_plugins.stateful import Stateful
 
-KNOTS = 200
+MOST_KNOTS = 200
 ROWS_PER_CELL = 50
 MAX_CELLS = 256
 MAX_ROWS = 100_000  # which leave even the most cells hundreds of rows
@@ -24,12 +24,13 @@ class Parity(Stateful[ParityOptions]):
         affordable = int(min(len(case) / ROWS_PER_CELL, MAX_CELLS) ** (1 / count))
         bins = max(2, min(self.options.bins, affordable))
         self.learnt = {"edges": cell_edges(case.attributes, bins)}
+        knots = int(np.clip(len(case) / bins**count / FEWEST_SHOWN, 2, MOST_KNOTS))
         # A cell with few people keeps the whole table's distribution.
-        sources = np.tile(quantiles(WeightedSample.of(case.score), KNOTS), (bins**count, 1))
-        barycentre = np.zeros(KNOTS)
+        sources = np.tile(quantiles(WeightedSample.of(case.score), knots), (bins**count, 1))
+        barycentre = np.zeros(knots)
         for cell, rows in self._cells(case):
             if len(rows) >= 2 * FEWEST_SHOWN:
-                sources[cell] = quantiles(WeightedSample.of(case.score[rows]), KNOTS)
+                sources[cell] = quantiles(WeightedSample.of(case.score[rows]), knots)
             barycentre += sources[cell] * len(rows) / len(case)
         self.learnt |= {"sources": sources, "barycentre": barycentre}
 
