@@ -21,9 +21,7 @@ UNLISTED = "(not in the reference)"
 THIRDS = ("lowest third", "middle third", "highest third")
 PAIR_CELLS, PAIR_WIDTH = 9, 3
 LEAST_FILL, MOST_FILL = 0.75, 2.0  # of its nominal share: a thinner window grows, within the latter
-FEWEST_EXPECTED = (
-    2 * FEWEST_UNITS
-)  # labels in a further window, so that it nearly always has a band
+FEWEST_EXPECTED = 2 * FEWEST_UNITS  # labels in a further window, so that it seldom lacks a band
 NARROWEST = 160  # windows side by side along an attribute
 CROSSED_CELLS = 16  # along an attribute that is crossed with a group: halves, quarters and eighths
 # These three bound the time and the memory for many groups with many categories.

@@ -21,10 +21,8 @@ from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.settings import Reading
 from fairaudit.inputs.table import LARGEST, InputTable, category
 
-RANGE_MARGIN = (
-    0.002,
-    0.02,
-)  # of a column's range: its ends are moved outward to be nobody's values
+# Of a column's range: its ends are moved outward by so much, to be nobody's values.
+RANGE_MARGIN = (0.002, 0.02)
 UNSEEN = -2  # the code of a category that the audit never saw; −1 is a blank
 
 

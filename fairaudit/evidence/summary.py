@@ -130,11 +130,9 @@ class Affected(Frozen):
 
 
 class Judged(Frozen):
-    """`highest` and `lowest` are the windows most surely so, and `widest` has the `reach`.
+    """`highest` and `lowest` are the windows most surely so. `widest` has the largest `reach`.
 
-    That is the farthest that any band goes.
-
-    If the clearer of those two is within the tolerance, `unsettled` is a window that may not be.
+    If the clearer of the first two is within the tolerance, `unsettled` is one that may not be.
     """
 
     verdict: Verdict = "not-assessed"

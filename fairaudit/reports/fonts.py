@@ -66,9 +66,8 @@ def fonts_for(text: str, folder: Path) -> list[str]:
     for path in sorted(findSystemFonts(), key=lambda p: ("Regular" not in p, p)) if lacking else ():
         with suppress(OSError, TTLibError, KeyError), TTFont(path, fontNumber=0, lazy=True) as font:
             found = lacking & (font.getBestCmap() or {}).keys()
-            if (
-                found and not font["OS/2"].fsType & 2 and ("glyf" in font or "CFF " in font)
-            ):  # it may be embedded
+            embeddable = not font["OS/2"].fsType & 2 and ("glyf" in font or "CFF " in font)
+            if found and embeddable:
                 shutil.copy(path, folder / f"{len(families)}{Path(path).suffix}")
                 families.append(font["name"].getDebugName(1))
                 lacking -= found

@@ -165,8 +165,7 @@ def review(
 
     `data` is a table in memory that takes the place of the config's. Each item of the answer has
     a `model`, a `period`, a `status`, a `verdict` and a `result`. If a model could not be
-    reviewed, the others still are,
-    and then its `InputError` or `PluginError` is raised.
+    reviewed, the others still are, and then its `InputError` or `PluginError` is raised.
     """
     name = None if period is None else str(period)
     with progress.shown():

@@ -224,7 +224,7 @@ class _Windows:
         skew = np.nansum(weight * third) / np.nansum(weight * second**1.5)
         overlaps = membership.T @ membership > 0
         nearby = finite(weight * found.error**2 / per_observation) @ overlaps / (weight @ overlaps)
-        # The nearby spread comes from more observations, which count toward the freedom too.
+        # The nearby spread comes from more observations, which add degrees of freedom.
         own_share = self.count / (self.in_cell @ (membership @ overlaps > 0))
         every = np.bincount(self.sample.unit, self.sample.powers["m"])
         most = np.maximum(every.sum() ** 2 / (every**2).sum(), found.df + 1) - 1
