@@ -15,7 +15,7 @@ class RedliningOptions(Options):
 
 
 class NeighboursOptions(Options):
-    count: int = Field(50, ge=1, le=1000, description="Neighbours to average.")
+    count: int = Field(50, ge=10, le=1000, description="Rows in a neighbourhood.")
 
 
 class ScorecardOptions(Options):
@@ -45,7 +45,7 @@ def fairaudit_generators() -> Iterator[contract.GeneratorSpec]:
 def fairaudit_estimators() -> Iterator[contract.EstimatorSpec]:
     yield contract.EstimatorSpec(
         name="neighbours",
-        summary="The mean score of the nearest rows, which keeps sharp edges.",
+        summary="The mean score of the nearest neighbourhood, which keeps sharp edges.",
         factory="fairaudit_example.neighbours:Neighbours",
         options=NeighboursOptions,
     )

@@ -1,4 +1,4 @@
-"""A nearest-neighbour mean. Its state holds sampled rows, so store it as you would the data."""
+"""The mean score of the nearest neighbourhood. Only means are kept, so the state holds nobody."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -6,7 +6,8 @@ from scipy.spatial import KDTree
 from fairaudit.contract import Array, Case, State
 from fairaudit_example import NeighboursOptions
 
-KEPT_ROWS = 20_000
+MOST_NEIGHBOURHOODS = 200
+FEWEST_ROWS = 5  # in a neighbourhood
 
 
 class Neighbours:
@@ -15,14 +16,17 @@ class Neighbours:
         self.kept: State = {}
 
     def fit(self, case: Case, rng: np.random.Generator) -> None:
-        kept = case.take(rng.permutation(len(case))[:KEPT_ROWS])
         scale = case.attributes.std(axis=0)
-        self.kept = {"points": kept.attributes / scale, "scores": kept.score, "scale": scale}
+        points, size = case.attributes / scale, min(len(case) // self.count, MOST_NEIGHBOURHOODS)
+        nearest = KDTree(rng.choice(points, max(size, 1), replace=False)).query(points)[1]
+        rows = np.bincount(nearest)
+        sums = np.column_stack([np.bincount(nearest, column) for column in (case.score, *points.T)])
+        means = sums[rows >= FEWEST_ROWS] / rows[rows >= FEWEST_ROWS, None]
+        self.kept = {"points": means[:, 1:].copy(), "scores": means[:, 0].copy(), "scale": scale}
 
     def estimate(self, case: Case) -> Array:
-        ranks = range(1, min(self.count, len(self.kept["scores"])) + 1)
-        nearest = KDTree(self.kept["points"]).query(case.attributes / self.kept["scale"], ranks)[1]
-        return np.asarray(self.kept["scores"][nearest].mean(axis=1))
+        nearest = KDTree(self.kept["points"]).query(case.attributes / self.kept["scale"])[1]
+        return np.asarray(self.kept["scores"][nearest])
 
     def state(self) -> State:
         return self.kept
