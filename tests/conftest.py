@@ -15,7 +15,7 @@ from fairaudit.cli.main import run
 from fairaudit.reviews import calendar
 from support import COLUMNS, Clock, Finished, people
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 

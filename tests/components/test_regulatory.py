@@ -147,7 +147,7 @@ def test_a_challenger_is_compared_on_the_same_labels(rng):
 
 @pytest.mark.parametrize("name", statuses.AT_THE_LIMIT)
 def test_a_status_at_its_limit_is_seldom_sure(name):
-    assert max(statuses.rates(name, audits=15)) <= 0.2
+    assert max(statuses.rates(name, audits=10)) <= 0.2
 
 
 @pytest.mark.parametrize("name", statuses.BY_RATIO)

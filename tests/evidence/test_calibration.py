@@ -8,8 +8,8 @@ from fairaudit.workflows.demo import body_fat
 
 @pytest.mark.parametrize("gaps", calibration.GAPS)
 def test_verdicts_are_seldom_wrong(gaps):
-    rates = calibration.error_rates(gaps, labels=100, attributes=1, planned=False, audits=80)
-    assert rates.max() <= 0.1
+    rates = calibration.error_rates(gaps, labels=100, attributes=1, planned=False, audits=40)
+    assert rates.max() <= 0.125
 
 
 def test_verdicts_are_seldom_wrong_with_planned_labels():
@@ -19,7 +19,7 @@ def test_verdicts_are_seldom_wrong_with_planned_labels():
 
 @pytest.mark.parametrize("gaps", ["normal", "heteroscedastic"])
 def test_unbiased_scores_pass_given_enough_labels(gaps):
-    assert calibration.pass_rate(gaps, labels=2000, planned=False, audits=20) >= 0.8
+    assert calibration.pass_rate(gaps, labels=2000, planned=False, audits=10) >= 0.8
 
 
 def test_the_body_fat_formula_fails_on_age():

@@ -32,7 +32,7 @@ def test_a_new_plugin_installs_conforms_and_runs(cli, install, kind):
 def test_a_new_plugins_own_test_passes(cli, install):
     cli("plugins new first-try --kind baseline")
     install("./first-try")
-    assert "7 passed" in python("-m", "pytest", "-q", "first-try").out
+    assert "8 passed" in python("-m", "pytest", "-q", "first-try").out
 
 
 def test_the_example_plugin_runs_an_audit_and_a_study(cli, install):

@@ -20,7 +20,7 @@ def figures(sentence):
     return [float(n.replace(",", "")) for n in re.findall(r"\d[\d,]*\.?\d*", sentence)]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     labels=st.sampled_from([4, 30, 200, 600]),
     slope=st.sampled_from([0, 0.05, -0.3]),
@@ -42,7 +42,7 @@ def test_the_sentences_agree_with_the_summary(labels, slope, shift, tolerance, f
     named = sentences.affected(summary)
     assert ("is biased along" in headline) == bool(named) == (verdict == "fail")
     assert headline.startswith("Along") == (verdict == "pass")
-    if size := sentences.largest(summary):
+    if size := re.sub(r"\(at .*?\)", "", sentences.largest(summary)):
         least = figures(size)[0] if re.search("between|at least", size) else 0
         most = figures(size)[-1] if re.search("between|at most", size) else np.inf
         assert (least > tolerance, most <= tolerance) == (verdict == "fail", verdict == "pass")

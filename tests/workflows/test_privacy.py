@@ -58,16 +58,20 @@ def test_a_forgotten_audit_holds_nobodys_value(cli, method):
 
 
 def test_overlapping_windows_cannot_be_solved_for_a_salary(cli):
-    table = staff()
-    measured(table, attributes="age").save("audit")
-    cli("forget audit")
-    windows = fairaudit.load("audit").windows.query("kind == 'attribute'").dropna(subset="score")
-    inside = 1.0 * np.array([table["age"].between(w.x_from, w.x_to) for w in windows.itertuples()])
-    solver = np.linalg.pinv(inside)
-    exposed = np.diag(solver @ inside) > 1 - 1e-6  # whom exact totals would give to the cent
-    misses = (solver @ (windows["score"] * windows["rows"]) - table["risk"])[exposed]
-    assert exposed.any()
-    assert np.median(np.abs(misses)) > 0.2 * table["risk"].std()
+    misses = []
+    for rows in (70, 85, 100):
+        table = staff(rows)
+        measured(table, attributes="age").save("audit", force=True)
+        cli("forget audit")
+        shown = fairaudit.load("audit").windows.query("kind == 'attribute'").dropna(subset="score")
+        inside = 1.0 * np.array(
+            [table["age"].between(w.x_from, w.x_to) for w in shown.itertuples()]
+        )
+        solver = np.linalg.pinv(inside)
+        exposed = np.diag(solver @ inside) > 1 - 1e-6  # whom exact totals would give to the cent
+        misses += list((solver @ (shown["score"] * shown["rows"]) - table["risk"])[exposed])
+    assert misses
+    assert np.sqrt(np.mean(np.square(misses))) > 0.2 * table["risk"].std()
 
 
 def test_two_periods_that_differ_by_one_joiner_do_not_give_their_gap(cli):
