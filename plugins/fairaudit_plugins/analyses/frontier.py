@@ -174,13 +174,12 @@ def search(
 def in_part(
     point: Callable[[Choice], Array], tried: dict[Choice, Array], least_accuracy: float
 ) -> dict[Choice, Array]:
-    """The most accurate sets that cost too much, each taken as far as is affordable."""
-    costly = [one for one in undominated(tried, -np.inf) if tried[one][1] < least_accuracy]
+    """The fairest of the sets that cost too much, once each is taken as far as is affordable."""
     found: dict[Choice, Array] = {}
-    for one in costly[:2]:
+    for one in (one for one, (_, accuracy) in tried.items() if accuracy < least_accuracy):
         points = ((part := Choice(one.units, share), point(part)) for share in SHARES)
         found |= dict(islice((pair for pair in points if pair[1][1] >= least_accuracy), 1))
-    return found
+    return dict(sorted(found.items(), key=lambda pair: -np.nan_to_num(pair[1][0]))[:1])
 
 
 def undominated(tried: dict[Choice, Array], fairest: float) -> list[Choice]:
