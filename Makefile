@@ -7,7 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/product
 	$(BIN)/fairaudit demo --force
 
+# Many tests start a new interpreter, which would otherwise compile the source each time.
 test: .venv/development
+	$(BIN)/python -m compileall -q fairaudit plugins/fairaudit_plugins
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/development

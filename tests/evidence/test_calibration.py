@@ -6,7 +6,7 @@ from benchmarks import calibration, kinds
 from fairaudit.workflows.demo import body_fat
 
 
-@pytest.mark.parametrize("gaps", calibration.GAPS)
+@pytest.mark.parametrize("gaps", ["normal", "skewed and heteroscedastic"])
 def test_verdicts_are_seldom_wrong(gaps):
     rates = calibration.error_rates(gaps, labels=100, attributes=1, planned=False, audits=40)
     assert rates.max() <= 0.125

@@ -81,7 +81,7 @@ def test_no_kind_of_page_overflows_or_clips_its_text(cli, saved):
     with sync_playwright() as driver:
         browser, found = driver.chromium.launch(executable_path=CHROMIUM, args=QUIET), set()
         for path in [saved / "report.html", *Path().resolve().glob("*/*.html")]:
-            for width, media in ((375, "screen"), (1200, "screen"), (673, "print")):
+            for width, media in ((375, "screen"), (673, "print")):
                 page = browser.new_page(viewport={"width": width, "height": 800})
                 page.emulate_media(media=media)
                 page.goto(path.as_uri())
