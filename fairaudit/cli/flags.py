@@ -62,10 +62,8 @@ Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
 Templates = Annotated[Path | None, typer.Option(help="Folder of templates that override ours.")]
 Junit = Annotated[Path | None, typer.Option(help="Also write the verdicts as JUnit XML.")]
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME.OPTION=VALUE", help="A component's option. Repeatable."),
-]
+SET: dict[str, Any] = {"metavar": "NAME.OPTION=VALUE", "help": "A component's option. Repeatable."}
+Assignments = Annotated[list[str] | None, typer.Option("--set", **SET)]
 
 
 def flag_of(name: str) -> str:
@@ -83,8 +81,7 @@ def _annotation(name: str, field: FieldInfo) -> Any:
     flag, text = flag_of(name), field.description or ""
     option = partial(typer.Option, rich_help_panel=PANEL_OF.get(name, CORRECTION))
     if name == "options":
-        text = "A component's option. Repeatable."
-        return Annotated[list[str] | None, option(flag, metavar="NAME.OPTION=VALUE", help=text)]
+        return Annotated[list[str] | None, option(flag, **SET)]
     if field.annotation in (bool, bool | None):
         return Annotated[bool | None, option(f"{flag}/--no-{flag[2:]}", help=text)]
     if name in REPEATED:
