@@ -20,13 +20,14 @@ FEWEST_ROWS = 20
 
 def _revealed(case: Case) -> dict[str, float]:
     """The adjusted R² of each attribute's rank on the features, or of a group's best category."""
+    from scipy.linalg import orth
+
     case = case.take(slice(None, None, len(case) // ROWS + 1))
     case = case.take(np.asarray(np.isfinite(case.attributes).all(axis=1)))
     design = np.column_stack(
         [np.ones(len(case)), *(ramps(c, knots_of(c)) for c in case.features.T)]
     )
-    basis, sizes, _ = np.linalg.svd(design, full_matrices=False)
-    basis = basis[:, sizes > 1e-9 * sizes[0]]
+    basis = orth(design, 1e-9)
 
     def explained(values: Array) -> float:
         left = np.sum((values - basis @ (basis.T @ values)) ** 2) / max(

@@ -66,11 +66,12 @@ def _fitted(knots: Array, at: Array, labelled: Case) -> tuple[float, Array]:
 
 def _around_a_jump(knots: Array, at: Array, labelled: Case) -> Array:
     """The two neighbouring places between which one more step would explain the most."""
+    from scipy.linalg import orth
+
     order, root = np.argsort(-at), np.sqrt(labelled.label_weight)
     at, fair, root = at[order], labelled.fair[order], root[order]
     design = np.column_stack([np.ones(len(at)), ramps(at, knots)]) * root[:, None]
-    basis, sizes, _ = np.linalg.svd(design, full_matrices=False)
-    basis = basis[:, sizes > 1e-9 * sizes[0]]
+    basis = orth(design, 1e-9)
     residuals = root * fair - basis @ (basis.T @ (root * fair))
     # A step is one for the rows above it, so its sums over them are running sums.
     unexplained = np.cumsum(root**2) - (np.cumsum(basis * root[:, None], axis=0) ** 2).sum(axis=1)
@@ -99,15 +100,16 @@ def _best_knots(normal: Array, at: Array, labelled: Case) -> Array:
     def criterion(knots: Array) -> float:
         return _fitted(knots, at[some], sample)[0]
 
-    def with_jumps(knots: Array) -> Array:
+    def with_jumps(knots: Array) -> tuple[float, Array]:
+        least = criterion(knots)
         for _ in range(MOST_JUMPS):
             more = np.union1d(knots, _around_a_jump(knots, at[some], sample))
-            if criterion(more) >= criterion(knots):
+            if (found := criterion(more)) >= least:
                 break
-            knots = more
-        return knots
+            least, knots = found, more
+        return least, knots
 
-    return min(map(with_jumps, choices), key=criterion)
+    return min(map(with_jumps, choices), key=lambda pair: pair[0])[1]
 
 
 def _rising(knots: Array, at: Array, labelled: Case) -> Curve:
