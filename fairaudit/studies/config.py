@@ -15,7 +15,7 @@ from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, vali
 from fairaudit.registry import Component, Described, Registry, discover
 from fairaudit.studies.cube import Published
 
-BUILT_IN = Path(__file__).parents[2] / "data" / "studies"
+BUILT_IN = Path(__file__).parents[1] / "data" / "studies"
 OVERRIDES = ("epochs", "learning_rate", "distance_weight", "device")
 
 Shares = Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=1)]
