@@ -10,7 +10,8 @@ import pandas as pd
 
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.families import group_axis
-from fairaudit.contract.population import TIER_SHARES, Population
+from fairaudit.contract.kinds import GROUP, TIER_SHARES
+from fairaudit.contract.population import Population
 from fairaudit.contract.roles import Categorical, is_answer
 from fairaudit.contract.scale import Scale
 from fairaudit.contract.windows import Family
@@ -40,11 +41,11 @@ def _for_strata(found: Estimates, case: Case) -> Estimates:
 def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
     """Each window's mean less everyone's. `case` has the sample's rows."""
     cells = family.cells(case)
-    if family.kind == "chances":
+    if family.kind.estimated:
         everyone = overall(sample)[[0] * len(family)]
         found = by_chances(sample, cells)[0].minus(everyone, same_units=True)
         return _for_strata(replace(found, pooled=found.error, nearby=found.error), case)
-    fewest = FEWEST_SLIDING if family.overlaps else FEWEST_UNITS
+    fewest = FEWEST_SLIDING if family.kind.overlaps else FEWEST_UNITS
     return _for_strata(excesses(sample, cells, family.membership, fewest), case)
 
 
@@ -71,7 +72,7 @@ def plain_estimates(
 
 def _family_means(sample: Sample, case: Case, family: Family, outside: bool = False) -> Estimates:
     cells = family.cells(case)
-    if family.kind == "chances":
+    if family.kind.estimated:
         own = (np.column_stack([one, 1 - one]) for one in cells.T)
         found = Estimates.joined([by_chances(sample, one)[0][[int(outside)]] for one in own])
     else:
@@ -80,7 +81,7 @@ def _family_means(sample: Sample, case: Case, family: Family, outside: bool = Fa
 
 
 def _comparator(family: Family, case: Case, rows: Array) -> int | None:
-    names = family.axes[0].names if family.kind in ("group", "cut", "chances") else ()
+    names = family.axes[0].names if family.kind.categorical else ()
     named, members = case.comparators.get(family.title, ""), family.axes[0].members or {}
     largest = int((rows * list(map(is_answer, names))).argmax()) if names else None
     if named in members:
@@ -120,13 +121,14 @@ def _population(
         )
         case = replace(case, dataset=dataset.assign_coords(group=own["group"].variable))
         axes = [group_axis(name, group) for name, group in along.items()]
-        families = [Family.listing("group", axis) for axis in axes]
+        families = [Family.listing(GROUP, axis) for axis in axes]
         return Population(case.with_facts(**own.attrs), families)
     whole = Population(case, labels=labels)
     kept = [
         family
         for family in whole.families
-        if family.kind not in ("level", "bands") and (along is None or family.title in along)
+        if not (family.kind.by_level or family.kind.from_table)
+        and (along is None or family.title in along)
     ]
     return whole.only(kept)
 

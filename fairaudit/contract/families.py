@@ -11,10 +11,11 @@ from itertools import combinations, product
 
 import numpy as np
 
+from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
 from fairaudit.contract.sample import ascending, quantile_edges
-from fairaudit.contract.windows import CURVE_CELLS, CURVE_WIDTHS, LEVEL, Axis, Family, Kind
+from fairaudit.contract.windows import CURVE_CELLS, CURVE_WIDTHS, LEVEL, Axis, ChanceFamily, Family
 from fairaudit.stats import FEWEST_UNITS
 
 UNLISTED = "(not in the reference)"
@@ -95,7 +96,7 @@ class Families:
         shares = np.bincount(family.cells(self._sample), self._sample.weight, np.prod(family.shape))
         return np.asarray(shares.reshape(family.shape) / shares.sum())
 
-    def _sliding(self, kind: Kind, axes: tuple[Axis, ...], widths: dict[str, int]) -> Family:
+    def _sliding(self, kind: kinds.Kind, axes: tuple[Axis, ...], widths: dict[str, int]) -> Family:
         cells, family = axes[0].size, Family(kind, axes, np.zeros(0))
         shares = self._shares(family)[(slice(-1),) * len(axes)]
         known = shares.sum() or 1
@@ -112,26 +113,30 @@ class Families:
     def curves_and_surfaces(self) -> list[Family]:
         curves = [(self._axis(name, CURVE_CELLS),) for name in self.ordered]
         pairs = combinations([self._axis(name, PAIR_CELLS) for name in self.ordered], 2)
-        return [self._sliding("attribute", axes, CURVE_WIDTHS) for axes in curves] + [
-            self._sliding("pair", axes, {"third": PAIR_WIDTH}) for axes in pairs
+        return [self._sliding(kinds.ATTRIBUTE, axes, CURVE_WIDTHS) for axes in curves] + [
+            self._sliding(kinds.PAIR, axes, {"third": PAIR_WIDTH}) for axes in pairs
         ]
 
     def listings(self) -> Iterator[Family]:
         case, breakdown = self.case, self.case.breakdown
-        yield from (Family.listing("group", axis) for axis in self._groups)
+        yield from (Family.listing(kinds.GROUP, axis) for axis in self._groups)
         for bands in breakdown.partitions if breakdown and breakdown.people is None else ():
             names = tuple(band.name for band in bands)
-            yield Family.listing("bands", Axis("", names=(*names, UNLISTED), strata=bands))
+            yield Family.listing(kinds.BANDS, Axis("", names=(*names, UNLISTED), strata=bands))
         for name, points in case.cuts.items():
-            yield Family.listing("cut", Axis(name, np.array(points), case.categories[name].names))
+            yield Family.listing(
+                kinds.CUT, Axis(name, np.array(points), case.categories[name].names)
+            )
         for name, chances in case.chances.items():
-            yield Family.listing("chances", Axis(name, names=tuple(chances), members={}))
+            yield ChanceFamily.listing(kinds.CHANCES, Axis(name, names=tuple(chances), members={}))
         for name, known in self.ordered.items():
             if len(case) - len(known) >= FEWEST_UNITS:
                 axis = Axis(name, names=("", UNKNOWN_NAME))
-                yield Family("unknown", (axis,), np.array([[[1, 2]]]))
+                yield Family(kinds.UNKNOWN, (axis,), np.array([[[1, 2]]]))
 
-    def _boxed(self, kind: Kind, axes: tuple[Axis, ...], *sides: list[tuple[int, int]]) -> Family:
+    def _boxed(
+        self, kind: kinds.Kind, axes: tuple[Axis, ...], *sides: list[tuple[int, int]]
+    ) -> Family:
         """The largest of these boxes that can expect enough labels, each set of people once."""
         family = Family(kind, axes, np.array(list(product(*sides))))
         below = self._shares(family)
@@ -148,7 +153,7 @@ class Families:
         # Ties leave empty cells, and boxes that differ only by those have the same corners.
         distinct = np.sort(np.unique(corners.round(12), return_index=True, axis=1)[1])
         own = distinct[share[distinct] * self.labels >= FEWEST_EXPECTED - 1]
-        if kind == "narrow":
+        if kind.overlaps:  # the curves already have the wider ranges
             own = own[share[own] < 0.1]
         else:
             own = np.sort(own[np.argsort(-share[own], kind="stable")[:MOST_WINDOWS]])
@@ -158,7 +163,7 @@ class Families:
         """With only the `most` categories that hold the most people."""
         if axis.size <= most or axis.members is None:
             return axis
-        shares = self._shares(Family.listing("group", axis))[:-1]
+        shares = self._shares(Family.listing(kinds.GROUP, axis))[:-1]
         kept = {
             old: new for new, old in enumerate(np.sort(np.argsort(-shares, kind="stable")[:most]))
         }
@@ -174,18 +179,20 @@ class Families:
         halvings = int(np.log2(np.clip(self.labels / FEWEST_EXPECTED, 10, NARROWEST) / 10))
         for name in self.ordered if halvings else ():
             cells = 20 << halvings
-            yield self._boxed("narrow", (self._axis(name, cells),), _halving(cells, cells // 20))
+            yield self._boxed(
+                kinds.NARROW, (self._axis(name, cells),), _halving(cells, cells // 20)
+            )
         ranges = _halving(CROSSED_CELLS, CROSSED_CELLS // 2)
         for name, group in product(self.ordered, self._groups):
             axes = (
                 self._axis(name, CROSSED_CELLS),
                 self._largest(group, MOST_CELLS // CROSSED_CELLS),
             )
-            yield self._boxed("crossed", axes, ranges, each(axes[1]))
+            yield self._boxed(kinds.CROSSED, axes, ranges, each(axes[1]))
         for pair in combinations(self._groups, 2):
             smaller = min(pair[0].size, pair[1].size, int(MOST_CELLS**0.5))
             first, second = (self._largest(axis, MOST_CELLS // smaller) for axis in pair)
-            yield self._boxed("crossed", (first, second), each(first), each(second))
+            yield self._boxed(kinds.CROSSED, (first, second), each(first), each(second))
 
     def level_axis(self, score: Array) -> Axis:
         weight = self.case.weight[np.argsort(score)] if self.case.weighted else None
@@ -196,4 +203,4 @@ class Families:
         columns = [self._axis(name, len(THIRDS)) for name in self.ordered]
         for axis in columns + [self._largest(group, MOST_WINDOWS // 3) for group in self._groups]:
             boxes = product(*([(at, at + 1) for at in range(one.size)] for one in (axis, level)))
-            yield Family("level", (axis, level), np.array(list(boxes)))
+            yield Family(kinds.LEVEL, (axis, level), np.array(list(boxes)))

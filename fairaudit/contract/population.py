@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,15 +10,12 @@ import numpy as np
 
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.families import Families
+from fairaudit.contract.kinds import SINGLE, WIDE, Kind
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.robust import is_wild
 from fairaudit.contract.windows import Family, Where
 from fairaudit.contract.wording import Ends, span
 
-# The tiers of windows, and each one's share of the error rate. A few wide windows and contrasts
-# find most real biases, so the many small windows may not use up what they need.
-CONTRAST, WIDE, SINGLE, PAIRED, NARROW, BY_LEVEL = range(6)
-TIER_SHARES = np.array([0.28, 0.36, 0.18, 0.08, 0.05, 0.05])
 WIDE_SHARE = 0.2  # of the population
 VOUCHED_SHARE = 0.1  # of the population: a pass vouches for every window this large
 
@@ -56,12 +54,12 @@ class Population:
         """The same people with another score. Only the windows by its level are placed again."""
         level, case = self._chooser.level_axis(score), self.case.with_score(score)
         families = [
-            replace(one, axes=(one.axes[0], level)) if one.kind == "level" else one
+            replace(one, axes=(one.axes[0], level)) if one.kind.by_level else one
             for one in self.families
         ]
         other = replace(self, case=case, given=families)
         placed = zip(families, self.cells, strict=True)
-        cells = [one.cells(case) if one.kind == "level" else own for one, own in placed]
+        cells = [one.cells(case) if one.kind.by_level else own for one, own in placed]
         vars(other).update(cells=cells, _chooser=self._chooser)
         return other
 
@@ -92,26 +90,23 @@ class Population:
     def shares(self) -> Array:
         return np.asarray(self.weights / self.case.weight.sum())
 
-    @cached_property
-    def kinds(self) -> Array:
-        return np.repeat([f.kind for f in self.families], list(map(len, self.families)))
+    def trait(self, of_kind: Callable[[Kind], bool | int]) -> Array:
+        """A trait of each window's kind, over all families in order."""
+        traits = [of_kind(family.kind) for family in self.families] or np.zeros(0, bool)
+        return np.repeat(traits, list(map(len, self.families)))
 
     @property
     def tiers(self) -> Array:
-        kinds = self.kinds
-        return np.select(
-            [kinds == "level", kinds == "narrow", np.isin(kinds, ("pair", "crossed"))],
-            [BY_LEVEL, NARROW, PAIRED],
-            np.where(self.shares >= WIDE_SHARE, WIDE, SINGLE),
-        )
+        tiers = self.trait(lambda kind: kind.tier)
+        return np.where((tiers == SINGLE) & (self.shares >= WIDE_SHARE), WIDE, tiers)
 
     @property
     def vouched(self) -> Array:
         """Every category, every window of a curve or surface, and any other that is large."""
-        always = ~np.isin(self.kinds, ("unknown", "narrow", "crossed", "level"))
+        always = self.trait(lambda kind: kind.always_vouched)
         vouched = (always | (self.shares >= VOUCHED_SHARE)) & (self.rows > 0)
         for family, own in self.spans():
-            if family.kind == "level":  # a window that is nearly its whole level is that level
+            if family.kind.by_level:  # a window that is nearly its whole level is that level
                 shares = self.shares[own].reshape(-1, family.axes[1].size)
                 vouched[own] &= (shares <= (1 - VOUCHED_SHARE) * shares.sum(axis=0)).ravel()
         return np.asarray(vouched)

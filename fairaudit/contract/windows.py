@@ -5,28 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from fairaudit.contract.breakdown import Partition
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.kinds import Kind
 from fairaudit.contract.roles import UNKNOWN_NAME
 from fairaudit.contract.sample import cell_of
 
-Kind = Literal[
-    "attribute",  # sliding tenths and quarters
-    "pair",  # sliding thirds by thirds, of two attributes
-    "group",
-    "bands",  # of a reference that is a published table
-    "cut",  # the ranges that a law names
-    "chances",  # a group that is known only as chances
-    "unknown",  # the rows that lack an attribute
-    "narrow",  # ranges of under a tenth
-    "crossed",  # a group with another group, or with an attribute
-    "level",  # categories or an attribute's thirds, with the score's thirds
-    "parts",  # ranges that do not overlap
-]
 Where = dict[str, str | tuple[float, float]]  # by column: a category, or a range
 
 LEVEL = "score level"
@@ -106,16 +93,8 @@ class Family:
     def shape(self) -> tuple[int, ...]:
         return tuple(axis.size + 1 for axis in self.axes)
 
-    @property
-    def overlaps(self) -> bool:
-        return self.kind in ("attribute", "pair", "narrow")
-
     def cells(self, case: Case) -> Array:
-        """Each row's flat cell. For chances, it is its chance of each window."""
-        if self.kind == "chances":
-            return np.asarray(
-                np.nan_to_num(np.column_stack(list(case.chances[self.title].values())))
-            )
+        """Each row's flat cell."""
         cells = self.axes[0].cells(case)
         for axis in self.axes[1:]:
             cells = cells * (axis.size + 1) + axis.cells(case)
@@ -130,14 +109,10 @@ class Family:
 
     def sums(self, cells: Array, values: Array | None = None) -> Array:
         """Each window's total of one value per row, or its count of rows."""
-        if self.kind == "chances":
-            return np.asarray(cells.sum(axis=0) if values is None else values @ cells)
         return np.asarray(np.bincount(cells, values, len(self.membership)) @ self.membership)
 
     def holds(self, cells: Array, windows: list[int]) -> Array:
-        """For each row, 1 if it is in any of these windows, or its chance of that."""
-        if self.kind == "chances":
-            return np.asarray(cells[:, windows].sum(axis=1))
+        """For each row, 1 if it is in any of these windows."""
         return np.asarray(self.membership[:, windows].max(axis=1)[cells])
 
     def middles(self) -> Array:
@@ -151,7 +126,7 @@ class Family:
 
     def ends(self) -> list[tuple[list[int], list[int]]]:
         """Windows at the low and at the high end of an attribute, to be set against each other."""
-        if self.kind == "attribute":
+        if self.kind.curve:
             tenth, quarter = CURVE_WIDTHS.values()
             quarters = CURVE_CELLS - tenth + 1  # where they start among the windows
             parts = [(0, tenth, 1), (0, tenth, 3), (quarters, quarter, 1), (quarters, quarter, 2)]
@@ -168,3 +143,17 @@ class Family:
         bands = len(strata)
         counts = {1, max(bands // 3, 1), bands // 2}
         return [(list(range(count)), list(range(bands - count, bands))) for count in sorted(counts)]
+
+
+class ChanceFamily(Family):
+    """The categories of a group that is known only as chances. A row counts by its chance."""
+
+    def cells(self, case: Case) -> Array:
+        """Shape (row, window): each row's chance of each window."""
+        return np.asarray(np.nan_to_num(np.column_stack(list(case.chances[self.title].values()))))
+
+    def sums(self, cells: Array, values: Array | None = None) -> Array:
+        return np.asarray(cells.sum(axis=0) if values is None else values @ cells)
+
+    def holds(self, cells: Array, windows: list[int]) -> Array:
+        return np.asarray(cells[:, windows].sum(axis=1))

@@ -24,9 +24,9 @@ class _Candidate:
 
 def _runs(family: Family, failing: Array) -> list[list[int]]:
     """The failing windows of one side, in sets that are to be named together."""
-    if family.kind == "pair":
+    if family.kind.surface:
         return [failing.tolist()]
-    if not (family.ends() or family.kind == "narrow"):  # categories have no neighbours
+    if not (family.ends() or family.kind.overlaps):  # categories have no neighbours
         return [[at] for at in failing.tolist()]
     runs: list[list[int]] = []
     reached = -1
@@ -52,7 +52,7 @@ def _candidates(bias: Bias, tolerance: float) -> Iterator[_Candidate]:
                 apart = [at for at in run if not (family.membership[:, at] * taken).any()] or run
                 windows = [span.start + at for at in apart]
                 clearest = max(windows, key=sure.__getitem__)
-                if family.kind in ("pair", "narrow"):
+                if family.kind.overlaps and not family.kind.curve:
                     windows = [clearest := max(windows, key=strength.__getitem__)]
                 yield _Candidate(family, windows, clearest, sign, strength[windows].max())
 
@@ -66,7 +66,7 @@ def _along_margins(bias: Bias, one: _Candidate) -> float:
     """The bias in a pair's window if its two columns only added up."""
     population, inside, total = bias.population, bias.population.holds([one.clearest]), 0.0
     for (family, span), cells in zip(population.spans(), population.cells, strict=True):
-        if family.kind in ("attribute", "group") and family.title in one.family.columns:
+        if family.kind.marginal and family.title in one.family.columns:
             # The margin is the window that is most nearly the pair's own range or category.
             sizes = np.bincount(cells, minlength=len(family.membership))
             held = sizes * (np.bincount(cells, inside, len(sizes)) > 0)
@@ -84,8 +84,8 @@ def _chosen(bias: Bias, candidates: list[_Candidate]) -> list[_Candidate]:
         inside, single = bias.population.holds([one.clearest]), len(one.family.axes) == 1
         expected = inside @ effect / inside.sum()
         kin = [other for other in chosen if set(other.family.columns) & set(one.family.columns)]
-        if one.family.kind == "level":
-            repeats = any(other.family.kind != "level" for other in kin)
+        if one.family.kind.by_level:
+            repeats = any(not other.family.kind.by_level for other in kin)
         elif single and (same := [o for o in kin if o.family.title == one.family.title]):
             repeats = any(o.family is not one.family and o.sign == one.sign for o in same)
         else:
@@ -93,7 +93,7 @@ def _chosen(bias: Bias, candidates: list[_Candidate]) -> list[_Candidate]:
         if repeats:
             continue
         chosen.append(one)
-        if one.family.kind != "level" and (share := inside.mean()) < 1:
+        if not one.family.kind.by_level and (share := inside.mean()) < 1:
             effect += (bias.value[one.clearest] - expected) * (inside - share) / (1 - share)
     return chosen
 
@@ -107,9 +107,9 @@ def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
     telling = [
         one
         for one in pairs
-        if one.family.kind == "level" or not _accounts_for(bias, one, _along_margins(bias, one))
+        if one.family.kind.by_level or not _accounts_for(bias, one, _along_margins(bias, one))
     ]
-    ranked = sorted(singles + telling, key=lambda one: (one.family.kind == "level", -one.strength))
+    ranked = sorted(singles + telling, key=lambda one: (one.family.kind.by_level, -one.strength))
     found = [
         Affected(
             where=bias.population.where(one.windows),

@@ -12,7 +12,6 @@ from fairaudit.evidence.rounds import Aim, Box
 from fairaudit.evidence.summary import in_words
 from fairaudit.stats.glm import ridge
 
-AIMED_AT = ("attribute", "pair", "group", "cut", "crossed", "narrow")
 MOST_NARROWED = 12  # windows in one aim, which the sheet must carry
 TREND_RIDGE = 0.1  # about one label's weight, on ranks from −½ to ½
 CLEARLY = 2  # standard errors, which one of many windows reaches by chance
@@ -37,9 +36,9 @@ def first_aim(population: Population) -> Aim:
     """Toward the ends of each attribute, where a bias is usually largest, and small categories."""
     windows: list[int] = []
     for family, own in population.spans():
-        if family.kind == "attribute":
+        if family.kind.curve:
             windows += [own.start + at for end in family.ends()[2] for at in end]
-        elif family.kind == "group":
+        elif family.kind.marginal:
             windows += [
                 own.start + int(at) for at in np.argsort(-population.rows[own])[:MOST_NARROWED]
             ]
@@ -53,10 +52,11 @@ def first_aim(population: Population) -> Aim:
 def _sums(bias: Bias) -> Iterator[tuple[dict[int, float], float]]:
     """Sums of windows' excesses, each with its cost: the size of one aimed label's error."""
     population = bias.population
-    for at in np.flatnonzero(np.isin(population.kinds, AIMED_AT) & (population.shares < 1)):
+    aimed_at = population.trait(lambda kind: kind.aimed_at)
+    for at in np.flatnonzero(aimed_at & (population.shares < 1)):
         yield {int(at): 1.0}, 2 * (1 - population.shares[at])
     for column in contrast_factors(population)[:-1].T:
-        if np.isin(population.kinds[column != 0], AIMED_AT).all():
+        if aimed_at[column != 0].all():
             yield {int(at): float(column[at]) for at in np.flatnonzero(column)}, 1.0
 
 
@@ -103,7 +103,8 @@ def _toward_fail(bias: Bias, tolerance: float) -> tuple[Aim, float]:
 def _toward_pass(bias: Bias, tolerance: float) -> Aim:
     """At the windows whose limits are still beyond the tolerance, or at everyone if many are."""
     population = bias.population
-    ceilings = np.where(np.isin(population.kinds, AIMED_AT) & bias.vouched, bias.ceilings, 0)
+    aimed_at = population.trait(lambda kind: kind.aimed_at)
+    ceilings = np.where(aimed_at & bias.vouched, bias.ceilings, 0)
     need, chosen = np.nan_to_num(ceilings / tolerance, nan=np.inf), {}
     for family, own in population.spans():
         taken = np.zeros(len(family.membership))

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fairaudit.contract import Array, Case
-from fairaudit.contract.population import CONTRAST, TIER_SHARES, WIDE, Population
+from fairaudit.contract.kinds import CONTRAST, TIER_SHARES, WIDE
+from fairaudit.contract.population import Population
 from fairaudit.evidence.from_labels import Labelled
 from fairaudit.evidence.from_reference import covers, reference_estimates
 from fairaudit.evidence.summary import Aimed, Basis, Contrast, Interval, Judged, Limits, Window
@@ -116,7 +117,7 @@ class Bias:
         second = labels.second_view(ours)
         if not broken_down:
             return cls.banded(population, ours, second, rng, rates=rates)
-        by_level = np.append(population.kinds == "level", False)
+        by_level = np.append(population.trait(lambda kind: kind.by_level), False)
         theirs = reference_estimates(population, rng)[0]
         theirs = replace(theirs, solid=theirs.solid & ~by_level)  # where it measures another thing
         apart = cls.difference(population, ours.minus(theirs), rng, DISAGREEMENT_ALPHA)
@@ -256,7 +257,7 @@ class Bias:
     def gaps(self) -> Array:
         """How far each window is from its own fair scores. One by level has no such figure."""
         gaps = self.population.case.scale.actual(self.value[:-1], self.value[-1])
-        return np.where(self.population.kinds == "level", np.nan, gaps)
+        return np.where(self.population.trait(lambda kind: kind.by_level), np.nan, gaps)
 
     def window(self, at: int) -> Window:
         population = self.population

@@ -108,7 +108,8 @@ class Coverage:
                         else (was[0], np.nextafter(low, -np.inf))
                     )
         empty = Population(counted, population.families).rows == 0
-        shares = np.where(empty & (population.kinds != "chances"), population.rows / len(raw), 0)
+        estimated = population.trait(lambda kind: kind.estimated)
+        shares = np.where(empty & ~estimated, population.rows / len(raw), 0)
         for at in np.argsort(-shares)[: np.sum(shares >= least)]:
             if np.mean(~bare & (inside := population.holds([at]) > 0)) >= least:
                 bare |= inside

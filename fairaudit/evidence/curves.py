@@ -13,7 +13,6 @@ from fairaudit.evidence.bias import Bias
 STAGES = ("before", "after")
 AXES = ("x", "y")
 EXTENTS = ("x_from", "x_to")
-DRAWN = ("attribute", "pair", "group", "bands")
 
 
 def _grid(family: Family) -> tuple[dict[str, Array], tuple[Array, ...]]:
@@ -22,7 +21,7 @@ def _grid(family: Family) -> tuple[dict[str, Array], tuple[Array, ...]]:
         names = np.array(family.axes[0].names, dtype=object)
         return {"category": names}, (np.arange(len(names)),)
     coordinates, index = {}, []
-    if family.kind == "attribute":
+    if family.kind.curve:
         coordinates["width"] = np.array(list(CURVE_WIDTHS), dtype=object)
         index.append(np.array([list(CURVE_WIDTHS).index(name) for name in family.widths]))
     for axis, places, middles in zip(AXES, family.places.T, family.middles().T, strict=False):
@@ -42,7 +41,7 @@ def _family_dataset(family: Family, variables: dict[str, Array]) -> xr.Dataset:
         grids[name] = [*["stage"] * (values.ndim - 1), *coordinates], grid
     labels = {"stage": STAGES, "column": family.columns}
     coordinates |= {name: np.array(values, dtype=object) for name, values in labels.items()}
-    return xr.Dataset(grids, coordinates, {"kind": family.kind})
+    return xr.Dataset(grids, coordinates, {"kind": family.kind.name})
 
 
 def _further(population: Population, parts: list[tuple[Family, dict[str, Array]]]) -> xr.Dataset:
@@ -52,7 +51,7 @@ def _further(population: Population, parts: list[tuple[Family, dict[str, Array]]
         | own
         | {
             "along": np.full(len(family), family.title, dtype=object),
-            "kind": np.full(len(family), family.kind, dtype=object),
+            "kind": np.full(len(family), family.kind.name, dtype=object),
             "where": np.array(population.names(family), dtype=object),
         }
         for family, own in parts
@@ -100,7 +99,7 @@ def bias_datasets(
         own = {name: values[..., span] for name, values in variables.items()}
         for axis, ends in zip(AXES, population.extents(family).values(), strict=False):
             own |= {f"{axis}_from": ends[:, 0], f"{axis}_to": ends[:, 1]}
-        if family.kind in DRAWN:
+        if family.kind.drawn:
             drawn.append(_family_dataset(family, own))
         else:
             others.append((family, own))

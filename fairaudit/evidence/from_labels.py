@@ -13,6 +13,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.comparison import family_excesses, gaps_of, on_scale
+from fairaudit.contract.kinds import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.contract.windows import Family
@@ -137,7 +138,7 @@ class Labelled:
 
     def _by_level(self, gaps: Sample, family: Family, level: Array) -> Estimates:
         """Each window against everyone at its own level."""
-        own = Family.listing("group", family.axes[0])
+        own = Family.listing(GROUP, family.axes[0])
         cells, levels, parts = family.axes[0].cells(self.rows), family.axes[1].size, []
         for at in range(levels):
             rows = np.flatnonzero(level == at)
@@ -179,10 +180,10 @@ class Labelled:
         offset = overall(gaps)
         offset = replace(offset, value=offset.value + added[-1])
         for family, own in self.population.spans():
-            if family.kind == "level":
+            if family.kind.by_level:
                 parts.append(self._by_level(self._gaps, family, family.axes[1].cells(rows)))
                 continue
-            if family.kind == "chances":
+            if family.kind.estimated:
                 found = family_excesses(self._gaps, rows, family)
             else:
                 found = family_excesses(gaps, rows, family)
@@ -206,7 +207,7 @@ class Labelled:
         order = np.argsort(given)
         thirds = cell_of(given, quantile_edges(given[order], 3, rows.label_weight[order]))
         for family, own in self.population.spans():
-            if family.kind == "level":
+            if family.kind.by_level:
                 parts.append(self._by_level(gaps, family, thirds))
             elif self.selective:
                 parts.append(on_scale(family_excesses(gaps, rows, family), first[[-1]], rows.scale))

@@ -6,6 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Case
 from fairaudit.contract.comparison import family_excesses, on_scale
+from fairaudit.contract.kinds import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.windows import LEVEL, Family
 from fairaudit.inputs.breakdown import is_distribution
@@ -17,7 +18,7 @@ MOST_ROWS = 200_000  # of either sample; more would not narrow a band that matte
 def covers(case: Case, family: Family) -> bool:
     """Whether the case's broken-down reference can judge this family."""
     if case.breakdown is None or case.breakdown.people is None:
-        return family.kind == "bands"
+        return family.kind.from_table
     people, levels = case.breakdown.people, [LEVEL] * is_distribution(case)
     return set(family.columns) <= {*people.attribute_names, *people.groups, *levels}
 
@@ -32,7 +33,7 @@ def _spreads(case: Case, family: Family, rng: np.random.Generator) -> tuple[Esti
 
     It is the mean of a value per row. The first estimates are it less everyone's.
     """
-    own, score = Family.listing("group", family.axes[0]), case.scale.additive(case.score)
+    own, score = Family.listing(GROUP, family.axes[0]), case.scale.additive(case.score)
     cells, values = family.axes[0].cells(case), np.zeros(len(case))
     for rows in (cells == cell for cell in np.unique(cells)):
         low, high = np.quantile(score[rows], [1 / 3, 2 / 3])
@@ -70,7 +71,7 @@ def _from_people(
     for family in population.families:
         if not covers(case, family):
             views.append((Estimates.absent(len(family), ours.units + theirs.units),) * 2)
-        elif family.kind == "level":
+        elif family.kind.by_level:
             views.append(_squeezes(case, people, family, rng))
         else:  # each window's mean gap less everyone's, to first order in the two samples' means
             own = family_excesses(ours, case, family)

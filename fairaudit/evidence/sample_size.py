@@ -63,7 +63,7 @@ def labels_needed(
     error = _typical_errors(estimates, share)
     truth, noise = np.zeros((2, TRIALS, len(share)))
     for (family, span), cells in zip(population.spans(), population.cells, strict=True):
-        if not judged[span].any() or family.kind == "chances":
+        if not judged[span].any() or family.kind.estimated:
             continue
         seen = np.nan_to_num(estimates.value[span]) * judged[span]
         real = (

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fairaudit.contract.kinds import kind_named
 from fairaudit.evidence.summary import Interval, Limits, Summary, Where, place
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.results.record import Record
@@ -115,8 +116,9 @@ def windows_frame(record: Record) -> pd.DataFrame:
     unjudged = frame["along"].isin(
         [n for n, one in summary.families() if one.verdict == "not-assessed"]
     )
-    if summary.basis == "reference" and (frame["kind"] == "bands").any():
-        unjudged |= frame["kind"] != "bands"
+    from_table = np.array([kind_named(name).from_table for name in frame["kind"]], dtype=bool)
+    if summary.basis == "reference" and from_table.any():
+        unjudged |= ~from_table
     frame = frame.assign(
         verdict=frame["verdict"].mask(unjudged & (frame["stage"] == "before"), "not-assessed")
     )

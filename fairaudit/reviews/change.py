@@ -27,7 +27,6 @@ from fairaudit.stats.means import Estimates
 # The chances of a false alarm in a year. With the one for drift, they sum to 5%.
 BIAS_ALPHA = 0.02
 OTHER_ALPHA = 0.005  # for each of the population, the scores and the reference
-COMPARED = ("attribute", "pair", "group", "cut")  # the kinds of windows
 
 
 class Shift(Frozen):
@@ -212,7 +211,7 @@ def compare(earlier: Question, later: Question, share: float, seed: int) -> Comp
             for side in (before, after)
         )
         columns[name] = _shares_shift(first, second, each, now - was)
-    compared = [family for family in earlier.population.families if family.kind in COMPARED]
+    compared = [family for family in earlier.population.families if family.kind.tracked]
     propensity, bias = Propensity(before, after), BiasChange()
     if (
         _has_gaps(earlier)

@@ -41,7 +41,7 @@ def readings(question: Question) -> tuple[Reading, ...]:
     found, first = {("", ""): every[[-1]]}, 0
     for family in families:
         own, first = every[first : first + len(family)], first + len(family)
-        if family.kind == "parts":
+        if not family.kind.categorical:
             found[family.title, ""] = own[[-1]].minus(own[[0]], same_units=True)
             continue
         # Of two categories, the first tells all.

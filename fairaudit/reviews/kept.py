@@ -13,6 +13,7 @@ import numpy as np
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.families import group_axis
+from fairaudit.contract.kinds import GROUP, PARTS
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import blurred, blurred_mean, blurred_quantile, step_for
 from fairaudit.contract.sample import quantile_edges
@@ -36,9 +37,9 @@ def parts_of(case: Case, parts: int) -> list[Family]:
     for name in case.attribute_names:
         ordered = np.sort(case.attribute(name)[np.isfinite(case.attribute(name))])
         edges = [blurred_quantile(ordered, edge) for edge in quantile_edges(ordered, parts)]
-        families.append(Family.listing("parts", Axis(name, np.unique(edges))))
+        families.append(Family.listing(PARTS, Axis(name, np.unique(edges))))
     return families + [
-        Family.listing("group", group_axis(n, g)) for n, g in case.groups.items() if g.names
+        Family.listing(GROUP, group_axis(n, g)) for n, g in case.groups.items() if g.names
     ]
 
 

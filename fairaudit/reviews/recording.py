@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fairaudit import atomic
 from fairaudit.contract import Finding
+from fairaudit.contract.kinds import kind_named
 from fairaudit.errors import InputError
 from fairaudit.evidence.summary import Window
 from fairaudit.frozen import json_bytes, plain
@@ -31,13 +32,13 @@ def _tracks(record: Record) -> tuple[dict[str, Quarters], dict[str, tuple[Window
     quarters, categories = {}, {}
     for exact in record.numbered("bias"):
         family = shown_windows(exact, record.tree, record.summary.tolerance.value)
-        name = str(family["column"].values[0])
-        if family.attrs["kind"] == "attribute":
+        name, kind = str(family["column"].values[0]), kind_named(family.attrs["kind"])
+        if kind.curve:
             own = family.sel(stage="before", width="quarter").isel(x=QUARTERS)
             quarters[name] = Quarters(
                 **{key: plain(own[key].values) for key in Quarters.model_fields}
             )
-        elif family.attrs["kind"] == "group":
+        elif kind.categorical:
             windows = family_windows(family, record.summary).query("stage == 'before'")
             rows = windows.assign(share=windows["rows"] / windows["rows"].sum()).to_dict("records")
             categories[name] = tuple(

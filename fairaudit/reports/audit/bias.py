@@ -19,6 +19,7 @@ from fairaudit.contract.blocks import (
     Text,
     heading,
 )
+from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, counted, number, percent, span
 from fairaudit.evidence.summary import Judged, Summary
@@ -32,7 +33,6 @@ from fairaudit.results.rows import shown_windows
 from fairaudit.stats import FEWEST_UNITS
 
 CAPTIONS = {"before": "The score as it is", "after": "After correction, on held-out labels"}
-LISTED = ("cut", "chances")  # kinds of further windows that are always drawn
 COLOURS = {"before": ORANGE, "after": BLUE}
 BAND = ("bias", "lower", "upper")
 MOST_DRAWN, MOST_LISTED = 16, 200  # categories
@@ -186,16 +186,17 @@ class Panel:
             percent=scale.in_percent,
             printed=before and bool(table.marked or len(table.rows) <= MOST_PRINTED),
         )
-        forms = {"attribute": self.curve, "pair": self.surface}
-        return forms.get(self.family.attrs.get("kind", ""), self.categories)(chart)
+        if "x" not in self.family.dims:
+            return self.categories(chart)
+        return self.surface(chart) if "y" in self.family.dims else self.curve(chart)
 
 
 def _levels(at: int, panel: Panel) -> list[Chart]:
     """Predicted beside observed, which is how a probability or a price is usually judged."""
-    scale, kind = scale_of(panel.summary), panel.family.attrs["kind"]
-    if scale.linear or kind == "pair":
+    scale, kind = scale_of(panel.summary), kind_named(panel.family.attrs["kind"])
+    if scale.linear or kind.surface:
         return []
-    name, slides = " × ".join(panel.family["column"].values), kind == "attribute"
+    name, slides = " × ".join(panel.family["column"].values), kind.curve
     shown = panel.windows.query("width == 'tenth'") if slides else panel.foremost(MOST_DRAWN)
     known = (shown["labels"] >= 2 * FEWEST_UNITS) | (panel.summary.basis != "labels")
     shown = shown[known & (shown["rows"] >= FEWEST_SHOWN)].dropna(subset="fair")
@@ -267,7 +268,7 @@ def _further(summary: Summary, windows: xr.Dataset, first: int) -> list[Block]:
     alongs, kinds = (windows[name].values for name in ("along", "kind"))
     tolerance, before = summary.tolerance.value, windows.sel(stage="before")
     fails = ((before["lower"] > tolerance) | (before["upper"] < -tolerance)).values
-    listed = np.isin(kinds, LISTED)
+    listed = np.array([kind_named(name).listed for name in kinds], dtype=bool)
     drawn = listed | fails & np.isin(alongs, failing(summary))
     blocks: list[Block] = [heading("Further windows")]
     if searched := int(np.sum(~listed & np.isfinite(before["lower"].values))):
@@ -313,7 +314,8 @@ def section(record: Record) -> Section | None:
         ]
         figures = [one.figure(at) for one in panels if one.windows["lower"].notna().any()]
         figures += _levels(at, panels[0]) if figures else []
-        title = name + ", in the reference's bands" * (family.attrs["kind"] == "bands")
+        from_table = kind_named(family.attrs["kind"]).from_table
+        title = f"{name}, in the reference's bands" if from_table else name
         thin = Text("No window has enough evidence to be shown.")
         blocks += [heading(title), *figures, *[thin] * (not figures)]
     blocks += [block for windows in further for block in _further(summary, windows, len(families))]

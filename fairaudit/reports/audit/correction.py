@@ -14,6 +14,7 @@ from fairaudit.contract.blocks import (
     facts,
     heading,
 )
+from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
@@ -96,7 +97,7 @@ def _change_figures(record: Record) -> list[Chart]:
     """What the correction does along each attribute. It needs no labels."""
     figures, unit = [], scale_of(record.summary).score_unit
     for at, curve in enumerate(record.numbered("bias")):
-        if curve.attrs["kind"] != "attribute":
+        if not kind_named(curve.attrs["kind"]).curve:
             continue
         name = curve["column"].item()
         windows = family_windows(

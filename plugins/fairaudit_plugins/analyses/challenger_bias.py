@@ -6,12 +6,12 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, Metric
 from fairaudit.contract.comparison import plain_estimates
-from fairaudit.contract.population import TIER_SHARES, Population
+from fairaudit.contract.kinds import TIER_SHARES
+from fairaudit.contract.population import Population
 from fairaudit.contract.windows import CURVE_CELLS, CURVE_WIDTHS
 from fairaudit.stats import ALPHA
 from fairaudit.stats.bands import critical_values, simultaneous
 
-SINGLE = ("attribute", "group", "cut", "chances", "unknown")
 LARGEST_EXCESS = 0.999  # on the ratio scale, where an excess of one is an infinite bias
 
 
@@ -51,7 +51,9 @@ def _largest_change(case: Case, bias: Array, move: Array) -> tuple[float, float,
 def bias_change(case: Case, other: Array, rng: np.random.Generator) -> BiasChange | None:
     """A window's move needs no labels, since they cancel. Only its own bias does."""
     whole = Population(case)
-    population = whole.only([one for one in whole.families if one.kind in SINGLE])
+    population = whole.only(
+        [one for one in whole.families if len(one.axes) == 1 and not one.kind.from_table]
+    )
     if not population.families:
         return None
     against = (
@@ -75,7 +77,7 @@ def bias_change(case: Case, other: Array, rng: np.random.Generator) -> BiasChang
         for at, name, (first, past) in zip(
             range(own.start, own.stop), population.names(family), family.boxes[:, 0], strict=True
         ):
-            tiles = family.kind != "attribute" or (
+            tiles = not family.kind.curve or (
                 past - first >= quarter and first in range(0, CURVE_CELLS, quarter)
             )
             if tiles and moved[at]:

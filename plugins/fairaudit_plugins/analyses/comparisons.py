@@ -108,7 +108,7 @@ def _sliding(case: Case, name: str) -> Comparison:
     population = Population(
         Case.of({name: values}, case.score, weight=case.weight), labels=len(case) / 10
     )
-    families = [one for one in population.families if one.kind in ("attribute", "narrow")]
+    families = [one for one in population.families if one.kind.overlaps]
     edges = np.unique(np.concatenate([one.axes[0].edges for one in families]))
     cell = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, "right"))
     samples = np.concatenate([[-np.inf], edges, [np.nan]])  # a value in each cell
