@@ -71,7 +71,7 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
         "challenger": lambda: case.challenger is not None,
         "threshold": lambda: threshold is not None,
         "decisions": lambda: threshold is not None or is_decision(case.score),
-        "model": lambda: case.dataset.attrs.get("model"),
+        "model": lambda: case.design.has_model,
         "ratios": lambda: case.scale.relative and not (case.fair <= 0).any(),
     }
     return bool(tests[need]())

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fairaudit.contract.breakdown import Partition, Stratum
+from fairaudit.contract.design import Codebook, Design
 from fairaudit.contract.roles import UNKNOWN, Categorical, Labels
 from fairaudit.contract.sample import Array as Array
 from fairaudit.contract.sample import WeightedSample
@@ -18,6 +19,7 @@ from fairaudit.contract.scale import Scale
 if TYPE_CHECKING:
     import xarray as xr
 
+Value = TypeVar("Value")
 State = dict[str, Array]
 Columns = Mapping[str, ArrayLike]
 MixedColumns = Mapping[str, ArrayLike | Categorical]
@@ -85,6 +87,8 @@ class Case:
     reference: WeightedSample | None = None
     scale: Scale = field(default_factory=Scale)
     breakdown: Breakdown | None = None
+    design: Design = field(default_factory=Design)
+    codebook: Codebook = field(default_factory=Codebook)
 
     @classmethod
     def of(
@@ -107,6 +111,7 @@ class Case:
         extras: MixedColumns | None = None,
         reference: WeightedSample | None = None,
         scale: Scale | None = None,
+        design: Design | None = None,
     ) -> Case:
         """Build a case from flat columns of equal length. Give `fair` or `labels`, not both.
 
@@ -149,17 +154,17 @@ class Case:
             matrix = _matrix(columns, rows, np.int16 if dimension == "group" else float)
             variables[f"{dimension}s"] = ("record", dimension), matrix
             coordinates[dimension] = np.array(sorted(columns), dtype=object)
-        names = {
-            "categories": {name: grouped[name].names for name in sorted(grouped)},
-            "control_categories": {
+        codebook = Codebook(
+            categories={name: grouped[name].names for name in sorted(grouped)},
+            control_categories={
                 n: c.names for n, c in (controlled | extra).items() if isinstance(c, Categorical)
             },
-            "strata": stratum and stratum.names,
-            "chance_groups": {group: list(own) for group, own in (chances or {}).items()},
-            "rater_names": labels.rater and labels.rater.names,
-        }
-        attrs = {role: listed for role, listed in names.items() if listed}
-        return cls(xr.Dataset(variables, coordinates, attrs), reference, scale or Scale())
+            chances={group: tuple(columns) for group, columns in (chances or {}).items()},
+            strata=stratum.names if stratum else (),
+            raters=labels.rater.names if labels.rater else (),
+        )
+        dataset = xr.Dataset(variables, coordinates)
+        return cls(dataset, reference, scale or Scale(), None, design or Design(), codebook)
 
     def __len__(self) -> int:
         return len(self.dataset.variables["score"])
@@ -200,9 +205,7 @@ class Case:
         else:
             row, slot = np.nonzero(np.isfinite(ratings))
             value = ratings[row, slot]
-            rater = Categorical(
-                self._view("raters")[row, slot], tuple(self.dataset.attrs["rater_names"])
-            )
+            rater = Categorical(self._view("raters")[row, slot], self.codebook.raters)
         chance, cluster, round = (
             None if (values := self._optional(name)) is None else values[row]
             for name in ("inclusion_probability", "cluster", "round")
@@ -239,19 +242,17 @@ class Case:
     @property
     def groups(self) -> dict[str, Categorical]:
         return {
-            name: Categorical(
-                self._view("groups")[:, at], tuple(self.dataset.attrs["categories"][name])
-            )
+            name: Categorical(self._view("groups")[:, at], self.codebook.categories[name])
             for at, name in enumerate(self._names("group"))
         }
 
     def _mixed(self, dimension: str) -> dict[str, Array | Categorical]:
-        categories = self.dataset.attrs.get("control_categories", {})
+        categories = self.codebook.control_categories
         columns: dict[str, Array | Categorical] = {}
         for at, name in enumerate(self._names(dimension)):
             values = columns[name] = self._view(f"{dimension}s")[:, at]
             if name in categories:
-                columns[name] = Categorical(values.astype(int), tuple(categories[name]))
+                columns[name] = Categorical(values.astype(int), categories[name])
         return columns
 
     @property
@@ -267,7 +268,7 @@ class Case:
     @property
     def cuts(self) -> dict[str, list[float]]:
         """By attribute, the points at which a law or a policy divides it."""
-        return dict(self.dataset.attrs.get("cuts", {}))
+        return {name: list(points) for name, points in self.design.cuts.items()}
 
     @property
     def categories(self) -> dict[str, Categorical]:
@@ -278,21 +279,21 @@ class Case:
     @property
     def comparators(self) -> dict[str, str]:
         """By column, the category that the user wants the others to be set against."""
-        return dict(self.dataset.attrs.get("comparators", {}))
+        return dict(self.design.comparators)
 
     @property
     def strata(self) -> Categorical | None:
         """The sets within which people compete or are alike."""
         codes = self._optional("stratum")
-        return None if codes is None else Categorical(codes, tuple(self.dataset.attrs["strata"]))
+        return None if codes is None else Categorical(codes, self.codebook.strata)
 
     @property
     def chances(self) -> dict[str, dict[str, Array]]:
         """By group and category, each row's chance of belonging to it."""
-        names, groups = self._names("chance"), self.dataset.attrs.get("chance_groups", {})
+        names = self._names("chance")
         return {
-            group: {name: self._view("chances")[:, names.index(name)] for name in own}
-            for group, own in groups.items()
+            group: {name: self._view("chances")[:, names.index(name)] for name in columns}
+            for group, columns in self.codebook.chances.items()
         }
 
     @property
@@ -379,25 +380,27 @@ class Case:
         column: tuple[str, Array] = "record", np.asarray(values, dtype=kind)
         return replace(self, dataset=self.dataset.assign({name: column}))
 
-    def with_facts(self, **facts: object) -> Case:
-        """With more attributes on its dataset, such as `cuts`. Empty ones are left out."""
-        return replace(
-            self, dataset=self.dataset.assign_attrs({k: v for k, v in facts.items() if v})
-        )
-
     def renamed(self, names: Mapping[str, str]) -> Case:
         """With other names for some attributes and groups, in their alphabetical order."""
         dataset = self.dataset
         for dimension in filter(dataset.sizes.get, ("attribute", "group")):
             new = np.array([names.get(old, old) for old in self._names(dimension)], dtype=object)
             dataset = dataset.assign_coords({dimension: new}).isel({dimension: np.argsort(new)})
-        keyed = filter(dataset.attrs.get, ("categories", "cuts", "comparators"))
-        facts = {key: {names.get(n, n): v for n, v in dataset.attrs[key].items()} for key in keyed}
-        return replace(self, dataset=dataset.assign_attrs(facts))
+
+        def rekeyed(by_column: Mapping[str, Value]) -> dict[str, Value]:
+            return {names.get(column, column): value for column, value in by_column.items()}
+
+        design = replace(
+            self.design,
+            cuts=rekeyed(self.design.cuts),
+            comparators=rekeyed(self.design.comparators),
+        )
+        codebook = replace(self.codebook, categories=rekeyed(self.codebook.categories))
+        return replace(self, dataset=dataset, design=design, codebook=codebook)
 
     def unsupervised(self) -> Case:
         """The same rows without their labels and without the reference."""
-        return Case(self.with_labels(None).dataset, scale=self.scale)
+        return replace(self.with_labels(None), reference=None, breakdown=None)
 
     def grid(self) -> tuple[list[Array], Array] | None:
         """(axes, order) if the rows fill an evenly spaced grid exactly once, else None.

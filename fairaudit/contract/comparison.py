@@ -115,14 +115,15 @@ def _population(
     case: Case, labels: int, along: Sequence[str] | Mapping[str, Categorical] | None
 ) -> Population:
     if isinstance(along, Mapping):
-        own = Case.of({}, case.score, groups=along).dataset
+        own = Case.of({}, case.score, groups=along)
         dataset = case.dataset.drop_dims("group", errors="ignore").assign(
-            groups=own["groups"].variable
+            groups=own.dataset["groups"].variable
         )
-        case = replace(case, dataset=dataset.assign_coords(group=own["group"].variable))
+        case = replace(case, dataset=dataset.assign_coords(group=own.dataset["group"].variable))
         axes = [group_axis(name, group) for name, group in along.items()]
         families = [Family.listing(GROUP, axis) for axis in axes]
-        return Population(case.with_facts(**own.attrs), families)
+        codebook = replace(case.codebook, categories=own.codebook.categories)
+        return Population(replace(case, codebook=codebook), families)
     whole = Population(case, labels=labels)
     kept = [
         family

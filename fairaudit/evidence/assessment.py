@@ -221,7 +221,8 @@ def assess(
         else Needed()
     )
     sampled = {"sampled": len(question.population.case)} if people.totals else {}
-    families, facts = _families(question, before, after, limit), case.dataset.attrs
+    families, labelling = _families(question, before, after, limit), case.design.labelling
+    rounds = Rounds(done=len(labelling.aims), most=labelling.most_rounds)
     summary = Summary(
         format_version=FORMAT_VERSION,
         method_version=METHOD_VERSION,
@@ -232,9 +233,9 @@ def assess(
         unassessed=question.unassessed,
         largest_bias=_largest(before) if before else Largest(),
         scope=before and _scope(question, before, limit, settings),
-        rounds=Rounds(done=len(facts["aims"]), most=facts["rounds"]) if "aims" in facts else None,
+        rounds=rounds if rounds.done else None,
         aimed=before and before.aimed,
-        looks=facts.get("looks", 1),
+        looks=labelling.looks,
         open_ends=question.population.open_ends,
         points_per_unit=_points_per_unit(question),
         affected=tuple(affected(before, limit, question.harmful)) if before else (),

@@ -92,9 +92,9 @@ class Round:
 
 def rounds_of(case: Case) -> list[Round]:
     """Labels that are of no round count as drawn at random, before the first."""
-    aims, found = case.dataset.attrs.get("aims", {}), []
-    for number in sorted(map(int, aims)):
-        drawn, aim = case.dataset["round"].values, Aim.model_validate_json(aims[str(number)])
+    found = []
+    for number, text in enumerate(case.design.labelling.aims, 1):
+        drawn, aim = case.dataset["round"].values, Aim.model_validate_json(text)
         earlier, own = case.labelled & (drawn < number), case.labelled & (drawn == number)
         found.append(Round(aim, earlier, own, aim.chances(case, ~earlier, int(own.sum()))))
     return found
@@ -112,9 +112,10 @@ def with_pooled_chances(case: Case) -> Case:
 
 def rates(case: Case) -> Rates:
     """What this look at the labels may spend."""
-    looks, planned = (case.dataset.attrs.get(key, 1) for key in ("looks", "planned_looks"))
+    labelling = case.design.labelling
+    looks, planned = labelling.looks, labelling.planned_looks
     alpha = pocock(unplanned(ALPHA, max(looks - planned, 0) + 1), planned)
-    if not (most := case.dataset.attrs.get("rounds")):
+    if not (most := labelling.most_rounds):
         return Rates(alpha, alpha)
     return Rates(pocock(alpha * (1 - AIMED_ALPHA / ALPHA), most), pocock(alpha, most))
 
@@ -146,9 +147,9 @@ def aimed(case: Case, seed: int) -> Aimed | None:
         [(x - x.mean()) * (len(x) / max(len(x) - 1, 1)) ** 0.5 for x in terms]
     )
     units = np.concatenate([case.units[rounds[at].own] for at in tested])
-    attrs, last = case.dataset.attrs, rounds[tested[-1]].aim
-    looks = attrs["rounds"] - (not rounds[0].earlier.any())
-    alpha = pocock(unplanned(AIMED_ALPHA, attrs.get("looks", 1)), looks)
+    labelling, last = case.design.labelling, rounds[tested[-1]].aim
+    looks = labelling.most_rounds - (not rounds[0].earlier.any())
+    alpha = pocock(unplanned(AIMED_ALPHA, labelling.looks), looks)
     least = Estimate.of(every.mean(), influence / len(every), units).interval(2 * alpha)[0]
     if not least > 0:
         return None

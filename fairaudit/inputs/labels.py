@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Categorical, Finding, Labels
+from fairaudit.contract.design import Labelling
 from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
@@ -37,7 +38,7 @@ class Source:
     probability: Array | None
     cluster: Array
     round: Array  # 0 if it was not planned as one
-    aims: dict[str, str]  # by round, as the sheet has it
+    aims: dict[int, str]  # by round, as the sheet has it
     most_rounds: int
 
 
@@ -161,7 +162,7 @@ def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     return np.asarray(values)
 
 
-def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[str, str], int]:
+def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[int, str], int]:
     """Each label's round, each round's aim, and the most rounds that were planned."""
     if not (table.has(ROUND) and table.has(AIM) and len(rows)):
         return np.zeros(len(rows), dtype=int), {}, 0
@@ -176,14 +177,14 @@ def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[str, str], int]
         raise InputError(
             f"{table.name} has several aims for one round. Leave that column as it was."
         )
-    return number, dict(zip(named["round"].astype(str), named["aim"], strict=True)), int(most.max())
+    return number, dict(zip(named["round"], named["aim"], strict=True)), int(most.max())
 
 
-def _facts(found: list[Source]) -> dict[str, object]:
+def _labelling(found: list[Source]) -> Labelling:
     """How the labels were come by: in planned rounds, and in looks that nobody planned."""
     aims = {(number, aim) for source in found for number, aim in source.aims.items()}
     planned = {source.most_rounds for source in found if source.aims}
-    if len(planned) > 1 or sorted(int(n) for n, _ in aims) != list(range(1, len(aims) + 1)):
+    if len(planned) > 1 or sorted(n for n, _ in aims) != list(range(1, len(aims) + 1)):
         raise InputError(
             "The sheets are not the rounds of one plan. Give every round so far, each once, "
             "planned with the same --rounds."
@@ -191,11 +192,11 @@ def _facts(found: list[Source]) -> dict[str, object]:
     # Sources of the same people are raters, and not looks.
     unplanned = {frozenset(s.row[s.round == 0].tolist()) for s in found} - {frozenset()}
     looks = sum(not any(own < other for other in unplanned) for own in unplanned) + bool(aims)
-    return {
-        "aims": dict(sorted(aims)),
-        "rounds": max(planned, default=0),
-        "looks": looks * (looks > 1),
-    }
+    return Labelling(
+        aims=tuple(aim for _, aim in sorted(aims)),
+        most_rounds=max(planned, default=0),
+        looks=max(looks, 1),
+    )
 
 
 def _source(table: InputTable, columns: list[str], data: InputTable, settings: Columns) -> Source:
@@ -275,12 +276,12 @@ def _sources(data: InputTable, tables: list[InputTable], settings: Columns) -> l
 
 def gather_labels(
     data: InputTable, tables: list[InputTable], settings: Columns
-) -> tuple[Labels, dict[str, object]]:
-    """The labels, and the facts about them that a case keeps."""
+) -> tuple[Labels, Labelling]:
+    """The labels, and how they arrived."""
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
     if not (found := _sources(data, tables, settings)):
-        return Labels.of([]), {}
+        return Labels.of([]), Labelling()
     row, value, names, cluster, round = (
         np.concatenate([getattr(source, part) for source in found])
         for part in ("row", "value", "rater", "cluster", "round")
@@ -302,4 +303,4 @@ def gather_labels(
         cluster if settings.cluster else None,
         round if round.any() else None,
     )
-    return labels, _facts(found) if len(found) > 1 or round.any() else {}
+    return labels, _labelling(found)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract.design import Design
 from fairaudit.contract.scale import SCALES, Scale
 from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
@@ -140,7 +141,7 @@ def people_of(
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings)
     score = read.amounts(settings.score)
-    (given, facts) = labels.gather_labels(data, label_tables, settings)
+    given, labelling = labels.gather_labels(data, label_tables, settings)
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}
     )
@@ -159,9 +160,18 @@ def people_of(
         strata=data.categories(settings.strata)[0] if settings.strata else None,
         chances={group: read.chances(own) for group, own in settings.group_probabilities.items()},
         extras={name: read.extra(name) for name in extras if data.has(name)},
+        design=Design(
+            weight=settings.weight,
+            count=settings.count,
+            cluster=settings.cluster,
+            strata=settings.strata,
+            cuts={name: tuple(points) for name, points in settings.cuts.items()},
+            labelling=labelling,
+        ),
     )
-    case = _as_outcomes(case.with_facts(cuts=settings.cuts, **facts), settings)
-    case = _with_units(data, case.with_facts(comparators=read.comparators(case)), settings)
+    case = _as_outcomes(case, settings)
+    case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
+    case = _with_units(data, case, settings)
     findings = _checked(data, case, settings)
     case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
     if gaps := int(np.sum(had_gap & usable(case))):
@@ -227,4 +237,5 @@ def read_people(
     if settings.model is None:
         return people
     model = bound_model(settings, data, people.case.score)
-    return replace(people, case=people.case.with_facts(model=True), model=model)
+    case = replace(people.case, design=replace(people.case.design, has_model=True))
+    return replace(people, case=case, model=model)

@@ -34,7 +34,11 @@ CLAUSES = {
     "adjusted-gap": ("Gaps with controls, and their drivers", "New York DFS Circular Letter 7"),
     "ratio-study": ("Level, uniformity and vertical equity", "IAAO Standard on Ratio Studies"),
 }
-ROLES = ("categories", "control_categories", "rater_names")
+ROLES = {
+    "categories": "categories",
+    "control_categories": "control_categories",
+    "rater_names": "raters",
+}
 
 
 def _extremes(summary: Json) -> Json:
@@ -120,7 +124,7 @@ def _first_correction(summary: Json, provenance: Json, context: Json, state: Sta
 def _case(node: xr.Dataset, context: Json) -> xr.Dataset:
     if "weight" in node and "inclusion_probability" not in node:
         node["inclusion_probability"] = 1 / node["weight"]
-    if groups := context["roles"].get("categories"):
+    if groups := context["codebook"].get("categories"):
         node.coords["group"] = xr.Variable("group", list(groups)).astype(object)
     return node.drop_vars("weight", errors="ignore")
 
@@ -141,7 +145,10 @@ def migrated(tree: xr.DataTree, state: State) -> xr.DataTree:
         json.loads(tree.attrs[name]) for name in ("summary", "provenance", "context")
     )
     nodes = {node.path: node.to_dataset(inherit=False) for node in tree.subtree}
-    context["roles"] = {key: context.pop(key) for key in ROLES if context.get(key)}
+    context["codebook"] = {new: context.pop(old) for old, new in ROLES.items() if context.get(old)}
+    context["design"] = {key: provenance["config"].get(key) for key in ("weight", "cluster")}
+    if (people := nodes.get("/reference/people")) is not None:
+        people.attrs = {"codebook": people.attrs["names"]}
     if tree.attrs["format_version"] == 1:
         blocks = first_analyses.sections(summary, nodes)
         context["sections"] = {n: {"blocks": list(map(asdict, own))} for n, own in blocks.items()}

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from fairaudit.contract import Finding, State
 from fairaudit.contract.breakdown import Stratum
+from fairaudit.contract.design import Codebook, Design
 from fairaudit.contract.windows import Family
 from fairaudit.correction.correction import Correction, with_interval
 from fairaudit.correction.description import Description
@@ -55,7 +56,8 @@ class Context(Frozen):
 
     windows: tuple[StoredFamily, ...]
     inherited: bool
-    roles: dict[str, Any]  # the attributes of the case's dataset, such as its categories' names
+    design: Design
+    codebook: Codebook
     coding: Coding
     input_findings: tuple[Finding, ...]
     reference_description: str | None
@@ -178,7 +180,9 @@ class Record:
         """The audit's input, as it was read."""
         node, context, scale = self.node("case"), self.context, self.summary.scale.restored()
         return People(
-            case=rows.stored_case(self.tree, context.roles, scale, context.breakdown),
+            case=rows.stored_case(
+                self.tree, context.design, context.codebook, scale, context.breakdown
+            ),
             index=self.index(),
             ids=pd.Series(node["id"].values, dtype="str") if "id" in node else None,
             coding=context.coding,

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import TypeAdapter
 
 from fairaudit.contract import Array, Case, Scale, WeightedSample
 from fairaudit.contract.breakdown import Partition
 from fairaudit.contract.case import Breakdown
+from fairaudit.contract.design import Codebook, Design
 from fairaudit.evidence.published import published_windows
 from fairaudit.inputs.breakdown import of_people
 from fairaudit.inputs.people import People
@@ -22,7 +24,7 @@ TABLES = ("attribute", "feature", "instrument")  # a case always has these, even
 
 
 def _case_node(people: People) -> xr.Dataset:
-    dataset = people.case.dataset.drop_vars("record").drop_attrs(deep=False)
+    dataset = people.case.dataset.drop_vars("record")
     dataset = dataset.drop_dims([table for table in TABLES if not dataset.sizes[table]])
     if people.ids is not None:
         dataset["id"] = "record", people.ids.to_numpy(dtype=object)
@@ -69,8 +71,8 @@ def row_nodes(
         dataset = others.dataset.drop_vars(["record", "fair"]).drop_dims(
             [t for t in TABLES if not others.dataset.sizes[t]]
         )
-        nodes["reference/people"] = dataset.drop_attrs().assign_attrs(
-            names=json.dumps(others.dataset.attrs)
+        nodes["reference/people"] = dataset.assign_attrs(
+            codebook=json.dumps(asdict(others.codebook))
         )
     return nodes
 
@@ -108,18 +110,17 @@ def without_rows(tree: xr.DataTree, tolerance: float) -> xr.DataTree:
     return xr.DataTree.from_dict(nodes)
 
 
-def _restored(node: xr.Dataset, names: Mapping[str, object]) -> xr.Dataset:
+def _restored(node: xr.Dataset) -> xr.Dataset:
     empty = Case.of({}, node["score"].values).dataset
-    return (
-        node.merge(empty.drop_vars([name for name in empty.variables if name in node]))
-        .drop_attrs()
-        .assign_attrs(names)
-    )
+    return node.merge(
+        empty.drop_vars([name for name in empty.variables if name in node])
+    ).drop_attrs()
 
 
 def stored_case(
     tree: xr.DataTree,
-    roles: Mapping[str, object],
+    design: Design,
+    codebook: Codebook,
     scale: Scale,
     bands: tuple[Partition, ...] | None,
 ) -> Case:
@@ -132,6 +133,7 @@ def stored_case(
         reference = WeightedSample(arrays["value"].values, arrays["weight"].values, size)
         if "people" in stored.children:
             node = stored.children["people"].to_dataset(inherit=False)
-            breakdown = of_people(Case(_restored(node, json.loads(node.attrs["names"]))))
+            names = TypeAdapter(Codebook).validate_json(node.attrs["codebook"])
+            breakdown = of_people(Case(_restored(node), codebook=names))
     node = tree.children["case"].to_dataset().drop_vars(["id", "index"], errors="ignore")
-    return Case(_restored(node, roles), reference, scale, breakdown)
+    return Case(_restored(node), reference, scale, breakdown, design, codebook)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fairaudit import atomic
-from fairaudit.contract import Finding
+from fairaudit.contract import Case, Finding
 from fairaudit.contract.kinds import kind_named
 from fairaudit.errors import InputError
 from fairaudit.evidence.summary import Window
@@ -64,18 +64,20 @@ def _repeats(job: ModelReview, past: Past, content: Content) -> list[Finding]:
     )
 
 
-def _looks(job: ModelReview, history: History, period: Period) -> dict[str, int]:
+def _with_looks(job: ModelReview, history: History, period: Period) -> Case:
     """Each record of the period that had labels was a look. `labels_due` plans the looks."""
     before = sum(
         e.period == period.name and bool(e.summary.rows["labelled"]) for e in history.audits()
     )
     before, due = 0 if job.force else before, job.settings.labels_due or 0
     trickling = before or (end_of(period.name, due) or today()) > today()
-    own = period.people.case.dataset.attrs.get("looks", 1)
-    return {
-        "looks": max(own, before + 1) * (before > 0),
-        "planned_looks": (due + 1) * bool(due and trickling),
-    }
+    case = period.people.case
+    labelling = replace(
+        case.design.labelling,
+        looks=max(case.design.labelling.looks, before + 1),
+        planned_looks=due + 1 if trickling else 1,
+    )
+    return replace(case, design=replace(case.design, labelling=labelling))
 
 
 def add_record(
@@ -101,7 +103,7 @@ def add_record(
         findings.append(
             Finding("labels-awaited", f"Labels are awaited: {period.awaiting}.", "note")
         )
-    case = period.people.case.with_facts(**_looks(job, history, period))
+    case = _with_looks(job, history, period)
     people = replace(period.people, case=case, findings=period.people.findings + findings)
     stamp = Stamp(model=job.settings.name, period=period.name, awaiting=bool(period.awaiting))
     result = run_audit(audit, people, replace(inherited, stamp=stamp), strict=not period.awaiting)

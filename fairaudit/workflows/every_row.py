@@ -1,11 +1,12 @@
 """The whole of a sampled folder, in only the columns that analyses count by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, Categorical, Labels
+from fairaudit.contract.design import Labelling
 from fairaudit.contract.roles import category_order
 from fairaudit.correction.correction import Correction
 from fairaudit.evidence.stages import EveryRow
@@ -91,7 +92,8 @@ def every_row_of(settings: Settings, places: Array) -> EveryRow:
             weight=values.get(settings.weight or ""),
             challenger=values.get(settings.challenger or ""),
             scale=sample.scale,
-        ).with_facts(cuts=sample.cuts, comparators=sample.comparators)
+            design=replace(sample.design, labelling=Labelling(), has_model=False),
+        )
         return case, np.concatenate(corrected)[rows], at[sample.labelled]
 
     return every_row

@@ -166,7 +166,8 @@ def audit_people(
     context = Context(
         windows=tuple(StoredFamily.of(f) for f in question.population.families if f.widths),
         inherited=inherited.windows is not None,
-        roles=people.case.dataset.attrs,
+        design=people.case.design,
+        codebook=people.case.codebook,
         coding=people.coding,
         input_findings=tuple(people.findings),
         reference_description=people.reference_description,

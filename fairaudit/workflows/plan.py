@@ -111,8 +111,8 @@ def _advice(question: Question, bias: Bias | None, tolerance: float, seed: int) 
 
 
 def _round_number(question: Question, settings: PlanSettings) -> int:
-    facts = question.case.dataset.attrs
-    done, planned = len(facts.get("aims", ())), facts.get("rounds", settings.rounds)
+    labelling = question.case.design.labelling
+    done, planned = len(labelling.aims), labelling.most_rounds or settings.rounds
     if planned != settings.rounds:
         raise InputError(f"These labels were planned in {planned} rounds. Give --rounds {planned}.")
     return done + 1
@@ -151,7 +151,7 @@ def make_plan(settings: PlanSettings) -> Plan:
         people = people_of(data, label_tables, settings)
     question = Question.of(people, settings)
     tolerance = question.tolerance(settings)
-    rounds = settings.rounds or people.case.dataset.attrs.get("rounds")
+    rounds = settings.rounds or people.case.design.labelling.most_rounds
     bias = question.bias(settings.seed) if tolerance.declared or rounds else None
     advice = _advice(question, bias, tolerance.value, settings.seed)
     free = int(np.sum(~question.case.labelled))

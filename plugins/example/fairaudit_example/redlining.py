@@ -1,6 +1,6 @@
 """Credit scores with a penalty on districts, where income is a legitimate factor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class Redlining:
 
     def generate(self, rng: np.random.Generator) -> list[Period]:
         now, later, elsewhere = (self._applicants(rng) for _ in range(3))
-        case = Case(now[0].dataset, WeightedSample.of(elsewhere[1]))
+        case = replace(now[0], reference=WeightedSample.of(elsewhere[1]))
         return [Period(case=case, truth=now[1], test_case=later[0], test_truth=later[1])]
 
     def _applicants(self, rng: np.random.Generator) -> tuple[Case, Array]:

@@ -1,7 +1,7 @@
 """The five scenarios of arXiv:2402.15477, section 4. The paper's σ is a variance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,7 @@ Shape = Callable[[Array, Array], Array]
 
 def period_of(train: tuple[Case, Array], test: tuple[Case, Array]) -> Period:
     """A period whose reference is the distribution of its training truth."""
-    case = Case(train[0].dataset, WeightedSample.of(train[1]))
+    case = replace(train[0], reference=WeightedSample.of(train[1]))
     return Period(case=case, truth=train[1], test_case=test[0], test_truth=test[1])
 
 

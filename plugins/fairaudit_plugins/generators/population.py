@@ -38,7 +38,7 @@ class Population:
         if self.settings.kind != "difference":
             return [self._of_another_kind(period, rng)]
         # The reference comes from other people, as a real one would.
-        case = Case(case.dataset, WeightedSample.of(self._people(rng)[1]))
+        case = replace(case, reference=WeightedSample.of(self._people(rng)[1]))
         return [replace(period, case=case, labels=rng.normal(truth, self.settings.label_noise))]
 
     def _of_another_kind(self, period: Period, rng: np.random.Generator) -> Period:
