@@ -2,6 +2,8 @@
 
 At the paper's ε, annealing from afar stops short of the solution, and its gradients can then have
 the wrong sign. So the iteration starts from the potentials of ε = 0, which are known on the line.
+From there it cannot overflow, and runs as products of a matrix and a vector, with no logarithms.
+geomloss takes the last steps, and gives the cost and its gradient.
 """
 
 from collections.abc import Callable
@@ -12,6 +14,10 @@ from geomloss import SamplesLoss
 
 from fairaudit.contract import WeightedSample
 from fairaudit_plugins.distances import SinkhornOptions
+
+# A pair whose reduced cost is this many times ε carries no mass to speak of. Costs are capped
+# there, because an exponential that underflows is many times slower.
+FARTHEST = 200
 
 
 def _slab_means(ordered: torch.Tensor, weights: torch.Tensor, slabs: int) -> torch.Tensor:
@@ -32,30 +38,49 @@ def _potentials(source: torch.Tensor, target: torch.Tensor) -> tuple[torch.Tenso
     return values[: len(source)], -values[len(source) :]
 
 
-def _reduced_cost(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-    """|x − y| − f − g, between points that are given as (value, potential)."""
-    first, second = first[..., :, None, :], second[..., None, :, :]
-    return (first[..., 0] - second[..., 0]).abs() - first[..., 1] - second[..., 1]
-
-
 class SinkhornW1:
     def __init__(self, options: SinkhornOptions) -> None:
-        self.slabs = options.quantiles
-        # geomloss takes one step per rung from `diameter` down to `blur`; these hardly differ.
+        self.slabs, self.epsilon = options.quantiles, options.epsilon
+        self.iterations = options.iterations
+        # geomloss anneals from `diameter` down to `blur`; equal values leave only its last steps.
         self.solver = SamplesLoss(
             "sinkhorn",
             p=1,
-            blur=options.epsilon,
-            diameter=1.01 * options.epsilon,
-            scaling=1.01 ** (-1 / options.iterations),
-            cost=_reduced_cost,
+            blur=self.epsilon,
+            diameter=self.epsilon,
+            cost=self._reduced_cost,
             debias=False,
             backend="tensorized",
         )
 
+    def _reduced_cost(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        """|x − y| − f − g, between points that are given as (value, potential)."""
+        first, second = first[..., :, None, :], second[..., None, :, :]
+        cost = (first[..., 0] - second[..., 0]).abs() - first[..., 1] - second[..., 1]
+        return cost.clamp(max=FARTHEST * self.epsilon)
+
+    def _entropic_potentials(
+        self, source: torch.Tensor, target: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The potentials after Sinkhorn's iteration u ← 1 / Kv, v ← 1 / Kᵀu."""
+        f, g = _potentials(source, target)
+        with torch.no_grad():
+            cost = self._reduced_cost(
+                torch.column_stack([source, f]), torch.column_stack([target, g])
+            )
+        kernel = np.exp(-cost.cpu().numpy() / self.epsilon) / self.slabs
+        u = v = np.ones(self.slabs)
+        for _ in range(self.iterations):
+            u = 1 / kernel.dot(v)
+            v = 1 / u.dot(kernel)
+        return (
+            f + self.epsilon * f.new_tensor(np.log(u)),
+            g + self.epsilon * g.new_tensor(np.log(v)),
+        )
+
     def _transport(self, source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         """The entropic transport cost between two equally long samples."""
-        f, g = _potentials(source, target)
+        f, g = self._entropic_potentials(source, target)
         # geomloss switches gradients on as it returns; the context restores the caller's mode.
         with torch.set_grad_enabled(torch.is_grad_enabled()):
             rest: torch.Tensor = self.solver(
