@@ -35,9 +35,10 @@ class FftConvolution(torch.nn.Conv2d):
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         kernel = self.weight[0, 0].flip(0, 1)
-        padded = [next_fast_len(side + len(kernel) - 1, real=True) for side in input.shape]
-        spectrum = torch.fft.rfft2(input, padded) * torch.fft.rfft2(kernel, padded)
         skip = len(kernel) // 2
+        # The transform wraps around, but with this much padding only into what is cropped.
+        padded = [next_fast_len(side + skip, real=True) for side in input.shape]
+        spectrum = torch.fft.rfft2(input, padded) * torch.fft.rfft2(kernel, padded)
         full: torch.Tensor = torch.fft.irfft2(spectrum, padded)
         cropped = full[skip : skip + input.shape[0], skip : skip + input.shape[1]]
         return cropped if self.bias is None else cropped + self.bias
