@@ -55,8 +55,8 @@ def study(
     **flags: Any,
 ) -> None:
     from fairaudit.studies.config import read_study
-    from fairaudit.studies.report import errors_table, means
     from fairaudit.studies.run import run_study
+    from fairaudit.studies.tables import errors_table, means
 
     values = given({"seeds": seeds, **flags})
     computing = validated(Computing, {key: values.pop(key, None) for key in Computing.model_fields})

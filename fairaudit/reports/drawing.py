@@ -124,9 +124,11 @@ def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
             axes.vlines(x, lower, upper, color=colour, linewidth=1)
         else:
             axes.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
-    dotted = one.style == "points" or len(y) <= MOST_DOTS
-    marker = "|" if one.style == "span" else MARKERS[at % len(MARKERS)] * dotted
-    size = 9 if one.style == "span" else 4 if len(y) <= MOST_DOTS else 2
+    marker, size = MARKERS[at % len(MARKERS)], 4
+    if one.style == "span":
+        marker, size = "|", 9
+    elif len(y) > MOST_DOTS:
+        marker, size = marker if one.style == "points" else "", 2
     axes.plot(x, y, ls=LINES.get(one.style, "-"), marker=marker, ms=size, c=colour, label=name)
 
 
@@ -160,7 +162,7 @@ def _heat_map(axes: Axes, chart: Chart) -> list[str]:
     reach = chart.y_range[1] if chart.y_range else np.nanmax(np.abs(values), initial=limit)
     axes.pcolormesh(values, cmap="PuOr_r", vmin=-(reach or 1), vmax=reach or 1)
     for value, colour in ((reach, "#7f3b08"), (-reach, "#2d004b")):
-        amount = number(value * (100 if chart.percent else 1), 2, True) + "%" * chart.percent
+        amount = f"{number(100 * value, 2, True)}%" if chart.percent else number(value, 2, True)
         axes.plot([], [], "s", color=colour, markersize=7, label=amount)
     for cells, marker, name in (
         ((lower > limit) | (upper < -limit), "o", "surely beyond"),

@@ -85,7 +85,9 @@ def _config(period: Period, people: pd.DataFrame) -> str:
     case, names = period.case, iter(people.columns[1:])
     config: dict[str, object] = {"data": "data.csv", "id": "id", "score": "score", "fair": "fair"}
     config |= {role: [next(names) for _ in columns] for role, columns in _columns(case).items()}
-    config |= {"weight": "weight" * case.weighted, "calibrate": period.calibrate}
+    if case.weighted:
+        config["weight"] = "weight"
+    config["calibrate"] = period.calibrate
     if not case.scale.linear:
         config["scale"] = case.scale.name
     if case.reference is not None:

@@ -7,7 +7,7 @@ import fairaudit
 from fairaudit.studies import cell as study_cell
 from fairaudit.studies.config import built_in_studies
 from fairaudit.studies.cube import Published
-from fairaudit.studies.report import errors_table
+from fairaudit.studies.tables import errors_table
 from support import mse, scenario
 
 OWN = """

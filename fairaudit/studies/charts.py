@@ -1,0 +1,105 @@
+"""A study's charts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fairaudit.contract.blocks import Chart, Series, Table
+from fairaudit.contract.wording import number
+from fairaudit.reports.drawing import BLUE, INK
+from fairaudit.studies.cube import Published
+from fairaudit.studies.tables import SPLITS, errors_table, has_periods, share_text
+
+SMALLEST = 1e-12  # stands for zero on a logarithmic axis
+PAPER = "printed in the paper"
+
+
+def overview(rows: pd.DataFrame) -> list[Chart]:
+    """The only plot of a scenario that is run at one share of labels."""
+    if rows["scenario"].nunique() < 2:
+        return []
+    ordered = rows.sort_values(["label_share", "period"])
+    last = ordered.groupby(["scenario", "method"])["test_mse"].last()
+    errors = last.unstack().reindex(rows["scenario"].unique())
+    cells = [[name, *map(number, values)] for name, *values in errors.itertuples()]
+    caption = "Each method's test error in each scenario, at its most labels."
+    table = Table(["Scenario", *errors.columns], cells)
+    series = [
+        Series(str(method), list(errors.index), list(column.clip(lower=SMALLEST)))
+        for method, column in errors.items()
+    ]
+    return [Chart("overview", caption, "Scenario", "test MSE", series, table=table, log_y=True)]
+
+
+def _errors(rows: pd.DataFrame, published: list[Published], split: str) -> list[Series]:
+    """Over the periods if there are several, and else over the percentage of labelled rows."""
+    along = rows["period"] if has_periods(rows) else 100 * rows["label_share"]
+    series = []
+    for method, runs in rows.groupby("method", sort=False):
+        errors = runs.groupby(along)[f"{split}_mse"].mean().clip(lower=SMALLEST)
+        series.append(Series(method, list(errors.index), list(errors)))
+    if points := {100 * e.label_share: dict(e)[split] for e in published if dict(e)[split]}:
+        series.append(
+            Series(PAPER, list(points), list(points.values()), style="dashed", colour=INK)
+        )
+    return series
+
+
+def error_charts(name: str, rows: pd.DataFrame, published: list[Published]) -> list[Chart]:
+    """The methods side by side, if any ran at several shares of labels or in several periods."""
+    if len(rows) == rows["method"].nunique():
+        return []
+    along = "period" if has_periods(rows) else "labelled rows, %"
+    table, charts = errors_table(rows, published), []
+    for split in SPLITS:
+        caption = f"{split.capitalize()} error of each method on {rows['scenario'].iloc[0]}."
+        series = _errors(rows, published, split)
+        chart = Chart(f"{name}-{split}", caption, along, f"{split} MSE", series, table=table)
+        charts.append(replace(chart, log_y=True))
+    return charts
+
+
+def _losses(run: xr.Dataset) -> list[Series]:
+    """Each period's training goes on where the one before stopped."""
+    start, series = 0.0, []
+    for step, loss in zip(run["step"].values, run["loss"].values, strict=True):
+        if np.isfinite(step).all():
+            series.append(Series("", list(start + step), list(np.maximum(loss, SMALLEST))))
+            start += max(step[-1], 1)
+    return series
+
+
+def _against_truth(period: xr.Dataset) -> list[Series]:
+    truth, estimate = period["truth"].values.tolist(), period["estimate"].values.tolist()
+    ends = [min(truth), max(truth)]
+    return [
+        Series("", truth, estimate, style="points", colour=BLUE),
+        Series("", ends, ends, style="dashed", colour=INK),
+    ]
+
+
+def run_charts(
+    name: str, scenario: xr.Dataset, rows: pd.DataFrame
+) -> tuple[list[Chart], list[Chart]]:
+    """Loss curves and scatters of the first seed, at each method's fewest and most labels."""
+    losses, scatters = [], []
+    for at, (method, runs) in enumerate(rows.groupby("method", sort=False)):
+        shares = sorted({runs["label_share"].min(), runs["label_share"].max()})
+        for end, share in enumerate(shares):
+            run = scenario.sel({"method": method, "label_share": share})
+            if np.isnan(run["loss"]).all():
+                continue
+            periods = runs[runs["label_share"] == share]
+            title, table = f"{method}, {share_text(share)} labels", errors_table(periods, [])
+            ending = ", trained on through every period." if len(periods) > 1 else "."
+            if len(periods) > 1 or np.nanmax(run["step"]) > 0:
+                caption = f"{title}: the loss{ending}"
+                chart = Chart(f"{name}-loss-{at}-{end}", caption, "step", "loss J", _losses(run))
+                losses.append(replace(chart, table=table, log_y=True))
+            series = _against_truth(run.sel(period=periods["period"].max()))
+            caption = f"{title}: estimate against truth, for some rows of the first seed."
+            labels = ("true fair score", "estimate")
+            scatters.append(Chart(f"{name}-rows-{at}-{end}", caption, *labels, series, table=table))
+    return losses, scatters
