@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from pydantic import Field
 
 from fairaudit.errors import InputError
 from fairaudit.frozen import Frozen, Maybe
@@ -47,12 +48,18 @@ class CellResult(Frozen):
 
 
 class Published(Strict):
-    """An error that a paper prints."""
+    """An error that a paper prints, with its standard deviation over runs if it prints that."""
 
     scenario: str
     label_share: Number
     train: Number | None = None
     test: Number | None = None
+    train_deviation: Number | None = Field(None, ge=0)
+    test_deviation: Number | None = Field(None, ge=0)
+
+    def error(self, split: str) -> tuple[float | None, float | None]:
+        """The mean and the deviation, on "train" or on "test"."""
+        return getattr(self, split), getattr(self, f"{split}_deviation")
 
 
 class StudyDescription(Frozen):

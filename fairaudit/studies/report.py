@@ -9,14 +9,15 @@ from fairaudit.reports.audit.filing import components_table
 from fairaudit.reports.wording import options_text
 from fairaudit.studies import charts
 from fairaudit.studies.cube import StudyDescription
-from fairaudit.studies.tables import errors_table, means, share_text
+from fairaudit.studies.tables import means, scenario_tables, share_text
 
 MOST_SCATTERS = 12
 QUICK = "This is the quick size. It shows that the study runs, but its numbers mean little."
 METHOD = (
-    "MSE is the mean squared error against the true fair score, averaged over seeds: on the rows "
-    "that were fitted (train), and on a fresh set (test). W1 is the distance of the fitted rows "
-    "from the reference. No method sees the truth, and the reference is sorted before any does."
+    "MSE is the mean squared error against the true fair score: on the rows that were fitted "
+    "(train), and on a fresh set (test). It is given as the mean ± the standard deviation over "
+    "seeds. W1 is the distance of the fitted rows from the reference. No method sees the truth, "
+    "and the reference is sorted before any does."
 )
 DEFAULT = (
     'The method "default" is what an audit fits when no component is named: a local estimate, '
@@ -45,7 +46,7 @@ def _scenario(at: int, cube: xr.Dataset, study: StudyDescription, every: pd.Data
     if len(rows):
         losses, scatters = charts.run_charts(name, cube.isel(scenario=at), rows)
         blocks += [
-            errors_table(rows, published),
+            *scenario_tables(rows, published),
             *charts.error_charts(name, rows, published),
             *losses,
             *scatters[: MOST_SCATTERS // min(cube.sizes["scenario"], 3)],

@@ -1,14 +1,19 @@
 """A study's errors, summed up over its seeds."""
 
+from collections.abc import Iterable
+
 import pandas as pd
 import xarray as xr
 
 from fairaudit.contract.blocks import Table
-from fairaudit.contract.wording import count, number
+from fairaudit.contract.wording import ABSENT, count, counted, is_absent, number
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.studies.cube import Published
 
 SPLITS = ("train", "test")
+FEWEST_IN_SWEEP = 3  # shares of labels
+
+Columns = dict[str, Iterable[str]]
 
 
 def share_text(share: float) -> str:
@@ -16,27 +21,59 @@ def share_text(share: float) -> str:
 
 
 def means(cube: xr.Dataset) -> pd.DataFrame:
-    """A row for each scenario, method, label share and period that was run."""
+    """A row for each scenario, method, label share and period that was run.
+
+    A deviation is the sample standard deviation over the seeds, and NaN if there is only one.
+    """
     cells = cube[["train_mse", "test_mse", "w1"]].to_dataframe().dropna(subset="train_mse")
     grouped = cells.groupby(["scenario", "method", "label_share", "period"], sort=False)
-    return grouped.mean().assign(seeds=grouped.size()).reset_index()
+    deviations = {f"{split}_deviation": grouped[f"{split}_mse"].std() for split in SPLITS}
+    return grouped.mean().assign(**deviations, seeds=grouped.size()).reset_index()
 
 
 def has_periods(rows: pd.DataFrame) -> bool:
     return bool(rows["period"].max() > 1)
 
 
-def errors_table(rows: pd.DataFrame, published: list[Published]) -> Table:
-    """One scenario's errors, beside those that a paper prints for the same share of labels."""
-    columns = {"Method": rows["method"], "Labels": rows["label_share"].map(share_text)}
+def _with_deviation(mean: float | None, deviation: float | None) -> str:
+    return number(mean) if is_absent(deviation) else f"{number(mean)} ± {number(deviation)}"
+
+
+def _error_columns(rows: pd.DataFrame, published: list[Published]) -> Columns:
+    """The errors, beside those that a paper prints for the same share of labels."""
+    columns: Columns = {"Labels": rows["label_share"].map(share_text)}
     if has_periods(rows):
         columns["Period"] = rows["period"].map(str)
-    columns["Seeds"] = rows["seeds"].map(count)
     for split in SPLITS:
-        columns[f"{split.capitalize()} MSE"] = rows[f"{split}_mse"].map(number)
+        errors = map(_with_deviation, rows[f"{split}_mse"], rows[f"{split}_deviation"])
+        columns[f"{split.capitalize()} MSE"] = errors
     columns["W1"] = rows["w1"].map(number)
     for split in SPLITS if published else ():
-        printed = {entry.label_share: number(getattr(entry, split)) for entry in published}
-        beside = rows["label_share"].map(printed).where(rows["method"] != UNCORRECTED)
-        columns[f"Paper, {split}"] = beside.fillna(number(None))
-    return Table(list(columns), [list(cells) for cells in zip(*columns.values(), strict=True)])
+        printed = {entry.label_share: _with_deviation(*entry.error(split)) for entry in published}
+        columns[f"Paper, {split}"] = [
+            ABSENT if row.method == UNCORRECTED else printed.get(row.label_share, ABSENT)
+            for row in rows.itertuples()
+        ]
+    return columns
+
+
+def _table(columns: Columns, caption: str = "") -> Table:
+    rows = [list(cells) for cells in zip(*columns.values(), strict=True)]
+    return Table(list(columns), rows, caption)
+
+
+def errors_table(rows: pd.DataFrame, published: list[Published]) -> Table:
+    """Every method on one scenario."""
+    methods: Columns = {"Method": rows["method"], "Seeds": rows["seeds"].map(count)}
+    return _table(methods | _error_columns(rows, published))
+
+
+def scenario_tables(rows: pd.DataFrame, published: list[Published]) -> list[Table]:
+    """In a sweep over shares of labels, each method has a table like the paper's Table 1."""
+    by_method = rows.groupby("method", sort=False)
+    if by_method["label_share"].nunique().max() < FEWEST_IN_SWEEP:
+        return [errors_table(rows, published)]
+    return [
+        _table(_error_columns(runs, published), f"{method}, {counted(runs['seeds'].max(), 'seed')}")
+        for method, runs in by_method
+    ]
