@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from fairaudit.contract.blocks import Chart, Series, Table
 from fairaudit.contract.wording import number
@@ -33,32 +34,52 @@ def overview(rows: pd.DataFrame) -> list[Chart]:
     return [Chart("overview", caption, "Scenario", "test MSE", series, table=table, log_y=True)]
 
 
+def _banded(name: str, places: ArrayLike, errors: ArrayLike) -> Series:
+    """From pairs of a mean and its deviation. No squared error is negative, so no band is."""
+    mean, deviation = np.array(errors, dtype=float).T
+    lower, upper = np.maximum(mean - deviation, 0), mean + deviation
+    x = np.array(places, dtype=float).tolist()
+    return Series(name, x, np.maximum(mean, SMALLEST).tolist(), lower.tolist(), upper.tolist())
+
+
 def _errors(rows: pd.DataFrame, published: list[Published], split: str) -> list[Series]:
     """Over the periods if there are several, and else over the percentage of labelled rows."""
-    along = rows["period"] if has_periods(rows) else 100 * rows["label_share"]
     series = []
     for method, runs in rows.groupby("method", sort=False):
-        errors = runs.groupby(along)[f"{split}_mse"].mean().clip(lower=SMALLEST)
-        series.append(Series(method, list(errors.index), list(errors)))
-    if points := {100 * e.label_share: dict(e)[split] for e in published if dict(e)[split]}:
-        series.append(
-            Series(PAPER, list(points), list(points.values()), style="dashed", colour=INK)
-        )
+        if has_periods(rows):
+            runs = runs[runs["label_share"] == runs["label_share"].max()]
+        places = runs["period"] if has_periods(rows) else 100 * runs["label_share"]
+        series.append(_banded(method, places, runs[[f"{split}_mse", f"{split}_deviation"]]))
+    printed = {100 * e.label_share: e.error(split) for e in published if getattr(e, split)}
+    if printed and not has_periods(rows):
+        line = _banded(PAPER, list(printed), np.array(list(printed.values())))
+        series.append(replace(line, style="dashed", colour=INK))
     return series
 
 
 def error_charts(name: str, rows: pd.DataFrame, published: list[Published]) -> list[Chart]:
-    """The methods side by side, if any ran at several shares of labels or in several periods."""
+    """The methods side by side, if any ran at several shares of labels or in several periods.
+
+    A band often reaches zero, so bands are drawn on a linear axis, as in the paper's Figure 19.
+    The logarithmic charts have the means alone, and tell small errors apart.
+    """
     if len(rows) == rows["method"].nunique():
         return []
-    along = "period" if has_periods(rows) else "labelled rows, %"
-    table, charts = errors_table(rows, published), []
+    along, where = "labelled rows, %", rows["scenario"].iloc[0]
+    if has_periods(rows):
+        along, where = "period", f"{where}, at its most labels"
+    table, linear, logarithmic = errors_table(rows, published), [], []
     for split in SPLITS:
-        caption = f"{split.capitalize()} error of each method on {rows['scenario'].iloc[0]}."
+        caption = f"{split.capitalize()} error of each method on {where}"
         series = _errors(rows, published, split)
         chart = Chart(f"{name}-{split}", caption, along, f"{split} MSE", series, table=table)
-        charts.append(replace(chart, log_y=True))
-    return charts
+        if any(np.isfinite(np.array(line.upper)).any() for line in series):
+            banded = f"{caption}: the mean, in a band of one standard deviation over seeds."
+            linear.append(replace(chart, name=f"{chart.name}-band", caption=banded))
+        lines = [replace(line, lower=(), upper=()) for line in series]
+        plain = f"{caption}: the mean, on a logarithmic axis."
+        logarithmic.append(replace(chart, caption=plain, series=lines, log_y=True))
+    return linear + logarithmic
 
 
 def _losses(run: xr.Dataset) -> list[Series]:
