@@ -1,6 +1,8 @@
-"""A study's charts."""
+"""A study's charts, in which each method has one colour throughout."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -9,26 +11,39 @@ from numpy.typing import ArrayLike
 
 from fairaudit.contract.blocks import Chart, Series, Table
 from fairaudit.contract.wording import number
-from fairaudit.reports.drawing import BLUE, INK
+from fairaudit.fitting.outcome import UNCORRECTED
+from fairaudit.reports.drawing import BLUE, GREY, INK, PALETTE
 from fairaudit.studies.cube import Published
 from fairaudit.studies.tables import SPLITS, errors_table, has_periods, share_text
 
 SMALLEST = 1e-12  # stands for zero on a logarithmic axis
 PAPER = "printed in the paper"
+SAME_IN_EVERY_STUDY = {"default": BLUE, UNCORRECTED: GREY}
+
+Colours = Mapping[str, int]  # each method's position in the palette
 
 
-def overview(rows: pd.DataFrame) -> list[Chart]:
+def colours_of(methods: Sequence[str]) -> Colours:
+    """Ink is kept for what the paper prints."""
+    fixed = {name: colour for name, colour in SAME_IN_EVERY_STUDY.items() if name in methods}
+    free = [colour for colour in range(len(PALETTE)) if colour not in (INK, *fixed.values())]
+    return fixed | dict(zip([name for name in methods if name not in fixed], cycle(free)))
+
+
+def overview(rows: pd.DataFrame, colours: Colours) -> list[Chart]:
     """The only plot of a scenario that is run at one share of labels."""
     if rows["scenario"].nunique() < 2:
         return []
     ordered = rows.sort_values(["label_share", "period"])
     last = ordered.groupby(["scenario", "method"])["test_mse"].last()
-    errors = last.unstack().reindex(rows["scenario"].unique())
+    errors = last.unstack().reindex(rows["scenario"].unique(), columns=rows["method"].unique())
     cells = [[name, *map(number, values)] for name, *values in errors.itertuples()]
     caption = "Each method's test error in each scenario, at its most labels."
     table = Table(["Scenario", *errors.columns], cells)
     series = [
-        Series(str(method), list(errors.index), list(column.clip(lower=SMALLEST)))
+        Series(
+            method, list(errors.index), list(column.clip(lower=SMALLEST)), colour=colours[method]
+        )
         for method, column in errors.items()
     ]
     return [Chart("overview", caption, "Scenario", "test MSE", series, table=table, log_y=True)]
@@ -42,14 +57,17 @@ def _banded(name: str, places: ArrayLike, errors: ArrayLike) -> Series:
     return Series(name, x, np.maximum(mean, SMALLEST).tolist(), lower.tolist(), upper.tolist())
 
 
-def _errors(rows: pd.DataFrame, published: list[Published], split: str) -> list[Series]:
+def _errors(
+    rows: pd.DataFrame, published: list[Published], split: str, colours: Colours
+) -> list[Series]:
     """Over the periods if there are several, and else over the percentage of labelled rows."""
     series = []
     for method, runs in rows.groupby("method", sort=False):
         if has_periods(rows):
             runs = runs[runs["label_share"] == runs["label_share"].max()]
         places = runs["period"] if has_periods(rows) else 100 * runs["label_share"]
-        series.append(_banded(method, places, runs[[f"{split}_mse", f"{split}_deviation"]]))
+        line = _banded(method, places, runs[[f"{split}_mse", f"{split}_deviation"]])
+        series.append(replace(line, colour=colours[method]))
     printed = {100 * e.label_share: e.error(split) for e in published if getattr(e, split)}
     if printed and not has_periods(rows):
         line = _banded(PAPER, list(printed), np.array(list(printed.values())))
@@ -57,7 +75,9 @@ def _errors(rows: pd.DataFrame, published: list[Published], split: str) -> list[
     return series
 
 
-def error_charts(name: str, rows: pd.DataFrame, published: list[Published]) -> list[Chart]:
+def error_charts(
+    name: str, rows: pd.DataFrame, published: list[Published], colours: Colours
+) -> list[Chart]:
     """The methods side by side, if any ran at several shares of labels or in several periods.
 
     A band often reaches zero, so bands are drawn on a linear axis, as in the paper's Figure 19.
@@ -71,7 +91,7 @@ def error_charts(name: str, rows: pd.DataFrame, published: list[Published]) -> l
     table, linear, logarithmic = errors_table(rows, published), [], []
     for split in SPLITS:
         caption = f"{split.capitalize()} error of each method on {where}"
-        series = _errors(rows, published, split)
+        series = _errors(rows, published, split, colours)
         chart = Chart(f"{name}-{split}", caption, along, f"{split} MSE", series, table=table)
         if any(np.isfinite(np.array(line.upper)).any() for line in series):
             banded = f"{caption}: the mean, in a band of one standard deviation over seeds."
@@ -82,27 +102,28 @@ def error_charts(name: str, rows: pd.DataFrame, published: list[Published]) -> l
     return linear + logarithmic
 
 
-def _losses(run: xr.Dataset) -> list[Series]:
+def _losses(run: xr.Dataset, colour: int) -> list[Series]:
     """Each period's training goes on where the one before stopped."""
     start, series = 0.0, []
     for step, loss in zip(run["step"].values, run["loss"].values, strict=True):
         if np.isfinite(step).all():
-            series.append(Series("", list(start + step), list(np.maximum(loss, SMALLEST))))
+            shown = np.maximum(loss, SMALLEST)
+            series.append(Series("", list(start + step), list(shown), colour=colour))
             start += max(step[-1], 1)
     return series
 
 
-def _against_truth(period: xr.Dataset) -> list[Series]:
+def _against_truth(period: xr.Dataset, colour: int) -> list[Series]:
     truth, estimate = period["truth"].values.tolist(), period["estimate"].values.tolist()
     ends = [min(truth), max(truth)]
     return [
-        Series("", truth, estimate, style="points", colour=BLUE),
+        Series("", truth, estimate, style="points", colour=colour),
         Series("", ends, ends, style="dashed", colour=INK),
     ]
 
 
 def run_charts(
-    name: str, scenario: xr.Dataset, rows: pd.DataFrame
+    name: str, scenario: xr.Dataset, rows: pd.DataFrame, colours: Colours
 ) -> tuple[list[Chart], list[Chart]]:
     """Loss curves and scatters of the first seed, at each method's fewest and most labels."""
     losses, scatters = [], []
@@ -116,10 +137,10 @@ def run_charts(
             title, table = f"{method}, {share_text(share)} labels", errors_table(periods, [])
             ending = ", trained on through every period." if len(periods) > 1 else "."
             if len(periods) > 1 or np.nanmax(run["step"]) > 0:
-                caption = f"{title}: the loss{ending}"
-                chart = Chart(f"{name}-loss-{at}-{end}", caption, "step", "loss J", _losses(run))
+                caption, series = f"{title}: the loss{ending}", _losses(run, colours[method])
+                chart = Chart(f"{name}-loss-{at}-{end}", caption, "step", "loss J", series)
                 losses.append(replace(chart, table=table, log_y=True))
-            series = _against_truth(run.sel(period=periods["period"].max()))
+            series = _against_truth(run.sel(period=periods["period"].max()), colours[method])
             caption = f"{title}: estimate against truth, for some rows of the first seed."
             labels = ("true fair score", "estimate")
             scatters.append(Chart(f"{name}-rows-{at}-{end}", caption, *labels, series, table=table))

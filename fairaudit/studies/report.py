@@ -38,16 +38,18 @@ def _steps_run(cube: xr.Dataset) -> Table:
     return Table(["Method", "Epochs"], rows, "The most epochs that were run in one fit")
 
 
-def _scenario(at: int, cube: xr.Dataset, study: StudyDescription, every: pd.DataFrame) -> Section:
+def _scenario(
+    at: int, cube: xr.Dataset, study: StudyDescription, every: pd.DataFrame, colours: charts.Colours
+) -> Section:
     scenario, name = str(cube["scenario"].values[at]), f"scenario-{at}"
     rows = every[every["scenario"] == scenario]
     published = [entry for entry in study.published if entry.scenario == scenario]
     blocks: list[Block] = []
     if len(rows):
-        losses, scatters = charts.run_charts(name, cube.isel(scenario=at), rows)
+        losses, scatters = charts.run_charts(name, cube.isel(scenario=at), rows, colours)
         blocks += [
             *scenario_tables(rows, published),
-            *charts.error_charts(name, rows, published),
+            *charts.error_charts(name, rows, published, colours),
             *losses,
             *scatters[: MOST_SCATTERS // min(cube.sizes["scenario"], 3)],
         ]
@@ -67,10 +69,11 @@ def study_report(cube: xr.Dataset) -> Report:
         (method, options_text({key: value for key, value in settings.items() if value is not None}))
         for method, settings in study.training.items()
     ]
-    opening: list[Block] = [*_notes(study), _steps_run(cube), *charts.overview(rows)]
+    colours = charts.colours_of(cube["method"].values.tolist())
+    opening: list[Block] = [*_notes(study), _steps_run(cube), *charts.overview(rows, colours)]
     sections = [
         Section("method", "What was measured", opening),
-        *(_scenario(at, cube, study, rows) for at in range(cube.sizes["scenario"])),
+        *(_scenario(at, cube, study, rows, colours) for at in range(cube.sizes["scenario"])),
         Section("provenance", "Provenance", [facts(training), components_table(study.components)]),
     ]
     subtitle = f"fairaudit {study.version} · up to {counted(cube.sizes['seed'], 'seed')}"
