@@ -32,6 +32,8 @@ MARKERS = "os^Dv<>"
 LINES = {"dashed": "--", "dotted": ":", "points": ""}
 MOST_DOTS = 20  # on a line
 MOST_TICKS = 8
+LONGEST_CATEGORY, LONGEST_SERIES = 100, 50  # characters of a name that are shown whole
+SIDE_CHARACTERS, SIDE_LINES = 22, 13  # of the names beside a plot of the usual size
 DODGE = 0.5  # of a category's row, over which the dots of several series are spread
 WIDTH, HEIGHT = 360, 245  # in points, as are the next three
 CHARACTER, LINE, PAD = 6.2, 13, 10
@@ -59,12 +61,16 @@ def _label(text: str, longest: int = 36) -> str:
     return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"
 
 
-def _wrapped(names: Sequence[str]) -> list[str]:
-    """Categories for the side of a plot, on as many lines as do not run into each other."""
-    lines = min(max(13 // len(names), 1), 3)
-    wrapped = [textwrap.wrap(_label(name, 200), 22) or [""] for name in names]
-    texts = [[*parts[: lines - 1], _label(" ".join(parts[lines - 1 :]), 22)] for parts in wrapped]
-    return ["\n".join(filter(None, parts)) for parts in texts]
+def _wrapped(name: str) -> str:
+    """A category for the side of a plot. An equation such as "k = 2" stays on one line."""
+    text = re.sub(r"\b(\w) = ", "\\1\u00a0=\u00a0", _label(name, LONGEST_CATEGORY))
+    return "\n".join(textwrap.wrap(text, SIDE_CHARACTERS))
+
+
+def _height(names: Sequence[str]) -> float:
+    """A figure grows until the names at its side do not run into each other."""
+    lines = max((_wrapped(name).count("\n") + 1 for name in names), default=0)
+    return HEIGHT + LINE * max(lines * len(names) - SIDE_LINES, 0)
 
 
 def _numbers(series: Series) -> list[Array]:
@@ -102,19 +108,19 @@ def _by_category(axes: Axes, chart: Chart, names: list[str]) -> list[str]:
         if len(lower) and len(upper):
             axes.hlines(place, lower, np.where(np.isnan(upper), y, upper), color=_colour(one, at))
         marker = MARKERS[at % len(MARKERS)]
-        axes.plot(y, place, marker, color=_colour(one, at), label=_label(one.name, 30))
+        axes.plot(y, place, marker, color=_colour(one, at), label=_label(one.name, LONGEST_SERIES))
     for guide in chart.guides:
         axes.axvline(guide, color=PALETTE[INK], linestyle="--", linewidth=0.8)
     axes.set(xscale="log" if chart.log_y else "linear", xlabel=_label(chart.y_label, 32))
     _ticked(axes.xaxis, chart.log_y, chart.percent, most=3)
-    axes.set_yticks(range(len(names)), texts := _wrapped(names))
+    axes.set_yticks(range(len(names)), texts := [_wrapped(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     return texts
 
 
 def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
     (y, lower, upper), x = _numbers(one), np.array(one.x, dtype=float) + shift
-    colour, name = _colour(one, at), _label(one.name, 30)
+    colour, name = _colour(one, at), _label(one.name, LONGEST_SERIES)
     if one.style in ("steps", "filled"):
         look: Any = {"fill": True, "alpha": 0.3} if one.style == "filled" else {"linewidth": 1.4}
         axes.stairs(y[:-1], x, color=colour, label=name, linestyle="--" if at % 2 else "-", **look)
@@ -178,7 +184,7 @@ def _heat_map(axes: Axes, chart: Chart) -> list[str]:
     return texts
 
 
-def _framed(axes: Axes, side: list[str]) -> None:
+def _framed(axes: Axes, side: list[str], height: float = HEIGHT) -> None:
     """Put the legend above the plot, and leave room for it and for the texts at the `side`."""
     names, rows = axes.get_legend_handles_labels()[1], 0
     if names:
@@ -194,8 +200,8 @@ def _framed(axes: Axes, side: list[str]) -> None:
     slant = max((len(t.get_text()) for t in below if t.get_rotation()), default=0) * CHARACTER
     last = len(below[-1].get_text()) * CHARACTER / 2 if below and not slant else 0
     left, bottom = max(left, 0.85 * slant), LINE * (1 + bool(axes.get_xlabel())) + PAD + slant / 2
-    width, height = WIDTH - left - max(PAD, last), HEIGHT - bottom - PAD - (LINE + 1.5) * rows
-    axes.set_position((left / WIDTH, bottom / HEIGHT, width / WIDTH, height / HEIGHT))
+    across, up = WIDTH - left - max(PAD, last), height - bottom - PAD - (LINE + 1.5) * rows
+    axes.set_position((left / WIDTH, bottom / height, across / WIDTH, up / height))
 
 
 @contextmanager
@@ -211,16 +217,18 @@ def drawn(chart: Chart) -> Figure:
     from matplotlib.figure import Figure
 
     with _styled():
-        axes = Figure(figsize=(WIDTH / 72, HEIGHT / 72)).add_subplot()
-        names = [x for one in chart.series for x in one.x if isinstance(x, str)]
+        figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72))
+        axes = figure.add_subplot()
+        names = list(dict.fromkeys(x for one in chart.series for x in one.x if isinstance(x, str)))
         if chart.heat_map:
             _framed(axes, _heat_map(axes, chart))
         elif names:
-            _framed(axes, _by_category(axes, chart, list(dict.fromkeys(names))))
+            height = _height(names)
+            figure.set_figheight(height / 72)
+            _framed(axes, _by_category(axes, chart, names), height)
         else:
             _framed(axes, _over_numbers(axes, chart))
-    assert isinstance(axes.figure, Figure)
-    return axes.figure
+    return figure
 
 
 def svg(chart: Chart) -> str:
