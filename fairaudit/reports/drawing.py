@@ -126,7 +126,7 @@ def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
         axes.stairs(y[:-1], x, color=colour, label=name, linestyle="--" if at % 2 else "-", **look)
         return
     if len(lower) and len(upper):
-        if shift or len(np.unique(x)) < len(x) / 3:  # so few places that an area would hide them
+        if shift or len(np.unique(x)) < max(len(x) / 3, 2):  # too few places to show an area
             axes.vlines(x, lower, upper, color=colour, linewidth=1)
         else:
             axes.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
