@@ -7,11 +7,10 @@ from playwright.sync_api import sync_playwright
 import fairaudit
 from support import corrected, measured, people
 
-CHROMIUM = shutil.which("chromium")
+CHROMIUM = shutil.which("chromium") or "chromium"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on the PATH")
 def test_the_page_loads_alone_and_fits_a_phone(saved):
     address, requests, complaints = (saved / "report.html").as_uri(), [], []
     with sync_playwright() as driver:
@@ -54,7 +53,6 @@ OVERFLOWING = """() => {
 }"""
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on the PATH")
 def test_no_kind_of_page_overflows_or_clips_its_text(cli, saved):
     long = "annual_household_income_before_tax_in_local_currency"
     table = people().rename(columns={"income": long}).assign(region=lambda t: t["region"] + long)

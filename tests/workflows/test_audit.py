@@ -102,7 +102,7 @@ def test_training_settings_reach_the_fit_from_flags(cli):
     assert cli("apply audit line/test.csv -o new.csv --reestimate --unrecommended").code == 0
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_cuda_without_a_gpu_is_a_clear_error():
+def test_cuda_without_a_gpu_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(fairaudit.InputError, match="needs a GPU"):
         corrected(people(), device="cuda")
