@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _own_folder_and_registry(tmp_path, monkeypatch):
+def _fresh_folder_and_registry(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
 

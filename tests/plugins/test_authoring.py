@@ -1,7 +1,5 @@
 """The plugin author's road, with packages that are really built and installed."""
 
-import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -48,12 +46,3 @@ def test_the_example_plugin_runs_an_audit_and_a_study(cli, install):
     assert "fairaudit-example 1.0.0" in Path("study/report.html").read_text()
     raw, *others = fairaudit.load_study("study").cube["test_mse"].values.ravel()
     assert max(others) < raw
-
-
-def test_the_tutorials_code_runs(capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text(), re.S)
-    Path("tutorial.py").write_text("\n".join(blocks))
-    names = runpy.run_path("tutorial.py")
-    methods = names["result"].summary["methods"]
-    assert methods["gap-line"]["heldout_rmse"] < methods["uncorrected"]["heldout_rmse"]
-    assert [spec.name for spec in names["fairaudit_baselines"]()] == ["gap-line"]

@@ -2,15 +2,13 @@
 
 import re
 import runpy
-import shlex
-from pathlib import Path
 
 import pytest
 
+from documented.pages import PAGES
 from support import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
 def text_of(path):
@@ -37,16 +35,3 @@ def test_links_lead_somewhere(page):
         if section:
             headings = re.findall(r"^#+ (.*)", text_of(page.parent / target), re.M)
             assert section in [heading.lower().replace(" ", "-") for heading in headings]
-
-
-@pytest.mark.parametrize("name", ["recipes.md", "deploying.md", "reviews.md"])
-def test_the_examples_run(cli, name):
-    shared, blocks = {}, r"(?:as `(\S+)`:\n\n)?```(sh|python|toml)\n(.*?)```"
-    for file, language, code in re.findall(blocks, text_of(DOCS / name), re.S):
-        if language == "toml":
-            Path(file).write_text(code)
-        elif language == "python":
-            exec(code, shared)
-        for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
-            done = cli(*shlex.split(line, comments=True)[1:])
-            assert done.code == (3 if "# exits with 3" in line else 0), done.err
