@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,6 +94,13 @@ def read_json(path):
 def contents(folder):
     files = filter(Path.is_file, Path(folder).rglob("*"))
     return {file.relative_to(folder): file.read_bytes() for file in files}
+
+
+def unpacked(name):
+    """What an earlier release stored, unpacked into the test's own folder."""
+    with tarfile.open(ROOT / "tests" / "fixtures" / f"{name}.tar.xz") as archive:
+        archive.extractall(filter="data")
+    return Path(name)
 
 
 def python(*arguments, **options):

@@ -37,6 +37,7 @@ from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
 from fairaudit.inputs.reader import existing, read_table
 from fairaudit.inputs.settings import Reading, validated
 from fairaudit.inputs.table import InputTable
+from fairaudit.migration import migrated_correction
 from fairaudit.registry import Component, Described, discover
 from fairaudit.version import FORMAT_VERSION
 
@@ -202,9 +203,8 @@ class Correction:
                 stored = json.loads(file.metadata()[METADATA])
                 state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             if stored["format_version"] <= FORMAT_VERSION:
-                # An earlier release wrote a file without asking, and it may be in service.
-                earlier = {"unrecommended": stored.get("recommended") is False}
-                return cls(Description.model_validate(earlier | stored), state)
+                description, state = migrated_correction(stored, state)
+                return cls(Description.model_validate(description), state)
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError, SafetensorError):

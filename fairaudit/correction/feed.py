@@ -116,7 +116,7 @@ class Feed:
 
     @classmethod
     def restored(cls, state: State, scale: Scale) -> Feed:
-        centre, spread, *_ = state["scaling"].T  # format 1 kept each column's range here too
+        centre, spread = state["scaling"].T
         curves, start = tuple(map(Curve, _numbered("curves.", state))), None
         if curves:
             start = Start(curves[0], curves[1:], tuple(_numbered("offsets.", state)))

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from fairaudit.errors import InputError
 from fairaudit.frozen import Frozen, json_bytes
 from fairaudit.inputs.files import InputFile, sha256
+from fairaudit.migration import migrated_manifest
 from fairaudit.version import FORMAT_VERSION
 
 MANIFEST = "manifest.json"
@@ -39,7 +40,6 @@ class Content(Frozen):
 class Manifest(Frozen):
     """Its keys that are read back. A history's entry that `forgot` rows lists their receipts."""
 
-    format_version: int
     digest: str
     outputs: dict[str, str]
     inputs: tuple[InputFile, ...] = ()
@@ -50,6 +50,10 @@ class Manifest(Frozen):
     fingerprint: str | None = None
     content: Content | None = None
     forgot: dict[str, str] = {}  # noqa: RUF012
+    # These three are never stored. The migration sets them for records that lack a guarantee.
+    needs_seal: bool = True  # its history must have a history.json
+    clusters_comparable: bool = True  # the same labels would be read into the same clusters today
+    keeps_comparisons: bool = False  # another rule chose the periods that it is compared with
 
 
 def digest_of(content: object) -> str:
@@ -100,7 +104,7 @@ def read_json(path: Path) -> dict[str, Any]:
 def read_as(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dict) -> Stored:
     try:
         return model.model_validate(migrate(read_json(path)))
-    except (ValidationError, KeyError):
+    except (ValidationError, KeyError, TypeError):
         raise DamagedError(f"{path} is damaged.") from None
 
 
@@ -109,15 +113,15 @@ def is_intact(path: Path) -> bool:
     return path.read_bytes() == sealed(read_json(path))
 
 
-def read_sealed(model: type[Stored], path: Path) -> Stored:
-    content = read_as(model, path)
+def read_sealed(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dict) -> Stored:
+    content = read_as(model, path, migrate)
     if not is_intact(path):
         raise DamagedError(f"{path} has changed.")
     return content
 
 
 def read_manifest(folder: Path) -> Manifest:
-    manifest = read_as(Manifest, folder / MANIFEST)
+    manifest = read_as(Manifest, folder / MANIFEST, migrated_manifest)
     if any(Path(name).name != name for name in (*manifest.outputs, *manifest.forgot)):
         raise DamagedError(f"{folder / MANIFEST} is damaged.")
     return manifest

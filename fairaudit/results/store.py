@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from fairaudit import atomic
 from fairaudit.errors import InputError
 from fairaudit.frozen import Frozen, json_bytes
+from fairaudit.migration import migrated_receipt
 from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import (
     MANIFEST,
@@ -18,7 +19,7 @@ from fairaudit.results.manifest import (
     read_manifest,
     read_sealed,
 )
-from fairaudit.results.migration import migrated, migrated_summary
+from fairaudit.results.migrated import todays_record, todays_summary
 from fairaudit.results.netcdf import netcdf_bytes, read_tree
 from fairaudit.results.record import Record
 from fairaudit.results.tables import write_table
@@ -69,7 +70,7 @@ def is_forgotten(folder: Path) -> bool:
 
 
 def read_receipt(folder: Path) -> Receipt:
-    receipt = read_sealed(Receipt, folder / RECEIPT)
+    receipt = read_sealed(Receipt, folder / RECEIPT, migrated_receipt)
     if receipt.audit != read_manifest(folder).digest:
         raise DamagedError(f"{folder / RECEIPT} belongs to another audit.")
     return receipt
@@ -85,10 +86,10 @@ def read_record(folder: Path) -> Record:
         if problems := changed_files(folder, hashes, [SUMMARY, tree, MODEL]):
             raise ValueError(" ".join(problems))
         state = safetensors.numpy.load((folder / MODEL).read_bytes())
-        record = Record(migrated(read_tree(folder / tree), state), state)
+        record = todays_record(read_tree(folder / tree), state, summary["format_version"])
         if not (record.summary and record.provenance and record.context):
             raise ValueError(f"{tree} lacks its description.")
-        if tree == KEPT_TREE and record.stored_summary != migrated_summary(summary):
+        if tree == KEPT_TREE and record.stored_summary != todays_summary(summary):
             raise ValueError(f"{SUMMARY} differs from the summary in {tree}.")
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise DamagedError(f"The audit folder {folder} is damaged: {error}") from error

@@ -14,6 +14,7 @@ from fairaudit import atomic
 from fairaudit.evidence.summary import Summary
 from fairaudit.frozen import json_bytes
 from fairaudit.inputs.files import sha256
+from fairaudit.migration import migrated_review, migrated_summary
 from fairaudit.results.manifest import (
     MANIFEST,
     ChainLink,
@@ -25,7 +26,6 @@ from fairaudit.results.manifest import (
     read_manifest,
     read_sealed,
 )
-from fairaudit.results.migration import migrated_review, migrated_summary
 from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder
 from fairaudit.reviews.calendar import in_order
 from fairaudit.reviews.standing import Redrawn, Review, Standing

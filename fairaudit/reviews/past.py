@@ -8,7 +8,6 @@ import numpy as np
 from fairaudit.correction.correction import corrected_case, described, works_row_by_row
 from fairaudit.errors import InputError, listed, raise_all
 from fairaudit.evidence.published import published
-from fairaudit.results.migration import migrated_kept
 from fairaudit.results.record import Record
 from fairaudit.results.store import is_forgotten, read_receipt, read_record
 from fairaudit.reviews import change
@@ -20,7 +19,6 @@ from fairaudit.reviews.in_use import InUse, tried
 from fairaudit.reviews.kept import Kept
 from fairaudit.reviews.periods import Period
 from fairaudit.reviews.standing import Standing
-from fairaudit.version import FORMAT_VERSION
 from fairaudit.workflows.apply import correction_of
 from fairaudit.workflows.pipeline import Inherited
 
@@ -109,7 +107,7 @@ class Past:
         if "case" not in record.tree.children:
             found = Comparison()
         elif is_forgotten(earlier.folder):
-            kept = Kept.model_validate(migrated_kept(read_receipt(earlier.folder).kept))
+            kept = Kept.model_validate(read_receipt(earlier.folder).kept)
             found = change.compare_with_kept(kept, record.question, share, seed, names)
         else:
             found = change.compare(
@@ -163,7 +161,7 @@ class Past:
         return published(standing, record.summary.tolerance.value, everything=True)
 
     def outdates(self, known: Standing, entry: Entry) -> bool:
-        if entry.manifest.format_version < FORMAT_VERSION:  # whose own rule chose other periods
+        if entry.manifest.keeps_comparisons:
             return any(
                 one.record != self.current[one.period].name
                 for one in known.comparisons

@@ -9,17 +9,20 @@ import pandas as pd
 from fairaudit.contract import Array, Case
 from fairaudit.inputs.files import input_files
 from fairaudit.inputs.people import has_score
-from fairaudit.inputs.settings import Filing, Settings
+from fairaudit.inputs.settings import Settings
 from fairaudit.results.manifest import Content, digest_of
 from fairaudit.results.store import is_forgotten, read_record
 from fairaudit.reviews.config import ModelReview
 from fairaudit.reviews.history import Entry
 from fairaudit.reviews.periods import Period
-from fairaudit.version import FORMAT_VERSION
 from fairaudit.workflows.pipeline import stored_settings
 
 OF_LABELS = {"fair", "ratings", "raters", "inclusion_probability", "cluster", "round"}
-FIRST_FILING = list(Filing.model_fields)[:8]  # which format 1 hashed even when they were empty
+# These keys of the filing are hashed even when they are empty. Stored hashes depend on the list.
+ALWAYS_HASHED = (
+    *("system", "system_version", "purpose", "auditor", "data_source", "labelling_procedure"),
+    *("tolerance_rationale", "monitoring"),
+)
 
 
 def _changed_settings(settings: Settings) -> dict[str, object]:
@@ -30,7 +33,7 @@ def _changed_settings(settings: Settings) -> dict[str, object]:
         changed.pop("calibrate", None)
     config = {k: value for k, value in sorted(stored_settings(settings).items()) if k in changed}
     if filing := config.get("filing"):
-        config["filing"] = {k: v for k, v in filing.items() if v or k in FIRST_FILING}
+        config["filing"] = {k: v for k, v in filing.items() if v or k in ALWAYS_HASHED}
     return config
 
 
@@ -73,9 +76,8 @@ def arrival(earlier: Entry, period: Period, job: ModelReview, grows: bool) -> Ar
     if was is None:
         return "other"
     if any(one.rows == was.rows for one in now):
-        # An earlier release may have read the same labels into other clusters.
-        older = earlier.manifest.format_version < FORMAT_VERSION and not labels
-        if (older and case.clustered) or any(one.labels == was.labels for one in now):
+        same_count = case.clustered and not earlier.manifest.clusters_comparable and not labels
+        if same_count or any(one.labels == was.labels for one in now):
             return "same" if now[0].settings == was.settings else "other settings"
         return "other" if not (grows and labels) else "grown" if labels > 0 else "shrunk"
     if len(case) == counts["read"] or period.people.totals:

@@ -37,11 +37,11 @@ class Seal(Frozen):
 
 
 def read_seal(folder: Path) -> Seal | None:
-    """None for a history that is empty or all of format 1, which had no seal."""
+    """None for a history that is empty, or none of whose records needs a seal."""
     if (folder / SEAL).exists():
         return read_sealed(Seal, folder / SEAL)
     entries = (entry for history in histories_in(folder) for entry in history.entries())
-    if any(entry.manifest.format_version > 1 for entry in entries):
+    if any(entry.manifest.needs_seal for entry in entries):
         raise DamagedError(f"{folder / SEAL} is missing.")
     return None
 

@@ -37,7 +37,7 @@ def _check_histories(folder: Path, found: Verification) -> None:
     if [one.folder for one in histories] != [folder]:
         found.problems += seal.differences(folder)
         if not found.problems and not (whole := seal.read_seal(folder)):
-            found.notes.append("This history has format 1, so its own pages have no hashes.")
+            found.notes.append("This history has no seal yet, so its own pages have no hashes.")
         elif not found.problems and whole:
             found.digests.append(whole.digest)
     elif (top / seal.SEAL).exists():

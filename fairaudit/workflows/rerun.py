@@ -21,7 +21,7 @@ from fairaudit.registry import BUILT_IN
 from fairaudit.reports.files import PAGE
 from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import Manifest, read_json
-from fairaudit.results.migration import migrated_summary
+from fairaudit.results.migrated import todays_summary
 from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, METRICS_CSV, SUMMARY, TREE, read_record
 from fairaudit.results.tables import csv_bytes
@@ -181,7 +181,7 @@ class Rerun:
         version = self.record.provenance.method_version
         if version > METHOD_VERSION:
             return [f"{self.folder} has method version {version}. Upgrade fairaudit to rerun it."]
-        summary = migrated_summary(read_json(self.folder / SUMMARY))
+        summary = todays_summary(read_json(self.folder / SUMMARY))
         problems = [
             *list(self._unequal(summary, self.record.stored_summary, "")),
             *list(self._recomputed())[:SHOWN],

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import pytest
 import fairaudit
 from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import write_manifest
-from support import ROOT, contents, measured, people, python, read_json
+from support import ROOT, contents, measured, people, python, read_json, unpacked
 
 KILLED_IN_A_SWAP = """
 import os, pathlib, signal, fairaudit
@@ -31,12 +30,6 @@ result.save("audit", force=True)
 @pytest.fixture
 def audit(saved):
     return Path(shutil.copytree(saved, "audit"))
-
-
-def unpacked(name):
-    with tarfile.open(ROOT / "tests" / "fixtures" / f"{name}.tar.xz") as archive:
-        archive.extractall(filter="data")
-    return Path(name)
 
 
 @pytest.fixture

@@ -28,8 +28,7 @@ def bias_left(scale: Scale, left: Left) -> str:
 
 
 def legal_note(summary: Summary) -> str:
-    known = summary.correction.uses  # format 1 did not say, and used the attributes
-    if uses := list(summary.attributes if known is None else known):
+    if uses := summary.correction.uses:
         return f"It adjusts scores by {joined(uses)}, so using it needs legal review."
     return "It reads no attribute, but it was trained with them, so using it needs legal review."
 

@@ -108,8 +108,7 @@ class Basis:
     @classmethod
     def restored(cls, state: State) -> Basis:
         paired, pair_size = map(int, state["pairs"])
-        far = float(state.get("far", FAR))  # which format 1 did not store
-        basis = cls(state["warp"], state["curve_sizes"], paired, pair_size, far)
+        basis = cls(state["warp"], state["curve_sizes"], paired, pair_size, float(state["far"]))
         return replace(basis, crossed=state.get("crossed", basis.crossed))
 
     def state(self) -> State:

@@ -1,14 +1,16 @@
 """The part of the migration that makes analyses of what format 1 stored under names of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
-import xarray as xr
-
-from fairaudit.contract import Block, Chart, Series, Table
 from fairaudit.contract.wording import count, number, percent
+from fairaudit.migration.step import Json
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    import xarray as xr
+
 WORDING = {
     "impact": (
         "Impact ratios",
@@ -63,7 +65,16 @@ def summaries(summary: Json) -> dict[str, Json]:
     return found
 
 
-def _rates(summary: Json) -> Iterator[Table]:
+def _table(columns: list[str], rows: list[list[str]], caption: str = "") -> Json:
+    return {"kind": "table", "columns": columns, "rows": rows, "caption": caption}
+
+
+def _chart(name: str, caption: str, x_label: str, y_label: str, series: list[Json]) -> Json:
+    labels = {"name": name, "caption": caption, "x_label": x_label, "y_label": y_label}
+    return {"kind": "chart", **labels, "series": series}
+
+
+def _rates(summary: Json) -> Iterator[Json]:
     for rates in summary["scoring_rates"]:
         rows = [
             [" × ".join(entry["category"]), count(entry["rows"])]
@@ -71,32 +82,35 @@ def _rates(summary: Json) -> Iterator[Table]:
             for entry in rates["categories"]
         ]
         columns = [" × ".join(rates["groups"]), "Rows", *(title for *_, title in RATES.values())]
-        yield Table(columns, rows, f"Rows of unknown category: {count(rates['unknown'])}")
+        yield _table(columns, rows, f"Rows of unknown category: {count(rates['unknown'])}")
 
 
-def sections(summary: Json, nodes: dict[str, xr.Dataset]) -> dict[str, list[Block]]:
+def sections(summary: Json, nodes: dict[str, xr.Dataset]) -> dict[str, list[Json]]:
     totals, attributes = summary["decisions"] or {}, summary["attributes"]
     counts = [[title, count(totals[event])] for event, title in EVENTS.items() if event in totals]
     ties = [
         [name, *(number(one["dependence"][key]) for key in ("maximal_correlation", "p_value"))]
         for name, one in attributes.items()
     ]
-    decisions: list[Block] = [
-        Table(["", "Count"], counts, f"The cut-off is {number(totals.get('threshold'), 8)}.")
+    decisions = [
+        _table(["", "Count"], counts, f"The cut-off is {number(totals.get('threshold'), 8)}.")
     ]
-    dependence: list[Block] = [Table(["Attribute", "Maximal correlation", "p-value"], ties)]
+    dependence = [_table(["Attribute", "Maximal correlation", "p-value"], ties)]
     for at, name in enumerate(attributes):
         tenths = nodes[f"/dependence/{at}"]
         x, (lowest, _, median, _, highest) = tenths["x"].values, tenths["score"].values.T.tolist()
-        spread = [Series("median, and the middle 80%", x.tolist(), median, lowest, highest)]
+        band = {"x": x.tolist(), "y": median, "lower": lowest, "upper": highest}
+        spread = [{"name": "median, and the middle 80%", **band}]
         caption = f"The score in each tenth of {name}."
-        dependence.append(Chart(f"dependence-{at}", caption, name, summary["score"], spread))
-        if (own := nodes.get(f"/decisions/{at}")) is not None:
+        dependence.append(_chart(f"dependence-{at}", caption, name, summary["score"], spread))
+        if (events := nodes.get(f"/decisions/{at}")) is not None:
+            places, rows = events["x"].values.tolist(), events["rows"]
             shares = [
-                Series(title, own["x"].values.tolist(), (own[event] / own["rows"]).values.tolist())
+                {"name": title, "x": places, "y": (events[event] / rows).values.tolist()}
                 for event, title in (("above_before", "uncorrected"), ("above_after", "corrected"))
-                if event in own
+                if event in events
             ]
             caption = f"The share at or above the cut-off, in each tenth of {name}."
-            decisions.append(Chart(f"decisions-{at}", caption, name, "rows", shares, percent=True))
+            chart = _chart(f"decisions-{at}", caption, name, "rows", shares)
+            decisions.append(chart | {"percent": True})
     return {"impact": list(_rates(summary)), "decisions": decisions, "dependence": dependence}
