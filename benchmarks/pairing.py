@@ -99,7 +99,8 @@ if __name__ == "__main__":
     fairaudit.register(GRID_SINKHORN)
     overrides = {"epochs": QUICK_EPOCHS} if given.quick else {}
     for scenario in SCENARIOS:
-        cube = studies.run(scenario, study_of(scenario, given.quick), overrides, given)
+        study = study_of(scenario, given.quick)
+        cube = studies.run(f"pairing/{scenario}", study, overrides, given)
         for share in cube["label_share"].values:
             errors = [studies.train_and_test(cube, scenario, name, share) for name in METHODS]
             rows.append([f"`{scenario}`", f"{100 * share:g}%", *errors])
