@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
-from fairaudit.cli.main import run
+from fairaudit.cli.main import main
 
 PACKAGES = ("fairaudit", "fairaudit_plugins", "fairaudit_templates")
 PARSE = argparse.ArgumentParser.parse_args
@@ -28,7 +28,8 @@ def python(code):
 
 
 def fairaudit(code):
-    run(shlex.split(code, comments=True)[1:])
+    with mock.patch.object(sys, "argv", shlex.split(code, comments=True)):
+        main()
 
 
 def shell(code):
