@@ -26,16 +26,7 @@ COLUMNS = ["along", "where", "rows", "value", "lower", "upper", "share"]
 
 def sample_of(case: Case, total: Array, mass: Array, rng: np.random.Generator) -> Sample:
     """One observation per row of the case, in its clusters, and within its strata."""
-    sample = Sample.of(total, mass, case.units, rng)
-    return sample if case.strata is None else sample.within(case.strata.codes)
-
-
-def _for_strata(found: Estimates, case: Case) -> Estimates:
-    """With the errors scaled up for the strata's means, which were fitted to the same rows."""
-    if case.strata is None:
-        return found
-    spare = max(len(case) - int(np.count_nonzero(case.strata.counts)), 1)
-    return replace(found.scaled(np.sqrt((len(case) - 1) / spare)), value=found.value)
+    return Sample.of(total, mass, case.units, rng, case.strata and case.strata.codes)
 
 
 def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
@@ -44,9 +35,9 @@ def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
     if family.kind.estimated:
         everyone = overall(sample)[[0] * len(family)]
         found = by_chances(sample, cells)[0].minus(everyone, same_units=True)
-        return _for_strata(replace(found, pooled=found.error, nearby=found.error), case)
+        return replace(found, pooled=found.error, nearby=found.error)
     fewest = FEWEST_SLIDING if family.kind.overlaps else FEWEST_UNITS
-    return _for_strata(excesses(sample, cells, family.membership, fewest), case)
+    return excesses(sample, cells, family.membership, fewest)
 
 
 def gaps_of(labelled: Case, rng: np.random.Generator) -> Sample:
@@ -77,7 +68,7 @@ def _family_means(sample: Sample, case: Case, family: Family, outside: bool = Fa
         found = Estimates.joined([by_chances(sample, one)[0][[int(outside)]] for one in own])
     else:
         found = means(sample, cells, 1 - family.membership if outside else family.membership)
-    return _for_strata(found, case)
+    return found
 
 
 def _comparator(family: Family, case: Case, rows: Array) -> int | None:

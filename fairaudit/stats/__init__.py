@@ -1,6 +1,8 @@
 """The statistics kernel: arrays in, arrays out, on numpy and scipy alone.
 
 means          influence values of means in overlapping windows
+fixed_effects  the same within strata
+overlap        how much the strata leave to compare
 bands          simultaneous bands and one-sided limits for those means
 estimate       one number with its standard error, and its status against limits
 counts         exact methods for rates and their ratios

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Status = Literal["pass", "fail", "inconclusive"]
@@ -25,9 +25,22 @@ def finite(values: Array) -> Array:
     return np.where(np.isfinite(values), values, 0)
 
 
-def weighted_median(values: Array, weight: Array) -> float:
-    """numpy's median of the values, each repeated by its weight."""
+def kish(weights: Array) -> Array:
+    """The number of equal weights that would be as even as these, along the first axis."""
+    return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+
+
+def weighted_quantiles(values: Array, weight: Array, levels: ArrayLike) -> Array:
+    """Of the values, each repeated by its weight. Some weights may be negative.
+
+    A level that falls exactly between two values gives their mean, as numpy's median does.
+    """
     order = np.argsort(values)
     below = np.cumsum(weight[order])
-    middle = np.searchsorted(below, below[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
-    return float(values[order[middle]].mean())
+    targets = below[-1] * np.multiply.outer(levels, [1 - 1e-10, 1 + 1e-10])
+    places = np.searchsorted(np.maximum.accumulate(below), targets)
+    return np.asarray(values[order[np.minimum(places, len(order) - 1)]].mean(axis=-1))
+
+
+def weighted_median(values: Array, weight: Array) -> float:
+    return float(weighted_quantiles(values, weight, 0.5))

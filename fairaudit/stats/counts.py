@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv, gammaln, ndtr, ndtri
+from scipy.special import betaincinv, gammaln, ndtr, ndtri, stdtrit
 
 from fairaudit.stats.basics import ALPHA, Array, finite
 
@@ -77,7 +77,9 @@ class Rates:
         clusters = total**2 / (mass**2).sum(axis=0)
         scatter = ((own - mass * finite(rate)) ** 2).sum(axis=0) / total**2
         alike = rate * (1 - rate) / scatter * (clusters - 1) / clusters
-        return cls(rate, np.fmax(np.minimum(alike, size), clusters))
+        # Few clusters leave that scatter ill known, which Korn and Graubard (1998) allow for.
+        known = (ndtri(ALPHA / 2) / stdtrit(np.maximum(clusters - 1, 1), ALPHA / 2)) ** 2
+        return cls(rate, np.fmax(np.minimum(alike, size) * known, clusters))
 
     def limits(self, alpha: float = ALPHA / 2) -> tuple[Array, Array]:
         """Clopper and Pearson's, each of which fails with a chance of at most `alpha`."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from fairaudit.stats.basics import ALPHA, Array, Status, status_within
+from fairaudit.stats.basics import ALPHA, Array, Status, kish, status_within, weighted_quantiles
 
 NORMAL = 1e9  # degrees of freedom at which Student's t is the normal
 JACKKNIFE_GROUPS = 60  # which leave t within 2% of the normal
@@ -25,22 +25,27 @@ class Estimate:
     unseen: float = 0  # how far one more row could move it, were it as far out as any
 
     @classmethod
-    def of(cls, value: float, influence: Array, unit: Array, by_factor: bool = False) -> Estimate:
-        """From each row's influence value. Rows of one unit err together."""
-        sums = np.bincount(unit, influence)[np.bincount(unit) > 0]
+    def of(
+        cls, value: float, influence: Array, unit: Array, weight: Array | None = None
+    ) -> Estimate:
+        """From each row's influence value. Rows of one unit err together.
+
+        A unit's leverage is its share of the rows' `weight`. It enlarges the unit's residual as the
+        jackknife does, and sets the degrees of freedom, so that few or unequal units do no harm.
+        """
+        mass = np.bincount(unit, None if weight is None else np.abs(weight))
+        sums, leverage = np.bincount(unit, influence)[mass > 0], mass[mass > 0] / mass.sum()
         if len(sums) < 2:
             return cls(value, np.nan)
+        squares = (sums / np.maximum(1 - leverage, 1e-2)) ** 2
         # A few rows that carry most of the variance leave it ill known: Satterthwaite's rule.
-        squares = sums**2
-        df = min(len(sums) - 1, 3 * squares.sum() ** 2 / (squares @ squares or 1))
-        return cls(
-            value, np.sqrt(squares.sum() * len(sums) / (len(sums) - 1)), max(df, 1), by_factor
-        )
+        df = min(kish(leverage) - 1, 3 * squares.sum() ** 2 / (squares @ squares or 1) or np.inf)
+        return cls(value, np.sqrt(squares.sum()), max(df, 1))
 
     @classmethod
     def mean(cls, values: Array, weight: Array, unit: Array) -> Estimate:
         share = weight / weight.sum()
-        return cls.of(share @ values, share * (values - share @ values), unit)
+        return cls.of(share @ values, share * (values - share @ values), unit, weight)
 
     def scaled(self, factor: float) -> Estimate:
         errors = {key: abs(factor) * getattr(self, key) for key in ("error", "pooled", "unseen")}
@@ -76,11 +81,20 @@ def jackknife(
     return [Estimate(*pair, max(groups - 1, 1)) for pair in zip(values, errors, strict=True)]
 
 
+def median(values: Array, weight: Array) -> tuple[float, Array]:
+    """With each row's influence value, from the density over the median's own interval."""
+    share = weight / weight.sum()
+    half = min(np.sqrt(share @ share), 0.5)
+    low, middle, high = weighted_quantiles(values, share, [0.5 - half, 0.5, 0.5 + half])
+    side = np.sign(values - middle)
+    return middle, share * (side - share @ side) * (high - low) / (4 * half)
+
+
 def rmse_change(before: Array, after: Array, weight: Array, unit: Array) -> Estimate:
     """Of two sets of errors on the same rows: (mean a² − mean b²) / (RMSE a + RMSE b)."""
     share, apart = weight / weight.sum(), after**2 - before**2
     both = np.sqrt(share @ before**2) + np.sqrt(share @ after**2) or 1
-    return Estimate.of(share @ apart / both, share * (apart - share @ apart) / both, unit)
+    return Estimate.of(share @ apart / both, share * (apart - share @ apart) / both, unit, weight)
 
 
 def auc(score: Array, outcome: Array, weight: Array) -> tuple[float, Array]:

@@ -14,8 +14,10 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import pinvh
 
-from fairaudit.stats.basics import FEWEST_UNITS, Array, finite
+from fairaudit.stats.basics import FEWEST_UNITS, Array, finite, kish
+from fairaudit.stats.fixed_effects import Strata, summing
 
 MOST_UNITS = 600  # more are summed into random bundles, which leaves the variance as it is
 SLACK = 1e-9  # on counts of units, which are ratios of sums
@@ -134,7 +136,8 @@ class Sample:
     """Observations, each in one of a number of `units` that err independently.
 
     `farthest` is how far below and above the mean an unseen observation is taken to lie, and
-    `second` is the same for a window that already holds the farthest one.
+    `second` is the same for a window that already holds the farthest one. With a `stratum` for
+    each observation, windows are compared only within strata.
     """
 
     total: Array
@@ -144,18 +147,28 @@ class Sample:
     independence: float = 1  # clusters per observation
     farthest: tuple[float, float] = (0, 0)
     second: tuple[float, float] | None = None
+    stratum: Array | None = None
 
     @classmethod
-    def of(cls, total: Array, mass: Array, cluster: Array, rng: np.random.Generator) -> Sample:
+    def of(
+        cls,
+        total: Array,
+        mass: Array,
+        cluster: Array,
+        rng: np.random.Generator,
+        stratum: Array | None = None,
+    ) -> Sample:
         """`cluster` numbers the independent units from zero up."""
         clusters = cluster.max() + 1
         unit = (
             (rng.permutation(clusters) % MOST_UNITS)[cluster] if clusters > MOST_UNITS else cluster
         )
-        return cls(total, mass, unit, min(clusters, MOST_UNITS), clusters / len(total))
+        units = min(clusters, MOST_UNITS)
+        return cls(total, mass, unit, units, clusters / len(total), stratum=stratum)
 
     def __getitem__(self, rows: Array) -> Sample:
-        return replace(self, total=self.total[rows], mass=self.mass[rows], unit=self.unit[rows])
+        taken = {name: getattr(self, name)[rows] for name in ("total", "mass", "unit")}
+        return replace(self, **taken, stratum=None if self.stratum is None else self.stratum[rows])
 
     @cached_property
     def mean(self) -> float:
@@ -163,8 +176,8 @@ class Sample:
 
     @cached_property
     def apart(self) -> Array:
-        """Each observation less the mean. A light one counts by its weight."""
-        excess = self.total - self.mean * self.mass
+        """Each observation less the mean of its stratum. A light one counts by its weight."""
+        excess = self.residual.total - self.mean * self.mass
         return np.asarray(excess / np.maximum(self.mass, self.mass.mean()))
 
     @cached_property
@@ -181,6 +194,16 @@ class Sample:
         mass = np.bincount(stratum, self.mass)
         means = np.bincount(stratum, self.total) / np.where(mass, mass, 1)
         return replace(self, total=self.total - (means[stratum] - self.mean) * self.mass)
+
+    @cached_property
+    def residual(self) -> Sample:
+        """With the spread that is left within the strata, allowing for their fitted means."""
+        if self.stratum is None:
+            return self
+        spare = max(len(self.total) - np.count_nonzero(np.bincount(self.stratum)), 1)
+        level = self.mean * self.mass
+        left = (self.within(self.stratum).total - level) * np.sqrt((len(level) - 1) / spare)
+        return replace(self, total=level + left, stratum=None)
 
 
 class _Windows:
@@ -279,6 +302,11 @@ def excesses(
     sample: Sample, cell: Array, membership: Array, fewest: float = FEWEST_UNITS
 ) -> Estimates:
     """Each window's mean less everyone's: (share outside) × (mean inside − mean outside)."""
+    if sample.stratum is not None:
+        mass = np.bincount(cell, sample.mass, len(membership)) / sample.mass.sum()
+        found = differences(sample, cell, membership, 1 - membership, fewest)
+        outside = mass @ (1 - membership)
+        return found.scaled(np.where(outside > SLACK, outside, np.nan))
     own, powers = _Windows(sample, cell, membership), sample.powers
     all_mass, all_total = (np.bincount(sample.unit, powers[k], sample.units)[:, None] for k in "mt")
     other_mass = np.maximum(all_mass - own.mass, 0)
@@ -303,24 +331,62 @@ def excesses(
 
 
 @np.errstate(invalid="ignore", divide="ignore")
+def differences(
+    sample: Sample, cell: Array, inside: Array, other: Array, fewest: float = FEWEST_UNITS
+) -> Estimates:
+    """Each window's mean less that of the `other` cells, which it does not share."""
+    if sample.stratum is None:
+        ours, theirs = (means(sample, cell, side, fewest) for side in (inside, other))
+        return ours.minus(theirs, same_units=True)
+    strata = Strata(sample.total, sample.mass, cell, sample.stratum, sample.unit, sample.units)
+    value, influence, units, variance = strata.differences(inside, other)
+    independent = np.minimum(1 / variance, np.maximum(units, sample.independence / variance))
+    windows = _Windows(sample.residual, cell, inside)
+    found = windows.estimates(value, influence, units, fewest, 1 / (independent + 1))
+    return windows.guarded(found, variance)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def chance_loadings(chances: Array, mass: Array, stratum: Array | None) -> Array:
+    """Shape (observation, category): what each total counts for in a category's mean.
+
+    The means are those of the regression on the chances, with the strata as fixed effects. A
+    category gets NaN if its chances do not vary within them.
+    """
+    stratum = np.zeros(len(mass), dtype=int) if stratum is None else stratum
+    columns = np.column_stack([chances, 1 - chances.sum(axis=1)])  # the last is for the unknown
+    size, share = np.bincount(stratum, mass), mass / mass.sum()
+    levels = np.transpose([np.bincount(stratum, mass * column) / size for column in columns.T])
+    centred = columns - finite(levels)[stratum]
+    gram = (centred.T * share) @ centred
+    inverse, excess = pinvh(gram, atol=1e-10), np.eye(len(gram)) - (share @ columns)[:, None]
+    identified = np.abs(gram @ inverse @ excess - excess).max(axis=0) < 1e-6
+    return np.where(identified, (1 + centred @ inverse @ excess) / mass.sum(), np.nan)[:, :-1]
+
+
+@np.errstate(invalid="ignore", divide="ignore")
 def by_chances(sample: Sample, chances: Array) -> tuple[Estimates, Estimates]:
     """The means of categories that are known only as `chances`, of shape (observation, category).
 
-    The first are the coefficients of the regression on the chances, and the second are weighted
-    by them. Under the conditions of Elzayn and others (2023), the truth lies between the two.
+    The first are those of the regression on the chances, and the second are weighted by them.
+    Under the conditions of Elzayn and others (2023), the truth lies between the two.
     """
-    weighted = chances * sample.mass[:, None]
+    weighted, total = chances * sample.mass[:, None], sample.total[:, None]
+    by_unit, mass = summing(sample.unit, sample.units), sample.mass[:, None]
 
-    def estimates(loading: Array, design: Array | None) -> Estimates:
-        value = sample.total @ loading
-        fitted = value if design is None else (design @ value)[:, None]
-        each = loading * (sample.total[:, None] - sample.mass[:, None] * fitted)
-        influence = np.transpose([np.bincount(sample.unit, one, sample.units) for one in each.T])
-        count = weighted.sum(axis=0) ** 2 / (weighted**2).sum(axis=0) * sample.independence
-        return Estimates.of_influence(value, influence, count)
+    def estimates(loading: Array, residual: Array) -> Estimates:
+        information = by_unit @ (mass * loading**2)
+        leverage = finite(information / information.sum(axis=0))
+        influence = by_unit @ (loading * residual) / np.sqrt(np.maximum(1 - leverage, 1e-2))
+        units = np.minimum(kish(information), kish(by_unit @ weighted))
+        found = Estimates.of_influence(sample.total @ loading, influence, finite(units))
+        return replace(found, count=chances.sum(axis=0))
 
-    gram = chances.T @ weighted
-    inverse = np.linalg.pinv(gram, 1e-9, hermitian=True)
-    identified = np.where(np.diag(inverse @ gram) > 1 - 1e-6, 1, np.nan)  # chances may not vary
-    regressed = estimates(chances @ inverse, chances).scaled(identified)
-    return regressed, estimates(chances / weighted.sum(axis=0), None)
+    loading = chance_loadings(chances, sample.mass, sample.stratum)
+    fitted = chances @ finite(sample.total @ loading - sample.mean)
+    left = replace(sample, total=sample.total - sample.mass * fitted).residual
+    plain = chances / weighted.sum(axis=0)
+    return (
+        estimates(loading, (left.total - left.mean * sample.mass)[:, None]),
+        estimates(plain, total - mass * (sample.total @ plain)),
+    )

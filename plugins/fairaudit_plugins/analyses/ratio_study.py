@@ -1,7 +1,7 @@
 """The IAAO's ratio study: the level, uniformity and vertical equity of estimates against prices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def measures(estimate: Array, price: Array, weight: Array, unit: Array) -> dict[
     to_prb = value * (relative - prb * value) / variance / (1 - leverage)
     return {
         "median_ratio": Estimate.of(median, share * to_median, unit),
-        "cod": Estimate.of(100 * cod, 100 * share * to_cod, unit, by_factor=True),
+        "cod": replace(Estimate.of(100 * cod, 100 * share * to_cod, unit), by_factor=True),
         "prd": Estimate.of(prd, share * to_prd, unit),
         "prb": Estimate.of(prb, share * to_prb, unit),
         "vei": _vei(ratio / median, value, weight, unit),
