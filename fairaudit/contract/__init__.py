@@ -2,11 +2,13 @@
 
 from fairaudit import stats
 from fairaudit.contract import wording
-from fairaudit.contract.analysis import Analysed, Audited, Clause, Metric, Stage, worst_status
+from fairaudit.contract.analysis import Analysed, Audited, Clause, Stage
 from fairaudit.contract.blocks import Block, Chart, Report, Series, Table, Text
 from fairaudit.contract.case import Array, Case, Period, State
+from fairaudit.contract.doubt import Doubt
 from fairaudit.contract.formula import Rows, lookup
 from fairaudit.contract.hooks import hookimpl
+from fairaudit.contract.metric import Metric, worst_status
 from fairaudit.contract.protocols import Batch, Finding, Layout, Training
 from fairaudit.contract.records import (
     AnalysisSpec,
@@ -36,6 +38,7 @@ __all__ = [
     "Chart",
     "Clause",
     "DistanceSpec",
+    "Doubt",
     "EstimatorSpec",
     "Finding",
     "GeneratorSpec",

@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fairaudit.contract.blocks import Block, Table, Text
 from fairaudit.contract.case import Case
-from fairaudit.contract.privacy import STEPS_PER_BAND
+from fairaudit.contract.doubt import Doubt
+from fairaudit.contract.judging import Judgement, declared_columns, described, judge, published
+from fairaudit.contract.metric import Metric, StageName
+from fairaudit.contract.population import VOUCHED_SHARE
 from fairaudit.contract.protocols import Finding
 from fairaudit.contract.roles import Categorical
 from fairaudit.contract.sample import Array
-from fairaudit.contract.wording import number, with_interval
-from fairaudit.stats import ALPHA
-from fairaudit.stats.basics import Status as Status
-from fairaudit.stats.estimate import Estimate
+from fairaudit.contract.wording import counted
+from fairaudit.stats.basics import ALPHA, Status
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-StageName = Literal["before", "after"]
+    from fairaudit.contract.splits import Against, Split, Statistic
+
+RANGES = (4, 10, 40, 160)  # side by side along an attribute
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +65,10 @@ class ScoringModel(Protocol):
 class Audited:
     """`case` has every row with a score, so its attributes and controls may hold NaN.
 
-    An analysis that is not `judging` gives numbers, and its status is dropped. `covered` is false
-    if some kinds of people have no labels. A `blind` correction reads no attribute or group.
-    `filing` is what the auditor supplied.
+    An analysis that is not `judging` gives numbers, and its status is dropped, unless it fails and
+    its `fail_counts`. `doubts` are the core's about its evidence. `covered` is false if some kinds
+    of people have no labels. A `blind` correction reads no attribute or group. `filing` is what the
+    auditor supplied.
     """
 
     case: Case
@@ -79,6 +83,8 @@ class Audited:
     blind: bool = False
     filing: Mapping[str, str] = field(default_factory=dict)
     model: ScoringModel | None = None
+    doubts: tuple[Doubt, ...] = ()
+    fail_counts: bool = False
 
     @property
     def corrected(self) -> Array | None:
@@ -95,12 +101,66 @@ class Audited:
         }
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.case)))
 
+    def windows(
+        self, ranges: Sequence[int] = RANGES, observations: int | None = None
+    ) -> list[Split]:
+        """The windows along every declared column, and along each pair of groups.
+
+        Args:
+            ranges: Into how many equal ranges each attribute is cut. The first are listed, a pass
+                vouches for tenths and wider ones, and finer ones are only searched.
+            observations: How many rows have a value, if not all. It limits the finer ranges.
+        """
+        from fairaudit.contract.splitting import category_splits, range_splits
+
+        numbers = range_splits(self.case, ranges, observations or len(self.case))
+        return list(filter(len, [*category_splits(self.case), *numbers]))
+
+    def everyone(self) -> Split:
+        """All people as one window."""
+        from fairaudit.contract.splits import Split
+
+        return Split.of(self.case, "", Categorical(np.zeros(len(self.case), dtype=int), ("",)))
+
+    def lacking(self, rows: Array, code: str, cause: str) -> list[Doubt]:
+        """A doubt if a test leaves out these `rows`. A tenth of any category bars a pass."""
+        if not rows.any():
+            return []
+        shares = {"everyone": rows.mean()}
+        for column, group in self.case.categories.items():
+            lost = np.bincount(group.codes + 1, rows, len(group.names) + 1)[1:] / group.counts.clip(
+                1
+            )
+            shares |= {f"{column} {name}": s for name, s in zip(group.names, lost, strict=True)}
+        who = max(shares, key=shares.__getitem__)
+        reason = f"{counted(rows.sum(), 'row')} {cause} had to be left out"
+        if shares[who] < VOUCHED_SHARE:
+            return [Doubt(code, reason, bars=())]
+        return [Doubt(code, f"{reason}, which is {shares[who]:.0%} of {who}")]
+
+    def judge(
+        self,
+        metrics: Sequence[Metric],
+        doubts: Sequence[Doubt] = (),
+        claimed: Status | None = None,
+        reveal: bool = False,
+    ) -> Judgement:
+        """What the core makes of these rows and doubts, for the analysis to put into words.
+
+        The rows are as they will be published. With `reveal`, small windows keep their numbers.
+        """
+        declared = declared_columns(self.case)
+        found = judge(metrics, [*self.doubts, *doubts], declared, claimed)
+        counts = self.judging or (self.fail_counts and found.status == "fail")
+        found = found if reveal else published(found)
+        return found if counts else described(found)
+
     def compare(
         self,
         values: ArrayLike,
         rng: np.random.Generator,
-        statistic: Literal["difference", "mean", "ratio"] = "difference",
-        against: Literal["everyone", "others", "comparator"] = "everyone",
+        statistic: Statistic = "difference",
+        against: Against = "everyone",
         along: Sequence[str] | Mapping[str, Categorical] | None = None,
         alpha: float = ALPHA,
     ) -> pd.DataFrame:
@@ -129,57 +189,6 @@ def is_decision(score: Array) -> bool:
     return bool(((score == np.nanmin(score)) | (score == np.nanmax(score))).all())
 
 
-@dataclass(frozen=True)
-class Metric:
-    """One row of metrics.csv. `along` is a column, and `where` its category or window."""
-
-    metric: str
-    value: float | None
-    lower: float | None = None
-    upper: float | None = None
-    along: str = ""
-    where: str = ""
-    stage: StageName = "before"
-    status: Status | None = None
-
-    @classmethod
-    def of(
-        cls,
-        name: str,
-        estimate: Estimate,
-        along: str = "",
-        where: str = "",
-        stage: StageName = "before",
-        status: Status | None = None,
-    ) -> Metric:
-        return cls(name, estimate.value, *estimate.interval(), along, where, stage, status)
-
-    @classmethod
-    def banded(
-        cls,
-        name: str,
-        numbers: Sequence[float] | Array,
-        along: str = "",
-        where: str = "",
-        stage: StageName = "before",
-        status: Status | None = None,
-    ) -> Metric:
-        """From a value, its lower limit and its upper one."""
-        return cls(name, numbers[0], numbers[1], numbers[2], along, where, stage, status)
-
-    def words(self, spelt: Callable[[float | None], str] = number) -> str:
-        """The value, and its interval in brackets."""
-        return with_interval(self.value, self.lower, self.upper, spelt)
-
-    def rounded(self) -> Metric:
-        """Without the digits that its interval shows to be noise."""
-        numbers = np.array([self.value, self.lower, self.upper], dtype=float)
-        if not 0 < (width := numbers[2] - numbers[1]) < np.inf:
-            return self
-        value, lower, upper = numbers.round(-int(np.floor(np.log10(width / STEPS_PER_BAND)))) + 0.0
-        return replace(self, value=value, lower=lower, upper=upper)
-
-
 class Clause(NamedTuple):
     """A row of the report's clause map."""
 
@@ -190,6 +199,9 @@ class Clause(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Analysed:
     """`headline` is one sentence for the first screen, and `blocks` make the report's section.
+
+    The core judges the `metrics` that have limits, and applies the `doubts`. A `status` of the
+    analysis's own can make the result worse, and never better.
 
     `details` is any JSON for the summary, and `arrays` become the groups NAME/0, NAME/1 and so on
     of result.nc. `page` is written as NAME.html, to be published on its own. All of this outlives
@@ -203,6 +215,7 @@ class Analysed:
     headline: str
     status: Status | None = None
     metrics: Sequence[Metric] = ()
+    doubts: Sequence[Doubt] = ()
     findings: Sequence[Finding] = ()
     blocks: Sequence[Block] = ()
     page: Sequence[Text | Table] = ()
@@ -218,8 +231,3 @@ class Analysed:
 class Analysis(Protocol):
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         """Raise `InputError` if these inputs do not allow the analysis."""
-
-
-def worst_status(statuses: Sequence[Status | None]) -> Status | None:
-    order: tuple[Status, ...] = ("fail", "inconclusive", "pass")
-    return next((status for status in order if status in statuses), None)

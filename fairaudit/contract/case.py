@@ -288,6 +288,11 @@ class Case:
         return None if codes is None else Categorical(codes, self.codebook.strata)
 
     @property
+    def stratum(self) -> Array | None:
+        """Each row's code among the `strata`."""
+        return self._optional("stratum")
+
+    @property
     def chances(self) -> dict[str, dict[str, Array]]:
         """By group and category, each row's chance of belonging to it."""
         names = self._names("chance")

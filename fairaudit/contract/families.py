@@ -110,12 +110,29 @@ class Families:
                 names.append(name)
         return Family(kind, axes, np.array(boxes), np.array(places), tuple(names))
 
+    def curve(self, name: str) -> Family:
+        return self._sliding(kinds.ATTRIBUTE, (self._axis(name, CURVE_CELLS),), CURVE_WIDTHS)
+
     def curves_and_surfaces(self) -> list[Family]:
-        curves = [(self._axis(name, CURVE_CELLS),) for name in self.ordered]
         pairs = combinations([self._axis(name, PAIR_CELLS) for name in self.ordered], 2)
-        return [self._sliding(kinds.ATTRIBUTE, axes, CURVE_WIDTHS) for axes in curves] + [
-            self._sliding(kinds.PAIR, axes, {"third": PAIR_WIDTH}) for axes in pairs
-        ]
+        surfaces = [self._sliding(kinds.PAIR, axes, {"third": PAIR_WIDTH}) for axes in pairs]
+        return [*map(self.curve, self.ordered), *surfaces]
+
+    def ranges(self, name: str, count: int) -> Family:
+        """An attribute in ranges of equal weight, or fewer where values tie."""
+        return Family.listing(kinds.PARTS, Axis(name, np.unique(self._axis(name, count).edges)))
+
+    def narrow(self, name: str) -> Iterator[Family]:
+        """Ranges that halve from a tenth, for as long as they can expect enough labels."""
+        if halvings := int(np.log2(np.clip(self.labels / FEWEST_EXPECTED, 10, NARROWEST) / 10)):
+            cells = 20 << halvings
+            yield self._boxed(
+                kinds.NARROW, (self._axis(name, cells),), _halving(cells, cells // 20)
+            )
+
+    def chances(self) -> Iterator[Family]:
+        for name, chances in self.case.chances.items():
+            yield ChanceFamily.listing(kinds.CHANCES, Axis(name, names=tuple(chances), members={}))
 
     def listings(self) -> Iterator[Family]:
         case, breakdown = self.case, self.case.breakdown
@@ -127,8 +144,7 @@ class Families:
             yield Family.listing(
                 kinds.CUT, Axis(name, np.array(points), case.categories[name].names)
             )
-        for name, chances in case.chances.items():
-            yield ChanceFamily.listing(kinds.CHANCES, Axis(name, names=tuple(chances), members={}))
+        yield from self.chances()
         for name, known in self.ordered.items():
             if len(case) - len(known) >= FEWEST_UNITS:
                 axis = Axis(name, names=("", UNKNOWN_NAME))
@@ -176,12 +192,8 @@ class Families:
         def each(axis: Axis) -> list[tuple[int, int]]:
             return [(at, at + 1) for at in range(axis.size)]
 
-        halvings = int(np.log2(np.clip(self.labels / FEWEST_EXPECTED, 10, NARROWEST) / 10))
-        for name in self.ordered if halvings else ():
-            cells = 20 << halvings
-            yield self._boxed(
-                kinds.NARROW, (self._axis(name, cells),), _halving(cells, cells // 20)
-            )
+        for name in self.ordered:
+            yield from self.narrow(name)
         ranges = _halving(CROSSED_CELLS, CROSSED_CELLS // 2)
         for name, group in product(self.ordered, self._groups):
             axes = (

@@ -20,6 +20,11 @@ WIDE_SHARE = 0.2  # of the population
 VOUCHED_SHARE = 0.1  # of the population: a pass vouches for every window this large
 
 
+def tiers_of(tiers: Array, shares: Array) -> Array:
+    """The windows' tiers of the error rate, from those of their kinds."""
+    return np.where((tiers == SINGLE) & (shares >= WIDE_SHARE), WIDE, tiers)
+
+
 @dataclass(frozen=True)
 class Population:
     """`given` are the families, if they were chosen elsewhere."""
@@ -30,29 +35,29 @@ class Population:
     curves: list[Family] | None = None  # curves and surfaces that an earlier period fixed
 
     @cached_property
-    def _chooser(self) -> Families:
+    def chooser(self) -> Families:
         return Families(self.case, self.labels)
 
     @cached_property
     def families(self) -> list[Family]:
         if self.given is not None:
             return self.given
-        own = self._chooser
+        own = self.chooser
         families = [*(self.curves or own.curves_and_surfaces()), *own.listings()]
         return families + list(filter(len, [*own.further(), *own.levels()] if self.labels else []))
 
     @property
     def ordered(self) -> dict[str, Array]:
-        return self._chooser.ordered
+        return self.chooser.ordered
 
     def only(self, families: list[Family]) -> Population:
         other = replace(self, given=families)
-        vars(other).update(_chooser=self._chooser)
+        vars(other).update(chooser=self.chooser)
         return other
 
     def with_score(self, score: Array) -> Population:
         """The same people with another score. Only the windows by its level are placed again."""
-        level, case = self._chooser.level_axis(score), self.case.with_score(score)
+        level, case = self.chooser.level_axis(score), self.case.with_score(score)
         families = [
             replace(one, axes=(one.axes[0], level)) if one.kind.by_level else one
             for one in self.families
@@ -60,7 +65,7 @@ class Population:
         other = replace(self, case=case, given=families)
         placed = zip(families, self.cells, strict=True)
         cells = [one.cells(case) if one.kind.by_level else own for one, own in placed]
-        vars(other).update(cells=cells, _chooser=self._chooser)
+        vars(other).update(cells=cells, chooser=self.chooser)
         return other
 
     @cached_property
@@ -97,8 +102,7 @@ class Population:
 
     @property
     def tiers(self) -> Array:
-        tiers = self.trait(lambda kind: kind.tier)
-        return np.where((tiers == SINGLE) & (self.shares >= WIDE_SHARE), WIDE, tiers)
+        return tiers_of(self.trait(lambda kind: kind.tier), self.shares)
 
     @property
     def vouched(self) -> Array:

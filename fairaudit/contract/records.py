@@ -72,7 +72,8 @@ class AnalysisSpec(Spec):
 
     It then gives numbers and no status, unless nothing else can judge. With `unnamed`, it may
     instead never run, also run as a last resort, or have its fail count. `filing` are the keys
-    that it adds to the setting of that name.
+    that it adds to the setting of that name. What it `ignores` has no bearing on its status: doubts
+    about the labels then leave it alone, and a setting that every test ignores is asked about.
     """
 
     kind = "analysis"
@@ -80,6 +81,7 @@ class AnalysisSpec(Spec):
     prompted_by: tuple[Need, ...] = ()
     unnamed: Literal["describes", "never", "last-resort", "fail-counts"] = "describes"
     filing: tuple[str, ...] = ()
+    ignores: tuple[Literal["labels", "tolerance", "comparator"], ...] = ()
 
 
 SPECS: dict[str, type[Spec]] = {

@@ -61,6 +61,12 @@ def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def several(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, and how many others there are."""
+    rest = [counted(len(names) - most, "other")] if len(names) > most else []
+    return joined([*names[:most], *rest])
+
+
 def with_interval(
     value: float | None,
     lower: float | None,

@@ -65,7 +65,7 @@ def correction_summary(
         reason, left = _reason(before, after, error, tolerance), _left(before, after, tolerance)
         doubts: dict[Reason, object] = {
             "label-from-input": source,
-            "labels-in-doubt": after.doubts,
+            "labels-in-doubt": after.barring("recommendation"),
             "breaks-rule": objections,
         }
         reason = next(filter(doubts.get, doubts), reason)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Annotated
+from typing import Annotated, get_args
 
 import numpy as np
 import xarray as xr
@@ -17,15 +17,20 @@ from fairaudit.contract import (
     Block,
     Chart,
     Clause,
+    Doubt,
     Finding,
     Table,
     Text,
 )
+from fairaudit.contract.judging import Judgement, declared_columns
+from fairaudit.contract.wording import joined
 from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
-from fairaudit.evidence.summary import AnalysisSummary
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
 from fairaudit.inputs.settings import Settings
 from fairaudit.registry import BUILT_IN, Component, Described, Registry, supplies
+from fairaudit.stats.basics import Status
 
 
 class StoredSection(Frozen):
@@ -119,23 +124,42 @@ def _flaws(section: StoredSection) -> Iterator[str]:
                 yield f"the series {one.name!r} has columns of unequal length"
 
 
+def _headline(found: Analysed, judged: Judgement) -> str:
+    """With the doubts that changed the status, or that qualify a pass."""
+    if judged.status == "pass":
+        told = [doubt for doubt in judged.doubts if not doubt.bars]
+    else:
+        told = [
+            d
+            for d in judged.doubts
+            if judged.status == "inconclusive" and {"pass", "fail"} & {*d.bars}
+        ]
+    return " ".join([found.headline, *(doubt.sentence for doubt in told)]).strip()
+
+
 def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None:
-    """Run one analysis. What it returns goes through JSON, as it will when it is stored."""
+    """Run one analysis, and judge its rows. All goes through JSON, as it will when it is stored."""
     part, analysis = chosen.component, chosen.component.create()
     with part.blamed():
         found = analysis.analyse(audited, np.random.default_rng(seed))
         if not isinstance(found, Analysed):
             raise TypeError(f"`analyse` must return an Analysed, not {type(found).__name__}")
-        fails = found.status == "fail" and chosen.spec.unnamed == "fail-counts"
-        if not (audited.judging or fails):
-            found = replace(
-                found, status=None, metrics=[replace(m, status=None) for m in found.metrics]
-            )
+        if found.status not in (None, *get_args(Status)):
+            raise ValueError(f"a status is one of {get_args(Status)}, not {found.status!r}")
+        judged = audited.judge(found.metrics, found.doubts, found.status)
+        rows = [{key: getattr(row, key) for key in Row.model_fields} for row in judged.metrics]
+        summary = AnalysisSummary(
+            status=judged.status,
+            named=chosen.named,
+            counts=judged.status is not None,
+            title=found.title,
+            headline=_headline(found, judged),
+            metrics=plain(rows),
+            details=plain(found.details),
+        )
         clauses = [(found.title, one) if isinstance(one, str) else one for one in found.clauses]
-        stored = plain(asdict(replace(found, arrays=(), findings=(), scores={}, clauses=clauses)))
-        counts = found.status is not None
-        summary = AnalysisSummary.model_validate(stored | {"named": chosen.named, "counts": counts})
-        section = StoredSection.model_validate(stored)
+        shown = replace(found, metrics=(), arrays=(), scores={}, clauses=clauses)
+        section = StoredSection.model_validate(plain(asdict(shown)))
         if flaw := next(_flaws(section), None):
             raise ValueError(flaw)
         findings = [Finding(str(f.code), str(f.message), f.severity) for f in found.findings]
@@ -146,15 +170,48 @@ def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None
         scores = {str(name): np.asarray(v, dtype=float) for name, v in found.scores.items()}
         if any(values.shape != (len(audited.case),) for values in scores.values()):
             raise ValueError("`scores` must have one value for each row")
+    shared = {doubt.reason for doubt in audited.doubts}
+    doubts = [doubt for doubt in judged.doubts if doubt.reason not in shared]
+    findings += [replace(d.finding, message=f"{found.title}: {d.finding.message}") for d in doubts]
     into.scores |= scores
     into.findings += findings + part.findings(analysis)
     into.summaries[chosen.name], into.sections[chosen.name] = summary, section
     into.nodes |= nodes
-    into.objections += [str(found.objection)] * bool(found.objection)
+    objections = [replace(d, bars=()).sentence for d in doubts if "recommendation" in d.bars]
+    into.objections += [*objections, *([str(found.objection)] if found.objection else [])]
     into.components.append(part.describe())
 
 
-def run_analyses(chosen: Sequence[Chosen], audited: Audited, seed: int, judged: bool) -> Analyses:
+def _hold_back(done: Analyses, doubt: Doubt) -> None:
+    """Apply a doubt that only shows once all the tests are known."""
+    for name, summary in done.summaries.items():
+        if summary.status == "pass":
+            held = {"status": "inconclusive", "doubt": doubt.code}
+            rows = [r.model_copy(update=held) if r.status == "pass" else r for r in summary.metrics]
+            headline = f"{summary.headline} {doubt.sentence}"
+            done.summaries[name] = summary.model_copy(
+                update={"status": "inconclusive", "headline": headline, "metrics": tuple(rows)}
+            )
+    done.findings.append(doubt.finding)
+
+
+def _doubts_without_verdict(
+    done: Analyses, chosen: Sequence[Chosen], audited: Audited
+) -> Iterator[Doubt]:
+    """What the verdict would have spoken for: the declared columns, and the tolerance."""
+    counting = {name: summary for name, summary in done.summaries.items() if summary.counts}
+    columns = list(declared_columns(audited.case))
+    if counting and columns and not any(row.along for s in counting.values() for row in s.metrics):
+        yield Doubt("windows-unjudged", f"no test compared people along {joined(columns)}")
+    used = any("tolerance" not in one.spec.ignores for one in chosen if one.name in counting)
+    if counting and audited.tolerance_declared and not used:
+        advice = "It is for the bias, which needs labels, or for the analysis adjusted-gap."
+        yield Doubt("tolerance-unused", "no test could use the declared tolerance", advice)
+
+
+def run_analyses(
+    chosen: Sequence[Chosen], audited: Audited, question: Question, seed: int, judged: bool
+) -> Analyses:
     """`judged` says that the bias has a verdict, or will have one once its labels come.
 
     An analysis that nobody named cannot stop the audit, but its absence is reported.
@@ -166,8 +223,15 @@ def run_analyses(chosen: Sequence[Chosen], audited: Audited, seed: int, judged: 
             if one.name in tried or not one.runs_on(audited, as_last_resort):
                 continue
             tried.add(one.name)
+            given = replace(
+                audited,
+                named=one.named,
+                judging=judging,
+                fail_counts=one.spec.unnamed == "fail-counts",
+                doubts=question.doubts(labels="labels" not in one.spec.ignores),
+            )
             try:
-                analyse(one, replace(audited, named=one.named, judging=judging), seed, done)
+                analyse(one, given, seed, done)
             except (InputError, PluginError) as error:
                 if one.named or isinstance(error, QuestionError):
                     raise
@@ -177,8 +241,8 @@ def run_analyses(chosen: Sequence[Chosen], audited: Audited, seed: int, judged: 
 
     run((one for one in chosen if one.named), judging=True)
     run(chosen, judging=not (judged or done.judged))
-    if not (judged or done.judged) and (
-        audited.case.attribute_names or audited.case.groups or audited.case.chances
-    ):
+    if not (judged or done.judged) and declared_columns(audited.case):
         run(chosen, judging=True, as_last_resort=True)
+    for doubt in () if judged else list(_doubts_without_verdict(done, chosen, audited)):
+        _hold_back(done, doubt)
     return done

@@ -83,7 +83,7 @@ def _largest(bias: Bias) -> Largest:
     return Largest(
         **dict(limits),
         lower_at=sources.get(limits.lower or np.nan),
-        upper_at=None if bias.doubts else sources.get(limits.upper or np.nan, widest),
+        upper_at=None if bias.barring("pass") else sources.get(limits.upper or np.nan, widest),
         upper_is_estimate=not bias.vouched[bias.widest] and limits.upper == bias.ceilings.max(),
     )
 
@@ -91,7 +91,7 @@ def _largest(bias: Bias) -> Largest:
 def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings) -> Scope:
     labelled, small = question.labelled, bias.examined & ~bias.vouched
     within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
-    unseen = None
+    unseen, doubts = None, bias.judgement(tolerance).doubts
     if len(labelled) and not label_limits(labelled):
         # The share that a random draw of this many labels misses with the chance α.
         unlabelled = max(1 - len(labelled) / len(question.population.case), 0)
@@ -105,7 +105,8 @@ def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings)
         unseen=unseen or None,
         covered=question.coverage.share,
         uncovered=question.coverage.uncovered,
-        doubts=bias.doubts,
+        doubts=tuple(dict.fromkeys(doubt.code for doubt in doubts if "pass" in doubt.bars)),
+        reasons=tuple(doubts),
         within=settings.strata,
     )
 
@@ -153,7 +154,11 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
 
 
 def _nodes(
-    question: Question, outcome: Outcome | None, before: Bias | None, after: Bias | None
+    question: Question,
+    outcome: Outcome | None,
+    before: Bias | None,
+    after: Bias | None,
+    tolerance: float,
 ) -> dict[str, xr.Dataset]:
     population = question.population
     everyone = question.population.case
@@ -163,7 +168,7 @@ def _nodes(
         shown[CORRECTED] = question.counted(outcome.estimates[CORRECTED])
     reference = everyone.reference if is_distribution(everyone) else None
     return {
-        **bias_datasets(population, before, after, shown.get(CORRECTED)),
+        **bias_datasets(population, before, after, shown.get(CORRECTED), tolerance),
         "distributions": histograms(
             {n: v[tame] for n, v in shown.items()}, everyone.weight[tame], reference
         ),
@@ -173,6 +178,8 @@ def _nodes(
 
 def _findings(question: Question, before: Bias | None, tolerance: Tolerance) -> Iterator[Finding]:
     labelled = question.labelled
+    doubts = before.judgement(tolerance.value).doubts if before else question.doubts()
+    yield from (doubt.finding for doubt in doubts)
     if question.uncalibrated and len(labelled):
         yield Finding(
             "labels-scale",
@@ -257,7 +264,9 @@ def assess(
         correction=correction,
         theorem=bounds,
         analyses=done.summaries,
-        findings=tuple(sorted(findings + done.findings, key=lambda f: f.severity != "warning")),
+        findings=tuple(
+            sorted(dict.fromkeys(findings + done.findings), key=lambda f: f.severity != "warning")
+        ),
     )
     if not len(labelled) and summary.status == "not-assessed" and not awaiting:
         message = (
@@ -266,4 +275,4 @@ def assess(
         summary = summary.model_copy(
             update={"findings": (Finding("no-labels", message), *summary.findings)}
         )
-    return Evidence(summary, done.nodes | _nodes(question, outcome, before, after))
+    return Evidence(summary, done.nodes | _nodes(question, outcome, before, after, limit))

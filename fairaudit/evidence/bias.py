@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, repeat
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, Doubt, Metric, worst_status
+from fairaudit.contract.doubt import Barred
+from fairaudit.contract.judging import Judgement, counts, declared_columns, judge
 from fairaudit.contract.kinds import CONTRAST, TIER_SHARES, WIDE
 from fairaudit.contract.population import Population
+from fairaudit.contract.wording import joined
 from fairaudit.evidence.from_labels import Labelled
 from fairaudit.evidence.from_reference import covers, reference_estimates
 from fairaudit.evidence.summary import Aimed, Basis, Contrast, Interval, Judged, Limits, Window
@@ -70,8 +75,8 @@ class Bias:
     """One entry per window, then the offset. NaN where a window has too little evidence.
 
     `examined` are the windows that the evidence speaks of, and `vouched` those that a pass must
-    vouch for. `ceilings` has the bias that each window keeps from being ruled out. Any of the
-    `doubts`, which are findings' codes, bars a pass whatever the windows show.
+    vouch for. `ceilings` has the bias that each window keeps from being ruled out. The core judges
+    the windows and the contrasts, as it does any analysis's rows, and applies the `doubts`.
     """
 
     population: Population
@@ -85,7 +90,7 @@ class Bias:
     critical: Array
     contrasts: dict[str, Contrast] = field(default_factory=dict)  # the surest, by attribute
     basis: Basis = "labels"
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
     disagreement: Window | None = None  # between the labels and the reference, which was set aside
     aimed: Aimed | None = None
     widest: int = 0  # the window that sets the ceiling, or that leaves it open
@@ -108,14 +113,11 @@ class Bias:
         if not population.families or not (labelled or broken_down):
             return None
         if not labelled:
-            found = cls.banded(population, *reference_estimates(population, rng), rng, "reference")
-            covered = {c for f in population.families if covers(case, f) for c in f.columns}
-            partial = not covered >= {*case.attribute_names, *case.groups, *case.chances}
-            return replace(found, doubts=("reference-partial",) * partial)
+            return cls._of_reference(population, rng)
         labels = Labelled(population, case, rng, outcomes, selective)
         ours = labels.estimates()
         second = labels.second_view(ours)
-        if not broken_down:
+        if not broken_down or case.strata is not None:  # a reference knows no strata
             return cls.banded(population, ours, second, rng, rates=rates)
         by_level = np.append(population.trait(lambda kind: kind.by_level), False)
         theirs = reference_estimates(population, rng)[0]
@@ -128,6 +130,22 @@ class Bias:
             theirs = replace(theirs, solid=np.append(theirs.solid[:-1], False))
         ours, second = ours.combined(theirs), second and second.combined(theirs)
         return cls.banded(population, ours, second, rng, "labels and reference", rates)
+
+    @classmethod
+    def _of_reference(cls, population: Population, rng: np.random.Generator) -> Bias:
+        case, (estimates, second) = population.case, reference_estimates(population, rng)
+        covered = {
+            c for family in population.families if covers(case, family) for c in family.columns
+        }
+        missing = [c for c in declared_columns(case) if c not in covered]
+        if case.strata is not None:  # so no window can be compared as was asked
+            missing.append(case.design.strata or "the strata")
+            blank = Estimates.absent(len(population.rows), len(estimates.influence))
+            estimates, second = Estimates.joined([blank, estimates[[-1]]]), None
+        found = cls.banded(population, estimates, second, rng, "reference")
+        reason = f"the reference is not broken down by {joined(missing)}"
+        doubt = Doubt("reference-partial", reason, "Get a reference for every column, or labels.")
+        return replace(found, doubts=(doubt,)) if missing else found
 
     @classmethod
     def _excesses(
@@ -236,17 +254,62 @@ class Bias:
         least = np.nanmax(
             self.sure[windows], initial=self.least([title] if title else list(titled))
         )
-        most = np.inf if self.doubts else np.max(self.ceilings[windows], initial=least)
+        most = np.inf if self.barring("pass") else np.max(self.ceilings[windows], initial=least)
         return Limits(lower=least, upper=most)
 
+    def barring(self, barred: Barred) -> list[Doubt]:
+        return [doubt for doubt in self.doubts if barred in doubt.bars]
+
+    @cached_property
+    def _rows(self) -> list[Metric]:
+        """A row for each window, then for each sure contrast, and for the aimed rounds."""
+        population, shows = self.population, self.excludes_zero
+        places = [(f.title, name) for f in population.families for name in population.names(f)]
+        bands = np.array([self.value, self.lower, self.upper]).T.tolist()
+        rows = [
+            Metric.banded(
+                "bias",
+                bands[at],
+                *place,
+                required=bool(self.vouched[at]),
+                significant=bool(shows[at]),
+            )
+            for at, place in enumerate(places)
+        ]
+        # Each of these shows a size that some window's bias has at least, and no more than that.
+        sure = {("contrast", title): one.least_bias for title, one in self.contrasts.items()}
+        sure |= {("aimed", self.aimed.along): self.aimed.least_bias} if self.aimed else {}
+        return rows + [
+            Metric(name, least, least, None, along, required=False)
+            for (name, along), least in sure.items()
+        ]
+
+    @cached_property
+    def _judgements(self) -> dict[float, Judgement]:
+        return {}
+
+    def judgement(self, tolerance: float) -> Judgement:
+        """Its first rows are the windows, in order. One that was not examined has no status."""
+        if tolerance not in self._judgements:
+            examined = chain(self.examined, repeat(True))
+            rows = [
+                replace(row, least=-tolerance, most=tolerance) if tested else row
+                for row, tested in zip(self._rows, examined, strict=False)
+            ]
+            # A reference has windows of its own, and a doubt of its own if it lacks a column.
+            declared = {} if self.basis == "reference" else declared_columns(self.population.case)
+            self._judgements[tolerance] = judge(rows, self.doubts, declared)
+        return self._judgements[tolerance]
+
     def verdict(self, tolerance: float, title: str | None = None) -> Verdict:
-        if title is not None and not self.examined[self.population.titled[title]].any():
+        found = self.judgement(tolerance)
+        if title is None:
+            return found.status or "inconclusive"
+        if not (rows := [row for row in found.metrics if row.along == title and row.status]):
             return "not-assessed"
-        largest = self.largest(title)
-        if (largest.lower or 0) > tolerance:
-            return "fail"
-        return (
-            "pass" if largest.upper is not None and largest.upper <= tolerance else "inconclusive"
+        barred = any(doubt.touches(rows[0]) for doubt in self.barring("pass"))
+        return worst_status([row.status for row in rows if counts(row)]) or (
+            "inconclusive" if barred else "pass"
         )
 
     def fails(self, tolerance: float) -> Array:

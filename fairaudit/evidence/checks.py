@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from fairaudit.contract import Case, Finding
-from fairaudit.contract.wording import joined, number, percent
+from fairaudit.contract.wording import number
 from fairaudit.errors import listed
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.copies import label_source
@@ -46,23 +46,10 @@ def _against_reference(everyone: Case, labelled: Case) -> Iterator[Finding]:
 
 def _thin_regions(bias: Bias) -> Iterator[Finding]:
     population = bias.population
-    empty, thin = [], []
-    for family, span in population.spans():
-        examined = bias.vouched[span]
-        if bias.basis == "labels" and (examined & (bias.labels[span] == 0)).any():
-            empty.append(family.title)
-        if (examined & np.isnan(bias.lower[span])).any():
-            thin.append(family.title)
-    if empty:
-        message = f"Some windows of {listed(dict.fromkeys(empty))} hold no label."
+    empty = bias.vouched & (bias.labels[:-1] == 0) & (bias.basis == "labels")
+    if titles := [family.title for family, span in population.spans() if empty[span].any()]:
+        message = f"Some windows of {listed(dict.fromkeys(titles))} hold no label."
         yield Finding("regions-without-labels", message)
-    if thin:
-        yield Finding(
-            "windows-unjudged",
-            f"Some windows of {listed(dict.fromkeys(thin))} have too little evidence inside or "
-            "outside them. They get no band, and they block a pass.",
-            "note",
-        )
 
 
 def _of_reference(bias: Bias) -> Iterator[Finding]:
@@ -74,18 +61,6 @@ def _of_reference(bias: Bias) -> Iterator[Finding]:
             f"{in_words(window.where, population.open_ends)}, by "
             f"{scale.amount(abs(window.bias or 0))}. The reference may describe other people, so "
             "the verdict rests on the labels alone.",
-        )
-    columns = [*population.case.attribute_names, *population.case.groups, *population.case.chances]
-    titled = population.titled
-    uncovered = [c for c in columns if c in titled and not bias.examined[titled[c]].any()]
-    if bias.basis == "reference" and uncovered:
-        message = (
-            f"The reference is not broken down by {listed(uncovered)}, so that was not examined."
-        )
-        yield Finding(
-            "reference-partial",
-            message + " That blocks a pass." * bool(bias.doubts),
-            "warning" if bias.doubts else "note",
         )
 
 
@@ -105,41 +80,18 @@ def _correlated(everyone: Case) -> Iterator[Finding]:
 
 
 def _of_labels(question: Question) -> Iterator[Finding]:
-    labelled, coverage = question.labelled, question.coverage
+    labelled = question.labelled
     if (independent := independent_labels(labelled)) < FEW_LABELS - 1e-6:
         yield Finding(
             "too-few-labels",
             f"The labels count as {independent:.0f} independent ones. With fewer than "
             f"{FEW_LABELS}, they can show only a gross bias, and can seldom rule one out.",
         )
-    remedy = "so there is no pass. Have the labels made without sight of the score."
-    if question.copied == 1:
-        yield Finding("labels-copy-scores", f"Every label equals its row's score, {remedy}")
-    elif question.copied:
-        yield Finding(
-            "labels-partly-copied",
-            f"{percent(question.copied)} of the labels equal their row's score. If the score was "
-            f"filled in where there was no label, the bias looks smaller than it is, {remedy}",
-        )
     if source := label_source(labelled):
         yield Finding(
             "label-from-input",
             f"The label only rises or falls with {source!r}. A bias along that column may be no "
             "more than the score's noise.",
-        )
-    if coverage.uncovered:
-        yield Finding(
-            "labels-do-not-cover",
-            f"Nobody with {', or with '.join(coverage.uncovered)} has a label, though a random "
-            "draw would surely have given some. The verdict says nothing of them, so there is no "
-            "pass.",
-        )
-    if coverage.unlike:
-        yield Finding(
-            "labels-unrepresentative",
-            f"The labelled rows differ from the rest in {joined(coverage.unlike)}, and were "
-            "weighted to make up for it. They may differ in more, so there is no pass. Draw the "
-            "labels at random, or give each one's chance with --inclusion-probability.",
         )
 
 

@@ -35,7 +35,8 @@ def _family_dataset(family: Family, variables: dict[str, Array]) -> xr.Dataset:
     coordinates, index = _grid(family)
     grids = {}
     for name, values in variables.items():
-        grid = np.full([*values.shape[:-1], *map(len, coordinates.values())], np.nan)
+        shape = [*values.shape[:-1], *map(len, coordinates.values())]
+        grid = np.full(shape, "", object) if values.dtype == object else np.full(shape, np.nan)
         at: tuple[Any, ...] = (..., *index)
         grid[at] = values
         grids[name] = [*["stage"] * (values.ndim - 1), *coordinates], grid
@@ -64,7 +65,11 @@ def _further(population: Population, parts: list[tuple[Family, dict[str, Array]]
 
 
 def bias_datasets(
-    population: Population, before: Bias | None, after: Bias | None, corrected: Array | None
+    population: Population,
+    before: Bias | None,
+    after: Bias | None,
+    corrected: Array | None,
+    tolerance: float,
 ) -> dict[str, xr.Dataset]:
     """By their place in result.nc: one for each family that is drawn, and one for all others.
 
@@ -81,11 +86,25 @@ def bias_datasets(
             [missing if one is None else getattr(one, field)[:-1] for one in (before, after)]
         )
 
+    def judged(field: str, absent: str) -> Array:
+        stages = [
+            [
+                getattr(row, field) or absent
+                for row in one.judgement(tolerance).metrics[: len(missing)]
+            ]
+            if one
+            else [absent] * len(missing)
+            for one in (before, after)
+        ]
+        return np.array(stages, dtype=object).reshape(2, -1)
+
     gap = np.stack([missing if one is None else one.gaps for one in (before, after)])
     variables = {
         "bias": staged("value"),
         "lower": staged("lower"),
         "upper": staged("upper"),
+        "status": judged("status", "not-assessed"),
+        "doubt": judged("doubt", ""),
         "gap": gap,
         "score": np.stack(means),
         "fair": scale.fair_mean(means[0], gap[0]),

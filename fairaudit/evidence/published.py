@@ -7,6 +7,7 @@ person's value. Rounded to a fraction of their standard error, they cannot.
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from pydantic import BaseModel
 
@@ -18,7 +19,18 @@ MANY_LABELS = 100  # two windows with more differ by several people, as each sli
 DIGITS = 3  # of a number that has no band
 MEANS = ("value", "bias", "gap")
 COUNTED = ("selection_rate", "selection_ratio", "scoring_rate", "scoring_ratio")  # as laws ask
-EXACT = ("tolerance", "scale", "where", "low", "high", "open_ends", "threshold", "largest_bias")
+EXACT = (
+    "tolerance",
+    "scale",
+    "where",
+    "low",
+    "high",
+    "open_ends",
+    "threshold",
+    "largest_bias",
+    "least",
+    "most",
+)
 
 
 def _is_exposed(entry: dict[str, Any]) -> bool:
@@ -53,6 +65,21 @@ def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
 def published(record: Stored, tolerance: float, everything: bool) -> Stored:
     """With its small overlapping windows rounded; or `everything`, if other periods will follow."""
     return record.model_validate(_rounded(record.model_dump(), tolerance, everything))
+
+
+def exposed_rounded(windows: pd.DataFrame, tolerance: float, everything: bool) -> pd.DataFrame:
+    """A frame of windows, with the very numbers that `published` gives the summary's."""
+    single = windows["category"].notna() | windows["x_from"].isna() & ~windows[
+        "along"
+    ].str.contains(" × ")
+    exposed = (everything | (~single & (windows["labels"] < MANY_LABELS))).to_numpy()
+    step = np.where(
+        exposed, step_for((windows["upper"] - windows["lower"]).to_numpy(), tolerance), np.nan
+    )
+    limits = {n: blurred_limit(windows[n].to_numpy(), step, tolerance) for n in ("lower", "upper")}
+    return windows.assign(
+        **limits, **{n: blurred(windows[n].to_numpy(), step) for n in ("bias", "gap")}
+    )
 
 
 def published_windows(windows: xr.Dataset, tolerance: float, spread: float) -> xr.Dataset:

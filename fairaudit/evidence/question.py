@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, Doubt
 from fairaudit.contract.population import Population
 from fairaudit.contract.robust import heaps
 from fairaudit.contract.windows import Family
@@ -16,6 +16,7 @@ from fairaudit.evidence.bias import WHOLE, Bias
 from fairaudit.evidence.copies import copied_share
 from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
+from fairaudit.evidence.doubts import design_doubts, label_doubts, labelled_overlap
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
 from fairaudit.inputs.people import People, has_score, usable
@@ -68,6 +69,21 @@ class Question:
     def copied(self) -> float:
         return copied_share(self.raw.take(self.raw.labelled))
 
+    @cached_property
+    def _doubts(self) -> tuple[list[Doubt], list[Doubt]]:
+        """Those about the design, and the further ones about the labels."""
+        of_design = list(design_doubts(self.population.case))
+        of_labels = list(label_doubts(self.coverage, self.copied))
+        if self.case.strata is not None and 0 < len(self.labelled) < len(self.case):
+            barred = {doubt.along for doubt in of_design}
+            of_labels += [d for d in labelled_overlap(self.labelled) if d.along not in barred]
+        return of_design, of_labels
+
+    def doubts(self, labels: bool = True) -> tuple[Doubt, ...]:
+        """Those that touch a test, by whether it rests on the `labels`."""
+        of_design, of_labels = self._doubts
+        return (*of_design, *of_labels) if labels else tuple(of_design)
+
     @property
     def outcomes(self) -> bool:
         """Whether the labels scatter around what the score should be, as defaults and losses do."""
@@ -108,12 +124,7 @@ class Question:
             selective=coverage.selective,
             rates=rounds.rates(case) if as_scored else WHOLE,
         )
-        doubts = {
-            "labels-copy-scores": self.copied,
-            "labels-do-not-cover": coverage.uncovered,
-            "labels-unrepresentative": coverage.unlike,
-        }
-        return found and replace(found, doubts=(*found.doubts, *filter(doubts.get, doubts)))
+        return found and replace(found, doubts=(*found.doubts, *self.doubts()))
 
     def bias(self, seed: int) -> Bias | None:
         found = None if self.unassessed else self._judged(self.population, self.case, seed, True)

@@ -55,7 +55,7 @@ def labels_needed(
     bias: Bias, tolerance: float, rows: int, seed: int, alpha: float = ALPHA
 ) -> Needed:
     population, estimates = bias.population, bias.estimates
-    if bias.doubts or not bias.labels[-1] or np.isnan(estimates.error[-1]):
+    if bias.barring("pass") or not bias.labels[-1] or np.isnan(estimates.error[-1]):
         return Needed()
     rng, labels, scale = np.random.default_rng(seed), bias.labels[-1], population.case.scale
     judged = bias.vouched & (population.rows < len(population.case))

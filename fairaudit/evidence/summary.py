@@ -5,14 +5,15 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from fairaudit.contract import Finding, Metric
-from fairaudit.contract.analysis import Status
+from fairaudit.contract import Doubt, Finding
+from fairaudit.contract.metric import StageName
 from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.windows import Where as Where
 from fairaudit.contract.wording import Ends, span
 from fairaudit.correction.description import StoredScale
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.inputs.settings import VERDICTS, Verdict
+from fairaudit.stats.basics import Status
 
 Basis = Literal["labels", "reference", "labels and reference"]
 Unassessed = Literal["no-labels", "other-unit", "nothing-to-compare"]
@@ -111,6 +112,7 @@ class Scope(Frozen):
     covered: float = 1
     uncovered: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # the findings that bar a pass
+    reasons: tuple[Doubt, ...] = ()  # those doubts in words, and any that only qualify a pass
     within: str | None = None  # the column of strata
 
 
@@ -237,6 +239,23 @@ class Bound(Frozen):
     by_construction: bool = False
 
 
+class Row(Frozen):
+    """One of an analysis's rows in the table of comparisons, as it was judged and published."""
+
+    metric: str
+    value: Maybe
+    lower: Maybe = None
+    upper: Maybe = None
+    along: str = ""
+    where: str = ""
+    stage: StageName = "before"
+    status: Status | None = None
+    rows: int | None = None
+    least: Maybe = None
+    most: Maybe = None
+    doubt: str = ""
+
+
 class AnalysisSummary(Frozen):
     """Its status is part of the audit's if it `counts`."""
 
@@ -245,7 +264,7 @@ class AnalysisSummary(Frozen):
     counts: bool = False
     title: str
     headline: str
-    metrics: tuple[Metric, ...] = ()
+    metrics: tuple[Row, ...] = ()
     details: dict[str, JsonValue] = Field({})
 
 

@@ -9,6 +9,25 @@ from fairaudit.migration.step import Json, Step, StoredAudit
 
 BUILT_IN = "fairaudit-toolkit"
 FIRST_FAR = 10.0  # the standard deviations at which format 1's sine bases levelled off
+FAMILIES = ("attributes", "pairs", "groups", "levels")
+DOUBTS = {
+    "labels-copy-scores": {
+        "reason": "some labels are copies of the score",
+        "advice": "Get labels that are made without sight of the score.",
+    },
+    "labels-do-not-cover": {
+        "reason": "they do not cover everyone",
+        "advice": "Get labels for the people who have none.",
+    },
+    "labels-unrepresentative": {
+        "reason": "the labelled people differ from the rest",
+        "advice": "Get labels that are drawn at random.",
+    },
+    "reference-partial": {
+        "reason": "it is not broken down by every column",
+        "advice": "Get a reference for every column, or labels.",
+    },
+}
 
 
 def _design(roles: Json, config: Json) -> Json:
@@ -37,11 +56,43 @@ def _codebook(roles: Json) -> Json:
     }
 
 
+def _judge_windows(audit: StoredAudit) -> None:
+    """A window's status was not stored. It follows from its band, and from the verdict's doubts."""
+    summary, tolerance = audit.summary, audit.summary["tolerance"]["value"]
+    doubts = (summary.get("scope") or {}).get("doubts", [])
+    verdicts = {
+        name: along["verdict"] for key in FAMILIES for name, along in summary.get(key, {}).items()
+    }
+    nodes = [node for path, node in audit.nodes.items() if path.startswith(("/bias/", "/windows"))]
+    by_table = summary.get("basis") == "reference" and any(
+        n.attrs.get("kind") == "bands" for n in nodes
+    )
+    for node in nodes:
+        lower, upper = node["lower"].values, node["upper"].values
+        passes = (lower >= -tolerance) & (upper <= tolerance)
+        fails = (lower > tolerance) | (upper < -tolerance)
+        status = np.select([fails, passes & (not doubts)], ["fail", "pass"], "inconclusive").astype(
+            object
+        )
+        titles = node["along"].values if "along" in node else " × ".join(node["column"].values)
+        unassessed = np.vectorize(verdicts.get)(titles, "") == "not-assessed"
+        unassessed |= by_table and node.attrs.get("kind") != "bands"
+        status[0] = np.where(unassessed, "not-assessed", status[0])
+        node["status"] = node["lower"].dims, status
+        node["doubt"] = node["lower"].dims, np.where(passes, "".join(doubts[:1]), "").astype(object)
+
+
 class ToFormat4(Step):
     version = 4
 
+    def summary(self, summary: Json) -> None:
+        """A doubt was only a code, which the report put into words."""
+        if scope := summary.get("scope"):
+            scope["reasons"] = [{"code": code, **DOUBTS[code]} for code in scope.get("doubts", [])]
+
     def audit(self, audit: StoredAudit, state: State) -> None:
         """The case's untyped `roles` became a design and a codebook."""
+        _judge_windows(audit)
         roles = audit.context.pop("roles")
         audit.context["design"] = _design(roles, audit.provenance["config"])
         audit.context["codebook"] = _codebook(roles)

@@ -1,17 +1,20 @@
-"""A result as flat tables: its headline numbers, and its windows."""
+"""A result as flat tables: the table of comparisons, and two views of its rows."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fairaudit.contract.kinds import kind_named
-from fairaudit.evidence.summary import Interval, Limits, Summary, Where, place
+from fairaudit.contract.metric import Metric, by_interval
+from fairaudit.evidence.published import exposed_rounded
+from fairaudit.evidence.summary import Interval, Judged, Limits, Summary, Where, place
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.results.record import Record
 
+COMPARISON_COLUMNS = [
+    *("analysis", "metric", "stage", "along", "where", "rows"),
+    *("value", "lower", "upper", "least", "most", "status", "doubt"),
+]
 METRIC_COLUMNS = [
     "analysis",
     "metric",
@@ -23,7 +26,7 @@ METRIC_COLUMNS = [
     "upper",
     "status",
 ]
-NUMBERS = ["value", "lower", "upper"]
+NUMBERS = ["value", "lower", "upper", "least", "most"]
 WINDOW_COLUMNS = [
     *("along", "kind", "where", "width", "x_from", "x_to", "y_from", "y_to", "category", "stage"),
     *("rows", "labels", "bias", "lower", "upper", "verdict", "gap", "score", "fair", "change"),
@@ -42,21 +45,58 @@ def _row(analysis: str, metric: str, numbers: Interval | Limits | float, **label
     return {"analysis": analysis, "metric": metric, "stage": "before", **labels, **values}
 
 
-def _bias_rows(summary: Summary) -> Iterator[Row]:
-    yield _row("bias", "tolerance", summary.tolerance.value)
+def _whole_rows(summary: Summary) -> Iterator[Row]:
+    """The verdict's rows that are about everyone."""
+    tolerance = summary.tolerance.value
+    yield _row("bias", "tolerance", tolerance)
     for stage, whole in (("before", summary), ("after", summary.correction.after)):
-        if whole is None:
-            continue
-        yield _row("bias", "largest_bias", whole.largest_bias, stage=stage, status=whole.verdict)
-        if whole.offset:
-            yield _row("bias", "offset", whole.offset, stage=stage)
-        for name, along in summary.families():
-            if (judged := along if stage == "before" else along.after) and (at := judged.deciding):
-                band = Interval(value=at.bias, lower=at.lower, upper=at.upper)
-                where, status = _place(summary, at.where), judged.verdict
-                yield _row(
-                    "bias", "bias", band, along=name, where=where, stage=stage, status=status
-                )
+        if whole is not None:
+            barring = summary.scope.doubts if summary.scope and whole.verdict != "fail" else ()
+            row = _row(
+                "bias", "largest_bias", whole.largest_bias, stage=stage, status=whole.verdict
+            )
+            yield row | {"most": tolerance, "doubt": next(iter(barring), "")}
+            yield from [_row("bias", "offset", whole.offset, stage=stage)] if whole.offset else ()
+
+
+def _judged(summary: Summary) -> Iterator[tuple[str, str, Judged]]:
+    """By stage, and by column or pair."""
+    yield from (("before", name, along) for name, along in summary.families())
+    yield from (("after", name, along.after) for name, along in summary.families() if along.after)
+
+
+def _deciding_rows(summary: Summary) -> Iterator[Row]:
+    """The window that decides each column's verdict, with that verdict."""
+    for stage, name, judged in _judged(summary):
+        if at := judged.deciding:
+            band, where = (
+                Interval(value=at.bias, lower=at.lower, upper=at.upper),
+                _place(summary, at.where),
+            )
+            yield _row(
+                "bias", "bias", band, along=name, where=where, stage=stage, status=judged.verdict
+            )
+
+
+def _contrast_rows(summary: Summary) -> Iterator[Row]:
+    """Each shows a size that some window's bias has at least. It can fail, and cannot pass."""
+    sure = [
+        (
+            "contrast",
+            stage,
+            name,
+            f"{_place(summary, c.low)}, against {_place(summary, c.high)}",
+            c.least_bias,
+        )
+        for stage, name, judged in _judged(summary)
+        if (c := judged.contrast)
+    ]
+    if aimed := summary.aimed:
+        sure.append(("aimed", "before", aimed.along, aimed.words, aimed.least_bias))
+    for metric, stage, along, where, least in sure:
+        status = by_interval(Metric(metric, least, least, most=summary.tolerance.value))
+        row = _row("bias", metric, least, stage=stage, along=along, where=where, status=status)
+        yield row | {"lower": least, "most": summary.tolerance.value}
 
 
 def _method_rows(summary: Summary) -> Iterator[Row]:
@@ -67,13 +107,32 @@ def _method_rows(summary: Summary) -> Iterator[Row]:
                 yield _row("correction", metric, numbers, where=name, stage=stage)
 
 
-def metrics_frame(summary: Summary) -> pd.DataFrame:
-    rows = [*_bias_rows(summary), *_method_rows(summary)]
+def _table(summary: Summary, verdict: Iterable[Row]) -> pd.DataFrame:
+    """Around the given rows of the verdict, all that the summary holds."""
+    rows = sorted([*_whole_rows(summary), *verdict], key=lambda row: row["stage"] == "after")
+    rows += _method_rows(summary)
     for name, analysis in summary.analyses.items():
-        rows += [{"analysis": name, **asdict(metric)} for metric in analysis.metrics]
-    frame = pd.DataFrame(rows, columns=METRIC_COLUMNS)
-    texts = dict.fromkeys(frame.columns.drop(NUMBERS), "")
-    return frame.fillna(texts).astype(dict.fromkeys(texts, "str") | dict.fromkeys(NUMBERS, float))
+        rows += [{"analysis": name, **dict(row)} for row in analysis.metrics]
+    frame = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
+    texts = dict.fromkeys(frame.columns.drop([*NUMBERS, "rows"]), "")
+    kinds = dict.fromkeys(texts, "str") | dict.fromkeys(NUMBERS, float) | {"rows": "Int64"}
+    return frame.fillna(texts).astype(kinds)
+
+
+def comparisons_frame(record: Record) -> pd.DataFrame:
+    summary, windows = record.summary, _windows(record)
+    windows = windows[windows["verdict"] != "not-assessed"].drop_duplicates(
+        ["stage", "along", "where"]
+    )
+    windows = windows.rename(columns={"bias": "value", "verdict": "status"}).assign(
+        analysis="bias", metric="bias", least=-summary.tolerance.value, most=summary.tolerance.value
+    )
+    return _table(summary, [*windows.to_dict("records"), *_contrast_rows(summary)])
+
+
+def metrics_frame(summary: Summary) -> pd.DataFrame:
+    """Of the verdict's windows, it has only the one that decides each column."""
+    return _table(summary, _deciding_rows(summary))[METRIC_COLUMNS]
 
 
 def family_windows(dataset: xr.Dataset, summary: Summary) -> pd.DataFrame:
@@ -97,30 +156,23 @@ def family_windows(dataset: xr.Dataset, summary: Summary) -> pd.DataFrame:
             else list(map(" × ".join, zip(*ranges, strict=True)))
         )
         frame = frame.assign(where=where, along=" × ".join(columns), kind=dataset.attrs["kind"])
-    tolerance = summary.tolerance.value
-    fails = (frame["lower"] > tolerance) | (frame["upper"] < -tolerance)
-    passes = (frame["lower"] >= -tolerance) & (frame["upper"] <= tolerance)
-    frame["verdict"] = np.select([fails, passes], ["fail", "pass"], "inconclusive")
-    frame = frame.reindex(columns=WINDOW_COLUMNS).astype({"rows": int, "labels": int})
+    frame = frame.rename(columns={"status": "verdict"}).reindex(columns=[*WINDOW_COLUMNS, "doubt"])
+    frame = frame.astype({"rows": int, "labels": int})
     frame["vouched"] = frame["vouched"] != 0
     return frame.drop_duplicates(["along", "stage", "where", "x_from", "x_to", "y_from", "y_to"])
 
 
-def windows_frame(record: Record) -> pd.DataFrame:
-    summary = record.summary
-    datasets = [*record.numbered("bias"), *record.further_windows()]
+def _windows(record: Record) -> pd.DataFrame:
+    summary, datasets = record.summary, [*record.numbered("bias"), *record.further_windows()]
     parts = [family_windows(one, summary) for one in datasets]
-    frame = pd.concat(parts or [pd.DataFrame(columns=WINDOW_COLUMNS)])
-    if summary.correction.after is None:
-        frame = frame[frame["stage"] == "before"]
-    unjudged = frame["along"].isin(
-        [n for n, one in summary.families() if one.verdict == "not-assessed"]
-    )
-    from_table = np.array([kind_named(name).from_table for name in frame["kind"]], dtype=bool)
-    if summary.basis == "reference" and from_table.any():
-        unjudged |= ~from_table
-    frame = frame.assign(
-        verdict=frame["verdict"].mask(unjudged & (frame["stage"] == "before"), "not-assessed")
-    )
-    frame = frame[frame["rows"] > 0]
+    frame = pd.concat(parts or [pd.DataFrame(columns=[*WINDOW_COLUMNS, "doubt"])])
+    frame = frame[
+        (frame["rows"] > 0) & ((frame["stage"] == "before") | bool(summary.correction.after))
+    ]
+    if len(frame) and "case" in record.tree.children:  # those of a forgotten audit are rounded
+        frame = exposed_rounded(frame, summary.tolerance.value, record.context.review is not None)
     return frame.reset_index(drop=True)
+
+
+def windows_frame(record: Record) -> pd.DataFrame:
+    return _windows(record)[WINDOW_COLUMNS]

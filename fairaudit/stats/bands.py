@@ -156,13 +156,17 @@ class Band:
     def agreed(self, other: Band) -> Band:
         """What two views agree on: the smaller if they have one sign, and else zero.
 
-        That is the median of the two and zero, which rises with each, so limits carry over.
+        That is the median of the two and zero, which rises with each, so limits carry over. Views
+        that surely differ in sign would leave no width, so the band keeps that of the narrower.
         """
         unknown = (0.0, -np.inf, np.inf, -np.inf, np.inf)  # where the other view has nothing
         pairs = zip(vars(self).values(), vars(other).values(), unknown, strict=True)
+        value, lower, upper, least, most = (
+            np.median([ours, np.where(np.isnan(theirs), far, theirs), 0 * ours], axis=0)
+            for ours, theirs, far in pairs
+        )
+        below = np.fmin(self.value - self.lower, other.value - other.lower)
+        above = np.fmin(self.upper - self.value, other.upper - other.value)
         return Band(
-            *(
-                np.median([ours, np.where(np.isnan(theirs), far, theirs), 0 * ours], axis=0)
-                for ours, theirs, far in pairs
-            )
+            value, np.minimum(lower, value - below), np.maximum(upper, value + above), least, most
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from fairaudit.stats.basics import ALPHA, Array, Status, kish, status_within, weighted_quantiles
+from fairaudit.stats.basics import ALPHA, Array, kish, weighted_quantiles
 
 NORMAL = 1e9  # degrees of freedom at which Student's t is the normal
 JACKKNIFE_GROUPS = 60  # which leave t within 2% of the normal
@@ -40,7 +40,7 @@ class Estimate:
         squares = (sums / np.maximum(1 - leverage, 1e-2)) ** 2
         # A few rows that carry most of the variance leave it ill known: Satterthwaite's rule.
         df = min(kish(leverage) - 1, 3 * squares.sum() ** 2 / (squares @ squares or 1) or np.inf)
-        return cls(value, np.sqrt(squares.sum()), max(df, 1))
+        return cls(value, np.sqrt(squares.sum()), max(float(df), 1))
 
     @classmethod
     def mean(cls, values: Array, weight: Array, unit: Array) -> Estimate:
@@ -58,14 +58,10 @@ class Estimate:
             return self.value / factor, self.value * factor
         return self.value - margin, self.value + margin
 
-    def status(self, least: float, most: float, tests: int) -> Status:
-        """A false pass needs one particular number to mislead, but any could give a false fail."""
-        guarded = replace(self, error=float(np.maximum(self.error, self.pooled)))
-        if status_within(*guarded.interval(ALPHA / max(tests, 1)), least, most) == "fail":
-            return "fail"
-        missed = UNSEEN_ROWS * self.unseen / stdtrit(self.df, 1 - ALPHA / 2)
-        wider = replace(self, error=np.hypot(guarded.error, missed))
-        return "pass" if status_within(*wider.interval(), least, most) == "pass" else "inconclusive"
+    def guarded(self, unseen: bool = False) -> Estimate:
+        """Taken to be no calmer than everyone, and with `unseen`, to lack a few far rows."""
+        missed = UNSEEN_ROWS * self.unseen / stdtrit(self.df, 1 - ALPHA / 2) if unseen else 0
+        return replace(self, error=float(np.hypot(np.maximum(self.error, self.pooled), missed)))
 
 
 def jackknife(

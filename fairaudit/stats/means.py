@@ -105,6 +105,11 @@ class Estimates:
     def minus(self, other: Estimates, same_units: bool = False) -> Estimates:
         return self.plus(other.scaled(-1.0), same_units)
 
+    def less_alike(self, other: Estimates) -> Estimates:
+        """Less other estimates from the same units, where the errors need no guard."""
+        found = self.minus(other, same_units=True)
+        return replace(found, pooled=found.error, nearby=found.error)
+
     def over(self, other: Estimates) -> Estimates:
         """The ratio to other estimates from the same units, by the delta method."""
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -200,7 +205,7 @@ class Sample:
         """With the spread that is left within the strata, allowing for their fitted means."""
         if self.stratum is None:
             return self
-        spare = max(len(self.total) - np.count_nonzero(np.bincount(self.stratum)), 1)
+        spare = max(len(self.total) - int(np.count_nonzero(np.bincount(self.stratum))), 1)
         level = self.mean * self.mass
         left = (self.within(self.stratum).total - level) * np.sqrt((len(level) - 1) / spare)
         return replace(self, total=level + left, stratum=None)

@@ -9,7 +9,7 @@ LEAST_SIDE = 0.005  # of the people: no analysis looks at a narrower range
 
 def _spare(stratum: Array) -> float:
     """The share of a variance that is left within strata which have nothing to do with it."""
-    return max(len(stratum) - np.count_nonzero(np.bincount(stratum)), 1) / max(len(stratum) - 1, 1)
+    return max(len(stratum) - len(np.unique(stratum)), 1) / max(len(stratum) - 1, 1)
 
 
 def compared_shares(cell: Array, weight: Array, stratum: Array) -> Array:
@@ -35,7 +35,7 @@ def cleanest_divide(values: Array, stratum: Array) -> tuple[float, float]:
     left = within / (below * (rows - below) / rows) / _spare(stratum)
     sizeable = np.minimum(below, rows - below) >= max(FEWEST_UNITS, LEAST_SIDE * rows)
     left = np.append(np.where(sizeable & (np.diff(values) > 0), left, 1), 1)
-    return float(values[min(left.argmin() + 1, rows - 1)]), float(left.min())
+    return float(values[min(int(left.argmin()) + 1, rows - 1)]), float(left.min())
 
 
 def attenuation(chance: Array, weight: Array, stratum: Array) -> float:

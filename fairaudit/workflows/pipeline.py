@@ -142,7 +142,9 @@ def audit_people(
     model = people.model and people.model.of_rows(question.order)
     given = audited(question, outcome, settings, created[:10], tolerance, every_row, model)
     awaiting = bool(inherited.stamp and inherited.stamp.awaiting and question.unassessed)
-    done = run_analyses(job.analyses, given, settings.seed, awaiting or not question.unassessed)
+    done = run_analyses(
+        job.analyses, given, question, settings.seed, awaiting or not question.unassessed
+    )
     evidence = assess(people, question, outcome, done, settings, tolerance, awaiting)
     summary = published(evidence.summary, tolerance.value, everything=inherited.stamp is not None)
     state, correction, earlier = {}, None, None

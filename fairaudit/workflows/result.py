@@ -28,7 +28,7 @@ from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import PAGE, report_files
 from fairaudit.reports.html import first_screen, html_page
 from fairaudit.reports.pdf import PDF, pdf_bytes
-from fairaudit.results.frames import metrics_frame, windows_frame
+from fairaudit.results.frames import comparisons_frame, metrics_frame, windows_frame
 from fairaudit.results.manifest import MANIFEST, read_manifest, write_manifest
 from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, KEPT_TREE, RECEIPT, read_record, write_record
@@ -89,6 +89,11 @@ class Result:
     def correction(self) -> Correction | None:
         """The fitted correction on its own, or None if there is none."""
         return self._record.correction
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """The one table: every test's rows, with their intervals, limits, statuses and doubts."""
+        return comparisons_frame(self._record)
 
     def metrics(self) -> pd.DataFrame:
         """Every headline number, as metrics.csv has them."""

@@ -266,8 +266,8 @@ def _deciding(summary: Summary) -> Table:
 def _further(summary: Summary, windows: xr.Dataset, first: int) -> list[Block]:
     """Cuts and estimated categories, and any other windows along which the verdict fails."""
     alongs, kinds = (windows[name].values for name in ("along", "kind"))
-    tolerance, before = summary.tolerance.value, windows.sel(stage="before")
-    fails = ((before["lower"] > tolerance) | (before["upper"] < -tolerance)).values
+    before = windows.sel(stage="before")
+    fails = (before["status"] == "fail").values
     listed = np.array([kind_named(name).listed for name in kinds], dtype=bool)
     drawn = listed | fails & np.isin(alongs, failing(summary))
     blocks: list[Block] = [heading("Further windows")]

@@ -3,6 +3,7 @@
 from operator import itemgetter
 
 from fairaudit.contract import Scale
+from fairaudit.contract.judging import UNJUDGED
 from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.wording import count, counted, joined, number, percent
 from fairaudit.evidence.summary import Affected, AnalysisSummary, Contrast, Scope, Summary
@@ -12,25 +13,6 @@ UNASSESSED = {
     "no-labels": "no row has a fair score",
     "other-unit": "the labels are too few to calibrate the score",
     "nothing-to-compare": "no attribute or group was named",
-}
-# By the finding that bars a pass: why, and what to do about it.
-DOUBTS = {
-    "labels-copy-scores": (
-        "some labels are copies of the score",
-        "Get labels that are made without sight of the score.",
-    ),
-    "labels-do-not-cover": (
-        "they do not cover everyone",
-        "Get labels for the people who have none.",
-    ),
-    "labels-unrepresentative": (
-        "the labelled people differ from the rest",
-        "Get labels that are drawn at random.",
-    ),
-    "reference-partial": (
-        "it is not broken down by every column",
-        "Get a reference for every column, or labels.",
-    ),
 }
 PLAN = "The command fairaudit plan chooses whom to label."
 
@@ -102,7 +84,8 @@ def verdict(summary: Summary) -> str:
     if summary.verdict == "not-assessed":
         return f"The bias could not be assessed: {UNASSESSED[summary.unassessed or 'no-labels']}."
     if summary.verdict == "pass":
-        return _passed(summary, tolerance)
+        notes = [doubt.sentence for doubt in scope.reasons if not doubt.bars]
+        return " ".join([_passed(summary, tolerance), *notes])
     whom = (
         f"the labels cover only {percent(scope.covered)} of the people, and nobody with "
         f"{', or with '.join(scope.uncovered)}"
@@ -114,7 +97,7 @@ def verdict(summary: Summary) -> str:
             + f"; {whom}" * bool(scope.uncovered)
             + "."
         )
-    cause = whom if scope.uncovered else next((DOUBTS[code][0] for code in scope.doubts), "")
+    cause = "; ".join(doubt.reason for doubt in scope.reasons if "pass" in doubt.bars)
     return (
         f"The {summary.basis} cannot tell whether the bias is within {tolerance}"
         + f": {cause}" * bool(cause)
@@ -291,8 +274,11 @@ def certainty(summary: Summary) -> str | None:
 
 
 def _unsettled(summary: Summary) -> str:
-    if doubts := (summary.scope or Scope()).doubts:
-        return " ".join([DOUBTS[doubts[0]][1], *[PLAN] * bool(summary.rows["labelled"])])
+    doubts = [doubt for doubt in (summary.scope or Scope()).reasons if "pass" in doubt.bars]
+    if doubts := [doubt for doubt in doubts if doubt.code != UNJUDGED]:
+        return (
+            f"{doubts[0].advice} {PLAN}" if "recommendation" in doubts[0].bars else doubts[0].advice
+        )
     if summary.basis == "reference":
         return "A larger reference, or fair scores for some of these people, could settle it."
     if (rounds := summary.rounds) and rounds.done < rounds.most:

@@ -12,7 +12,7 @@ Range = tuple[float, float]
 class ImpactOptions(Options):
     least_ratio: float = Field(0.8, gt=0, le=1, description="The least acceptable impact ratio.")
     minor_share: float = Field(
-        0.02, ge=0, lt=1, description="A smaller category is never the comparator."
+        0.02, ge=0, lt=1, description="With `exclusion_reason`, a smaller category has no ratio."
     )
     slices: int | None = Field(
         None, ge=2, le=20, description="Fixed ranges of each attribute, in place of windows."
@@ -81,6 +81,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         options=ImpactOptions,
         prompted_by=("decisions",),
         unnamed="last-resort",
+        ignores=("labels", "tolerance"),
         filing=("distribution_date", "auditor_independence", "exclusion_reason"),
     )
     yield AnalysisSpec(
@@ -97,6 +98,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="The figures of a pay transparency report, and the 5% test by category of workers.",
         factory=f"{__name__}.pay_gap:PayGap",
         options=PayGapOptions,
+        ignores=("labels", "tolerance"),
         needs=("groups",),
         unnamed="never",
     )
@@ -112,6 +114,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Gaps among people alike in the controls, and what each control explains.",
         factory=f"{__name__}.adjusted_gap:AdjustedGap",
         options=AdjustedGapOptions,
+        ignores=("labels",),
         prompted_by=("controls",),
     )
     yield AnalysisSpec(
@@ -119,6 +122,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Median ratio, COD, PRD, PRB and VEI of estimates against prices.",
         factory=f"{__name__}.ratio_study:RatioStudy",
         options=RatioStudyOptions,
+        ignores=("tolerance", "comparator"),
         needs=("labels",),
         unnamed="never",
     )
@@ -127,6 +131,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="How well the raters agree with each other, and the score with them.",
         factory=f"{__name__}.agreement:Agreement",
         options=AgreementOptions,
+        ignores=("comparator",),
         needs=("labels",),
         prompted_by=("raters",),
     )
@@ -141,10 +146,12 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Who is at or above the cut-off, and whom the correction moves across it.",
         factory=f"{__name__}.decisions:Decisions",
         needs=("threshold",),
+        ignores=("labels", "tolerance", "comparator"),
     )
     yield AnalysisSpec(
         name="dependence",
         summary="How the score itself varies along each attribute. It is no verdict.",
         factory=f"{__name__}.dependence:Dependence",
         needs=("attributes",),
+        ignores=("labels", "tolerance", "comparator"),
     )

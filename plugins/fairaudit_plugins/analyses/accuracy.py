@@ -4,169 +4,164 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
-from fairaudit.contract import (
-    Analysed,
-    Array,
-    Audited,
-    Block,
-    Case,
-    Categorical,
-    Chart,
-    Clause,
-    Metric,
-    Series,
-    Table,
-    Text,
-    worst_status,
-)
-from fairaudit.contract.analysis import Status
-from fairaudit.contract.comparison import sample_of
+from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Metric, Text
+from fairaudit.contract.judging import Judgement
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.wording import count, number
-from fairaudit.stats import ALPHA
-from fairaudit.stats.bands import Band
-from fairaudit.stats.estimate import auc
-from fairaudit.stats.means import Estimates, means
+from fairaudit.contract.splits import ABSENT, Against, Split
+from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
+from fairaudit.contract.wording import is_absent, number, several
+from fairaudit.stats.estimate import Estimate, auc
 from fairaudit_plugins.analyses import AccuracyOptions
-from fairaudit_plugins.analyses.parts import comparator_of, several
 
 FEWEST_LABELS = 20  # in a window, with fewer of which its error is hardly known
-# An attribute is cut into as many ranges as the labels allow. The finest are only searched.
-RANGES = (2, 10, 40)
-MOST_CATEGORIES = 50  # of a group, the largest
 TITLE = "Accuracy"
+OPENING = "A score can be right on average and still tell little about some people."
 METHODS = {
     "mean_absolute_error": (
-        "A score can be right on average and still tell little about some people. The mean "
-        "absolute error is how far scores lie from their labels, once the window's own mean gap "
-        "is taken out. A window fails if its error is surely over {0.most_ratio:g} times the "
-        "others', and larger by more than the tolerance. Labels that are noisier for some people "
-        "would look the same."
+        "The mean absolute error is how far scores lie from their labels, once the window's own "
+        "mean gap is taken out. A window fails if its error is surely over {0.most_ratio:g} times "
+        "the others', and larger by more than the tolerance. Labels that are noisier for some "
+        "people would look the same."
     ),
     "auc": (
-        "A score can be right on average and still tell little about some people. AUC is the "
-        "chance that, of two people in a window, the one with the outcome ranks higher: 0.5 is a "
-        "guess. A window fails if its AUC is surely more than {0.auc_shortfall:g} below the other "
-        "windows'."
+        "AUC is the chance that, of two people in a window, the one with the outcome ranks higher: "
+        "0.5 is a guess. A window fails if its AUC is surely more than {0.auc_shortfall:g} below "
+        "the other windows'."
     ),
 }
 
 
-@dataclass(frozen=True)
-class Window:
-    metric: Metric
-    labels: int
-    others: float
-    against: str
-    fine: bool  # whether it is so narrow that it need not be shown to pass
+def _splits(case: Case) -> Iterator[Split]:
+    """No two windows of one split overlap, since each row's error is from its own window's mean."""
+    labels = int(case.labelled.sum())
+    yield from category_splits(case)
+    for count in (2, 10, 40, 160):
+        for split in (
+            range_splits(case, [count], labels)
+            if count <= 10 or labels >= FEWEST_SEARCHED * count
+            else ()
+        ):
+            listed = split.listed & (count == (10 if labels >= 20 * FEWEST_LABELS else 2))
+            yield replace(split, required=split.required & (count <= 10), listed=listed)
 
 
-def _partitions(case: Case, labels: int) -> Iterator[tuple[str, Categorical, bool]]:
-    yield from ((name, cut.with_unknown().pooled(), False) for name, cut in case.categories.items())
-    for name in case.attribute_names:
-        for ranges in (n for n in RANGES if n == RANGES[0] or labels >= 2 * FEWEST_LABELS * n):
-            yield name, case.slices(name, ranges).with_unknown(), ranges == RANGES[-1]
-
-
-def _values(score: Array, labelled: Case, cut: Categorical, binary: bool) -> Array:
-    """A value per row whose mean over a window is that window's accuracy. NaN in small windows."""
-    values, weight, label = np.full(len(score), np.nan), labelled.label_weight, labelled.fair
-    for rows in sorted(cut.members(), key=len)[-MOST_CATEGORIES:]:
-        if binary and min(label[rows].sum(), np.sum(1 - label[rows])) >= FEWEST_EVENTS:
-            area, influence = auc(score[rows], label[rows], weight[rows])
-            values[rows] = area + influence * weight[rows].sum() / weight[rows]
-        elif not binary and len(rows) >= FEWEST_LABELS:
-            gap = labelled.scale.additive(score[rows]) - labelled.scale.additive(label[rows])
-            values[rows] = np.abs(gap - np.average(gap, weights=weight[rows]))
-    return values
+def _against(split: Split) -> Against:
+    return "others" if split.named_comparator is None else "comparator"
 
 
 @dataclass
 class Accuracy:
+    """A row's interval allows for the error in its limit too, which comes from the other people."""
+
     options: AccuracyOptions
 
-    def _statuses(
-        self, own: Estimates, other: Estimates, tolerance: float | None, tests: int
-    ) -> list[Status]:
-        """Without a `tolerance`, the estimates are of AUC."""
-        critical = np.full(len(own.value), -ndtri(ALPHA / 2 / tests))
-        if tolerance is None:
-            beyond = [(other.minus(own, same_units=True), self.options.auc_shortfall)]
-        else:
-            factors = ((self.options.most_ratio, 0.0), (1.0, tolerance))
-            beyond = [(own.minus(other.scaled(f), same_units=True), most) for f, most in factors]
-        # There are two ways to pass, so each has half of the error rate.
-        bands = [(Band.of(apart, critical, ALPHA / 2), most) for apart, most in beyond]
-        fails = np.all([band.lower > most + 1e-9 for band, most in bands], axis=0)
-        passes = np.any([band.most <= most + 1e-9 for band, most in bands], axis=0)
-        return list(np.select([fails, passes], ["fail", "pass"], "inconclusive").tolist())
-
-    def _windows(
-        self, audited: Audited, score: Array, binary: bool, rng: np.random.Generator
-    ) -> Iterator[Window]:
-        known = audited.case.labelled
-        labelled = audited.case.take(known)
-        thinned = audited.case if len(audited.case) < 10 * len(labelled) + 50_000 else labelled
-        every = list(_partitions(thinned, len(labelled)))
-        tests = sum(min(len(cut.names), MOST_CATEGORIES) for _, cut, _ in every)
-        for along, whole, fine in every:
-            cut = whole if thinned is labelled else Categorical(whole.codes[known], whole.names)
-            values = _values(score[known], labelled, cut, binary)
-            filled, cell = np.unique(cut.codes[rows := np.isfinite(values)], return_inverse=True)
-            if len(filled) < 2:
-                continue
-            case = labelled if rows.all() else labelled.take(rows)
-            names = [cut.names[at] for at in filled]
-            sample = sample_of(
-                case, case.label_weight * values[rows], np.array(case.label_weight), rng
-            )
-            own, against = means(sample, cell, np.eye(len(names))), "the others"
-            other = means(sample, cell, 1 - np.eye(len(names)))
-            if case.comparators.get(along) in names:
-                top = comparator_of(case, along, names, own.count)
-                other, against = own[[top] * len(names)], names[top]
-            statuses = self._statuses(own, other, None if binary else audited.tolerance, tests)
-            limits = own.value + np.outer([0, 1, -1], ndtri(ALPHA / 2) * own.error)
-            for at, name in enumerate(names):
-                numbers = limits[:, at].clip(0, 1 if binary else None)
-                metric = Metric.banded(
-                    "auc" if binary else "mean_absolute_error",
-                    numbers,
-                    along,
-                    name,
-                    "before",
-                    statuses[at],
+    def _errors(self, split: Split, gap: Array, tolerance: float) -> Iterator[Metric]:
+        known, pooled = np.isfinite(gap), split.pooled()
+        weight = split.case.label_weight * known
+        means = np.nan_to_num(pooled.plain_means(weight * np.nan_to_num(gap), weight))
+        values = np.abs(gap - split.spread(means, float(np.nanmean(gap))))
+        levels, apart = (
+            split.estimate(values, "mean"),
+            split.estimate(values, against=_against(split)),
+        )
+        for at, labels in enumerate(split.sums(known)):
+            found, others = apart[at], max(levels[at].value - apart[at].value, 0)
+            if (self.options.most_ratio - 1) * others > tolerance:  # so the limit is a multiple
+                theirs = max(found.error**2 - levels[at].error ** 2, 0)
+                found = replace(
+                    found, error=np.sqrt(found.error**2 + (self.options.most_ratio**2 - 1) * theirs)
                 )
-                if not fine or metric.status == "fail":
-                    yield Window(metric, int(own.count[at]), other.value[at], against, fine)
+            yield split.metric(
+                at,
+                "mean_absolute_error",
+                replace(found, value=levels[at].value) if labels >= FEWEST_LABELS else ABSENT,
+                most=np.fmax(self.options.most_ratio * others, others + tolerance) + 1e-9,
+                neutral=others,
+            )
+
+    def _areas(self, split: Split, score: Array) -> Iterator[Metric]:
+        case, values = split.case, np.full(len(score), np.nan)
+        enough = np.minimum(*(split.sums(case.fair == side) for side in (0, 1))) >= FEWEST_EVENTS
+        areas = split.measure(lambda rows, w: auc(score[rows], case.fair[rows], w), case.labelled)
+        if split.kind.estimated:  # whose categories share their rows, so that the errors add up
+            other = np.argsort(-split.rows)[:2]
+            others = [
+                areas[other[int(at == other[0])]] if len(other) > 1 else ABSENT
+                for at in range(len(split))
+            ]
+            apart = [
+                Estimate(a.value - b.value, a.error + b.error)
+                for a, b in zip(areas, others, strict=True)
+            ]
+        else:  # each row gets a value whose mean over its window is that window's AUC
+            for rows, weight in (
+                pair for pair, ok in zip(split.members(case.labelled), enough, strict=True) if ok
+            ):
+                whole, influence = auc(score[rows], case.fair[rows], weight)
+                values[rows] = whole + influence * weight.sum() / weight
+            apart = [
+                replace(found, unseen=0)
+                for found in split.estimate(values, against=_against(split))
+            ]
+        for at, area in enumerate(areas):
+            others_area = area.value - apart[at].value
+            found = replace(apart[at], value=area.value) if enough[at] else ABSENT
+            yield split.metric(
+                at,
+                "auc",
+                found,
+                least=others_area - self.options.auc_shortfall,
+                neutral=others_area,
+            )
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, stage = audited.case, audited.stages[0]
-        case = replace(case, scale=case.scale.of_labels()) if audited.calibrated else case
-        label = case.fair[case.labelled]
-        binary, score = bool(np.isin(label, (0, 1)).all()), stage.estimate
-        if binary:  # only the order matters, which a calibration may have reversed
-            falling = (
-                audited.calibrated
-                and auc(stage.score[case.labelled], label, np.ones(len(label)))[0] < 0.5
-            )
-            score = stage.score * (-1 if falling else 1)
-        elif np.mean(label == 0) > 0.5 or (case.scale.relative and (label <= 0).any()):
+        scale = case.scale.of_labels() if audited.calibrated else case.scale
+        label, splits = case.fair[case.labelled], list(filter(len, _splits(case)))
+        if binary := bool(np.isin(label, (0, 1)).all()):
+            # Only the order matters, which a calibration may have reversed.
+            area = auc(stage.score[case.labelled], label, np.ones(len(label)))[0]
+            score = -stage.score if audited.calibrated and area < 0.5 else stage.score
+            metrics = [row for split in splits for row in self._areas(split, score)]
+        elif np.mean(label == 0) > 0.5 or (scale.relative and (label <= 0).any()):
             return Analysed(
                 title=TITLE,
-                headline="Accuracy is not judged: the labels are losses that are often zero.",
+                headline="Accuracy is not judged for losses that are often zero.",
+                status="inconclusive",
             )
-        windows = [] if np.isnan(score).any() else list(self._windows(audited, score, binary, rng))
-        if not windows:
-            headline = "The labels are too few to compare the score's accuracy between people."
-            return Analysed(title=TITLE, headline=headline, status="inconclusive")
-        windows = list({(w.metric.along, w.metric.where): w for w in windows}.values())
-        status = worst_status([w.metric.status for w in windows])
-        columns = {w.metric.along for w in windows}
-        unjudged = columns != {*case.categories, *case.attribute_names} or not audited.covered
-        status = "inconclusive" if status == "pass" and unjudged else status
+        else:
+            gap = scale.additive(stage.estimate) - scale.additive(case.fair)
+            metrics = [
+                row for split in splits for row in self._errors(split, gap, audited.tolerance)
+            ]
+        name, title = ("auc", "AUC") if binary else ("mean_absolute_error", "Mean absolute error")
+        judged, spelt = audited.judge(metrics), Format(2 if binary else None)
+        rows = [row for row in judged.named(name) if not is_absent(row.value)]
+        unit = (
+            "AUC"
+            if binary
+            else f"mean error ({'logarithm' if scale.relative else scale.score_unit})"
+        )
+        charts = [
+            chart
+            for at, along in enumerate(dict.fromkeys(r.along for r in rows if r.status == "fail"))
+            for chart in chart_of(
+                f"accuracy-{at}",
+                {title: [r for r in rows if r.along == along]},
+                f"{title} by {along}.",
+                unit,
+            )
+        ]
+        columns: dict[str, Column] = {
+            title: (rows, spelt),
+            "The others'": (rows, lambda row: spelt.figure(row, row.neutral)),
+            "Limit": (
+                [r for r in rows if r.is_test],
+                lambda row: spelt.figure(row, row.most or row.least),
+            ),
+        }
         limit = (
             f"{self.options.auc_shortfall:g} less AUC"
             if binary
@@ -174,78 +169,38 @@ class Accuracy:
         )
         return Analysed(
             title=TITLE,
-            headline=_headline(windows, status, case, audited.judging),
-            status=status,
-            metrics=[w.metric for w in windows],
+            headline=_headline(
+                judged, rows, "" if binary or scale.relative else f" {scale.score_unit}"
+            ),
+            status=None if metrics else "inconclusive",
+            metrics=metrics,
             blocks=[
-                Text(METHODS[windows[0].metric.metric].format(self.options)),
-                *_blocks(windows, case),
+                Text(f"{OPENING} {METHODS[name].format(self.options)}"),
+                *charts,
+                table_of(columns, BRACKETS),
             ],
             clauses=[Clause("Accuracy overall and by group", "EU AI Act, Annex IV 3, Art. 15")],
             limits=[("Worst acceptable accuracy, beside the others", limit)],
         )
 
 
-def _headline(windows: list[Window], status: Status | None, case: Case, judging: bool) -> str:
-    binary = windows[0].metric.metric == "auc"
-
-    def spelt(value: float | None) -> str:
-        return number(value, 2) if binary else case.scale.amount(value, digits=2)
-
-    failing = [w for w in windows if w.metric.status == "fail"]
-    failing = [w for w in failing if not w.fine] or failing
-    worst = max(
-        failing or windows, key=lambda w: ((w.metric.value or 0) - w.others) * (-1 if binary else 1)
+def _headline(judged: Judgement, rows: list[Metric], unit: str) -> str:
+    if not (rows := [row for row in rows if not is_absent(row.neutral)]):
+        return "The labels are too few to compare the score's accuracy between people."
+    sign, measure = (-1, "AUC") if rows[0].metric == "auc" else (1, "mean error")
+    worst, *rest = (
+        judged.deciding
+        if judged.status == "fail"
+        else [max(rows, key=lambda row: sign * ((row.value or 0) - row.neutral))]
     )
-    who = f"{worst.metric.along} {worst.metric.where}"
-    figures = (
-        f"its {'AUC' if binary else 'mean error'} is {spelt(worst.metric.value)}, against "
-        f"{spelt(worst.others)} for {worst.against}"
-    )
-    if failing:
-        others = [f"{w.metric.along} {w.metric.where}" for w in failing if w is not worst]
-        return (
-            f"The score is much less accurate for {who}: {figures}."
-            + f" So it is for {several(others)}." * bool(others)
-        )
+    ours, theirs = (number(value, 2) for value in (worst.value, worst.neutral))
+    figures = f"its {measure} is {ours}{unit}, against {theirs} for the others"
+    if judged.status == "fail":
+        also = f" So it is for {several([row.who for row in rest])}." if rest else ""
+        return f"The score is much less accurate for {worst.who}: {figures}.{also}"
     ending = {
         "pass": " That is within the limit.",
         "inconclusive": " The labels cannot show that all is within the limit.",
+        None: "",
     }
-    return (
-        f"The score looks least accurate for {who}: {figures}." + ending[status or "pass"] * judging
-    )
-
-
-def _blocks(windows: list[Window], case: Case) -> Iterator[Block]:
-    binary = windows[0].metric.metric == "auc"
-    title = "AUC" if binary else "Mean absolute error"
-    unit = (
-        "AUC"
-        if binary
-        else f"mean error ({'logarithm' if case.scale.relative else case.scale.score_unit})"
-    )
-    failing = dict.fromkeys(w.metric.along for w in windows if w.metric.status == "fail")
-    for at, along in enumerate(failing):
-        own = [w.metric.rounded() for w in windows if w.metric.along == along and not w.fine][-12:]
-        columns = zip(*((m.where, m.value, m.lower, m.upper) for m in own), strict=True)
-        yield Chart(
-            f"accuracy-{at}",
-            f"{title} by {along}, with 95% intervals.",
-            along,
-            unit,
-            [Series(title, *columns)],
-        )
-    rows = [
-        [
-            w.metric.along,
-            w.metric.where,
-            count(w.labels),
-            w.metric.rounded().words(),
-            number(w.others, 2),
-        ]
-        for w in windows
-    ]
-    marked = [at for at, w in enumerate(windows) if w.metric.status == "fail"]
-    caption = "Brackets give 95% intervals." + " Marked rows fail." * bool(marked)
-    yield Table(["Along", "Where", "Labels", title, "The others'"], rows, caption, marked)
+    return f"The score looks least accurate for {worst.who}: {figures}.{ending[judged.status]}"

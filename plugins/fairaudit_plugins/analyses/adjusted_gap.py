@@ -1,7 +1,8 @@
 """Gaps by group and along each attribute: raw, and among people alike in the controls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,194 +13,122 @@ from fairaudit.contract import (
     Case,
     Categorical,
     Clause,
-    Finding,
     InputError,
     Metric,
     Scale,
-    Stage,
-    worst_status,
 )
-from fairaudit.contract.analysis import Status
-from fairaudit.contract.population import VOUCHED_SHARE
-from fairaudit.contract.privacy import FEWEST_PEOPLE
-from fairaudit.contract.wording import counted
+from fairaudit.contract.metric import StageName
+from fairaudit.contract.splits import Split
 from fairaudit.stats.estimate import Estimate
-from fairaudit.stats.least_squares import Gaps, gaps_of
+from fairaudit.stats.least_squares import Gaps
 from fairaudit_plugins.analyses import AdjustedGapOptions
 from fairaudit_plugins.analyses import adjusted_gap_report as report
-from fairaudit_plugins.analyses.adjusted_gap_report import STRATUM, Term, View
-from fairaudit_plugins.analyses.parts import comparator_of
+from fairaudit_plugins.analyses.comparators import require_an_answer
 
-MOST_CATEGORIES = 50  # of a group; the smaller ones are taken together
-OTHERS = "(smaller categories)"
+MOST_CATEGORIES = 51  # of a group, the largest
+MOST_NUMBERS = 20_000_000  # in the columns of one regression, which limits the finest ranges
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
-NO_GAP = Estimate(np.nan, np.nan)
+
+Controls = Mapping[str, Array | Categorical]
 
 
-def _against_one(
-    case: Case, along: str, columns: dict[str, Array], estimated: bool = False
-) -> list[Term]:
-    names, rows = list(columns), np.array([np.nansum(c) for c in columns.values()])
-    top = names[comparator_of(case, along, names, rows)]
-    return [
-        Term(along, name, columns[name], top, columns[top], rows=int(own), estimated=estimated)
-        for name, own in zip(names, rows, strict=True)
-        if name != top
-    ]
+class View(NamedTuple):
+    """An outcome to find gaps in. `suffix` ends its metrics' names."""
+
+    suffix: str
+    stage: StageName
+    outcome: Array
+    controls: Controls
 
 
-def _regressions(case: Case) -> Iterator[list[Term]]:
-    """The terms of each column, which gets a regression of its own."""
-    for along, group in case.categories.items():
-        cut = group.with_unknown().pooled()
-        kept = {*np.argsort(-cut.counts, kind="stable")[: MOST_CATEGORIES + 1]}
-        kept |= {comparator_of(case, along, cut.names, cut.counts)}
-        columns = {cut.names[code]: cut.codes == code for code in sorted(kept)}
-        columns |= {OTHERS: ~np.isin(cut.codes, list(kept))} if len(kept) < len(cut.names) else {}
-        yield _against_one(case, along, columns)
-    for along, chances in case.chances.items():
-        yield _against_one(case, along, chances, estimated=True)
-    for name, values in zip(case.attribute_names, case.attributes.T, strict=True):
-        if len(known := values[np.isfinite(values)]) and name not in case.cuts:
-            extent = float(np.diff(np.quantile(known, ENDS))[0] or np.ptp(known) or 1)
-            yield [Term(name, "", values, extent=extent, rows=len(known))]
+def _views(audited: Audited, scale: Scale) -> Iterator[View]:
+    case, controls = audited.case, audited.case.controls
+
+    def additive(values: Array) -> Array:
+        return np.where(values > 0, scale.additive(values), np.nan) if scale.relative else values
+
+    yield from (View("", stage.name, additive(stage.score), controls) for stage in audited.stages)
+    if not case.labelled.any():
+        return
+    estimate, label = audited.stages[0].estimate, additive(case.fair)
+    gap = additive(estimate) - label
+    if scale.relative and (case.fair <= 0).any():  # a loss of zero has no logarithm
+        gap, label = scale.gap(estimate, case.fair) / np.nanmean(estimate), case.fair
+    yield View("_of_bias", "before", gap, controls)
+    yield View("_given_label", "before", additive(case.score), {"the label": label, **controls})
 
 
-def _controls(case: Case) -> dict[str, Array]:
-    """Categories as integers, which the regression takes as fixed effects."""
-    own = case.controls | ({} if case.strata is None else {STRATUM: case.strata})
-    return {n: c.codes.astype(int) if isinstance(c, Categorical) else c for n, c in own.items()}
+def _extent(values: Array) -> float:
+    return float(
+        np.diff(np.nanquantile(values, ENDS))[0] or np.nanmax(values) - np.nanmin(values) or 1
+    )
 
 
-def _regressed(
-    case: Case,
-    regressions: list[list[Term]],
-    outcome: Array,
-    weight: Array,
-    controls: dict[str, Array],
-) -> Gaps | None:
-    found, units = Gaps([], [], []), case.units if case.clustered else None
-    for terms in regressions:
-        first = np.column_stack([term.column for term in terms]) * 1.0
-        rows = np.isfinite(outcome) & np.isfinite(first).all(axis=1)
-        gaps = Gaps(
-            [NO_GAP] * len(terms),
-            [NO_GAP] * len(terms),
-            [dict.fromkeys(controls, NO_GAP)] * len(terms),
+@dataclass(frozen=True)
+class Terms:
+    """One column's gaps: each category against the comparator, or else an attribute's slope."""
+
+    split: Split
+    attribute: Array | None = None
+
+    def gaps(self, outcome: Array, controls: Controls) -> Gaps:
+        if self.attribute is None:
+            return self.split.gaps(outcome, controls, "comparator")
+        return self.split.slope(outcome, self.attribute, controls)
+
+    def rows(self, name: str, gaps: list[Estimate], stage: StageName = "before") -> list[Metric]:
+        split, top = self.split, self.split.comparator
+        if self.attribute is not None or top is None:
+            people = int(np.isfinite(split.case.attribute(split.along)).sum())
+            return [Metric.of(name, gaps[0], split.along, stage=stage, rows=people)]
+        rows = split.metrics(name, gaps, stage=stage, against=split.names[top])
+        return [row for row in rows if row.where != row.against]
+
+    def metrics(self, view: View, ends: list[float]) -> Iterator[Metric]:
+        gaps, stage = self.gaps(view.outcome, view.controls), view.stage
+        if view.suffix != "_given_label":
+            yield from self.rows(f"raw_gap{view.suffix}", gaps.raw, stage)
+        reach = 1 if self.attribute is None else _extent(self.attribute)
+        for row in self.rows(f"adjusted_gap{view.suffix}", gaps.adjusted, stage):
+            yield replace(row, least=ends[0] / reach, most=ends[1] / reach) if ends else row
+        for control in gaps.explained[0]:
+            parts = [explained[control] for explained in gaps.explained]
+            for row in self.rows(f"explained{view.suffix}", parts, stage):
+                yield replace(row, where=f"{row.where}: {control}" if row.where else control)
+
+    def beside(self, view: View) -> Iterator[Metric]:
+        """The raw gap in standard deviations, and the gap by the other method if there is one."""
+        split, known = self.split, np.isfinite(view.outcome)
+        outcome, weight = np.nan_to_num(view.outcome), split.case.weight * known
+
+        def deviation(values: Array) -> float:
+            rows = known & np.isfinite(values)
+            return float(np.sqrt(np.cov(values[rows], aweights=weight[rows]))) or np.nan
+
+        means = np.nan_to_num(split.sums(weight * outcome) / split.sums(weight))
+        if self.attribute is not None:
+            factor = deviation(self.attribute) / deviation(outcome)
+        elif split.kind.estimated:
+            factor = 1 / deviation(outcome)
+            apart = [Estimate(mean - means[split.comparator], np.nan) for mean in means]
+            yield from self.rows("weighted_gap", apart)
+        else:  # the deviation within categories
+            spare = max(known.sum() - len(split), 1) / (known.sum() - 1)
+            factor = np.sqrt(spare) / deviation(outcome - split.spread(means, np.nan))
+        pooled = replace(self, split=split.pooled()).gaps(
+            view.outcome, view.controls if split.case.strata else {}
         )
-        if rows.sum() > 1 + len(terms) + len(controls):
-            own = {name: values[rows] for name, values in controls.items()}
-            gaps = gaps_of(
-                outcome[rows],
-                first[rows],
-                own,
-                weight[rows],
-                None if units is None else units[rows],
-            )
-        for at, term in enumerate(terms):
-            # A gap of very few people would be their own.
-            sizes = [
-                np.sum(c[rows])
-                for c in (term.column, term.other)
-                if term.other is not None and c is not None
-            ]
-            shown = min(sizes, default=FEWEST_PEOPLE) >= FEWEST_PEOPLE
-            found.raw.append(gaps.raw[at] if shown else NO_GAP)
-            found.adjusted.append(gaps.adjusted[at] if shown else NO_GAP)
-            found.explained.append(gaps.explained[at] if shown else dict.fromkeys(controls, NO_GAP))
-    return found if any(np.isfinite(gap.value) for gap in found.raw) else None
+        yield from self.rows("smd", [gap.scaled(factor) for gap in pooled.raw])
+        yield from self.rows("pooled_gap", pooled.adjusted) if split.case.strata else ()
 
 
-def _views(case: Case, stages: list[Stage], regressions: list[list[Term]]) -> Iterator[View]:
-    controls, scale = _controls(case), case.scale
-    for stage in stages:
-        if gaps := _regressed(
-            case, regressions, scale.additive(stage.score), case.weight, controls
-        ):
-            yield View(
-                "The score" if stage.name == "before" else "The corrected score",
-                "",
-                stage.name,
-                gaps,
-            )
-        elif stage.name == "before":
-            raise InputError("there are too few rows for its regression.")
-    estimate, fair = stages[0].estimate, case.fair
-    if scale.relative and (fair <= 0).any():  # a loss of zero has no logarithm
-        gap, label = scale.gap(estimate, fair) / np.nanmean(estimate), fair
-    else:
-        gap, label = scale.additive(estimate) - scale.additive(fair), scale.additive(fair)
-    if gaps := _regressed(case, regressions, gap, case.label_weight, controls):
-        yield View("The bias: the score less its label", "_of_bias", "before", gaps)
-    outcome = np.where(case.labelled, scale.additive(case.score), np.nan)
-    if gaps := _regressed(
-        case, regressions, outcome, case.label_weight, {"the label": label} | controls
-    ):
-        yield View("The score, among people with the same label", "_given_label", "before", gaps)
-
-
-def _standardised(term: Term, gap: Estimate, case: Case) -> Metric:
-    """A gap over the outcome's deviation within categories, or a slope per deviation."""
-    known = np.isfinite(term.column)
-    outcome, weight = case.scale.additive(case.score)[known], case.weight[known]
-
-    def deviation(values: Array) -> float:
-        return float(np.sqrt(np.cov(values, aweights=weight))) or np.nan
-
-    factor = (1 if term.against else deviation(term.column[known])) / deviation(outcome)
-    if term.against and not term.estimated:
-        codes = case.categories[term.along].with_unknown().pooled().codes
-        means = np.bincount(codes, weight * outcome) / np.bincount(codes, weight)
-        spare = max(len(outcome) - len(means), 1)
-        factor = np.sqrt(spare / (len(outcome) - 1)) / deviation(outcome - means[codes])
-    return Metric.of("smd", gap.scaled(factor), term.along, term.where)
-
-
-def _weighted_gap(term: Term, case: Case) -> Metric:
-    """Between the means that are weighted by the chances, which understates the gap."""
-    outcome = case.scale.additive(case.score)
-    own, other = (
-        np.average(outcome, weights=case.weight * np.nan_to_num(np.asarray(c)))
-        for c in (term.column, term.other)
-    )
-    return Metric("weighted_gap", own - other, along=term.along, where=term.where)
-
-
-def _metrics(view: View, at: int, term: Term, status: Status | None) -> Iterator[Metric]:
-    gaps, along, where = view.gaps, term.along, term.where
-    if view.suffix != "_given_label":
-        yield Metric.of(f"raw_gap{view.suffix}", gaps.raw[at], along, where, view.stage)
-    yield Metric.of(
-        f"adjusted_gap{view.suffix}", gaps.adjusted[at], along, where, view.stage, status
-    )
-    for control, part in gaps.explained[at].items():
-        place = f"{where}: {control}" if where else control
-        yield Metric.of(f"explained{view.suffix}", part, along, place, view.stage)
-
-
-def _complete(case: Case) -> Array:
-    """The rows with every numeric control, and by ratio, with a logarithm."""
-    numeric = [c for c in case.controls.values() if not isinstance(c, Categorical)]
-    known = np.isfinite([case.score, *numeric]).all(axis=0)
-    return np.asarray(known & (case.score > 0) if case.scale.relative else known)
-
-
-def _acceptable(limit: float | None, case: Case) -> list[float]:
-    """The least and the most gap, on the regression's axis."""
-    if limit is None:
-        return []
-    return list(np.log1p([-min(limit, 0.999), limit])) if case.scale.relative else [-limit, limit]
-
-
-def _statuses(terms: list[Term], gaps: Gaps | None, ends: list[float]) -> list[Status | None]:
-    if not ends or gaps is None:
-        return [None] * len(terms)
-    return [
-        replace(gap, df=min(gap.df, term.rows - 1))
-        .scaled(term.extent)
-        .status(ends[0], ends[1], len(terms))
-        for term, gap in zip(terms, gaps.adjusted, strict=True)
-    ]
+def _terms(case: Case, splits: list[Split]) -> Iterator[Terms]:
+    for split in splits:
+        if split.kind.categorical and split.comparator is not None and len(split) > 1:
+            require_an_answer(split, split.comparator)
+            yield Terms(split.largest(MOST_CATEGORIES))
+        elif split.along in case.attribute_names and split.along not in case.cuts:
+            yield Terms(split, case.attribute(split.along))
 
 
 @dataclass
@@ -207,68 +136,49 @@ class AdjustedGap:
     options: AdjustedGapOptions
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        whole = _complete(audited.case)
-        case, stages = audited.case.take(whole), [stage.take(whole) for stage in audited.stages]
-        if audited.calibrated and not case.scale.relative:  # the gaps are in the user's own points
-            case = replace(case, scale=Scale(unit=case.scale.unit))
-        if not whole.any() or not (regressions := list(filter(None, _regressions(case)))):
-            raise InputError("it needs an attribute, or a group with two categories.")
-        terms = [t for own in regressions for t in own]
-        views = list(_views(case, stages, regressions))
-        limit = self.options.limit
+        case, scale, limit = audited.case, audited.case.scale, self.options.limit
+        if audited.calibrated and not scale.relative:  # the gaps are in the user's own points
+            scale = Scale(unit=scale.unit)
         if limit is None and not audited.calibrated:  # or the tolerance is in the labels' unit
             limit = audited.tolerance
-        ends = _acceptable(limit, case) if audited.judging else []
-        statuses = _statuses(terms, views[0].gaps, ends)
-        metrics = [
-            metric
-            for view in views
-            for at, term in enumerate(terms)
-            for metric in _metrics(view, at, term, statuses[at] if view is views[0] else None)
-        ]
-        sizes = [
-            _standardised(t, gap, case) for t, gap in zip(terms, views[0].gaps.raw, strict=True)
-        ]
-        metrics += sizes + [_weighted_gap(term, case) for term in terms if term.estimated]
-        status = worst_status(statuses)
-        headline = report.headline_of(views, terms, statuses, case, limit)
-        pooled = None
-        if case.strata is not None:
-            controls = {name: c for name, c in _controls(case).items() if name != STRATUM}
-            pooled = _regressed(
-                case, regressions, case.scale.additive(case.score), case.weight, controls
-            )
-            pairs = zip(terms, pooled.adjusted if pooled else (), strict=False)
-            metrics += [Metric.of("pooled_gap", gap, term.along, term.where) for term, gap in pairs]
-            if (other := worst_status(_statuses(terms, pooled, ends))) != status and "fail" in (
-                other,
-                status,
-            ):
-                headline += (
-                    f" Pooled over the strata, the figures disagree, and would give {other}."
-                )
-        lost = (
-            f"The adjusted gaps leave out {counted(int(np.sum(~whole)), 'row')} with no value for "
-            "a control"
+        ends = [-limit, limit] if limit is not None and audited.judging else []
+        ends = list(np.log1p(np.maximum(ends, -0.999))) if scale.relative else ends
+        splits = audited.windows(
+            [n for n in (10, 40, 160) if n == 10 or n * len(case) <= MOST_NUMBERS]
         )
-        lost += ", or with no logarithm." if case.scale.relative else "."
-        if status == "pass" and np.mean(~whole) >= VOUCHED_SHARE:
-            status, headline = "inconclusive", f"{headline} {lost} That is too many for a pass."
-        default = ", a default" * (self.options.limit is None and not audited.tolerance_declared)
+        if not (terms := list(_terms(case, splits))):
+            raise InputError("it needs an attribute, or a group with two categories.")
+        scored, *others = _views(audited, scale)
+        metrics = [
+            row for term in terms for row in (*term.metrics(scored, ends), *term.beside(scored))
+        ]
+        metrics += [row for view in others for term in terms for row in term.metrics(view, [])]
+        # A slope is blind to a step or a hump, and single columns are blind to an intersection.
+        for split in (split for split in splits if ends and not split.kind.categorical):
+            gaps = split.gaps(scored.outcome, scored.controls).adjusted
+            metrics += split.metrics("window_gap", gaps, least=ends[0], most=ends[1], listed=False)
+        numeric = [c for c in case.controls.values() if not isinstance(c, Categorical)]
+        cause = "with no value for a control" + (
+            ", or with no logarithm," if scale.relative else ""
+        )
+        doubts = audited.lacking(np.isnan(sum(numeric, scored.outcome)), "rows-not-adjusted", cause)
+        reaches = {t.split.along: _extent(t.attribute) for t in terms if t.attribute is not None}
+        wording = report.Wording(audited.judge(metrics, doubts), case, scale, reaches)
+        default = (
+            "" if self.options.limit is not None or audited.tolerance_declared else ", a default"
+        )
         return Analysed(
             title="Adjusted gaps",
-            headline=headline,
-            status=status,
+            headline=wording.headline(limit),
             metrics=metrics,
-            findings=[Finding("rows-not-adjusted", lost)] * (not whole.all()),
-            blocks=list(report.blocks_of(views, terms, statuses, sizes, pooled, case, ends)),
-            details={"comparators": {term.along: term.against for term in terms if term.against}},
+            doubts=doubts,
+            blocks=list(wording.blocks()),
+            details={"comparators": {row.along: row.against for row in metrics if row.against}},
             clauses=[
                 Clause("Gaps with controls, and their drivers", "New York DFS Circular Letter 7")
             ],
-            limitations=[report.CAUTION] * bool(case.controls),
-            limits=[
-                ("Largest acceptable adjusted gap", case.scale.amount(limit, digits=6) + default)
-            ]
-            * bool(ends),
+            limitations=[report.CAUTION] if case.controls else [],
+            limits=[("Largest acceptable adjusted gap", scale.amount(limit, digits=6) + default)]
+            if ends
+            else [],
         )

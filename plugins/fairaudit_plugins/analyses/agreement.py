@@ -5,27 +5,19 @@ The limits are those of Williamson, Xi and Breyer (2012), and PRMSE is Loukina a
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import (
-    Analysed,
-    Array,
-    Audited,
-    Case,
-    Finding,
-    InputError,
-    Metric,
-    worst_status,
-)
-from fairaudit.contract.analysis import StageName
+from fairaudit.contract import Analysed, Array, Audited, Case, Finding, InputError, Metric
+from fairaudit.contract.metric import StageName
+from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate, jackknife
 from fairaudit.stats.least_squares import gaps_of
 from fairaudit_plugins.analyses import AgreementOptions, agreement_report
 
 FEWEST_ROWS = 10
-MOST_CATEGORIES = 20  # of a group, the largest
 TENTH_TO_TENTH = 0.9  # in ranks, from the middle of the lowest tenth to that of the highest
 
 
@@ -89,18 +81,6 @@ class Ratings:
         return dict(zip(agreement_report.NAMES, estimates, strict=False))
 
 
-def _by_group(case: Case, score: Array) -> Iterator[tuple[str, str, Estimate]]:
-    """Each category's mean difference, in everyone's deviations and not in its own."""
-    weight, units = case.label_weight, case.units
-    apart = (score - case.fair) / pooled_deviation(score, case.fair, weight)
-    for along, group in case.categories.items():
-        cut = group.with_unknown().pooled()
-        members = sorted(zip(cut.names, cut.members(), strict=True), key=lambda pair: -len(pair[1]))
-        for where, rows in members[:MOST_CATEGORIES]:
-            if len(rows) >= FEWEST_ROWS:
-                yield along, where, Estimate.mean(apart[rows], weight[rows], units[rows])
-
-
 def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
     """Each rater's mean distance from the others, and how it changes along each attribute."""
     case, labels = ratings.case, ratings.case.labels
@@ -152,23 +132,33 @@ class Agreement:
     options: AgreementOptions
 
     def _metrics(
-        self, ratings: Ratings, score: Array, stage: StageName, rng: np.random.Generator
+        self,
+        ratings: Ratings,
+        splits: list[Split],
+        score: Array,
+        stage: StageName,
+        rng: np.random.Generator,
     ) -> Iterator[Metric]:
-        options = self.options
-        limits = {
-            "qwk": (options.least_qwk, np.inf),
-            "smd": (-options.smd, options.smd),
-            "qwk_shortfall": (-np.inf, options.shortfall),
+        """`score` has a place for every row, and a value in those that `ratings` has."""
+        options, labelled = self.options, ratings.case
+        limits: dict[str, dict[str, Any]] = {
+            "qwk": {"least": options.least_qwk},
+            "smd": {"least": -options.smd, "most": options.smd},
+            "qwk_shortfall": {"most": options.shortfall},
         }
-        whole, groups = ratings.measures(score, rng), list(_by_group(ratings.case, score))
-        tests = len(limits) + len(groups)
-        for name, one in whole.items():
+        rated = np.isfinite(score)
+        for name, estimate in ratings.measures(score[rated], rng).items():
             if (name, stage) != ("rater_qwk", "after"):
-                status = one.status(*limits[name], tests) if name in limits else None
-                yield Metric.of(name, one, stage=stage, status=status)
-        for along, where, one in groups:
-            status = one.status(-options.group_smd, options.group_smd, tests)
-            yield Metric.of("smd", one, along, where, stage, status)
+                yield Metric.of(
+                    name, estimate, stage=stage, rows=len(labelled), **limits.get(name, {})
+                )
+        # A window's mean difference is in everyone's deviations, and not in its own.
+        deviation = pooled_deviation(score[rated], labelled.fair, labelled.label_weight)
+        for split in splits:
+            apart = split.estimate((score - split.case.fair) / deviation, "mean")
+            yield from split.metrics(
+                "smd", apart, stage=stage, least=-options.group_smd, most=options.group_smd
+            )
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         labelled = audited.case.labelled
@@ -178,20 +168,21 @@ class Agreement:
                 f"it needs {FEWEST_ROWS} labels or more, not all alike and in the score's unit."
             )
         ratings, metrics = Ratings.of(case), list[Metric]()
+        splits = audited.windows(observations=len(case))
         for stage in audited.stages:
-            if not (absent := np.isnan(stage.estimate[labelled])).all():
-                score = np.where(absent, before, stage.estimate[labelled])
-                metrics += self._metrics(ratings, score, stage.name, rng)
+            if not (absent := np.isnan(stage.estimate))[labelled].all():
+                score = np.where(absent, audited.stages[0].estimate, stage.estimate)
+                metrics += self._metrics(
+                    ratings, splits, np.where(labelled, score, np.nan), stage.name, rng
+                )
         leans = list(_leans(ratings))
-        leaning = [Metric.of("rater_lean", lean, along, rater) for along, rater, lean in leans]
-        scored = [metric for metric in metrics if metric.stage == "before"]
-        status = worst_status([metric.status for metric in scored])
+        metrics += [Metric.of("rater_lean", lean, along, rater) for along, rater, lean in leans]
+        judged = audited.judge(metrics)
         return Analysed(
             title="Agreement",
-            headline=agreement_report.headline(scored, status if audited.judging else None),
-            status=status,
-            metrics=metrics + leaning,
+            headline=agreement_report.headline(judged),
+            metrics=metrics,
             findings=list(_disagreements(leans, audited)),
-            blocks=list(agreement_report.blocks(metrics, leaning, self.options, audited.judging)),
+            blocks=list(agreement_report.blocks(judged)),
             limits=[("Least acceptable agreement (QWK)", f"{self.options.least_qwk:g}")],
         )

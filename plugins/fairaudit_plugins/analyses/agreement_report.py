@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from fairaudit.contract import Block, Metric, Table, Text
-from fairaudit.contract.analysis import Status
-from fairaudit.contract.wording import ABSENT, joined, number, signed
-from fairaudit_plugins.analyses import AgreementOptions
-from fairaudit_plugins.analyses.parts import STATUS_RULE
+from fairaudit.contract.judging import Judgement
+from fairaudit.contract.presenting import BRACKETS, Format
+from fairaudit.contract.wording import ABSENT, several
 
+SPELT = Format(2)
 NAMES = {
     "qwk": "The score's QWK with the label",
     "smd": "Its standardised mean difference",
@@ -29,62 +29,59 @@ METHOD = (
 )
 
 
-def headline(scored: list[Metric], status: Status | None) -> str:
-    value = {m.metric: number(m.value) for m in scored if not m.along}
-    opening = f"On a scale where 1 is perfect, the score agrees with the labels at {value['qwk']}"
-    if "rater_qwk" in value:
-        opening += f", and the raters with each other at {value['rater_qwk']}"
-    if status is None:
+def _title(row: Metric, names: dict[str, str]) -> str:
+    return f"{names[row.metric]} for {row.who}" if row.along else names[row.metric]
+
+
+def headline(judged: Judgement) -> str:
+    opening = "On a scale where 1 is perfect, the score agrees with the labels at "
+    opening += SPELT.value(judged.named("qwk")[0])
+    for row in judged.named("rater_qwk"):
+        opening += f", and the raters with each other at {SPELT.value(row)}"
+    if not (rows := judged.deciding):
         return f"{opening}."
-    decisive = [m for m in scored if m.status and m.status == status]
-    names = (IN_WORDS[m.metric] + (f" by {m.along}" if m.along else "") for m in decisive)
-    named = joined(list(dict.fromkeys(names)))
+    named = several([_title(row, IN_WORDS) for row in rows])
     ending = {
         "fail": f"Surely outside the limits: {named}.",
         "inconclusive": f"The labels are too few to judge {named}.",
-        "pass": "Every limit is met.",
-    }[status]
+        "pass": "The measures are within their limits.",
+    }[rows[0].rule(rows[0])]
     return f"{opening}. {ending}"
 
 
-def _title(metric: Metric) -> str:
-    return NAMES[metric.metric] + (f" for {metric.along} {metric.where}" if metric.along else "")
+def _limit(row: Metric) -> str:
+    if row.least is not None and row.most is not None:
+        return f"±{row.most:g}"
+    if row.is_test:
+        return f"at least {row.least:g}" if row.most is None else f"at most {row.most:g}"
+    return ABSENT
 
 
-def blocks(
-    metrics: list[Metric], leans: list[Metric], options: AgreementOptions, judging: bool
-) -> Iterator[Block]:
-    limits = {
-        "qwk": f"at least {options.least_qwk:g}",
-        "smd": f"±{options.smd:g}",
-        "qwk_shortfall": f"at most {options.shortfall:g}",
+def blocks(judged: Judgement) -> Iterator[Block]:
+    rows = [row for row in judged.metrics if row.metric in NAMES]
+    scored = [row for row in rows if row.stage == "before"]
+    after = {_title(row, NAMES): SPELT(row) for row in rows if row.stage == "after"}
+    columns = {
+        "Measure": [_title(row, NAMES) for row in scored],
+        "As scored": list(map(SPELT, scored)),
     }
-    after = {_title(m): m for m in metrics if m.stage == "after"}
-    scored = [metric for metric in metrics if metric.stage == "before"]
-    rows = [
-        [
-            _title(m),
-            m.words(),
-            *[after.get(_title(m), Metric("", None)).words()] * bool(after),
-            f"±{options.group_smd:g}" if m.along else limits.get(m.metric, ABSENT),
-            m.status or ABSENT,
-        ]
-        for m in scored
-    ]
-    failing = [at for at, metric in enumerate(scored) if metric.status == "fail"]
-    columns = ["Measure", "As scored", *["Corrected"] * bool(after), "Limit", "Status"]
-    if judging:
-        yield from (Text(f"{METHOD} {STATUS_RULE}"), Table(columns, rows, marked=failing))
-    else:
-        yield from (Text(METHOD), Table(columns[:-2], [row[:-2] for row in rows]))
-    cells = [
+    if after:
+        columns["Corrected"] = [after.get(title, ABSENT) for title in columns["Measure"]]
+    if judged.status:
+        columns |= {
+            "Limit": list(map(_limit, scored)),
+            "Status": [r.status or ABSENT for r in scored],
+        }
+    failing = [at for at, row in enumerate(scored) if row.status == "fail"]
+    yield Text(f"{METHOD} {BRACKETS}" if judged.status else METHOD)
+    yield Table(list(columns), list(zip(*columns.values(), strict=True)), marked=failing)
+    leans = [
         [
             lean.where,
             f"From the lowest tenth of {lean.along} to the highest" if lean.along else "On average",
-            lean.words(signed),
+            Format(signed=True)(lean),
         ]
-        for lean in leans
+        for lean in judged.named("rater_lean")
     ]
-    if cells:
-        caption = "How far each rater lies above the others, on the rows that they share."
-        yield Table(["Rater", "Where", "Lean"], cells, caption)
+    caption = "How far each rater lies above the others, on the rows that they share."
+    yield Table(["Rater", "Where", "Lean"], leans, caption)

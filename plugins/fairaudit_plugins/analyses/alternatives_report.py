@@ -5,11 +5,19 @@ from dataclasses import dataclass, field
 
 from fairaudit.contract import Array, Block, Chart, Metric, Series, Table, Text
 from fairaudit.contract.blocks import facts, heading
-from fairaudit.contract.wording import ABSENT, count, counted, joined, number, percent, signed
+from fairaudit.contract.wording import (
+    ABSENT,
+    count,
+    counted,
+    joined,
+    number,
+    percent,
+    several,
+    signed,
+)
 from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses.frontier import Axes
 from fairaudit_plugins.analyses.neutralising import Unit
-from fairaudit_plugins.analyses.parts import several
 
 MOST_PLOTTED = 12
 FAIRNESS = {"ratio": "lowest impact ratio", "bias": "largest bias"}

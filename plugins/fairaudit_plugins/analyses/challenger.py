@@ -1,7 +1,7 @@
 """Another model's score against the audited one: its error, its bias and its impact ratios."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,207 +11,146 @@ from fairaudit.contract import (
     Audited,
     Block,
     Case,
-    Chart,
     Clause,
-    Finding,
+    Doubt,
     InputError,
     Metric,
     Options,
-    Series,
-    Table,
     Text,
 )
-from fairaudit.contract.analysis import Status
+from fairaudit.contract.judging import Judgement, counts
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.wording import counted, joined, number, percent, signed
+from fairaudit.contract.wording import is_absent, joined, number, percent, several
 from fairaudit.stats.estimate import rmse_change
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.challenger_bias import bias_change
-from fairaudit_plugins.analyses.comparisons import measure
-from fairaudit_plugins.analyses.impact_report import ratio_text
+from fairaudit_plugins.analyses.challenger_bias import bias_changes
 from fairaudit_plugins.analyses.impact_rule import Rule
 from fairaudit_plugins.analyses.rivals import Selecting, area, has_outcomes, with_errors
 
-MOST_PLOTTED = 12
 LEAST_RATIO = ImpactOptions().least_ratio
-METHOD = (
-    "Both scores are judged on the same people, so each change is paired. Brackets give 95% "
-    "intervals. The challenger fails if it is surely worse in some way, unless it surely lessens "
-    "a disparity or the bias: that is a trade-off, which is the reader's to weigh. It passes if "
-    "it is surely no worse."
+PAIRED = "Both scores are judged on the same people, so each change is paired."
+STATUS = (
+    "The challenger fails if it is surely worse in error, AUC or the largest bias, if it adds more "
+    "than the tolerance to some people's bias, or if it takes an impact ratio further under "
+    f"{LEAST_RATIO:g}. If it also surely lessens a disparity or the bias, that is a trade-off, "
+    "which is the reader's to weigh."
 )
+WAYS = {
+    "rmse_change": "error",
+    "bias_change": "bias",
+    "bias_rise": "bias",
+    "auc_change": "AUC",
+    "ratio_change": "the impact ratio",
+}
 
 
-@dataclass
-class Account:
-    """What each measure adds to the result. `worse` and `fairer` have only what is sure."""
-
-    sentences: list[str] = field(default_factory=list)
-    metrics: list[Metric] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    worse: list[str] = field(default_factory=list)
-    fairer: list[str] = field(default_factory=list)
-    no_worse: list[bool] = field(default_factory=list)
-
-    @property
-    def status(self) -> Status:
-        if self.worse:
-            return "inconclusive" if self.fairer else "fail"
-        return "pass" if self.no_worse and all(self.no_worse) else "inconclusive"
-
-    @property
-    def conclusion(self) -> str:
-        if self.worse and self.fairer:
-            return (
-                f"This is a trade-off: it improves {joined(self.fairer)}, at a cost in "
-                f"{joined(self.worse)}."
-            )
-        if self.worse:
-            return f"It is surely worse in {joined(self.worse)}."
-        return (
-            "It is no worse."
-            if self.status == "pass"
-            else "It is not shown to be worse, nor to be as good."
-        )
-
-
-def _error(case: Case, other: Array, into: Account) -> None:
+def _error(case: Case, other: Array) -> Iterator[Metric]:
     labelled, scale = case.take(case.labelled), case.scale
-    ours, theirs = (scale.gap(score[case.labelled], labelled.fair) for score in (case.score, other))
-    change = Metric.of(
-        "rmse_change", rmse_change(ours, theirs, labelled.label_weight, labelled.units)
-    )
+    gaps = [scale.gap(score[case.labelled], labelled.fair) for score in (case.score, other)]
+    change = rmse_change(gaps[0], gaps[1], labelled.label_weight, labelled.units)
     if scale.events(labelled.fair) < FEWEST_EVENTS:  # the errors look far surer than they are
-        change = Metric("rmse_change", change.value, np.nan, np.nan)
-    before, after = (
-        np.sqrt(np.average(gap**2, weights=labelled.label_weight)) for gap in (ours, theirs)
-    )
-    into.metrics.append(change)
-    into.sentences.append(
-        f"The typical error goes from {number(before, 4)} to {scale.in_unit(number(after, 4))}."
-    )
-    into.worse += ["error"] * bool(np.greater(change.lower or 0, 0))
-    into.no_worse.append(bool(np.less_equal(change.upper or 0, 0)))
+        change = replace(change, error=np.nan)
+    for name, gap in zip(("incumbent_rmse", "rmse"), gaps, strict=True):
+        yield Metric(name, np.sqrt(np.average(gap**2, weights=labelled.label_weight)))
+    yield Metric.of("rmse_change", change, most=0)
 
 
-def _bias(
-    case: Case, other: Array, tolerance: float, rng: np.random.Generator, into: Account
-) -> None:
-    if (found := bias_change(case, other, rng)) is None:
-        into.no_worse += [False] * bool(case.groups or case.attribute_names)
-        return
-    largest, scale = found.largest, case.scale
-    if scale.events(case.fair[case.labelled]) < FEWEST_EVENTS:  # so the bias itself is not known
-        moved = np.abs([end or 0 for m in found.windows for end in (m.lower, m.upper)]).max(
-            initial=0
-        )
-        moved = max(moved, abs(largest.lower or 0), abs(largest.upper or 0))
-        largest = replace(largest, lower=-moved, upper=moved)
-
-    def spelt(metric: Metric) -> str:
-        return metric.rounded().words(lambda value: scale.figure(value, True))
-
-    into.metrics += [largest, *found.windows]
-    into.sentences.append(f"The largest bias changes by {spelt(largest)}.")
-    into.worse += ["bias"] * bool((largest.lower or 0) > 0)
-    into.fairer += ["the bias"] * bool((largest.upper or 0) < -tolerance)
-    into.no_worse.append((largest.upper or 0) <= tolerance)
-    rows = [[metric.along, metric.where, spelt(metric)] for metric in found.windows]
-    caption = "The challenger's bias less the score's. The brackets hold for all windows at once."
-    into.blocks.append(Table(["Along", "Where", "Change in bias"], rows, caption))
-
-
-def _ranking(
-    case: Case, other: Array, rng: np.random.Generator, into: Account, judged: bool
-) -> None:
+def _ranking(case: Case, other: Array, rng: np.random.Generator, judged: bool) -> Iterator[Metric]:
     ours, theirs = area(case, case.score), area(case, other)
-    change = Metric.of(
-        "auc_change", with_errors(lambda factor: theirs(factor) - ours(factor), case, rng)[0]
-    )
-    into.metrics.append(change)
-    into.sentences.append(
-        f"AUC goes from {ours(np.ones(len(case)))[0]:.3f} to {theirs(np.ones(len(case)))[0]:.3f}, "
-        f"a change of {change.rounded().words(signed)}."
-    )
-    if judged:
-        into.worse += ["AUC"] * bool((change.upper or 0) < 0)
-        into.no_worse.append((change.lower or 0) >= 0)
-
-
-def _ratio_blocks(
-    selecting: Selecting, other: Array, rng: np.random.Generator, into: Account
-) -> Iterator[Block]:
-    case, pairs = selecting.case, sum(one.pairs for one in selecting.comparisons)
-    for at, one in enumerate(selecting.comparisons):
-        series, columns, tops = [], [], []
-        for title, name, score in (
-            ("today", "incumbent_selection_ratio", case.score),
-            ("challenger", "selection_ratio", other),
-        ):
-            found = measure(one, case, selecting.selected(score), pairs, rng).ratios
-            numbers = np.array([found.value, found.lower, found.upper])
-            own = [
-                Metric.banded(name, column, one.title, where)
-                for where, column in zip(one.names, numbers.T, strict=True)
-            ]
-            into.metrics += own
-            series.append(Series(title, one.names, *numbers.tolist()))
-            columns.append([metric.words(ratio_text) for metric in own])
-            tops.append(one.names[found.comparator])
-        against = (
-            tops[0]
-            if tops[0] == tops[1]
-            else f"the highest: {tops[0]} today, and {tops[1]} with the challenger"
-        )
-        caption = (
-            f"Impact ratios by {one.title}, with {percent(selecting.share)} selected by each "
-            f"score. Ratios are to {against}."
-        )
-        table = Table(
-            [one.title, "Today", "The challenger"],
-            list(zip(one.names, *columns, strict=True)),
-            caption,
-        )
-        chart = Chart(
-            f"challenger-{at}",
-            caption,
-            one.title,
-            "impact ratio",
-            series,
-            [LEAST_RATIO],
-            table=table,
-            printed=True,
-        )
-        yield chart if len(one.names) <= MOST_PLOTTED else table
+    (change,) = with_errors(lambda factor: theirs(factor) - ours(factor), case, rng)
+    yield Metric("incumbent_auc", ours(np.ones(len(case)))[0])
+    yield Metric("auc", theirs(np.ones(len(case)))[0])
+    yield Metric.of("auc_change", change, least=0 if judged else None)
 
 
 def _impact(
-    selecting: Selecting, other: Array, rng: np.random.Generator, into: Account, alone: bool
-) -> None:
-    """Unless it is `alone`, a ratio need not be shown to be no worse."""
-    case = selecting.case
+    selecting: Selecting, other: Array, rng: np.random.Generator, alone: bool
+) -> Iterator[Metric]:
+    """A ratio may fall as far as the least acceptable. One that is already under that may not fall.
+
+    Unless the ratios are the only test of who gets what, only a low one must be shown to pass.
+    """
+    case, large = selecting.case, selecting.large
     ours, theirs = selecting.ratios(case.score), selecting.ratios(other)
-    before, after = (float(np.nanmin(one(np.ones(len(case))), initial=1)) for one in (ours, theirs))
-    (change,) = with_errors(
-        lambda f: np.array([np.nanmin(theirs(f), initial=1) - np.nanmin(ours(f), initial=1)]),
-        case,
-        rng,
+
+    def changes(factor: Array) -> Array:
+        was, now = ours(factor), theirs(factor)
+        return np.append(
+            now - was, np.nanmin(now[large], initial=1) - np.nanmin(was[large], initial=1)
+        )
+
+    *each, lowest = with_errors(changes, case, rng)
+    yield Metric.of("ratio_change", lowest)
+    for (split, was), (_, now) in zip(
+        selecting.tested(case.score), selecting.tested(other), strict=True
+    ):
+        for at in range(len(split)):
+            for name, ratios in (("incumbent_selection_ratio", was), ("selection_ratio", now)):
+                numbers = [ratios.value[at], ratios.lower[at], ratios.upper[at]]
+                yield split.metric(at, name, numbers, against=split.names[ratios.comparator])
+            required = alone or now.value[at] < min(LEAST_RATIO, was.value[at])
+            least = np.fmin(LEAST_RATIO - was.value[at], 0)
+            yield split.metric(at, "ratio_change", each.pop(0), least=least, required=required)
+
+
+def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
+    def whole(name: str) -> list[Metric]:
+        return [row for row in judged.named(name) if not row.along and not is_absent(row.value)]
+
+    def lowest(name: str) -> str:
+        return f"{np.nanmin(np.array([row.value for row in judged.named(name)], float)):.2f}"
+
+    if whole("ratio_change"):
+        yield (
+            f"With {percent(share)} selected by each, the lowest impact ratio goes from "
+            f"{lowest('incumbent_selection_ratio')} to {lowest('selection_ratio')}."
+        )
+    for was, now in zip(whole("incumbent_rmse"), whole("rmse"), strict=True):
+        after = case.scale.in_unit(number(now.value, 4))
+        yield f"The typical error goes from {number(was.value, 4)} to {after}."
+    for row in whole("bias_change"):
+        change = Format(signed=True, percent=case.scale.in_percent)(row)
+        yield f"The largest bias changes by {change}."
+    for was, now, row in zip(*map(whole, ("incumbent_auc", "auc", "auc_change")), strict=True):
+        change = Format(signed=True)(row)
+        yield f"AUC goes from {was.value:.3f} to {now.value:.3f}, a change of {change}."
+
+
+def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
+    def by_window(name: str, along: str = "") -> list[Metric]:
+        return [row for row in judged.named(name) if row.along and along in ("", row.along)]
+
+    yield Text(f"{PAIRED} {STATUS} {BRACKETS}" if judged.status else PAIRED)
+    for at, along in enumerate(dict.fromkeys(row.along for row in by_window("selection_ratio"))):
+        today, rival = (by_window(f"{n}selection_ratio", along) for n in ("incumbent_", ""))
+        caption = (
+            f"Impact ratios by {along}, with {percent(share)} selected by each score. The "
+            f"comparator is {today[0].against} today, and {rival[0].against} with the challenger."
+        )
+        yield from chart_of(
+            f"challenger-{at}", {"today": today, "challenger": rival}, caption, "impact ratio"
+        )
+        change = by_window("ratio_change", along), Format(3, signed=True)
+        yield table_of(
+            {"Today": (today, Format(3)), "The challenger": (rival, Format(3)), "Change": change},
+            caption,
+        )
+    spelt = Format(signed=True, percent=case.scale.in_percent)
+    columns: dict[str, Column] = {
+        "Change in bias": (by_window("bias_change"), spelt),
+        "Rise in its size": (by_window("bias_rise"), spelt),
+    }
+    yield table_of(
+        columns,
+        "The challenger's bias less the score's. The brackets hold for all windows at once.",
     )
-    lower, upper = change.interval()
-    into.blocks[:0] = _ratio_blocks(selecting, other, rng, into)
-    into.metrics.append(Metric.of("ratio_change", change))
-    into.sentences.insert(
-        0,
-        f"With {percent(selecting.share)} selected by each, the lowest impact ratio goes from "
-        f"{before:.2f} to {after:.2f}.",
+
+
+def _ways(rows: list[Metric]) -> str:
+    return several(
+        list(dict.fromkeys(WAYS[r.metric] + (f" for {r.who}" if r.along else "") for r in rows))
     )
-    into.fairer += ["the impact ratio"] * bool(
-        lower > 0 and selecting.is_disparate(case.score, rng)
-    )
-    into.worse += ["the impact ratio"] * bool(
-        upper < 0 and after < LEAST_RATIO and selecting.is_disparate(other, rng)
-    )
-    into.no_worse += [lower >= 0] * (alone or after < min(LEAST_RATIO, before))
 
 
 @dataclass
@@ -219,42 +158,58 @@ class Challenger:
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        everyone, account = audited.case, Account()
+        everyone, metrics, fairer, share = audited.case, list[Metric](), [], 0.0
         assert everyone.challenger is not None
         both = np.isfinite(everyone.challenger)
         case, other = everyone.take(both), everyone.challenger[both]
         if in_unit := case.labelled.sum() >= FEWEST_EVENTS and not audited.calibrated:
-            _error(case, other, account)
-            _bias(case, other, audited.tolerance, rng, account)
+            metrics += [*_error(case, other), *bias_changes(everyone, audited.tolerance, rng)]
         if has_outcomes(case):
-            _ranking(case, other, rng, account, judged=not in_unit)
+            metrics += _ranking(case, other, rng, judged=not in_unit)
         if both.any() and (Rule.of(audited).kind == "selection" or not in_unit):
             selecting = Selecting.of(audited, case)
-            if selecting.comparisons and 0 < selecting.share < 1:
-                _impact(selecting, other, rng, account, alone=not account.no_worse)
-        if not account.sentences:
+            if selecting.splits and 0 < (share := selecting.share) < 1:
+                metrics += _impact(selecting, other, rng, alone=not in_unit)
+        if not metrics:
             raise InputError(
                 f"it needs a group, or {FEWEST_EVENTS} labelled rows with both scores."
             )
-        incomplete = (
-            f"The challenger has no score for {counted(np.sum(~both), 'row')}, which its "
-            "comparison leaves out."
+        for row in (row for row in metrics if not row.along):
+            if row.metric == "bias_change" and row.interval[1] < -audited.tolerance:
+                fairer.append("the bias")
+            if (
+                row.metric == "ratio_change"
+                and row.interval[0] > 0
+                and selecting.is_disparate(case.score)
+            ):
+                fairer.append("the impact ratio")
+        rows = replace(audited, judging=True).judge(metrics).metrics
+        worse = [row for row in rows if counts(row) and row.status == "fail"]
+        doubts = audited.lacking(
+            ~both, "challenger-incomplete", "with no score from the challenger"
         )
-        conclusion = [account.conclusion] * bool(
-            audited.judging or (account.worse and account.fairer)
-        )
+        if worse and fairer:
+            reason = (
+                f"this is a trade-off: it improves {joined(fairer)}, at a cost in {_ways(worse)}"
+            )
+            doubts.append(Doubt("challenger-trades-off", reason, bars=("pass", "fail")))
+        judged = audited.judge(metrics, doubts)
+        conclusion = {
+            "fail": [f"It is surely worse in {_ways(worse)}."],
+            "pass": ["It is no worse."],
+            "inconclusive": [] if worse else ["It is not shown to be worse, nor to be as good."],
+            None: [],
+        }[judged.status]
+        opening = "The challenger is set against today's score."
         return Analysed(
             title="The challenger",
-            headline=" ".join(
-                ["The challenger is set against today's score.", *account.sentences, *conclusion]
-            ),
-            status=account.status,
-            metrics=account.metrics,
-            findings=[Finding("challenger-incomplete", incomplete)] * (not both.all()),
-            blocks=[
-                Text(METHOD if audited.judging else METHOD.partition(" The challenger fails")[0]),
-                *account.blocks,
-            ],
-            details={"worse": account.worse, "fairer": account.fairer},
+            headline=" ".join([opening, *_sentences(judged, case, share), *conclusion]),
+            metrics=metrics,
+            doubts=doubts,
+            blocks=list(_blocks(judged, case, share)),
+            details={
+                "worse": list(dict.fromkeys(WAYS[row.metric] for row in worse)),
+                "fairer": fairer,
+            },
             clauses=[Clause("A less discriminatory alternative", "New York DFS Circular Letter 7")],
         )

@@ -1,6 +1,7 @@
 """How a challenger changes the bias, in the verdict's windows and by the verdict's bands."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,19 +9,12 @@ from fairaudit.contract import Array, Case, Metric
 from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.kinds import TIER_SHARES
 from fairaudit.contract.population import Population
+from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.contract.windows import CURVE_CELLS, CURVE_WIDTHS
 from fairaudit.stats import ALPHA
 from fairaudit.stats.bands import critical_values, simultaneous
 
 LARGEST_EXCESS = 0.999  # on the ratio scale, where an excess of one is an infinite bias
-
-
-@dataclass(frozen=True)
-class BiasChange:
-    """`windows` are the categories, and an attribute's quarters."""
-
-    largest: Metric
-    windows: list[Metric]
 
 
 def _banded(labelled: Case, population: Population, rng: np.random.Generator) -> Array:
@@ -33,55 +27,84 @@ def _banded(labelled: Case, population: Population, rng: np.random.Generator) ->
     ).T
 
 
-def _largest_change(case: Case, bias: Array, move: Array) -> tuple[float, float, float]:
-    """In the largest bias, from each window's (value, lower, upper) and those of its move.
+def _within(bands: Array, points: int) -> Array:
+    return np.asarray(bands[:, 1:2] + (bands[:, 2:] - bands[:, 1:2]) * np.linspace(0, 1, points))
+
+
+def _rises(case: Case, bias: Array, move: Array) -> tuple[Array, Array]:
+    """In the size of each window's bias, and of the largest: the value and its two limits.
 
     The challenger's largest is in some window, where the score's own bias is no larger than the
-    score's largest. So the rise is at most that window's, wherever within its bands it lies.
+    score's largest. So the rise is at most that window's, wherever within its bands it lies. Where
+    the labels are too few, the bias can still have changed by no more than the move.
     """
-    ours = bias[:, 1:2] + (bias[:, 2:] - bias[:, 1:2]) * np.linspace(0, 1, 41)
-    theirs = np.abs([case.scale.actual(ours, end[:, None]) for end in move.T[1:]])
-    least_ours, least_theirs = np.abs(ours).min(axis=1).max(), theirs.min(axis=(0, 2)).max()
-    rise = np.max(theirs - np.maximum(np.abs(ours), least_ours))
-    fall = np.max(np.abs(ours) - np.maximum(theirs.min(axis=0), least_theirs))
-    value = np.abs(case.scale.actual(bias[:, 0], move[:, 0])).max() - np.abs(bias[:, 0]).max()
-    return float(value), float(min(-fall, value)), float(max(rise, value))
+    ours, known = _within(bias, 41)[:, :, None], np.isfinite(bias + move).all(axis=1)
+    theirs, ours = np.abs(case.scale.actual(ours, _within(move, 11)[:, None])), np.abs(ours)
+    new, old, reach = (
+        np.abs(case.scale.actual(bias[:, 0], move[:, 0])),
+        np.abs(bias[:, 0]),
+        np.abs(move).max(axis=1),
+    )
+    each = np.array([new - old, (theirs - ours).min(axis=(1, 2)), (theirs - ours).max(axis=(1, 2))])
+    each = np.where(known, each, [np.abs(move[:, 0]), -reach, reach]).T
+    if not known.any():
+        return each, np.full(3, np.nan)
+    ours, theirs, unseen = ours[known], theirs[known], np.nanmax(reach[~known], initial=-np.inf)
+    rise = np.max(theirs - np.maximum(ours, ours.min(axis=(1, 2)).max()))
+    fall = np.max(ours - np.maximum(theirs, theirs.min(axis=(1, 2)).max()))
+    value = new[known].max() - old[known].max()
+    return each, np.array([value, min(-fall, value, -unseen), max(rise, value, unseen)])
 
 
-def bias_change(case: Case, other: Array, rng: np.random.Generator) -> BiasChange | None:
+def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> Iterator[Metric]:
     """A window's move needs no labels, since they cancel. Only its own bias does."""
-    whole = Population(case)
+    assert everyone.challenger is not None
+    whole = Population(everyone, labels=everyone.labelled.sum())
     population = whole.only(
-        [one for one in whole.families if len(one.axes) == 1 and not one.kind.from_table]
+        [f for f in whole.families if not (f.kind.by_level or f.kind.from_table)]
     )
     if not population.families:
-        return None
-    against = (
-        case.with_score(other)
-        .with_labels(case.score)
-        .with_inclusion_probability(np.ones(len(case)))
-    )
+        return
+    case = everyone.take(both := np.isfinite(everyone.challenger))
+    against = case.with_score(everyone.challenger[both]).with_labels(case.score)
+    against = against.with_inclusion_probability(np.ones(len(case)))
     bias, move = (_banded(one, population, rng) for one in (case.take(case.labelled), against))
-    moved = np.asarray(np.isfinite(move).all(axis=1))
-    if not (known := moved & np.isfinite(bias).all(axis=1)).any():
-        return None
-    value, lower, upper = _largest_change(case, bias[known], move[known])
-    # Where the labels are too few, the bias can still have changed by no more than the move.
-    unseen = np.abs(move[moved & ~known]).max(initial=0)
-    largest = Metric(
-        "bias_change", value, min(lower, -unseen) if unseen else lower, max(upper, unseen or upper)
-    )
+    if case.scale.events(case.fair[case.labelled]) < FEWEST_EVENTS:  # so the bias is not known
+        bias += np.nan
+    vouched, quarter = population.vouched, CURVE_WIDTHS["quarter"]
+    rises, largest = _rises(case, bias, move)[0], _rises(case, bias[vouched], move[vouched])[1]
+    yield Metric.banded("bias_change", largest, most=0, required=False)
     change = case.scale.actual(np.nan_to_num(bias[:, :1]), move) - np.nan_to_num(bias[:, :1])
-    windows, quarter = {}, CURVE_WIDTHS["quarter"]
-    for family, own in population.spans():
-        for at, name, (first, past) in zip(
-            range(own.start, own.stop), population.names(family), family.boxes[:, 0], strict=True
-        ):
-            tiles = not family.kind.curve or (
-                past - first >= quarter and first in range(0, CURVE_CELLS, quarter)
+    for family, span in population.spans():
+        windows = zip(range(span.start, span.stop), family.boxes[:, 0], strict=True)
+        for name, (at, (first, past)) in dict(
+            zip(population.names(family), windows, strict=True)
+        ).items():
+            if not 0 < population.rows[at] < len(everyone):
+                continue
+            tiles = (
+                family.kind.curve
+                and past - first >= quarter
+                and first in range(0, CURVE_CELLS, quarter)
             )
-            if tiles and moved[at]:
-                windows[family.title, name] = replace(
-                    Metric("bias_change", *change[at]), along=family.title, where=name
-                )
-    return BiasChange(largest, list(windows.values()))
+            row = Metric.banded(
+                "bias_change",
+                change[at],
+                family.title,
+                name,
+                rows=round(population.rows[at]),
+                required=vouched[at],
+                listed=bool(tiles or family.kind.categorical),
+                overlapping=not family.kind.categorical,
+            )
+            value, lower, upper = rises[at]
+            yield row
+            yield replace(
+                row,
+                metric="bias_rise",
+                value=value,
+                lower=lower,
+                upper=upper,
+                most=tolerance,
+                significant=lower > 0,
+            )

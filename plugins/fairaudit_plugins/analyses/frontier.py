@@ -15,9 +15,7 @@ from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.stats import ALPHA, FEWEST_UNITS
 from fairaudit_plugins.analyses.impact_rule import Rule
 from fairaudit_plugins.analyses.neutralising import Unit
-from fairaudit_plugins.analyses.parts import partitions
 from fairaudit_plugins.analyses.rivals import (
-    RANGES,
     Measure,
     Selecting,
     area,
@@ -62,29 +60,28 @@ class Axes:
         return Selecting.of(self.audited, self.case)
 
     @cached_property
-    def _parts(self) -> dict[str, Array]:
-        every = partitions(self.case, RANGES).items()
-        inside = {
-            f"{n} {name}": self.case.labelled & (cut.codes == at)
-            for n, cut in every
-            for at, name in enumerate(cut.names)
-        }
-        return {name: rows for name, rows in inside.items() if rows.sum() >= FEWEST_UNITS}
+    def _counted(self) -> Array:
+        """For each window of the splits, whether it is large enough to search by."""
+        if self.fairness == "ratio":
+            return self.selecting.large
+        labels = (split.sums(self.case.labelled) for split in self.selecting.splits)
+        return np.concatenate([np.zeros(0), *labels]) >= FEWEST_UNITS
 
     @property
     def names(self) -> list[str]:
-        return self.selecting.names if self.fairness == "ratio" else list(self._parts)
+        every = [f"{split.along} {name}" for split in self.selecting.splits for name in split.names]
+        return [name for name, counted in zip(every, self._counted, strict=True) if counted]
 
     def _biases(self, score: Array) -> Measure:
-        case, scale, inside = self.case, self.case.scale, np.array(list(self._parts.values()))
+        case, scale = self.case, self.case.scale
         total = np.nan_to_num(case.label_weight * scale.gap(score, case.fair))
         mass = case.label_weight * scale.mass(score) * case.labelled
 
         def biases(factor: Array) -> Array:
             offset = factor @ total / (factor @ mass)
+            means = [s.plain_means(factor * total, factor * mass) for s in self.selecting.splits]
             return scale.bias(
-                (inside @ (factor * total) / (inside @ (factor * mass)) - offset)
-                / scale.level(offset)[0]
+                (np.concatenate(means)[self._counted] - offset) / scale.level(offset)[0]
             )
 
         return biases
@@ -92,13 +89,14 @@ class Axes:
     def each(self, score: Array) -> Measure:
         """How fairly each category is treated. More is fairer."""
         if self.fairness == "ratio":
-            return self.selecting.ratios(score)
+            ratios = self.selecting.ratios(score)
+            return lambda factor: ratios(factor)[self._counted]
         biases = self._biases(score)
         return lambda factor: -np.abs(biases(factor))
 
     def is_disparate(self, rng: np.random.Generator) -> bool:
         if self.fairness == "ratio":
-            return self.selecting.is_disparate(self.case.score, rng)
+            return self.selecting.is_disparate(self.case.score)
         found = with_errors(self._biases(self.case.score), self.case, rng)
         return any(np.prod(one.interval(ALPHA / len(found))) > 0 for one in found)
 

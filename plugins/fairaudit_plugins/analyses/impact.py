@@ -9,27 +9,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.contract import (
-    Analysed,
-    Array,
-    Audited,
-    Case,
-    Clause,
-    Finding,
-    InputError,
-    Metric,
-    worst_status,
-)
-from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred, step_for
+from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Finding, InputError, Metric
+from fairaudit.contract.metric import StageName, by_interval, by_significance
+from fairaudit.contract.privacy import FEWEST_PEOPLE
+from fairaudit.contract.rates import pairs_among, rate_ratios, rates_of
 from fairaudit.contract.roles import is_answer
+from fairaudit.contract.splits import Split
+from fairaudit.contract.splitting import category_splits, range_splits, sliding_splits
 from fairaudit.contract.wording import joined
-from fairaudit.stats.counts import Rates
-from fairaudit_plugins.analyses import ImpactOptions, impact_page, impact_report, impact_sentences
-from fairaudit_plugins.analyses.comparisons import Measured, comparisons_of, measure
-from fairaudit_plugins.analyses.impact_rule import Judged, Rule
-from fairaudit_plugins.analyses.parts import require_an_answer
+from fairaudit.stats import ALPHA
+from fairaudit.stats.counts import Ratios
+from fairaudit_plugins.analyses import ImpactOptions, impact_page
+from fairaudit_plugins.analyses import impact_report as report
+from fairaudit_plugins.analyses.comparators import require_an_answer
+from fairaudit_plugins.analyses.impact_rule import Rule
 
-MOST_LISTED = 500  # categories of one comparison; only an intersection can have more
+MOST_LISTED = 500  # categories of one split; only an intersection can have more
+WIDE = 0.18  # of the people: among sliding windows, the quarters can be the comparator
 CLAUSES = [
     Clause("Rates and impact ratios", "New York City Local Law 144"),
     Clause("The four-fifths guide, with significance", "29 CFR 1607.4(D)"),
@@ -46,148 +42,174 @@ def _unanswered(case: Case) -> Iterator[Finding]:
             yield Finding("categories-unanswered", message, "note")
 
 
-def _blurred(found: Measured, rows: Array) -> Measured:
-    """Exact counts in overlapping windows could be subtracted to give one person's outcome."""
-    step, ratios = step_for(found.rate[2] - found.rate[1]), found.ratios
-    fine = step / (found.rate[0, ratios.comparator] or 1)
-    exact = np.where(ratios.value == 1, 0, step_for(16 * fine))
-    ratios = replace(
-        ratios,
-        value=blurred(ratios.value, exact),
-        lower=ratios.lower.round(3),
-        upper=ratios.upper.round(3),
-        p_value=np.array([float(f"{p:.1g}") for p in ratios.p_value]),
-        deviations=blurred(ratios.deviations, 0.25),
-        shortfall=blurred(ratios.shortfall, step_for(16 * step * rows)),
-    )
-    return replace(found, rate=blurred(found.rate, step), ratios=ratios)
+@dataclass(frozen=True)
+class Contest:
+    """A split whose windows are set against the highest rate among the `candidates`."""
+
+    split: Split
+    candidates: Array
+    excluded: Array  # the categories that the auditor left out of the ratios
+    least: float
+
+    def _tests(self, name: str, ratios: Ratios, pairs: int, stage: StageName) -> list[Metric]:
+        """Ranges that were searched for the lowest, and chances, fail only by their interval."""
+        split, alone = self.split, np.sum(~self.excluded) < 2
+        rule = by_interval if split.kind.overlaps or split.kind.estimated else by_significance
+        numbers = np.array([ratios.value, ratios.lower, ratios.upper]) + (np.nan if alone else 0)
+        significant = (ratios.p_value < ALPHA / max(pairs, 1)) & (ratios.value < 1)
+        fields = {"least": self.least, "rule": rule, "against": split.names[ratios.comparator]}
+        return [
+            split.metric(
+                at, name, numbers[:, at], stage=stage, significant=significant[at], **fields
+            )
+            for at in np.flatnonzero(~self.excluded)
+        ]
+
+    def _against_largest(
+        self, name: str, favoured: Array, pairs: int, top: int
+    ) -> Iterator[Metric]:
+        """A small comparator's rate is too uncertain to show what the largest category's does."""
+        split = self.split
+        largest = int(split.rows.argmax())
+        if largest != top and not split.kind.overlaps:
+            ratios = rate_ratios(split, favoured, np.array([largest]), pairs).ratios
+            for row in self._tests(name, ratios, pairs, "before"):
+                if row.where not in (split.names[largest], split.names[top]):
+                    yield replace(row, required=False)
+
+    def metrics(self, kind: str, stage: StageName, favoured: Array, pairs: int) -> Iterator[Metric]:
+        split, found = self.split, rate_ratios(self.split, favoured, self.candidates, pairs)
+        ratios, top = found.ratios, found.ratios.comparator
+        for at in range(len(split)):
+            excused = bool(self.excluded[at])
+            yield split.metric(at, f"{kind}_rate", found.rate[:, at], stage=stage, excused=excused)
+        yield from self._tests(f"{kind}_ratio", ratios, pairs, stage)
+        if found.beside is not None:
+            name = f"{'weighted' if split.kind.estimated else 'pooled'}_{kind}_ratio"
+            yield from (
+                replace(row, least=None) for row in self._tests(name, found.beside, pairs, stage)
+            )
+        if stage == "before":
+            require_an_answer(split, top)
+            yield from self._against_largest(f"{kind}_ratio_to_largest", favoured, pairs, top)
+
+    def significance(self, favoured: Array, pairs: int) -> Iterator[Metric]:
+        ratios = rate_ratios(self.split, favoured, self.candidates, pairs).ratios
+        for at in np.flatnonzero(
+            ~self.excluded & (np.arange(len(self.split)) != ratios.comparator)
+        ):
+            yield self.split.metric(at, "p_value", ratios.p_value[at])
+            yield self.split.metric(at, "standard_deviations", ratios.deviations[at])
+            yield self.split.metric(at, "shortfall", ratios.shortfall[at])
 
 
-def _error_rates(audited: Audited, rule: Rule, judged: list[Judged]) -> None:
+def _error_rates(audited: Audited, rule: Rule, splits: list[Split]) -> Iterator[Metric]:
     """Of predicting the label 1 from the cut-off. After correction, on held-out labels."""
     case, before = audited.case, audited.stages[0]
-    rows = np.flatnonzero(case.labelled)
-    if not len(rows) or not np.isin(case.fair[rows], (0, 1)).all() or np.isnan(rule.cut(before)):
+    labels, known = case.fair[case.labelled], case.labelled & np.isfinite(before.estimate)
+    if not len(labels) or not np.isin(labels, (0, 1)).all() or np.isnan(rule.cut(before)):
         return
-    known = rows[np.isfinite(before.estimate[rows])]
-    unit = case.units[rows] if case.clustered else None
-    falling = len(known) > 1 and np.cov(before.score[known], before.estimate[known])[0, 1] < 0
+    falling = known.sum() > 1 and np.cov(before.score[known], before.estimate[known])[0, 1] < 0
     for stage in audited.stages:
-        score = (stage.score if stage is before else stage.estimate * (-1 if falling else 1))[rows]
+        score = stage.score if stage is before else stage.estimate * (-1 if falling else 1)
         flagged = (score >= rule.cut(stage)) != falling
         for name, label in (("false_positive_rate", 0), ("false_negative_rate", 1)):
-            weight = case.label_weight[rows] * (case.fair[rows] == label) * np.isfinite(score)
-            for one in (one for one in judged if one.who.kind != "chances" and weight.any()):
-                rates = Rates.of(
-                    one.who.cell[rows], one.who.membership, flagged != label, weight, unit
-                )
-                numbers = np.where(
-                    rates.size >= FEWEST_PEOPLE - 1e-9, [rates.rate, *rates.limits()], np.nan
-                )
-                step = step_for(numbers[2] - numbers[1]) * (one.who.kind == "sliding")
-                one.errors[name, stage.name] = blurred(numbers, step)
-
-
-def _metrics(one: Judged, rule: Rule) -> Iterator[Metric]:
-    listed, names, title = one.listed(rule.kind), one.who.names, one.who.title
-    listed = np.sort(listed[np.argsort(-one.who.rows[listed], kind="stable")[:MOST_LISTED]])
-    yield from (Metric("rows", one.who.rows[at], along=title, where=names[at]) for at in listed)
-    listed = listed[~one.tiny[listed]]
-    for (name, stage), numbers in one.errors.items():
-        yield from (Metric.banded(name, numbers[:, at], title, names[at], stage) for at in listed)
-    for (kind, stage), found in one.measured.items():
-        ratios, statuses = found.ratios, one.statuses(found.ratios)
-        ranges = impact_report.with_range(one, found)
-        for at in listed:
-            place = Metric("", None, None, None, title, names[at], stage)
-            yield Metric.banded(f"{kind}_rate", found.rate[:, at], title, names[at], stage)
-            if one.excluded[at]:
-                continue
-            yield Metric.banded(
-                f"{kind}_ratio", ranges[:, at], title, names[at], stage, statuses[at]
-            )
-            if (other := found.beside) is not None:
-                name = f"{'weighted' if one.who.kind == 'chances' else 'pooled'}_{kind}_ratio"
-                yield replace(
-                    place,
-                    metric=name,
-                    value=other.value[at],
-                    lower=other.lower[at],
-                    upper=other.upper[at],
-                )
-            if (kind, stage) == (rule.kind, "before") and at != ratios.comparator:
-                yield replace(place, metric="p_value", value=ratios.p_value[at])
-                yield replace(place, metric="standard_deviations", value=ratios.deviations[at])
-                yield replace(place, metric="shortfall", value=ratios.shortfall[at])
+            counted = (case.fair == label) & np.isfinite(score)
+            for split in (s for s in splits if counted.any() and not s.kind.estimated):
+                rates = rates_of(split, flagged != label, case.label_weight * counted)
+                numbers, people = np.array([rates.rate, *rates.limits()]), split.sums(counted)
+                for at in range(len(split)):
+                    yield split.metric(
+                        at, name, numbers[:, at], stage=stage.name, support=people[at]
+                    )
 
 
 @dataclass
 class Impact:
     options: ImpactOptions
 
-    def _judged(self, audited: Audited, rule: Rule, rng: np.random.Generator) -> list[Judged]:
-        case, options = audited.case, self.options
+    def _contest(self, split: Split, audited: Audited) -> Contest:
+        share, named = (
+            split.sums(audited.case.weight) / audited.case.weight.sum(),
+            split.named_comparator,
+        )
+        excusable = bool(audited.filing.get("exclusion_reason")) and not split.kind.overlaps
+        excluded = (share < self.options.minor_share) & excusable & (np.arange(len(split)) != named)
+        # A ratio to a category of under five people would give its rate away.
+        eligible = (
+            share >= WIDE if split.kind.overlaps else ~excluded & (split.rows >= FEWEST_PEOPLE)
+        )
+        candidates = np.flatnonzero(eligible) if eligible.any() else np.array([split.rows.argmax()])
+        listed = split.listed & (split.rows >= np.sort(split.rows)[-MOST_LISTED:][0])
+        return Contest(
+            replace(split, listed=listed),
+            candidates if named is None else np.array([named]),
+            excluded,
+            self.options.least_ratio,
+        )
+
+    def _splits(self, audited: Audited) -> list[Split]:
+        case, slices = audited.case, self.options.slices
         if not (case.groups or case.attribute_names or case.chances):
             raise InputError("it needs a group or an attribute to compare by.")
-        every = comparisons_of(case, options.minor_share, options.slices, pooled=not audited.named)
-        judged = []
-        for one in every:
-            excluded = one.minor & bool(
-                audited.filing.get("exclusion_reason") and one.kind != "sliding"
-            )
-            excluded[one.candidates] = False
+        if silent := [name for name in case.comparators.values() if not is_answer(name)]:
+            raise InputError(f"{silent[0]!r} is no answer, so it cannot be the comparator.")
+        ranges = range_splits(case, [slices], 0) if slices else sliding_splits(case)
+        splits = [*category_splits(case, answered=True, pooled=not audited.named), *ranges]
+        return [split for split in splits if split.required.any()]
+
+    def _metrics(self, audited: Audited, rule: Rule, splits: list[Split]) -> Iterator[Metric]:
+        contests = [self._contest(split, audited) for split in splits]
+        for contest in contests:
+            split = contest.split
             # The many windows along an attribute must not make a category harder to fail.
-            pairs = sum(o.pairs for o in every if (o.kind == "sliding") == (one.kind == "sliding"))
-            judged.append(Judged(one, options.least_ratio, pairs, excluded))
-        for kind, stage, favoured in rule.favoured(audited):
-            for own in judged:
-                found = measure(own.who, case, favoured, own.pairs, rng)
-                if own.who.kind == "sliding":
-                    found = _blurred(found, own.who.rows)
-                own.measured[kind, stage] = found
-        for own in (own for own in judged if not own.who.named):
-            top = own.measured[rule.kind, "before"].ratios.comparator
-            if own.who.title in case.groups:
-                require_an_answer(own.who.title, own.who.names[top])
+            alike = [c for c in contests if c.split.kind.overlaps == split.kind.overlaps]
+            pairs = sum(pairs_among(c.split, c.candidates) for c in alike)
+            yield from (
+                split.metric(at, "rows", split.rows[at], overlapping=False)
+                for at in range(len(split))
+            )
+            for kind, stage, favoured in rule.favoured(audited):
+                if kind != rule.kind:  # the page marks it too, so it can fail
+                    rows = contest.metrics(kind, stage, favoured, 2 * pairs)
+                    yield from (replace(row, required=False) for row in rows)
+                    continue
+                yield from contest.metrics(kind, stage, favoured, pairs)
+                yield from contest.significance(favoured, pairs) if stage == "before" else ()
         if audited.covered:  # or the people who would show one kind of error have no labels
-            _error_rates(audited, rule, judged)
-        return judged
+            yield from _error_rates(audited, rule, [contest.split for contest in contests])
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        rule, findings = Rule.of(audited), list(_unanswered(audited.case))
-        judged = self._judged(audited, rule, rng)
-        ratios = [one.measured[rule.kind, "before"].ratios for one in judged]
-        status = worst_status(list(map(Judged.status, judged, ratios)))
+        rule, splits = Rule.of(audited), self._splits(audited)
+        metrics, findings = (
+            list(self._metrics(audited, rule, splits)),
+            list(_unanswered(audited.case)),
+        )
+        doubts = report.objections(metrics, rule)
+        judged, least = audited.judge(metrics, doubts), self.options.least_ratio
         if not next(rule.favoured(audited))[2].any():
             cause = "the median" if rule.kind == "scoring" else "the cut-off"
-            message = (
-                f"Nobody scores {rule.side} {cause}, so every {rule.kind} rate is zero and has no "
-                "ratio."
-            )
+            message = f"Nobody scores {rule.side} {cause}, so no {rule.kind} rate has a ratio."
             findings.append(Finding("nobody-favoured", message))
-        page = impact_page.publication(judged, rule, audited, self.options) if audited.named else []
-        if page:
-            findings += impact_page.exposure(judged, audited)
-        objection = impact_sentences.objection(judged, rule)
-        comparators = {
-            one.who.title: one.who.names[own.comparator]
-            for one, own in zip(judged, ratios, strict=True)
-        }
+        public = (
+            [s for s in splits if s.kind.categorical or " × " in s.along] if audited.named else []
+        )
+        whole = audited.judge(metrics, doubts, reveal=True) if public else judged
+        ratios = judged.named(f"{rule.kind}_ratio")
         return Analysed(
             title="Impact ratios",
-            headline=impact_sentences.headline(judged, rule, status, audited.judging),
-            status=status or "inconclusive",
-            metrics=[metric for one in judged for metric in _metrics(one, rule)],
-            findings=findings
-            + [Finding("correction-worsens-impact", objection or "")] * bool(objection),
-            blocks=list(impact_report.blocks(judged, rule, audited, self.options)),
-            page=page,
+            headline=report.headline(judged, rule, splits, least),
+            status=None if splits else "inconclusive",
+            metrics=metrics,
+            doubts=doubts,
+            findings=[*findings, *impact_page.exposure(public)],
+            blocks=list(report.blocks(judged, rule, splits, audited, least)),
+            page=impact_page.publication(whole, rule, public, audited, self.options),
             details={
-                "comparators": comparators,
+                "comparators": {row.along: row.against for row in ratios},
                 **({} if rule.values else {"median": rule.median}),
             },
             clauses=CLAUSES,
-            limitations=list(impact_report.limitations(judged, audited)),
-            limits=[("Least acceptable impact ratio", f"{self.options.least_ratio:g}")],
-            objection=objection,
+            limitations=list(report.limitations(splits, audited)),
+            limits=[("Least acceptable impact ratio", f"{least:g}")],
         )

@@ -1,16 +1,17 @@
 """The `pay-gap` analysis in words and tables. The report and the page to publish have the same."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
-from fairaudit.contract import Array, Audited, Chart, Series, Table, Text
-from fairaudit.contract.analysis import Status
+from fairaudit.contract import Audited, Case, Chart, Metric, Table, Text
 from fairaudit.contract.blocks import facts, heading
-from fairaudit.contract.privacy import FEWEST_PEOPLE
-from fairaudit.contract.wording import NOT_SUPPLIED, count, counted, percent
+from fairaudit.contract.judging import Judgement
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
+from fairaudit.contract.splits import Split
+from fairaudit.contract.wording import NOT_SUPPLIED, count, counted, is_absent, several
 from fairaudit_plugins.analyses import PayGapOptions
-from fairaudit_plugins.analyses.parts import several
 
+SHARE = Format(1, percent=True)
 QUARTILES = ("lower quartile", "lower middle quartile", "upper middle quartile", "upper quartile")
 TITLES = {
     "mean_gap": "Mean gap",
@@ -25,47 +26,10 @@ FACTS = {
     "data_source": "Source of the data",
     "auditor": "Prepared by",
 }
-MOST_PLOTTED = 14
-
-
-@dataclass(frozen=True)
-class Gap:
-    """One category against the comparator, in one category of workers or among everyone."""
-
-    category: str
-    stratum: str
-    counts: tuple[int, int]
-    numbers: dict[str, float]
-    beyond: bool
-    tested: bool
-
-    @property
-    def shown(self) -> bool:
-        return min(self.counts) >= FEWEST_PEOPLE
-
-    @property
-    def status(self) -> Status | None:
-        """A gap among too few people to show cannot be published as a fail, and bars a pass."""
-        if not self.tested or not min(self.counts):
-            return None
-        return "pass" if not self.beyond else "fail" if self.shown else "inconclusive"
-
-
-@dataclass(frozen=True)
-class Figures:
-    """Of one group. `bands` has the shape (quartile, category), and `top` is the comparator."""
-
-    along: str
-    names: tuple[str, ...]
-    top: int
-    gaps: list[Gap]
-    bands: Array
-    receiving: Array | None
-    unknown: int
-
-
-def _share(value: float) -> str:
-    return percent(round(value, 3) + 0.0, 1).replace("-", "−")
+ESTIMATED = (
+    "Each range of an attribute is set against everyone else, and a category that is known only as "
+    "chances against the comparator. These gaps are estimates, and no figures of the directive."
+)
 
 
 def about(audited: Audited) -> Table:
@@ -73,123 +37,118 @@ def about(audited: Audited) -> Table:
     return facts([*given, ("Workers", count(len(audited.case)))])
 
 
-def headline(every: list[Figures], options: PayGapOptions) -> str:
-    first, limit = every[0], f"{100 * options.limit:g}%"
-    whole = max((gap for gap in first.gaps if not gap.stratum), key=lambda gap: sum(gap.counts))
-    mean = whole.numbers["mean_gap"]
-    sentences = [
-        f"On average, {first.along} {whole.category} is paid {_share(abs(mean))} "
-        f"{'less' if mean >= 0 else 'more'} than {first.names[first.top]}."
-    ]
-    gaps = [(one, gap) for one in every for gap in one.gaps if gap.tested]
-    failing = [
-        f"{gap.stratum or 'the whole workforce'} ({gap.category} against {one.names[one.top]}: "
-        f"{_share(max(gap.numbers['mean_gap'], gap.numbers.get('total_mean_gap', 0), key=abs))})"
-        for one, gap in gaps
-        if gap.status == "fail"
-    ]
-    statuses = [gap.status for _, gap in gaps]
-    if failing:
-        sentences.append(f"The mean gap is {limit} or more in {several(failing)}.")
-    elif set(statuses) - {None} == {"pass"}:
+def _failure(row: Metric) -> str:
+    category, _, stratum = row.where.partition(" × ")
+    sides = f"{row.along} {category} against {row.against or 'the others'}: {SHARE.value(row)}"
+    return f"{stratum or 'the whole workforce'} ({sides})"
+
+
+def headline(judged: Judgement, case: Case, options: PayGapOptions) -> str:
+    limit, sentences = f"{100 * options.limit:g}%", []
+    if whole := [
+        r for r in judged.named("mean_gap") if " × " not in r.where and r.value is not None
+    ]:
+        row = max((r for r in whole if r.along == whole[0].along), key=lambda r: r.rows or 0)
+        side = "less" if (row.value or 0) >= 0 else "more"
+        sentences.append(
+            f"On average, those with {row.who} are paid {SHARE.value(row).lstrip('−')} {side} than "
+            f"those with {row.along} {row.against}."
+        )
+    rows = judged.deciding
+    if judged.status == "fail":
+        worst = {row.who: row for row in rows[::-1]}
+        failures = [_failure(worst[who]) for who in dict.fromkeys(row.who for row in rows)]
+        sentences.append(f"The mean gap is {limit} or more in {several(failures)}.")
+    elif rows and rows[0].rule(rows[0]) != "pass":
+        sentences.append(
+            f"The workers are too few to tell whether the gap for {rows[0].who} is under {limit}."
+        )
+    elif judged.status == "pass":
         sentences.append(f"No category of workers has a mean gap of {limit} or more.")
-    if hidden := statuses.count("inconclusive"):
-        sentences.append(
-            f"It is {limit} or more in {counted(hidden, 'comparison')} of too few people to show."
-        )
-    if alone := statuses.count(None):
-        sentences.append(
-            f"{counted(alone, 'comparison')} could not be made, as one side has no workers."
-        )
-    if not any(gap.stratum for _, gap in gaps):
+    if case.strata is None:
         sentences.append("All workers were taken as one category, since no strata were named.")
-    return " ".join(sentences)
+    return " ".join(sentences) or "No gap could be found."
 
 
-def _gap_table(gaps: list[Gap], figures: Figures, caption: str) -> Table:
-    against, shown = figures.names[figures.top], [gap for gap in gaps if gap.shown]
-    by_stratum = bool(gaps[0].stratum)
-    keys = [key for key in gaps[0].numbers if not by_stratum or "median" not in key]
-    rows = [
-        [
-            *[gap.stratum] * by_stratum,
-            gap.category,
-            *map(count, gap.counts),
-            *(_share(gap.numbers[key]) for key in keys),
-        ]
-        for gap in shown
-    ]
-    marked = [at for at, gap in enumerate(shown) if gap.status == "fail"]
-    caption += " A highlighted row reaches the limit." * bool(marked)
-    if hidden := len(gaps) - len(shown):
-        caption += (
-            f" Not shown, as one side has under five workers: {counted(hidden, 'comparison')}."
-        )
-    columns = [
-        *["Category of workers"] * by_stratum,
-        figures.along,
-        "Workers",
-        f"Workers, {against}",
-    ]
-    return Table([*columns, *(TITLES[key] for key in keys)], rows, caption, marked)
+def _along(judged: Judgement, metric: str, split: Split, within: bool = False) -> list[Metric]:
+    """Those of the whole workforce, or `within` its categories of workers."""
+    rows = [row for row in judged.named(metric) if row.along == split.along and row.listed]
+    return [row for row in rows if (" × " in row.where) == within]
 
 
-def blocks(every: list[Figures], options: PayGapOptions) -> Iterator[Text | Table]:
-    for one in every:
-        against = one.names[one.top]
+def _gap_table(judged: Judgement, split: Split, within: bool, caption: str) -> Table:
+    gaps = _along(judged, "mean_gap", split, within)
+    people = {row.where: row for row in _along(judged, "rows", split, within)}
+
+    def compared(row: Metric) -> str:
+        return count(people[" × ".join([row.against, *row.where.split(" × ")[1:]])].rows or 0)
+
+    columns: dict[str, Column] = {f"Workers, {row.against}": (gaps, compared) for row in gaps[:1]}
+    for name, title in TITLES.items():
+        if not (within and "median" in name):
+            columns[title] = _along(judged, name, split, within), SHARE
+    table = table_of(columns, caption, len(gaps), "Workers")
+    lines = [[*line[0].split(" × ", 1)[::-1], *line[1:]] for line in table.rows]
+    return (
+        replace(table, columns=["Category of workers", *table.columns], rows=lines)
+        if within
+        else table
+    )
+
+
+def blocks(
+    judged: Judgement, splits: list[Split], options: PayGapOptions
+) -> Iterator[Text | Table]:
+    for split in splits:
+        if not (gaps := _along(judged, "mean_gap", split)):
+            continue
+        against, receiving = gaps[0].against, _along(judged, "variable_share", split)
         text = (
             f"A gap is the pay of {against} less the other category's, as a share of the pay of "
-            f"{against}. So a gap above zero means that {against} is paid more. The limit is a "
-            f"mean gap of {100 * options.limit:g}%, either way, in any category of workers."
+            f"{against}. So a gap above zero means that the pay of {against} is higher. The limit "
+            f"is a mean gap of {100 * options.limit:g}%, either way, in any category of workers."
         )
-        if one.receiving is not None:
-            who = (
-                "only those who receive some"
-                if options.recipients_only
-                else "everyone, also those who receive none"
-            )
+        if receiving:
+            who = "only those who receive some" if options.recipients_only else "everyone"
             text += f" The gaps in variable pay count {who}."
-        if one.unknown:
-            text += (
-                f" In no figure: {counted(one.unknown, 'worker')} whose {one.along} is unknown or "
-                "shared by under five."
-            )
-        yield from (heading(f"By {one.along}"), Text(text))
-        yield _gap_table([gap for gap in one.gaps if not gap.stratum], one, "Among all workers.")
-        if within := [gap for gap in one.gaps if gap.stratum]:
-            yield _gap_table(within, one, "In each category of workers.")
-        rows = [
-            [band.capitalize(), *map(_share, shares)]
-            for band, shares in zip(QUARTILES, one.bands, strict=True)
+        if unknown := split.outside + split.rows[split.rows < 5].sum():
+            text += f" In no figure: {counted(unknown, 'worker')} whose {split.along} is unknown "
+            text += "or shared by under five."
+        yield from (heading(f"By {split.along}"), Text(text))
+        yield _gap_table(judged, split, False, "Among all workers.")
+        caption = "In each category of workers that has five or more on both sides."
+        yield _gap_table(judged, split, True, caption)
+        shares = _along(judged, "quartile_share", split, within=True)
+        bands = [
+            [band.capitalize(), *(SHARE(r) for r in shares if r.where.endswith(f"× {band}"))]
+            for band in QUARTILES
         ]
+        names = list(dict.fromkeys(row.where.rpartition(" × ")[0] for row in shares))
         caption = (
             "Who is in each quarter of the workers, from the lowest paid up. Those on equal pay "
             "across an edge are split in proportion."
         )
-        yield Table(["Pay band", *one.names], rows, caption)
-        if one.receiving is not None:
-            yield Table(["", *one.names], [["Receive variable pay", *map(_share, one.receiving)]])
+        yield Table(["Pay band", *names], bands, caption)
+        if receiving:
+            yield Table(["", *names], [["Receive variable pay", *map(SHARE, receiving)]])
+    if estimated := judged.named("estimated_gap"):
+        yield from (heading("Estimated gaps"), Text(f"{ESTIMATED} {BRACKETS}"))
+        yield table_of({"Mean gap": (estimated, SHARE)}, unit="Workers")
 
 
-def charts(every: list[Figures], options: PayGapOptions) -> Iterator[Chart]:
-    for at, one in enumerate(every):
-        gaps = sorted(
-            (gap for gap in one.gaps if gap.shown),
-            key=lambda gap: (gap.status != "fail", bool(gap.stratum)),
-        )
-        shown, both = gaps[:MOST_PLOTTED], len(one.names) > 2
-        names = [(gap.stratum or "all workers") + f": {gap.category}" * both for gap in shown]
-        series = Series("mean gap", names, [round(gap.numbers["mean_gap"], 3) for gap in shown])
-        caption = (
-            f"The mean pay gap by {one.along}, against {one.names[one.top]}. Dashes mark the limit."
-        )
-        caption += f" {len(shown)} of {len(gaps)} are drawn." * (len(shown) < len(gaps))
-        yield Chart(
-            f"pay-gap-{at}",
-            caption,
-            "Category of workers",
-            "mean gap",
-            [series],
-            [-options.limit, options.limit],
-            percent=True,
+def charts(judged: Judgement) -> Iterator[Chart]:
+    """Each tested gap has a series, so that the one that fails is always drawn."""
+    titles = {
+        "mean_gap": "mean gap",
+        "total_mean_gap": "with variable pay",
+        "estimated_gap": "estimated gap",
+    }
+    alongs = [row.along for row in (*judged.deciding, *judged.metrics) if row.metric in titles]
+    for at, along in enumerate(dict.fromkeys(alongs)):
+        series = {
+            title: [r for r in judged.named(name) if r.along == along and not is_absent(r.value)]
+            for name, title in titles.items()
+        }
+        yield from chart_of(
+            f"pay-gap-{at}", series, f"The mean pay gap by {along}.", "mean gap", percent=True
         )

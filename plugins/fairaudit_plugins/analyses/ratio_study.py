@@ -9,106 +9,93 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
-    Block,
-    Case,
     Categorical,
     Chart,
     Clause,
+    Doubt,
     Finding,
     InputError,
     Metric,
     Series,
     Text,
-    worst_status,
 )
-from fairaudit.contract.analysis import StageName
-from fairaudit.contract.wording import counted
-from fairaudit.stats import weighted_median
-from fairaudit.stats.estimate import Estimate
+from fairaudit.contract.metric import StageName
+from fairaudit.contract.presenting import BRACKETS, STAGES
+from fairaudit.contract.splits import ABSENT, Split
+from fairaudit.contract.wording import counted, several
+from fairaudit.stats.basics import weighted_quantiles
+from fairaudit.stats.estimate import median
 from fairaudit_plugins.analyses import RatioStudyOptions
 from fairaudit_plugins.analyses import ratio_study_report as report
-from fairaudit_plugins.analyses.parts import STAGES, STATUS_RULE, Part, parts_of
-from fairaudit_plugins.analyses.ratio_study_report import FEWEST_SALES, Studied
 
+FEWEST_SALES = 10  # in a window that gets measures of its own
 PLOTTED_SLICES, SALES_PER_SLICE = 15, 30
 MOSTLY_POSITIVE = 0.99  # a correction on the difference scale may go below zero, and have no ratio
-
-
 FENCE = 3  # interquartile ranges beyond a quartile
 MOST_TRIMMED = 0.1  # of the sales: with more, the rest no longer stand for the roll
 VEI_GROUPS = {20: 2, 51: 4, 501: 10}  # from so many sales, so many groups
 
-
-def untrimmed(ratio: Array, weight: Array) -> Array:
-    quartiles = np.quantile(ratio, [0.25, 0.75])
-    if np.ptp(weight):
-        quartiles = np.quantile(ratio, [0.25, 0.75], weights=weight, method="inverted_cdf")
-    fence = FENCE * np.ptp(quartiles) or np.inf
-    return np.asarray((ratio >= quartiles[0] - fence) & (ratio <= quartiles[1] + fence))
+Measured = dict[str, tuple[float, Array]]  # each measure's value, and each sale's influence on it
 
 
-def _median(ratio: Array, share: Array) -> tuple[float, Array]:
-    """With what each sale adds to it, from the ratios' density over the median's own interval."""
-    median, half = weighted_median(ratio, share), min(np.sqrt(share @ share), 0.5)
-    ends = np.quantile(ratio, [0.5 - half, 0.5 + half], weights=share, method="inverted_cdf")
-    side = np.sign(ratio - median) - share @ np.sign(ratio - median)
-    return median, side / 2 * (ends[1] - ends[0]) / (2 * half)
+def fences(ratio: Array, weight: Array) -> tuple[float, float]:
+    levels = [0.25, 0.75]
+    low, high = (
+        weighted_quantiles(ratio, weight, levels) if np.ptp(weight) else np.quantile(ratio, levels)
+    )
+    reach = FENCE * (high - low) or np.inf
+    return low - reach, high + reach
 
 
-def _vei(ratio: Array, value: Array, weight: Array, unit: Array) -> Estimate:
+def _vei(ratio: Array, value: Array, weight: Array) -> Measured:
     """The dearest group's median ratio less the cheapest one's. `ratio` is over its own median."""
-    groups = max((n for fewest, n in VEI_GROUPS.items() if len(ratio) >= fewest), default=0)
-    if not groups:
-        return Estimate(np.nan, np.nan)
-    members = Categorical.ranges(value, groups).members()
-    apart = 0.0
-    influence = np.zeros(len(ratio))
+    if not (
+        groups := max((n for fewest, n in VEI_GROUPS.items() if len(ratio) >= fewest), default=0)
+    ):
+        return {}
+    members, apart, influence = Categorical.ranges(value, groups).members(), 0.0, 0 * ratio
     for sign, rows in ((-100, members[0]), (100, members[-1])):
-        median, pull = _median(ratio[rows], share := weight[rows] / weight[rows].sum())
-        apart += sign * median
-        influence[rows] += sign * share * pull
-    return Estimate.of(apart, influence, unit)
+        level, pull = median(ratio[rows], weight[rows])
+        apart += sign * level
+        influence[rows] += sign * pull
+    return {"vei": (apart, influence)}
 
 
-def measures(estimate: Array, price: Array, weight: Array, unit: Array) -> dict[str, Estimate]:
-    """Errors are by the delta method: each expression is what a sale adds to the measure."""
+def measures(estimate: Array, price: Array, weight: Array) -> Measured:
+    """Influence values are by the delta method."""
     ratio, share = estimate / price, weight / weight.sum()
-    median, to_median = _median(ratio, share)
-    spread = np.abs(ratio - median) / median
+    level, to_level = median(ratio, weight)
+    spread = np.abs(ratio - level) / level
     cod = share @ spread
     mean, estimates, prices = share @ ratio, share @ estimate, share @ price
     prd = mean * prices / estimates
-    value, relative = np.log2((estimate / median + price) / 2), ratio / median - 1
+    value, relative = np.log2((estimate / level + price) / 2), ratio / level - 1
     value, relative = value - share @ value, relative - share @ relative
     variance = share @ value**2 or np.nan
     prb = share @ (value * relative) / variance
-    leverage = np.minimum(share * (1 + value**2 / variance), 0.9)
-    to_cod = spread - cod - cod * to_median / median
-    to_prd = prd * (ratio / mean + price / prices - estimate / estimates - 1) / (1 - leverage)
-    to_prb = value * (relative - prb * value) / variance / (1 - leverage)
+    pull = share / (1 - np.minimum(share * value**2 / variance, 0.9))  # by leverage in value
     return {
-        "median_ratio": Estimate.of(median, share * to_median, unit),
-        "cod": replace(Estimate.of(100 * cod, 100 * share * to_cod, unit), by_factor=True),
-        "prd": Estimate.of(prd, share * to_prd, unit),
-        "prb": Estimate.of(prb, share * to_prb, unit),
-        "vei": _vei(ratio / median, value, weight, unit),
+        "median_ratio": (level, to_level),
+        "cod": (100 * cod, 100 * (share * (spread - cod) - cod * to_level / level)),
+        "prd": (prd, pull * prd * (ratio / mean + price / prices - estimate / estimates - 1)),
+        "prb": (prb, pull * value * (relative - prb * value) / variance),
+        **_vei(ratio / level, value, weight),
     }
 
 
-def _against_value(sold: Case, estimates: dict[StageName, Array]) -> Chart:
-    weight, slices = sold.label_weight, np.clip(len(sold) // SALES_PER_SLICE, 2, PLOTTED_SLICES)
-    members = Categorical.ranges(sold.fair, int(slices)).members()
-    prices = [float(np.average(sold.fair[rows], weights=weight[rows])) for rows in members]
-    series = []
-    for stage, estimate in estimates.items():
-        positive = np.maximum(estimate, 1e-9 * estimate.max())
-        medians = [
-            measures(positive[at], sold.fair[at], weight[at], sold.units[at])["median_ratio"]
-            for at in members
-        ]
-        lower, upper = zip(*(median.interval() for median in medians), strict=True)
+def _against_value(audited: Audited, ratios: dict[StageName, Array]) -> Chart:
+    price = np.where(np.isfinite(ratios["before"]), audited.case.fair, np.nan)
+    slices = int(np.clip(np.isfinite(price).sum() // SALES_PER_SLICE, 2, PLOTTED_SLICES))
+    split, series = Split.of(audited.case, "price", Categorical.ranges(price, slices)).pooled(), []
+    prices = [mean.value for mean in split.estimate(price, "mean")]
+    for stage, ratio in ratios.items():
+        rows = [row.rounded() for row in split.metrics("", split.medians(ratio))]
         series.append(
-            Series(STAGES[stage], prices, [median.value for median in medians], lower, upper)
+            Series(
+                STAGES[stage],
+                prices,
+                *zip(*((r.value, r.lower, r.upper) for r in rows), strict=True),
+            )
         )
     caption = (
         "The median ratio against the price. Some fall toward dear sales comes from the noise "
@@ -122,34 +109,54 @@ def _against_value(sold: Case, estimates: dict[StageName, Array]) -> Chart:
 class RatioStudy:
     options: RatioStudyOptions
 
-    def _studied(
-        self, sold: Case, estimate: Array, stage: StageName, parts: list[Part]
-    ) -> Iterator[Studied]:
-        for along, where, rows in parts:
-            positive, metrics = rows[estimate[rows] > 0], []
-            at = positive
-            if self.options.trim:  # each part by its own quartiles, or a biased one would vanish
-                at = at[untrimmed(estimate[at] / sold.fair[at], sold.label_weight[at])]
-            found = measures(estimate[at], sold.fair[at], sold.label_weight[at], sold.units[at])
-            for name, one in found.items():
-                least, most = getattr(self.options, name)
-                status = one.status(least, most, len(found) * len(parts))
-                metrics.append(
-                    Metric.of(
-                        name,
-                        one,
-                        along,
-                        where,
-                        stage,
-                        None if name == "vei" and np.isnan(one.value) else status,
+    def _limits(self, name: str) -> dict[str, float]:
+        return dict(zip(("least", "most"), getattr(self.options, name), strict=True))
+
+    def _studied(self, split: Split, ratio: Array, stage: StageName) -> Iterator[Metric]:
+        """Each window is trimmed by its own quartiles, or a biased one would vanish."""
+        price, trimmed = split.case.fair, []
+
+        def measured(rows: Array, weight: Array) -> Measured:
+            low, high = fences(ratio[rows], weight) if self.options.trim else (-np.inf, np.inf)
+            kept = (ratio[rows] >= low) & (ratio[rows] <= high)
+            trimmed.append(int(np.sum(~kept)))
+            found = measures((ratio * price)[rows][kept], price[rows][kept], weight[kept])
+            places = np.flatnonzero(kept)
+            return {
+                n: (value, np.bincount(places, pull, len(rows)))
+                for n, (value, pull) in found.items()
+            }
+
+        known = np.isfinite(ratio)
+        every, sales = split.measures(measured, known, FEWEST_SALES), split.sums(known).round()
+        for at, found in enumerate(every):
+            for name in report.NAMES:
+                estimate = replace(found.get(name, ABSENT), by_factor=name == "cod")
+                # Too few sales have no VEI, and the standard then asks for none.
+                if split.required[at] if name != "vei" and not found else name in found:
+                    yield split.metric(
+                        at, name, estimate, stage=stage, **self._limits(name), neutral=np.nan
                     )
+            if found:
+                lost = trimmed.pop(0)
+                yield split.metric(at, "sales", sales[at], stage=stage, overlapping=False)
+                if not split.kind.estimated:
+                    yield split.metric(at, "trimmed", lost, stage=stage, overlapping=False)
+
+    def _levels(self, split: Split, ratio: Array, level: float) -> Iterator[Metric]:
+        """Of the windows that are only searched, and of every window within the strata."""
+        fields = {**self._limits("median_ratio"), "neutral": level}
+        searched = split.only(np.flatnonzero(~split.listed))
+        yield from searched.metrics("median_ratio", searched.medians(ratio), **fields)
+        if split.case.strata is not None:
+            logs = np.log(ratio)
+            known = logs[np.isfinite(logs)]
+            logs = logs.clip(*fences(known, np.ones(len(known))))
+            for at, excess in enumerate(split.estimate(logs, against="everyone")):
+                value = level * np.exp(excess.value)
+                yield split.metric(
+                    at, "stratified_ratio", replace(excess.scaled(value), value=value), **fields
                 )
-            yield Studied(
-                f"{along} {where}" if along else "All sales",
-                len(at),
-                len(positive) - len(at),
-                metrics,
-            )
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case = audited.case
@@ -159,52 +166,61 @@ class RatioStudy:
                 f"it needs estimates and prices above zero, in one unit, for {FEWEST_SALES} "
                 "sales or more."
             )
-        sold = case.take(usable)
-        estimates = {
-            stage.name: stage.estimate[usable]
+        price = np.where(usable, case.fair, np.nan)
+        ratios = {
+            stage.name: np.where(stage.estimate > 0, stage.estimate / price, np.nan)
             for stage in audited.stages
             if np.mean(stage.estimate[usable] > 0) > MOSTLY_POSITIVE
         }
-        every = [Part("", "", np.arange(len(sold))), *parts_of(sold, self.options.slices)]
-        if (strata := sold.strata) is not None:
-            every += map(Part, ["stratum"] * len(strata.names), strata.names, strata.members())
-        parts = [part for part in every if len(part.rows) >= FEWEST_SALES]
-        studied = {s: list(self._studied(sold, e, s, parts)) for s, e in estimates.items()}
-        blocks: list[Block] = [
-            Text(f"{report.METHOD}{report.TRIMMING * self.options.trim} {STATUS_RULE}")
+        splits = audited.windows([self.options.slices, 10, 40, 160], int(usable.sum()))
+        parts = [
+            audited.everyone(),
+            *(split.only(np.flatnonzero(split.listed)) for split in splits),
         ]
-        for stage, own in studied.items():
-            blocks.append(report.table_of(stage, own, self.options, len(parts) < len(every)))
-        if len(sold) >= 2 * FEWEST_SALES:
-            blocks.append(_against_value(sold, estimates))
-        scored, findings = studied["before"], []
-        if lost := case.labelled.sum() - len(sold):
+        if case.strata is not None:  # any stratum can fail, but a pass does not vouch for each
+            strata = Split.of(case, case.design.strata or "stratum", case.strata)
+            parts.append(replace(strata, required=~strata.required))
+        metrics = [
+            row for s in ratios for part in parts for row in self._studied(part, ratios[s], s)
+        ]
+        metrics += [
+            row for s in splits for row in self._levels(s, ratios["before"], metrics[0].value or 1)
+        ]
+        doubts, findings = report.objections(metrics), []
+        sales = {
+            row.who: row.value or 0
+            for row in metrics
+            if (row.metric, row.stage) == ("sales", "before")
+        }
+        if thinned := [
+            row.who or "all sales"
+            for row in metrics
+            if (row.metric, row.stage) == ("trimmed", "before")
+            and row.required
+            and (row.value or 0) > max(MOST_TRIMMED * sales[row.who], 3 * bool(row.along))
+        ]:
+            doubts.append(
+                Doubt("sales-trimmed", f"over a tenth were trimmed of {several(thinned)}")
+            )
+        if lost := case.labelled.sum() - usable.sum():
             message = (
                 f"The ratio study leaves out {counted(lost, 'sale')} with an estimate or a price "
                 "of zero or less."
             )
             findings.append(Finding("sales-left-out", message))
-        objection = report.objection(scored[0], studied.get("after", scored)[0], self.options)
-        findings += [Finding("correction-worsens-ratios", objection or "")] * bool(objection)
-        # Any part can fail, but only the whole must be shown to pass.
-        decisive = [*scored[0].metrics, *(metric for part in scored for metric in part.failing)]
-        status = worst_status([metric.status for metric in decisive])
-        headline = report.headline(scored, status)
-        if status == "pass" and scored[0].trimmed > MOST_TRIMMED * len(sold):
-            status = "inconclusive"
-            headline = f"{headline} So many were trimmed that this is no pass."
+        judged = audited.judge(metrics, doubts)
+        method = f"{report.METHOD} {report.TRIMMING}" if self.options.trim else report.METHOD
         return Analysed(
             title="Ratio study",
-            headline=headline,
-            status=status,
-            metrics=[
-                m
-                for own in studied.values()
-                for part in own
-                for m in (*part.metrics, part.trimming)
-            ],
+            headline=report.headline(judged),
+            metrics=metrics,
+            doubts=doubts,
             findings=findings,
-            blocks=blocks,
+            blocks=[
+                Text(f"{method} {BRACKETS}"),
+                *(report.table(judged, stage, self.options) for stage in ratios),
+                *([_against_value(audited, ratios)] if usable.sum() >= 2 * FEWEST_SALES else []),
+            ],
             clauses=[
                 Clause("Level, uniformity and vertical equity", "IAAO Standard on Ratio Studies")
             ],
@@ -216,5 +232,4 @@ class RatioStudy:
                 (f"Acceptable {title}", report.acceptable(self.options, name))
                 for name, title in report.NAMES.items()
             ],
-            objection=objection,
         )

@@ -1,23 +1,31 @@
 """The `ratio-study` analysis in words and tables."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 
-from fairaudit.contract import Metric, Table
-from fairaudit.contract.analysis import StageName, Status
-from fairaudit.contract.wording import count, counted, joined, number
+from fairaudit.contract import Doubt, Metric, Table
+from fairaudit.contract.judging import Judgement
+from fairaudit.contract.metric import StageName
+from fairaudit.contract.presenting import STAGES, Column, Format, table_of
+from fairaudit.contract.wording import counted, joined, several
 from fairaudit_plugins.analyses import RatioStudyOptions
-from fairaudit_plugins.analyses.parts import STAGES
 
 NAMES = {"median_ratio": "median ratio", "cod": "COD", "prd": "PRD", "prb": "PRB", "vei": "VEI"}
 IN_WORDS = {
     "median_ratio": "the level",
+    "stratified_ratio": "the level within the strata",
     "cod": "the scatter (COD)",
     "prd": "the balance of cheap and dear (PRD)",
     "prb": "the trend with value (PRB)",
     "vei": "the dearest against the cheapest (VEI)",
 }
-DECIMALS = {"median_ratio": 3, "cod": 2, "prd": 3, "prb": 3, "vei": 1}
-FEWEST_SALES = 10  # in a category that gets measures of its own
+FORMATS = {
+    "median_ratio": Format(3),
+    "cod": Format(2),
+    "prd": Format(3),
+    "prb": Format(3),
+    "vei": Format(1),
+}
 METHOD = (
     "A ratio is an estimate over its price. The median ratio is the level. COD is the mean "
     "distance of a ratio from the median, in percent of it. PRD above 1, or PRB below 0, means "
@@ -25,89 +33,69 @@ METHOD = (
     "in the ratio when the value doubles. VEI is the dearest group's median ratio less the "
     "cheapest one's, in percent of the level."
 )
-TRIMMING = " Ratios more than three interquartile ranges beyond a quartile are trimmed first."
-
-
-@dataclass(frozen=True)
-class Studied:
-    """The measures of some sales. A stage's first entry is for all of them."""
-
-    title: str
-    sales: int
-    trimmed: int
-    metrics: list[Metric]
-
-    @property
-    def trimming(self) -> Metric:
-        first = self.metrics[0]
-        return Metric(
-            "trimmed", self.trimmed, along=first.along, where=first.where, stage=first.stage
-        )
-
-    @property
-    def failing(self) -> list[Metric]:
-        return [metric for metric in self.metrics if metric.status == "fail"]
-
-
-def _spelt(metric: Metric) -> str:
-    decimals = DECIMALS[metric.metric]
-    return metric.words(lambda value: f"{value:.{decimals}f}".replace("-", "−"))
+TRIMMING = "Ratios more than three interquartile ranges beyond a quartile are trimmed first."
 
 
 def acceptable(options: RatioStudyOptions, name: str) -> str:
     return "{:g} to {:g}".format(*getattr(options, name)).replace("-", "−")
 
 
-def table_of(
-    stage: StageName, parts: list[Studied], options: RatioStudyOptions, hides_small: bool
-) -> Table:
-    rows = [["Acceptable", "", "", *(acceptable(options, name) for name in NAMES)]]
-    for part in parts:
-        cells = [_spelt(metric) + ": fail" * (metric.status == "fail") for metric in part.metrics]
-        rows.append([part.title, count(part.sales), count(part.trimmed), *cells])
-    caption = f"The estimates {STAGES[stage]}" + (
-        ", by fits that had not seen the price." if stage == "after" else "."
+def _with_status(spelt: Format) -> Callable[[Metric], str]:
+    return lambda row: f"{spelt(row)}: fail" if row.status == "fail" else spelt(row)
+
+
+def table(judged: Judgement, stage: StageName, options: RatioStudyOptions) -> Table:
+    columns: dict[str, Column] = {
+        name.capitalize(): (judged.named(name, stage), Format(0)) for name in ("sales", "trimmed")
+    }
+    for name, title in NAMES.items():
+        heading = f"{title[0].upper()}{title[1:]}, {acceptable(options, name)}"
+        columns[heading] = judged.named(name, stage), _with_status(FORMATS[name])
+    columns["Level within the strata"] = (
+        judged.named("stratified_ratio", stage),
+        _with_status(Format(3)),
     )
-    caption += f" Categories of under {FEWEST_SALES} sales are not shown apart." * hides_small
-    marked = [at for at, part in enumerate(parts, 1) if part.failing]
-    return Table(
-        ["Sales", "Count", "Trimmed", "Median ratio", *list(NAMES.values())[1:]],
-        rows,
-        caption,
-        marked,
+    caption = f"The estimates {STAGES[stage]}"
+    caption += ", by fits that had not seen the price." if stage == "after" else "."
+    return table_of(
+        columns, f"{caption} Each heading gives the acceptable range.", unit="Properties"
     )
 
 
-def headline(parts: list[Studied], status: Status | None) -> str:
-    failing = parts[0].failing or [metric for part in parts for metric in part.failing]
-    broken = (IN_WORDS[m.metric] + (f" by {m.along}" if m.along else "") for m in failing)
+def headline(judged: Judgement) -> str:
+    rows = judged.deciding
+    whole = [row for row in rows if not row.along] or rows
+    names = several(
+        list(
+            dict.fromkeys(IN_WORDS[r.metric] + (f" for {r.who}" if r.along else "") for r in whole)
+        )
+    )
     ending = {
-        "fail": f"Surely outside the acceptable range: {joined(list(dict.fromkeys(broken)))}.",
-        "pass": "All the measures are within the acceptable ranges, and no part of the sales is "
-        "surely outside.",
-        "inconclusive": "The sales are too few to tell whether all the measures are within the "
-        "acceptable ranges.",
-    }[status or "inconclusive"]
-    level, scatter = (_spelt(Metric(m.metric, m.value)) for m in parts[0].metrics[:2])
-    trimmed = f", with {count(parts[0].trimmed)} more trimmed as outliers" * bool(parts[0].trimmed)
+        "fail": f"Surely outside the acceptable range: {names}.",
+        "inconclusive": f"The sales are too few to judge {names}.",
+        "pass": "The measures are within the acceptable ranges.",
+    }[rows[0].rule(rows[0])]
+    level, scatter, sales, trimmed = (
+        judged.named(n)[0] for n in ("median_ratio", "cod", "sales", "trimmed")
+    )
+    kept = counted((sales.value or 0) - (trimmed.value or 0), "sale")
+    if trimmed.value:
+        kept += f", with {trimmed.value:,.0f} more trimmed as outliers"
     return (
-        f"Over {counted(parts[0].sales, 'sale')}{trimmed}, the typical estimate is {level} of its "
-        f"price, and estimates stray from that level by {scatter}% on average. {ending}"
+        f"Over {kept}, the typical estimate is {Format(3).value(level)} of its price, and "
+        f"estimates stray from that level by {Format(2).value(scatter)}% on average. {ending}"
     )
 
 
-def objection(before: Studied, after: Studied, options: RatioStudyOptions) -> str | None:
+def objections(metrics: list[Metric]) -> list[Doubt]:
     """The measures that the correction surely takes out of their range, or further out of it."""
-
-    def outside(name: str, value: float | None) -> float:
-        least, most = getattr(options, name)
-        return float(max(least - (value or 0), (value or 0) - most, 0))
-
+    whole = [row for row in metrics if not row.along and row.is_test]
+    before = {row.metric: row for row in whole if row.stage == "before"}
     worse = [
-        f"the {NAMES[was.metric]} from {number(was.value)} to {number(now.value)}"
-        for was, now in zip(before.metrics, after.metrics, strict=True)
-        if now.status == "fail"
-        and min(outside(now.metric, now.lower), outside(now.metric, now.upper))
-        > outside(was.metric, was.value)
+        f"the {NAMES[name]} from {FORMATS[name].value(before[name])} to {FORMATS[name].value(now)}"
+        for now in whole
+        if now.stage == "after" and (name := now.metric) in before and now.rule(now) == "fail"
+        if min(replace(now, value=end).excess for end in now.interval) > before[name].excess
     ]
-    return f"The correction takes {joined(worse)}, outside the acceptable range." if worse else None
+    reason = f"the correction takes {joined(worse)}, outside the acceptable range"
+    return [Doubt("correction-worsens-ratios", reason, bars=("recommendation",))] if worse else []

@@ -12,23 +12,35 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract import Array, Audited, Case
+from fairaudit.contract.privacy import FEWEST_PEOPLE
+from fairaudit.contract.rates import pairs_among, plain_ratios, rate_ratios
 from fairaudit.contract.scale import FEWEST_EVENTS
+from fairaudit.contract.splits import Split
+from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.stats import ALPHA
+from fairaudit.stats.counts import Ratios
 from fairaudit.stats.estimate import Estimate, auc, jackknife
-from fairaudit_plugins.analyses.comparisons import (
-    Comparison,
-    comparisons_of,
-    measure,
-    selected_share,
-)
 from fairaudit_plugins.analyses.impact_rule import Rule
 
 RANGES = 4  # of an attribute: the quarters that an impact ratio's comparator is chosen among
+MINOR_SHARE = 0.02  # a smaller category is too noisy to be a comparator, or to search by
 Measure = Callable[[Array], Array]  # of a factor on each row's weight
 
 
 def with_errors(measures: Measure, case: Case, rng: np.random.Generator) -> list[Estimate]:
     return jackknife(measures, np.ones(len(case)), case.units, rng)
+
+
+def column_splits(case: Case) -> list[Split]:
+    """Each column on its own, with an attribute in quarters."""
+    splits = (*category_splits(case, answered=True), *range_splits(case, [RANGES], 0))
+    return [s for s in splits if " × " not in s.along and s.required.sum() > 1]
+
+
+def is_large(split: Split) -> Array:
+    weight = split.case.weight
+    large = (split.sums(weight) >= MINOR_SHARE * weight.sum()) & (split.rows >= FEWEST_PEOPLE)
+    return np.asarray(large if large.any() else split.rows == split.rows.max())
 
 
 @dataclass(frozen=True)
@@ -38,48 +50,60 @@ class Selecting:
     case: Case
     share: float
     sign: int  # +1 if high scores are selected
-    comparisons: list[Comparison]
+    splits: list[Split]
 
     @classmethod
     def of(cls, audited: Audited, case: Case) -> Selecting:
         """`case` may be some of the audited rows."""
         rule = Rule.of(audited)
         share = np.average(next(rule.favoured(audited))[2], weights=audited.case.weight)
-        comparisons = comparisons_of(case, slices=RANGES, crossed=False)
-        return cls(case, float(share), -1 if rule.low else 1, comparisons)
+        return cls(case, float(share), -1 if rule.low else 1, column_splits(case))
+
+    @cached_property
+    def _contests(self) -> list[tuple[Split, Array]]:
+        """Each split with the windows that may be its comparator."""
+        return [
+            (
+                s,
+                np.flatnonzero(is_large(s))
+                if s.named_comparator is None
+                else np.array([s.named_comparator]),
+            )
+            for s in self.splits
+        ]
 
     @cached_property
     def large(self) -> Array:
-        return np.concatenate([np.zeros(0, bool), *(~one.minor for one in self.comparisons)])
-
-    @cached_property
-    def names(self) -> list[str]:
-        every = [one.who(at) for one in self.comparisons for at in range(len(one.parts))]
-        return [name for name, large in zip(every, self.large, strict=True) if large]
+        return np.concatenate([np.zeros(0, bool), *map(is_large, self.splits)])
 
     def selected(self, score: Array) -> Array:
-        return selected_share(self.sign * score, self.case.weight, self.share)
+        """Each row's part in the best scores. Those who tie at the edge share it."""
+        rank = np.unique(-self.sign * score, return_inverse=True)[1]
+        mass = np.bincount(rank, self.case.weight)
+        room = self.share * mass.sum() - (mass.cumsum() - mass)
+        return np.asarray(np.clip(room / np.maximum(mass, 1e-300), 0, 1).round(9)[rank])
 
     def ratios(self, score: Array) -> Measure:
-        """Of every category that is not minor."""
-        case, selected = self.case, self.selected(score)
+        """Of every window of every split."""
+        selected, weight = self.selected(score), self.case.weight
         return lambda factor: np.concatenate(
-            [
-                one.quick_ratios(selected, factor * case.weight, case.strata)
-                for one in self.comparisons
-            ]
-        )[self.large]
-
-    def is_disparate(self, score: Array, rng: np.random.Generator) -> bool:
-        """Whether some category's rate is significantly lower than its comparator's."""
-        pairs = sum(one.pairs for one in self.comparisons)
-        found = (
-            (one, measure(one, self.case, self.selected(score), pairs, rng).ratios)
-            for one in self.comparisons
+            [plain_ratios(split, selected, top, factor * weight) for split, top in self._contests]
         )
+
+    def tested(self, score: Array) -> list[tuple[Split, Ratios]]:
+        """With limits and p-values."""
+        selected = self.selected(score)
+        return [(s, rate_ratios(s, selected, top, self._pairs).ratios) for s, top in self._contests]
+
+    @cached_property
+    def _pairs(self) -> int:
+        return sum(pairs_among(*contest) for contest in self._contests)
+
+    def is_disparate(self, score: Array) -> bool:
+        """Whether some category's rate is significantly lower than its comparator's."""
         return any(
-            ((own.p_value < ALPHA / pairs) & (own.value < 1) & ~one.minor).any()
-            for one, own in found
+            ((ratios.p_value < ALPHA / self._pairs) & (ratios.value < 1) & is_large(split)).any()
+            for split, ratios in self.tested(score)
         )
 
 

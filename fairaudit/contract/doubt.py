@@ -1,0 +1,40 @@
+"""A reason why a result may be false. The core applies it, so it is never only a warning."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from fairaudit.contract.metric import Metric
+from fairaudit.contract.protocols import Finding
+
+Barred = Literal["pass", "fail", "recommendation"]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """`reason` is a clause, such as "half of the labels are copies", and `advice` is a sentence.
+
+    It touches every row, or only those `along` one column. One that `bars` nothing only qualifies
+    a pass.
+    """
+
+    code: str
+    reason: str
+    advice: str = ""
+    _: KW_ONLY
+    bars: tuple[Barred, ...] = ("pass",)
+    along: str = ""
+
+    def touches(self, metric: Metric) -> bool:
+        return not self.along or self.along in metric.along.split(" × ")
+
+    @property
+    def sentence(self) -> str:
+        barred = [status for status in self.bars if status != "recommendation"]
+        if barred:
+            return f"There is no {' and no '.join(barred)}, because {self.reason}."
+        return f"{self.reason[:1].upper()}{self.reason[1:]}."
+
+    @property
+    def finding(self) -> Finding:
+        message = f"{self.sentence} {self.advice}".strip()
+        return Finding(self.code, message, "warning" if self.bars else "note")

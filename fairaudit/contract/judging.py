@@ -1,0 +1,213 @@
+"""The one place where a status is decided: from rows, their limits, and the doubts.
+
+A fail needs one row that fails. A pass needs every required row to pass, a passing row for every
+declared column, a row for each of its categories, and no doubt that bars it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairaudit.contract.case import Case
+from fairaudit.contract.doubt import Doubt
+from fairaudit.contract.metric import Metric, StageName, by_interval, by_value, worst_status
+from fairaudit.contract.privacy import FEWEST_PEOPLE
+from fairaudit.contract.roles import is_answer
+from fairaudit.contract.wording import counted, is_absent, several
+from fairaudit.stats.basics import ALPHA, Status
+
+UNJUDGED = "windows-unjudged"
+
+# By declared column: each category that a pass speaks of, with the name of the pool that it is in.
+Declared = Mapping[str, Mapping[str, str]]
+
+
+def declared_columns(case: Case) -> Declared:
+    """People who gave no answer are no category."""
+    columns: dict[str, dict[str, str]] = {name: {} for name in case.attribute_names}
+    for name, group in case.categories.items():
+        pools = group.with_unknown().pools()
+        columns[name] = {category: pools[category] for category in pools if is_answer(category)}
+    for name, chances in case.chances.items():
+        columns[name] = {c: c for c, chance in chances.items() if np.nansum(chance) > 0}
+    return columns
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The rows with their statuses. `doubts` are those that bear on the `status`."""
+
+    metrics: list[Metric]
+    status: Status | None
+    doubts: list[Doubt]
+
+    def named(self, metric: str, stage: StageName = "before") -> list[Metric]:
+        return [row for row in self.metrics if (row.metric, row.stage) == (metric, stage)]
+
+    @property
+    def deciding(self) -> list[Metric]:
+        """The rows that give the status, the worst first. Windows that say more come earlier."""
+        rows = [row for row in self.metrics if counts(row) and not is_absent(row.value)]
+        status = worst_status([row.rule(row) if row.doubt else row.status for row in rows])
+        rows = [row for row in rows if (row.rule(row) if row.doubt else row.status) == status]
+        return sorted(rows, key=lambda row: (row.along.count(" × "), not row.listed, -row.excess))
+
+
+def counts(row: Metric) -> bool:
+    """Whether the row's status is part of the whole one."""
+    return row.stage == "before" and bool(row.status) and (row.required or row.status == "fail")
+
+
+def _with_interval_that_decides(row: Metric, tests: int) -> Metric:
+    """Its plain interval, unless a stricter one gives another status.
+
+    A false pass needs one particular number to mislead, but any of the `tests` could give a false
+    fail. So a fail allows for their number, and a pass for rows that were not seen.
+    """
+    if row.estimate is None or row.rule is not by_interval:
+        return row
+    if row.excess <= 0 and by_interval(row) != "pass":  # a wider one would settle nothing either
+        return row
+    to_fail = row.estimate.guarded().interval(ALPHA / tests)
+    lower, upper = to_fail if row.excess > 0 else row.estimate.guarded(unseen=True).interval()
+    strict = replace(row, lower=lower, upper=upper)
+    significant = bool(to_fail[0] > row.neutral or to_fail[1] < row.neutral)
+    return replace(row if row.rule(row) == row.rule(strict) else strict, significant=significant)
+
+
+def _tested(metrics: Sequence[Metric]) -> Iterator[Metric]:
+    """The listed rows of a stage share the error rate, and the searched ones half as much again."""
+    tests = Counter((row.stage, row.listed) for row in metrics if row.is_test)
+    for row in metrics:
+        if row.is_test:
+            shares = tests[row.stage, row.listed] * (1 if row.listed else 2)
+            row = _with_interval_that_decides(row, shares)
+            # A window too small to vouch for still bars a pass if it looks surely wrong.
+            suspect = row.significant and row.excess > 0
+            row = replace(row, status=row.rule(row), required=row.required or suspect)
+        yield row
+
+
+def _is_tiny(row: Metric) -> bool:
+    people = row.rows if row.support is None else row.support
+    return people is not None and people < FEWEST_PEOPLE
+
+
+def _has_no_basis(row: Metric) -> bool:
+    return is_absent(row.value if row.rule is by_value else row.lower) and is_absent(row.upper)
+
+
+def _left_out(rows: Sequence[Metric], declared: Declared, bare: bool) -> Iterator[Metric]:
+    """A row for each declared column or category of which the tests say nothing.
+
+    If the analysis gave a `bare` status, any number that it gave counts as a test.
+    """
+    tests = [
+        row
+        for row in rows
+        if row.stage == "before"
+        and (row.status or row.excused or (bare and not is_absent(row.value)))
+    ]
+    for column, pools in declared.items():
+        along = [row for row in tests if row.along == column]
+        named = {
+            name for row in along for name in (row.where, row.where.split(" × ")[0], row.against)
+        }
+        pooled = {name for pool in named for name in pool.split(" or ")}
+        missing = [c for c, pool in pools.items() if not (pool in named or c in named | pooled)]
+        if not any(row.required or row.status != "inconclusive" for row in along):
+            missing = [""]
+        elif len(missing) == len(pools):  # the rows are about the whole column, or its own ranges
+            missing = []
+        for category in missing:
+            yield Metric("coverage", None, along=column, where=category, status="inconclusive")
+
+
+def _unjudged(rows: Sequence[Metric], declared: Declared) -> Doubt:
+    """Categories are named, and other windows are counted."""
+    windows = {(row.along, row.where): row for row in rows}.values()
+    named = [row for row in windows if not row.where or declared.get(row.along)]
+    others = Counter(row.along for row in windows if row not in named)
+    names = [row.who or f"the {row.metric.replace('_', ' ')}" for row in named]
+    names += [f"{counted(count, 'window')} of {along}" for along, count in others.items()]
+    reason = f"{several(names)} could not be judged"
+    return Doubt("windows-unjudged", reason, "More people, or more labels, could settle that.")
+
+
+def judge(
+    metrics: Sequence[Metric],
+    doubts: Iterable[Doubt],
+    declared: Declared,
+    claimed: Status | None = None,
+) -> Judgement:
+    """`claimed` is a status that an analysis gave itself. It can only make the result worse."""
+    rows, doubts = list(_tested(metrics)), list(doubts)
+    if claimed is None and not any(row.is_test for row in rows):
+        return Judgement(rows, None, doubts)
+    if claimed is None or any(row.along or row.is_test for row in rows):  # or it compares nobody
+        rows += _left_out(rows, declared, bare=claimed is not None)
+    unjudged = []
+    for at, row in enumerate(rows):
+        # A fail among very few people would be a statement about them.
+        is_blank = (row.is_test and _has_no_basis(row)) or row.metric == "coverage"
+        is_blank |= _is_tiny(row) and row.status in ("fail", "inconclusive")
+        if is_blank:
+            row = replace(row, status="inconclusive", doubt=UNJUDGED)
+        barred = "pass" if row.doubt else row.status
+        if doubt := next((d for d in doubts if barred in d.bars and d.touches(row)), None):
+            required = row.required or row.status == "fail"
+            row = replace(row, status="inconclusive", doubt=doubt.code, required=required)
+        rows[at] = row
+        if is_blank and counts(row) and not any(d.along and d.touches(row) for d in doubts):
+            unjudged.append(row)
+    if any(claimed in doubt.bars for doubt in doubts):
+        claimed = "inconclusive"
+    status = worst_status([claimed, *(row.status for row in rows if counts(row))])
+    doubts += [_unjudged(unjudged, declared)] if unjudged else []
+    if status != "fail" and (status is None or any("pass" in doubt.bars for doubt in doubts)):
+        status = "inconclusive"
+    return Judgement(rows, status, doubts)
+
+
+def _published(row: Metric) -> Metric:
+    if _is_tiny(row) and row.metric != "rows":
+        return replace(row, value=None, lower=None, upper=None)
+    return row.rounded() if row.overlapping else row
+
+
+def published(judgement: Judgement) -> Judgement:
+    """With only the worst of the searched windows, and with no number that tells of one person."""
+    worst: dict[tuple[str, str], Metric] = {}
+    searched = [row for row in judgement.metrics if not row.listed and counts(row)]
+    for row in sorted(searched, key=_severity):
+        if row.status != "pass":
+            worst[row.metric, row.along] = row
+    kept = {(row.along, row.where) for row in worst.values()}
+    rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in kept]
+    return replace(judgement, metrics=list(map(_published, rows)))
+
+
+def described(judgement: Judgement) -> Judgement:
+    """The numbers alone, for an analysis whose status does not count."""
+    rows = [
+        replace(row, status=None, doubt="", least=None, most=None)
+        for row in judgement.metrics
+        if row.metric != "coverage"
+    ]
+    doubts = [
+        replace(doubt, bars=tuple(barred for barred in doubt.bars if barred == "recommendation"))
+        for doubt in judgement.doubts
+        if doubt.code != UNJUDGED
+    ]
+    return Judgement(rows, None, doubts)
+
+
+def _severity(row: Metric) -> tuple[bool, bool, float]:
+    """A fail is the worse the farther its interval is beyond the limit."""
+    sure = max(row.limits[0] - row.interval[1], row.interval[0] - row.limits[1])
+    fails = row.status == "fail"
+    return fails, row.rule(row) != "pass", sure if fails else row.excess

@@ -1,0 +1,133 @@
+"""The windows of an analysis, made from all that the user declared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from fairaudit.contract import kinds
+from fairaudit.contract.case import Array, Case
+from fairaudit.contract.population import VOUCHED_SHARE, Population
+from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
+from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
+from fairaudit.contract.splits import ChanceSplit, Split
+from fairaudit.contract.windows import Family
+
+FEWEST_SEARCHED = 30  # observations that a range of under a tenth must expect
+MOST_CROSSED = 50  # intersections of two columns that are searched, the largest
+
+
+def split_of(population: Population, family: Family) -> Split:
+    """A family's windows that hold anybody, each set of people once."""
+    case, names = population.case, population.names(family)
+    make, every = ChanceSplit if family.kind.estimated else Split, np.ones(len(family), dtype=bool)
+    membership = np.eye(len(family)) if family.kind.estimated else family.membership
+    split = make(
+        case,
+        family.title,
+        family.kind,
+        names,
+        family.cells(case),
+        sparse.csr_array(membership),
+        every,
+        every,
+    )
+    filled = np.flatnonzero(split.sums())
+    return split.only(filled[np.sort(np.unique(np.array(names)[filled], return_index=True)[1])])
+
+
+def _joined(population: Population, families: Sequence[Family], vouched: int) -> Split:
+    """One attribute's windows. A pass vouches for those of the first `vouched` families.
+
+    Those that are listed share nobody: they are the first family's, from the low end up.
+    """
+    split = split_of(population, Family.union(families))
+    named = [set(population.names(family)) for family in families[:vouched]]
+    required = np.isin(split.names, list(set().union(*named)))
+    listed, taken = np.zeros(len(split), dtype=bool), np.zeros(split.membership.shape[0])
+    for at, cells in enumerate(split.membership.T.toarray()):
+        if named and split.names[at] in named[0] and not taken @ cells:
+            listed[at], taken = True, taken + cells
+    split = replace(split, required=required, listed=listed)
+    # Ties can leave a range with everyone, or with hardly anyone.
+    sizeable = (split.rows >= FEWEST_SHOWN) | required
+    return split.only(np.flatnonzero(sizeable & (split.rows < len(split.case))))
+
+
+def _with_unknown(split: Split, unknown: Array) -> Split:
+    """With a window for the rows that lack the attribute, which are in the last cell."""
+    if unknown.sum() < FEWEST_PEOPLE:
+        return split
+    last = np.eye(split.membership.shape[0])[:, -1:]
+    return replace(
+        split,
+        names=[*split.names, UNKNOWN_NAME],
+        membership=sparse.hstack([split.membership, sparse.csr_array(last)], format="csr"),
+        required=np.append(split.required, unknown.mean() >= VOUCHED_SHARE),
+        listed=np.append(split.listed, True),
+    )
+
+
+def range_splits(case: Case, ranges: Sequence[int], observations: int) -> Iterator[Split]:
+    """Each attribute in so many equal ranges. The first are listed, and tenths or wider required.
+
+    An attribute that a law cuts is judged by its cuts, so its other ranges are only searched.
+    """
+    population = Population(case, [])
+    vouched = [count for count in ranges if count == ranges[0] or count * VOUCHED_SHARE <= 1]
+    finer = [n for n in ranges if n not in vouched and observations >= FEWEST_SEARCHED * n]
+    for name in case.attribute_names:
+        families = [population.chooser.ranges(name, count) for count in (*vouched, *finer)]
+        split = _joined(population, families, 0 if name in case.cuts else len(vouched))
+        if name not in case.cuts:
+            split = _with_unknown(split, np.isnan(case.attribute(name)))
+        yield split
+
+
+def sliding_splits(case: Case) -> Iterator[Split]:
+    """The verdict's tenths, quarters and narrow ranges of each attribute that is not cut."""
+    population = Population(case, [], len(case) / 10)
+    chooser = population.chooser
+    for name in (name for name in case.attribute_names if name not in case.cuts):
+        yield _joined(population, [chooser.curve(name), *chooser.narrow(name)], 1)
+
+
+def _crossed(first: Categorical, second: Categorical) -> Categorical:
+    known, width = (first.codes >= 0) & (second.codes >= 0), max(len(second.names), 1)
+    cell = np.where(known, first.codes.astype(int) * width + second.codes, -1)
+    filled = np.flatnonzero(np.bincount(cell + 1)[1:])
+    names = (f"{first.names[at // width]} × {second.names[at % width]}" for at in filled)
+    return Categorical(np.where(known, np.searchsorted(filled, cell), -1), tuple(names))
+
+
+def category_splits(case: Case, answered: bool = False, pooled: bool = True) -> Iterator[Split]:
+    """The groups, the cuts, the groups that are known as chances, and the pairs of groups.
+
+    With `answered`, people who gave no answer are in no window, and a pass vouches for every
+    intersection, as laws on hiring ask. Without it, the larger intersections are searched.
+    """
+
+    def shown(categories: Categorical) -> Categorical:
+        return categories.pooled() if pooled else categories
+
+    columns = {
+        name: shown(group.answered() if answered else group.with_unknown())
+        for name, group in case.categories.items()
+    }
+    for name, categories in columns.items():
+        yield Split.of(case, name, categories, kinds.CUT if name in case.cuts else kinds.GROUP)
+    population = Population(case, [])
+    yield from (split_of(population, family) for family in population.chooser.chances())
+    for first, second in combinations(case.groups, 2):
+        categories = shown(_crossed(columns[first], columns[second]))
+        if not answered:
+            largest = np.argsort(-categories.counts, kind="stable")[:MOST_CROSSED]
+            largest = np.sort(largest[categories.counts[largest] >= FEWEST_SEARCHED])
+            categories = categories.recoded(tuple(categories.names[at] for at in largest))
+        split = Split.of(case, f"{first} × {second}", categories, kinds.CROSSED)
+        if len(split) > 1:
+            yield replace(split, required=split.required & answered, listed=split.listed & answered)
