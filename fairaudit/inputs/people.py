@@ -101,6 +101,21 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
     return findings
 
 
+def _check_divides(case: Case, settings: Columns) -> None:
+    """A cut or a cut-off with everyone on one side compares nobody, and may be in another unit."""
+    used = has_score(case)
+    divides = [(f"--cut {n}=", n, case.attribute(n), at) for n in case.cuts for at in case.cuts[n]]
+    if isinstance(settings, Settings) and settings.threshold is not None:
+        divides.append(("--threshold ", settings.score, case.score, settings.threshold))
+    for flag, name, values, point in divides:
+        below, above = (np.any(side & used) for side in (values < point, values >= point))
+        if not (below and above):
+            ask(
+                f"Everyone's {name!r} is {'below' if below else 'at or above'} {point:g}, so "
+                f"{flag}{point:g} divides nobody. Give it in the column's unit, or leave it out."
+            )
+
+
 def _with_units(data: InputTable, case: Case, settings: Columns) -> Case:
     """With rows of one id as a cluster, unless the user has said what errs together."""
     if (
@@ -173,6 +188,7 @@ def people_of(
     case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
     case = _with_units(data, case, settings)
     findings = _checked(data, case, settings)
+    _check_divides(case, settings)
     case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
     if gaps := int(np.sum(had_gap & usable(case))):
         message = f"{gaps:,} rows lack a feature, and take its median or no category."

@@ -8,12 +8,13 @@ from fairaudit import progress
 from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.summary import Summary
 from fairaudit.inputs.arguments import AuditArguments
 from fairaudit.inputs.files import input_files
 from fairaudit.inputs.labels import read_label_tables
 from fairaudit.inputs.partitions import is_partitioned
 from fairaudit.inputs.people import People, read_people
-from fairaudit.inputs.questions import together
+from fairaudit.inputs.questions import ask, together
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.workflows.every_row import counts_every_row, every_row_of
@@ -54,6 +55,25 @@ def _require_named_parts_run(job: Job[Settings], people: People) -> None:
         raise InputError(f"Without a reference, the distance {settings.distance!r} would not run.")
 
 
+def _require_settings_used(job: Job[Settings], summary: Summary) -> None:
+    """A setting that nothing used was most likely meant to ask for another test."""
+    settings, ran = job.settings, [one.spec for one in job.analyses if one.name in summary.analyses]
+    sources = (settings.fair, settings.labels, settings.reference, settings.reference_where)
+    with together():
+        unused = any(finding.code == "tolerance-unused" for finding in summary.findings)
+        if unused and all(source is None for source in sources):
+            ask(
+                "No test here uses the tolerance. To hold the score's own gaps against it, add "
+                "--analysis adjusted-gap. To judge bias, give labels with --fair. Otherwise leave "
+                "--tolerance out."
+            )
+        if settings.comparator and all("comparator" in spec.ignores for spec in ran):
+            ask(
+                "No test here uses the comparator. Name one that does, such as --analysis impact, "
+                "or leave --comparator out."
+            )
+
+
 def run_audit(
     job: Job[Settings], people: People, inherited: Inherited | None = None, strict: bool = True
 ) -> Result:
@@ -66,6 +86,8 @@ def run_audit(
         every_row = every_row_of(settings, people.places)
     with progress.shown():
         record = audit_people(people, job, input_files(settings), inherited, every_row)
+    if strict:
+        _require_settings_used(job, record.summary)
     partitions = Path(settings.data).resolve() if people.totals else None
     return Result(record, index=people.index, partitions=partitions, computing=settings)
 
