@@ -1,16 +1,24 @@
 """The rules for analyses. Each docstring is the rule as a failure states it."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Audited, Case, Categorical, Labels, Stage
+from fairaudit.contract.wording import several
+from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import Analyses, Chosen, analyse
+from fairaudit.evidence.question import Question
+from fairaudit.evidence.stages import audited
+from fairaudit.inputs.people import read_people
+from fairaudit.inputs.settings import Settings
 from fairaudit.registry import Component
+from fairaudit.testing.planted import DESIGNS, NAMINGS, gathered
 from fairaudit.testing.samples import require, require_close
 
-ROWS = 400
+ROWS, PLANTED_ROWS = 400, 1200
 RATERS = ("first", "second")
 
 
@@ -56,9 +64,9 @@ def _audited(corrected: bool = True, gaps: bool = False, shuffled: bool = False)
     return Audited(case, (before, after) if corrected else (before,), tolerance=1, model=model)
 
 
-def _run(part: Component, audited: Audited) -> Analyses:
+def _run(part: Component, given: Audited) -> Analyses:
     done = Analyses()
-    analyse(Chosen("trial", part, named=True), audited, 1, done)
+    analyse(Chosen("trial", part, named=True), given, 1, done)
     return done
 
 
@@ -104,4 +112,61 @@ def takes_gaps(part: Component) -> None:
     require(whole <= holed, f"{sorted(whole - holed)} have no value.")
 
 
-RULES = (valid_output, deterministic, inputs_unchanged, ignores_order, takes_gaps)
+def _planted_status(part: Component, naming: str, design: str) -> str | None:
+    """Some people's scores are far too low and far too noisy, and a challenger's are worse still.
+
+    Where they have jobs of their own, those jobs score higher, which hides the harm over everyone.
+    """
+    rng, needs = np.random.default_rng(0), part.spec.needs
+    marked, fair = rng.random(PLANTED_ROWS) < 0.3, rng.normal(100, 8, PLANTED_ROWS)
+    columns, settings = gathered(naming, design, marked, rng)
+    score = rng.normal(fair, 1 + 11 * marked) - 30 * marked
+    if design == "segregated strata":
+        raised = columns["job"] >= 4
+        score += 30 * raised / (raised[marked].mean() - raised[~marked].mean())
+    columns |= {name: rng.normal(fair) for name in (*RATERS, "distance")}
+    columns |= {
+        "score": score,
+        "copy": score,
+        "new": score - 30 * marked,
+        "tenure": rng.permutation(fair),
+    }
+    settings |= {
+        "fair": list(RATERS),
+        "controls": "tenure",
+        "challenger": "new",
+        "calibrate": False,
+    }
+    settings |= {
+        "threshold": float(np.median(score)),
+        "favourable": "high",
+        "instruments": "distance",
+    }
+    settings |= {"scale": "ratio"} if "ratios" in needs else {}
+    settings |= {"reference": fair} if "reference" in needs else {}
+    settings |= {"model": lambda rows: rows["copy"]} if "model" in needs else {}
+    given = Settings(data=pd.DataFrame(columns), **settings)
+    people = read_people(given, [])
+    question = Question.of(people, given)
+    if part.lacks(question.raw, given.threshold):
+        return "refused"
+    model = people.model and people.model.of_rows(question.order)
+    case = audited(question, None, given, "", question.tolerance(given), model=model)
+    try:
+        return _run(part, replace(case, doubts=question.doubts())).summaries["trial"].status
+    except InputError:
+        return "refused"
+
+
+def earns_its_pass(part: Component) -> None:
+    """A harm that fails in one table passes in none, however its people are named or gathered."""
+    statuses = {}
+    for design, naming in product(DESIGNS, NAMINGS):
+        statuses[naming, design] = _planted_status(part, naming, design)
+        if statuses[naming, design] is None:  # it only describes
+            return
+    passed = [f"by {run[0]} in {run[1]}" for run, status in statuses.items() if status == "pass"]
+    require(not passed or "fail" not in statuses.values(), f"it passes {several(passed)}.")
+
+
+RULES = (valid_output, deterministic, inputs_unchanged, ignores_order, takes_gaps, earns_its_pass)

@@ -110,10 +110,13 @@ def analysis(flaw):
             value = {
                 "deterministic": next(CALLS),
                 "ignores-order": case.score[0],
-                "takes-gaps": case.attributes.mean(),
-            }.get(flaw, np.nanmean(case.attributes))
+                "takes-gaps": case.attributes.sum(),
+            }.get(flaw, np.nanmean(case.score))
             status = "fine" if flaw == "valid-output" else "pass"
             metrics = [contract.Metric("mean", value)]
+            for split in audited.windows():
+                split = split.pooled() if flaw == "earns-its-pass" else split
+                metrics += split.metrics("gap", split.estimate(case.score), least=-12)
             return contract.Analysed(title="Trial", headline="", status=status, metrics=metrics)
 
     return Analysis()
