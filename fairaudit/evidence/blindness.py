@@ -9,8 +9,8 @@ from fairaudit.contract.wording import joined
 from fairaudit.evidence.heldout import error_of
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.summary import Blind, BlindPoint
-from fairaudit.fitting.blind import knots_of, ramps
 from fairaudit.fitting.outcome import SIGHTED, BlindRun, Outcome, blind_name
+from fairaudit.fitting.ramps import knots_of, ramps
 
 REVEALING = 0.2  # of an attribute's variance: a correlation of about 0.45
 ROWS = 10_000

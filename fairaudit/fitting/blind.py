@@ -18,29 +18,15 @@ from fairaudit.correction.curve import Curve
 from fairaudit.correction.two_step import trainable
 from fairaudit.fitting.folds import spread_rows
 from fairaudit.fitting.outcome import SIGHTED, BlindRun, Learner, Learnt, Scores
+from fairaudit.fitting.ramps import knots_of, ramps
 
 BIAS_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 16.0)  # μ; the last is shown, but never chosen
 AFFORDABLE = 0.35  # of the gain over the raw score in squared error, which less bias may cost
 ROWS = 5_000
-LEVELS = (0.1, 0.35, 0.65, 0.9)  # of each column's inner knots
-MARGIN = 0.25  # of a column's range: its outer knots lie this far beyond it
 SMOOTHING = 2.0  # rows' weight on each step of a curve
 SLICES = 10
 STEPS = 5  # of Gauss and Newton; without a link, the first is exact
 FEWEST_ROWS = 20  # of a category whose bias counts
-
-
-def knots_of(values: Array) -> Array:
-    low, high = values.min(), values.max()
-    if len(np.unique(values)) <= 2:
-        return np.unique([low, high, low + (low == high)])
-    inner = np.quantile(values, LEVELS) + 1e-6 * (high - low)  # and so nobody's own value
-    return np.unique([low - MARGIN * (high - low), *inner, high + MARGIN * (high - low)])
-
-
-def ramps(values: Array, knots: Array) -> Array:
-    """A column per step between knots, that rises from 0 to 1 along it."""
-    return np.asarray(np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1))
 
 
 def _windows(sample: Case) -> Array:

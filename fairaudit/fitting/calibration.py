@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from fairaudit.contract import Array, Case
 from fairaudit.correction.curve import Curve
-from fairaudit.fitting.blind import ramps
+from fairaudit.fitting.ramps import ramps
 
 FEWEST_TO_CALIBRATE = 20
 FOLDS = 20

@@ -1,0 +1,23 @@
+"""Broken lines as regressors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairaudit.contract import Array
+
+LEVELS = (0.1, 0.35, 0.65, 0.9)  # of each column's inner knots
+MARGIN = 0.25  # of a column's range: its outer knots lie this far beyond it
+
+
+def knots_of(values: Array, levels: Sequence[float] | Array = LEVELS) -> Array:
+    low, high = values.min(), values.max()
+    if len(np.unique(values)) <= 2:
+        return np.unique([low, high, low + (low == high)])
+    inner = np.quantile(values, levels) + 1e-6 * (high - low)  # and so nobody's own value
+    return np.unique([low - MARGIN * (high - low), *inner, high + MARGIN * (high - low)])
+
+
+def ramps(values: Array, knots: Array) -> Array:
+    """A column per step between knots, that rises from 0 to 1 along it."""
+    return np.asarray(np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1))
