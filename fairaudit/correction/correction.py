@@ -17,6 +17,7 @@ from safetensors import SafetensorError, safe_open
 from fairaudit import atomic
 from fairaudit.contract import Array, Case, Scale, State
 from fairaudit.contract.formula import Formula
+from fairaudit.correction.adjustment import AdjustedModel
 from fairaudit.correction.blind import BlindModel
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.description import WHY_NOT, Description
@@ -79,7 +80,9 @@ class Correction:
         return Correction, (self._description, self._state)
 
     def __repr__(self) -> str:
-        parts = " + ".join(part.name for part in self._description.components) or "blind"
+        parts = (
+            " + ".join(part.name for part in self._description.components) or self._description.kind
+        )
         return f"<fairaudit.Correction of {self._columns.score!r}: {parts}>"
 
     @cached_property
@@ -100,6 +103,8 @@ class Correction:
     def _uncalibrated(self) -> Model:
         if self._description.kind == "blind":
             return BlindModel.restored(self._state, self._scale)
+        if self._description.kind == "adjustment":
+            return AdjustedModel.restored(self._state, self._scale)
         parts = [installed(part) for part in self._description.components]
         if self._description.kind == "baseline":
             fitted = restored_component(parts[0], under("baseline.", self._state))
@@ -155,7 +160,7 @@ class Correction:
         }
         reading = reading.model_copy(update=stored | {"as_of": reading.as_of or columns.as_of})
         if isinstance(source, Piece):
-            return source.read([*columns.numeric, *columns.features], reading, names)
+            return source.read(columns.expected, reading, names)
         return read_table(source, names, reading)
 
     def _frame(self, table: InputTable, reestimate: bool = False) -> pd.DataFrame:

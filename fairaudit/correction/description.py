@@ -33,7 +33,7 @@ class Description(Frozen):
 
     format_version: int = FORMAT_VERSION
     method_version: int = METHOD_VERSION
-    kind: Literal["two-step", "baseline", "blind"]
+    kind: Literal["two-step", "baseline", "blind", "adjustment"]
     components: tuple[Described, ...]
     columns: Schema
     scale: StoredScale = StoredScale()
@@ -49,6 +49,9 @@ class Description(Frozen):
 WHY_NOT = {
     "unverified": "it is unverified, since its bias could not be checked on unseen labels",
     "no-bias-shown": "no bias or average gap was shown for it to correct",
+    "offset-only": "only an average gap was shown, and that calls for a shift and no more",
+    "widens-gap": "it widens a group's gap, on average or at an equal label",
+    "slight-gain": "what it gains is too slight for the columns that it would adjust by",
     "no-gain-shown": "on labels that it had not seen, it was not clearly better than the score",
     "bias-left": "it leaves a bias beyond the tolerance",
     "opens-bias": "it opens a bias that the score did not have",

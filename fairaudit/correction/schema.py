@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -55,6 +55,9 @@ class Schema(Frozen):
 
     `missing` are the values that the user declared so, and `codes` are those as numbers. In the
     columns that the labels `covered` only in part, a row out of range keeps its score.
+
+    The correction does not depend on the `unused` columns: the number beside each stands in for
+    everyone's value. They may be left out, and otherwise only say whether a row is out of range.
     """
 
     score: str
@@ -69,6 +72,7 @@ class Schema(Frozen):
     as_of: date | None = None
     covered: tuple[str, ...] = ()
     codes: dict[str, tuple[float, ...]] = Field({})
+    unused: dict[str, float] = Field({})
 
     @classmethod
     def of(
@@ -120,16 +124,45 @@ class Schema(Frozen):
         ranges = {name: ends for name, ends in self.ranges.items() if name not in self.attributes}
         return self.changed(attributes=(), groups={}, instruments=(), ranges=ranges)
 
+    def using(self, names: Collection[str], typical: Mapping[str, float]) -> Schema:
+        """With only these of a case's columns used. `typical` values stand in for attributes."""
+        used = {*names, *(self.feature_columns[n][0] for n in names if n in self.feature_columns)}
+        every = (*self.attributes, *self.groups, *self.features)
+        return self.changed(unused={n: typical.get(n, -1) for n in every if n not in used})
+
+    def with_stand_ins(self, rows: Rows) -> Rows:
+        """Without anyone's own value of an unused attribute or group."""
+
+        def replaced(names: Collection[str], columns: tuple[Array, ...]) -> tuple[Array, ...]:
+            given = dict(zip(names, columns, strict=False))
+            for name in given.keys() & self.unused.keys():
+                value = int(self.unused[name]) if name in self.groups else self.unused[name]
+                given[name] = np.clip(given[name], value, value)
+            return tuple(given.values())
+
+        attributes = replaced(self.attributes, rows.attributes)
+        return replace(rows, attributes=attributes, groups=replaced(self.groups, rows.groups))
+
+    @cached_property
+    def protected(self) -> tuple[str, ...]:
+        """The attributes and groups that the correction depends on."""
+        return tuple(n for n in (*self.attributes, *self.groups) if n not in self.unused)
+
     @cached_property
     def required(self) -> list[str]:
         """Without any of these, a row cannot be corrected."""
-        return [self.score, *self.attributes, *self.instruments]
+        columns = (self.score, *self.attributes, *self.instruments)
+        return [name for name in columns if name not in self.unused]
+
+    @cached_property
+    def expected(self) -> list[str]:
+        """The columns that a table must have."""
+        return self.required + [name for name in self.features if name not in self.unused]
 
     @cached_property
     def numeric(self) -> list[str]:
-        return self.required + [
-            n for n, rule in self.features.items() if not isinstance(rule, list)
-        ]
+        features = [n for n, rule in self.features.items() if not isinstance(rule, list)]
+        return [self.score, *self.attributes, *self.instruments, *features]
 
     @cached_property
     def categorical(self) -> dict[str, tuple[str, ...]]:
@@ -147,16 +180,16 @@ class Schema(Frozen):
                 columns[name] = name, None
         return dict(sorted(columns.items()))
 
-    @staticmethod
-    def unknown(group: str, rows: int) -> Array:
+    def unknown(self, group: str, rows: int) -> Array:
         message = (
             f"The rows have no column {group!r}, so they are corrected as of unknown category."
         )
-        warnings.warn(message, stacklevel=6)
+        if group not in self.unused:
+            warnings.warn(message, stacklevel=6)
         return np.full(rows, -1)
 
     def read(self, table: InputTable) -> Given:
-        table.require([*self.numeric, *self.features])
+        table.require(self.expected)
         codes = {
             name: self._codes(table, name, names)
             if table.has(name)
@@ -165,9 +198,14 @@ class Schema(Frozen):
         }
         numbers = {
             n: attribute_values(table, n) if n in self.attributes else table.numbers(n)
-            for n in self.numeric
+            for n in filter(table.has, self.numeric)
         }
-        return Given(numbers, codes)
+        return Given(self._filled(numbers, len(table)), codes)
+
+    def _filled(self, numbers: Mapping[str, Array], rows: int) -> dict[str, Array]:
+        """The numeric columns, with blanks for an unused one that is left out."""
+        blanks = {name: np.broadcast_to(np.nan, rows) for name in self.unused}
+        return {name: (blanks | dict(numbers))[name] for name in self.numeric}
 
     @staticmethod
     def _codes(table: InputTable, column: str, names: tuple[str, ...]) -> Array:
@@ -186,14 +224,16 @@ class Schema(Frozen):
         """One row of plain numbers and known categories, as a server has it. It needs no reader."""
         if not isinstance(row, dict):
             return None
-        numbers = {name: row.get(name) for name in self.numeric}
+        absent = self.unused.keys() - row.keys()
+        numbers = {name: row.get(name) for name in self.numeric if name not in absent}
         if not all(isinstance(v, float | int) and abs(v) < LARGEST for v in numbers.values()):
             return None
         codes = {name: known.get(str(row.get(name, ""))) for name, known in self._code_of.items()}
+        codes |= dict.fromkeys(absent & codes.keys(), -1)
         if None in codes.values():
             return None
         return Given(
-            {name: np.array([value], dtype=float) for name, value in numbers.items()},
+            self._filled({n: np.array([value], dtype=float) for n, value in numbers.items()}, 1),
             {name: np.array([code]) for name, code in codes.items()},
         )
 
@@ -218,6 +258,8 @@ class Schema(Frozen):
             outside, kept = outside | beyond, kept | beyond if name in self.covered else kept
             numbers[name] = np.where(gaps[name], self.features.get(name, high), numbers[name])
         for name in self.features:
+            if name in self.unused:
+                continue
             outside = outside | (gaps[name] if name in gaps else codes[name] < 0)
         features = tuple(
             numbers[name] if code is None else np.equal(codes[name], code).astype(float)
@@ -225,7 +267,7 @@ class Schema(Frozen):
         )
         attributes = tuple(numbers[name] for name in self.attributes)
         groups = tuple(np.maximum(codes[name], -1) for name in self.groups)
-        rows = Rows(numbers[self.score], attributes, features, groups)
+        rows = self.with_stand_ins(Rows(numbers[self.score], attributes, features, groups))
         return rows, lacking, (outside | kept) & ~lacking, kept
 
     def case(self, rows: Rows, instruments: Mapping[str, Array], scale: Scale) -> Case:
@@ -256,4 +298,4 @@ class Schema(Frozen):
             if name in self.groups:
                 own = group.recoded(self.categorical[name]).codes
                 codes[name] = np.where((own < 0) & (group.codes >= 0), UNSEEN, own)
-        return Given({name: numbers[name] for name in self.numeric}, codes)
+        return Given(self._filled(numbers, len(case)), codes)
