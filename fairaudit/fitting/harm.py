@@ -1,0 +1,248 @@
+"""Whether a correction widens a group's gap, on average or at an equal label.
+
+Shrinking a noisy score toward each group's mean lowers its error, and penalises a group at equal
+merit (Kelley's paradox). Shrinking it toward one mean opens an average gap instead. Here a gap is
+the coefficient of belonging to the group, so it sets the group against everyone else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fairaudit.contract import Array, Case
+from fairaudit.fitting.ramps import knots_of, ramps
+from fairaudit.stats import ALPHA, FEWEST_UNITS
+from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.least_squares import Controls
+
+RANGES = 4  # of an attribute
+MOST_CATEGORIES = 50  # of one column: the largest are compared
+
+View = Literal["average", "equal-label"]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The people of one category or range. `members` has each row's chance of being among them."""
+
+    along: str
+    where: str
+    members: Array
+
+
+@dataclass(frozen=True)
+class GroupGap:
+    """A group's gap at an equal label, on the scale's additive axis."""
+
+    along: str
+    where: str
+    labels: int
+    before: float
+    after: float
+    change: Estimate
+    widened: View | None
+
+
+def groups_of(case: Case) -> list[Group]:
+    """The categories, the ranges that a law names, and each attribute's quarters."""
+    divided = [(name, one.with_unknown().pooled()) for name, one in case.categories.items()]
+    divided += [(name, case.slices(name, RANGES)) for name in case.attribute_names]
+    groups = [
+        Group(along, categories.names[code], categories.codes == code)
+        for along, categories in divided
+        for code in np.sort(np.argsort(-categories.counts, kind="stable")[:MOST_CATEGORIES])
+    ]
+    return groups + [
+        Group(along, name, np.nan_to_num(chance))
+        for along, chances in case.chances.items()
+        for name, chance in chances.items()
+    ]
+
+
+@dataclass(frozen=True)
+class _Slope:
+    value: float
+    influence: Array
+    units: Array
+
+    def __sub__(self, other: _Slope) -> _Slope:
+        return _Slope(self.value - other.value, self.influence - other.influence, self.units)
+
+    def __abs__(self) -> float:
+        return abs(self.value)
+
+    def estimate(self) -> Estimate:
+        return Estimate.of(self.value, self.influence, self.units)
+
+    def is_sure(self, alpha: float) -> bool:
+        lower, upper = self.estimate().interval(alpha)
+        return lower > 0 or upper < 0
+
+
+class _Regression:
+    """Slopes of one outcome on one column at a time, given the strata and any `controls`."""
+
+    def __init__(self, case: Case, outcome: Array, weight: Array, *controls: Array) -> None:
+        columns = {str(at): column for at, column in enumerate(controls)}
+        if case.strata is not None:
+            columns["strata"] = case.strata.codes.astype(int)
+        self.weight, self.units = np.array(weight), case.units
+        self.controls = Controls(columns, self.weight)
+        self.outcome = self._residual(outcome)
+
+    def _residual(self, values: Array) -> Array:
+        fitted = self.controls.design @ self.controls.slopes(values[:, None])
+        return np.asarray(values - fitted[:, 0])
+
+    def slope(self, column: Array) -> _Slope:
+        """It is zero where the controls leave nothing of the column."""
+        left = self._residual(column)
+        information = self.weight @ left**2
+        if information <= 1e-9 * (self.weight @ column**2):
+            return _Slope(0.0, 0 * left, self.units)
+        pull = self.weight * left / information
+        value = float(pull @ self.outcome)
+        return _Slope(value, pull * (self.outcome - value * left), self.units)
+
+
+def _on_average(case: Case, scores: Array, fair: Array, weight: Array) -> _Regression:
+    """Of the gaps as the scale defines them, which for a ratio are those between totals."""
+    scale = case.scale
+    mass = np.maximum(scale.mass(scores), 1e-12)
+    gaps, weight = scale.gap(scores, fair) / mass, weight * mass
+    level = scale.level(np.average(gaps, weights=weight))[0] or 1
+    return _Regression(case, gaps / level, weight)
+
+
+class _Gaps(NamedTuple):
+    """One group's gaps under one set of scores. All but the first are on the additive axis."""
+
+    average: _Slope
+    at_equal_label: _Slope
+    at_any_label: _Slope
+    tilt: _Slope  # of the gap along the label, inside and outside the group
+
+
+class _Stage:
+    """The regressions of one set of scores of the labelled rows."""
+
+    def __init__(self, labelled: Case, scores: Array) -> None:
+        self.label, weight = labelled.scale.additive(labelled.fair), labelled.label_weight
+        gaps = labelled.scale.additive(scores) - self.label
+        curve = ramps(self.label, knots_of(self.label))
+        self.average = _on_average(labelled, scores, labelled.fair, weight)
+        self.at_equal_label = _Regression(labelled, gaps, weight, *curve.T)
+        self.at_any_label = _Regression(labelled, gaps, weight)
+        self.labels = _Regression(labelled, self.label, weight)
+
+    def gaps(self, members: Array) -> _Gaps:
+        views = (self.average, self.at_equal_label, self.at_any_label)
+        average, at_equal_label, at_any_label = (view.slope(members) for view in views)
+        within = self.label - self.labels.slope(members).value * members
+        return _Gaps(average, at_equal_label, at_any_label, self.at_any_label.slope(within))
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """A gap is widened if it grows by more than the `margin`, and is then surely not zero."""
+
+    alpha: float
+    margin: float
+    outcomes: bool
+
+    def _grows(self, before: _Slope, after: _Slope) -> bool:
+        return abs(after) - abs(before) > self.margin and after.is_sure(self.alpha)
+
+    def _goes_beyond_the_average(self, before: _Gaps, after: _Gaps) -> bool:
+        """Equal outcomes are not equal merit: even true risks differ at an equal outcome.
+
+        So a gap there may move by as much as the group's scores do on average.
+        """
+        at_label = after.at_equal_label - before.at_equal_label
+        overall = after.at_any_label - before.at_any_label
+        is_beyond = abs(at_label) - abs(overall) > self.margin
+        return is_beyond and (at_label - overall).is_sure(self.alpha)
+
+    def _splits_the_views(self, before: _Gaps, after: _Gaps, merit: _Slope) -> bool:
+        """Whether the two gaps end so far apart that one has grown, though neither shows it.
+
+        They differ by the tilt times the group's difference in merit, which few labels know far
+        better than either gap. Only gaps that were sure beforehand make room for that.
+        """
+        earlier = (before.at_equal_label, before.at_any_label)
+        sure = sum(abs(gap) for gap in earlier if gap.is_sure(self.alpha))
+        room = max(sure, abs(before.tilt) * abs(merit))
+        return abs(after.tilt) * abs(merit) - room > 2 * self.margin and merit.is_sure(self.alpha)
+
+    def widened(self, before: _Gaps, after: _Gaps, merit: _Slope, move: _Slope) -> View | None:
+        """`merit` and `move` are the group's gaps in corrected scores and in their change.
+
+        They need no labels, so they are taken on everyone.
+        """
+        if self._grows(before.at_equal_label, after.at_equal_label) and (
+            not self.outcomes or self._goes_beyond_the_average(before, after)
+        ):
+            return "equal-label"
+        if abs(move) > self.margin and self._grows(before.average, after.average):
+            return "average"
+        if self.outcomes or not self._splits_the_views(before, after, merit):
+            return None
+        at_label = after.at_equal_label - before.at_equal_label
+        overall = after.at_any_label - before.at_any_label
+        return "equal-label" if abs(at_label) > abs(overall) else "average"
+
+
+class Corrected(NamedTuple):
+    """Some rows of a case, and their corrected scores."""
+
+    rows: Array
+    scores: Array
+
+
+@dataclass(frozen=True)
+class Harm:
+    """The labels of the `case` are `outcomes`, or else fair scores."""
+
+    case: Case
+    groups: list[Group]
+    margin: float
+    outcomes: bool
+
+    def gaps(self, labels: Corrected, sample: Corrected) -> Iterator[GroupGap]:
+        """For each group with enough labels. The equally weighted `sample` stands for everyone."""
+        counted = [(group, round(group.members[labels.rows].sum())) for group in self.groups]
+        most = len(labels.rows) - FEWEST_UNITS
+        if not (counted := [pair for pair in counted if FEWEST_UNITS <= pair[1] <= most]):
+            return
+        # Each test is one-sided, since a gap can grow only on the side that it moves to.
+        judge = _Judge(2 * ALPHA / max(len(counted), 2), self.margin, self.outcomes)
+        labelled, additive = self.case.take(labels.rows), self.case.scale.additive
+        stages = [_Stage(labelled, scores) for scores in (labelled.score, labels.scores)]
+        everyone, equal = self.case.take(sample.rows), np.ones(len(sample.rows))
+        merits = _Regression(everyone, additive(sample.scores), equal)
+        moves = _on_average(everyone, sample.scores, everyone.score, equal)
+        for group, count in counted:
+            before, after = (stage.gaps(1.0 * group.members[labels.rows]) for stage in stages)
+            merit, move = (one.slope(1.0 * group.members[sample.rows]) for one in (merits, moves))
+            yield GroupGap(
+                along=group.along,
+                where=group.where,
+                labels=count,
+                before=before.at_equal_label.value,
+                after=after.at_equal_label.value,
+                change=(after.at_equal_label - before.at_equal_label).estimate(),
+                widened=judge.widened(before, after, merit, move),
+            )
+
+
+def features_with_a_trend(labelled: Case) -> list[str]:
+    """The features with whose rank the gap surely rises or falls."""
+    names = labelled.feature_names
+    average = _on_average(labelled, labelled.score, labelled.fair, labelled.label_weight)
+    ranks = (np.searchsorted(np.sort(column), column) * 1.0 for column in labelled.features.T)
+    sure = (average.slope(rank).is_sure(ALPHA / len(names)) for rank in ranks)
+    return [name for name, is_sure in zip(names, sure, strict=True) if is_sure]
