@@ -4,11 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fairaudit.contract import Case, Finding
+from fairaudit.contract import Case, Finding, Scale
 from fairaudit.correction.correction import described
-from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.bias import ROUNDING, Bias
 from fairaudit.evidence.copies import label_source
-from fairaudit.evidence.summary import Bound, CorrectionSummary, Left, MethodError, Reason, TradeOff
+from fairaudit.evidence.summary import (
+    Bound,
+    CorrectionSummary,
+    GroupChange,
+    Interval,
+    Left,
+    MethodError,
+    Reason,
+    TradeOff,
+)
+from fairaudit.fitting.harm import GroupGap
 from fairaudit.fitting.outcome import Outcome
 
 
@@ -39,7 +49,25 @@ def _left(before: Bias, after: Bias, tolerance: float) -> Left:
     )
 
 
-def _reason(before: Bias, after: Bias, error: MethodError, tolerance: float) -> Reason:
+def _group_change(gap: GroupGap, scale: Scale) -> GroupChange:
+    additive = np.array([gap.before, gap.after, gap.change.value, *gap.change.interval()])
+    # A shift changes nothing, and its rounding error must not read as a change.
+    additive[np.abs(additive) < ROUNDING * np.abs(additive[:2]).max()] = 0
+    before, after, change, lower, upper = scale.from_additive(additive)
+    return GroupChange(
+        along=gap.along,
+        where=gap.where,
+        labels=gap.labels,
+        before=before,
+        after=after,
+        change=Interval(value=change, lower=lower, upper=upper),
+        widened=gap.widened,
+    )
+
+
+def _reason(
+    outcome: Outcome, before: Bias, after: Bias, error: MethodError, tolerance: float
+) -> Reason:
     """Lower error is not enough: merely shrinking a noisy, unbiased score also lowers it."""
     if not before.shows_any:
         return "no-bias-shown"
@@ -47,6 +75,10 @@ def _reason(before: Bias, after: Bias, error: MethodError, tolerance: float) -> 
         return "opens-bias"
     if after.verdict(tolerance) == "fail":
         return "bias-left"
+    if outcome.refusal:
+        return outcome.refusal
+    if any(gap.widened for gap in outcome.gaps):
+        return "widens-gap"
     return "helps" if error.rmse_change and (error.rmse_change.upper or 0) < 0 else "no-gain-shown"
 
 
@@ -62,7 +94,8 @@ def correction_summary(
     run, stored = outcome.training, described(outcome.correction)
     source, reason, left = label_source(labelled), "unverified", None
     if before is not None and after is not None:
-        reason, left = _reason(before, after, error, tolerance), _left(before, after, tolerance)
+        reason = _reason(outcome, before, after, error, tolerance)
+        left = _left(before, after, tolerance)
         doubts: dict[Reason, object] = {
             "label-from-input": source,
             "labels-in-doubt": after.barring("recommendation"),
@@ -77,6 +110,7 @@ def correction_summary(
         method=outcome.components[0].name
         if outcome.components[0].kind == "baseline"
         else "default",
+        candidate=outcome.candidate,
         start=run and ("estimate" if run.from_estimate else "score"),
         distance_weight=run and run.distance_weight,
         shift=run and run.shift,
@@ -87,7 +121,8 @@ def correction_summary(
             for weight, terms in (run.trade_off.items() if run else ())
         ),
         after=left,
-        uses=(*stored.columns.attributes, *stored.columns.groups),
+        uses=stored.columns.protected,
+        at_equal_label=tuple(_group_change(gap, labelled.scale) for gap in outcome.gaps),
         label_source=source,
         objections=tuple(objections),
     )

@@ -56,7 +56,7 @@ def blind_summary(question: Question, outcome: Outcome, run: BlindRun) -> Blind:
             bias_weight=weight,
             rmse=rmse(outcome.along_blind.get(blind_name(weight))),
             bias=bias,
-            chosen=weight == run.chosen,
+            chosen=weight == run.chosen and outcome.candidate == "full",
         )
         for weight, bias in run.bias.items()
     ]

@@ -21,6 +21,9 @@ Reason = Literal[
     "helps",
     "no-gain-shown",
     "no-bias-shown",
+    "offset-only",
+    "widens-gap",
+    "slight-gain",
     "bias-left",
     "opens-bias",
     "label-from-input",
@@ -211,12 +214,28 @@ class Blind(Frozen):
     revealed: dict[str, float]
 
 
+class GroupChange(Frozen):
+    """A group's gap from everyone else with an equal label, and how the correction changes it.
+
+    `widened` says which of its gaps the correction widens, if any.
+    """
+
+    along: str
+    where: str
+    labels: int
+    before: Maybe
+    after: Maybe
+    change: Interval
+    widened: Literal["average", "equal-label"] | None = None
+
+
 class CorrectionSummary(Frozen):
     fitted: bool = False
     verified: bool = False
     recommended: bool = False
     reason: Reason = "not-fitted"
     method: str = "default"
+    candidate: Literal["shift", "less-bias", "full"] = "full"
     start: Literal["score", "estimate"] | None = None
     distance_weight: Maybe = None
     shift: Maybe = None
@@ -224,7 +243,8 @@ class CorrectionSummary(Frozen):
     half_width: Maybe = None
     trade_off: tuple[TradeOff, ...] = ()
     after: Left | None = None
-    uses: tuple[str, ...] = ()  # the attributes and groups that it reads
+    uses: tuple[str, ...] = ()  # the attributes and groups that it depends on
+    at_equal_label: tuple[GroupChange, ...] = ()
     label_source: str | None = None
     blind: Blind | None = None
     objections: tuple[str, ...] = ()  # the rules that it breaks, in sentences

@@ -1,20 +1,22 @@
 """The one door through which every correction is fitted, cross-validated and compared."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
-from fairaudit.correction.correction import Correction
+from fairaudit.correction.correction import Correction, amended, described
 from fairaudit.correction.description import Description, StoredScale
-from fairaudit.correction.model import CalibratedModel
+from fairaudit.correction.model import CalibratedModel, Model
 from fairaudit.correction.schema import Schema
 from fairaudit.fitting import calibration
 from fairaudit.fitting.baseline import BaselineLearner
 from fairaudit.fitting.blind import BlindLearner
+from fairaudit.fitting.candidates import Candidate, Choice, Chooser, Grounds
 from fairaudit.fitting.folds import folds_of, half_width, reference_without
 from fairaudit.fitting.outcome import (
     CORRECTED,
+    FULL_FIT,
     UNCORRECTED,
     Learner,
     Learnt,
@@ -24,6 +26,17 @@ from fairaudit.fitting.outcome import (
 )
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.progress import tracked
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """Each method's fit, the scores of all that is compared, and the model that is to be stored."""
+
+    fits: dict[str, Learnt]
+    scores: dict[str, Scores]
+    model: Model
+    chooser: Chooser | None
+    choice: Choice
 
 
 @dataclass
@@ -37,10 +50,16 @@ class _Methods:
     earlier: Correction | None
     compare: bool
     direction: int
+    grounds: Grounds | None
 
     def __post_init__(self) -> None:
         self.baselines = self.recipe.usable_baselines(self.case) if self.compare else {}
-        self.prepared = None if self.direction else self._learners(self.case)
+        self.read = self.columns.blind() if self.recipe.method.blind else self.columns
+        self.prepared = None if self.direction else self._prepared(self.case)
+
+    def _prepared(self, case: Case) -> tuple[dict[str, Learner], Chooser | None]:
+        chooser = Chooser(case, self.read, self.grounds) if self.grounds else None
+        return self._learners(case), chooser
 
     def _learners(self, case: Case) -> dict[str, Learner]:
         ours: Learner
@@ -57,37 +76,63 @@ class _Methods:
         return {CORRECTED: BlindLearner(ours, case) if self.recipe.method.blind else ours, **others}
 
     def fit(
-        self, label_rows: Array, reference: WeightedSample | None
-    ) -> tuple[dict[str, Learnt], dict[str, Scores]]:
-        """Each method's fit, and the scores of all that is compared."""
+        self, label_rows: Array, reference: WeightedSample | None, made: Choice | None = None
+    ) -> _Fitted:
+        """A fold is given the choice that was `made` on all labels."""
         case = self.case
         if self.direction:
             curve = calibration.curve_of(case, label_rows, self.direction)
             case = case.with_score(curve(case.score))
-        learners = self.prepared or self._learners(case)
+        learners, chooser = self.prepared or self._prepared(case)
         fits = {name: learner.learn(label_rows, reference) for name, learner in learners.items()}
-        ours = fits[CORRECTED]
-        if self.direction:
-            fits[CORRECTED] = replace(ours, model=CalibratedModel(curve, ours.model))
-        scores = {UNCORRECTED: case.score.__getitem__, CORRECTED: ours.scores}
-        return fits, scores | (ours.rivals() if self.compare else {}) | {
-            n: f.scores for n, f in fits.items()
-        }
+        ours, named = fits[CORRECTED], self.recipe.is_named
+        full = Candidate(
+            "full", ours.model, self.read, ours.scores, chooser.rows if chooser else label_rows[:0]
+        )
+        choice = Choice(full)
+        if chooser and made is None:
+            choice = chooser.choose(full, label_rows, named)
+        elif chooser and made and not named:
+            choice = Choice(chooser.in_fold(full, label_rows, made))
+        scores = {UNCORRECTED: case.score.__getitem__, CORRECTED: choice.stored.scores}
+        if self.compare:
+            scores |= {FULL_FIT: ours.scores} if (made or choice).stored.name != "full" else {}
+            scores |= ours.rivals() | {name: fits[name].scores for name in self.baselines}
+        model = choice.stored.model
+        model = CalibratedModel(curve, model) if self.direction else model
+        return _Fitted(fits, scores, model, chooser, choice)
 
-    def held_out(self) -> dict[str, Array]:
+    def held_out(self, made: Choice) -> dict[str, Array]:
         rows = np.flatnonzero(self.case.labelled)
         heldout: dict[str, Array] = {}
         for held in tracked(
             folds_of(self.case.take(rows), self.seed), "Checking on held-out labels"
         ):
-            fits, scores = self.fit(
-                rows[~held], reference_without(self.case.reference, self.case.fair[rows], held)
-            )
-            if blind := fits[CORRECTED].blind:
-                scores |= {blind_name(weight): own for weight, own in blind.scores.items()}
-            for name, own in scores.items():
-                heldout.setdefault(name, np.empty(len(rows)))[held] = own(rows[held])
+            reference = reference_without(self.case.reference, self.case.fair[rows], held)
+            fold = self.fit(rows[~held], reference, made)
+            scores = dict(fold.scores)
+            if blind := fold.fits[CORRECTED].blind:
+                scores |= {blind_name(weight): one for weight, one in blind.scores.items()}
+            for name, scores_of in scores.items():
+                heldout.setdefault(name, np.empty(len(rows)))[held] = scores_of(rows[held])
         return heldout
+
+
+def _description(recipe: Recipe, stored: Candidate, case: Case, seed: int) -> Description:
+    columns = stored.columns
+    if not any("instruments" in part.spec.needs for part in recipe.applied()):
+        columns = columns.changed(instruments=())
+    is_plain = stored.name != "full" or recipe.method.blind  # it needs no component to be applied
+    full = "blind" if recipe.method.blind else "baseline" if recipe.correction else "two-step"
+    return Description.model_validate(
+        {
+            "kind": full if stored.name == "full" else "adjustment",
+            "components": () if is_plain else recipe.described()[: len(recipe.applied())],
+            "columns": columns,
+            "scale": StoredScale.of(case.scale),
+            "seed": seed,
+        }
+    )
 
 
 def fit_correction(
@@ -100,41 +145,41 @@ def fit_correction(
     direction: int = 0,
     coverage: float | None = None,
     compare: bool = False,
+    grounds: Grounds | None = None,
 ) -> Outcome:
     """Fit on a case that is sorted by score, going on from the `earlier` correction if given.
 
     With a `direction`, the score is calibrated first. With `coverage`, the fit is cross-validated,
     which gives it an interval. With `compare`, the baselines and the specialists are fitted too.
+    With `grounds`, a simpler candidate may be stored in place of the full fit.
     """
-    columns, blind = columns or Schema.of(case), recipe.method.blind
-    methods = _Methods(recipe, case, seed, columns, None if blind else earlier, compare, direction)
-    fits, scores = methods.fit(np.flatnonzero(case.labelled), case.reference)
-    ours, heldout = fits[CORRECTED], methods.held_out() if coverage else {}
-    width = (
-        half_width(heldout[CORRECTED], case.take(case.labelled), coverage)
-        if coverage and heldout
-        else None
-    )
-    if not any("instruments" in part.spec.needs for part in recipe.applied()):
-        columns = columns.changed(instruments=())
-    components = recipe.described()
-    description = Description(
-        kind="blind" if blind else "two-step" if recipe.correction is None else "baseline",
-        components=() if blind else tuple(components[: len(recipe.applied())]),
-        columns=columns.blind() if blind else columns,
-        scale=StoredScale.of(case.scale),
-        seed=seed,
-        half_width=width,
-        coverage=coverage,
-    )
+    columns, rows = columns or Schema.of(case), np.flatnonzero(case.labelled)
+    if recipe.method.blind or (earlier and described(earlier).kind == "adjustment"):
+        earlier = None  # neither has a refiner to go on from
+    labelled = case.take(rows)
+    grounds = grounds if folds_of(labelled, seed) else None
+    methods = _Methods(recipe, case, seed, columns, earlier, compare, direction, grounds)
+    fitted = methods.fit(rows, case.reference)
+    ours, choice, scores = fitted.fits[CORRECTED], fitted.choice, fitted.scores
+    heldout = methods.held_out(choice) if coverage else {}
+    estimates = {name: scores_of(slice(None)) for name, scores_of in scores.items()}
+    width = half_width(heldout[CORRECTED], labelled, coverage) if coverage and heldout else None
+    description = _description(recipe, choice.stored, case, seed)
+    # A named method may fit its own labels so closely that it hides what it does to others.
+    judged = heldout[CORRECTED] if recipe.is_named and heldout else estimates[CORRECTED][rows]
     return Outcome(
-        correction=Correction(description, ours.model),
-        estimates={name: own(slice(None)) for name, own in scores.items()},
+        correction=amended(
+            Correction(description, fitted.model), half_width=width, coverage=coverage
+        ),
+        estimates=estimates,
         heldout={name: values for name, values in heldout.items() if name in scores},
         training=ours.training(compare) if ours.training else None,
-        components=components + [part.describe() for part in methods.baselines.values()],
-        findings=list(dict.fromkeys(found for fit in fits.values() for found in fit.findings())),
+        components=recipe.described() + [part.describe() for part in methods.baselines.values()],
+        findings=list(dict.fromkeys(one for fit in fitted.fits.values() for one in fit.findings())),
         warm=ours.warm,
         blind=ours.blind,
         along_blind={name: values for name, values in heldout.items() if name not in scores},
+        candidate=choice.stored.name,
+        refusal=choice.refusal,
+        gaps=tuple(fitted.chooser.gaps(choice.stored, rows, judged)) if fitted.chooser else (),
     )

@@ -9,11 +9,14 @@ import numpy as np
 from fairaudit.contract import Array, Case, Finding, WeightedSample
 from fairaudit.correction.correction import Correction
 from fairaudit.correction.model import Model
+from fairaudit.fitting.candidates import Name, Refusal
+from fairaudit.fitting.harm import GroupGap
 from fairaudit.registry import Described
 
 UNCORRECTED = "uncorrected"
 CORRECTED = "corrected"
 LABELS_ONLY = "labels-only"
+FULL_FIT = "full-fit"  # beside a simpler candidate that was stored in its place
 SIGHTED = "sighted"  # beside a blind correction, the one that reads the attributes
 
 Scores = Callable[[Array | slice], Array]  # a fit's scores for these rows of its own case
@@ -107,6 +110,9 @@ class Outcome:
     warm: bool
     blind: BlindRun | None
     along_blind: dict[str, Array]  # held-out values of the blind fits, by `blind_name`
+    candidate: Name = "full"
+    refusal: Refusal | None = None  # why no candidate may be recommended
+    gaps: tuple[GroupGap, ...] = ()
 
     def unseen(self, case: Case) -> Array:
         """The corrected scores, with each labelled row's from a fit that never saw its label."""

@@ -70,6 +70,13 @@ class Recipe:
         """What the refiner starts from: "score", "estimate", or "auto" to let the data choose."""
         return self.method.start or ("auto" if self.method.estimator == "auto" else "estimate")
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the user chose the method, so that no simpler candidate may take its place."""
+        method = self.method
+        tuned = method.start is not None or method.distance_weight != "auto"
+        return bool(self.correction or named_steps(method) or tuned)
+
     def applied(self) -> list[Component]:
         """The components that the fitted correction needs."""
         return [self.correction] if self.correction else [self.estimator, self.refiner]

@@ -138,4 +138,5 @@ def fit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Correct
         raise InputError(f"{NOTHING_TO_FIT}.")
     _require_named_parts_run(job, people)
     with progress.shown():
-        return fit_people(people, question, job, None, compare=False).correction
+        tolerance = question.tolerance(job.settings)
+        return fit_people(people, question, job, None, tolerance, compare=False).correction

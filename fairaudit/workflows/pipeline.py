@@ -23,6 +23,7 @@ from fairaudit.correction.model import prefixed
 from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
 from fairaudit.evidence.assessment import assess
+from fairaudit.evidence.grounds import grounds_of
 from fairaudit.evidence.published import published
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.stages import EveryRow, audited
@@ -90,6 +91,7 @@ def fit_people(
     question: Question,
     job: Job[Settings],
     earlier: Correction | None,
+    tolerance: Tolerance,
     compare: bool,
 ) -> Outcome:
     settings = job.settings
@@ -104,6 +106,7 @@ def fit_people(
         direction=question.direction,
         coverage=settings.coverage,
         compare=compare,
+        grounds=grounds_of(question, settings, tolerance.value),
     )
     return outcome.placed(question.case, question.complete)
 
@@ -134,10 +137,9 @@ def audit_people(
 ) -> Record:
     settings, inherited = job.settings, inherited or Inherited()
     question = Question.of(people, settings, inherited.windows)
-    outcome = None
+    outcome, tolerance = None, inherited.tolerance or question.tolerance(settings)
     if settings.correct and can_fit(job, question):
-        outcome = fit_people(people, question, job, inherited.correction, compare=True)
-    tolerance = inherited.tolerance or question.tolerance(settings)
+        outcome = fit_people(people, question, job, inherited.correction, tolerance, compare=True)
     created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
     model = people.model and people.model.of_rows(question.order)
     given = audited(question, outcome, settings, created[:10], tolerance, every_row, model)

@@ -39,8 +39,8 @@ def test_reestimate_follows_a_shifted_grid_and_gives_no_intervals():
 
 
 def test_apply_names_what_it_lacks(audited):
-    with pytest.raises(fairaudit.InputError, match="no column 'income'"):
-        audited.apply(people().drop(columns="income"))
+    with pytest.raises(fairaudit.InputError, match="no column 'age'"):
+        audited.apply(people().drop(columns="age"))
     with pytest.raises(fairaudit.InputError, match="fitted no correction"):
         measured(people()).apply(people())
 

@@ -27,7 +27,24 @@ def bias_left(scale: Scale, left: Left) -> str:
     return f"The bias that it leaves is not shown to be within the tolerance{size}."
 
 
+def _widening(summary: Summary) -> str:
+    scale, changes = scale_of(summary), summary.correction.at_equal_label
+    widened = [group for group in changes if group.widened]
+    if not widened:
+        return "every correction that would remove the bias widens a group's gap"
+    worst = max(widened, key=lambda group: abs(group.change.value or 0))
+    if worst.widened == "average":
+        return f"it widens the average gap between {worst.along} {worst.where} and everyone else"
+    return (
+        f"it widens a gap between people with the same label, from "
+        f"{scale.figure(worst.before, True)} to {scale.amount(worst.after, True)} for "
+        f"{worst.along} {worst.where}"
+    )
+
+
 def legal_note(summary: Summary) -> str:
+    if summary.correction.candidate == "shift":
+        return "It is one shift for everyone, and reads no attribute or group."
     if uses := summary.correction.uses:
         return f"It adjusts scores by {joined(uses)}, so using it needs legal review."
     return "It reads no attribute, but it was trained with them, so using it needs legal review."
@@ -58,6 +75,12 @@ def correction_advice(summary: Summary) -> str:
         )
     causes = {
         "no-bias-shown": "no bias or average gap was shown for it to correct",
+        "offset-only": "only an average gap was shown, and that calls for a shift and no more",
+        "widens-gap": _widening(summary),
+        "slight-gain": (
+            "it gains too little to be worth more than a shift, and mends no bias that is beyond "
+            "the tolerance"
+        ),
         "no-gain-shown": (
             "on labels that it had not seen, it was not clearly better than the score "
             f"(a typical error of {after}, against {before})"

@@ -21,7 +21,11 @@ def _made_up_row(correction: Correction) -> dict[str, float | str]:
     middles = {
         name: float(f"{sum(columns.ranges.get(name, [0])) / 2:.3g}") for name in columns.numeric
     }
-    return {**middles, **{name: (*names, "")[0] for name, names in columns.categorical.items()}}
+    row: dict[str, float | str] = {
+        **middles,
+        **{name: (*names, "")[0] for name, names in columns.categorical.items()},
+    }
+    return {name: value for name, value in row.items() if name not in columns.unused}
 
 
 def exercises(record: Record) -> list[Exercise]:

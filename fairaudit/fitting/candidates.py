@@ -1,0 +1,281 @@
+"""Which of three nested candidates is stored: a shift, the score less its bias, or the full fit.
+
+The most accurate one that widens no group's gap is taken, or a simpler one if the difference is too
+small to matter. The full fit is a posterior mean, so another candidate's added squared error is its
+mean squared distance from it. The choice therefore needs no labels of its own to be held out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, Rows
+from fairaudit.contract.population import Population
+from fairaudit.contract.robust import is_wild, tame
+from fairaudit.contract.windows import Family
+from fairaudit.correction.model import Model, in_chunks
+from fairaudit.correction.schema import Schema
+from fairaudit.correction.two_step import trainable
+from fairaudit.fitting import harm
+from fairaudit.fitting.folds import spread_rows
+from fairaudit.fitting.projection import Columns, Projection
+
+ROWS = 10_000  # stand for everyone
+SLIGHT = 0.01  # of the error: a smaller gain does not matter
+MOST_PAIRS = 3  # of columns that the score less its bias crosses
+
+Name = Literal["shift", "less-bias", "full"]
+Refusal = Literal["no-bias-shown", "offset-only", "widens-gap", "slight-gain"]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What some labels show of the score. `along` has the columns and pairs with a sure bias.
+
+    `matters` is the least bias in each window that is beyond the tolerance and could be shown.
+    """
+
+    offset: bool
+    along: tuple[Columns, ...]
+    fails: bool
+    matters: Array
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What the choice rests on. A gap that grows by no more than the `margin` is not widened."""
+
+    families: list[Family]
+    margin: float
+    outcomes: bool
+    shown_without: Callable[[Array], Shown]  # given the rows whose labels are held out
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`columns` says which columns it does not use. `scores` gives those of rows of its case."""
+
+    name: Name
+    model: Model
+    columns: Schema
+    scores: Callable[[Array | slice], Array]
+    sample: Array  # the rows that stand for everyone
+
+    @cached_property
+    def sample_scores(self) -> Array:
+        return self.scores(self.sample)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """With a `refusal` no candidate will do, and the most accurate one is `stored` all the same."""
+
+    stored: Candidate
+    refusal: Refusal | None = None
+
+
+class _Nested(NamedTuple):
+    """A candidate with all its columns, and the way to have it with only some."""
+
+    whole: Candidate
+    using: Callable[[Sequence[str]], Candidate]
+
+
+class Chooser:
+    """Does the work that needs no labels once for a case."""
+
+    def __init__(self, case: Case, columns: Schema, grounds: Grounds) -> None:
+        self.case, self.columns, self.grounds = case, columns, grounds
+        self.readable = [*columns.attributes, *columns.groups, *columns.feature_columns]
+        self.usable = trainable(case)
+        self.rows = spread_rows(case, self.usable, ROWS)
+        self.sample = case.take(self.rows).with_weight(np.ones(len(self.rows)))
+        self.windows = Population(self.sample, grounds.families)
+        self.harm = harm.Harm(case, harm.groups_of(case), grounds.margin, grounds.outcomes)
+
+    def _is_sound(self, rows: Array) -> Array:
+        """False for labelled rows with an absurd score or label, which would swamp any mean."""
+        wild = is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
+        return np.asarray(self.usable[rows] & ~(wild & self.case.scale.linear))
+
+    def gaps(self, candidate: Candidate, rows: Array, scores: Array) -> Iterator[harm.GroupGap]:
+        """By the `scores` that stand for the candidate's on these labelled rows."""
+        sound = self._is_sound(rows)
+        sample = harm.Corrected(self.rows, candidate.sample_scores)
+        return self.harm.gaps(harm.Corrected(rows[sound], scores[sound]), sample)
+
+    def candidate(self, name: Name, model: Model, used: Sequence[str]) -> Candidate:
+        """The model with only these of the case's columns."""
+        columns, formula = self.columns.using(used, self._stand_ins), model.formula()
+
+        def scores(rows: Array | slice) -> Array:
+            given = columns.with_stand_ins(Rows.of(self.case).at(rows))
+            corrected = in_chunks(lambda at: formula(given.at(at)), len(given.score))
+            return self.case.scale.bounded(corrected)
+
+        return Candidate(name, model, columns, scores, self.rows)
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, float]:
+        return {n: float(tame(self.sample.attribute(n)).mean()) for n in self.columns.attributes}
+
+    def _fit(self, full: Candidate, rows: Array) -> _Fit:
+        held = np.setdiff1d(np.flatnonzero(self.case.labelled), rows)
+        return _Fit(self, full, rows[self._is_sound(rows)], self.grounds.shown_without(held))
+
+    def choose(self, full: Candidate, label_rows: Array, named: bool) -> Choice:
+        """A method that the user `named` is stored as it is, and can only be refused."""
+        fit = self._fit(full, label_rows)
+        return Choice(full, fit.objection()) if named else fit.choose("full")
+
+    def in_fold(self, full: Candidate, label_rows: Array, made: Choice) -> Candidate:
+        """The choice from only these rows' labels, or a shift if they support none.
+
+        It is no fuller than the one `made` on all labels, which it would lend its accuracy.
+        """
+        if made.stored.name == "shift":
+            return self.shift(full)
+        if made.refusal:
+            return full
+        choice = self._fit(full, label_rows).choose(made.stored.name)
+        return self.shift(full) if choice.refusal else choice.stored
+
+    def shift(self, full: Candidate) -> Candidate:
+        projection = Projection(self.sample, self.sample, full.sample_scores)
+        return self.candidate("shift", projection.onto(()), ())
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """One full fit, and the labelled `rows` that it was fitted on."""
+
+    chooser: Chooser
+    full: Candidate
+    rows: Array
+    shown: Shown
+
+    @cached_property
+    def _labelled(self) -> Case:
+        return self.chooser.case.take(self.rows)
+
+    @cached_property
+    def _error(self) -> float:
+        """The full fit's mean squared error."""
+        errors = self.full.scores(self.rows) - self._labelled.fair
+        return float(np.average(errors**2, weights=self._labelled.label_weight))
+
+    @cached_property
+    def _licensed(self) -> list[Columns]:
+        """The columns and pairs along which the gap surely varies, unless nothing at all shows."""
+        if not (self.shown.offset or self.shown.along):
+            return []
+        return [*self.shown.along, *((n,) for n in harm.features_with_a_trend(self._labelled))]
+
+    def _bias_left(self, simpler: Array, fuller: Array) -> Array:
+        """In each window, the bias between two sets of scores, over the least that matters."""
+        scale, windows = self.chooser.case.scale, self.chooser.windows
+        gap, mass = scale.gap(simpler, fuller), scale.mass(simpler)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            bias = scale.bias(windows.sums(gap) / windows.sums(mass) - gap.sum() / mass.sum())
+            return np.nan_to_num(np.abs(bias) / self.shown.matters)
+
+    def _is_close(self, simpler: Candidate, fuller: Candidate) -> bool:
+        """Whether the simpler one adds only slightly to the error, and leaves no bias."""
+        scores = [one.sample_scores for one in (simpler, fuller)]
+        errors = [self._error + np.mean((one - self.full.sample_scores) ** 2) for one in scores]
+        is_slight = errors[0] <= (1 + SLIGHT) ** 2 * errors[1]
+        return bool(is_slight and self._bias_left(*scores).max(initial=0) <= 1)
+
+    def _pruned(self, nested: _Nested, spared: Collection[str] = ()) -> Candidate:
+        """Without each protected column that gains a trifle. Those that show no bias go first."""
+        used, kept = self.chooser.readable, nested.whole
+        doubtful = [name for name in kept.columns.protected if name not in spared]
+        for name in sorted(doubtful, key=lambda name: (name,) in self.shown.along):
+            fewer = [other for other in used if other != name]
+            if self._is_close(without := nested.using(fewer), nested.whole):
+                used, kept = fewer, without
+        return kept
+
+    def _widened(self, candidate: Candidate) -> set[str]:
+        gaps = self.chooser.gaps(candidate, self.rows, candidate.scores(self.rows))
+        return {gap.along for gap in gaps if gap.widened}
+
+    def _harmless(self, nested: _Nested) -> Candidate | None:
+        """A column that keeps its own groups' gaps from widening is no trifle."""
+        pruned = self._pruned(nested)
+        if not (widened := self._widened(pruned)):
+            return pruned
+        if not widened & {*nested.whole.columns.protected} & pruned.columns.unused.keys():
+            return None
+        pruned = self._pruned(nested, widened)
+        return None if self._widened(pruned) else pruned
+
+    def _crossings(self, additive: Candidate, pairs: set[Columns]) -> list[Columns]:
+        """The pairs in whose windows the single columns' curves leave the most bias, if any."""
+        left = self._bias_left(additive.sample_scores, self.full.sample_scores)
+        worst = {
+            family.columns: left[span].max()
+            for family, span in self.chooser.windows.spans()
+            if family.columns in pairs and left[span].max() > 1
+        }
+        return sorted(worst, key=worst.__getitem__)[-MOST_PAIRS:]
+
+    def _less_bias(self) -> _Nested:
+        """A pair's windows show a bias whenever one of its columns has any, so they come second."""
+        projection = Projection(self.chooser.sample, self._labelled, self.full.sample_scores)
+        readable = self.chooser.readable
+        along = {tuple(name for name in names if name in readable) for names in self._licensed}
+        terms: list[Columns] = [(name,) for name in readable if (name,) in along]
+
+        def using(names: Sequence[str]) -> Candidate:
+            kept = [term for term in terms if set(term) <= set(names)]
+            used = [name for term in kept for name in term]
+            return self.chooser.candidate("less-bias", projection.onto(kept), used)
+
+        whole = using(readable)
+        if pairs := self._crossings(whole, {names for names in along if len(names) == 2}):
+            singles = [(name,) for pair in pairs for name in pair]
+            terms = list(dict.fromkeys([*terms, *singles, *pairs]))
+            whole = using(readable)
+        return _Nested(whole, using)
+
+    def _candidates(self, fullest: Name) -> list[_Nested]:
+        """Those that the evidence licenses, from the simplest up."""
+        shift, full = self.chooser.shift(self.full), self.full
+        found = [_Nested(shift, lambda _: shift)]
+        if self._licensed:
+            found.append(self._less_bias())
+        if self._licensed and fullest == "full":
+            found.append(_Nested(full, partial(self.chooser.candidate, "full", full.model)))
+        return found
+
+    def choose(self, fullest: Name) -> Choice:
+        if not (self.shown.offset or self.shown.along):
+            return Choice(self.full, "no-bias-shown")
+        candidates = self._candidates(fullest)
+        chosen, best = None, None
+        for nested in reversed(candidates):
+            if best is None:
+                chosen = self._harmless(nested)
+                best = nested.whole if chosen else None
+            elif self._is_close(nested.whole, best):
+                simpler = self._harmless(nested)
+                chosen = simpler if simpler and self._is_close(simpler, best) else chosen
+        if chosen is None:
+            return Choice(candidates[-1].whole, "widens-gap")
+        if chosen.name == "shift" and (self.shown.fails or not self.shown.offset):
+            return Choice(
+                self.full, "slight-gain" if best is candidates[-1].whole else "widens-gap"
+            )
+        return Choice(chosen)
+
+    def objection(self) -> Refusal | None:
+        """To the full fit as it is, apart from any gap that it widens."""
+        if not self._licensed:
+            return "offset-only" if self.shown.offset else "no-bias-shown"
+        return "slight-gain" if self._is_close(self.chooser.shift(self.full), self.full) else None
