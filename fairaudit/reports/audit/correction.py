@@ -16,13 +16,13 @@ from fairaudit.contract.blocks import (
 )
 from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
-from fairaudit.contract.wording import ABSENT, number, percent, span
+from fairaudit.contract.wording import ABSENT, count, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
-from fairaudit.fitting.outcome import CORRECTED, LABELS_ONLY, UNCORRECTED
+from fairaudit.fitting.outcome import CORRECTED, FULL_FIT, LABELS_ONLY, UNCORRECTED
 from fairaudit.reports.audit.advice import bias_left, correction_advice
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE
-from fairaudit.reports.wording import bias_label, digits_apart, with_band
+from fairaudit.reports.wording import beside_band, bias_label, digits_apart, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 from fairaudit.results.rows import shown_windows
@@ -41,7 +41,8 @@ DISTANCE = "The distance (W1) is how far scores must move on average to match th
 METHODS = {
     UNCORRECTED: "The score as it is",
     CORRECTED: "The correction that is stored and applied",
-    LABELS_ONLY: "The correction's own start, refined on the labels alone",
+    FULL_FIT: "The full fit, which also rescales the score and may use every column",
+    LABELS_ONLY: "The full fit's start, refined on the labels alone",
     "linear": "A straight-line fit to the labels",
     "quantile-mapping": "Scores moved, rank by rank, onto the reference",
     "sighted": "The correction that sees the attributes",
@@ -49,6 +50,17 @@ METHODS = {
     "iv-landweber": "A regression through the instruments",
     "default": "The default method: a local estimate, refined",
 }
+CANDIDATES = {
+    "shift": "One shift for everyone",
+    "less-bias": "The score less the bias that was shown",
+    "full": "The full fit",
+}
+EQUAL_LABEL = (
+    "A correction can lower the error and still take from a group at equal merit. Here each group "
+    "is set against everyone else with the same label. A gap is widened if it grows by enough to "
+    "matter, and is then surely not zero."
+)
+WIDENED = {None: "no", "average": "on average", "equal-label": "at an equal label"}
 SERIES: dict[str, tuple[SeriesStyle, int]] = {
     "reference": ("filled", GREY),
     CORRECTED: ("steps", BLUE),
@@ -151,6 +163,27 @@ def _methods_figure(summary: Summary) -> Chart:
     return Chart("methods", caption, "Method", unit, [series], [0])
 
 
+def _equal_label(summary: Summary) -> list[Block]:
+    scale, changes = scale_of(summary), summary.correction.at_equal_label
+    rows = [
+        [
+            f"{group.along} {group.where}",
+            count(group.labels),
+            *(
+                beside_band(scale, gap, group.change.lower, group.change.upper)
+                for gap in (group.before, group.after)
+            ),
+            with_band(scale, group.change),
+            WIDENED[group.widened],
+        ]
+        for group in changes
+    ]
+    columns = ["Group", "Labels", "Gap before", "Gap after", "Change (95% interval)", "Widened"]
+    marked = [at for at, group in enumerate(changes) if group.widened]
+    table = Table(columns, rows, f"Amounts are in {scale.bias_unit}.", marked)
+    return [heading("Each group's change at an equal label"), Text(EQUAL_LABEL), table]
+
+
 def _blind(summary: Summary, blind: Blind) -> list[Block]:
     scale, raw = scale_of(summary), summary.methods[UNCORRECTED].heldout_rmse
     points = [point for point in blind.trade_off if point.bias_weight is not None]
@@ -188,6 +221,7 @@ def section(record: Record) -> Section | None:
         return None
     pairs = [
         ("Method", f"{correction.method}{', blind' * bool(correction.blind)}"),
+        ("What is stored", CANDIDATES[correction.candidate]),
         ("Reference", summary.reference or "none, so the fit uses the labels alone"),
     ]
     if left := correction.after:
@@ -210,6 +244,7 @@ def section(record: Record) -> Section | None:
             table,
         ),
         *(figures + distribution_figures(record) + _change_figures(record)),
+        *(_equal_label(summary) if correction.at_equal_label else ()),
         *(_blind(summary, correction.blind) if correction.blind else ()),
     ]
     return Section("correction", "The correction", blocks)
