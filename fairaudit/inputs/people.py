@@ -20,6 +20,7 @@ from fairaudit.inputs.questions import ask, together
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings
 from fairaudit.inputs.table import InputTable
+from fairaudit.inputs.withheld import shared_codes
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class People:
     model: BoundModel | None = None
 
     places: Array | None = None  # each row's position in the whole table, when the case is a sample
+    shared_codes: tuple[str, ...] = ()  # the `missing` values that many rows have
 
     def sorted_rows(self, sign: int = 1) -> Array:
         """The rows with a score, ordered by content, so no result depends on the file's order."""
@@ -200,6 +202,7 @@ def people_of(
         ids=data.texts(settings.id) if settings.id else None,
         coding=coding,
         findings=sorted(set(findings), key=lambda finding: (finding.code, finding.message)),
+        shared_codes=shared_codes(data),
     )
 
 

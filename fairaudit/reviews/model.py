@@ -92,6 +92,8 @@ def _review_period(job: ModelReview, source: Source, name: str, asked: bool) -> 
     ):
         return replace(kept, shrunk=True)
     period, completes = source.period(name), None
+    if not sameness.may_store_fingerprint(settings):
+        fingerprint = None  # so the next run compares the rows themselves
     if earlier:
         grows = source.cumulative or bool(
             settings.date or earlier.review.awaiting or settings.labels_due

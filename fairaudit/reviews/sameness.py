@@ -10,6 +10,7 @@ from fairaudit.contract import Array, Case
 from fairaudit.inputs.files import input_files
 from fairaudit.inputs.people import has_score
 from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.withheld import WITHHELD, storable
 from fairaudit.results.manifest import Content, digest_of
 from fairaudit.results.store import is_forgotten, read_record
 from fairaudit.reviews.config import ModelReview
@@ -37,6 +38,22 @@ def _changed_settings(settings: Settings) -> dict[str, object]:
     return config
 
 
+def _hashable(settings: Settings) -> Settings:
+    """Without the values that may be somebody's, which guessing would find in a stored hash."""
+    stored = storable(settings)
+    return settings.model_copy(
+        update={
+            "missing": [value for value in stored.missing if value != WITHHELD],
+            "real": [value for value in stored.real if value != WITHHELD],
+        }
+    )
+
+
+def may_store_fingerprint(settings: Settings) -> bool:
+    stored = storable(settings)
+    return WITHHELD not in (*stored.missing, *stored.real)
+
+
 def fingerprint(settings: Settings) -> str:
     """Of the input files and of every setting that is not at its default."""
     files = [[file.role, file.sha256] for file in input_files(settings)]
@@ -53,12 +70,16 @@ def _rows(case: Case, names: set[str]) -> Array:
     return np.sort(pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy())
 
 
+def _settings_hash(case: Case, settings: Settings) -> str:
+    reference = (case.reference.values, case.reference.weights) if case.reference else ()
+    return digest_of([_changed_settings(settings), _hash(*reference)])
+
+
 def content(case: Case, settings: Settings) -> Content:
     names = {str(name) for name, one in case.dataset.data_vars.items() if "record" in one.dims}
-    reference = (case.reference.values, case.reference.weights) if case.reference else ()
     return Content(
         rows=_hash(_rows(case, names - OF_LABELS)),
-        settings=digest_of([_changed_settings(settings), _hash(*reference)]),
+        settings=_settings_hash(case, _hashable(settings)),
         labels=_hash(_rows(case, names)),
     )
 
@@ -78,7 +99,9 @@ def arrival(earlier: Entry, period: Period, job: ModelReview, grows: bool) -> Ar
     if any(one.rows == was.rows for one in now):
         same_count = case.clustered and not earlier.manifest.clusters_comparable and not labels
         if same_count or any(one.labels == was.labels for one in now):
-            return "same" if now[0].settings == was.settings else "other settings"
+            # Records before format 4 hashed every `real` and `missing` value.
+            hashes = now[0].settings, _settings_hash(case, settings)
+            return "same" if was.settings in hashes else "other settings"
         return "other" if not (grows and labels) else "grown" if labels > 0 else "shrunk"
     if len(case) == counts["read"] or period.people.totals:
         return "other"

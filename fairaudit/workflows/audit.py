@@ -89,7 +89,7 @@ def run_audit(
     if strict:
         _require_settings_used(job, record.summary)
     partitions = Path(settings.data).resolve() if people.totals else None
-    return Result(record, index=people.index, partitions=partitions, computing=settings)
+    return Result(record, index=people.index, partitions=partitions, settings=settings)
 
 
 def _job(data: Any, score: str, settings: AuditArguments) -> Job[Settings]:

@@ -37,6 +37,7 @@ from fairaudit.inputs.limits import FEWEST_ROWS
 from fairaudit.inputs.people import People, usable
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Computing, Settings
+from fairaudit.inputs.withheld import storable
 from fairaudit.results.record import EARLIER, Context, Provenance, Record, Stamp
 from fairaudit.results.rows import Estimated, row_nodes, scores_node
 from fairaudit.version import METHOD_VERSION, __version__
@@ -97,11 +98,12 @@ def fit_people(
     settings = job.settings
     case = question.raw if question.complete.all() else question.raw.take(question.complete)
     columns = Schema.of(case, settings.score, settings.id, people.coding)
+    reading = storable(settings, people.shared_codes)
     outcome = fit_correction(
         job.recipe,
         case,
         settings.seed,
-        columns=columns.within(question.coverage.ranges).read_as(settings),
+        columns=columns.within(question.coverage.ranges).read_as(reading),
         earlier=earlier,
         direction=question.direction,
         coverage=settings.coverage,
@@ -162,7 +164,7 @@ def audit_people(
         method_version=METHOD_VERSION,
         versions=installed_versions(),
         seed=settings.seed,
-        config=stored_settings(settings),
+        config=stored_settings(storable(settings, people.shared_codes)),
         components=(*(outcome.components if outcome else ()), *done.components),
         inputs=tuple(inputs),
     )

@@ -21,7 +21,7 @@ from fairaudit.contract.blocks import Report
 from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import Piece, pieces_of
-from fairaudit.inputs.settings import Computing, Settings
+from fairaudit.inputs.settings import Settings
 from fairaudit.reports.audit import audit_report, published_pages
 from fairaudit.reports.audit.workbook import exercises
 from fairaudit.reports.drawing import drawn
@@ -53,12 +53,12 @@ class Result:
         index: pd.Index | None = None,
         folder: Path | None = None,
         partitions: Path | None = None,
-        computing: Computing | None = None,
+        settings: Settings | None = None,
     ) -> None:
         # The record of a sampled table lacks most rows: they are in `partitions` or in `folder`.
         self._record, self._index = record, index
         self._folder, self._partitions = folder, partitions
-        self._computing = Computing() if computing is None else computing
+        self._settings = settings  # as they were given, with the values that are not stored
 
     def __repr__(self) -> str:
         rows = self.summary["rows"]
@@ -164,14 +164,12 @@ class Result:
     def _rows(self) -> Iterator[pd.DataFrame]:
         """The rows of corrected.csv."""
         self._record.node("case")  # which says so if they were forgotten
-        settings = self._record.settings
+        settings = self._settings or self._record.settings
         if self._partitions is not None:
             if self.correction is None:
                 yield from (_uncorrected(piece, settings) for piece in pieces_of(self._partitions))
             else:
-                yield from Corrector(self.correction, settings).frames(
-                    self._partitions, self._computing
-                )
+                yield from Corrector(self.correction, settings).frames(self._partitions, settings)
         elif self._folder is not None and "sampled" in self.summary["rows"]:
             yield from pd.read_csv(
                 self._folder / CORRECTED_CSV,
