@@ -48,7 +48,7 @@ def impact_along_age(rng, ratio, **settings):
 
 
 def impact_by_chances(rng, ratio):
-    chance = rng.beta(0.4, 1.2, 4 * ROWS)
+    chance = rng.beta(0.1, 0.3, 4 * ROWS)
     selected = rng.random(4 * ROWS) < _rate(ratio, rng.random(4 * ROWS) < chance)
     table = {"score": 1.0 * selected, "a": chance, "b": 1 - chance}
     return table, {"group_probabilities": {"group": ["a", "b"]}}

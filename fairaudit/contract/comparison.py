@@ -29,7 +29,7 @@ def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
     """Each window's mean less everyone's. `case` has the sample's rows."""
     cells = family.cells(case)
     if family.kind.estimated:
-        return by_chances(sample, cells)[0].less_alike(overall(sample)[[0] * len(family)])
+        return by_chances(sample, cells).less_alike(overall(sample)[[0] * len(family)])
     fewest = FEWEST_SLIDING if family.kind.overlaps else FEWEST_UNITS
     return excesses(sample, cells, family.membership, fewest)
 
@@ -98,6 +98,11 @@ def compared(
     tiers = tiers_of(np.repeat([split.kind.tier for split in splits], sizes), shares)
     critical = critical_values(found, tiers, TIER_SHARES, rng, alpha)
     band = Band.of(replace(found, solid=found.solid | np.isfinite(found.error)), critical, alpha)
+    for split, end in zip(splits, np.cumsum(sizes), strict=True):
+        if second := split.second_estimator:
+            span = slice(end - len(split), end)
+            weighted = Band.of(second.joint(values, statistic, against), critical[span], alpha)
+            band = band.spanning(weighted, span)
     columns = [
         np.repeat([split.along for split in splits], sizes),
         [name for split in splits for name in split.names],

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from fairaudit.contract.case import Array
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
 from fairaudit.stats.counts import Rates, Ratios, Stratified
-from fairaudit.stats.means import Estimates, by_chances
+from fairaudit.stats.means import Estimates, by_chances, chance_blend
 
 MOST_CANDIDATES = 50  # for the highest rate; any others are among the lowest
 
@@ -39,7 +40,8 @@ def rates_of(split: Split, happens: Array, weight: Array) -> Rates:
 
 
 def _of_means(means: Estimates, top: int, candidates: Array, pairs: int, rows: Array) -> Ratios:
-    sure, most, every = -ndtri(ALPHA), -ndtri(ALPHA / max(2 * pairs, 1)), np.ones(len(rows), int)
+    df, every = np.fmax(np.minimum(means.df, means.df[top]), 1), np.ones(len(rows), int)
+    sure, most = -stdtrit(df, ALPHA), -stdtrit(df, ALPHA / max(2 * pairs, 1))
     each = [means.over(means[other * every]) for other in candidates]
     lower = np.min([ratio.value - sure * ratio.error for ratio in each], axis=0).clip(0)
     upper = np.min([ratio.value + most * ratio.error for ratio in each], axis=0).clip(0)
@@ -54,12 +56,19 @@ def rate_ratios(split: Split, happens: Array, candidates: Array, pairs: int) -> 
     """To the highest of the `candidates`. `pairs` counts those of all splits that are tested."""
     case = split.case
     if split.kind.estimated:
-        views = by_chances(split.sample(happens * 1.0)[1], split.inside())
-        rates = views[0]
+        rates = by_chances(split.sample(happens * 1.0)[1], split.inside())
+        views = rates, rates.blended(chance_blend(split.inside(), case.weight))
         top = int(candidates[np.nan_to_num(rates.value[candidates]).argmax()])
-        limits = rates.value + np.outer([0, 1, -1], ndtri(ALPHA / 2) * rates.error)
-        ratios = (_of_means(view, top, candidates, pairs, split.rows) for view in views)
-        return RateRatios(limits.clip(0, 1), *ratios)
+        limits = np.array(
+            [v.value + np.outer([0, 1, -1], ndtri(ALPHA / 2) * v.error) for v in views]
+        )
+        rate = np.array([rates.value, limits[:, 1].min(axis=0), limits[:, 2].max(axis=0)])
+        slope, weighted = (_of_means(view, top, candidates, pairs, split.rows) for view in views)
+        lower, upper = (
+            np.minimum(slope.lower, weighted.lower),
+            np.maximum(slope.upper, weighted.upper),
+        )
+        return RateRatios(rate.clip(0, 1), replace(slope, lower=lower, upper=upper), weighted)
     weight = case.weight / case.weight.mean()
     exact = rates_of(split, happens, weight)
     candidates = np.sort(candidates[np.argsort(-exact.rate[candidates])[:MOST_CANDIDATES]])

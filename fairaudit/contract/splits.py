@@ -23,7 +23,6 @@ from fairaudit.stats.least_squares import Gaps, gaps_of
 from fairaudit.stats.means import (
     Estimates,
     Sample,
-    by_chances,
     chance_loadings,
     differences,
     excesses,
@@ -39,6 +38,10 @@ Measures = Callable[[Array, Array], Mapping[str, tuple[float, Array]]]
 
 ABSENT = Estimate(np.nan, np.nan)
 STRATUM = "the stratum"
+
+
+def _spanning(first: list[Estimate], second: list[Estimate]) -> list[Estimate]:
+    return list(map(Estimate.spanning, first, second))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +106,11 @@ class Split:
     @cached_property
     def rows(self) -> Array:
         return np.asarray(self.sums().round(), dtype=int)
+
+    @property
+    def second_estimator(self) -> Split | None:
+        """The same windows by an estimator that errs the other way. Every interval spans both."""
+        return None
 
     @property
     def outside(self) -> int:
@@ -225,12 +233,18 @@ class Split:
         """
         found = self.joint(np.asarray(values, dtype=float), statistic, against)
         guards = np.fmax(found.pooled, found.nearby), found.unseen.max(axis=0)
-        return [
+        estimates = [
             Estimate(value, error, max(df, 1), pooled=pooled, unseen=unseen)
             for value, error, df, pooled, unseen in zip(
                 found.value, found.error, finite(found.df), *map(finite, guards), strict=True
             )
         ]
+        second = self.second_estimator
+        return (
+            _spanning(estimates, second.estimate(values, statistic, against))
+            if second
+            else estimates
+        )
 
     # Any other statistic
 
@@ -253,6 +267,11 @@ class Split:
             pairs = measured(rows, weight) if count >= fewest and len(rows) else {}
             units = self._units(rows)
             found.append({name: Estimate.of(*pair, units, weight) for name, pair in pairs.items()})
+        if second := self.second_estimator:
+            for ours, theirs in zip(
+                found, second.measures(measured, has_value, fewest), strict=True
+            ):
+                ours |= {name: one.spanning(theirs.get(name, ABSENT)) for name, one in ours.items()}
         return found
 
     def measure(self, statistic: Measure, has_value: Array) -> list[Estimate]:
@@ -312,9 +331,20 @@ class Split:
             people, mass = first.sum(axis=0), weight @ first
             contrasts = mass * finite(held / (mass @ held) - other / (mass @ other)).T
             contrasts[np.minimum(people @ held, people @ other) < FEWEST_UNITS] = 0
-            return first, contrasts
+            return first, self._blended(contrasts)
 
-        return self._regressed(values, controls, design)
+        found = self._regressed(values, controls, design)
+        if second := self.second_estimator:
+            other = second.gaps(values, controls, against)
+            found = Gaps(
+                _spanning(found.raw, other.raw),
+                _spanning(found.adjusted, other.adjusted),
+                found.explained,
+            )
+        return found
+
+    def _blended(self, contrasts: Array) -> Array:
+        return contrasts
 
     def slope(
         self, values: Array, column: Array, controls: Mapping[str, Array | Categorical]
@@ -328,53 +358,3 @@ class Split:
         """The same windows, compared over everyone and not within strata."""
         dataset = self.case.dataset.drop_vars("stratum", errors="ignore")
         return replace(self, case=replace(self.case, dataset=dataset))
-
-
-class ChanceSplit(Split):
-    """Categories that are known only as chances. `cell` has the shape (row, category).
-
-    Every measure is that of the regression on the chances. It is right or overstates a disparity.
-    """
-
-    def sums(self, values: Array | None = None) -> Array:
-        return np.asarray(
-            (self.cell.sum(axis=0) if values is None else values @ self.cell) @ self.membership
-        )
-
-    def spread(self, values: Array, outside: float) -> Array:
-        return np.where(self.cell.any(axis=1), self.inside() @ values, outside)
-
-    def inside(self) -> Array:
-        return np.asarray(self.cell @ self.membership)
-
-    @property
-    def outside(self) -> int:
-        return int(np.sum(~self.cell.any(axis=1)))
-
-    def plain_means(self, total: Array, mass: Array) -> Array:
-        return np.asarray(total @ chance_loadings(self.inside(), mass, self.case.stratum))
-
-    def _means(self, sample: Sample, cell: Array) -> Estimates:
-        return by_chances(sample, cell @ self.membership)[0]
-
-    def _excesses(self, sample: Sample, cell: Array) -> Estimates:
-        return self._means(sample, cell).less_alike(overall(sample)[[0] * len(self)])
-
-    def _differences(self, sample: Sample, cell: Array, top: int | None) -> Estimates:
-        if top is not None:
-            level = self._means(sample, cell)
-            return level.less_alike(level[[top] * len(self)])
-        outside = 1 - sample.mass @ cell @ self.membership / sample.mass.sum()
-        return self._excesses(sample, cell).scaled(1 / np.where(outside > 0, outside, np.nan))
-
-    def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
-        """Every row, with a weight that is negative where it takes the other categories out."""
-        rows, weight, _ = self._known(has_value)
-        for loading in chance_loadings(self.inside()[rows], weight, None).T:
-            kept = np.isfinite(loading)
-            yield rows[kept], (weight * loading)[kept]
-
-    def _regressors(self, rows: Array) -> tuple[Array, Array]:
-        chances = self.inside()[rows]
-        unknown = (1 - chances.sum(axis=1)).round(9)
-        return np.column_stack([chances, unknown]), np.eye(len(self) + 1, len(self))

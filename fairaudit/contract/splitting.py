@@ -11,10 +11,11 @@ from scipy import sparse
 
 from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.chance_splits import ChanceSplit
 from fairaudit.contract.population import VOUCHED_SHARE, Population
 from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
-from fairaudit.contract.splits import ChanceSplit, Split
+from fairaudit.contract.splits import Split
 from fairaudit.contract.windows import Family
 
 FEWEST_SEARCHED = 30  # observations that a range of under a tenth must expect

@@ -125,15 +125,13 @@ def _flaws(section: StoredSection) -> Iterator[str]:
 
 
 def _headline(found: Analysed, judged: Judgement) -> str:
-    """With the doubts that changed the status, or that qualify a pass."""
-    if judged.status == "pass":
-        told = [doubt for doubt in judged.doubts if not doubt.bars]
-    else:
-        told = [
-            d
-            for d in judged.doubts
-            if judged.status == "inconclusive" and {"pass", "fail"} & {*d.bars}
-        ]
+    """With the doubts that changed the status, or that qualify one which is no fail."""
+    told = [
+        d
+        for d in judged.doubts
+        if judged.status not in ("fail", None) and d.bars != ("recommendation",)
+    ]
+    told = [doubt for doubt in told if judged.status == "inconclusive" or not doubt.bars]
     return " ".join([found.headline, *(doubt.sentence for doubt in told)]).strip()
 
 

@@ -20,7 +20,7 @@ from fairaudit.evidence.summary import Aimed, Basis, Contrast, Interval, Judged,
 from fairaudit.inputs.settings import Verdict
 from fairaudit.stats import ALPHA
 from fairaudit.stats.bands import Band, contrasts, critical_values
-from fairaudit.stats.means import Estimates
+from fairaudit.stats.means import Estimates, chance_blend
 
 ROUNDING = 1e-9  # of the scores' size: no band is narrower, so rounding error is never a bias
 DISAGREEMENT_ALPHA = 0.02  # between the labels and a broken-down reference
@@ -166,6 +166,10 @@ class Bias:
         critical = critical_values(views[0], tiers, TIER_SHARES, rng, rates.to_fail)
         band, *others = (Band.of(view, critical, rates.to_pass) for view in views)
         band = band.agreed(others[0]) if others else band
+        for (family, span), cells in zip(population.spans(), population.cells, strict=True):
+            if family.kind.estimated:
+                weighted = estimates[span].blended(chance_blend(cells, population.case.weight))
+                band = band.spanning(Band.of(weighted, critical[span], rates.to_pass), span)
         scale, score = population.case.scale, population.case.score[population.tame]
         margin = ROUNDING * np.abs(score).max() / scale.mass(score).max()
         lower = np.minimum(band.lower, band.value - margin)

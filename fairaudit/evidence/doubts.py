@@ -83,6 +83,12 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
         if len(set(group.with_unknown().pools().values())) < 2:
             reason = f"{column} has no two categories of five people or more to compare"
             yield Doubt("one-category", reason, f"Leave {column} out of the groups.", along=column)
+    for column in case.chances:
+        reason = (
+            f"{column} is known only as chances, so each interval spans one estimate that may "
+            "overstate a disparity and one that understates it, however many people there are"
+        )
+        yield Doubt("known-as-chances", reason, bars=())
     if case.strata is None:
         return
     strata, stratum = case.design.strata or "stratum", case.strata.codes

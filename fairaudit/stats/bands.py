@@ -153,6 +153,20 @@ class Band:
         )
         return cls(estimates.value, lower, upper, least, most)
 
+    def spanning(self, second: Band, windows: slice) -> Band:
+        """With the limits of these `windows` widened to hold those of a second estimator."""
+        band = Band(*map(np.array, vars(self).values()))
+        for name, wider in (
+            ("lower", np.minimum),
+            ("least", np.minimum),
+            ("upper", np.maximum),
+            ("most", np.maximum),
+        ):
+            getattr(band, name)[windows] = wider(
+                getattr(self, name)[windows], getattr(second, name)
+            )
+        return band
+
     def agreed(self, other: Band) -> Band:
         """What two views agree on: the smaller if they have one sign, and else zero.
 

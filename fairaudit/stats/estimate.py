@@ -23,6 +23,9 @@ class Estimate:
     by_factor: bool = False  # whether its interval is even on the logarithm, as a spread's is
     pooled: float = 0  # the error at everyone's spread, since a few rows may look calm by chance
     unseen: float = 0  # how far one more row could move it, were it as far out as any
+    # A second estimator may err the other way. The interval then spans both.
+    second_distance: float = 0
+    second_error: float = 0
 
     @classmethod
     def of(
@@ -47,16 +50,21 @@ class Estimate:
         share = weight / weight.sum()
         return cls.of(share @ values, share * (values - share @ values), unit, weight)
 
+    def spanning(self, second: Estimate) -> Estimate:
+        return replace(self, second_distance=second.value - self.value, second_error=second.error)
+
     def scaled(self, factor: float) -> Estimate:
-        errors = {key: abs(factor) * getattr(self, key) for key in ("error", "pooled", "unseen")}
-        return replace(self, value=factor * self.value, **errors)
+        signed = {key: factor * getattr(self, key) for key in ("value", "second_distance")}
+        sizes = ("error", "pooled", "unseen", "second_error")
+        return replace(self, **signed, **{key: abs(factor) * getattr(self, key) for key in sizes})
 
     def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
-        margin = stdtrit(self.df, 1 - alpha / 2) * self.error
-        if self.by_factor and self.value > 0:
-            factor = np.exp(margin / self.value)
-            return self.value / factor, self.value * factor
-        return self.value - margin, self.value + margin
+        values = self.value + np.array([0, self.second_distance])
+        margins = stdtrit(self.df, 1 - alpha / 2) * np.array([self.error, self.second_error])
+        if self.by_factor and values.min() > 0:
+            factors = np.exp(margins / values)
+            return (values / factors).min(), (values * factors).max()
+        return (values - margins).min(), (values + margins).max()
 
     def guarded(self, unseen: bool = False) -> Estimate:
         """Taken to be no calmer than everyone, and with `unseen`, to lack a few far rows."""

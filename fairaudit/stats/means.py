@@ -105,6 +105,16 @@ class Estimates:
     def minus(self, other: Estimates, same_units: bool = False) -> Estimates:
         return self.plus(other.scaled(-1.0), same_units)
 
+    def blended(self, factors: Array) -> Estimates:
+        """Sums of these estimates, by `factors` of the shape (window, window)."""
+        influence, known = self.influence @ factors, ~(np.isnan(self.value) @ (factors != 0))
+        value, error = np.where(
+            known, [finite(self.value) @ factors, np.linalg.norm(influence, axis=0)], np.nan
+        )
+        return replace(
+            self, value=value, error=error, pooled=error, nearby=error, influence=influence
+        )
+
     def less_alike(self, other: Estimates) -> Estimates:
         """Less other estimates from the same units, where the errors need no guard."""
         found = self.minus(other, same_units=True)
@@ -370,28 +380,31 @@ def chance_loadings(chances: Array, mass: Array, stratum: Array | None) -> Array
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def by_chances(sample: Sample, chances: Array) -> tuple[Estimates, Estimates]:
+def by_chances(sample: Sample, chances: Array) -> Estimates:
     """The means of categories that are known only as `chances`, of shape (observation, category).
 
-    The first are those of the regression on the chances, and the second are weighted by them.
-    Under the conditions of Elzayn and others (2023), the truth lies between the two.
+    They are those of the regression on the chances, which is right or overstates a disparity.
     """
-    weighted, total = chances * sample.mass[:, None], sample.total[:, None]
     by_unit, mass = summing(sample.unit, sample.units), sample.mass[:, None]
-
-    def estimates(loading: Array, residual: Array) -> Estimates:
-        information = by_unit @ (mass * loading**2)
-        leverage = finite(information / information.sum(axis=0))
-        influence = by_unit @ (loading * residual) / np.sqrt(np.maximum(1 - leverage, 1e-2))
-        units = np.minimum(kish(information), kish(by_unit @ weighted))
-        found = Estimates.of_influence(sample.total @ loading, influence, finite(units))
-        return replace(found, count=chances.sum(axis=0))
-
     loading = chance_loadings(chances, sample.mass, sample.stratum)
-    fitted = chances @ finite(sample.total @ loading - sample.mean)
-    left = replace(sample, total=sample.total - sample.mass * fitted).residual
-    plain = chances / weighted.sum(axis=0)
-    return (
-        estimates(loading, (left.total - left.mean * sample.mass)[:, None]),
-        estimates(plain, total - mass * (sample.total @ plain)),
-    )
+    value = sample.total @ loading
+    left = replace(
+        sample, total=sample.total - sample.mass * (chances @ finite(value - sample.mean))
+    ).residual
+    information = by_unit @ (mass * loading**2)
+    leverage = finite(information / information.sum(axis=0))
+    influence = by_unit @ (loading * (left.total - left.mean * sample.mass)[:, None])
+    influence /= np.sqrt(np.maximum(1 - leverage, 1e-2))
+    units = finite(np.minimum(kish(information), kish(by_unit @ (mass * chances))))
+    return replace(Estimates.of_influence(value, influence, units), count=chances.sum(axis=0))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def chance_blend(chances: Array, weight: Array) -> Array:
+    """The matrix that turns the regression's means into those that are weighted by the chances.
+
+    Those understate a disparity. Under the conditions of Elzayn and others (2023), the truth lies
+    between the two.
+    """
+    shared = (chances.T * weight) @ chances
+    return finite(shared / shared.sum(axis=0))

@@ -82,17 +82,19 @@ def test_a_counted_row_is_that_many_rows():
     pd.testing.assert_frame_equal(counted.metrics(), hiring(table, groups="race").metrics())
 
 
-def test_a_group_known_as_chances_gets_the_slopes_ratio(rng):
-    chance = rng.beta(0.4, 2, 20_000)
+@pytest.mark.parametrize(("sharpness", "status"), [(0.03, "fail"), (0.4, "inconclusive")])
+def test_a_group_known_as_chances_fails_only_by_both_estimators(rng, sharpness, status):
+    chance = rng.beta(sharpness, 5 * sharpness, 20_000)
     hired = rng.random(20_000) < np.where(rng.random(20_000) < chance, 0.45, 0.75)
     table = pd.DataFrame({"black": chance, "other": 1 - chance, "hired": 1 * hired})
     result = hiring(table, group_probabilities={"race": ["black", "other"]})
     slope, level = np.polyfit(chance, hired, 1)
     weighted = np.average(hired, weights=chance) / np.average(hired, weights=1 - chance)
-    found = [
-        metric(result, f"{n}selection_ratio", "race")["value"]["black"] for n in ("", "weighted_")
-    ]
-    assert (result.status, found) == ("fail", pytest.approx([1 + slope / level, weighted]))
+    ours, theirs = (
+        metric(result, f"{n}selection_ratio", "race").loc["black"] for n in ("", "weighted_")
+    )
+    assert [ours["value"], theirs["value"]] == pytest.approx([1 + slope / level, weighted])
+    assert (result.status, ours["upper"] > weighted) == (status, True)
 
 
 def test_a_small_category_counts_unless_the_auditor_gives_a_reason():

@@ -63,7 +63,7 @@ def test_chances_within_strata_give_the_fixed_effects_slope(rng):
     table = staff(rng).assign(chance=lambda t: 0.1 + 0.5 * t["woman"] + 0.3 * rng.random(500))
     fit = smf.wls("pay ~ chance + C(job)", table, weights=table["w"]).fit(cov_type="HC2")
     chances = np.column_stack([table["chance"], 1 - table["chance"], np.zeros(500)])
-    means = by_chances(sample_of(table, rng), chances)[0]
+    means = by_chances(sample_of(table, rng), chances)
     slope = means[[0]].minus(means[[1]], same_units=True)
     assert slope.value[0] == pytest.approx(fit.params["chance"])
     assert slope.error[0] == pytest.approx(fit.bse["chance"], rel=0.03)

@@ -92,7 +92,12 @@ class Accuracy:
                 for at in range(len(split))
             ]
             apart = [
-                Estimate(a.value - b.value, a.error + b.error)
+                Estimate(
+                    a.value - b.value,
+                    a.error + b.error,
+                    second_distance=a.second_distance - b.second_distance,
+                    second_error=a.second_error + b.second_error,
+                )
                 for a, b in zip(areas, others, strict=True)
             ]
         else:  # each row gets a value whose mean over its window is that window's AUC

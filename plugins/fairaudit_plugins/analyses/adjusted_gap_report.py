@@ -30,7 +30,8 @@ WINDOWS = "Each tenth of an attribute, and each intersection, is also set agains
 BY_CHANCES = (
     "A category that is known only as chances gets the slope on its chance, which is right or "
     "overstates the gap. It assumes that the chances are right, and bear on the score only through "
-    "the category. The gap that is weighted by the chances understates it."
+    "the category. The gap that is weighted by the chances understates it, and each bracket "
+    "spans both."
 )
 
 

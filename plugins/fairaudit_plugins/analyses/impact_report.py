@@ -29,7 +29,8 @@ SLIDING = (
 )
 CHANCES = (
     "A category that is known only as chances gets its rate from the slope of the outcome on the "
-    "chance, which is right or overstates a disparity. Weighting by the chance understates it."
+    "chance, which is right or overstates a disparity. Weighting by the chance understates it. "
+    "Each bracket spans both."
 )
 STRATA = (
     "People are compared only within their {column}, by Mantel and Haenszel's ratio and test. The "
@@ -171,8 +172,8 @@ def _conclusion(judged: Judgement, rule: Rule, least: float) -> str:
         )
     if low := [row for row in rows if row.excess > 1e-12]:
         return (
-            f"The impact ratio is under {least:g} for {_named(low)}, but the people are too few "
-            "to rule out chance."
+            f"The impact ratio is under {least:g} for {_named(low)}, but the evidence cannot "
+            "rule out chance."
         )
     if rows and rows[0].rule(rows[0]) != "pass":
         return (

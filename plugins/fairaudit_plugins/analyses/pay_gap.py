@@ -146,7 +146,7 @@ class PayGap:
         ):
             if at != top:
                 gap, against = (
-                    replace(ratio, value=1 - ratio.value),
+                    replace(ratio.scaled(-1), value=1 - ratio.value),
                     "" if top is None else split.names[top],
                 )
                 yield split.metric(

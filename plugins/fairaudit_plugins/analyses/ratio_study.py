@@ -114,14 +114,16 @@ class RatioStudy:
 
     def _studied(self, split: Split, ratio: Array, stage: StageName) -> Iterator[Metric]:
         """Each window is trimmed by its own quartiles, or a biased one would vanish."""
-        price, trimmed = split.case.fair, []
+        price = split.case.fair
 
         def measured(rows: Array, weight: Array) -> Measured:
             low, high = fences(ratio[rows], weight) if self.options.trim else (-np.inf, np.inf)
             kept = (ratio[rows] >= low) & (ratio[rows] <= high)
-            trimmed.append(int(np.sum(~kept)))
             found = measures((ratio * price)[rows][kept], price[rows][kept], weight[kept])
-            places = np.flatnonzero(kept)
+            found["trimmed"], places = (
+                (float(np.sum(~kept)), np.zeros(kept.sum())),
+                np.flatnonzero(kept),
+            )
             return {
                 n: (value, np.bincount(places, pull, len(rows)))
                 for n, (value, pull) in found.items()
@@ -138,10 +140,11 @@ class RatioStudy:
                         at, name, estimate, stage=stage, **self._limits(name), neutral=np.nan
                     )
             if found:
-                lost = trimmed.pop(0)
                 yield split.metric(at, "sales", sales[at], stage=stage, overlapping=False)
                 if not split.kind.estimated:
-                    yield split.metric(at, "trimmed", lost, stage=stage, overlapping=False)
+                    yield split.metric(
+                        at, "trimmed", found["trimmed"].value, stage=stage, overlapping=False
+                    )
 
     def _levels(self, split: Split, ratio: Array, level: float) -> Iterator[Metric]:
         """Of the windows that are only searched, and of every window within the strata."""
