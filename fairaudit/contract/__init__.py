@@ -8,7 +8,8 @@ from fairaudit.contract.case import Array, Case, Period, State
 from fairaudit.contract.doubt import Doubt
 from fairaudit.contract.formula import Rows, lookup
 from fairaudit.contract.hooks import hookimpl
-from fairaudit.contract.metric import Metric, worst_status
+from fairaudit.contract.metric import Metric, by_value, worst_status
+from fairaudit.contract.presenting import Format, chart_of, table_of
 from fairaudit.contract.protocols import Batch, Finding, Layout, Training
 from fairaudit.contract.records import (
     AnalysisSpec,
@@ -41,6 +42,7 @@ __all__ = [
     "Doubt",
     "EstimatorSpec",
     "Finding",
+    "Format",
     "GeneratorSpec",
     "InputError",
     "Labels",
@@ -60,10 +62,13 @@ __all__ = [
     "Text",
     "Training",
     "WeightedSample",
+    "by_value",
+    "chart_of",
     "hookimpl",
     "lookup",
     "stats",
     "status_within",
+    "table_of",
     "wording",
     "worst_status",
 ]

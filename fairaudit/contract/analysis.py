@@ -122,16 +122,20 @@ class Audited:
 
         return Split.of(self.case, "", Categorical(np.zeros(len(self.case), dtype=int), ("",)))
 
-    def lacking(self, rows: Array, code: str, cause: str) -> list[Doubt]:
-        """A doubt if a test leaves out these `rows`. A tenth of any category bars a pass."""
+    def lacking(self, rows: Array, code: str, cause: str, labelled: bool = False) -> list[Doubt]:
+        """A doubt if a test leaves out these `rows`. A tenth of any window bars a pass.
+
+        With `labelled`, the shares are of the rows that have a label.
+        """
         if not rows.any():
             return []
-        shares = {"everyone": rows.mean()}
-        for column, group in self.case.categories.items():
-            lost = np.bincount(group.codes + 1, rows, len(group.names) + 1)[1:] / group.counts.clip(
-                1
-            )
-            shares |= {f"{column} {name}": s for name, s in zip(group.names, lost, strict=True)}
+        among = self.case.labelled if labelled else np.ones(len(rows))
+        shares = {"everyone": rows.sum() / among.sum()}
+        for split in self.windows([10]):
+            lost = split.sums(rows) / split.sums(among).clip(1) * split.required
+            shares |= {
+                f"{split.along} {name}": s for name, s in zip(split.names, lost, strict=True)
+            }
         who = max(shares, key=shares.__getitem__)
         reason = f"{counted(rows.sum(), 'row')} {cause} had to be left out"
         if shares[who] < VOUCHED_SHARE:

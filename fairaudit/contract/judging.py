@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,19 +22,30 @@ from fairaudit.contract.wording import counted, is_absent, several
 from fairaudit.stats.basics import ALPHA, Status
 
 UNJUDGED = "windows-unjudged"
+COVERED = 0.9  # of a column's people, who must be in the windows that a pass vouches for
 
-# By declared column: each category that a pass speaks of, with the name of the pool that it is in.
-Declared = Mapping[str, Mapping[str, str]]
+
+class Column(NamedTuple):
+    """A declared column. `pools` has each category, with the name of the pool that it is in."""
+
+    people: float
+    pools: Mapping[str, str]
+
+
+Declared = Mapping[str, Column]
 
 
 def declared_columns(case: Case) -> Declared:
     """People who gave no answer are no category."""
-    columns: dict[str, dict[str, str]] = {name: {} for name in case.attribute_names}
+    columns = {n: Column(np.isfinite(case.attribute(n)).sum(), {}) for n in case.attribute_names}
     for name, group in case.categories.items():
         pools = group.with_unknown().pools()
-        columns[name] = {category: pools[category] for category in pools if is_answer(category)}
+        columns[name] = Column(
+            group.answered().counts.sum(), {c: pools[c] for c in pools if is_answer(c)}
+        )
     for name, chances in case.chances.items():
-        columns[name] = {c: c for c, chance in chances.items() if np.nansum(chance) > 0}
+        sizes = {category: np.nansum(chance) for category, chance in chances.items()}
+        columns[name] = Column(sum(sizes.values()), {c: c for c in sizes if sizes[c]})
     return columns
 
 
@@ -101,39 +113,47 @@ def _has_no_basis(row: Metric) -> bool:
     return is_absent(row.value if row.rule is by_value else row.lower) and is_absent(row.upper)
 
 
+def _missing(rows: Sequence[Metric], column: Column) -> list[str]:
+    """The categories that these rows say nothing of, or one empty name for the whole column."""
+    named = {name for row in rows for name in (row.where, row.where.split(" × ")[0], row.against)}
+    named |= {name for pool in named for name in pool.split(" or ")}
+    missing = [category for category, pool in column.pools.items() if not {category, pool} & named]
+    if len(missing) < len(column.pools):
+        return missing
+    # The rows are about the whole column, or about windows of the analysis's own.
+    people = {row.where: column.people if row.rows is None else row.rows for row in rows}
+    return [] if rows and sum(people.values()) >= COVERED * column.people else [""]
+
+
 def _left_out(rows: Sequence[Metric], declared: Declared, bare: bool) -> Iterator[Metric]:
-    """A row for each declared column or category of which the tests say nothing.
+    """A row for each declared column or category that no test vouches for.
 
     If the analysis gave a `bare` status, any number that it gave counts as a test.
     """
     tests = [
         row
         for row in rows
-        if row.stage == "before"
-        and (row.status or row.excused or (bare and not is_absent(row.value)))
+        if counts(row)
+        or row.excused
+        or (bare and row.stage == "before" and not is_absent(row.value))
     ]
-    for column, pools in declared.items():
-        along = [row for row in tests if row.along == column]
-        named = {
-            name for row in along for name in (row.where, row.where.split(" × ")[0], row.against)
-        }
-        pooled = {name for pool in named for name in pool.split(" or ")}
-        missing = [c for c, pool in pools.items() if not (pool in named or c in named | pooled)]
-        if not any(row.required or row.status != "inconclusive" for row in along):
-            missing = [""]
-        elif len(missing) == len(pools):  # the rows are about the whole column, or its own ranges
-            missing = []
-        for category in missing:
-            yield Metric("coverage", None, along=column, where=category, status="inconclusive")
+    for name, column in declared.items():
+        for category in _missing([row for row in tests if row.along == name], column):
+            yield Metric("coverage", None, along=name, where=category, status="inconclusive")
+
+
+def _is_category(row: Metric, declared: Declared) -> bool:
+    pools = declared[row.along].pools if row.along in declared else {}
+    return row.where in (*pools, *pools.values())
 
 
 def _unjudged(rows: Sequence[Metric], declared: Declared) -> Doubt:
-    """Categories are named, and other windows are counted."""
+    """Columns and categories are named. Other windows are counted, as some hold very few people."""
     windows = {(row.along, row.where): row for row in rows}.values()
-    named = [row for row in windows if not row.where or declared.get(row.along)]
-    others = Counter(row.along for row in windows if row not in named)
+    named = [row for row in windows if not row.where or _is_category(row, declared)]
+    others = Counter(row.along for row in windows if row.where and not _is_category(row, declared))
     names = [row.who or f"the {row.metric.replace('_', ' ')}" for row in named]
-    names += [f"{counted(count, 'window')} of {along}" for along, count in others.items()]
+    names += [f"{counted(count, 'comparison')} by {along}" for along, count in others.items()]
     reason = f"{several(names)} could not be judged"
     return Doubt("windows-unjudged", reason, "More people, or more labels, could settle that.")
 
@@ -152,9 +172,11 @@ def judge(
         rows += _left_out(rows, declared, bare=claimed is not None)
     unjudged = []
     for at, row in enumerate(rows):
-        # A fail among very few people would be a statement about them.
         is_blank = (row.is_test and _has_no_basis(row)) or row.metric == "coverage"
-        is_blank |= _is_tiny(row) and row.status in ("fail", "inconclusive")
+        if row.status and _is_tiny(row):  # its status would be a statement about very few people
+            is_blank |= row.status != "pass" or (
+                (row.rows or 0) < FEWEST_PEOPLE and _is_category(row, declared)
+            )
         if is_blank:
             row = replace(row, status="inconclusive", doubt=UNJUDGED)
         barred = "pass" if row.doubt else row.status
@@ -184,7 +206,7 @@ def published(judgement: Judgement) -> Judgement:
     worst: dict[tuple[str, str], Metric] = {}
     searched = [row for row in judgement.metrics if not row.listed and counts(row)]
     for row in sorted(searched, key=_severity):
-        if row.status != "pass":
+        if row.status != "pass" and not _is_tiny(row):
             worst[row.metric, row.along] = row
     kept = {(row.along, row.where) for row in worst.values()}
     rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in kept]

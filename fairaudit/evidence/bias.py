@@ -309,12 +309,10 @@ class Bias:
         found = self.judgement(tolerance)
         if title is None:
             return found.status or "inconclusive"
-        if not (rows := [row for row in found.metrics if row.along == title and row.status]):
-            return "not-assessed"
-        barred = any(doubt.touches(rows[0]) for doubt in self.barring("pass"))
-        return worst_status([row.status for row in rows if counts(row)]) or (
-            "inconclusive" if barred else "pass"
-        )
+        rows = [row for row in found.metrics if row.along == title and row.status]
+        # Along a pair of columns, a pass may vouch for no window, and need none to pass.
+        unneeded: Verdict = "pass" if {row.status for row in rows} == {"pass"} else "not-assessed"
+        return worst_status([row.status for row in rows if counts(row)]) or unneeded
 
     def fails(self, tolerance: float) -> Array:
         """+1 for each window that is surely too high, −1 for each surely too low, and else 0."""

@@ -16,6 +16,7 @@ from fairaudit.stats.overlap import attenuation, cleanest_divide, compared_share
 
 OF_LABELS: tuple[Barred, ...] = ("pass", "recommendation")
 MOSTLY = 0.95  # of a category: if fewer have anybody to be compared with, the report says so
+LEAST_COMPARED = 0.5  # and with fewer than these, a pass would not speak of the category
 LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie within strata
 LEAST_SHOWN = 0.9  # of a disparity, by the slope on a chance within strata
 POOLED = "To compare over everyone, leave out --strata."
@@ -67,7 +68,10 @@ def _category_overlap(case: Case, strata: str) -> Iterator[Doubt]:
             f"{percent(shares[at])} of {group.names[at]}" for at in sizeable if shares[at] < MOSTLY
         ]:
             reason = f"only {several(few)} share their {strata} with anybody of another {column}"
-            yield Doubt("strata-overlap-partly", reason, bars=())
+            most = min(shares[sizeable]) >= LEAST_COMPARED
+            yield Doubt(
+                "strata-overlap-partly", reason, bars=() if most else ("pass",), along=column
+            )
 
 
 def labelled_overlap(labelled: Case) -> Iterator[Doubt]:

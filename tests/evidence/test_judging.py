@@ -166,15 +166,41 @@ def test_a_group_of_one_category_gives_no_pass():
     assert (result.verdict, "one-category" in codes(result)) == ("inconclusive", True)
 
 
-def test_a_pass_within_strata_says_how_many_had_anybody_to_be_compared_with():
+@pytest.mark.parametrize(("apart", "status"), [(1, "pass"), (3, "inconclusive")])
+def test_a_result_within_strata_says_how_many_had_anybody_to_be_compared_with(apart, status):
     table = people(4000, 4000, slope=0)
-    table["job"] = np.where((table["sex"] == "F") & (table.index % 4 > 0), "clerk", table["region"])
+    alone = (table["sex"] == "F") & (table.index % 4 < apart)
+    table["job"] = np.where(alone, "clerk", table["region"])
+    table["risk"] += 30 * alone
     result = measured(table, **EVERYONE, strata="job")
-    share = (table["job"] != "clerk")[table["sex"] == "F"].mean()
-    assert (result.status, f"{share:.0%} of F share their job" in result.report.headline) == (
-        "pass",
+    words = f"{1 - alone[table['sex'] == 'F'].mean():.0%} of F share their job"
+    assert (result.status, words in result.report.headline) == (status, True)
+
+
+def test_rows_for_part_of_a_column_do_not_pass_it():
+    def analyse(audited, rng):
+        rows = []
+        for split in audited.windows():
+            part = split.only(np.arange(1))
+            rows += part.metrics("median", part.medians(audited.case.score), most=99)
+        return Analysed(title="Trial", headline="", metrics=rows)
+
+    trial = with_plugin(analyse, people())[1]
+    assert (trial["status"], "age and sex M could not" in trial["headline"]) == (
+        "inconclusive",
         True,
     )
+
+
+def test_the_status_tells_nothing_of_a_category_of_one():
+    table = people(400).assign(pay=50_000 + np.arange(400.0), sex=["X", *["F", "M"] * 199, "M"])
+    for pay in (50_100, 30_000):
+        table.loc[0, "pay"] = pay
+        result = fairaudit.audit(table, score="pay", groups="sex", analyses="pay-gap", real=30_000)
+        assert (result.status, "sex X could not" in result.report.headline) == (
+            "inconclusive",
+            True,
+        )
 
 
 def test_a_reference_cannot_judge_within_strata():

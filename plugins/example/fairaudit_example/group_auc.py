@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited
-from fairaudit.contract.presenting import Format, table_of
+from fairaudit.contract import Analysed, Array, Audited, Format, table_of
 from fairaudit.stats.estimate import auc
 from fairaudit_example import GroupAucOptions
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Audited
-from fairaudit.contract.presenting import Format, table_of
+from fairaudit.contract import Analysed, Audited, Format, table_of
 from fairaudit_example import TopShareOptions
 
 TOP = 0.25

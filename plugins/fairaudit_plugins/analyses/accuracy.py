@@ -47,6 +47,19 @@ def _splits(case: Case) -> Iterator[Split]:
             yield replace(split, required=split.required & (count <= 10), listed=listed)
 
 
+def _scatter(split: Split, gap: Array) -> Array:
+    """Each gap less its window's mean, and less its stratum's where that is well known."""
+    means = np.array([mean.value for mean in split.estimate(gap, "mean")])
+    everyone, stratum = float(np.nanmean(gap)), split.case.stratum
+    left = gap - split.spread(np.nan_to_num(means, nan=everyone), everyone)
+    if stratum is None:
+        return left
+    labels, total = (
+        np.bincount(stratum, values) for values in (np.isfinite(left), np.nan_to_num(left))
+    )
+    return np.asarray(left - np.where(labels >= FEWEST_LABELS, total / labels.clip(1), 0)[stratum])
+
+
 def _against(split: Split) -> Against:
     return "others" if split.named_comparator is None else "comparator"
 
@@ -58,10 +71,7 @@ class Accuracy:
     options: AccuracyOptions
 
     def _errors(self, split: Split, gap: Array, tolerance: float) -> Iterator[Metric]:
-        known, pooled = np.isfinite(gap), split.pooled()
-        weight = split.case.label_weight * known
-        means = np.nan_to_num(pooled.plain_means(weight * np.nan_to_num(gap), weight))
-        values = np.abs(gap - split.spread(means, float(np.nanmean(gap))))
+        known, values = np.isfinite(gap), np.abs(_scatter(split, gap))
         levels, apart = (
             split.estimate(values, "mean"),
             split.estimate(values, against=_against(split)),
