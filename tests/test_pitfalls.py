@@ -150,7 +150,7 @@ def test_a_group_of_one_is_pooled_and_a_pass_says_so():
     result = measured(table, groups=["sex"], tolerance=50)
     result.save("out")
     assert any(name.endswith(" or X") for name in result.windows["where"])
-    assert "1 category of fewer had to be pooled" in Path("out/report.html").read_text()
+    assert "could not be judged" in Path("out/report.html").read_text()
 
 
 def test_a_row_gets_the_same_score_alone_and_in_a_batch(plain):

@@ -17,7 +17,6 @@ from fairaudit.contract.case import Case
 from fairaudit.contract.doubt import Doubt
 from fairaudit.contract.metric import Metric, StageName, by_interval, by_value, worst_status
 from fairaudit.contract.privacy import FEWEST_PEOPLE
-from fairaudit.contract.roles import is_answer
 from fairaudit.contract.wording import counted, is_absent, several
 from fairaudit.stats.basics import ALPHA, Status
 
@@ -26,10 +25,13 @@ COVERED = 0.9  # of a column's people, who must be in the windows that a pass vo
 
 
 class Column(NamedTuple):
-    """A declared column. `pools` has each category, with the name of the pool that it is in."""
+    """A declared column. `categories` says of each whether a pool that holds it may stand for it.
+
+    A category of under five people is lost in a pool, so only a row of its own speaks of it.
+    """
 
     people: float
-    pools: Mapping[str, str]
+    categories: Mapping[str, bool]
 
 
 Declared = Mapping[str, Column]
@@ -39,13 +41,14 @@ def declared_columns(case: Case) -> Declared:
     """People who gave no answer are no category."""
     columns = {n: Column(np.isfinite(case.attribute(n)).sum(), {}) for n in case.attribute_names}
     for name, group in case.categories.items():
-        pools = group.with_unknown().pools()
+        answers = group.answered()
+        counts = zip(answers.names, answers.counts, strict=True)
         columns[name] = Column(
-            group.answered().counts.sum(), {c: pools[c] for c in pools if is_answer(c)}
+            answers.counts.sum(), {c: n >= FEWEST_PEOPLE for c, n in counts if n}
         )
     for name, chances in case.chances.items():
         sizes = {category: np.nansum(chance) for category, chance in chances.items()}
-        columns[name] = Column(sum(sizes.values()), {c: c for c in sizes if sizes[c]})
+        columns[name] = Column(sum(sizes.values()), {c: True for c in sizes if sizes[c]})
     return columns
 
 
@@ -116,9 +119,13 @@ def _has_no_basis(row: Metric) -> bool:
 def _missing(rows: Sequence[Metric], column: Column) -> list[str]:
     """The categories that these rows say nothing of, or one empty name for the whole column."""
     named = {name for row in rows for name in (row.where, row.where.split(" × ")[0], row.against)}
-    named |= {name for pool in named for name in pool.split(" or ")}
-    missing = [category for category, pool in column.pools.items() if not {category, pool} & named]
-    if len(missing) < len(column.pools):
+    pooled = {name for pool in named for name in pool.split(" or ")}
+    missing = [
+        c
+        for c, sizeable in column.categories.items()
+        if c not in named and not (sizeable and c in pooled)
+    ]
+    if len(missing) < len(column.categories):
         return missing
     # The rows are about the whole column, or about windows of the analysis's own.
     people = {row.where: column.people if row.rows is None else row.rows for row in rows}
@@ -143,8 +150,8 @@ def _left_out(rows: Sequence[Metric], declared: Declared, bare: bool) -> Iterato
 
 
 def _is_category(row: Metric, declared: Declared) -> bool:
-    pools = declared[row.along].pools if row.along in declared else {}
-    return row.where in (*pools, *pools.values())
+    categories = declared[row.along].categories if row.along in declared else {}
+    return any(name in categories for name in (row.where, *row.where.split(" or ")))
 
 
 def _unjudged(rows: Sequence[Metric], declared: Declared) -> Doubt:
@@ -155,7 +162,11 @@ def _unjudged(rows: Sequence[Metric], declared: Declared) -> Doubt:
     names = [row.who or f"the {row.metric.replace('_', ' ')}" for row in named]
     names += [f"{counted(count, 'comparison')} by {along}" for along, count in others.items()]
     reason = f"{several(names)} could not be judged"
-    return Doubt("windows-unjudged", reason, "More people, or more labels, could settle that.")
+    return Doubt(
+        "windows-unjudged",
+        reason,
+        "It takes five people with values, who have somebody to be compared with.",
+    )
 
 
 def judge(

@@ -182,7 +182,12 @@ class Stratified:
                 np.maximum(term, 0.5) / (ours * theirs) * np.fmax(effect, effect[other])
             )
             error[other] = 0
-            lowers.append(np.where(ours > 0, ours / theirs * np.exp(-sure * error), 0))
+            shared = self._sum(self._beside(other)[1]) > 0
+            lowers.append(
+                np.where(
+                    ours > 0, ours / theirs * np.exp(-sure * error), np.where(shared, 0, np.nan)
+                )
+            )
             uppers.append(np.where(ours > 0, ours * np.exp(most * error), most**2) / theirs)
         (b, m), a, n = self._beside(top), self.hits, self.size
         shortfall = self._sum(n * (a + b) / (n + m) - a)

@@ -101,18 +101,30 @@ def rmse_change(before: Array, after: Array, weight: Array, unit: Array) -> Esti
     return Estimate.of(share @ apart / both, share * (apart - share @ apart) / both, unit, weight)
 
 
-def auc(score: Array, outcome: Array, weight: Array) -> tuple[float, Array]:
+def auc(
+    score: Array, outcome: Array, weight: Array, stratum: Array | None = None
+) -> tuple[float, Array]:
     """The area under the ROC curve for 0/1 outcomes, and each row's influence value.
 
     A row's placement value is the share of the other class that it is rightly ranked against
-    (DeLong, DeLong and Clarke-Pearson, 1988). Ties count half.
+    (DeLong, DeLong and Clarke-Pearson, 1988). Ties count half. Only rows of one `stratum` are
+    ranked against each other.
     """
+    stratum = np.zeros(len(score), dtype=int) if stratum is None else stratum
     rank, event = np.unique(score, return_inverse=True)[1], outcome > 0
-    totals = np.array([weight[~event].sum(), weight[event].sum()])
-    if not totals.all():
+    if stratum.any():
+        rank = np.unique(stratum * np.int64(len(score)) + rank, return_inverse=True)[1]
+    (others, below), (events, lower) = (
+        (
+            totals[stratum],
+            (ranked.cumsum() - ranked / 2)[rank] - (totals.cumsum() - totals)[stratum],
+        )
+        for side in (weight * ~event, weight * event)
+        for totals, ranked in [(np.bincount(stratum, side), np.bincount(rank, side))]
+    )
+    if not (pairs := (weight * event) @ others):
         return np.nan, np.full(len(score), np.nan)
-    without, with_event = (np.bincount(rank, weight * own) for own in (~event, event))
-    below = (without.cumsum() - without / 2) / totals[0]
-    above = 1 - (with_event.cumsum() - with_event / 2) / totals[1]
-    area = float(with_event @ below / totals[1])
-    return area, weight * (np.where(event, below[rank], above[rank]) - area) / totals[event * 1]
+    area = float((weight * event) @ below / pairs)
+    return area, weight * np.where(
+        event, below - area * others, (1 - area) * events - lower
+    ) / pairs

@@ -12,6 +12,16 @@ def _spare(stratum: Array) -> float:
     return max(len(stratum) - len(np.unique(stratum)), 1) / max(len(stratum) - 1, 1)
 
 
+def share_within(values: Array, stratum: Array, weight: Array | None = None) -> float:
+    """The share of the values' variance that the strata do not explain."""
+    weight = np.ones(len(values)) if weight is None else weight
+    means = np.bincount(stratum, weight * values) / np.bincount(stratum, weight).clip(1e-300)
+    whole = weight @ (values - np.average(values, weights=weight)) ** 2
+    if len(np.unique(stratum)) == len(stratum) or not whole:  # nothing tells the two apart
+        return 1
+    return float(weight @ (values - means[stratum]) ** 2 / whole / _spare(stratum))
+
+
 def compared_shares(cell: Array, weight: Array, stratum: Array) -> Array:
     """The share of each cell that has somebody of another cell in the same stratum."""
     strata = np.unique(stratum * np.int64(cell.max() + 1) + cell) // (cell.max() + 1)
@@ -46,10 +56,6 @@ def attenuation(chance: Array, weight: Array, stratum: Array) -> float:
     part B between strata, the slope is the disparity times (V − B / R²) / (V − B). R² is V over the
     variance of membership.
     """
-    mean, mass = np.average(chance, weights=weight), np.bincount(stratum, weight)
-    whole = np.average((chance - mean) ** 2, weights=weight)
-    means = np.bincount(stratum, weight * chance) / np.where(mass, mass, 1)
-    within = np.average((chance - means[stratum]) ** 2, weights=weight) / _spare(stratum)
-    if within < 1e-12:
-        return 0
-    return float(np.clip((whole - (whole - within) * mean * (1 - mean) / whole) / within, 0, 1))
+    mean, within = np.average(chance, weights=weight), share_within(chance, stratum, weight)
+    explained = np.average((chance - mean) ** 2, weights=weight) / (mean * (1 - mean))
+    return float(np.clip((1 - (1 - within) / explained) / max(within, 1e-12), 0, 1))

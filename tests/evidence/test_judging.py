@@ -177,6 +177,29 @@ def test_a_result_within_strata_says_how_many_had_anybody_to_be_compared_with(ap
     assert (result.status, words in result.report.headline) == (status, True)
 
 
+def test_a_category_that_is_lost_in_a_pool_is_named_by_every_test():
+    table = people(3000, 3000, slope=0)
+    table.loc[:3, "sex"] = "X"
+    result = measured(table, **EVERYONE, analyses="adjusted-gap")
+    headlines = result.report.headline, result.summary["analyses"]["adjusted-gap"]["headline"]
+    assert result.verdict == "inconclusive" and all("sex X could not" in one for one in headlines)
+
+
+@pytest.mark.parametrize(
+    ("jobs", "noise", "status"), [(4, 1, "pass"), (4, 4, "fail"), (900, 4, "inconclusive")]
+)
+def test_a_stratums_offset_is_no_inaccuracy_and_hides_none(rng, jobs, noise, status):
+    table = people(2700, 2700).assign(job=rng.integers(jobs, size=2700))
+    table["sex"] = np.where(rng.random(2700) < 0.2 + 0.6 * (table["job"] % 2), "F", "M")
+    table["risk"] = rng.normal(
+        table["truth"] + 20 * (table["job"] % 2), np.where(table["sex"] == "F", noise, 1)
+    )
+    result = measured(
+        table, attributes=[], groups="sex", strata="job", analyses="accuracy", tolerance=0.5
+    )
+    assert result.summary["analyses"]["accuracy"]["status"] == status
+
+
 def test_rows_for_part_of_a_column_do_not_pass_it():
     def analyse(audited, rng):
         rows = []

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from fairaudit.stats.counts import Rates
-from fairaudit.stats.estimate import Estimate, median
+from fairaudit.stats.estimate import Estimate, auc, median
 from fairaudit.stats.fixed_effects import summing
 from fairaudit.stats.least_squares import gaps_of
 from fairaudit.stats.means import Sample, by_chances, differences, excesses
@@ -111,6 +111,15 @@ def test_intervals_hold_for_a_category_in_two_of_twenty_clusters(rng, members):
         rate = np.array(rates.limits())[:, 1] - 0.5
         misses.append([np.prod(ends) > 0 for ends in (gap, mean, rate)])
     assert np.mean(misses, axis=0).max() <= 0.08
+
+
+def test_auc_within_strata_counts_only_pairs_of_one_stratum(rng):
+    stratum, outcome = rng.integers(3, size=200), rng.random(200) < 0.4
+    score = (rng.normal(outcome + 3 * stratum)).round(1)
+    pairs = np.outer(outcome, ~outcome) & np.equal.outer(stratum, stratum)
+    expected = (1 + np.sign(np.subtract.outer(score, score))[pairs].mean()) / 2
+    area, influence = auc(score, outcome, np.ones(200), stratum)
+    assert (area, influence.sum()) == pytest.approx((expected, 0))
 
 
 def test_a_medians_error_is_the_asymptotic_one(rng):

@@ -57,14 +57,16 @@ def _passed(summary: Summary, tolerance: str) -> str:
             f"In every window that was examined along {columns}, the mean bias is within "
             f"{tolerance}."
         )
-    sizeable = " of five people or more" * bool(scope.pooled)
     text = (
-        f"Along {columns}, the mean bias is within {tolerance} for every category{sizeable}, and "
-        "for every range or combination that holds a tenth of the people"
+        f"Along {columns}, the mean bias is within {tolerance} for every category, and for every "
+        "range or combination that holds a tenth of the people"
     )
     if scope.pooled:
-        text += f"; {counted(scope.pooled, 'category', 'categories')} of fewer had to be pooled"
-    text += f", within each {scope.within}" * bool(scope.within)
+        text += (
+            f"; {counted(scope.pooled, 'category', 'categories')} of under five had to be pooled"
+        )
+    if scope.within:
+        text += f", on average over the comparisons within each {scope.within}"
     text += (
         f"; {counted(scope.too_small, 'smaller one was', 'smaller ones were')} too small to judge"
         * bool(scope.too_small)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Metric, Text
+from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Doubt, Metric, Text
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
@@ -13,9 +13,11 @@ from fairaudit.contract.splits import ABSENT, Against, Split
 from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
 from fairaudit.contract.wording import is_absent, number, several
 from fairaudit.stats.estimate import Estimate, auc
+from fairaudit.stats.overlap import share_within
 from fairaudit_plugins.analyses import AccuracyOptions
 
 FEWEST_LABELS = 20  # in a window, with fewer of which its error is hardly known
+LEAST_NOISE = 0.7  # of the variance of the gaps in small strata, that must lie within them
 TITLE = "Accuracy"
 OPENING = "A score can be right on average and still tell little about some people."
 METHODS = {
@@ -60,6 +62,23 @@ def _scatter(split: Split, gap: Array) -> Array:
     return np.asarray(left - np.where(labels >= FEWEST_LABELS, total / labels.clip(1), 0)[stratum])
 
 
+def _masked(case: Case, gap: Array) -> list[Doubt]:
+    """A small stratum's own offset cannot be taken out, and a large one would drown the noise."""
+    if case.stratum is None:
+        return []
+    known = np.isfinite(gap)
+    small = known & (np.bincount(case.stratum, known)[case.stratum] < FEWEST_LABELS)
+    if (
+        small.sum() < known.sum() / 10
+        or share_within(gap[small], case.stratum[small]) > LEAST_NOISE
+    ):
+        return []
+    reason = (
+        "the strata's own offsets hide the noise, and they have too few labels to take those out"
+    )
+    return [Doubt("strata-too-small", reason)]
+
+
 def _against(split: Split) -> Against:
     return "others" if split.named_comparator is None else "comparator"
 
@@ -76,6 +95,7 @@ class Accuracy:
             split.estimate(values, "mean"),
             split.estimate(values, against=_against(split)),
         )
+        against = "" if split.named_comparator is None else split.names[split.named_comparator]
         for at, labels in enumerate(split.sums(known)):
             found, others = apart[at], max(levels[at].value - apart[at].value, 0)
             if (self.options.most_ratio - 1) * others > tolerance:  # so the limit is a multiple
@@ -83,18 +103,27 @@ class Accuracy:
                 found = replace(
                     found, error=np.sqrt(found.error**2 + (self.options.most_ratio**2 - 1) * theirs)
                 )
+            if at == split.named_comparator:  # which is no test
+                yield split.metric(at, "mean_absolute_error", levels[at], neutral=others)
+                continue
             yield split.metric(
                 at,
                 "mean_absolute_error",
                 replace(found, value=levels[at].value) if labels >= FEWEST_LABELS else ABSENT,
                 most=np.fmax(self.options.most_ratio * others, others + tolerance) + 1e-9,
                 neutral=others,
+                against=against,
             )
 
     def _areas(self, split: Split, score: Array) -> Iterator[Metric]:
         case, values = split.case, np.full(len(score), np.nan)
         enough = np.minimum(*(split.sums(case.fair == side) for side in (0, 1))) >= FEWEST_EVENTS
-        areas = split.measure(lambda rows, w: auc(score[rows], case.fair[rows], w), case.labelled)
+
+        def ranked(rows: Array, weight: Array) -> tuple[float, Array]:
+            stratum = None if case.stratum is None else case.stratum[rows]
+            return auc(score[rows], case.fair[rows], weight, stratum)
+
+        areas = split.measure(ranked, case.labelled)
         if split.kind.estimated:  # whose categories share their rows, so that the errors add up
             other = np.argsort(-split.rows)[:2]
             others = [
@@ -114,11 +143,11 @@ class Accuracy:
             for rows, weight in (
                 pair for pair, ok in zip(split.members(case.labelled), enough, strict=True) if ok
             ):
-                whole, influence = auc(score[rows], case.fair[rows], weight)
+                whole, influence = ranked(rows, weight)
                 values[rows] = whole + influence * weight.sum() / weight
             apart = [
                 replace(found, unseen=0)
-                for found in split.estimate(values, against=_against(split))
+                for found in split.pooled().estimate(values, against=_against(split))
             ]
         for at, area in enumerate(areas):
             others_area = area.value - apart[at].value
@@ -135,6 +164,7 @@ class Accuracy:
         case, stage = audited.case, audited.stages[0]
         scale = case.scale.of_labels() if audited.calibrated else case.scale
         label, splits = case.fair[case.labelled], list(filter(len, _splits(case)))
+        doubts = []
         if binary := bool(np.isin(label, (0, 1)).all()):
             # Only the order matters, which a calibration may have reversed.
             area = auc(stage.score[case.labelled], label, np.ones(len(label)))[0]
@@ -151,8 +181,9 @@ class Accuracy:
             metrics = [
                 row for split in splits for row in self._errors(split, gap, audited.tolerance)
             ]
+            doubts = _masked(case, gap)
         name, title = ("auc", "AUC") if binary else ("mean_absolute_error", "Mean absolute error")
-        judged, spelt = audited.judge(metrics), Format(2 if binary else None)
+        judged, spelt = audited.judge(metrics, doubts), Format(2 if binary else None)
         rows = [row for row in judged.named(name) if not is_absent(row.value)]
         unit = (
             "AUC"
@@ -189,6 +220,7 @@ class Accuracy:
             ),
             status=None if metrics else "inconclusive",
             metrics=metrics,
+            doubts=doubts,
             blocks=[
                 Text(f"{OPENING} {METHODS[name].format(self.options)}"),
                 *charts,

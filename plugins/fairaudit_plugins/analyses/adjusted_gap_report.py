@@ -97,7 +97,9 @@ class Wording:
             opening = {
                 "fail": "That is surely beyond",
                 "inconclusive": "The people are too few to tell whether that is within",
-                "pass": "Every gap is within" if status == "pass" else "That is within",
+                "pass": "Every gap that was tested is within"
+                if status == "pass"
+                else "That is within",
             }[first.rule(first)]
             sentences.append(f"{opening} the limit of {self.scale.amount(limit)}.")
         if status == "fail" and rest:
