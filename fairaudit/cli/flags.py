@@ -29,6 +29,7 @@ SINGULAR = {
 } | {"analyses": "analysis", "cuts": "cut"}
 REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by", "bounds"}
 REPEATED |= {"real", "categorical", "numeric", "comparator", "group_probabilities"}
+REPEATED |= {"threshold", "levels"}
 # A second column or file would silently replace the first. Any other flag may be overridden.
 ONCE = {
     *("score", "id", "rater", "weight", "challenger", "cluster", "inclusion_probability"),
@@ -45,7 +46,7 @@ PANELS = {
         "fair labels id rater tolerance scale calibrate reference reference_by reference_where "
         "reference_column reference_weight"
     ),
-    "What the score means": "favourable threshold unit bounds",
+    "What the score means": "favourable threshold levels unit bounds",
     "Further tests": "analyses comparator strata controls challenger model options plugins",
     "How people were sampled": "weight count cluster inclusion_probability sample_rows seed",
     "The plan": "budget rounds second_rater",

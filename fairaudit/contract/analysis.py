@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -35,7 +35,8 @@ class Stage:
     """The scores before or after the correction: one per row, NaN where there is none.
 
     `score` runs in the direction of the user's column, `threshold` is the cut-off for it (NaN
-    without one), and `change` is how far the correction moved it.
+    without one), and `change` is how far the correction moved it. With several cut-offs,
+    `thresholds` has them all, from the easiest to clear to the hardest, which is `threshold`.
     `estimate` is the same in the labels' unit, and never comes from a fit that saw the row's label.
     """
 
@@ -44,10 +45,15 @@ class Stage:
     estimate: Array
     change: Array
     threshold: float = np.nan
+    thresholds: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.thresholds and np.isfinite(self.threshold):
+            object.__setattr__(self, "thresholds", (self.threshold,))
 
     def take(self, rows: Array) -> Stage:
-        return Stage(
-            self.name, self.score[rows], self.estimate[rows], self.change[rows], self.threshold
+        return replace(
+            self, score=self.score[rows], estimate=self.estimate[rows], change=self.change[rows]
         )
 
 
@@ -85,6 +91,7 @@ class Audited:
     model: ScoringModel | None = None
     doubts: tuple[Doubt, ...] = ()
     fail_counts: bool = False
+    levels: Mapping[float, str] = field(default_factory=dict)  # of a score in words, by value
 
     @property
     def corrected(self) -> Array | None:

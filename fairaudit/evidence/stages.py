@@ -18,6 +18,14 @@ from fairaudit.inputs.settings import Settings
 EveryRow = Callable[[Case, Correction | None], tuple[Case, Array, Array]]
 
 
+def _cut_offs(settings: Settings, score: Array) -> tuple[float, ...]:
+    """From the easiest to clear to the hardest. A level at either end may hold nobody."""
+    cuts = settings.thresholds
+    if settings.levels:
+        cuts = [cut for cut in cuts if score.min() < cut <= score.max()]
+    return tuple(sorted(cuts, reverse=settings.favourable == "low"))
+
+
 def audited(
     question: Question,
     outcome: Outcome | None,
@@ -29,7 +37,6 @@ def audited(
 ) -> Audited:
     case = raw = question.raw
     sign, filing = question.direction or 1, settings.filing.model_dump(exclude_none=True)
-    cut = np.nan if settings.threshold is None else settings.threshold
 
     def in_label_unit(scores: Array) -> Array:
         if question.direction:
@@ -45,14 +52,15 @@ def audited(
     estimate = np.array(calibrated) if question.direction else calibrated
     if question.direction:
         estimate[held] = question.case.score[raw.labelled]
-    stages = [Stage("before", case.score, estimate, np.zeros(len(case)), cut)]
+    cuts = _cut_offs(settings, case.score)
+    cut = cuts[-1] if cuts else np.nan
+    stages = [Stage("before", case.score, estimate, np.zeros(len(case)), cut, cuts)]
     if outcome is not None:
         unseen = corrected.copy()
         unseen[held] = outcome.heldout.get(CORRECTED, np.nan)
-        after_cut = sign * float(in_label_unit(np.array(cut)))
-        stages.append(
-            Stage("after", sign * corrected, unseen, sign * (corrected - calibrated), after_cut)
-        )
+        cut, *moved = (sign * in_label_unit(np.array([cut, *cuts]))).tolist()
+        change = sign * (corrected - calibrated)
+        stages.append(Stage("after", sign * corrected, unseen, change, cut, tuple(moved)))
     if not case.representative.all():
         counted = case.representative
         case = case.take(counted)
@@ -68,4 +76,5 @@ def audited(
         blind=settings.blind,
         filing={"audit_date": today} | filing,
         model=model,
+        levels=dict(zip(settings.level_values, settings.levels, strict=True)),
     )

@@ -48,6 +48,7 @@ class ColumnArguments(TypedDict, total=False):
     missing: Values
     real: Values
     as_of: date | str | None
+    levels: Values
 
 
 class PlanArguments(ColumnArguments, total=False):
@@ -64,7 +65,7 @@ class AuditArguments(ColumnArguments, total=False):
     reference_encoding: str | None
     reference_by: Names
     reference_where: str | None
-    threshold: float | None
+    threshold: Sequence[float] | float | None
     model: Any
     analyses: Names
     correct: bool

@@ -108,7 +108,10 @@ def _check_divides(case: Case, settings: Columns) -> None:
     used = has_score(case)
     divides = [(f"--cut {n}=", n, case.attribute(n), at) for n in case.cuts for at in case.cuts[n]]
     if isinstance(settings, Settings) and settings.threshold is not None:
-        divides.append(("--threshold ", settings.score, case.score, settings.threshold))
+        if settings.levels:
+            ask("Each step of --levels is a cut-off already. Leave --threshold out.")
+            return
+        divides += [("--threshold ", settings.score, case.score, at) for at in settings.thresholds]
     for flag, name, values, point in divides:
         below, above = (np.any(side & used) for side in (values < point, values >= point))
         if not (below and above):
@@ -157,7 +160,7 @@ def people_of(
     """`extras` may name columns that only analyses read."""
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings)
-    score = read.amounts(settings.score)
+    score = data.numbers(settings.score) if settings.levels else read.amounts(settings.score)
     given, labelling = labels.gather_labels(data, label_tables, settings)
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}

@@ -28,7 +28,10 @@ def _check_percentages(score: Array, settings: Columns) -> None:
     """Scores such as 45.3% are read as 0.453, so a setting in points means a hundred times more."""
     given = {
         "tolerance": (settings.tolerance, 2 * np.nanstd(score)),
-        "threshold": (getattr(settings, "threshold", None), max(np.nanmax(score), 1)),
+        "threshold": (
+            max(getattr(settings, "thresholds", ()), default=None),
+            max(np.nanmax(score), 1),
+        ),
         "bounds": ((settings.bounds or (None, None))[1], max(10 * np.nanmax(score), 1)),
     }
     for name, (value, most) in given.items():

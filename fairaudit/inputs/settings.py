@@ -29,8 +29,33 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-def _one_as_itself(names: list[str] | str | None) -> list[str] | str | None:
-    return (names[0] if len(names) == 1 else names or None) if isinstance(names, list) else names
+def _one_as_itself(values: Any) -> Any:
+    if not isinstance(values, list):
+        return values
+    return values[0] if len(values) == 1 else values or None
+
+
+def _split_at_commas(value: Any) -> Any:
+    """From "Applied,Hired". A lone level would be of no use, so nothing else is meant."""
+    names = _as_list(value)
+    is_lone = isinstance(names, list) and len(names) == 1
+    return [name.strip() for name in str(names[0]).split(",")] if is_lone else names
+
+
+def _level_values(levels: list[str]) -> list[float]:
+    """Words count from 0 up, and numbers stand for themselves."""
+    try:
+        return list(map(float, levels))
+    except ValueError:
+        return list(map(float, range(len(levels))))
+
+
+def _ordered(levels: list[str]) -> list[str]:
+    if len(levels) == 1:
+        raise ValueError("should name two levels or more, from the lowest to the highest")
+    if (values := _level_values(levels)) != sorted(set(values)):
+        raise ValueError("numbers should rise; if a low one is good, give --favourable low")
+    return levels
 
 
 def _open_ends(ends: Any) -> Any:
@@ -68,7 +93,9 @@ def _one_by_column(value: Any) -> Any:
         return value
     if not all(isinstance(text, str) and "=" in text for text in texts):
         raise ValueError("should look like column=value")
-    return {column.strip(): own.strip() for column, _, own in (t.partition("=") for t in texts)}
+    pairs = [tuple(map(str.strip, text.partition("="))) for text in dict.fromkeys(texts)]
+    _distinct([column for column, _, _ in pairs])
+    return {column: name for column, _, name in pairs}
 
 
 def _by_column(value: Any) -> Any:
@@ -98,6 +125,7 @@ Points = Annotated[
 Category = Annotated[
     str, BeforeValidator(lambda name: str(name) if isinstance(name, bool) else name)
 ]
+Levels = Annotated[Names, BeforeValidator(_split_at_commas), AfterValidator(_ordered)]
 Percent = Annotated[str, Field(pattern=r"^ *(\d+\.?\d*|\.\d+) *% *$")]
 Bounds = Annotated[
     tuple[Number | None, Number | None], BeforeValidator(_open_ends), AfterValidator(_rising)
@@ -126,6 +154,15 @@ class Reading(Strict):
     missing: Names = Field([], description="More values that mean missing or unknown: -999.")
     real: Names = Field([], description="Values that look like codes, and are not: 99.")
     as_of: date | None = Field(None, description="The day at which birth dates become ages.")
+    levels: Levels = Field([], description="A score in words, from the lowest to the highest.")
+
+    @property
+    def level_values(self) -> list[float]:
+        return _level_values(self.levels)
+
+    @property
+    def score_column(self) -> str | None:
+        return None
 
     @property
     def fair_columns(self) -> list[str]:
@@ -138,7 +175,7 @@ class Reading(Strict):
 
     def reading(self, sheet: str | None, encoding: str | None) -> "Reading":
         """The same for another file, which has its own sheet and may have its own encoding."""
-        shared = self.model_dump(include={"decimal", "totals", "missing", "real", "as_of"})
+        shared = self.model_dump(include=Reading.model_fields.keys() - {"sheet", "encoding"})
         return Reading(**shared, sheet=sheet, encoding=encoding or self.encoding)
 
 
@@ -225,6 +262,10 @@ class Columns(Reading):
             if more := [name for name in _by_column(values.get("cuts", {})) if name not in named]:
                 return {**values, "attributes": named + more}
         return values
+
+    @property
+    def score_column(self) -> str:
+        return self.score
 
     @property
     def compares(self) -> bool:
@@ -318,7 +359,9 @@ class Settings(Computing, Method, Columns):
     reference_where: str | None = Field(
         None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
     )
-    threshold: Number | None = Field(None, description="The decision cut-off, in score units.")
+    threshold: Annotated[Points | Number | None, AfterValidator(_one_as_itself)] = Field(
+        None, description="The decision cut-off, or several, in score units."
+    )
     model: Any = Field(
         None, description="The scoring model: an ONNX file, or in Python a function."
     )
@@ -330,6 +373,11 @@ class Settings(Computing, Method, Columns):
     sample_rows: Count = Field(
         1_000_000, ge=100, le=limits.ROWS, description="Rows to sample from a Parquet folder."
     )
+
+    @property
+    def thresholds(self) -> list[float]:
+        """The declared cut-offs in rising order, or else each step of the levels."""
+        return self.level_values[1:] if self.threshold is None else _as_list(self.threshold)
 
     @property
     def every_column(self) -> bool:

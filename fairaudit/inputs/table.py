@@ -12,7 +12,7 @@ import pandas as pd
 
 from fairaudit.contract import Array, Categorical, Finding
 from fairaudit.contract.roles import category_order
-from fairaudit.errors import InputError, RowError, raise_all, suggestion
+from fairaudit.errors import InputError, QuestionError, RowError, listed, raise_all, suggestion
 from fairaudit.inputs import numbers
 from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import Reading
@@ -24,6 +24,7 @@ WHOLE = r"^([+-]?\d+)[.,](?:00?|0{4,})$"  # 2.0 is 2, but 2.000 and 2,000 may be
 LARGEST = 1e100  # whose square can still be summed
 LARGEST_EXACT = 2**53  # beyond it, floats skip whole numbers
 UNKNOWN_SPELLINGS = set(numbers.MISSING) - {"none"}  # "None" is an answer when a category is asked
+MOST_LEVELS = 20  # a column with more words is no decision
 REAL_NUMBERS = [int, float, np.float64, np.int64, Decimal]
 
 
@@ -164,7 +165,40 @@ class InputTable:
             )
         return "."
 
+    def _is_score(self, column: str) -> bool:
+        score = self.reading.score_column
+        return score is not None and self.position(column) in self.positions(score)
+
+    def _has_levels(self, column: str) -> bool:
+        """The score has, and so has any column in the same words, such as a rater's."""
+        if not self.reading.levels or self._is_score(column):
+            return bool(self.reading.levels)
+        return not self.is_numeric(column) and any(self.codes(column, self.reading.levels) >= 0)
+
+    def _levelled(self, column: str) -> Array:
+        levels = self.reading.levels
+        codes = self.codes(column, levels)
+        if (other := (codes < 0) & (self.categories(column)[0].codes >= 0)).any():
+            reason = (
+                f"is none of the levels {listed(levels)}. Add it to --levels, or leave such rows "
+                "out with --missing"
+            )
+            raise self.fault(int(other.argmax()), column, reason)
+        return np.array([*self.reading.level_values, np.nan])[codes]
+
+    def _ask_for_levels(self, column: str) -> None:
+        """Only the user can put the words of a decision in order."""
+        words = self.categories(column)[0].names
+        if self._is_score(column) and len(words) <= MOST_LEVELS and not self.is_numeric(column):
+            raise QuestionError(
+                f"{self.name}, column {column!r} has words: {', '.join(map(repr, words))}. Give "
+                "them all from the lowest to the highest with --levels, as in --levels "
+                "Rejected,Hired (in Python or a config, `levels` is a list)."
+            )
+
     def _parsed(self, column: str) -> Array:
+        if self._has_levels(column):
+            return self._levelled(column)
         cells = self.cells(column)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             cells = cells.astype(object)
@@ -183,6 +217,7 @@ class InputTable:
             settle = partial(self._settle, column, cells[typed])
             parsed = numbers.parse(cells[typed], settle, self.reading.missing)
         except numbers.CellError as error:
+            self._ask_for_levels(column)
             raise self.fault(np.flatnonzero(typed)[error.position], column, str(error)) from None
         values[typed] = parsed.values
         zero_or_one = np.isin(values, (0, 1))

@@ -205,10 +205,11 @@ class Source:
         elif not people.case.labelled.any() and (self.tables or settings.fair):
             awaiting = "no row of this period has one yet"
         if awaiting and not people.case.labelled.any():  # what needs labels has to wait too
+            cut_off = max(settings.thresholds, default=None)
             analyses = [
                 replace(
                     one,
-                    named=one.named and not one.component.lacks(people.case, settings.threshold),
+                    named=one.named and not one.component.lacks(people.case, cut_off),
                 )
                 for one in job.analyses
             ]

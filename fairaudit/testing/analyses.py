@@ -148,7 +148,7 @@ def _planted_status(part: Component, naming: str, design: str) -> str | None:
     given = Settings(data=pd.DataFrame(columns), **settings)
     people = read_people(given, [])
     question = Question.of(people, given)
-    if part.lacks(question.raw, given.threshold):
+    if part.lacks(question.raw, max(given.thresholds, default=None)):
         return "refused"
     model = people.model and people.model.of_rows(question.order)
     case = audited(question, None, given, "", question.tolerance(given), model=model)

@@ -24,7 +24,7 @@ Column = Array | Categorical
 
 def counts_every_row(settings: Settings, people: People) -> bool:
     """Rates and counts are reported as facts of the whole table, which a sample cannot give."""
-    asked = settings.groups or settings.cuts or settings.threshold is not None or settings.analyses
+    asked = settings.groups or settings.cuts or settings.thresholds or settings.analyses
     case = people.case
     sampled_only = case.extras or case.chances or case.strata
     return bool(asked and not sampled_only and people.totals and people.totals["read"] <= MOST_ROWS)

@@ -17,6 +17,9 @@ class ImpactOptions(Options):
     slices: int | None = Field(
         None, ge=2, le=20, description="Fixed ranges of each attribute, in place of windows."
     )
+    funnel: bool = Field(
+        False, description="Also judge each step among those who reached the one before."
+    )
 
 
 class AccuracyOptions(Options):

@@ -8,7 +8,6 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
-    Block,
     Chart,
     Metric,
     Options,
@@ -16,7 +15,9 @@ from fairaudit.contract import (
     Table,
     Text,
 )
-from fairaudit.contract.wording import count, number
+from fairaudit.contract.metric import StageName
+from fairaudit.contract.wording import count
+from fairaudit_plugins.analyses.steps import step_names
 from fairaudit_plugins.analyses.tenths import Tenths
 
 TITLES = {
@@ -29,13 +30,13 @@ TITLES = {
 }
 
 
-def _events(audited: Audited) -> dict[str, Array]:
+def _events(audited: Audited, step: int) -> dict[str, Array]:
     """A row that has no corrected score stays where it was."""
     before, *later = audited.stages
-    above = before.score >= before.threshold
+    above = before.score >= before.thresholds[step]
     events = {"above_before": above}
     for after in later:
-        now = np.where(np.isnan(after.score), above, after.score >= after.threshold)
+        now = np.where(np.isnan(after.score), above, after.score >= after.thresholds[step])
         events |= {
             "above_after": now,
             "gain": after.change > 0,
@@ -46,11 +47,11 @@ def _events(audited: Audited) -> dict[str, Array]:
     return events
 
 
-def _sentence(totals: dict[str, int], rows: int, audited: Audited) -> str:
-    text = (
-        f"{count(totals['above_before'])} of {count(rows)} rows score at or above the cut-off of "
-        f"{number(audited.stages[0].threshold, 8)}."
+def _sentence(totals: dict[str, int], step: str, audited: Audited) -> str:
+    place = (
+        f"are at or above {step}" if audited.levels else f"score at or above the cut-off of {step}"
     )
+    text = f"{count(totals['above_before'])} of {count(len(audited.case))} rows {place}."
     if "gain" not in totals:
         return text
     text += (
@@ -58,10 +59,37 @@ def _sentence(totals: dict[str, int], rows: int, audited: Audited) -> str:
         f"{count(totals['lose'])}. That moves {count(totals['cross_up'])} rows from below the "
         f"cut-off to above it, and {count(totals['cross_down'])} from above it to below."
     )
-    if favourable := audited.case.scale.favourable:
-        text += f" A {favourable} score is good for the person, so those who move "
-        text += f"{'above' if favourable == 'high' else 'below'} it gain, and the others lose."
     return text
+
+
+def _who_gains(audited: Audited) -> str:
+    if not (favourable := audited.case.scale.favourable) or len(audited.stages) < 2:
+        return ""
+    side = "above" if favourable == "high" else "below"
+    return (
+        f"A {favourable} score is good for the person, so those who move {side} the cut-off gain, "
+        "and the others lose."
+    )
+
+
+def _chart(name: str, column: str, tenths: Tenths, events: dict[str, Array], step: str) -> Chart:
+    counts = {e: [int(happens[m].sum()) for m in tenths.members] for e, happens in events.items()}
+    sizes = list(map(len, tenths.members))
+    lines = zip(tenths.names, sizes, *counts.values(), strict=True)
+    rows = [[place, *map(count, numbers)] for place, *numbers in lines]
+    shown = {"above_before": "as scored", "above_after": "corrected"}
+    return Chart(
+        name=name,
+        caption=f"The share at or above {step}, in each tenth of {column}.",
+        x_label=column,
+        y_label="% at or above the cut-off",
+        series=[
+            Series(title, tenths.middles, (100 * np.array(counts[event]) / sizes).tolist())
+            for event, title in shown.items()
+            if event in counts
+        ],
+        table=Table([column, "Rows", *(TITLES[event] for event in counts)], rows),
+    )
 
 
 @dataclass
@@ -69,41 +97,26 @@ class Decisions:
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        case, events = audited.case, _events(audited)
-        totals = {event: int(happens.sum()) for event, happens in events.items()}
-        blocks: list[Block] = [Text("These are counts of rows, not weighted.")] * case.weighted
-        for at, name in enumerate(case.attribute_names):
-            tenths = Tenths.of(case, name)
-            counts = {
-                e: [int(happens[m].sum()) for m in tenths.members] for e, happens in events.items()
-            }
-            if not tenths.can_be_shown:
-                continue
-            sizes, x = list(map(len, tenths.members)), tenths.middles
-            columns = zip(tenths.names, sizes, *counts.values(), strict=True)
-            rows = [[place, *map(count, numbers)] for place, *numbers in columns]
-            shown = {"above_before": "as scored", "above_after": "corrected"}
-            blocks.append(
-                Chart(
-                    name=f"decisions-{at}",
-                    caption=f"The share at or above the cut-off, in each tenth of {name}.",
-                    x_label=name,
-                    y_label="% at or above the cut-off",
-                    series=[
-                        Series(title, x, (100 * np.array(counts[event]) / sizes).tolist())
-                        for event, title in shown.items()
-                        if event in counts
-                    ],
-                    table=Table([name, "Rows", *(TITLES[event] for event in counts)], rows),
+        case, steps = audited.case, step_names(audited)
+        tenths = {column: Tenths.of(case, column) for column in case.attribute_names}
+        sentences, metrics, charts = [], list[Metric](), list[Chart]()
+        for at, step in enumerate(steps):
+            events = _events(audited, at)
+            totals = {event: int(happens.sum()) for event, happens in events.items()}
+            sentences.append(_sentence(totals, step, audited))
+            for event, total in totals.items():
+                stage: StageName = "before" if event == "above_before" else "after"
+                metrics.append(
+                    Metric(event, total, where=step if len(steps) > 1 else "", stage=stage)
                 )
-            )
+            for column, parts in tenths.items():
+                if parts.can_be_shown:
+                    charts.append(_chart(f"decisions-{len(charts)}", column, parts, events, step))
+        notes = [Text("These are counts of rows, not weighted.")] if case.weighted else []
         return Analysed(
             title="Decisions at the cut-off",
-            headline=_sentence(totals, len(case), audited),
-            metrics=[
-                Metric(event, total, stage="before" if event == "above_before" else "after")
-                for event, total in totals.items()
-            ],
-            blocks=blocks,
+            headline=" ".join([*sentences, _who_gains(audited)]).strip(),
+            metrics=metrics,
+            blocks=[*notes, *charts],
             details={"threshold": audited.stages[0].threshold, "rows": len(case), **totals},
         )

@@ -13,16 +13,17 @@ from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Finding, 
 from fairaudit.contract.metric import StageName, by_interval, by_significance
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.rates import pairs_among, rate_ratios, rates_of
-from fairaudit.contract.roles import is_answer
+from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits, sliding_splits
 from fairaudit.contract.wording import joined
 from fairaudit.stats import ALPHA
 from fairaudit.stats.counts import Ratios
-from fairaudit_plugins.analyses import ImpactOptions, impact_page
+from fairaudit_plugins.analyses import ImpactOptions, impact_page, pages
 from fairaudit_plugins.analyses import impact_report as report
 from fairaudit_plugins.analyses.comparators import require_an_answer
-from fairaudit_plugins.analyses.impact_rule import Rule
+from fairaudit_plugins.analyses.impact_rule import Outcome, Rule
+from fairaudit_plugins.analyses.steps import at_step
 
 MOST_LISTED = 500  # categories of one split; only an intersection can have more
 WIDE = 0.18  # of the people: among sliding windows, the quarters can be the comparator
@@ -42,6 +43,11 @@ def _unanswered(case: Case) -> Iterator[Finding]:
             yield Finding("categories-unanswered", message, "note")
 
 
+def _candidates(split: Split, eligible: Array) -> Array:
+    """The eligible windows, or else the largest one."""
+    return np.flatnonzero(eligible) if eligible.any() else np.argsort(-split.rows)[:1]
+
+
 @dataclass(frozen=True)
 class Contest:
     """A split whose windows are set against the highest rate among the `candidates`."""
@@ -50,6 +56,14 @@ class Contest:
     candidates: Array
     excluded: Array  # the categories that the auditor left out of the ratios
     least: float
+
+    def among(self, rows: Array) -> "Contest":
+        """The contest of these people alone, in the windows that hold any of them."""
+        split = replace(self.split, case=self.split.case.take(rows), cell=self.split.cell[rows])
+        filled = np.flatnonzero(split.rows)
+        split = split.only(filled)
+        eligible = np.isin(filled, self.candidates) & (split.rows >= FEWEST_PEOPLE)
+        return Contest(split, _candidates(split, eligible), self.excluded[filled], self.least)
 
     def _tests(self, name: str, ratios: Ratios, pairs: int, stage: StageName) -> list[Metric]:
         """Ranges that were searched for the lowest, and chances, fail only by their interval."""
@@ -93,14 +107,27 @@ class Contest:
             require_an_answer(split, top)
             yield from self._against_largest(f"{kind}_ratio_to_largest", favoured, pairs, top)
 
-    def significance(self, favoured: Array, pairs: int) -> Iterator[Metric]:
-        ratios = rate_ratios(self.split, favoured, self.candidates, pairs).ratios
-        for at in np.flatnonzero(
-            ~self.excluded & (np.arange(len(self.split)) != ratios.comparator)
-        ):
-            yield self.split.metric(at, "p_value", ratios.p_value[at])
-            yield self.split.metric(at, "standard_deviations", ratios.deviations[at])
-            yield self.split.metric(at, "shortfall", ratios.shortfall[at])
+    def significance(self, prefix: str, favoured: Array, pairs: int) -> Iterator[Metric]:
+        split, ratios = self.split, rate_ratios(self.split, favoured, self.candidates, pairs).ratios
+        for at in np.flatnonzero(~self.excluded & (np.arange(len(split)) != ratios.comparator)):
+            yield split.metric(at, f"{prefix}p_value", ratios.p_value[at])
+            yield split.metric(at, f"{prefix}standard_deviations", ratios.deviations[at])
+            yield split.metric(at, f"{prefix}shortfall", ratios.shortfall[at])
+
+    def of_outcome(self, outcome: Outcome, rule: Rule, pairs: int) -> Iterator[Metric]:
+        kind, _, stage, favoured, among = outcome
+        if kind == "scoring" != rule.kind:  # the page marks it too, so it can fail
+            rows = self.metrics(kind, stage, favoured, 2 * pairs)
+            yield from (replace(row, required=False) for row in rows)
+            return
+        contest, favoured = (
+            (self, favoured) if among is None else (self.among(among), favoured[among])
+        )
+        if not len(contest.split):
+            return
+        yield from contest.metrics(kind, stage, favoured, pairs)
+        if stage == "before":
+            yield from contest.significance(report.PREFIXES.get(kind, ""), favoured, pairs)
 
 
 def _error_rates(audited: Audited, rule: Rule, splits: list[Split]) -> Iterator[Metric]:
@@ -139,11 +166,10 @@ class Impact:
         eligible = (
             share >= WIDE if split.kind.overlaps else ~excluded & (split.rows >= FEWEST_PEOPLE)
         )
-        candidates = np.flatnonzero(eligible) if eligible.any() else np.array([split.rows.argmax()])
         listed = split.listed & (split.rows >= np.sort(split.rows)[-MOST_LISTED:][0])
         return Contest(
             replace(split, listed=listed),
-            candidates if named is None else np.array([named]),
+            _candidates(split, eligible) if named is None else np.array([named]),
             excluded,
             self.options.least_ratio,
         )
@@ -158,33 +184,35 @@ class Impact:
         splits = [*category_splits(case, answered=True, pooled=not audited.named), *ranges]
         return [split for split in splits if split.required.any()]
 
-    def _metrics(self, audited: Audited, rule: Rule, splits: list[Split]) -> Iterator[Metric]:
+    def _metrics(
+        self, audited: Audited, rule: Rule, splits: list[Split], outcomes: list[Outcome]
+    ) -> Iterator[Metric]:
         contests = [self._contest(split, audited) for split in splits]
+        steps = max(sum(one.stage == "before" and bool(one.step) for one in outcomes), 1)
+        yield Metric("rows", len(audited.case), rows=len(audited.case))
         for contest in contests:
             split = contest.split
             # The many windows along an attribute must not make a category harder to fail.
             alike = [c for c in contests if c.split.kind.overlaps == split.kind.overlaps]
-            pairs = sum(pairs_among(c.split, c.candidates) for c in alike)
-            yield from (
-                split.metric(at, "rows", split.rows[at], overlapping=False)
-                for at in range(len(split))
-            )
-            for kind, stage, favoured in rule.favoured(audited):
-                if kind != rule.kind:  # the page marks it too, so it can fail
-                    rows = contest.metrics(kind, stage, favoured, 2 * pairs)
-                    yield from (replace(row, required=False) for row in rows)
-                    continue
-                yield from contest.metrics(kind, stage, favoured, pairs)
-                yield from contest.significance(favoured, pairs) if stage == "before" else ()
+            pairs = steps * sum(pairs_among(c.split, c.candidates) for c in alike)
+            for at, people in enumerate(split.rows):
+                yield split.metric(at, "rows", people, overlapping=False)
+            if unknown := split.outside:
+                yield Metric("rows", unknown, along=split.along, where=UNKNOWN_NAME, rows=unknown)
+            for outcome in outcomes:
+                rows = contest.of_outcome(outcome, rule, pairs)
+                yield from (at_step(row, outcome.step) for row in rows)
         if audited.covered:  # or the people who would show one kind of error have no labels
             yield from _error_rates(audited, rule, [contest.split for contest in contests])
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         rule, splits = Rule.of(audited), self._splits(audited)
-        metrics, findings = (
-            list(self._metrics(audited, rule, splits)),
-            list(_unanswered(audited.case)),
-        )
+        if self.options.funnel and len(rule.steps) < 2 and not rule.in_words:
+            raise InputError("a funnel needs its stages. Give --levels, or --threshold for each.")
+        outcomes = rule.outcomes(audited, self.options.funnel)
+        metrics = list(self._metrics(audited, rule, splits, outcomes))
+        findings = list(_unanswered(audited.case))
+        rates = [(one.kind, one.step) for one in outcomes if one.stage == "before"]
         doubts = report.objections(metrics, rule)
         judged, least = audited.judge(metrics, doubts), self.options.least_ratio
         if not next(rule.favoured(audited))[2].any():
@@ -196,18 +224,20 @@ class Impact:
         )
         whole = audited.judge(metrics, doubts, reveal=True) if public else judged
         ratios = judged.named(f"{rule.kind}_ratio")
+        headline = report.headline(judged, rule, splits, least)
+        page = impact_page.publication(whole, rule, rates, public, audited, self.options)
         return Analysed(
             title="Impact ratios",
-            headline=report.headline(judged, rule, splits, least),
+            headline=headline,
             status=None if splits else "inconclusive",
             metrics=metrics,
             doubts=doubts,
             findings=[*findings, *impact_page.exposure(public)],
-            blocks=list(report.blocks(judged, rule, splits, audited, least)),
-            page=impact_page.publication(whole, rule, public, audited, self.options),
+            blocks=list(report.blocks(judged, rule, rates, splits, audited, least)),
+            page=[pages.result(judged, headline), *page] if page else [],
             details={
                 "comparators": {row.along: row.against for row in ratios},
-                **({} if rule.values else {"median": rule.median}),
+                **({"median": rule.median} if "scoring" in rule.kinds else {}),
             },
             clauses=CLAUSES,
             limitations=list(report.limitations(splits, audited)),

@@ -7,10 +7,11 @@ from fairaudit.contract.blocks import facts, heading
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.splits import Split
-from fairaudit.contract.wording import NOT_SUPPLIED, count, counted
+from fairaudit.contract.wording import count, counted
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.impact_report import methods, rate_table
+from fairaudit_plugins.analyses.impact_report import Rate, methods, rate_table
 from fairaudit_plugins.analyses.impact_rule import Rule
+from fairaudit_plugins.analyses.pages import filed
 
 FACTS = {
     "audit_date": "Date of the audit",
@@ -22,8 +23,8 @@ FACTS = {
     "auditor_independence": "The auditor's independence",
 }
 KEY = (
-    "A ratio of 1 means the same rate as the comparator. A ratio under {least:g} is the limit "
-    "that this audit takes as a sign of adverse impact. Brackets give the range in which the true "
+    "A ratio of 1 means the same rate as the comparator. This audit takes a ratio under {least:g} "
+    "as a sign of adverse impact. Brackets give the range in which the true "
     "figure likely lies, with 95% confidence: the fewer the people, the wider it is."
 )
 MARKED = "A marked row is under that limit, and differs by more than chance."
@@ -40,21 +41,26 @@ def exposure(splits: list[Split]) -> Iterator[Finding]:
 
 
 def publication(
-    judged: Judgement, rule: Rule, splits: list[Split], audited: Audited, options: ImpactOptions
+    judged: Judgement,
+    rule: Rule,
+    rates: list[Rate],
+    splits: list[Split],
+    audited: Audited,
+    options: ImpactOptions,
 ) -> list[Text | Table]:
     if not splits:
         return []
-    pairs = [(title, audited.filing.get(key) or NOT_SUPPLIED) for key, title in FACTS.items()]
+    pairs = filed(audited, FACTS)
     if any(row.excused for row in judged.metrics):
         title = f"Why categories under {options.minor_share:.0%} are left out of the ratios"
         pairs.append((title, audited.filing["exclusion_reason"]))
-    tables = [rate_table(judged, s, kind, most=len(s)) for kind in rule.kinds for s in splits]
+    tables = [rate_table(judged, rule, s, rate, most=len(s)) for rate in rates for s in splits]
     key = KEY.format(least=options.least_ratio)
     return [
         facts(pairs),
         heading("How to read the tables"),
-        Text(f"{count(len(audited.case))} people were assessed."),
-        *methods(rule, splits),
+        Text(f"{count(judged.named('rows')[0].rows or 0)} people were assessed."),
+        *methods(judged, rule, splits),
         Text(f"{key} {MARKED}" if any(table.marked for table in tables) else key),
         heading("Results"),
         *tables,

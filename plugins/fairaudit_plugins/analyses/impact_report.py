@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fairaudit.contract import Audited, Block, Doubt, Metric, Table, Text, worst_status
+from fairaudit.contract import Audited, Block, Case, Doubt, Metric, Table, Text, worst_status
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.presenting import MOST_LISTED, STAGES, Column, Format, chart_of, table_of
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import counted, is_absent, number, several
 from fairaudit_plugins.analyses.impact_rule import Rule
+from fairaudit_plugins.analyses.steps import without_step
+
+Rate = tuple[str, str]  # its kind, and its step if there are several
 
 RATE, RATIO, BRIEF = Format(1, percent=True), Format(3), Format(2)
+PREFIXES = {"advance": "advance_"}  # of the rows on significance, by kind of rate
 SIGNIFICANCE = (
     "Brackets give the range in which the true figure likely lies. The p-value is the chance of so "
     "large a difference from the comparator between equal rates, and the shortfall is how many "
@@ -24,7 +28,7 @@ FAILING = (
 )
 SLIDING = (
     "Along an attribute, every tenth and quarter of the people, and narrower ranges, are set "
-    "against the quarter with the highest rate. As so many are searched, one fails only if its "
+    "against the most favoured quarter. As so many are searched, one fails only if its "
     "whole bracket is under the limit. The tables list a few of them, rounded."
 )
 CHANCES = (
@@ -33,22 +37,61 @@ CHANCES = (
     "Each bracket spans both."
 )
 STRATA = (
-    "People are compared only within their {column}, by Mantel and Haenszel's ratio and test. The "
-    "rates, and the pooled ratio beside each, are over everyone."
+    "People are compared only within the same {column}, by Mantel and Haenszel's ratio and test. "
+    "The rates, and the pooled ratio beside each, are over everyone, so the comparator need not "
+    "have the largest of them."
+)
+ADVANCE = (
+    "An advance rate is the share that reaches a step, among those who reached the step before. "
+    "So a later step cannot make up for an earlier one."
 )
 
 
-def methods(rule: Rule, splits: Sequence[Split]) -> Iterator[Text]:
+def _rows(
+    judged: Judgement, name: str, along: str, step: str, stage: StageName = "before"
+) -> list[Metric]:
+    found = (without_step(row) for row in judged.named(name, stage) if row.along == along)
+    return [row for at, row in found if at == step]
+
+
+def _comparator(judged: Judgement, rule: Rule, case: Case) -> str:
+    """A rate is called the highest only if no higher one is shown."""
+    if case.comparators:
+        return "a comparator's, which each table names"
+    if case.strata is not None:
+        return f"a comparator's, which is the most favoured within the same {_strata(case)}"
+    rates = [row for row in judged.metrics if row.metric.endswith("_rate") and row.listed]
+    ratios = [row for row in judged.metrics if row.metric.endswith("_ratio") and row.listed]
+    if any(row.excused for row in rates) or any((row.value or 0) > 1 for row in ratios):
+        return "a comparator's, which is the most favoured category that is large enough to serve"
+    return "a comparator's, which is the highest"
+
+
+def _strata(case: Case) -> str:
+    return case.design.strata or "stratum"
+
+
+def methods(judged: Judgement, rule: Rule, splits: Sequence[Split]) -> Iterator[Text]:
     case = splits[0].case
-    text = f"{rule.definitions()} An impact ratio divides a category's rate by a comparator's"
-    text += "." if case.comparators else ", which is the highest."
-    yield Text(f"{text} Rates are weighted; counts are of people." if case.weighted else text)
+    sentences = [rule.definitions()]
+    if judged.named("advance_rate"):
+        sentences.append(ADVANCE)
+    sentences.append(
+        f"An impact ratio divides a category's rate by {_comparator(judged, rule, case)}."
+    )
+    if case.weighted:
+        sentences.append("Rates are weighted, and counts are of people.")
+    yield Text(" ".join(sentences))
     if any(split.kind.overlaps for split in splits):
         yield Text(SLIDING)
     if any(split.kind.estimated for split in splits):
         yield Text(CHANCES)
     if case.strata is not None:
-        yield Text(STRATA.format(column=case.design.strata or "stratum"))
+        yield Text(STRATA.format(column=_strata(case)))
+
+
+def _against(row: Metric) -> str:
+    return replace(row, where=row.against).who
 
 
 def _ratio_words(row: Metric) -> str:
@@ -60,12 +103,18 @@ def _p_value(row: Metric) -> str:
 
 
 def rate_table(
-    judged: Judgement, split: Split, kind: str, stage: StageName = "before", most: int | None = None
+    judged: Judgement,
+    rule: Rule,
+    split: Split,
+    rate: Rate,
+    stage: StageName = "before",
+    most: int | None = None,
 ) -> Table:
     """With `most`, it is for the page to publish, and has no significance."""
+    kind, step = rate
 
     def rows(name: str) -> list[Metric]:
-        return [row for row in judged.named(name, stage) if row.along == split.along]
+        return _rows(judged, name, split.along, step, stage)
 
     rates, ratios = rows(f"{kind}_rate"), rows(f"{kind}_ratio")
     columns: dict[str, Column] = {
@@ -78,25 +127,31 @@ def rate_table(
         "Pooled ratio": (rows(f"pooled_{kind}_ratio"), RATIO.value),
         "Weighted ratio": (rows(f"weighted_{kind}_ratio"), RATIO.value),
     }
-    if most is None and (kind == "selection" or not rows("selection_rate")):
+    if most is None and kind in (rule.kind, "advance"):
+        prefix = PREFIXES.get(kind, "")
         columns |= {
-            "p-value": (rows("p_value"), _p_value),
-            "Standard deviations": (rows("standard_deviations"), Format(2, signed=True).value),
-            "Shortfall": (rows("shortfall"), Format(1).value),
+            "p-value": (rows(f"{prefix}p_value"), _p_value),
+            "Standard deviations": (
+                rows(f"{prefix}standard_deviations"),
+                Format(2, signed=True).value,
+            ),
+            "Shortfall": (rows(f"{prefix}shortfall"), Format(1).value),
         }
-    caption = f"{kind.capitalize()} rates by {split.along}"
+    caption = f"{kind.capitalize()} rates by {split.along}{rule.at(step)}"
     caption += "." if stage == "before" else ", after correction."
     if ratios:
-        caption += f" The comparator is {ratios[0].against}"
+        caption += f" The comparator is {_against(ratios[0])}"
         caption += "." if split.named_comparator is None else ", as the auditor chose."
-    if unknown := split.outside:
-        caption += f" Unknown or not given, and in no row: {counted(unknown, 'person', 'people')}."
+    for row in _rows(judged, "rows", split.along, ""):
+        if row.where not in split.names:
+            people = counted(row.rows or 0, "person", "people")
+            caption += f" The table leaves out {people} whose category is unknown."
     if any(is_absent(row.value) and (row.rows or 0) < 5 for row in rates):
         caption += " Categories of under five people show no rate here."
     return table_of(columns, caption, most or MOST_LISTED)
 
 
-def _error_table(judged: Judgement, along: str) -> Table:
+def _error_table(judged: Judgement, rule: Rule, along: str) -> Table:
     columns: dict[str, Column] = {
         f"False {side} rate, {title}": (
             [row for row in judged.named(f"false_{side}_rate", stage) if row.along == along],
@@ -109,31 +164,41 @@ def _error_table(judged: Judgement, along: str) -> Table:
         f"Error rates by {along}, on the labelled rows: the share of those labelled 0 whom the "
         "cut-off takes for 1, and of those labelled 1 whom it takes for 0."
     )
+    if len(rule.steps) > 1:
+        caption += f" They are those{rule.at(rule.steps[-1])}."
     return table_of(columns, caption)
 
 
 def blocks(
-    judged: Judgement, rule: Rule, splits: list[Split], audited: Audited, least: float
+    judged: Judgement,
+    rule: Rule,
+    rates: list[Rate],
+    splits: list[Split],
+    audited: Audited,
+    least: float,
 ) -> Iterator[Block]:
     """The chart of the column that gave the status comes first."""
-    yield from methods(rule, splits) if splits else ()
+    yield from methods(judged, rule, splits) if splits else ()
     yield Text(f"{SIGNIFICANCE} {FAILING.format(least=least)}" if audited.judging else SIGNIFICANCE)
-    first = [row.along for row in judged.deciding[:1]]
+    first = [(row.along, _rate_of(row)) for row in judged.deciding[:1]]
     alone = [split.along for split in splits if " × " not in split.along]
-    for at, along in enumerate(dict.fromkeys([*first, *alone])):
+    others = [
+        (along, rate) for along in alone for rate in rates if rate[0] in (rule.kind, "advance")
+    ]
+    for at, (along, (kind, step)) in enumerate(dict.fromkeys([*first, *others])):
         series = {
-            title: [row for row in judged.named(f"{rule.kind}_ratio", stage) if row.along == along]
+            title: _rows(judged, f"{kind}_ratio", along, step, stage)
             for stage, title in STAGES.items()
         }
-        caption = f"Impact ratios by {along}, each with its likely range."
-        caption += "".join(f" The comparator is {row.against}." for row in series["as scored"][:1])
+        caption = f"Ratios of {kind} rates by {along}{rule.at(step)}, each with its likely range."
+        for row in series["as scored"][:1]:
+            caption += f" The comparator is {_against(row)}."
         yield from chart_of(f"impact-{at}", series, caption, "impact ratio")
     for split in splits:
-        yield from (rate_table(judged, split, kind) for kind in rule.kinds)
-        yield from (
-            rate_table(judged, split, rule.kind, "after"),
-            _error_table(judged, split.along),
-        )
+        yield from (rate_table(judged, rule, split, rate) for rate in rates)
+        for rate in (rate for rate in rates if rate[0] == rule.kind):
+            yield rate_table(judged, rule, split, rate, "after")
+        yield _error_table(judged, rule, split.along)
 
 
 def limitations(splits: list[Split], audited: Audited) -> Iterator[str]:
@@ -144,41 +209,51 @@ def limitations(splits: list[Split], audited: Audited) -> Iterator[str]:
         yield "No error rates are given, since some kinds of people have no labels."
 
 
-def _named(rows: Sequence[Metric]) -> str:
+def _rate_of(row: Metric) -> Rate:
+    return row.metric.removeprefix("pooled_").partition("_")[0], without_step(row)[0]
+
+
+def _others(rows: Sequence[Metric]) -> list[Metric]:
+    """Without the comparators' own rows."""
+    return [row for row in rows if without_step(row)[1].where != row.against]
+
+
+def _named(rows: Sequence[Metric], rule: Rule) -> str:
     """Each window once, by its first row."""
-    first = {row.who: row for row in rows[::-1]}
-    names = dict.fromkeys(row.who for row in rows)
-    return several(
-        [f"{who} ({BRIEF.value(first[who])} of the rate of {first[who].against})" for who in names]
-    )
+    phrases: dict[str, str] = {}
+    for row in rows:
+        step, plain = without_step(row)
+        rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
+        share = f"{BRIEF.value(row)} of the {rate} for {_against(row)}"
+        phrases.setdefault(plain.who, f"{plain.who}{rule.at(step)} ({share})")
+    return several(list(phrases.values()))
 
 
 def _conclusion(judged: Judgement, rule: Rule, least: float) -> str:
-    ratios = [row for row in judged.named(f"{rule.kind}_ratio") if row.where != row.against]
-    if not (
-        ratios := sorted((r for r in ratios if not is_absent(r.value)), key=lambda r: r.value or 0)
-    ):
+    ratios = _others([*judged.named(f"{rule.kind}_ratio"), *judged.named("advance_ratio")])
+    ratios = sorted((row for row in ratios if not is_absent(row.value)), key=lambda r: r.value or 0)
+    if not ratios:
         return f"There is no impact ratio: no two categories have a {rule.kind} rate to compare."
-    lowest = f"The lowest impact ratio is that of {_named(ratios[:1])}"
-    rows = [row for row in judged.deciding if row.where != row.against]
+    lowest = f"The lowest impact ratio is that of {_named(ratios[:1], rule)}"
+    rows = _others(judged.deciding)
     if judged.status is None:
         return f"{lowest}. This describes the scores, and is no test."
     if judged.status == "fail":
-        kind = rule.kind if any(row.metric.startswith(rule.kind) for row in rows) else "scoring"
-        rows = [row for row in rows if row.metric.startswith(kind)]
+        selecting = [row for row in rows if _rate_of(row)[0] != "scoring"]
+        kind, rows = ("selection", selecting) if selecting else ("scoring", rows)
         return (
-            f"The {kind} rate is too low for {_named(rows)}. "
+            f"The {kind} rate is too low for {_named(rows, rule)}. "
             f"The least acceptable ratio is {least:g}."
         )
     if low := [row for row in rows if row.excess > 1e-12]:
         return (
-            f"The impact ratio is under {least:g} for {_named(low)}, but the evidence cannot "
-            "rule out chance."
+            f"The impact ratio is under {least:g} for {_named(low, rule)}, but the evidence "
+            "cannot rule out chance."
         )
     if rows and rows[0].rule(rows[0]) != "pass":
         return (
             f"The people are too few to show that every impact ratio is at least {least:g}. The "
-            f"lowest in doubt is that of {_named(rows[:1])}."
+            f"lowest in doubt is that of {_named(rows[:1], rule)}."
         )
     return f"{lowest}, and the least acceptable is {least:g}."
 
@@ -187,23 +262,27 @@ def headline(judged: Judgement, rule: Rule, splits: list[Split], least: float) -
     sentences, ratios = [_conclusion(judged, rule, least)], judged.named(f"{rule.kind}_ratio")
     if judged.status is None:
         return sentences[0]
+    if splits and splits[0].case.strata is not None:
+        sentences.append(f"People were compared within the same {_strata(splits[0].case)}.")
     pooled = [replace(row, least=least) for row in judged.named(f"pooled_{rule.kind}_ratio")]
     if pooled and (worst_status([row.rule(row) for row in pooled]) == "fail") != (
         judged.status == "fail"
     ):
         lowest = max(pooled, key=lambda row: row.excess)
         sentences.append(
-            f"The pooled figures disagree: their lowest is that of {_named([lowest])}."
+            f"The pooled figures disagree: their lowest is that of {_named([lowest], rule)}."
         )
     categories = {split.along for split in splits if split.kind.categorical}
     if lower := [
         r for r in ratios if r.along in categories and r.significant and r.excess <= 0 and r.value
     ]:
         sentences.append(
-            f"Within that limit, the rate is still significantly lower for {_named(lower)}."
+            f"Within that limit, the rate is still significantly lower for {_named(lower, rule)}."
         )
-    if excluded := [row.who for row in judged.named(f"{rule.kind}_rate") if row.excused]:
-        sentences.append(f"The auditor left out of the ratios: {several(excluded)}.")
+    if excluded := [without_step(row)[1].who for row in judged.metrics if row.excused]:
+        sentences.append(
+            f"The auditor left {several(list(dict.fromkeys(excluded)))} out of the ratios."
+        )
     if any(split.kind.estimated for split in splits):
         sentences.append(
             "This assumes that the chances of each category are right, and bear on the outcome "
@@ -228,8 +307,9 @@ def objections(metrics: list[Metric], rule: Rule) -> list[Doubt]:
     if not worse:
         return []
     was, now = max(worse, key=lambda pair: pair[1].excess)
+    step, plain = without_step(now)
     reason = (
-        f"for {now.who}, the correction lowers the impact ratio from {BRIEF.value(was)} to "
-        f"{BRIEF.value(now)}, under the least acceptable {now.least:g}"
+        f"for {plain.who}{rule.at(step)}, the correction lowers the impact ratio from "
+        f"{BRIEF.value(was)} to {BRIEF.value(now)}, under the least acceptable {now.least:g}"
     )
     return [Doubt("correction-worsens-impact", reason, bars=("recommendation",))]

@@ -1,9 +1,10 @@
-"""What counts as the favourable outcome."""
+"""What counts as the favourable outcome, at each step of a decision."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,19 @@ from fairaudit.contract import Array, Audited, Stage
 from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.privacy import blurred_quantile
-from fairaudit.contract.wording import number
+from fairaudit.contract.wording import joined, number
 from fairaudit.stats import weighted_median
+from fairaudit_plugins.analyses.steps import step_names
+
+
+class Outcome(NamedTuple):
+    """One kind of rate. Its `step` has a name only if there are several."""
+
+    kind: str
+    step: str
+    stage: StageName
+    favoured: Array
+    among: Array | None = None  # who reached the step before, if only they count
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,8 @@ class Rule:
     threshold: float
     median: float  # rounded, so that it is nobody's own score
     favourable_known: bool
+    steps: tuple[str, ...] = ()  # the name of each cut-off
+    in_words: bool = False  # whether the score has levels
 
     @classmethod
     def of(cls, audited: Audited) -> Rule:
@@ -32,6 +46,8 @@ class Rule:
             threshold=audited.stages[0].threshold,
             median=blurred_quantile(np.sort(score), weighted_median(score, audited.case.weight)),
             favourable_known=favourable is not None,
+            steps=step_names(audited, below=favourable == "low"),
+            in_words=bool(audited.levels),
         )
 
     def cut(self, stage: Stage) -> float:
@@ -40,8 +56,9 @@ class Rule:
     @property
     def kinds(self) -> list[str]:
         """A pass is about the first. A decision has no median worth the name."""
-        selects = bool(self.values or np.isfinite(self.threshold))
-        return ["selection"] * selects + ["scoring"] * (not self.values)
+        if self.values or self.in_words:
+            return ["selection"]
+        return ["selection", "scoring"] if np.isfinite(self.threshold) else ["scoring"]
 
     @property
     def kind(self) -> str:
@@ -51,34 +68,70 @@ class Rule:
     def side(self) -> str:
         return "below" if self.low else "above"
 
-    def favoured(self, audited: Audited) -> Iterator[tuple[str, StageName, Array]]:
-        """By kind of rate and stage. A row with no corrected score keeps the outcome it had."""
-        was: dict[str, Array] = {}
+    def _flags(
+        self, audited: Audited, kind: str, step: int | None = None
+    ) -> dict[StageName, Array]:
+        """A row with no corrected score keeps the outcome that it had."""
+        flags: dict[StageName, Array] = {}
         for stage in audited.stages:
             has = np.isfinite(stage.score)
-            for kind in self.kinds:
-                flag = (stage.score >= self.cut(stage)) != self.low
-                if kind == "scoring":
-                    median = weighted_median(stage.score[has], audited.case.weight[has])
-                    flag = stage.score < median if self.low else stage.score > median
-                was[kind] = np.where(has, flag, was.get(kind, flag))
-                yield kind, stage.name, was[kind]
+            if kind == "scoring":
+                median = weighted_median(stage.score[has], audited.case.weight[has])
+                flag = stage.score < median if self.low else stage.score > median
+            else:
+                cut = self.cut(stage) if step is None else stage.thresholds[step]
+                flag = (stage.score >= cut) != self.low
+            flags[stage.name] = np.where(has, flag, flags.get("before", flag))
+        return flags
+
+    def favoured(self, audited: Audited) -> Iterator[tuple[str, StageName, Array]]:
+        """By kind of rate and stage, at the last cut-off."""
+        for kind in self.kinds:
+            yield from ((kind, stage, flag) for stage, flag in self._flags(audited, kind).items())
+
+    def outcomes(self, audited: Audited, funnel: bool) -> list[Outcome]:
+        """Every rate that is compared. In a `funnel`, each later step has an advance rate too."""
+        found = [Outcome(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)]
+        if len(self.steps) < 2:
+            return found
+        by_step, reached = [], None
+        for at, step in enumerate(self.steps):
+            flags = self._flags(audited, "selection", at)
+            by_step += [Outcome("selection", step, stage, flag) for stage, flag in flags.items()]
+            if funnel and reached is not None and (reached != flags["before"]).any():
+                by_step.append(Outcome("advance", step, "before", flags["before"], reached))
+            reached = flags["before"]
+        return by_step + [outcome for outcome in found if outcome.kind == "scoring"]
+
+    def at(self, step: str) -> str:
+        """The words that place a rate at its step, if it has one."""
+        if not step:
+            return ""
+        return f" at the step to {step}" if self.in_words else f" at the cut-off of {step}"
+
+    def _selected(self) -> str:
+        if self.in_words and len(self.steps) == 1:
+            return f"whose outcome is {self.steps[0]}"
+        if self.in_words:
+            return f"that reaches a step or goes beyond it. The steps are {joined(self.steps)}"
+        if np.isnan(self.threshold):
+            return f"whose outcome is {number((self.values or (0, 1))[not self.low], 8)}"
+        side = "below" if self.low else "at or above"
+        if len(self.steps) > 1:
+            return f"that scores {side} a cut-off. The cut-offs are {joined(self.steps)}"
+        return f"that scores {side} the cut-off of {number(self.threshold, 8)}"
 
     def definitions(self) -> str:
-        selected = f"whose outcome is {number((self.values or (0, 1))[not self.low], 8)}"
-        if np.isfinite(self.threshold):
-            side = "below" if self.low else "at or above"
-            selected = f"that scores {side} the cut-off of {number(self.threshold, 8)}"
         meanings = {
-            "selection": f"A selection rate is the share of a category {selected}.",
+            "selection": f"A selection rate is the share of a category {self._selected()}.",
             "scoring": (
                 f"A scoring rate is the share of a category that scores strictly {self.side} "
-                f"everyone's median, which is about {number(self.median, 8)}."
+                "everyone's median."
             ),
         }
-        unknown = (
-            "The audit was not told which end is favourable, so these rates are for high scores."
-        )
-        return " ".join(
-            [*(meanings[kind] for kind in self.kinds), *[unknown] * (not self.favourable_known)]
-        )
+        sentences = [meanings[kind] for kind in self.kinds]
+        if not self.favourable_known:
+            sentences.append(
+                "The audit was not told which end is favourable, so the rates are for high scores."
+            )
+        return " ".join(sentences)
