@@ -13,6 +13,7 @@ class Stratum:
 
     `std` is None if only the mean is known, and `size` is None if its `error` is given instead.
     `quantiles` are equally likely values, if the distribution's shape is known.
+    One that was merged has the table's rows as its `parts`, and holds only their people.
     """
 
     name: str
@@ -22,6 +23,12 @@ class Stratum:
     size: float | None = None
     quantiles: tuple[float, ...] = ()
     error: float | None = None
+    parts: tuple[Stratum, ...] = ()
 
 
 Partition = tuple[Stratum, ...]  # strata of the same columns, which share nobody
+
+
+def as_published(partition: Partition) -> Partition:
+    """The table's own rows that these strata are made of."""
+    return tuple(part for stratum in partition for part in stratum.parts or (stratum,))

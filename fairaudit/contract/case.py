@@ -344,6 +344,8 @@ class Case:
         return self.attributes[:, self.attribute_names.index(name)]
 
     def within(self, stratum: Stratum) -> Array:
+        if stratum.parts:
+            return np.asarray(np.any([self.within(part) for part in stratum.parts], axis=0))
         inside = np.ones(len(self), dtype=bool)
         for column, place in stratum.where.items():
             if isinstance(place, str):

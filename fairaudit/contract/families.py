@@ -12,6 +12,7 @@ from itertools import combinations, product
 import numpy as np
 
 from fairaudit.contract import kinds
+from fairaudit.contract.breakdown import Partition, as_published
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
 from fairaudit.contract.sample import ascending, quantile_edges
@@ -34,6 +35,11 @@ def group_axis(name: str, group: Categorical) -> Axis:
     pools = group.with_unknown().pools()
     cells = {pool: at for at, pool in enumerate(dict.fromkeys(pools.values()))}
     return Axis(name, names=tuple(cells), members={c: cells[pool] for c, pool in pools.items()})
+
+
+def _of_bands(kind: kinds.Kind, bands: Partition) -> Family:
+    names = (*(band.name for band in bands), UNLISTED)
+    return Family.listing(kind, Axis("", names=names, strata=bands))
 
 
 def _grown(box: Array, shares: Array, nominal: float) -> Array:
@@ -138,8 +144,10 @@ class Families:
         case, breakdown = self.case, self.case.breakdown
         yield from (Family.listing(kinds.GROUP, axis) for axis in self._groups)
         for bands in breakdown.partitions if breakdown and breakdown.people is None else ():
-            names = tuple(band.name for band in bands)
-            yield Family.listing(kinds.BANDS, Axis("", names=(*names, UNLISTED), strata=bands))
+            yield _of_bands(kinds.BANDS, bands)
+            thin = as_published(bands)
+            if len(thin) > len(bands) and thin[0].where.keys() == bands[0].where.keys():
+                yield _of_bands(kinds.THIN_BANDS, thin)
         for name, points in case.cuts.items():
             yield Family.listing(
                 kinds.CUT, Axis(name, np.array(points), case.categories[name].names)

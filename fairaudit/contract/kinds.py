@@ -45,6 +45,8 @@ ATTRIBUTE = Kind("attribute", overlaps=True, marginal=True, drawn=True, aimed_at
 PAIR = Kind("pair", PAIRED, overlaps=True, drawn=True, aimed_at=True, tracked=True)
 GROUP = Kind("group", categorical=True, marginal=True, drawn=True, aimed_at=True, tracked=True)
 BANDS = Kind("bands", drawn=True, from_table=True)
+# A table's own bands, where they were too thin to judge by and were merged.
+THIN_BANDS = Kind("thin-bands", SMALL, always_vouched=False, from_table=True)
 # The ranges that a law names.
 CUT = Kind("cut", categorical=True, listed=True, aimed_at=True, tracked=True)
 CHANCES = Kind("chances", categorical=True, listed=True, estimated=True)
@@ -59,7 +61,20 @@ LEVEL = Kind("level", BY_LEVEL, always_vouched=False, by_level=True)
 # Ranges that do not overlap.
 PARTS = Kind("parts")
 
-KINDS = (ATTRIBUTE, PAIR, GROUP, BANDS, CUT, CHANCES, UNKNOWN, NARROW, CROSSED, LEVEL, PARTS)
+KINDS = (
+    ATTRIBUTE,
+    PAIR,
+    GROUP,
+    BANDS,
+    THIN_BANDS,
+    CUT,
+    CHANCES,
+    UNKNOWN,
+    NARROW,
+    CROSSED,
+    LEVEL,
+    PARTS,
+)
 
 
 def kind_named(name: str) -> Kind:

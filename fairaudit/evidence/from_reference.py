@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairaudit.contract import Array, Case
+from fairaudit.contract.breakdown import as_published
 from fairaudit.contract.comparison import family_excesses, on_scale
 from fairaudit.contract.kinds import GROUP
 from fairaudit.contract.population import Population
@@ -13,6 +14,7 @@ from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.stats.means import Estimates, Sample, excesses, means, overall
 
 MOST_ROWS = 200_000  # of either sample; more would not narrow a band that matters
+FEW_ROWS = 30  # in a band of a table, whose own spread is then ill known
 
 
 def covers(case: Case, family: Family) -> bool:
@@ -102,11 +104,15 @@ def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Es
     count = len(strata)
     size, squares = (np.bincount(cells, w, count + 1)[:count] for w in (weight, weight**2))
     mean = np.bincount(cells, weight * case.score, count + 1)[:count] / size
-    apart = weight * (case.score - np.append(mean, 0)[cells])
+    expected = np.zeros(len(case))  # by each row's own band, which may be part of a merged one
+    for band in as_published(strata):
+        expected[case.within(band)] = band.mean
+    theirs = np.bincount(cells, weight * expected, count + 1)[:count] / size
+    apart = weight * (case.score - expected - np.append(mean - theirs, 0)[cells])
     second, third = (np.bincount(cells, apart**power, count + 1)[:count] for power in (2, 3))
     rows = size**2 / squares
     spread = second / squares * rows / np.maximum(rows - 1, 1)
-    theirs, std, people = np.array([(s.mean, s.std, s.size) for s in strata], dtype=float).T
+    std, people = np.array([(s.std, s.size) for s in strata], dtype=float).T
     people = np.nan_to_num(people, nan=np.inf)
     ours_part, their_part = spread / rows, _spread(case, mean, spread, theirs, std) / people
     their_part += np.array([band.error or 0 for band in strata]) ** 2
@@ -116,15 +122,19 @@ def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Es
     influence = error[:, None] * np.column_stack([np.eye(count) - share[:, None], share])
     fewer = np.minimum(rows, people)
     # The reference is taken to be as skewed as the scores, which is all that is known of it.
-    leaning = third / np.maximum(second, 1e-300) ** 1.5 * np.sqrt(rows)
+    leaning = third / np.maximum(second, 1e-200) ** 1.5 * np.sqrt(rows)
     skew = (
         leaning
         * (ours_part**1.5 / rows**0.5 - their_part**1.5 / people**0.5)
-        / np.maximum(ours_part + their_part, 1e-300) ** 1.5
+        / np.maximum(ours_part + their_part, 1e-200) ** 1.5
     )
     value, sizes = np.append(gap - share @ gap, share @ gap), np.append(fewer, fewer.sum())
     found = Estimates.of_influence(value, influence, sizes)
-    found = replace(found, count=0 * found.count, skew=np.append(skew, 0))
+    # A band with few rows can miss the tail and look calm, so it also gets all bands' spread.
+    typical = np.average(spread, weights=rows - 1 + 1e-9)
+    guarded = np.sqrt(typical / rows + their_part) / mass * (rows < FEW_ROWS)
+    pooled = np.maximum(found.pooled, np.append(guarded, 0))
+    found = replace(found, count=0 * found.count, skew=np.append(skew, 0), pooled=pooled)
     return Estimates.joined([found[:-1], Estimates.absent(1, count)]), found[-1:]
 
 

@@ -1,6 +1,5 @@
 """`reference_by`: a reference given as people with their attributes, or as a table of bands."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -11,6 +10,7 @@ from fairaudit.contract.breakdown import Partition, Range, Stratum
 from fairaudit.contract.case import Breakdown
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.band_figures import LEVELS, Figures, column_of, has_bands
+from fairaudit.inputs.band_merging import JOINER, Held, coarsened, margin
 from fairaudit.inputs.band_names import ranges_of
 from fairaudit.inputs.reference_table import value_column
 from fairaudit.inputs.settings import Settings
@@ -20,23 +20,6 @@ from fairaudit.inputs.table import InputTable, category, normalised
 EVERYONE = ("", "all", "total", "all ages", "any", "both")
 STRATUM_PEOPLE = 120  # of a reference of people: enough to place a stratum's mean
 MOST_STRATA = 10  # along one attribute
-
-
-def _margin(cells: Partition, column: str) -> Iterator[Stratum]:
-    """A cross-table's cells pooled along one of its columns."""
-    at = list(cells[0].where).index(column)
-    for place in dict.fromkeys(cell.where[column] for cell in cells):
-        own = [cell for cell in cells if cell.where[column] == place]
-        size, mean, std = np.array([(c.size, c.mean, c.std) for c in own], dtype=float).T
-        pooled = np.average(mean, weights=size)
-        spread = np.sqrt(np.average(std**2 + (mean - pooled) ** 2, weights=size))
-        yield Stratum(
-            own[0].name.split(" × ")[at],
-            {column: place},
-            pooled,
-            None if np.isnan(spread) else spread,
-            size.sum(),
-        )
 
 
 def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
@@ -57,7 +40,7 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
         for row in rows:
             spelt = {column: texts[column][row] for column in columns}
             where = {c: ranges[c][t] if c in ranges else category(t) for c, t in spelt.items()}
-            strata.append(figures.stratum(row, " × ".join(spelt.values()), dict(where)))
+            strata.append(figures.stratum(row, JOINER.join(spelt.values()), dict(where)))
         if twice := [a.name for a, b in combinations(strata, 2) if a.where == b.where]:
             raise InputError(f"{table.name} has more than one row for {listed(twice)}.")
         if len(columns) == 1 and ranges:
@@ -67,14 +50,9 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
                 )
             )
         partitions[columns] = tuple(strata)
-    for cells in list(partitions.values()):
-        for column in cells[0].where if all(cell.size for cell in cells) else ():
-            partitions.setdefault((column,), tuple(_margin(cells, column)))
     if not partitions:
         raise InputError(f"{table.name} has no band or category in {listed(texts)}.")
-    return Breakdown(
-        tuple(partitions[key] for key in sorted(partitions, key=lambda k: (len(k), k)))
-    )
+    return Breakdown(tuple(partitions.values()))
 
 
 def of_people(people: Case) -> Breakdown:
@@ -163,30 +141,43 @@ def _shaped(stratum: Stratum, scores: Array, case: Case) -> Stratum:
     return replace(stratum, quantiles=tuple(stratum.mean + stratum.std * standard))
 
 
+def _held(bands: Partition, case: Case) -> list[Held]:
+    """The bands that hold any of the case's rows."""
+    total = case.weight.sum()
+    held = [
+        Held(_shaped(band, case.score[rows], case), rows.sum(), case.weight[rows].sum() / total)
+        for band in bands
+        if (rows := case.within(band)).any()
+    ]
+    if len(held) < 2:
+        raise InputError(
+            f"Fewer than two of the reference's rows for {listed(bands[0].where)} match "
+            f"anyone in the data. They are {listed(band.name for band in bands)}."
+        )
+    return held
+
+
 def pooled(breakdown: Breakdown, case: Case) -> tuple[Breakdown, WeightedSample]:
-    """The breakdown without strata that hold none of this case's rows, and its one distribution."""
+    """The breakdown in bands that can judge this case's rows, and its one distribution.
+
+    A cross-table also gives a table for each of its columns.
+    """
     if (people := breakdown.people) is not None:
         return breakdown, WeightedSample.of(
             people.score, people.weight if people.weighted else None
         )
-    partitions, shares = [], []
-    for partition in breakdown.partitions:
-        held = [(stratum, rows) for stratum in partition if (rows := case.within(stratum)).any()]
-        if len(held) < 2:
-            raise InputError(
-                f"Fewer than two of the reference's rows for {listed(partition[0].where)} match "
-                f"anyone in the data. They are {listed(stratum.name for stratum in partition)}."
-            )
-        partitions.append(tuple(_shaped(stratum, case.score[rows], case) for stratum, rows in held))
-        shares.append([case.weight[rows].sum() for _, rows in held])
-    widest = max(range(len(shares)), key=lambda at: sum(shares[at]))
-    values = [stratum.quantiles or (stratum.mean,) for stratum in partitions[widest]]
-    weights = [
-        np.full(len(v), share / len(v)) for v, share in zip(values, shares[widest], strict=True)
-    ]
-    size = sum(stratum.size or np.inf for stratum in partitions[widest])
+    tables = {tuple(bands[0].where): _held(bands, case) for bands in breakdown.partitions}
+    for columns, cells in list(tables.items()):
+        for column in columns:
+            if (column,) not in tables and len(bands := margin(cells, column)) > 1:
+                tables[column,] = bands
+    ordered = [tables[columns] for columns in sorted(tables, key=lambda key: (len(key), key))]
+    widest = max(ordered, key=lambda bands: round(sum(one.share for one in bands), 9))
+    values = [one.band.quantiles or (one.band.mean,) for one in widest]
+    weights = [np.full(len(v), one.share / len(v)) for v, one in zip(values, widest, strict=True)]
+    size = sum(one.band.size or np.inf for one in widest)
     sample = replace(WeightedSample.of(np.concatenate(values), np.concatenate(weights)), size=size)
-    return Breakdown(tuple(partitions)), sample
+    return Breakdown(tuple(map(coarsened, ordered))), sample
 
 
 def is_distribution(case: Case) -> bool:
