@@ -5,6 +5,9 @@ proportion to |a|, so each chance p is known. With ĝ predicted from earlier rou
 a·(gap − ĝ)/p + Σa·ĝ estimates that sum without bias, whatever was aimed at. No such sum is larger
 than the largest bias, so the mean over all rounds needs no allowance for the number of windows.
 Compare Zrnic and Candès, Active Statistical Inference (2024).
+
+A sheet is in random order, so the rows at its top are a smaller draw of the same kind. A round
+whose filled rows are unlike its draw is left out of the test: the errors of ĝ would not cancel.
 """
 
 from __future__ import annotations
@@ -14,10 +17,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.comparison import gaps_of
 from fairaudit.errors import InputError
 from fairaudit.evidence.bias import Rates
+from fairaudit.evidence.distributions import difference, thinned
 from fairaudit.evidence.from_labels import predicted_gaps
 from fairaudit.evidence.summary import Aimed
 from fairaudit.frozen import Frozen
@@ -27,6 +31,7 @@ from fairaudit.stats.sequential import pocock, unplanned
 
 FROM_EVERYONE = 0.2  # of a round, so that nobody's chance is small and no weight is large
 AIMED_ALPHA = 0.85 * ALPHA  # the rest is for the bands, which find what no round aimed at
+UNLIKE = 0.2  # the test's level for a sheet with blanks. It is lax, since an alarm costs only power
 
 Box = dict[str, tuple[float | None, float | None] | list[str]]  # a range, or some categories
 
@@ -48,11 +53,15 @@ def _inside(box: Box, case: Case) -> Array:
 
 
 class Aim(Frozen):
-    """Windows with their factors. With `words`, their sum is tested; without, each is narrowed."""
+    """Windows with their factors. With `words`, their sum is tested; without, each is narrowed.
+
+    `drawn` is the number of rows on the round's sheet, or zero if that is not known.
+    """
 
     windows: tuple[tuple[Box, float], ...] = ()
     along: str = ""
     words: str = ""
+    drawn: int = 0
 
     def _each(self, case: Case) -> Iterator[tuple[float, Array]]:
         mass = case.weight * case.scale.mass(case.score)
@@ -96,8 +105,23 @@ def rounds_of(case: Case) -> list[Round]:
     for number, text in enumerate(case.design.labelling.aims, 1):
         drawn, aim = case.dataset["round"].values, Aim.model_validate_json(text)
         earlier, own = case.labelled & (drawn < number), case.labelled & (drawn == number)
-        found.append(Round(aim, earlier, own, aim.chances(case, ~earlier, int(own.sum()))))
+        size = max(aim.drawn, int(own.sum()), 1)
+        chance = aim.chances(case, ~earlier, size) * own.sum() / size  # of being drawn and filled
+        found.append(Round(aim, earlier, own, chance))
     return found
+
+
+def _is_like_its_draw(case: Case, one: Round) -> bool:
+    """Whether the rows that were filled in could be a random part of those on the sheet."""
+    if one.own.sum() >= one.aim.drawn > 0:
+        return True
+    free, columns = ~one.earlier, [case.score, *np.nan_to_num(case.attributes.T)]
+    columns += [group.codes for group in case.groups.values()]
+    found = (
+        difference(thinned(column[free], one.chance[free]), WeightedSample.of(column[one.own]))
+        for column in columns
+    )
+    return min(test.p_value for test in found) > UNLIKE / len(columns)
 
 
 def _pooled(case: Case, rounds: list[Round]) -> Case:
@@ -137,7 +161,11 @@ def _terms(case: Case, earlier: list[Round], now: Round, rng: np.random.Generato
 def aimed(case: Case, seed: int) -> Aimed | None:
     """The bias that the aimed rounds surely show, if any."""
     rounds, rng = rounds_of(case), np.random.default_rng(seed)
-    tested = [at for at, one in enumerate(rounds) if one.aim.words and one.earlier.any()]
+    tested = [
+        at
+        for at, one in enumerate(rounds)
+        if one.aim.words and one.earlier.any() and one.own.any() and _is_like_its_draw(case, one)
+    ]
     terms = [_terms(case, rounds[:at], rounds[at], rng) for at in tested]
     if sum(map(len, terms)) < FEWEST_UNITS or case.strata is not None:
         return None

@@ -170,7 +170,7 @@ def make_plan(settings: PlanSettings) -> Plan:
             first_aim(question.population)
             if bias is None
             else next_aim(bias, tolerance.value, most)
-        )
+        ).model_copy(update={"drawn": budget})
     if budget is None:
         raise InputError(
             "Give --budget. It can be left out only with --tolerance and at least five labels, "
@@ -186,8 +186,9 @@ def make_plan(settings: PlanSettings) -> Plan:
         else _even_draw(question, budget, rng)
     )
     twice = rng.permutation(budget) < np.ceil(settings.second_rater * budget)
-    by_row = np.argsort(rows)
-    return Plan(settings, data, people, rows[by_row], chance[by_row], twice, advice, aim)
+    # A round's sheet may come back filled only from the top, and that part must be random too.
+    order = rng.permutation(budget) if aim else np.argsort(rows)
+    return Plan(settings, data, people, rows[order], chance[order], twice, advice, aim)
 
 
 def plan(data: Any, *, score: str, **settings: Unpack[PlanArguments]) -> pd.DataFrame:
@@ -197,6 +198,7 @@ def plan(data: Any, *, score: str, **settings: Unpack[PlanArguments]) -> pd.Data
     would probably settle the verdict, and that is the default budget.
 
     With `rounds=`, it draws the next of that many rounds, aimed by the `labels` so far. Keep its
-    columns `round` and `aim` with the labels. It has no rows once the verdict is settled.
+    columns `round` and `aim` with the labels. Its rows are in random order, so any number from the
+    top may be labelled. It has no rows once the verdict is settled.
     """
     return make_plan(validated(PlanSettings, {"data": data, "score": score, **settings})).frame()
