@@ -14,6 +14,7 @@ from fairaudit.inputs.settings import Columns
 from fairaudit.inputs.table import InputTable, category, folded
 
 ROUNDED_CHANCES = 0.02  # how far from one a row's chances may sum
+MOST_UNMATCHED = 0.2  # of the rows, whose chances are all zero
 
 
 @dataclass
@@ -47,12 +48,15 @@ class ColumnReader:
 
     def either(self, name: str) -> Array | Categorical:
         if not self._is_numeric(name):
-            return self.data.categories(name)[0]
+            return self.categories(name)
         values = self.data.numbers(name)
         return values if suspects.is_mostly_zero(values) else suspects.measurements(self.data, name)
 
     def extra(self, name: str) -> Array | Categorical:
-        return self.amounts(name) if self._is_numeric(name) else self.either(name)
+        """Such a column often holds a bonus, which may be none or of any size."""
+        if not self._is_numeric(name):
+            return self.categories(name)
+        return suspects.payments(self.data, name)
 
     def control(self, name: str, score: Array) -> Array | Categorical:
         values = self.either(name)
@@ -72,13 +76,16 @@ class ColumnReader:
             row, column = np.argwhere(wrong)[0]
             raise self.data.fault(row, names[column], "is not a probability from 0 to 1")
         total = values.sum(axis=1, keepdims=True)
+        if np.mean(total == 0) <= MOST_UNMATCHED:  # more are likelier a category that was not named
+            total[total == 0] = np.nan
         if (wrong := np.abs(total[:, 0] - 1) > ROUNDED_CHANCES).any():
             reason = f"and the chances in {listed(names[1:])} do not sum to 1. Name every category"
+            reason += ", and leave the chances blank where none is known"
             raise self.data.fault(int(wrong.argmax()), names[0], reason)
         if lacking := int(np.isnan(total).sum()):
             message = (
-                f"{counted(lacking, 'row')} lack the chances in {listed(names)}, and count in no "
-                "category."
+                f"The chances in {listed(names)} are blank or all zero in "
+                f"{counted(lacking, 'row')}. Those people count as of unknown category."
             )
             self.data.findings.append(Finding("categories-unknown", message, "note"))
         return dict(zip(names, (values / total).T, strict=True))
@@ -90,19 +97,25 @@ class ColumnReader:
         keys = self.data.keys(name)
         return np.asarray(pd.factorize(keys.mask(keys == ""), sort=True)[0])
 
+    def categories(self, name: str, with_blanks: bool = False) -> Categorical:
+        """A finding names the spellings that were taken as unknown, and `with_blanks` a blank."""
+        found, unknown = self.data.categories(name)
+        suspects.check_abbreviations(self.data, name, found.names, unknown)
+        if any(unknown) or (unknown and with_blanks):
+            message = (
+                f"In {name!r}, {listed(spelling or '(blank)' for spelling in unknown)} was taken "
+                f"as an unknown category in {counted(int(np.sum(found.codes < 0)), 'row')}. Those "
+                "people are counted apart. If a spelling is a category, name it with --real."
+            )
+            self.data.findings.append(Finding("categories-unknown", message, "note"))
+        return found
+
     def group(self, name: str) -> Categorical:
-        group, unknown = self.data.categories(name)
+        group = self.categories(name, with_blanks=True)
         advice = "A column of numbers belongs among the attributes."
         limits.refuse_above(
             limits.GROUP_CATEGORIES, len(group.names), f"categories of {name!r}", advice
         )
-        if unknown:
-            message = (
-                f"In {name!r}, {counted(int(np.sum(group.codes < 0)), 'row')} with "
-                f"{listed(spelling or '(blank)' for spelling in unknown)} were taken as of unknown "
-                "category, and are counted apart."
-            )
-            self.data.findings.append(Finding("categories-unknown", message, "note"))
         return group
 
     def comparators(self, case: Case) -> dict[str, str]:

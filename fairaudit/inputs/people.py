@@ -97,8 +97,10 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
         findings.append(
             Finding("labels-left-out", f"{lost:,} labels are on rows that were left out.")
         )
+    name = ", ".join(settings.fair_columns) or labels.FAIR
+    ratings = case.labels
+    suspects.check_zeros(data, name, case.score[ratings.row], ratings.value, settings)
     if settings.compares and not settings.calibrate and case.labelled.any():
-        name = ", ".join(settings.fair_columns) or labels.FAIR
         suspects.check_gaps(data, name, case.score, case.fair, SCALES.get(settings.scale, Scale)())
     return findings
 
@@ -177,7 +179,7 @@ def people_of(
         cluster=read.clusters(settings.cluster, label_tables),
         challenger=read.amounts(settings.challenger) if settings.challenger else None,
         representative=representative,
-        strata=data.categories(settings.strata)[0] if settings.strata else None,
+        strata=read.categories(settings.strata, with_blanks=True) if settings.strata else None,
         chances={group: read.chances(own) for group, own in settings.group_probabilities.items()},
         extras={name: read.extra(name) for name in extras if data.has(name)},
         design=Design(

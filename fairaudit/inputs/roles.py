@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.robust import MANY_VALUES
 from fairaudit.contract.wording import counted
 from fairaudit.errors import RowError, listed, raise_all
@@ -87,7 +87,10 @@ def _repeats(case: Case) -> int:
     case = case.take(slice(MOST_COMPARED))
     if len(np.unique(case.score)) <= MANY_VALUES:  # a table of decisions rightly has equal rows
         return 0
-    people = [*case.attributes.T, *case.features.T, *(g.codes for g in case.groups.values())]
+    coded = [*case.groups.values(), *case.controls.values(), *case.extras.values(), case.strata]
+    people = [c.codes if isinstance(c, Categorical) else c for c in coded if c is not None]
+    people += [*case.attributes.T, *case.features.T, *case.instruments.T, case.weight]
+    people += [chance for chances in case.chances.values() for chance in chances.values()]
 
     def kinds(columns: list[Array]) -> Array:
         frame = pd.DataFrame(dict(enumerate(columns)))

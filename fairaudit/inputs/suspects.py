@@ -4,6 +4,7 @@ Nothing is dropped here. Where the result depends on what a value means, the use
 """
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import fdtrc
@@ -14,6 +15,7 @@ from fairaudit.contract.wording import counted
 from fairaudit.errors import tell_privately
 from fairaudit.inputs.numbers import DASHES, numeric_codes
 from fairaudit.inputs.questions import ask
+from fairaudit.inputs.settings import Columns
 from fairaudit.inputs.table import InputTable
 
 CODE = r"0|-?(9+[789]|77+|88+)(\.9+)?|-\d"  # a number that fills its field, or that is no amount
@@ -21,6 +23,8 @@ STRAY = 5  # times the next largest gap, which even very heavy tails seldom reac
 MANY_DASHES = 0.03  # of the rows: fewer cannot move a rate by much
 JAGGED = 0.02  # of the score's variance, which a control explains only as categories
 BY_CHANCE = 1e-5  # that it seems to
+SURELY = 3  # standard errors
+ABBREVIATION = r"[A-Z]{2,5}"
 
 
 def _spelt(value: float) -> str:
@@ -70,6 +74,29 @@ def measurements(table: InputTable, column: str, values: Array | None = None) ->
     return values
 
 
+def payments(table: InputTable, column: str) -> Array:
+    """Amounts among which zero means none, and only a number that looks like a code is suspect."""
+    values = table.numbers(column)
+    for value, count in _standing_apart(values[values != 0]).items():
+        if re.fullmatch(CODE, _spelt(value)):
+            _ask_about(table, column, value, count, "far from all its other values")
+    return values
+
+
+def check_abbreviations(
+    table: InputTable, column: str, names: Sequence[str], unknown: Sequence[str]
+) -> None:
+    """Beside EU and APAC, NA may be North America. Beside F and M, it is a missing value."""
+    alike = [bool(re.fullmatch(ABBREVIATION, name)) for name in names]
+    declared = {value.strip().upper() for value in table.reading.missing}
+    if "NA" in unknown and "NA" not in declared and 2 * sum(alike) >= len(alike) > 0:
+        ask(
+            f"{table.name}, column {column!r} has 'NA' among abbreviations such as "
+            f"{names[alike.index(True)]!r}. If it is a category, give --real NA. If it stands for "
+            "a missing value, give --missing NA."
+        )
+
+
 def is_mostly_zero(values: Array) -> bool:
     """Such a column holds amounts that few people have, and those may be of any size."""
     return bool(np.mean(values == 0) > 0.5 and not (values < 0).any())
@@ -91,20 +118,48 @@ def check_dashes(table: InputTable, column: str) -> None:
         )
 
 
+def _breaks_the_scale(score: Array, rating: Array) -> bool:
+    """Whether those rated zero surely score better than those with the lowest other ratings."""
+    zero, rated = rating == 0, rating > 0
+    if (rating < 0).any() or len(np.unique(rating[rated])) < 2 or not np.ptp(score[rated]):
+        return False
+    correlation = np.corrcoef(score[rated], rating[rated])[0, 1]
+    if abs(correlation) * np.sqrt(rated.sum()) < SURELY:  # then no score is the better one
+        return False
+    lowest = rated & (rating <= np.quantile(rating[rated], 0.02))
+    spread = score[rated].std() * np.sqrt(1 - correlation**2)
+    error = spread * np.sqrt(1 / zero.sum() + 1 / lowest.sum())
+    return bool(np.sign(correlation) * (score[zero].mean() - score[lowest].mean()) > SURELY * error)
+
+
+def check_zeros(
+    table: InputTable, column: str, score: Array, rating: Array, settings: Columns
+) -> None:
+    """A zero for "not rated" shows beside its row's score. Each rating counts on its own."""
+    score, rating = score[np.isfinite(score)], rating[np.isfinite(score)]
+    if not (zero := rating == 0).any():
+        return
+    if len(np.unique(rating[:100_000])) <= MANY_VALUES:
+        least = settings.bounds[0] or 0 if settings.bounds and rating.max() > 1 else 0
+        suspect = (least >= 1 and not settings.calibrate) or _breaks_the_scale(score, rating)
+    else:  # these may also be outcomes, whose gaps have a long tail
+        apart = np.abs(score - rating - np.median((score - rating)[~zero]))
+        far = np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99)
+        suspect = far and zero.sum() >= FEWEST_HEAPED and not settings.calibrate
+    if suspect:
+        _ask_about(table, column, 0, int(zero.sum()), "which does not fit their scores")
+
+
 def check_gaps(table: InputTable, column: str, score: Array, fair: Array, scale: Scale) -> None:
-    """A zero for "no label", or a slip such as 5500 for 55, shows in its gap to the score."""
+    """A slip, such as 5500 for 55, shows in its gap to the score."""
     known = np.isfinite(score) & np.isfinite(fair)
     score, fair = score[known], fair[known]
-    if len(np.unique(fair[:100_000])) <= MANY_VALUES:
-        return
     gaps, zero = score - fair, fair == 0
+    if len(np.unique(fair[:100_000])) <= MANY_VALUES or zero.sum() >= FEWEST_HEAPED:
+        return
     if scale.relative and not zero.any():
         gaps = scale.additive(score) - scale.additive(fair)
     apart = np.abs(gaps - np.median(gaps[~zero]))
-    if zero.sum() >= FEWEST_HEAPED:  # which may also be outcomes, whose gaps have a long tail
-        if np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99):
-            _ask_about(table, column, 0, int(zero.sum()), "each far from its row's score")
-        return
     order = np.argsort(-apart)[: FEW + 1]
     leaps = np.flatnonzero(apart[order[:-1]] > STRAY * apart[order[1:]])
     if len(leaps) and np.median(apart) > 1e-6 * np.std(score):  # or most agree exactly
