@@ -119,7 +119,7 @@ def test_a_pay_report_has_the_directives_figures_and_fails_by_category(rng):
         options={"pay-gap": {"variable": "bonus"}},
     )
     found = result.metrics().query("analysis == 'pay-gap'").set_index(["metric", "where"])["value"]
-    for prefix, pay in (("", table["pay"]), ("variable_", table["bonus"].replace(0, np.nan))):
+    for prefix, pay in (("basic_", table["pay"]), ("variable_", table["bonus"].replace(0, np.nan))):
         for kind in ("mean", "median"):
             own = pay.groupby(table["sex"]).agg(kind)
             expected = pytest.approx(1 - own["F"] / own["M"], abs=0.003)
@@ -127,7 +127,9 @@ def test_a_pay_report_has_the_directives_figures_and_fails_by_category(rng):
     women = table["sex"] == "F"
     assert found["variable_share", "F"] == pytest.approx((table["bonus"] > 0)[women].mean())
     shares = found["quartile_share"].filter(like="F")
-    np.testing.assert_allclose(shares, women.groupby(pd.qcut(table["pay"], 4)).mean(), atol=0.002)
+    np.testing.assert_allclose(
+        shares, women.groupby(pd.qcut(table.eval("pay + bonus"), 4)).mean(), atol=0.002
+    )
     assert result.status == "fail"
     assert "west" in result.summary["analyses"]["pay-gap"]["headline"]
 

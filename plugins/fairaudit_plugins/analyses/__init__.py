@@ -28,9 +28,12 @@ class AccuracyOptions(Options):
 
 
 class PayGapOptions(Options):
-    variable: str | None = Field(None, description="The column of variable pay, such as bonuses.")
+    variable: str | list[str] | None = Field(
+        None, description="The column of variable pay, such as bonuses, or several."
+    )
+    hours: str | None = Field(None, description="The column of paid hours: test hourly pay.")
     on_top: bool = Field(
-        True, description="Variable pay adds to the score, for the same period: test their sum too."
+        True, description="Variable pay adds to the score; off, the score is total pay already."
     )
     recipients_only: bool = Field(
         True, description="The gaps in variable pay count only those who receive some."
@@ -38,6 +41,11 @@ class PayGapOptions(Options):
     limit: float = Field(
         0.05, gt=0, description="The mean gap at which a category of workers fails."
     )
+
+    @property
+    def variable_columns(self) -> list[str]:
+        names = [self.variable] if isinstance(self.variable, str) else self.variable or []
+        return list(dict.fromkeys(names))
 
 
 class AlternativesOptions(Options):
@@ -66,10 +74,13 @@ class RatioStudyOptions(Options):
     vei: Range = Field((-10.0, 10.0), description="The acceptable vertical equity indicator.")
     trim: bool = Field(True, description="Leave out ratios three IQRs beyond a quartile.")
     slices: int = Field(5, ge=2, le=20, description="Ranges that each attribute is cut into.")
+    previous: str | None = Field(
+        None, description="The column of earlier estimates, for the test of sales chasing."
+    )
 
 
 class AgreementOptions(Options):
-    least_qwk: float = Field(0.7, le=1, description="The least acceptable QWK with the labels.")
+    least_qwk: float = Field(0.7, le=1, description="The least acceptable QWK with one rater.")
     shortfall: float = Field(0.1, ge=0, description="How far QWK may fall below the raters' own.")
     smd: float = Field(0.15, ge=0, description="The largest standardised mean difference.")
     group_smd: float = Field(0.1, ge=0, description="The same within a category.")

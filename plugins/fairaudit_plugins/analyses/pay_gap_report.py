@@ -1,24 +1,24 @@
 """The `pay-gap` analysis in words and tables. The report and the page to publish have the same."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from fairaudit.contract import Audited, Case, Chart, Metric, Table, Text
+from fairaudit.contract import Audited, Chart, Metric, Table, Text
 from fairaudit.contract.blocks import facts, heading
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
-from fairaudit.contract.splits import Split
-from fairaudit.contract.wording import NOT_SUPPLIED, count, counted, is_absent, several
-from fairaudit_plugins.analyses import PayGapOptions
+from fairaudit.contract.roles import UNKNOWN_NAME
+from fairaudit.contract.wording import count, counted, is_absent, several
+from fairaudit_plugins.analyses.pages import filed
+from fairaudit_plugins.analyses.pay_gap_pay import Pay
 
 SHARE = Format(1, percent=True)
 QUARTILES = ("lower quartile", "lower middle quartile", "upper middle quartile", "upper quartile")
-TITLES = {
-    "mean_gap": "Mean gap",
-    "median_gap": "Median gap",
-    "variable_mean_gap": "Mean gap, variable pay",
-    "variable_median_gap": "Median gap, variable pay",
-    "total_mean_gap": "Mean gap, both together",
+PAYS = {
+    "hourly_": "hourly pay",
+    "": "total pay",
+    "basic_": "basic pay",
+    "variable_": "variable pay",
 }
 FACTS = {
     "audit_date": "Date of the report",
@@ -32,123 +32,160 @@ ESTIMATED = (
 )
 
 
-def about(audited: Audited) -> Table:
-    given = [(title, audited.filing.get(key) or NOT_SUPPLIED) for key, title in FACTS.items()]
-    return facts([*given, ("Workers", count(len(audited.case)))])
+def _parted(row: Metric) -> tuple[str, str]:
+    """The row's category, and what follows it: a category of workers, a quartile, or nothing."""
+    places, columns = row.where.split(" × "), row.along.count(" × ") + 1
+    return " × ".join(places[:columns]), " × ".join(places[columns:])
 
 
-def _failure(row: Metric) -> str:
-    category, _, stratum = row.where.partition(" × ")
-    sides = f"{row.along} {category} against {row.against or 'the others'}: {SHARE.value(row)}"
-    return f"{stratum or 'the whole workforce'} ({sides})"
+def _sides(row: Metric) -> tuple[str, str]:
+    """The two sides of a gap in words, such as "sex F" and "sex M"."""
+    against = replace(row, where=row.against).who if row.against else "the others"
+    return replace(row, where=_parted(row)[0]).who, against
 
 
-def headline(judged: Judgement, case: Case, options: PayGapOptions) -> str:
-    limit, sentences = f"{100 * options.limit:g}%", []
-    if whole := [
-        r for r in judged.named("mean_gap") if " × " not in r.where and r.value is not None
-    ]:
-        row = max((r for r in whole if r.along == whole[0].along), key=lambda r: r.rows or 0)
-        side = "less" if (row.value or 0) >= 0 else "more"
-        sentences.append(
-            f"On average, those with {row.who} are paid {SHARE.value(row).lstrip('−')} {side} than "
-            f"those with {row.along} {row.against}."
-        )
-    rows = judged.deciding
-    if judged.status == "fail":
-        worst = {row.who: row for row in rows[::-1]}
-        failures = [_failure(worst[who]) for who in dict.fromkeys(row.who for row in rows)]
-        sentences.append(f"The mean gap is {limit} or more in {several(failures)}.")
-    elif rows and rows[0].rule(rows[0]) != "pass":
-        sentences.append(
-            f"The workers are too few to tell whether the gap for {rows[0].who} is under {limit}."
-        )
-    elif judged.status == "pass":
-        sentences.append(f"No category of workers has a mean gap of {limit} or more.")
-    if case.strata is None:
-        sentences.append("All workers were taken as one category, since no strata were named.")
-    return " ".join(sentences) or "No gap could be found."
+def _difference(row: Metric) -> str:
+    size = SHARE.value(row).lstrip("−")
+    return f"{size} {'lower' if (row.value or 0) >= 0 else 'higher'}"
 
 
-def _along(judged: Judgement, metric: str, split: Split, within: bool = False) -> list[Metric]:
-    """Those of the whole workforce, or `within` its categories of workers."""
-    rows = [row for row in judged.named(metric) if row.along == split.along and row.listed]
-    return [row for row in rows if (" × " in row.where) == within]
+@dataclass(frozen=True)
+class PayReport:
+    """`strata` is the column of the categories of workers, and `limit` is in words."""
 
+    judged: Judgement
+    pay: Pay
+    strata: str | None
+    limit: str
 
-def _gap_table(judged: Judgement, split: Split, within: bool, caption: str) -> Table:
-    gaps = _along(judged, "mean_gap", split, within)
-    people = {row.where: row for row in _along(judged, "rows", split, within)}
+    @property
+    def tested(self) -> str:
+        return PAYS[self.pay.tested]
 
-    def compared(row: Metric) -> str:
-        return count(people[" × ".join([row.against, *row.where.split(" × ")[1:]])].rows or 0)
+    def _rows(self, metric: str, along: str, within: bool = False) -> list[Metric]:
+        """Those of the whole workforce, or `within` its categories of workers."""
+        rows = [row for row in self.judged.named(metric) if row.along == along and row.listed]
+        return [row for row in rows if bool(_parted(row)[1]) == within]
 
-    columns: dict[str, Column] = {f"Workers, {row.against}": (gaps, compared) for row in gaps[:1]}
-    for name, title in TITLES.items():
-        if not (within and "median" in name):
-            columns[title] = _along(judged, name, split, within), SHARE
-    table = table_of(columns, caption, len(gaps), "Workers")
-    lines = [[*line[0].split(" × ", 1)[::-1], *line[1:]] for line in table.rows]
-    return (
-        replace(table, columns=["Category of workers", *table.columns], rows=lines)
-        if within
-        else table
-    )
+    def _columns(self) -> list[str]:
+        return list(dict.fromkeys(row.along for row in self.judged.named("mean_gap")))
 
+    def about(self, audited: Audited) -> Table:
+        [everyone] = self._rows("rows", "")
+        return facts([*filed(audited, FACTS), ("Workers", count(everyone.rows or 0))])
 
-def blocks(
-    judged: Judgement, splits: list[Split], options: PayGapOptions
-) -> Iterator[Text | Table]:
-    for split in splits:
-        if not (gaps := _along(judged, "mean_gap", split)):
-            continue
-        against, receiving = gaps[0].against, _along(judged, "variable_share", split)
+    def _overall(self) -> Iterator[str]:
+        """The largest category's gap, in the first column."""
+        for along in self._columns()[:1]:
+            for prefix in dict.fromkeys([self.pay.tested, ""]):
+                rows = [r for r in self._rows(f"{prefix}mean_gap", along) if not is_absent(r.value)]
+                for row in sorted(rows, key=lambda row: -(row.rows or 0))[:1]:
+                    who, against = _sides(row)
+                    yield (
+                        f"Over all workers, mean {PAYS[prefix]} is {_difference(row)} for {who} "
+                        f"than for {against}."
+                    )
+
+    def _place(self, row: Metric) -> str:
+        stratum, (who, against) = _parted(row)[1], _sides(row)
+        gap = f"{_difference(row)} for {who} than for {against}"
+        return f"{self.strata} {stratum} ({gap})" if stratum else f"the whole workforce ({gap})"
+
+    def _conclusion(self) -> Iterator[str]:
+        rows, gap = self.judged.deciding, f"mean gap in {self.tested}"
+        if self.judged.status == "fail":
+            places = several(list(dict.fromkeys(map(self._place, rows))))
+            yield f"The {gap} is {self.limit} or more in {places}."
+        elif rows and rows[0].rule(rows[0]) != "pass":
+            yield (
+                f"The workers are too few to tell whether the {gap} is under {self.limit} for "
+                f"{_sides(rows[0])[0]}."
+            )
+        elif self.judged.status == "pass":
+            yield f"No category of workers has a {gap} of {self.limit} or more."
+
+    def headline(self) -> str:
+        design = "All workers were taken as one category."
+        if self.strata:
+            design = f"For that test, workers were compared within the same {self.strata}."
+        return " ".join([*self._overall(), *self._conclusion(), design])
+
+    def _gap_table(self, along: str, within: bool, average: str, caption: str) -> Table:
+        gaps = self._rows(f"{average}_gap", along, within)
+        people = {_parted(row): row.rows for row in self._rows("rows", along, within)}
+
+        def compared(row: Metric) -> str:
+            return count(people[row.against, _parted(row)[1]] or 0)
+
+        columns: dict[str, Column] = {f"Workers, {r.against}": (gaps, compared) for r in gaps[:1]}
+        for prefix in self.pay.amounts:
+            rows = self._rows(f"{prefix}{average}_gap", along, within)
+            columns[f"{average.capitalize()} gap, {PAYS[prefix]}"] = rows, SHARE
+        table = table_of(columns, caption, len(gaps), "Workers")
+        if not within:
+            return table
+        parts = {row.where: _parted(row)[::-1] for row in gaps}
+        lines = [[*parts[where], *cells] for where, *cells in table.rows]
+        return replace(table, columns=[self.strata or "", *table.columns], rows=lines)
+
+    def _share_tables(self, along: str) -> Iterator[Table]:
+        for prefix in dict.fromkeys(["", self.pay.tested]):
+            rows = self._rows(f"{prefix}quartile_share", along, within=True)
+            shares = {_parted(row): SHARE(row) for row in rows}
+            names = list(dict.fromkeys(name for name, _ in shares))
+            bands = [[band.capitalize(), *(shares[n, band] for n in names)] for band in QUARTILES]
+            caption = (
+                f"Who is in each quarter of the workers by {PAYS[prefix]}, from the lowest paid "
+                "up. Those on equal pay across an edge are split in proportion."
+            )
+            yield Table([f"Band of {PAYS[prefix]}", *names], bands, caption)
+        receiving = self._rows("variable_share", along)
+        yield table_of({"Receive variable pay": (receiving, SHARE)}, unit="Workers")
+
+    def _by_column(self, along: str) -> Iterator[Text | Table]:
+        if not (gaps := self._rows("mean_gap", along)):
+            return
+        against = _sides(gaps[0])[1]
         text = (
-            f"A gap is the pay of {against} less the other category's, as a share of the pay of "
-            f"{against}. So a gap above zero means that the pay of {against} is higher. The limit "
-            f"is a mean gap of {100 * options.limit:g}%, either way, in any category of workers."
+            f"The comparator is {against}. A gap is the comparator's pay less the other "
+            "category's, as a share of the comparator's. So a gap above zero means that the "
+            "comparator is paid more."
         )
-        if receiving:
-            who = "only those who receive some" if options.recipients_only else "everyone"
-            text += f" The gaps in variable pay count {who}."
-        if unknown := split.outside + split.rows[split.rows < 5].sum():
-            text += f" In no figure: {counted(unknown, 'worker')} whose {split.along} is unknown "
-            text += "or shared by under five."
-        yield from (heading(f"By {split.along}"), Text(text))
-        yield _gap_table(judged, split, False, "Among all workers.")
-        caption = "In each category of workers that has five or more on both sides."
-        yield _gap_table(judged, split, True, caption)
-        shares = _along(judged, "quartile_share", split, within=True)
-        bands = [
-            [band.capitalize(), *(SHARE(r) for r in shares if r.where.endswith(f"× {band}"))]
-            for band in QUARTILES
-        ]
-        names = list(dict.fromkeys(row.where.rpartition(" × ")[0] for row in shares))
-        caption = (
-            "Who is in each quarter of the workers, from the lowest paid up. Those on equal pay "
-            "across an edge are split in proportion."
-        )
-        yield Table(["Pay band", *names], bands, caption)
-        if receiving:
-            yield Table(["", *names], [["Receive variable pay", *map(SHARE, receiving)]])
-    if estimated := judged.named("estimated_gap"):
-        yield from (heading("Estimated gaps"), Text(f"{ESTIMATED} {BRACKETS}"))
-        yield table_of({"Mean gap": (estimated, SHARE)}, unit="Workers")
+        for row in self._rows("rows", along):
+            if row.where == UNKNOWN_NAME:
+                text += (
+                    f" These tables leave out {counted(row.rows or 0, 'worker')} whose {along} is "
+                    "unknown or shared by fewer than five."
+                )
+        yield from (heading(f"By {along}"), Text(text))
+        yield self._gap_table(along, False, "mean", "Mean gaps among all workers.")
+        yield self._gap_table(along, False, "median", "Median gaps among all workers.")
+        caption = f"Mean gaps within each {self.strata} that has five or more on both sides."
+        yield self._gap_table(along, True, "mean", caption)
+        yield from self._share_tables(along)
 
-
-def charts(judged: Judgement) -> Iterator[Chart]:
-    """Each tested gap has a series, so that the one that fails is always drawn."""
-    titles = {
-        "mean_gap": "mean gap",
-        "total_mean_gap": "with variable pay",
-        "estimated_gap": "estimated gap",
-    }
-    alongs = [row.along for row in (*judged.deciding, *judged.metrics) if row.metric in titles]
-    for at, along in enumerate(dict.fromkeys(alongs)):
-        series = {
-            title: [r for r in judged.named(name) if r.along == along and not is_absent(r.value)]
-            for name, title in titles.items()
-        }
-        yield from chart_of(
-            f"pay-gap-{at}", series, f"The mean pay gap by {along}.", "mean gap", percent=True
+    def blocks(self) -> Iterator[Text | Table]:
+        text = " ".join(self.pay.sources)
+        for row in self.judged.named("without_hours"):
+            text += f" It leaves out {counted(row.value or 0, 'worker')} without paid hours."
+        within = f"any {self.strata}" if self.strata else "the whole workforce"
+        yield Text(
+            f"{text} The limit is a mean gap of {self.limit} in {self.tested}, either way, "
+            f"in {within}."
         )
+        for along in self._columns():
+            yield from self._by_column(along)
+        if estimated := self.judged.named("estimated_gap"):
+            yield from (heading("Estimated gaps"), Text(f"{ESTIMATED} {BRACKETS}"))
+            yield table_of({f"Mean gap, {self.tested}": (estimated, SHARE)}, unit="Workers")
+
+    def charts(self) -> Iterator[Chart]:
+        """They draw the gaps that the headline gives, those that decide first."""
+        drawn = (f"{self.pay.tested}mean_gap", "estimated_gap")
+        rows = [row for row in self.judged.metrics if row.metric in drawn]
+        label = f"mean gap in {self.tested}"
+        for at, along in enumerate(dict.fromkeys(r.along for r in (*self.judged.deciding, *rows))):
+            series = {label: [row for row in rows if row.along == along]}
+            caption = f"The {label} by {along}"
+            caption += f", over all workers and within each {self.strata}." if self.strata else "."
+            yield from chart_of(f"pay-gap-{at}", series, caption, label, percent=True)

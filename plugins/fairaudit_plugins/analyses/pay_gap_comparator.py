@@ -1,0 +1,62 @@
+"""Whose pay a gap is a share of. The law says men's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairaudit.contract import Array, Case, QuestionError
+from fairaudit.contract.privacy import FEWEST_PEOPLE
+from fairaudit.contract.roles import is_answer
+from fairaudit.contract.splits import Split
+from fairaudit.contract.wording import several
+from fairaudit_plugins.analyses.comparators import require_an_answer
+
+MEN = {
+    *("male", "males", "man", "men", "homme", "hommes", "masculin", "mann", "männer", "männlich"),
+    *("hombre", "hombres", "varón", "masculino", "homem", "homens", "uomo", "uomini", "maschio"),
+    *("mannen", "mand", "män", "mies", "mężczyzna", "muž"),
+}
+WOMEN = {
+    *("female", "females", "woman", "women", "femme", "femmes", "féminin", "frau", "frauen"),
+    *("weiblich", "mujer", "mujeres", "femenino", "feminino", "mulher", "mulheres", "donna"),
+    *("donne", "femmina", "vrouw", "vrouwen", "kvinde", "kvinna", "kvinne", "kvinnor", "nainen"),
+    *("kobieta", "žena", "f", "w"),
+}
+# Beside H or V, an M is a woman in Spanish and Portuguese. Beside S, it may be "married".
+NOT_BESIDE_M = {"h", "v", "s"}
+LARGE = 0.02  # of the workers
+
+
+def men_among(names: Sequence[str]) -> str | None:
+    """The category of men, if the labels cannot be mistaken."""
+    labels = {name.casefold().rstrip("."): name for name in names}
+    men = [name for label, name in labels.items() if label in MEN or label == "m"]
+    mistakable = "m" in labels and bool(labels.keys() & NOT_BESIDE_M)
+    return men[0] if len(men) == 1 and labels.keys() & WOMEN and not mistakable else None
+
+
+def with_men_as_comparator(case: Case) -> Case:
+    """If the labels do not tell which group is sex, each group's comparator has to be named."""
+    labels = {column: list(filter(is_answer, group.names)) for column, group in case.groups.items()}
+    every = labels | {column: list(chances) for column, chances in case.chances.items()}
+    men = {column: found for column, names in every.items() if (found := men_among(names))}
+    for column, names in labels.items():
+        if not men and column not in case.comparators and len(names) > 1:
+            raise QuestionError(
+                f"A pay gap is a share of men's pay, and the labels of {column!r} do not tell who "
+                f"they are: {several(list(map(repr, names)))}. Name the men, or the category to "
+                f'set the others against: --comparator "{column}=CATEGORY".'
+            )
+    return replace(case, design=replace(case.design, comparators=men | case.comparators))
+
+
+def comparator_of(split: Split, pay: Array) -> int:
+    """The named one, or else the best-paid large category."""
+    if split.named_comparator is not None:
+        return split.named_comparator
+    weight = split.case.weight
+    mean_pay = split.pooled().plain_means(weight * pay, weight)
+    large = split.rows >= max(LARGE * len(pay), FEWEST_PEOPLE)
+    require_an_answer(split, top := int(np.lexsort((mean_pay, large))[-1]))
+    return top

@@ -1,0 +1,77 @@
+"""Each worker's pay, in every sense that a pay report gives a gap for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairaudit.contract import Array, Audited, Categorical, InputError
+from fairaudit.contract.wording import counted, joined
+from fairaudit_plugins.analyses import PayGapOptions
+
+
+def _column(audited: Audited, name: str, role: str) -> Array:
+    values = audited.case.extras.get(name)
+    if name.casefold() == audited.score_name.casefold():
+        raise InputError(f"the column {name!r} cannot be both the score and {role}.")
+    if isinstance(values, Categorical) and not values.names:  # every cell is blank
+        return np.full(len(audited.case), np.nan)
+    if isinstance(values, Categorical | None):
+        hint = " For several columns, give the option once for each." if "," in name else ""
+        raise InputError(f"the data has no column of numbers {name!r} for {role}.{hint}")
+    return values
+
+
+def _require_not_negative(values: Array, what: str) -> None:
+    if negative := int(np.sum(values < 0)):
+        raise InputError(f"{what} is below zero for {counted(negative, 'worker')}.")
+
+
+@dataclass(frozen=True)
+class Pay:
+    """`amounts` are by the prefix of their metrics, and total pay has none.
+
+    A worker whose amount is NaN does not count in it. `sources` says in words how each was made.
+    """
+
+    amounts: dict[str, Array]
+    receives_variable: Array | None
+    sources: list[str]
+
+    @classmethod
+    def of(cls, audited: Audited, options: PayGapOptions) -> Pay:
+        score, names = audited.case.score, options.variable_columns
+        _require_not_negative(score, "the pay")
+        amounts, receives = {"": score}, None
+        sources = [f"Total pay is the column {audited.score_name!r}, with nothing added."]
+        if names:
+            variable = np.nansum([_column(audited, n, "the variable pay") for n in names], axis=0)
+            _require_not_negative(variable, "the variable pay")
+            if options.on_top:
+                amounts = {"": score + variable, "basic_": score}
+                sources = [
+                    "Total pay is basic pay plus variable pay.",
+                    f"Basic pay is the column {audited.score_name!r}.",
+                ]
+            receives = variable > 0
+            amounts["variable_"] = np.where(
+                receives | (not options.recipients_only), variable, np.nan
+            )
+            columns = "the column" if len(names) == 1 else "the sum of the columns"
+            who = "only those who receive some" if options.recipients_only else "everyone"
+            sources.append(
+                f"Variable pay is {columns} {joined(list(map(repr, names)))}, where a blank is "
+                f"none. Its gaps count {who}."
+            )
+        if options.hours:
+            hours = _column(audited, options.hours, "the hours")
+            _require_not_negative(hours, "the number of hours")
+            amounts = {"hourly_": amounts[""] / np.where(hours > 0, hours, np.nan), **amounts}
+            sources.append(f"Hourly pay is total pay over the column {options.hours!r}.")
+        return cls(amounts, receives, sources)
+
+    @property
+    def tested(self) -> str:
+        """The prefix of the pay that the limit is for."""
+        return "hourly_" if "hourly_" in self.amounts else ""
