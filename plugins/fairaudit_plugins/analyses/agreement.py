@@ -11,6 +11,7 @@ import numpy as np
 
 from fairaudit.contract import Analysed, Array, Audited, Case, Finding, InputError, Metric
 from fairaudit.contract.metric import StageName
+from fairaudit.contract.population import VOUCHED_SHARE
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate, jackknife
@@ -28,12 +29,18 @@ def qwk(first: Array, second: Array, weight: Array) -> float:
     return float(1 - share @ (first - second) ** 2 / by_chance)
 
 
-def pooled_deviation(score: Array, label: Array, weight: Array) -> float:
-    return float(np.sqrt(np.mean([np.cov(values, aweights=weight) for values in (score, label)])))
+def _kappa(score: Array, rating: Array, case: Case, rng: np.random.Generator) -> Estimate:
+    def statistic(weight: Array) -> Array:
+        return np.array([qwk(score, rating, weight)])
+
+    return jackknife(statistic, case.label_weight, case.units, rng)[0]
 
 
-def smd(score: Array, label: Array, weight: Array) -> float:
-    return float(np.average(score - label, weights=weight) / pooled_deviation(score, label, weight))
+def moments(values: Array, weight: Array) -> tuple[float, float]:
+    """The mean and the standard deviation."""
+    return float(np.average(values, weights=weight)), float(
+        np.sqrt(np.cov(values, aweights=weight))
+    )
 
 
 @dataclass(frozen=True)
@@ -64,21 +71,46 @@ class Ratings:
         true = (between - (rows - 1) * error) / (each.sum() - each @ self.counts / each.sum())
         return float(1 - (each @ (label - score) ** 2 - rows * error) / each.sum() / true)
 
+    def singly(self, score: Array, weight: Array) -> tuple[Array, Array, Array]:
+        """By rating: its row's score, its value, and its share of the row's weight.
+
+        The raters' mean is steadier than any of them, and the limits are for a single rater.
+        """
+        labels = self.case.labels
+        return score[labels.row], labels.value, (weight / self.counts)[labels.row]
+
     def measures(self, score: Array, rng: np.random.Generator) -> dict[str, Estimate]:
-        label, labels = self.case.fair, self.case.labels
+        labels = self.case.labels
         paired = labels.row[self.pairs[0]]
 
         def statistics(weight: Array) -> Array:
-            found = [qwk(score, label, weight), smd(score, label, weight)]
+            scores, values, share = self.singly(score, weight)
+            means, deviations = np.transpose([moments(scores, share), moments(values, share)])
+            with_one = qwk(scores, values, share)
+            found = [with_one, (means[0] - means[1]) / np.sqrt(np.mean(deviations**2))]
             if len(paired) >= FEWEST_ROWS:
                 first, second = labels.value[self.pairs]
                 raters = qwk(first, second, (weight / np.maximum(self.counts - 1, 1))[paired])
-                with_one = qwk(score[labels.row], labels.value, (weight / self.counts)[labels.row])
                 found += [self.prmse(score, weight), raters, raters - with_one]
             return np.array(found)
 
         estimates = jackknife(statistics, self.case.label_weight, self.case.units, rng)
         return dict(zip(agreement_report.NAMES, estimates, strict=False))
+
+    def by_rater(
+        self, score: Array, rng: np.random.Generator
+    ) -> Iterator[tuple[str, int, Estimate]]:
+        """The kappa with each rater of a tenth of the rows or more, and how many rows those are."""
+        case, labels = self.case, self.case.labels
+        if labels.rater is None:
+            return
+        for rater, places in zip(labels.rater.names, labels.rater.members(), strict=True):
+            if len(rows := labels.row[places]) >= max(FEWEST_ROWS, VOUCHED_SHARE * len(case)):
+                yield (
+                    rater,
+                    len(rows),
+                    _kappa(score[rows], labels.value[places], case.take(rows), rng),
+                )
 
 
 def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
@@ -94,16 +126,18 @@ def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
         ordered = np.sort(values[np.isfinite(values)])
         middle = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
         ranks[name] = np.where(np.isfinite(values), middle / len(ordered) / TENTH_TO_TENTH, np.nan)
-    for rater, own in zip(labels.rater.names, labels.rater.members(), strict=True):
-        own = own[others[own] > 0]
-        if len(own) < FEWEST_ROWS:
+    for rater, places in zip(labels.rater.names, labels.rater.members(), strict=True):
+        shared = places[others[places] > 0]
+        if len(shared) < FEWEST_ROWS:
             continue
-        rows, weight = labels.row[own], case.label_weight[labels.row[own]]
-        yield "", rater, Estimate.mean(apart[own], weight, case.units[rows])
+        rows, weight = labels.row[shared], case.label_weight[labels.row[shared]]
+        yield "", rater, Estimate.mean(apart[shared], weight, case.units[rows])
         for name, rank in ranks.items():
             if (known := np.isfinite(rank[rows])).sum() >= FEWEST_ROWS:
                 at = rows[known]
-                gaps = gaps_of(apart[own][known], rank[at, None], {}, weight[known], case.units[at])
+                gaps = gaps_of(
+                    apart[shared][known], rank[at, None], {}, weight[known], case.units[at]
+                )
                 yield name, rater, gaps.raw[0]
 
 
@@ -152,13 +186,23 @@ class Agreement:
                 yield Metric.of(
                     name, estimate, stage=stage, rows=len(labelled), **limits.get(name, {})
                 )
-        # A window's mean difference is in everyone's deviations, and not in its own.
-        deviation = pooled_deviation(score[rated], labelled.fair, labelled.label_weight)
+        # One rater cannot make up for another, but a pass needs no more rows than all have rated.
+        for rater, rows, kappa in ratings.by_rater(score[rated], rng):
+            fields = {"rows": rows, "required": False, **limits["qwk"]}
+            yield Metric.of("qwk_with_rater", kappa, where=rater, stage=stage, **fields)
+        # A window's differences are in everyone's deviations, and not in its own.
+        scores, values, share = ratings.singly(score[rated], labelled.label_weight)
+        (score_mean, score_sd), (label_mean, label_sd) = (
+            moments(scores, share),
+            moments(values, share),
+        )
+        pooled_sd = np.sqrt((score_sd**2 + label_sd**2) / 2)
         for split in splits:
-            apart = split.estimate((score - split.case.fair) / deviation, "mean")
-            yield from split.metrics(
-                "smd", apart, stage=stage, least=-options.group_smd, most=options.group_smd
-            )
+            label, most = split.case.fair, options.group_smd
+            apart = split.estimate((score - label) / pooled_sd, "mean")
+            yield from split.metrics("smd", apart, stage=stage, least=-most, most=most)
+            standard = (score - score_mean) / (score_sd or np.nan) - (label - label_mean) / label_sd
+            yield from split.metrics("dsm", split.estimate(standard, "mean"), stage=stage)
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         labelled = audited.case.labelled
@@ -180,9 +224,9 @@ class Agreement:
         judged = audited.judge(metrics)
         return Analysed(
             title="Agreement",
-            headline=agreement_report.headline(judged),
+            headline=agreement_report.headline(judged, case.design.strata),
             metrics=metrics,
             findings=list(_disagreements(leans, audited)),
-            blocks=list(agreement_report.blocks(judged)),
+            blocks=list(agreement_report.blocks(judged, case.design.strata)),
             limits=[("Least acceptable agreement (QWK)", f"{self.options.least_qwk:g}")],
         )

@@ -9,44 +9,52 @@ from fairaudit.contract.wording import ABSENT, several
 
 SPELT = Format(2)
 NAMES = {
-    "qwk": "The score's QWK with the label",
+    "qwk": "The score's QWK with a single rater",
     "smd": "Its standardised mean difference",
     "prmse": "Its PRMSE",
     "rater_qwk": "The raters' QWK with each other",
-    "qwk_shortfall": "That, less the score's QWK with one rater",
+    "qwk_shortfall": "That, less the score's QWK with a single rater",
+    "qwk_with_rater": "The score's QWK with the rater",
+    "dsm": "Its difference of standardised means",
 }
 IN_WORDS = {
     "qwk": "the agreement",
+    "qwk_with_rater": "the agreement with the rater",
     "smd": "the mean difference",
     "qwk_shortfall": "the shortfall from the raters",
 }
 METHOD = (
-    "A row's label is the mean of its raters'. QWK, the quadratic weighted kappa, is 1 for "
-    "perfect agreement and 0 for that of chance. The standardised mean difference is the mean "
-    "score less the mean label, over their pooled standard deviation in everyone. PRMSE is the "
-    "share of the true score's variance that the score explains, once the raters' own error is "
-    "taken out."
+    "QWK, the quadratic weighted kappa, is 1 for perfect agreement and 0 for that of chance. It is "
+    "taken against single ratings, and not against their mean. The standardised mean difference "
+    "is the mean score less the mean rating, over their pooled standard deviation in everyone. In "
+    "the difference of standardised means, each is first standardised by its own mean and "
+    "deviation in everyone. PRMSE is the share of the true score's variance that the score "
+    "explains, once the raters' own error is taken out."
 )
+STRATA = "For the differences between groups, people were compared within the same {}."
 
 
 def _title(row: Metric, names: dict[str, str]) -> str:
-    return f"{names[row.metric]} for {row.who}" if row.along else names[row.metric]
+    if row.along:
+        return f"{names[row.metric]} for {row.who}"
+    return f"{names[row.metric]} {row.where!r}" if row.where else names[row.metric]
 
 
-def headline(judged: Judgement) -> str:
-    opening = "On a scale where 1 is perfect, the score agrees with the labels at "
+def headline(judged: Judgement, strata: str | None) -> str:
+    opening = "On a scale where 1 is perfect, the score agrees with a single rater at "
     opening += SPELT.value(judged.named("qwk")[0])
     for row in judged.named("rater_qwk"):
-        opening += f", and the raters with each other at {SPELT.value(row)}"
-    if not (rows := judged.deciding):
-        return f"{opening}."
-    named = several([_title(row, IN_WORDS) for row in rows])
-    ending = {
-        "fail": f"Surely outside the limits: {named}.",
-        "inconclusive": f"The labels are too few to judge {named}.",
-        "pass": "The measures are within their limits.",
-    }[rows[0].rule(rows[0])]
-    return f"{opening}. {ending}"
+        opening += f", and the raters agree with each other at {SPELT.value(row)}"
+    sentences = [f"{opening}."]
+    if rows := judged.deciding:
+        named = several([_title(row, IN_WORDS) for row in rows])
+        endings = {
+            "fail": f"The score fails on {named}.",
+            "inconclusive": f"The labels are too few to judge {named}.",
+            "pass": "The measures are within their limits.",
+        }
+        sentences.append(endings[rows[0].rule(rows[0])])
+    return " ".join([*sentences, STRATA.format(strata)] if strata else sentences)
 
 
 def _limit(row: Metric) -> str:
@@ -57,7 +65,7 @@ def _limit(row: Metric) -> str:
     return ABSENT
 
 
-def blocks(judged: Judgement) -> Iterator[Block]:
+def blocks(judged: Judgement, strata: str | None) -> Iterator[Block]:
     rows = [row for row in judged.metrics if row.metric in NAMES]
     scored = [row for row in rows if row.stage == "before"]
     after = {_title(row, NAMES): SPELT(row) for row in rows if row.stage == "after"}
@@ -74,6 +82,8 @@ def blocks(judged: Judgement) -> Iterator[Block]:
         }
     failing = [at for at, row in enumerate(scored) if row.status == "fail"]
     yield Text(f"{METHOD} {BRACKETS}" if judged.status else METHOD)
+    if strata:
+        yield Text(STRATA.format(strata))
     yield Table(list(columns), list(zip(*columns.values(), strict=True)), marked=failing)
     leans = [
         [
