@@ -10,26 +10,25 @@ from fairaudit.contract import (
     Array,
     Audited,
     Categorical,
-    Chart,
     Clause,
     Doubt,
     Finding,
     InputError,
     Metric,
-    Series,
     Text,
 )
 from fairaudit.contract.metric import StageName
-from fairaudit.contract.presenting import BRACKETS, STAGES
+from fairaudit.contract.presenting import BRACKETS
 from fairaudit.contract.splits import ABSENT, Split
 from fairaudit.contract.wording import counted, several
 from fairaudit.stats.basics import weighted_quantiles
 from fairaudit.stats.estimate import median
 from fairaudit_plugins.analyses import RatioStudyOptions
+from fairaudit_plugins.analyses import ratio_study_chasing as chasing
 from fairaudit_plugins.analyses import ratio_study_report as report
 
 FEWEST_SALES = 10  # in a window that gets measures of its own
-PLOTTED_SLICES, SALES_PER_SLICE = 15, 30
+PLOTTED_SLICES, SALES_PER_SLICE = 10, 30
 MOSTLY_POSITIVE = 0.99  # a correction on the difference scale may go below zero, and have no ratio
 FENCE = 3  # interquartile ranges beyond a quartile
 MOST_TRIMMED = 0.1  # of the sales: with more, the rest no longer stand for the roll
@@ -38,11 +37,15 @@ VEI_GROUPS = {20: 2, 51: 4, 501: 10}  # from so many sales, so many groups
 Measured = dict[str, tuple[float, Array]]  # each measure's value, and each sale's influence on it
 
 
+def _quantiles(values: Array, weight: Array, levels: list[float]) -> Array:
+    """Without weights they are interpolated, as a spreadsheet's are."""
+    if np.ptp(weight):
+        return weighted_quantiles(values, weight, levels)
+    return np.quantile(values, levels)
+
+
 def fences(ratio: Array, weight: Array) -> tuple[float, float]:
-    levels = [0.25, 0.75]
-    low, high = (
-        weighted_quantiles(ratio, weight, levels) if np.ptp(weight) else np.quantile(ratio, levels)
-    )
+    low, high = _quantiles(ratio, weight, [0.25, 0.75])
     reach = FENCE * (high - low) or np.inf
     return low - reach, high + reach
 
@@ -53,8 +56,10 @@ def _vei(ratio: Array, value: Array, weight: Array) -> Measured:
         groups := max((n for fewest, n in VEI_GROUPS.items() if len(ratio) >= fewest), default=0)
     ):
         return {}
-    members, apart, influence = Categorical.ranges(value, groups).members(), 0.0, 0 * ratio
-    for sign, rows in ((-100, members[0]), (100, members[-1])):
+    low, high = _quantiles(value, weight, [1 / groups, 1 - 1 / groups])
+    dearest = value > high if high < value.max() else value == high
+    apart, influence = 0.0, 0 * ratio
+    for sign, rows in ((-100, value <= low), (100, dearest)):
         level, pull = median(ratio[rows], weight[rows])
         apart += sign * level
         influence[rows] += sign * pull
@@ -83,26 +88,15 @@ def measures(estimate: Array, price: Array, weight: Array) -> Measured:
     }
 
 
-def _against_value(audited: Audited, ratios: dict[StageName, Array]) -> Chart:
+def _by_price(audited: Audited, ratios: dict[StageName, Array]) -> Iterator[Metric]:
+    """The median ratio in each range of prices."""
     price = np.where(np.isfinite(ratios["before"]), audited.case.fair, np.nan)
     slices = int(np.clip(np.isfinite(price).sum() // SALES_PER_SLICE, 2, PLOTTED_SLICES))
-    split, series = Split.of(audited.case, "price", Categorical.ranges(price, slices)).pooled(), []
-    prices = [mean.value for mean in split.estimate(price, "mean")]
+    split = Split.of(audited.case, "price", Categorical.ranges(price, slices)).pooled()
     for stage, ratio in ratios.items():
-        rows = [row.rounded() for row in split.metrics("", split.medians(ratio))]
-        series.append(
-            Series(
-                STAGES[stage],
-                prices,
-                *zip(*((r.value, r.lower, r.upper) for r in rows), strict=True),
-            )
+        yield from split.metrics(
+            "ratio_by_price", split.medians(ratio), stage=stage, overlapping=True
         )
-    caption = (
-        "The median ratio against the price. Some fall toward dear sales comes from the noise "
-        "of prices alone."
-    )
-    wide = max(prices) > 5 * min(prices)
-    return Chart("ratio-study", caption, "price", "estimate over price", series, [1], log_x=wide)
 
 
 @dataclass
@@ -189,21 +183,28 @@ class RatioStudy:
         metrics += [
             row for s in splits for row in self._levels(s, ratios["before"], metrics[0].value or 1)
         ]
-        doubts, findings = report.objections(metrics), []
+        if usable.sum() >= 2 * FEWEST_SALES:
+            metrics += _by_price(audited, ratios)
+        signs = chasing.signs(audited, ratios["before"], self.options.previous)
+        metrics += [replace(row, least=None, most=None) for row in signs]
+        doubts, findings = [*report.objections(metrics), *chasing.doubts(signs)], []
         sales = {
             row.who: row.value or 0
             for row in metrics
             if (row.metric, row.stage) == ("sales", "before")
         }
         if thinned := [
-            row.who or "all sales"
+            row.who or "the whole study"
             for row in metrics
             if (row.metric, row.stage) == ("trimmed", "before")
             and row.required
             and (row.value or 0) > max(MOST_TRIMMED * sales[row.who], 3 * bool(row.along))
         ]:
             doubts.append(
-                Doubt("sales-trimmed", f"over a tenth were trimmed of {several(thinned)}")
+                Doubt(
+                    "sales-trimmed",
+                    f"over a tenth of the sales were trimmed for {several(thinned)}",
+                )
             )
         if lost := case.labelled.sum() - usable.sum():
             message = (
@@ -215,14 +216,15 @@ class RatioStudy:
         method = f"{report.METHOD} {report.TRIMMING}" if self.options.trim else report.METHOD
         return Analysed(
             title="Ratio study",
-            headline=report.headline(judged),
+            headline=report.headline(judged, case.design.strata),
             metrics=metrics,
             doubts=doubts,
             findings=findings,
             blocks=[
                 Text(f"{method} {BRACKETS}"),
                 *(report.table(judged, stage, self.options) for stage in ratios),
-                *([_against_value(audited, ratios)] if usable.sum() >= 2 * FEWEST_SALES else []),
+                *report.chart(judged),
+                *chasing.blocks(judged, self.options.previous),
             ],
             clauses=[
                 Clause("Level, uniformity and vertical equity", "IAAO Standard on Ratio Studies")

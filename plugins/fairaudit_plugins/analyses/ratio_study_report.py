@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from fairaudit.contract import Doubt, Metric, Table
+from fairaudit.contract import Chart, Doubt, Metric, Table
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.metric import StageName
-from fairaudit.contract.presenting import STAGES, Column, Format, table_of
+from fairaudit.contract.presenting import STAGES, Column, Format, chart_of, table_of
 from fairaudit.contract.wording import counted, joined, several
 from fairaudit_plugins.analyses import RatioStudyOptions
 
@@ -62,7 +62,17 @@ def table(judged: Judgement, stage: StageName, options: RatioStudyOptions) -> Ta
     )
 
 
-def headline(judged: Judgement) -> str:
+def chart(judged: Judgement) -> list[Chart]:
+    series = {title: judged.named("ratio_by_price", stage) for stage, title in STAGES.items()}
+    caption = (
+        "The median ratio in each range of prices. Some fall toward dear sales comes from the "
+        "noise of prices alone."
+    )
+    charts = chart_of("ratio-study", series, caption, "estimate over price")
+    return [replace(one, guides=[1]) for one in charts]
+
+
+def headline(judged: Judgement, strata: str | None) -> str:
     rows = judged.deciding
     whole = [row for row in rows if not row.along] or rows
     names = several(
@@ -71,20 +81,24 @@ def headline(judged: Judgement) -> str:
         )
     )
     ending = {
-        "fail": f"Surely outside the acceptable range: {names}.",
+        "fail": f"The estimates fail on {names}.",
         "inconclusive": f"The sales are too few to judge {names}.",
         "pass": "The measures are within the acceptable ranges.",
     }[rows[0].rule(rows[0])]
     level, scatter, sales, trimmed = (
         judged.named(n)[0] for n in ("median_ratio", "cod", "sales", "trimmed")
     )
-    kept = counted((sales.value or 0) - (trimmed.value or 0), "sale")
+    sentences = [
+        f"Over {counted(sales.value or 0, 'sale')}, the typical estimate is "
+        f"{FORMATS['median_ratio'].value(level)} of its price, and estimates stray from that level "
+        f"by {FORMATS['cod'].value(scatter)}% on average.",
+        ending,
+    ]
     if trimmed.value:
-        kept += f", with {trimmed.value:,.0f} more trimmed as outliers"
-    return (
-        f"Over {kept}, the typical estimate is {Format(3).value(level)} of its price, and "
-        f"estimates stray from that level by {Format(2).value(scatter)}% on average. {ending}"
-    )
+        sentences.insert(1, f"That leaves out {counted(trimmed.value, 'outlier')} among them.")
+    if strata:
+        sentences.append(f"Properties were also compared within the same {strata}.")
+    return " ".join(sentences)
 
 
 def objections(metrics: list[Metric]) -> list[Doubt]:

@@ -1,0 +1,138 @@
+"""Signs of sales chasing: that the homes which sold were valued from their prices.
+
+A ratio study of such sales says nothing of the unsold homes, so any sign bars a pass.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fairaudit.contract import (
+    Array,
+    Audited,
+    Block,
+    Case,
+    Categorical,
+    Doubt,
+    InputError,
+    Metric,
+    Table,
+)
+from fairaudit.contract.judging import Judgement
+from fairaudit.contract.presenting import Format
+from fairaudit.contract.splits import Split
+from fairaudit.stats import ALPHA
+from fairaudit.stats.estimate import Estimate
+
+FEWEST_HOMES = 30  # sold, and unsold
+NEAR = 0.01  # of a ratio: half the width of a heap
+SEARCHED = 50  # places at which a heap could lie, for which its interval allows
+LIMITS = {"sold_difference": 0.05, "sold_scatter": 0.25, "heaped_share": 0.05}
+TITLES = {
+    "sold_difference": "How much higher the sold homes' {} are than the unsold homes'",
+    "sold_scatter": "How much more they scatter",
+    "heaped_share": "The share of sales in a heap at one ratio",
+}
+REASONS = {
+    "sold_difference": "the sold homes are valued at another level than the unsold",
+    "sold_scatter": "the sold homes' values scatter more than those of the unsold",
+    "heaped_share": "many estimates follow their sale's price almost exactly",
+}
+
+
+def _logarithm(values: Array) -> Array:
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def _values(case: Case, previous: str | None) -> Array:
+    """The logarithm of each estimate, or of its change."""
+    if previous is None:
+        return _logarithm(case.score)
+    if isinstance(earlier := case.extras.get(previous), Categorical | None):
+        raise InputError(
+            f"the data has no column of numbers {previous!r} for the earlier estimates."
+        )
+    return np.asarray(_logarithm(case.score) - _logarithm(earlier))
+
+
+def _descriptions(case: Case) -> dict[str, Array | Categorical]:
+    """All that is known of every home. A size counts by its logarithm too, as values do."""
+    columns = dict(zip(case.attribute_names, case.attributes.T, strict=True))
+    columns |= zip(case.feature_names, case.features.T, strict=True)
+    columns |= {n: c for n, c in case.controls.items() if not isinstance(c, Categorical)}
+    columns = {name: column for name, column in columns.items() if np.isfinite(column).all()}
+    logs = {f"log {name}": np.log(column) for name, column in columns.items() if column.min() > 0}
+    coded = {n: c for n, c in case.controls.items() if isinstance(c, Categorical)} | case.groups
+    return {**columns, **logs, **{name: column.with_unknown() for name, column in coded.items()}}
+
+
+def _unexplained(values: Array, descriptions: dict[str, Array | Categorical]) -> Array:
+    """How far each value lies from what the numbers that describe its home would predict."""
+    numbers = [column for column in descriptions.values() if not isinstance(column, Categorical)]
+    design, known = np.column_stack([np.ones(len(values)), *numbers]), np.isfinite(values)
+    return np.asarray(np.abs(values - design @ np.linalg.lstsq(design[known], values[known])[0]))
+
+
+def _heaped(ratio: Array) -> Array:
+    """1 in the densest narrow range of ratios, and −1 in the ranges as wide on either side.
+
+    The mean is below zero for ratios that thin out smoothly, and a heap puts it above.
+    """
+    logs = np.log(ratio)
+    ordered = np.sort(logs[np.isfinite(logs)])
+    held = np.searchsorted(ordered, ordered + 2 * NEAR) - np.arange(len(ordered))
+    start = held.argmax()
+    apart = np.abs(logs - np.median(ordered[start : start + held[start]]))
+    return np.asarray(2.0 * (apart <= NEAR) - (apart <= 3 * NEAR) + 0 * logs)
+
+
+def signs(audited: Audited, ratio: Array, previous: str | None) -> list[Metric]:
+    """Each with the limits beyond which it is a sign. There are none without unsold homes."""
+    case = audited.case
+    values, sold = _values(case, previous), np.isfinite(ratio)
+    if min(np.sum(side & np.isfinite(values)) for side in (sold, ~sold)) < FEWEST_HOMES:
+        if previous is not None:
+            raise InputError(
+                f"earlier estimates need {FEWEST_HOMES} sold and as many unsold homes."
+            )
+        return []
+    split, descriptions = (
+        Split.of(case, "", Categorical(1 * ~sold, ("", "unsold"))),
+        _descriptions(case),
+    )
+    # A floor keeps the scatter of values that a formula gives exactly from being rounding alone.
+    scatter = split.estimate(np.maximum(_unexplained(values, descriptions), NEAR), "ratio")[0]
+    difference = split.gaps(values, descriptions).adjusted[0]
+    heap = audited.everyone().pooled().estimate(_heaped(ratio), "mean")[0]
+    factor = np.exp(difference.value)
+    estimates: dict[str, Estimate | Array] = {
+        "sold_difference": replace(difference.scaled(factor), value=factor - 1),
+        "sold_scatter": replace(scatter, value=scatter.value - 1),
+        "heaped_share": np.maximum([heap.value, *heap.interval(ALPHA / SEARCHED)], 0),
+    }
+    level, *others = (
+        split.metric(0, name, estimates[name], most=at) for name, at in LIMITS.items()
+    )
+    return [replace(level, least=-LIMITS[level.metric]), *others]
+
+
+def doubts(rows: list[Metric]) -> Iterator[Doubt]:
+    advice = "Study sales that were made after the estimates were fixed."
+    for row in rows:
+        if row.rule(row) == "fail":
+            yield Doubt("sales-chasing", f"{REASONS[row.metric]}, as with sales chasing", advice)
+
+
+def blocks(judged: Judgement, previous: str | None) -> Iterator[Block]:
+    compared = "estimates" if previous is None else f"changes since {previous!r}"
+    lines = [
+        [title.format(compared), Format(percent=True)(row), f"{LIMITS[name]:.0%}"]
+        for name, title in TITLES.items()
+        for row in judged.named(name)
+    ]
+    caption = (
+        "Signs of sales chasing, among homes that are alike in the declared columns. One that is "
+        "surely beyond its limit bars a pass."
+    )
+    yield Table(["Sign", "Value", "Limit"], lines, caption)
