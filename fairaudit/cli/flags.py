@@ -10,7 +10,6 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from fairaudit.errors import InputError, listed
 from fairaudit.inputs.config import parsed_options
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -30,12 +29,6 @@ SINGULAR = {
 REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by", "bounds"}
 REPEATED |= {"real", "categorical", "numeric", "comparator", "group_probabilities"}
 REPEATED |= {"threshold", "levels"}
-# A second column or file would silently replace the first. Any other flag may be overridden.
-ONCE = {
-    *("score", "id", "rater", "weight", "challenger", "cluster", "inclusion_probability"),
-    *("reference", "reference_column", "reference_weight", "reference_where", "correction"),
-    *("sheet", "labels_sheet", "reference_sheet", "strata", "count", "model"),
-}
 
 # The parts of `--help`, in order. Any other setting is about the correction.
 PANELS = {
@@ -95,8 +88,6 @@ def _annotation(name: str, field: FieldInfo) -> Any:
         text += f" Default: {field.default}."
     choices = _choices(field.annotation)
     metavar = f"[{'|'.join(choices)}]" if len(choices) > 1 else "VALUE"
-    if name in ONCE:
-        return Annotated[list[str] | None, option(flag, metavar=metavar, help=text)]
     return Annotated[str | None, option(flag, metavar=metavar, help=text)]
 
 
@@ -128,12 +119,6 @@ def with_flags(
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags that were used, as settings."""
     values = {name: value for name, value in flags.items() if value not in (None, [])}
-    for name in ONCE & values.keys():
-        if len(set(values[name])) > 1:
-            raise InputError(
-                f"{flag_of(name)} takes one value, but was given {listed(values[name])}."
-            )
-        values[name] = values[name][0]
     if "options" in values:
         values["options"] = parsed_options(values["options"])
     return values

@@ -5,12 +5,12 @@ import gc
 import re
 import sys
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 from fairaudit.cli import terminal
+from fairaudit.cli.command import Command
 from fairaudit.errors import InputError, PluginError
 from fairaudit.version import __version__
 
@@ -48,20 +48,6 @@ def _root(
     """
 
 
-class _Grouped(TyperCommand):
-    """Lists the flags under their headings, without the time that importing rich takes."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for one in self.get_params(ctx):
-            if record := one.get_help_record(ctx):
-                heading = getattr(one, "rich_help_panel", None)
-                sections.setdefault(heading or f"{one.param_type_name.title()}s", []).append(record)
-        for heading, records in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(records)
-
-
 def application(wanted: str | None) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
@@ -80,7 +66,7 @@ def application(wanted: str | None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, help=summary)
         else:
-            app.command(name, cls=_Grouped, help=command.__doc__ or summary, short_help=summary)(
+            app.command(name, cls=Command, help=command.__doc__ or summary, short_help=summary)(
                 command
             )
     return app

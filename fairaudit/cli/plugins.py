@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fairaudit.cli import terminal
+from fairaudit.cli.command import Command
 from fairaudit.cli.flags import Assignments
 from fairaudit.contract.records import SPECS, plural
 from fairaudit.inputs.config import parsed_options
@@ -44,7 +45,7 @@ def listing(context: typer.Context) -> None:
         terminal.say(f"Broken: {plugin} did not load. {error}", "red")
 
 
-@plugins.command()
+@plugins.command(cls=Command)
 def new(
     name: Annotated[str, typer.Argument(help="The component's name, such as my-smoother.")],
     kind: Annotated[str, typer.Option(metavar=KINDS, help="What it is.")],
@@ -62,7 +63,7 @@ def new(
         terminal.say(f"  {step}")
 
 
-@plugins.command()
+@plugins.command(cls=Command)
 def check(
     name: Annotated[str, typer.Argument(help="A component, or a distribution for all of its own.")],
     kind: Annotated[str | None, typer.Option(metavar=KINDS, help="Only this kind.")] = None,

@@ -48,8 +48,21 @@ def read_config(path: Path) -> dict[str, Any]:
     return with_paths(read_toml(path), path.parent)
 
 
+def _together(first: Any, second: Any) -> Any:
+    if first == second:
+        return first
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {
+            key: _together(first.get(key, value), value) for key, value in second.items()
+        }
+    return [value for one in (first, second) for value in (one if isinstance(one, list) else [one])]
+
+
 def parsed_options(assignments: list[str]) -> dict[str, dict[str, Any]]:
-    """`--set gaussian.sigma=5` as {"gaussian": {"sigma": 5}}. Values are TOML, or else text."""
+    """`--set gaussian.sigma=5` as {"gaussian": {"sigma": 5}}. Values are TOML, or else text.
+
+    An option that is set twice gets both values, as a list. One that takes no list is then refused.
+    """
     options: dict[str, dict[str, Any]] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -60,7 +73,8 @@ def parsed_options(assignments: list[str]) -> dict[str, dict[str, Any]]:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
-        options.setdefault(component, {})[option] = value
+        earlier = options.setdefault(component, {})
+        earlier[option] = _together(earlier.get(option, value), value)
     return options
 
 
