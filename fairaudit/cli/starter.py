@@ -1,16 +1,21 @@
 """A first run that lacks its roles gets the file's columns, and a command to start from."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairaudit.errors import InputError
 from fairaudit.inputs.settings import Reading, validated
 
+if TYPE_CHECKING:
+    from fairaudit.inputs.table import InputTable
+
 COMPARED_BY = ("attributes", "groups", "cuts", "group_probabilities", "analyses")
 MOST_CATEGORIES = 12  # a column with more values is no likely group
 MOST_LISTED = 40
+ID_NAME = r"(?i:(.*[\W_])?(id|no|nr|key|ref|index|unnamed: 0)\.?|.*(number|nummer|#))|.*[a-z]I[Dd]"
 
 
 class _Whole(Reading):
@@ -19,61 +24,64 @@ class _Whole(Reading):
         return True
 
 
+def _kind(table: "InputTable", name: str) -> str:
+    """An id is known by its name, or as distinct whole numbers that are in order or dense."""
+    texts = table.texts(name)
+    if (distinct := texts.nunique()) <= MOST_CATEGORIES:
+        return f"{distinct} categories"
+    if re.fullmatch(ID_NAME, name):
+        return "ids"
+    if distinct == len(texts) and texts.str.fullmatch(r"\d+").all():
+        values = texts.astype(float)
+        dense = values.max() - values.min() < 2 * len(values)
+        if dense or values.is_monotonic_increasing or texts.str.startswith("0").sum() > 1:
+            return "ids"
+    return "numbers" if table.is_numeric(name) else "text"
+
+
 def _columns(data: Path, values: Mapping[str, Any]) -> dict[str, str]:
-    """By name, what each column holds: numbers, categories, or other text."""
+    """By name, what each column holds: numbers, categories, ids, or other text."""
     from fairaudit.inputs.reader import read_table
 
-    table = read_table(
-        data, [], validated(_Whole, {k: values[k] for k in values.keys() & Reading.model_fields})
-    )
-    kinds = {}
-    for name in list(filter(None, dict.fromkeys(table.headers)))[:MOST_LISTED]:
-        distinct, numeric = table.texts(name).nunique(), table.is_numeric(name)
-        kinds[name] = (
-            f"{distinct} categories"
-            if distinct <= MOST_CATEGORIES
-            else "numbers"
-            if numeric
-            else "text"
-        )
-    return kinds
+    reading = validated(_Whole, {key: values[key] for key in values.keys() & Reading.model_fields})
+    table = read_table(data, [], reading)
+    names = list(filter(None, dict.fromkeys(table.headers)))[:MOST_LISTED]
+    return {name: _kind(table, name) for name in names}
+
+
+def _command(data: Path, kinds: Mapping[str, str], score: str | None) -> str:
+    numbers = [name for name, kind in kinds.items() if kind == "numbers"]
+    likely = [name for name, kind in kinds.items() if "score" in name.lower() and kind != "ids"]
+    score = score or (likely or numbers[-1:] or [*kinds][-1:])[0]
+    fair = [name for name in kinds if name.lower() in ("fair", "label", "outcome")]
+    others = [name for name in kinds if name not in (score, *fair)]
+    roles = {
+        "--score": [score],
+        "--attribute": [name for name in others if name in numbers],
+        "--group": [name for name in others if "categories" in kinds[name]],
+        "--fair": fair,
+    }
+    flags = [word for flag, names in roles.items() if names for word in (flag, names[0])]
+    return shlex.join(["fairaudit", "audit", str(data), *flags])
 
 
 def require_roles(values: Mapping[str, Any]) -> None:
-    data = values.get("data")
-    if not isinstance(data, Path) or ("score" in values and any(map(values.get, COMPARED_BY))):
+    data, lacking = values.get("data"), []
+    if "score" not in values:
+        lacking.append("The setting 'score' is required: name the model's score with --score.")
+    if not any(map(values.get, COMPARED_BY)):
+        lacking.append(
+            "Name what to compare by: --attribute for numbers such as age, --group for categories."
+        )
+    if not (lacking and isinstance(data, Path)):
         return
     try:
         kinds = _columns(data, values)
     except InputError:  # the audit's own checks say what is wrong
         return
-    numbers = [name for name, kind in kinds.items() if kind == "numbers" and name.lower() != "id"]
-    score = values.get("score") or next(
-        (n for n in kinds if "score" in n.lower()), (numbers or [*kinds])[-1]
-    )
-    fair = [name for name in kinds if name.lower() in ("fair", "label", "outcome")]
-    roles = {
-        "--score": [score],
-        "--attribute": [name for name in numbers if name not in (score, *fair)][:1],
-        "--group": [
-            n for n, kind in kinds.items() if "categories" in kind and n not in (score, *fair)
-        ][:1],
-        "--fair": fair[:1],
-    }
-    command = [
-        "fairaudit",
-        "audit",
-        str(data),
-        *(word for flag, own in roles.items() for n in own for word in (flag, n)),
-    ]
-    lacking = ["The setting 'score' is required: name the model's score with --score."] * (
-        "score" not in values
-    )
-    lacking += [
-        "Name what to compare by: --attribute for numbers such as age, --group for categories."
-    ] * (not any(map(values.get, COMPARED_BY)))
     listing = "\n".join(f"  {name} ({kind})" for name, kind in kinds.items())
     raise InputError(
         f"{' '.join(lacking)}\n\n{data.name} has these columns:\n{listing}\n\nHere is a command "
-        f"to start from. Its roles are only guesses, so check each:\n  {shlex.join(command)}"
+        "to start from. Its roles are only guesses, so check each:\n  "
+        + _command(data, kinds, values.get("score"))
     )
