@@ -50,15 +50,18 @@ def _opened(path: Path) -> IO[bytes]:
 
 def _refuse_if_too_large(path: Path) -> None:
     """A first pass that holds nothing, since a small archive can unpack to any size."""
-    lines = 0
+    lines, unfinished = 0, 0
     with _opened(path) as stream:
         while block := stream.read(limits.LINE_BYTES):
             ends = block.count(b"\n") or block.count(b"\r")
-            if not ends and len(block) == limits.LINE_BYTES:
+            first = re.search(rb"[\r\n]|\Z", block)
+            if first and unfinished + first.start() > limits.LINE_BYTES:
                 raise InputError(
-                    f"{path.name} has a line of over {limits.LINE_BYTES:,} bytes, so "
-                    "it is no table."
+                    f"{path.name}, line {lines + 1:,} is longer than the limit of "
+                    f"{limits.LINE_BYTES:,} bytes. Leave out the column with the long text."
                 )
+            last = max(block.rfind(b"\n"), block.rfind(b"\r"))
+            unfinished = len(block) - last - 1 if ends else unfinished + len(block)
             lines += ends
             if lines > limits.ROWS + headers.SEARCHED_ROWS:
                 raise InputError(
@@ -215,6 +218,7 @@ def _unlikeness(first: pd.Series, second: pd.Series) -> float:
 
 def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
     _refuse_if_too_large(path)
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))  # a cell may fill its line
     encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
     with io.TextIOWrapper(_opened(path), encoding) as file:
         lines = list(islice(file, headers.SEARCHED_ROWS))
