@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime
-from itertools import product
+from datetime import date, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 
 from fairaudit.contract import Array
 from fairaudit.errors import InputError
-from fairaudit.inputs.numbers import MISSING
+from fairaudit.inputs.numbers import MISSING, numeric_codes
 from fairaudit.inputs.table import InputTable
 
 YEARS = range(1800, 2200)  # any other number is a name
@@ -24,8 +23,7 @@ FORMS = {
     **dict.fromkeys(["%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"], 0),
     **dict.fromkeys(["%d-%b-%y", "%d%b%Y"], 0),  # as Excel, Oracle, SAS and Stata write days
 }
-ZONED = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*(?:Z|[+-]\d\d(?::?\d\d)?)"
-TIME_OF_DAY = r"(?<=\d\d),?[T :]\d\d?:\d\d.*"
+TIME_OF_DAY = r"(?<=\d\d)(?:,?[T :]\d\d?:\d\d.*|T\d{4}.*|Z| ?[+-]\d\d:\d\d)$"  # or a zone alone
 YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})$"
 DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
 
@@ -55,33 +53,46 @@ def span_of(name: str) -> Span | None:
 
 
 def _day_texts(table: InputTable, column: str) -> pd.Series:
-    """Without the time of day. An instant with a time zone falls on its day in UTC."""
+    """Without the time of day. An instant falls on the day that its own clock shows."""
     cells = table.cells(column)
     if pd.api.types.is_datetime64_any_dtype(cells):
-        cells = cells if cells.dt.tz is None else cells.dt.tz_convert(UTC)
         return cells.dt.strftime("%Y-%m-%d").fillna("")
-    texts = table.keys(column)
-    if (zoned := texts.str.fullmatch(ZONED)).any():
-        instants = pd.to_datetime(texts[zoned], utc=True, format="ISO8601", errors="coerce")
-        texts[zoned] = instants.dt.strftime("%Y-%m-%d").fillna(texts[zoned])
-    return texts.str.replace(TIME_OF_DAY, "", regex=True)
+    return table.keys(column).str.replace(TIME_OF_DAY, "", regex=True)
+
+
+def _in_both_orders(text: str) -> list[Span | None]:
+    return [span_of(re.sub(YEAR_LAST, order, text)) for order in (DAY_FIRST, MONTH_FIRST)]
+
+
+def declared_missing(table: InputTable, column: str) -> Array:
+    """True where the date is one that the user gave as missing, however either is spelt."""
+    given = {re.sub(TIME_OF_DAY, "", value.strip()).lower() for value in table.reading.missing}
+    if not given:
+        return np.zeros(len(table), dtype=bool)
+    days = {span for value in given for span in _in_both_orders(value) if span}
+    codes, spellings = pd.factorize(_day_texts(table, column))
+    found = [text.lower() in given or bool(days & {*_in_both_orders(text)}) for text in spellings]
+    return np.asarray(np.array(found, dtype=bool)[codes])
 
 
 def read_dates(table: InputTable, column: str, meaning: Callable[[Span], str], what: str) -> Array:
-    """What each row's date means, with "" where it is blank or means nothing.
+    """What each row's date means, with "" where it is blank or missing.
 
     Dates with the year last are read if only one order fits them all, or if it does not matter.
     """
-    codes, spellings = pd.factorize(_day_texts(table, column))
-    spans = (
-        [span_of(re.sub(YEAR_LAST, order, text)) for text in spellings]
-        for order in (DAY_FIRST, MONTH_FIRST)
-    )
-    readings = [np.array([meaning(span) if span else "" for span in own]) for own in spans]
+    texts = _day_texts(table, column).mask(declared_missing(table, column), "")
+    codes, spellings = pd.factorize(texts)
+    spans = zip(*map(_in_both_orders, spellings), strict=True)
+    readings = [np.array([meaning(span) if span else "" for span in order]) for order in spans]
+    if not readings:
+        return np.zeros(0, dtype=object)
     names, others = sorted(readings, key=lambda one: np.sum(one == ""))
     blank = np.array([text.lower() in MISSING for text in spellings], dtype=bool)
     if (unread := (names == "") & ~blank).any():
-        reason = f"does not tell {what}. Write every row's date, as 2026-03-31"
+        reason = (
+            f"does not tell {what}. Write every row's date, as 2026-03-31, or name a placeholder "
+            "with --missing"
+        )
         raise table.fault(int(unread[codes].argmax()), column, reason)
     if (others != "")[~blank].all() and (unsure := names != others).any():
         reason = "may have the day or the month first. Write the year first, as 2026-03-31"
@@ -99,8 +110,7 @@ def attribute_values(table: InputTable, column: str) -> Array:
     ):
         return table.numbers(column)
     first = _day_texts(replace(table, frame=table.frame.head(1000)), column)
-    tried = product((DAY_FIRST, MONTH_FIRST), first.unique()[:20])
-    if not any(span_of(re.sub(YEAR_LAST, order, text)) for order, text in tried):
+    if not any(any(_in_both_orders(text)) for text in first.unique()[:20]):
         return table.numbers(column)
     if day is None:
         raise InputError(
@@ -118,4 +128,4 @@ def attribute_values(table: InputTable, column: str) -> Array:
     ages = np.array([float(text or "nan") for text in read_dates(table, column, age, "a day")])
     if (ages < 0).any():
         raise table.fault(int((ages < 0).argmax()), column, f"is after --as-of {day}")
-    return ages
+    return np.where(np.isin(ages, numeric_codes(table.reading.missing)), np.nan, ages)

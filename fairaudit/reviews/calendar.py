@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
-from fairaudit.contract import Array
-from fairaudit.inputs.dates import Span, read_dates, span_of
+from fairaudit.contract import Array, Finding
+from fairaudit.contract.wording import counted
+from fairaudit.inputs.dates import Span, declared_missing, read_dates, span_of
 from fairaudit.inputs.table import InputTable
 
 Every = Literal["month", "quarter", "year"]
@@ -16,7 +17,8 @@ MOST_MISSING = 1200  # periods that are looked for
 
 
 def today() -> date:
-    return datetime.now(UTC).date()
+    """By this computer's clock, so that a month does not close while it is still evening."""
+    return datetime.now(UTC).astimezone().date()
 
 
 def _days(period: str) -> int:
@@ -96,9 +98,16 @@ def period_name(text: str, every: Every) -> str | None:
 
 
 def periods_of(table: InputTable, column: str, every: Every) -> Array:
-    """Each row's period."""
+    """Each row's period, or "" for a date that was given as missing."""
     names = read_dates(table, column, lambda span: _holding(span, every), f"a {every}")
-    if (names == "").any():
+    undated = declared_missing(table, column)
+    if (blank := (names == "") & ~undated).any():
         reason = f"does not tell a {every}. Write every row's date, as 2026-03-31"
-        raise table.fault(int((names == "").argmax()), column, reason)
+        raise table.fault(int(blank.argmax()), column, reason)
+    if undated.any():
+        message = (
+            f"The date is missing in {counted(undated.sum(), 'row')} of {table.called}. Those are "
+            "in no period."
+        )
+        table.findings.append(Finding("rows-undated", message))
     return names

@@ -83,7 +83,7 @@ class Source:
         return periods_of(self.data, date, every) if date and every else None
 
     def periods(self) -> list[str]:
-        return [] if self.dates is None else in_order(set(self.dates))
+        return [] if self.dates is None else in_order(set(self.dates) - {""})
 
     def rows_of(self, period: str) -> int | None:
         """How many rows a dated table has of the period."""
@@ -188,7 +188,7 @@ class Source:
             own = np.ones(len(self.data), dtype=bool) if self.dates is None else self.dates == name
             if not own.any():
                 assert self.dates is not None
-                known = listed(in_order(set(self.dates))[::-1])
+                known = listed(in_order(set(self.dates) - {""})[::-1])
                 raise InputError(f"{self.data.name} has no rows of {name}. It has {known}.")
             data = replace(_part(self.data, own), dated=self.dates is not None)
             tables = [part for t in tables if len(part := self._own_labels(t, name, data))]
