@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from fairaudit.errors import InputError
 
@@ -21,6 +21,7 @@ PARTIAL = ".partial-"  # starts the name of whatever is still being written
 REPLACED = ".replaced-"  # and of an earlier folder, between the two renames of a swap
 LOCK = ".writing-"
 OURS = ".ours"  # lists the files of a replaced folder that are not the user's to keep
+NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS)
 LEFTOVER = re.compile(r"\.(?:partial|replaced|writing)-([0-9a-f]{8})-(.+)")
 
 
@@ -34,12 +35,17 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, NotImplementedError) as error:
-        if not isinstance(error, OSError) or error.errno in (errno.ENOLCK, errno.EOPNOTSUPP):
+        if not isinstance(error, OSError) or error.errno in NO_LOCKS:
             raise InputError(
                 f"{path} is on a drive that gives no file locks, so two runs could overwrite each "
                 "other. Write to a local disk, or have locking turned on for that drive."
             ) from error
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def locked(path: Path) -> BaseFileLock:
+    """The system's own lock, which ends with its run. A mere file could be left behind for ever."""
+    return FileLock(path, fallback_to_soft=False)
 
 
 def private(path: Path) -> Path:

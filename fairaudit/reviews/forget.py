@@ -7,8 +7,6 @@ go. So a killed run loses nothing, and the next one finishes its work.
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import FileLock
-
 from fairaudit import atomic
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.dates import span_of
@@ -73,17 +71,17 @@ def _periods_before(history: History, before: str) -> list[str]:
 def _reseal(top: Path) -> None:
     """So that the seal covers the new entries too."""
     if (top / seal.SEAL).exists():
-        with atomic.writing(top), FileLock(top / LOCK):
+        with atomic.writing(top), atomic.locked(top / LOCK):
             seal.move_on(top)
 
 
 def _forget_in(history: History, before: str | None, record: str | None = None) -> int:
     top = history.folder.resolve().parent
-    with atomic.writing(history.folder), FileLock(history.folder / LOCK):
+    with atomic.writing(history.folder), atomic.locked(history.folder / LOCK):
         if problems := history.broken_links():
             raise InputError(f"{' '.join(problems)} Restore the history first.")
         if not (top / seal.SEAL).exists() and (top / seal.PAGE).exists():
-            with FileLock(top / LOCK):
+            with atomic.locked(top / LOCK):
                 seal.write_seal(top, seal.read_seal(top) or seal.Seal())
         history.tidy()
         periods = _periods_before(history, before) if before else []

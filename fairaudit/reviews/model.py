@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock
-
 from fairaudit import atomic
 from fairaudit.errors import InputError, PluginError, QuestionError, RowError, listed
 from fairaudit.inputs.reader import is_path
@@ -166,7 +164,7 @@ def review_model(job: ModelReview) -> list[Reviewed]:
     """Errors come back as news, so that one model cannot stop the others."""
     done: list[Reviewed] = []
     try:
-        with atomic.writing(job.folder), FileLock(job.folder / LOCK):
+        with atomic.writing(job.folder), atomic.locked(job.folder / LOCK):
             done.extend(_periods(job, history := _ready(job.folder)))
             redraw_comparisons(history, job.settings)
             if job.settings.keep_rows is not None:
@@ -179,5 +177,5 @@ def review_model(job: ModelReview) -> list[Reviewed]:
 def forget_retired(folder: Path) -> None:
     """No later period will age its rows out, so they go now."""
     if History(folder).exists():
-        with atomic.writing(folder), FileLock(folder / LOCK):
+        with atomic.writing(folder), atomic.locked(folder / LOCK):
             _forget_older(_ready(folder), 0)

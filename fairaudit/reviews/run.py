@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from fairaudit import atomic, progress
 from fairaudit.errors import InputError, PluginError
 from fairaudit.inputs.settings import VERDICTS
@@ -73,7 +71,7 @@ def _redraw(plan: Plan, reviewed: list[Reviewed]) -> list[News]:
     gate = (
         VERDICTS[VERDICTS.index(plan.settings.fail_on) :] if plan.settings.fail_on else DEFAULT_GATE
     )
-    with atomic.writing(folder), FileLock(folder / LOCK):
+    with atomic.writing(folder), atomic.locked(folder / LOCK):
         atomic.recover(folder)
         seal = read_seal(folder) or Seal()
         retired = {*seal.retired, *plan.retired} - jobs.keys()
@@ -126,7 +124,7 @@ def _planned(
         folder = history_named_in(config)
         with suppress(InputError, OSError):
             if (folder / PAGE).exists():
-                with FileLock(folder / LOCK):
+                with atomic.locked(folder / LOCK):
                     said = str(error).replace(f"{config.absolute().parent}{os.sep}", "")
                     seal = (read_seal(folder) or Seal()).model_copy(update={"config_error": said})
                     _publish(folder, seal, None, lambda _: ())
@@ -141,7 +139,7 @@ def run_review(
     folder = plan.settings.history
     with atomic.writing(folder):
         atomic.require_writable(folder.resolve() / PAGE)
-        with FileLock(folder / LOCK):
+        with atomic.locked(folder / LOCK):
             write_seal(folder, (read_seal(folder) or Seal()).model_copy(update={"running": True}))
 
     def lost(job: ModelReview, why: str) -> list[Reviewed]:
