@@ -89,7 +89,13 @@ def settle_other_rows(table: InputTable) -> None:
             table.frame.index.isin(tail.index[notes]),
             Finding("notes-dropped", message, "note"),
         )
-    if table.reading.totals == "keep" or not (found := totals.summary_rows(table)).any():
+    if table.reading.totals != "keep":
+        settle_totals(table, totals.summary_rows(table))
+
+
+def settle_totals(table: InputTable, found: Array) -> None:
+    """Leave out the rows that were `found` to sum up others, once the user has said so."""
+    if not found.any():
         return
     if table.reading.totals is None:
         ask(

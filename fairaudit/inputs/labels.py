@@ -155,6 +155,14 @@ def _joined_rows(
     return rows
 
 
+def _people_of(rows: Array, counts: Array) -> tuple[Array, Array]:
+    """Everyone whom these rows of a table of counts stand for, and the position of each one's."""
+    sizes = counts[rows]
+    copies = np.repeat(np.arange(len(rows)), sizes)
+    within = np.arange(len(copies)) - (sizes.cumsum() - sizes)[copies]
+    return (counts.cumsum() - counts)[rows][copies] + within, copies
+
+
 def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     values = table.numbers(column)[rows]
     if (wrong := ~((values > 0) & (values <= 1))).any():
@@ -216,7 +224,13 @@ def _source(table: InputTable, columns: list[str], data: InputTable, settings: C
             )
     rows = at
     if table is not data:
-        rows = _joined_rows(table, filled, rater, data, settings)[np.cumsum(filled)[at] - 1]
+        # A plan numbers the people, whereas an id names a row of the table of counts.
+        counted = None if table.has(ROW_NUMBER) and not settings.id else data.counted
+        keyed = counted[0] if counted else data
+        rows = _joined_rows(table, filled, rater, keyed, settings)[np.cumsum(filled)[at] - 1]
+        if counted:
+            rows, copies = _people_of(rows, counted[1])
+            at, column, raters = at[copies], column[copies], raters[copies]
     named, probability = settings.inclusion_probability, None
     if table is not data and table.has(named or PROBABILITY):
         probability = _probabilities(table, named or PROBABILITY, at)

@@ -12,8 +12,9 @@ from fairaudit.contract.design import Design
 from fairaudit.contract.scale import SCALES, Scale
 from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
-from fairaudit.inputs import features, labels, limits, reference, roles, scales, suspects
+from fairaudit.inputs import features, headers, labels, limits, reference, roles, scales, suspects
 from fairaudit.inputs.columns import ColumnReader
+from fairaudit.inputs.margins import margin_rows
 from fairaudit.inputs.model import BoundModel, bound_model
 from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.questions import ask, together
@@ -211,17 +212,19 @@ def people_of(
     )
 
 
-def one_row_each(data: InputTable, settings: Columns) -> InputTable:
+def one_row_each(data: InputTable, settings: Columns, names: Sequence[str]) -> InputTable:
     """A table of counts as a row for each person."""
     if settings.count is None:
         return data
+    if settings.totals != "keep":
+        headers.settle_totals(data, margin_rows(data, settings.count, names))
     counts = data.numbers(settings.count)
     if (wrong := ~((counts >= 0) & (counts == counts.round()))).any():
         raise data.fault(int(wrong.argmax()), settings.count, "is no whole number of people")
     limits.refuse_above(limits.ROWS, int(counts.sum()), "people")
     if counts.sum() < limits.FEWEST_ROWS:
         raise InputError(f"{data.name} counts under {limits.FEWEST_ROWS} people, too few to audit.")
-    return data.repeated(np.repeat(np.arange(len(data)), counts.astype(int)))
+    return data.repeated(counts.astype(int))
 
 
 def read_data(
@@ -234,7 +237,7 @@ def read_data(
     # A group numbered 2.1 says nothing about the decimal mark.
     coded = (*settings.groups, settings.id, settings.cluster, settings.strata)
     data.wanted = [name for name in data.wanted if name not in coded]
-    return one_row_each(data, settings)
+    return one_row_each(data, settings, names)
 
 
 def with_reference(

@@ -78,6 +78,7 @@ class InputTable:
     uncomputed: dict[int, int] = field(default_factory=dict)  # by column, a row with a bare formula
     findings: list[Finding] = field(default_factory=list)
     in_percent: set[str] = field(default_factory=set)
+    counted: "tuple[InputTable, Array] | None" = None  # the table of counts that it repeats
     _numbers: dict[int, Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -91,9 +92,10 @@ class InputTable:
     def keep(self, rows: Array) -> None:
         self.frame, self._numbers = self.frame[rows], {}
 
-    def repeated(self, rows: Array) -> "InputTable":
-        """The table of the rows at these positions."""
-        return replace(self, frame=self.frame.iloc[rows])
+    def repeated(self, counts: Array) -> "InputTable":
+        """With each row so many times."""
+        rows = np.repeat(np.arange(len(self)), counts)
+        return replace(self, frame=self.frame.iloc[rows], counted=(self, counts))
 
     def positions(self, column: str) -> list[int]:
         exact = [i for i, header in enumerate(self.headers) if header == column]
