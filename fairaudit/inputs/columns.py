@@ -103,10 +103,12 @@ class ColumnReader:
         suspects.check_abbreviations(self.data, name, found.names, unknown)
         if any(unknown) or (unknown and with_blanks):
             message = (
-                f"In {name!r}, {listed(spelling or '(blank)' for spelling in unknown)} was taken "
-                f"as an unknown category in {counted(int(np.sum(found.codes < 0)), 'row')}. Those "
-                "people are counted apart. If a spelling is a category, name it with --real."
+                f"In {name!r}, the category is unknown in "
+                f"{counted(int(np.sum(found.codes < 0)), 'row')} with "
+                f"{listed(spelling or '(blank)' for spelling in unknown)}. Those are counted apart."
             )
+            if any(unknown):
+                message += " If a spelling is a category, name it with --real."
             self.data.findings.append(Finding("categories-unknown", message, "note"))
         return found
 

@@ -57,8 +57,8 @@ def _refuse_if_too_large(path: Path) -> None:
             first = re.search(rb"[\r\n]|\Z", block)
             if first and unfinished + first.start() > limits.LINE_BYTES:
                 raise InputError(
-                    f"{path.name}, line {lines + 1:,} is longer than the limit of "
-                    f"{limits.LINE_BYTES:,} bytes. Leave out the column with the long text."
+                    f"{path.name} has a line of over {limits.LINE_BYTES:,} bytes, which is the "
+                    f"limit. Shorten line {lines + 1:,}, or leave out the column of long texts."
                 )
             last = max(block.rfind(b"\n"), block.rfind(b"\r"))
             unfinished = len(block) - last - 1 if ends else unfinished + len(block)

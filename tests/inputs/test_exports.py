@@ -142,7 +142,7 @@ def test_a_long_cell_is_read_and_a_line_over_the_limit_is_named():
     Path("essays.csv").write_text(f"score,essay\n1,short\n2,{'x' * 200_000}\n3,short\n")
     assert read_table("essays.csv", ["score"], Reading()).numbers("score").tolist() == [1, 2, 3]
     Path("essays.csv").write_text(f"score,essay\n1,short\n2,{'x' * limits.LINE_BYTES}\n3,short\n")
-    with pytest.raises(fairaudit.InputError, match="line 3 is longer than the limit"):
+    with pytest.raises(fairaudit.InputError, match="Shorten line 3"):
         read_table("essays.csv", ["score"], Reading())
 
 
