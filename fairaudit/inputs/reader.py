@@ -104,6 +104,11 @@ def _read_file(path: Path, names: Sequence[str], reading: Reading, role: str) ->
         doubt = " Is it in the format that its suffix names?" * (suffix in READERS)
         raise InputError(f"{path} cannot be read: {str(error).rstrip('.')}.{doubt}") from error
     if not len(table):
+        if names and any(table.headers) and not any(map(table.has, names)):
+            raise InputError(
+                f"{path.name} cannot be read as a table: it has no rows, and no column that was "
+                "named."
+            )
         raise EmptyError(f"{path.name} {'has no rows' if any(table.headers) else 'is empty'}.")
     return table
 
