@@ -10,8 +10,9 @@ import base64
 import io
 import re
 import textwrap
+import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,10 @@ MARKERS = "os^Dv<>"
 LINES = {"dashed": "--", "dotted": ":", "points": ""}
 MOST_DOTS = 20  # on a line
 MOST_TICKS = 8
-LONGEST_CATEGORY, LONGEST_SERIES = 100, 50  # characters of a name that are shown whole
+LONGEST_NAME = 160  # characters of a name that are shown whole: two races and a sex fit
+LEGEND_CHARACTERS, BELOW_CHARACTERS = 52, 16  # of a line of the legend, and of a name below a plot
+IDEOGRAPH = 1.7  # characters, as wide as one that is Chinese, Japanese or Korean
+LEGEND_LINES = 3  # that a figure of the usual height has room for
 SIDE_CHARACTERS, SIDE_LINES = 22, 13  # of the names beside a plot of the usual size
 DODGE = 0.5  # of a category's row, over which the dots of several series are spread
 WIDTH, HEIGHT = 360, 245  # in points, as are the next three
@@ -53,18 +57,30 @@ STYLE: dict[Any, Any] = {
 }
 
 
+def width_of(text: str) -> float:
+    """In characters of the Latin alphabet."""
+    return sum(IDEOGRAPH if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _widest_line(texts: Iterable[str]) -> float:
+    return max((width_of(line) for text in texts for line in text.split("\n")), default=0)
+
+
 def _label(text: str, longest: int = 36) -> str:
     """Users' text, shortened in the middle, and without the characters that XML forbids."""
     text = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
     text = "\u200b" + text if text.startswith("_") else text  # a legend hides names like _this
-    end = longest // 3
-    return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"
+    if width_of(text) <= longest:
+        return text
+    kept = int(longest * len(text) / width_of(text))
+    return f"{text[: kept - kept // 3 - 1]}…{text[-(kept // 3) :]}"
 
 
-def _wrapped(name: str) -> str:
-    """A category for the side of a plot. An equation such as "k = 2" stays on one line."""
-    text = re.sub(r"\b(\w) = ", "\\1\u00a0=\u00a0", _label(name, LONGEST_CATEGORY))
-    return "\n".join(textwrap.wrap(text, SIDE_CHARACTERS))
+def _wrapped(name: str, width: int = SIDE_CHARACTERS) -> str:
+    """A name on as many lines as it takes. An equation such as "k = 2" stays on one."""
+    text = re.sub(r"\b(\w) = ", "\\1\u00a0=\u00a0", _label(name, LONGEST_NAME))
+    tries = (textwrap.wrap(text, characters) for characters in range(width, 0, -1))
+    return "\n".join(next(lines for lines in tries if _widest_line(lines) <= width))
 
 
 def _height(names: Sequence[str]) -> float:
@@ -108,7 +124,8 @@ def _by_category(axes: Axes, chart: Chart, names: list[str]) -> list[str]:
         if len(lower) and len(upper):
             axes.hlines(place, lower, np.where(np.isnan(upper), y, upper), color=_colour(one, at))
         marker = MARKERS[at % len(MARKERS)]
-        axes.plot(y, place, marker, color=_colour(one, at), label=_label(one.name, LONGEST_SERIES))
+        name = _wrapped(one.name, LEGEND_CHARACTERS)
+        axes.plot(y, place, marker, color=_colour(one, at), label=name)
     for guide in chart.guides:
         axes.axvline(guide, color=PALETTE[INK], linestyle="--", linewidth=0.8)
     axes.set(xscale="log" if chart.log_y else "linear", xlabel=_label(chart.y_label, 32))
@@ -120,7 +137,7 @@ def _by_category(axes: Axes, chart: Chart, names: list[str]) -> list[str]:
 
 def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
     (y, lower, upper), x = _numbers(one), np.array(one.x, dtype=float) + shift
-    colour, name = _colour(one, at), _label(one.name, LONGEST_SERIES)
+    colour, name = _colour(one, at), _wrapped(one.name, LEGEND_CHARACTERS)
     if one.style in ("steps", "filled"):
         look: Any = {"fill": True, "alpha": 0.3} if one.style == "filled" else {"linewidth": 1.4}
         axes.stairs(y[:-1], x, color=colour, label=name, linestyle="--" if at % 2 else "-", **look)
@@ -139,9 +156,14 @@ def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
 
 
 def _named_places(axes: Axes, names: Sequence[str], first: float = 0) -> None:
+    """Names that are too long to stand below the plot are numbered, and go into the legend."""
     every = -(-len(names) // MOST_TICKS)
-    texts = [_label(name, 14) for name in names[::every]]
-    slanted = sum(map(len, texts)) > 34
+    texts = [_label(name, LONGEST_NAME) for name in names[::every]]
+    if _widest_line(texts) > BELOW_CHARACTERS:
+        for key, text in enumerate(texts, 1):
+            axes.plot([], [], " ", label=_wrapped(f"({key}) {text}", LEGEND_CHARACTERS))
+        texts = [f"({key})" for key in range(1, len(texts) + 1)]
+    slanted = sum(map(width_of, texts)) > 34
     places = first + np.arange(len(names))[::every]
     axes.set_xticks(places, texts, rotation=30 * slanted, ha="right" if slanted else "center")
     axes.set_xlim(first - 0.5, first + len(names) - 0.5)
@@ -178,29 +200,34 @@ def _heat_map(axes: Axes, chart: Chart) -> list[str]:
             y, x = np.array(np.nonzero(cells)) + 0.5
             axes.plot(x, y, marker, label=name, color=PALETTE[INK], markersize=6, mfc="white")
     _named_places(axes, [str(x) for x in chart.series[0].x], 0.5)
-    texts = [_label(one.name, 16) for one in chart.series]
+    texts = [_wrapped(one.name) for one in chart.series]
     axes.set_yticks(np.arange(len(texts)) + 0.5, texts)
     axes.set(xlabel=_label(chart.x_label, 28), ylabel=_label(chart.y_label, 24))
     return texts
 
 
-def _framed(axes: Axes, side: list[str], height: float = HEIGHT) -> None:
-    """Put the legend above the plot, and leave room for it and for the texts at the `side`."""
-    names, rows = axes.get_legend_handles_labels()[1], 0
-    if names:
-        columns = max(int(WIDTH // (0.9 * CHARACTER * max(map(len, names)) + 30)), 1)
-        columns = (
-            len(names) if sum(0.9 * CHARACTER * len(n) + 30 for n in names) < WIDTH else columns
-        )
-        rows = -(-len(names) // columns)
-        axes.figure.legend(loc="upper center", ncols=columns, handlelength=1.4, columnspacing=1)
-    longest = max((len(line) for text in side for line in text.split("\n")), default=0)
-    left = CHARACTER * longest + PAD + (LINE + 5) * bool(axes.get_ylabel())
+def _legend(axes: Axes) -> int:
+    """Put the legend above the plot, and return how many lines high it is."""
+    if not (names := axes.get_legend_handles_labels()[1]):
+        return 0
+    widths = [0.9 * CHARACTER * _widest_line([name]) + 30 for name in names]
+    columns = len(names) if sum(widths) < WIDTH else max(int(WIDTH // max(widths)), 1)
+    axes.figure.legend(loc="upper center", ncols=columns, handlelength=1.4, columnspacing=1)
+    lines = np.array([name.count("\n") + 1 for name in names])
+    return int(max(column.sum() for column in np.array_split(lines, columns)))
+
+
+def _framed(figure: Figure, axes: Axes, side: list[str], height: float = HEIGHT) -> None:
+    """Leave room for the legend, the texts at the `side`, and those below."""
+    legend = _legend(axes)
+    height += (LINE + 1.5) * max(legend - LEGEND_LINES, 0)
+    figure.set_figheight(height / 72)
+    left = CHARACTER * _widest_line(side) + PAD + (LINE + 5) * bool(axes.get_ylabel())
     below = axes.get_xticklabels()
-    slant = max((len(t.get_text()) for t in below if t.get_rotation()), default=0) * CHARACTER
-    last = len(below[-1].get_text()) * CHARACTER / 2 if below and not slant else 0
+    slant = _widest_line(t.get_text() for t in below if t.get_rotation()) * CHARACTER
+    last = width_of(below[-1].get_text()) * CHARACTER / 2 if below and not slant else 0
     left, bottom = max(left, 0.85 * slant), LINE * (1 + bool(axes.get_xlabel())) + PAD + slant / 2
-    across, up = WIDTH - left - max(PAD, last), height - bottom - PAD - (LINE + 1.5) * rows
+    across, up = WIDTH - left - max(PAD, last), height - bottom - PAD - (LINE + 1.5) * legend
     axes.set_position((left / WIDTH, bottom / height, across / WIDTH, up / height))
 
 
@@ -221,13 +248,12 @@ def drawn(chart: Chart) -> Figure:
         axes = figure.add_subplot()
         names = list(dict.fromkeys(x for one in chart.series for x in one.x if isinstance(x, str)))
         if chart.heat_map:
-            _framed(axes, _heat_map(axes, chart))
+            height = _height([one.name for one in chart.series])
+            _framed(figure, axes, _heat_map(axes, chart), height)
         elif names:
-            height = _height(names)
-            figure.set_figheight(height / 72)
-            _framed(axes, _by_category(axes, chart, names), height)
+            _framed(figure, axes, _by_category(axes, chart, names), _height(names))
         else:
-            _framed(axes, _over_numbers(axes, chart))
+            _framed(figure, axes, _over_numbers(axes, chart))
     return figure
 
 
