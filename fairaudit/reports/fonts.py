@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -60,9 +59,7 @@ def fonts_for(text: str, folder: Path) -> list[str]:
     for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
         shutil.copy(Path(matplotlib.get_data_path(), "fonts", "ttf", name), folder)
     ours, families = TTFont(folder / "DejaVuSans.ttf"), [OURS]
-    lacking = {
-        ord(c) for c in set(text) if unicodedata.category(c) not in ("Cc", "Cf")
-    } - ours.getBestCmap().keys()
+    lacking = set(map(ord, text)) - ours.getBestCmap().keys() - {ord("\n")}
     for path in sorted(findSystemFonts(), key=lambda p: ("Regular" not in p, p)) if lacking else ():
         with suppress(OSError, TTLibError, KeyError), TTFont(path, fontNumber=0, lazy=True) as font:
             found = lacking & (font.getBestCmap() or {}).keys()
