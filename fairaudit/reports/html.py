@@ -6,13 +6,26 @@ from pathlib import Path
 
 import jinja2
 
-from fairaudit.contract.blocks import Chart, Report
+from fairaudit.contract.blocks import Chart, Report, Table
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.settings import VERDICTS
-from fairaudit.reports.drawing import data_uri, svg
+from fairaudit.reports.drawing import data_uri, svg, width_of
 
-LONG_WORD = 11  # characters, beyond which a table's cell may break it
+LONG_WORD = 24  # characters, beyond which a table's cell may break it on paper
+PHONE_CHARACTERS = 44  # that fit across a table on a phone, with one for each column's padding
+PHONE_LINES = 6  # of one cell, beyond which its column is too narrow to read
 PARTS = ("letterhead.html", "sections.html", "footer.html", "custom.css", "style.css", "page.html")
+
+
+def _least_width(cell: object) -> float:
+    text = str(cell)
+    return max([width_of(text) / PHONE_LINES, *map(width_of, text.split())])
+
+
+def _too_wide_for_a_phone(table: Table) -> bool:
+    """Whether its columns cannot stand side by side with every word whole."""
+    columns = zip(table.columns, *table.rows, strict=False)
+    return sum(1 + max(map(_least_width, cells)) for cells in columns) > PHONE_CHARACTERS
 
 
 def _environment(templates: Path | None) -> jinja2.Environment:
@@ -28,6 +41,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
     )
     environment.filters["paths"] = lambda links: {link.text: link.path for link in links}
     environment.tests["long"] = lambda cell: any(len(w) > LONG_WORD for w in str(cell).split())
+    environment.tests["wide"] = _too_wide_for_a_phone
     environment.tests["verdict"] = VERDICTS.__contains__
     return environment
 
@@ -56,6 +70,18 @@ def check_templates(templates: Path | None) -> None:
     with _blaming(templates):
         for part in PARTS:
             _environment(templates).get_template(part)
+
+
+def auditors_parts(report: Report, templates: Path | None) -> dict[str, str]:
+    """The HTML of the letterhead, the auditor's own sections and the footer."""
+    with _blaming(templates):
+        environment = _environment(templates)
+        return {
+            part: environment.get_template(f"{part}.html").render(
+                report=report, summary=report.summary
+            )
+            for part in ("letterhead", "sections", "footer")
+        }
 
 
 def first_screen(report: Report) -> str:

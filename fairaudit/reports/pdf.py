@@ -1,5 +1,6 @@
-"""The report as a PDF/A-2b, to sign and archive. The same audit gives the same bytes."""
+"""The report as a PDF/A-2b, to sign and archive. The same audit and fonts give the same bytes."""
 
+import hashlib
 import json
 import tempfile
 from dataclasses import asdict, replace
@@ -10,8 +11,10 @@ from typing import Any
 
 from fairaudit.contract.blocks import Block, Chart, Report, Table
 from fairaudit.errors import InputError
-from fairaudit.reports.drawing import svg
+from fairaudit.reports.auditors_parts import Image, Part, parts_of
+from fairaudit.reports.drawing import svg, width_of
 from fairaudit.reports.fonts import fonts_for, printable
+from fairaudit.reports.html import auditors_parts
 
 PDF = "report.pdf"
 MOST_PRINTED = 20  # rows of a figure's table; of a longer one, only the marked rows are printed
@@ -24,8 +27,8 @@ def _table(table: Table) -> dict[str, Any]:
     widths = [
         2
         + max(
-            min(max(map(len, cells[1:]), default=0), WIDEST) ** 0.9,
-            *(min(len(w), 24) + 1 for c in cells for w in ["", *c.split()]),
+            min(max(map(width_of, cells[1:]), default=0), WIDEST) ** 0.9,
+            *(min(width_of(w), 24) + 1 for c in cells for w in ["", *c.split()]),
         )
         for cells in columns
     ]
@@ -47,7 +50,19 @@ def _block(block: Block) -> dict[str, Any]:
     }
 
 
-def pdf_bytes(report: Report, digest: str, created: str) -> bytes:
+def _part(part: Part, folder: Path) -> dict[str, Any]:
+    """One of the auditor's own blocks. An image goes into the folder that Typst reads."""
+    if not isinstance(part, Image):
+        return _block(part)
+    name = hashlib.sha256(part.content).hexdigest()
+    (folder / name).write_bytes(part.content)
+    # A drawing's own text is there to be seen by the search for fonts.
+    text = part.content.decode(errors="ignore") if b"<svg" in part.content else ""
+    sides = {"width": part.width, "height": part.height}
+    return {"kind": "image", "file": name, "alt": part.alt, "text": text, **sides}
+
+
+def pdf_bytes(report: Report, digest: str, created: str, templates: Path | None) -> bytes:
     try:
         import typst
     except ImportError:
@@ -64,17 +79,26 @@ def pdf_bytes(report: Report, digest: str, created: str) -> bytes:
         }
         for s in report.sections
     ]
-    content = printable(content)
     with tempfile.TemporaryDirectory() as folder:
+        content["parts"] = {
+            name: [_part(part, Path(folder)) for part in parts_of(html)]
+            for name, html in auditors_parts(report, templates).items()
+        }
+        content = printable(content)
         content["fonts"] = fonts_for(json.dumps(content, ensure_ascii=False), Path(folder))
-        return bytes(
-            typst.compile(  # type: ignore[misc]
-                (files("fairaudit_templates") / "report" / "report.typ").read_bytes(),
-                root=folder,
-                font_paths=[folder],
-                ignore_system_fonts=True,
-                sys_inputs={"report": json.dumps(content)},
-                pdf_standards=["a-2b"],
-                timestamp=int(datetime.fromisoformat(created).timestamp()),
+        try:
+            return bytes(
+                typst.compile(  # type: ignore[misc]
+                    (files("fairaudit_templates") / "report" / "report.typ").read_bytes(),
+                    root=folder,
+                    font_paths=[folder],
+                    ignore_system_fonts=True,
+                    sys_inputs={"report": json.dumps(content)},
+                    pdf_standards=["a-2b"],
+                    timestamp=int(datetime.fromisoformat(created).timestamp()),
+                )
             )
-        )
+        except typst.TypstError as error:
+            if templates is None:
+                raise
+            raise InputError(f"The PDF cannot be set with {templates}: {error}") from error

@@ -224,9 +224,8 @@ def render_again(
         relative = Path(os.path.relpath(folder.resolve(), output.resolve())).as_posix()
         write_reports(record, staged, relative, templates)
         if pdf:
-            content = pdf_bytes(
-                audit_report(record), read_manifest(folder).digest, record.provenance.created
-            )
+            digest, created = read_manifest(folder).digest, record.provenance.created
+            content = pdf_bytes(audit_report(record), digest, created, templates)
             (staged / PDF).write_bytes(content)
 
 

@@ -36,13 +36,14 @@
     grid(columns: (30%, 1fr), gutter: 7pt, ..item.rows.map(row => (text(soft, row.first()), row.last())).flatten())
   } else {
     set text(if item.columns.len() > 5 { 7pt } else { 8pt })
+    let header = if item.columns.any(name => name != "") { (table.header(..item.columns.map(strong)),) } else { () }
     if item.caption != "" { block(sticky: true, below: 5pt, text(soft, item.caption)) }
     table(
       columns: item.widths.map(width => width * 1fr),
       inset: 3.5pt,
       stroke: (x, y) => (bottom: 0.5pt + rule),
-      fill: (x, y) => if y == 0 { wash } else if y - 1 in item.marked { tones.fail.last() },
-      table.header(..item.columns.map(strong)),
+      fill: (x, y) => if y < header.len() { wash } else if y - 1 in item.marked { tones.fail.last() },
+      ..header,
       ..item.rows.flatten().map(cell => table.cell(breakable: false, cell)),
     )
   }
@@ -52,6 +53,17 @@
   image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
   text(7.5pt, soft, item.caption)
 })
+
+// The auditor's own blocks. An image without a size of its own is as high as a logo.
+#let part(items) = for item in items {
+  if item.kind == "image" {
+    let length(pixels) = if pixels == none { auto } else { calc.min(pixels * 0.75pt, 176mm) }
+    let height = if item.width == none and item.height == none { 18mm } else { length(item.height) }
+    block(image(read("/" + item.file, encoding: none), width: length(item.width), height: height, fit: "contain", alt: item.alt))
+  } else if item.kind == "table" { listing(item) } else { words(item) }
+}
+
+#part(report.parts.letterhead)
 
 #text(15pt, strong(report.title))
 
@@ -77,5 +89,11 @@
       else { items.map(words).join() }
     }
   }
-  if section.name == "signature" { block(breakable: false, width: 100%, content) } else { content }
+  if section.name == "signature" {
+    part(report.parts.sections)
+    block(breakable: false, width: 100%, content)
+  } else { content }
 }
+
+#v(10pt)
+#text(7.5pt, soft, part(report.parts.footer))
