@@ -42,6 +42,7 @@ class Manifest(Frozen):
 
     digest: str
     outputs: dict[str, str]
+    created: str = ""
     inputs: tuple[InputFile, ...] = ()
     config: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
     notebook_cells: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fairaudit.contract.metric import Metric
 from fairaudit.contract.wording import ABSENT, counted, joined
 from fairaudit.evidence.summary import Summary
 from fairaudit.reports.audit import first_screen, sentences
@@ -26,6 +27,18 @@ def outcome(summary: Summary) -> str:
         if summary.awaiting and summary.status == "not-assessed"
         else summary.status
     )
+
+
+def tests_of(summary: Summary, analysis: str) -> list[Metric]:
+    """The analysis's rows that were judged, before any correction."""
+    rows = summary.analyses[analysis].metrics if analysis in summary.analyses else ()
+    return [Metric(**dict(row)) for row in rows if row.status and row.stage == "before"]
+
+
+def last_judged(timeline: Timeline) -> Recorded | None:
+    """The period that the model was last judged in, if its latest one has no status."""
+    judged = timeline.judged()
+    return judged[-1] if judged and judged[-1] is not timeline.periods[-1] else None
 
 
 def standing(timeline: Timeline, at: int) -> str:
@@ -122,12 +135,16 @@ def period_sentences(timeline: Timeline, at: int) -> list[str]:
     now = timeline.periods[at]
     summary, first = now.summary, sentences.leading(now.summary)
     found = [f"{first.title}. {first.headline}" if first else sentences.verdict(summary)]
+    if stopped := now.review.awaiting and now.period in timeline.notices:
+        # The labels may have come since this record was made, and be what could not be read.
+        found = found if first or not summary.awaiting else []
+        found.append("An error stopped its latest review, so its record is an earlier one.")
     found += [
         f"{title}{f': {status}' * (status != ABSENT)}. {said}"
         for title, status, said in first_screen.other_tests(summary)
     ]
     found += sentences.affected(summary, MOST_AFFECTED)
-    if now.review.awaiting:
+    if now.review.awaiting and not stopped:
         found.append(f"It is awaiting labels: {now.review.awaiting}. A later run completes it.")
     found += [
         one.headline

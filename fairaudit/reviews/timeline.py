@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from fairaudit.errors import InputError
 from fairaudit.evidence.summary import Summary
+from fairaudit.results.frames import comparisons_frame
+from fairaudit.results.store import read_record
 from fairaudit.reviews.calendar import per_year
 from fairaudit.reviews.drift import Drift, drift
 from fairaudit.reviews.history import History
@@ -25,6 +31,14 @@ class Recorded:
     standing: Standing
     config: dict[str, Any]
     was: Summary | None
+    folder: Path
+    reviewed_on: str
+
+    @cached_property
+    def bias_rows(self) -> pd.DataFrame:
+        """The verdict's windows in the period's table of comparisons, before any correction."""
+        rows = comparisons_frame(read_record(self.folder))
+        return rows.query("analysis == 'bias' and metric == 'bias' and stage == 'before'")
 
 
 @dataclass(frozen=True)
@@ -59,10 +73,21 @@ class Timeline:
                 was=every[entry.review.replaces].summary
                 if entry.review.replaces in every
                 else None,
+                folder=entry.folder,
+                reviewed_on=entry.manifest.created[:10],
             )
             for period, entry in history.current().items()
         ]
         return cls(model, periods, notices, None, own.missing.get(model, []), model in own.retired)
+
+    def judged(self) -> list[Recorded]:
+        """The periods whose status stands. While labels are awaited, only a `fail` does."""
+        return [
+            one
+            for one in self.periods
+            if one.summary.status == "fail"
+            or not (one.summary.awaiting or one.summary.status == "not-assessed")
+        ]
 
     def name_now(self, column: str) -> str:
         for one in self.periods:

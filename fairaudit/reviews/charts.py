@@ -1,0 +1,201 @@
+"""A model's charts over time. Every point is a row that its period published."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from fairaudit.contract.blocks import Chart, Series, Table
+from fairaudit.contract.metric import Metric
+from fairaudit.contract.presenting import Format
+from fairaudit.contract.wording import ABSENT, is_absent
+from fairaudit.evidence.summary import Affected, Interval, Summary
+from fairaudit.reports.audit.sentences import scale_of
+from fairaudit.reports.wording import bias_label, with_band
+from fairaudit.reviews.sentences import tests_of
+from fairaudit.reviews.timeline import Recorded, Timeline
+
+PLOTTED_PERIODS = 24
+QUARTERS = ("lowest quarter", "second quarter", "third quarter", "highest quarter")
+MOST_SERIES = 6  # in one chart, which can tell no more apart
+MOST_CHARTS = 4  # for one column or metric
+
+
+@dataclass(frozen=True)
+class Point:
+    """One series in one period. `who` and `words` are its line in the chart's table."""
+
+    who: str
+    words: str
+    value: float | None
+    lower: float | None = None
+    upper: float | None = None
+    fails: bool = False
+
+
+Track = dict[str, Point]  # one period's points, by series
+GAP = Point("", "", None)
+
+
+def _over_time(chart: Chart, tracks: Mapping[str, Track]) -> Iterator[Chart]:
+    """As many charts as it takes for the series of these periods. Those that failed come first."""
+    shown = list(tracks)[-PLOTTED_PERIODS:]
+    points = [pair for period in shown[::-1] for pair in tracks[period].items()]
+    points.sort(key=lambda pair: not pair[1].fails)
+    every = list(dict.fromkeys(name for name, point in points if not is_absent(point.value)))
+    for at, first in enumerate(range(0, len(every), MOST_SERIES)[:MOST_CHARTS]):
+        drawn, series = every[first : first + MOST_SERIES], []
+        for name in drawn:
+            line = [tracks[period].get(name, GAP) for period in shown]
+            numbers = zip(*((p.value, p.lower, p.upper) for p in line), strict=True)
+            series.append(Series(name, range(len(shown)), *numbers))
+        listed, caption = every[first:] if at == MOST_CHARTS - 1 else drawn, chart.caption
+        if rest := len(listed) - len(drawn):
+            caption += f" Its numbers have {rest} more."
+        lines = [
+            (p, track[name]) for p, track in tracks.items() for name in listed if name in track
+        ]
+        marked = [line for line, (_, point) in enumerate(lines) if point.fails]
+        table = Table(
+            ["Period", "Who", chart.y_label],
+            [[period, point.who, point.words] for period, point in lines],
+            "Marked rows fail." if marked else "",
+            marked,
+        )
+        yield replace(
+            chart,
+            name=f"{chart.name}-{at}",
+            caption=caption,
+            series=series,
+            table=table,
+            x_names=shown,
+        )
+
+
+def _bias_point(summary: Summary, who: str, *numbers: float | None) -> Point:
+    value, lower, upper = (None if is_absent(number) else number for number in numbers)
+    words = with_band(scale_of(summary), Interval(value=value, lower=lower, upper=upper))
+    fails = max(lower or 0, -(upper or 0)) > summary.tolerance.value
+    return Point(who, words, value, lower, upper, fails)
+
+
+def _column_track(timeline: Timeline, now: Recorded, column: str) -> Track:
+    """The quarters of an attribute, or the categories of a group."""
+    track: Track = {}
+    for name, quarters in now.review.quarters.items():
+        if timeline.name_now(name) == column:
+            rows = zip(QUARTERS, quarters.bias, quarters.lower, quarters.upper, strict=True)
+            track |= {row[0]: _bias_point(now.summary, *row) for row in rows}
+    for name, windows in now.review.categories.items():
+        if timeline.name_now(name) == column:
+            for window in sorted(windows, key=lambda window: -window.share):
+                who = str(window.where[name])
+                track[who] = _bias_point(now.summary, who, window.bias, window.lower, window.upper)
+    return track
+
+
+def _is_fixed(affected: Affected) -> bool:
+    """Whether it is made of categories, which unlike ranges are the same in every period."""
+    return all(isinstance(place, str) for place in affected.where.values())
+
+
+def _failing_tracks(periods: Sequence[Recorded]) -> dict[str, Track]:
+    """Whoever failed in any period, but for the categories that have their group's chart."""
+    fixed = {
+        one.summary.words(affected.where): affected.where
+        for one in periods
+        for affected in one.summary.affected
+        if _is_fixed(affected) and " × ".join(affected.where) not in one.review.categories
+    }
+    tracks: dict[str, Track] = {one.period: {} for one in periods}
+    for one in periods:
+        summary, track = one.summary, tracks[one.period]
+        for who, where in fixed.items():
+            rows = one.bias_rows
+            along, place = " × ".join(where), " × ".join(map(str, where.values()))
+            for row in rows[(rows["along"] == along) & (rows["where"] == place)].itertuples():
+                track[who] = _bias_point(summary, who, row.value, row.lower, row.upper)
+        for affected in summary.affected:
+            if not _is_fixed(affected):
+                at, who = affected.clearest, summary.words(affected.clearest.where)
+                name = summary.words(
+                    {c: p if isinstance(p, str) else "ranges" for c, p in affected.where.items()}
+                )
+                name += " above the limit" if affected.direction == "high" else " below the limit"
+                point = _bias_point(summary, who, at.bias, at.lower, at.upper)
+                track[who if name in track else name] = point
+    return tracks
+
+
+def _largest_track(summary: Summary) -> Track:
+    found, scale = summary.largest_bias, scale_of(summary)
+    if summary.verdict == "not-assessed":
+        return {}
+    least = Point(found.lower_at or ABSENT, f"at least {scale.figure(found.lower)}", found.lower)
+    top = "may be about" if found.upper_is_estimate else "at most"
+    most = Point(found.upper_at or ABSENT, f"{top} {scale.figure(found.upper)}", found.upper)
+    return {"at least": replace(least, fails=summary.verdict == "fail"), "may reach": most}
+
+
+def bias_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
+    periods = timeline.periods
+    judged = [one for one in periods if one.summary.verdict != "not-assessed"]
+    if not judged:
+        return
+    latest = judged[-1]
+    scale, tolerance = scale_of(latest.summary), latest.summary.tolerance.value
+    subjects = {
+        "The largest bias of any range, category or pair": (
+            {one.period: _largest_track(one.summary) for one in periods},
+            [tolerance],
+        ),
+        "The bias of those who failed": (_failing_tracks(periods), [-tolerance, tolerance]),
+    }
+    for column in map(timeline.name_now, [*latest.review.quarters, *latest.review.categories]):
+        tracks = {one.period: _column_track(timeline, one, column) for one in periods}
+        subjects[f"The bias along {column}"] = tracks, [-tolerance, tolerance]
+    for at, (subject, (tracks, guides)) in enumerate(subjects.items()):
+        caption = f"{subject}, over time. Dashes mark the tolerance of {latest.period}."
+        chart = Chart(f"{name}-bias-{at}", caption, "", bias_label(scale), (), guides)
+        yield from _over_time(replace(chart, percent=scale.in_percent), tracks)
+
+
+def _is_followed(now: Recorded, row: Metric) -> bool:
+    """Pairs are too many to chart unless they fail, and an attribute's ranges move."""
+    moves = row.along in now.summary.attributes and row.along not in now.config.get("cuts", ())
+    return " × " not in row.along and not (row.where and moves)
+
+
+def analysis_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
+    """Of each analysis that counts: its first test, and whoever failed any other."""
+    periods = timeline.periods
+    counting = {k: a for one in periods for k, a in one.summary.analyses.items() if a.counts}
+    for key, analysis in counting.items():
+        tests = {one.period: tests_of(one.summary, key) for one in periods}
+        newest_first = [row for rows in reversed(tests.values()) for row in rows]
+        failed = dict.fromkeys((r.metric, r.who) for r in newest_first if r.status == "fail")
+        first = [row.metric for row in newest_first[:1]]
+        for metric in dict.fromkeys([*(metric for metric, _ in failed), *first]):
+            tracks: dict[str, Track] = {}
+            limits: dict[str, tuple[float | None, float | None]] = {}
+            for one in periods:
+                rows = [
+                    row
+                    for row in tests[one.period]
+                    if row.metric == metric
+                    and (
+                        (metric, row.who) in failed or (metric in first and _is_followed(one, row))
+                    )
+                ]
+                tracks[one.period] = {point.who: point for point in map(_row_point, rows)}
+                limits |= {row.who: (row.least, row.most) for row in rows if row.is_test}
+            guides = sorted({end for ends in limits.values() for end in ends if end is not None})
+            label = metric.replace("_", " ")
+            caption = f"{analysis.title}: the {label} over time."
+            if guides:
+                caption += " Dashes mark the latest limit."
+            chart = Chart(f"{name}-{key}-{metric}", caption, "", label, (), guides)
+            yield from _over_time(chart, tracks)
+
+
+def _row_point(row: Metric) -> Point:
+    numbers = row.value, row.lower, row.upper
+    return Point(row.who or "everyone", Format()(row), *numbers, fails=row.status == "fail")
