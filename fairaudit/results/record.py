@@ -49,6 +49,7 @@ class Stamp(Frozen):
     model: str
     period: str
     awaiting: bool = False
+    alarms: tuple[str, ...] = ()  # in sentences, as they stood when the period was recorded
 
 
 class Context(Frozen):
@@ -89,6 +90,12 @@ class Record:
         attrs = {name: json.dumps(value.model_dump(mode="json")) for name, value in texts.items()}
         root = xr.Dataset(attrs=attrs | {"format_version": summary.format_version})
         return cls(xr.DataTree.from_dict({"/": root, **nodes}), state)
+
+    def stamped(self, stamp: Stamp) -> "Record":
+        context = self.context.model_copy(update={"review": stamp})
+        tree = self.tree.copy(deep=False)
+        tree.attrs = self.tree.attrs | {"context": json.dumps(context.model_dump(mode="json"))}
+        return Record(tree, self.state)
 
     @property
     def stored_summary(self) -> dict[str, Any]:

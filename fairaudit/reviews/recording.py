@@ -15,6 +15,7 @@ from fairaudit.results.manifest import MANIFEST, Content
 from fairaudit.results.record import Record, Stamp
 from fairaudit.results.rows import shown_windows
 from fairaudit.reviews import sameness
+from fairaudit.reviews.alarms import changes
 from fairaudit.reviews.calendar import end_of, today
 from fairaudit.reviews.config import ModelReview
 from fairaudit.reviews.drift import readings
@@ -22,6 +23,7 @@ from fairaudit.reviews.history import REVIEW, Entry, History
 from fairaudit.reviews.past import Past
 from fairaudit.reviews.periods import Period
 from fairaudit.reviews.standing import Quarters, Review
+from fairaudit.reviews.timeline import Recorded, Timeline
 from fairaudit.workflows.audit import run_audit
 from fairaudit.workflows.result import write_audit
 
@@ -80,6 +82,22 @@ def _with_looks(job: ModelReview, history: History, period: Period) -> Case:
     return replace(case, design=replace(case.design, labelling=labelling))
 
 
+def _alarms(history: History, past: Past, record: Record, review: Review) -> tuple[str, ...]:
+    """Those that the period raises against the earlier ones, for its own page."""
+    folder = history.next_folder(review.period)
+    earlier = Timeline.of(history).periods[: len(past.earlier)]
+    now = Recorded(
+        *(review.period, folder.name, record.summary, review),
+        standing=review,
+        config=record.provenance.config,
+        was=None,
+        folder=folder,
+        reviewed_on=record.provenance.created[:10],
+    )
+    found = changes(Timeline(review.model, [*earlier, now]), len(earlier))
+    return tuple(f"Since {change.since}: {change.words}." for change in found if change.alarm)
+
+
 def add_record(
     job: ModelReview,
     history: History,
@@ -119,6 +137,8 @@ def add_record(
         readings=readings(result._record.question),
         renamed=job.settings.new_names,
     )
+    alarms = _alarms(history, past, result._record, review)
+    result._record = result._record.stamped(stamp.model_copy(update={"alarms": alarms}))
     head, folder = history.head(), history.next_folder(period.name)
     chain = {"fingerprint": fingerprint, "previous": head and dict(head), "content": dict(content)}
     with atomic.whole_folder(folder, False, MANIFEST) as staged:

@@ -6,7 +6,7 @@ from fairaudit.contract.blocks import Block, Link, Report, Section, Text, filled
 from fairaudit.contract.wording import count
 from fairaudit.reports.audit import bias, correction, filing, first_screen, training
 from fairaudit.reports.audit.sentences import headline, leading
-from fairaudit.results.record import Record
+from fairaudit.results.record import Record, Stamp
 
 HISTORY = Link("All periods", "../../../index.html")  # seen from a record's folder
 
@@ -39,6 +39,15 @@ def _subtitle(record: Record) -> str:
     return " · ".join([used, *labelled, record.provenance.created[:10]])
 
 
+def _of_period(report: Report, stamp: Stamp) -> Report:
+    """A review's report names its period, and opens with the alarms that the period raised."""
+    first, *later = report.sections
+    alarms = [Text(words, "Alarm.", "warning") for words in stamp.alarms]
+    sections = [replace(first, blocks=[*alarms, *first.blocks]), *later]
+    title = f"Bias audit: {stamp.model}, {stamp.period}"
+    return replace(report, title=title, sections=sections, back=HISTORY)
+
+
 def audit_report(record: Record) -> Report:
     summary, first = record.summary, leading(record.summary)
     evidence = [*filter(None, [bias.section(record)]), *_analyses(record)]
@@ -57,7 +66,7 @@ def audit_report(record: Record) -> Report:
         summary=record.stored_summary,
     )
     if review := record.context.review:
-        return replace(report, title=f"Bias audit: {review.model}, {review.period}", back=HISTORY)
+        return _of_period(report, review)
     return report
 
 
