@@ -97,7 +97,9 @@ def test_a_change_has_a_metric_a_test_case_and_a_gate(review):
 
 
 def test_a_named_analysis_gives_the_historys_status(review):
-    config = CONFIG.replace('fair = "fair"', 'groups = ["sex"]\nanalyses = ["impact"]')
+    config = CONFIG.replace(
+        'fair = "fair"\ntolerance = 2', 'groups = ["sex"]\nanalyses = ["impact"]'
+    )
     assert review(month(1).eval("risk = risk - 9 * (sex == 'F')"), config=config).code == 3
     assert "model: fail" in summary()
 
