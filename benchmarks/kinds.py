@@ -229,7 +229,11 @@ def chosen_by_score(rng, strength):
     """The same, with labels that are likelier the higher the score."""
     table, _, settings = merit_differs(rng, strength)
     chance = expit((table["score"] - 2) / 2)
-    return table.assign(fair=table["fair"].where(rng.random(3000) < chance)), 3000, settings
+    return (
+        table.assign(fair=table["fair"].where(rng.random(3000) < chance)),
+        3000,
+        settings | {"chosen_by": "score"},
+    )
 
 
 KINDS = {

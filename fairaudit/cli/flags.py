@@ -28,7 +28,7 @@ SINGULAR = {
 } | {"analyses": "analysis", "cuts": "cut"}
 REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by", "bounds"}
 REPEATED |= {"real", "categorical", "numeric", "comparator", "group_probabilities"}
-REPEATED |= {"threshold", "levels"}
+REPEATED |= {"threshold", "levels", "chosen_by"}
 
 # The parts of `--help`, in order. Any other setting is about the correction.
 PANELS = {
@@ -37,11 +37,13 @@ PANELS = {
     ),
     "What a bias is judged by": (
         "fair labels id rater tolerance scale calibrate reference reference_by reference_where "
-        "reference_column reference_weight"
+        "reference_column reference_weight label_kind independent_labels smallest_share"
     ),
     "What the score means": "favourable threshold levels unit bounds",
     "Further tests": "analyses comparator strata controls challenger model options plugins",
-    "How people were sampled": "weight count cluster inclusion_probability sample_rows seed",
+    "How people were sampled": (
+        "weight count cluster inclusion_probability chosen_by sample_rows seed"
+    ),
     "The plan": "budget rounds second_rater",
     "Reading files": (
         "missing real categorical numeric decimal totals as_of sheet encoding labels_sheet "

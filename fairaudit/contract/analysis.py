@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from fairaudit.contract.case import Case
 from fairaudit.contract.doubt import Doubt
 from fairaudit.contract.judging import Judgement, declared_columns, described, judge, published
 from fairaudit.contract.metric import Metric, StageName
-from fairaudit.contract.population import VOUCHED_SHARE
 from fairaudit.contract.protocols import Finding
 from fairaudit.contract.roles import Categorical
 from fairaudit.contract.sample import Array
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
     from fairaudit.contract.splits import Against, Split, Statistic
 
+MOST_LACKING = 0.1  # of a window, that a test may leave out and still pass
 RANGES = (4, 10, 40, 160)  # side by side along an attribute
 
 
@@ -92,6 +92,7 @@ class Audited:
     doubts: tuple[Doubt, ...] = ()
     fail_counts: bool = False
     levels: Mapping[float, str] = field(default_factory=dict)  # of a score in words, by value
+    label_kind: Literal["outcome", "fair-score"] | None = None  # if it is declared or evident
 
     @property
     def corrected(self) -> Array | None:
@@ -115,7 +116,7 @@ class Audited:
 
         Args:
             ranges: Into how many equal ranges each attribute is cut. The first are listed, a pass
-                vouches for tenths and wider ones, and finer ones are only searched.
+                vouches for those as wide as `smallest_share`, and finer ones are only searched.
             observations: How many rows have a value, if not all. It limits the finer ranges.
         """
         from fairaudit.contract.splitting import category_splits, range_splits
@@ -145,7 +146,7 @@ class Audited:
             }
         who = max(shares, key=shares.__getitem__)
         reason = f"{counted(rows.sum(), 'row')} {cause} had to be left out"
-        if shares[who] < VOUCHED_SHARE:
+        if shares[who] < MOST_LACKING:
             return [Doubt(code, reason, bars=())]
         return [Doubt(code, f"{reason}, which is {shares[who]:.0%} of {who}")]
 

@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Labelling:
-    """How the labels arrived: in planned rounds, and in looks at the verdict."""
+    """What the labels are, who got one, and how they arrived: in rounds, and in looks."""
 
     aims: tuple[str, ...] = ()  # the aim of each round so far, in order, as its sheet has it
     most_rounds: int = 0  # zero if no rounds were planned
     looks: int = 1
     planned_looks: int = 1
+    kind: Literal["outcome", "fair-score"] | None = None  # as the user declared it
+    chosen_by: Names = ()  # the columns that alone decided who got one
+    unreached: float = 0  # the share of the people whom those columns gave no chance
+    independent: bool = False  # whether the user says that none is a copy of the score
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Design:
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     comparators: Mapping[str, str] = field(default_factory=dict)
     labelling: Labelling = Labelling()
+    smallest_share: float = 0.1  # of the people, in a range that a pass vouches for
     has_model: bool = False  # whether the model that gave the scores is in hand
 
 

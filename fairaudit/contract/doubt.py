@@ -29,9 +29,9 @@ class Doubt:
 
     @property
     def sentence(self) -> str:
-        barred = [status for status in self.bars if status != "recommendation"]
-        if barred:
-            return f"There is no {' and no '.join(barred)}, because {self.reason}."
+        barred = " and no ".join(status for status in self.bars if status != "recommendation")
+        if barred:  # a reason may begin with a column's name, whose letters must stay as they are
+            return f"Since {self.reason}, there is no {barred}."
         return f"{self.reason[:1].upper()}{self.reason[1:]}."
 
     @property

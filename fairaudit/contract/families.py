@@ -30,6 +30,13 @@ CROSSED_CELLS = 16  # along an attribute that is crossed with a group: halves, q
 MOST_CELLS, MOST_WINDOWS, SAMPLED_ROWS = 2000, 200, 50_000
 
 
+def vouched_width(smallest_share: float) -> float:
+    """The widest of the usual ranges that is no wider than a pass promises."""
+    return next(
+        width for width in (0.5, 0.25, *(0.1 / 2**k for k in range(5))) if width <= smallest_share
+    )
+
+
 def group_axis(name: str, group: Categorical) -> Axis:
     """A cell for each category and for the rows of unknown category, with the tiny ones pooled."""
     pools = group.with_unknown().pools()
@@ -126,11 +133,22 @@ class Families:
 
     def ranges(self, name: str, count: int) -> Family:
         """An attribute in ranges of equal weight, or fewer where values tie."""
-        return Family.listing(kinds.PARTS, Axis(name, np.unique(self._axis(name, count).edges)))
+        axis = Axis(name, np.unique(self._axis(name, count).edges))
+        return replace(Family.listing(kinds.PARTS, axis), share=1 / count)
+
+    @property
+    def _promised(self) -> float:
+        """The labels, or as many as it would take to have windows as narrow as a pass promises."""
+        width = vouched_width(self.case.design.smallest_share)
+        return max(self.labels, 1.001 * FEWEST_EXPECTED / width) if width < 0.1 else self.labels
+
+    def halves(self, name: str) -> Family:
+        boxes = np.array([[[0, 2]], [[1, 3]], [[2, 4]]])
+        return Family(kinds.HALF, (self._axis(name, 4),), boxes, share=0.5)
 
     def narrow(self, name: str) -> Iterator[Family]:
         """Ranges that halve from a tenth, for as long as they can expect enough labels."""
-        if halvings := int(np.log2(np.clip(self.labels / FEWEST_EXPECTED, 10, NARROWEST) / 10)):
+        if halvings := int(np.log2(np.clip(self._promised / FEWEST_EXPECTED, 10, NARROWEST) / 10)):
             cells = 20 << halvings
             yield self._boxed(
                 kinds.NARROW, (self._axis(name, cells),), _halving(cells, cells // 20)
@@ -176,7 +194,7 @@ class Families:
         share = corners.sum(axis=0)
         # Ties leave empty cells, and boxes that differ only by those have the same corners.
         distinct = np.sort(np.unique(corners.round(12), return_index=True, axis=1)[1])
-        own = distinct[share[distinct] * self.labels >= FEWEST_EXPECTED - 1]
+        own = distinct[share[distinct] * self._promised >= FEWEST_EXPECTED - 1]
         if kind.overlaps:  # the curves already have the wider ranges
             own = own[share[own] < 0.1]
         else:
@@ -201,6 +219,7 @@ class Families:
             return [(at, at + 1) for at in range(axis.size)]
 
         for name in self.ordered:
+            yield self.halves(name)
             yield from self.narrow(name)
         ranges = _halving(CROSSED_CELLS, CROSSED_CELLS // 2)
         for name, group in product(self.ordered, self._groups):

@@ -19,7 +19,7 @@ class Kind:
     overlaps: bool = False  # its windows slide, so neighbours share people
     categorical: bool = False  # its windows are named categories, and one may be the comparator
     marginal: bool = False  # it is the plain view of one attribute or group
-    always_vouched: bool = True  # a pass vouches for its windows, however small they are
+    always_vouched: bool = False  # a pass vouches for its windows, however small they are
     drawn: bool = False  # it is stored on a grid of its own, and has its own figure
     listed: bool = False  # it has no grid, but reports show it even where nothing fails
     aimed_at: bool = False  # a round of labels may be aimed at its windows
@@ -43,21 +43,31 @@ class Kind:
 ATTRIBUTE = Kind("attribute", overlaps=True, marginal=True, drawn=True, aimed_at=True, tracked=True)
 # Sliding thirds by thirds of two attributes.
 PAIR = Kind("pair", PAIRED, overlaps=True, drawn=True, aimed_at=True, tracked=True)
-GROUP = Kind("group", categorical=True, marginal=True, drawn=True, aimed_at=True, tracked=True)
-BANDS = Kind("bands", drawn=True, from_table=True)
+GROUP = Kind(
+    "group",
+    always_vouched=True,
+    categorical=True,
+    marginal=True,
+    drawn=True,
+    aimed_at=True,
+    tracked=True,
+)
+BANDS = Kind("bands", always_vouched=True, drawn=True, from_table=True)
 # A table's own bands, where they were too thin to judge by and were merged.
-THIN_BANDS = Kind("thin-bands", SMALL, always_vouched=False, from_table=True)
+THIN_BANDS = Kind("thin-bands", SMALL, from_table=True)
 # The ranges that a law names.
-CUT = Kind("cut", categorical=True, listed=True, aimed_at=True, tracked=True)
-CHANCES = Kind("chances", categorical=True, listed=True, estimated=True)
+CUT = Kind("cut", always_vouched=True, categorical=True, listed=True, aimed_at=True, tracked=True)
+CHANCES = Kind("chances", always_vouched=True, categorical=True, listed=True, estimated=True)
+# The lower, the middle and the upper half of an attribute.
+HALF = Kind("half", SMALL, overlaps=True)
 # The rows that lack an attribute.
-UNKNOWN = Kind("unknown", always_vouched=False)
+UNKNOWN = Kind("unknown")
 # Ranges that hold under a tenth of the people.
-NARROW = Kind("narrow", SMALL, overlaps=True, always_vouched=False, aimed_at=True)
+NARROW = Kind("narrow", SMALL, overlaps=True, aimed_at=True)
 # A group crossed with another group, or with an attribute.
-CROSSED = Kind("crossed", PAIRED, always_vouched=False, aimed_at=True)
+CROSSED = Kind("crossed", PAIRED, aimed_at=True)
 # Categories, or an attribute's thirds, crossed with the score's thirds.
-LEVEL = Kind("level", BY_LEVEL, always_vouched=False, by_level=True)
+LEVEL = Kind("level", BY_LEVEL, by_level=True)
 # Ranges that do not overlap.
 PARTS = Kind("parts")
 
@@ -69,6 +79,7 @@ KINDS = (
     THIN_BANDS,
     CUT,
     CHANCES,
+    HALF,
     UNKNOWN,
     NARROW,
     CROSSED,

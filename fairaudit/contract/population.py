@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.families import Families
+from fairaudit.contract.families import Families, vouched_width
 from fairaudit.contract.kinds import SINGLE, WIDE, Kind
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.robust import is_wild
@@ -17,7 +17,7 @@ from fairaudit.contract.windows import Family, Where
 from fairaudit.contract.wording import Ends, span
 
 WIDE_SHARE = 0.2  # of the population
-VOUCHED_SHARE = 0.1  # of the population: a pass vouches for every window this large
+FEW_LEFT = 0.1  # of a level of the score: a window that leaves fewer has nobody to be set against
 
 
 def tiers_of(tiers: Array, shares: Array) -> Array:
@@ -106,13 +106,24 @@ class Population:
 
     @property
     def vouched(self) -> Array:
-        """Every category, every window of a curve or surface, and any other that is large."""
-        always = self.trait(lambda kind: kind.always_vouched)
-        vouched = (always | (self.shares >= VOUCHED_SHARE)) & (self.rows > 0)
+        return self.vouched_from(self.case.design.smallest_share)
+
+    def vouched_from(self, smallest_share: float) -> Array:
+        """Every category, and every other window that holds this share of the people."""
+        nominal = np.concatenate([np.zeros(0), *(family.nominal for family in self.families)])
+        width = vouched_width(smallest_share)
+        # Narrow ranges are a little over or under the share that they were cut to hold.
+        narrow = self.trait(lambda kind: kind.overlaps) & (width < 0.1)
+        large = np.where(
+            np.isnan(nominal),
+            self.shares >= np.where(narrow, 0.75 * width, smallest_share),
+            nominal >= width,
+        )
+        vouched = (self.trait(lambda kind: kind.always_vouched) | large) & (self.rows > 0)
         for family, own in self.spans():
             if family.kind.by_level:  # a window that is nearly its whole level is that level
                 shares = self.shares[own].reshape(-1, family.axes[1].size)
-                vouched[own] &= (shares <= (1 - VOUCHED_SHARE) * shares.sum(axis=0)).ravel()
+                vouched[own] &= (shares <= (1 - FEW_LEFT) * shares.sum(axis=0)).ravel()
         return np.asarray(vouched)
 
     def spans(self) -> list[tuple[Family, slice]]:

@@ -354,6 +354,13 @@ class Split:
             values + 0 * column, controls, lambda rows, _: (column[rows, None], np.eye(1))
         )
 
+    def within(self, codes: Array) -> Split:
+        """The same windows, compared only among rows that share both a stratum and one of these."""
+        stratum = 0 if self.case.stratum is None else self.case.stratum.astype(int)
+        crossed = np.unique(stratum * (codes.max() + 1) + codes, return_inverse=True)[1]
+        dataset = self.case.dataset.assign(stratum=("record", crossed))
+        return replace(self, case=replace(self.case, dataset=dataset))
+
     def pooled(self) -> Split:
         """The same windows, compared over everyone and not within strata."""
         dataset = self.case.dataset.drop_vars("stratum", errors="ignore")

@@ -12,7 +12,8 @@ from scipy import sparse
 from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.chance_splits import ChanceSplit
-from fairaudit.contract.population import VOUCHED_SHARE, Population
+from fairaudit.contract.families import vouched_width
+from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
 from fairaudit.contract.splits import Split
@@ -41,17 +42,17 @@ def split_of(population: Population, family: Family) -> Split:
     return split.only(filled[np.sort(np.unique(np.array(names)[filled], return_index=True)[1])])
 
 
-def _joined(population: Population, families: Sequence[Family], vouched: int) -> Split:
-    """One attribute's windows. A pass vouches for those of the first `vouched` families.
+def _joined(population: Population, families: list[Family], judged: bool = True) -> Split:
+    """One attribute's windows. Unless it is `judged` by them, they are only searched.
 
     Those that are listed share nobody: they are the first family's, from the low end up.
     """
-    split = split_of(population, Family.union(families))
-    named = [set(population.names(family)) for family in families[:vouched]]
-    required = np.isin(split.names, list(set().union(*named)))
+    split, placed = split_of(population, Family.union(families)), population.only(families)
+    named = [population.names(family) for family in families]
+    required = np.isin(split.names, np.concatenate(named)[placed.vouched]) & judged
     listed, taken = np.zeros(len(split), dtype=bool), np.zeros(split.membership.shape[0])
     for at, cells in enumerate(split.membership.T.toarray()):
-        if named and split.names[at] in named[0] and not taken @ cells:
+        if judged and split.names[at] in named[0] and not taken @ cells:
             listed[at], taken = True, taken + cells
     split = replace(split, required=required, listed=listed)
     # Ties can leave a range with everyone, or with hardly anyone.
@@ -68,22 +69,27 @@ def _with_unknown(split: Split, unknown: Array) -> Split:
         split,
         names=[*split.names, UNKNOWN_NAME],
         membership=sparse.hstack([split.membership, sparse.csr_array(last)], format="csr"),
-        required=np.append(split.required, unknown.mean() >= VOUCHED_SHARE),
+        required=np.append(split.required, unknown.mean() >= split.case.design.smallest_share),
         listed=np.append(split.listed, True),
     )
 
 
-def range_splits(case: Case, ranges: Sequence[int], observations: int) -> Iterator[Split]:
-    """Each attribute in so many equal ranges. The first are listed, and tenths or wider required.
+def range_splits(
+    case: Case, ranges: Sequence[int], observations: int, promised: bool = True
+) -> Iterator[Split]:
+    """Each attribute in so many equal ranges, of which the first are listed.
 
-    An attribute that a law cuts is judged by its cuts, so its other ranges are only searched.
+    It is also cut as finely as a pass is `promised` to vouch for. An attribute that a law cuts is
+    judged by its cuts, so its other ranges are only searched.
     """
-    population = Population(case, [])
-    vouched = [count for count in ranges if count == ranges[0] or count * VOUCHED_SHARE <= 1]
-    finer = [n for n in ranges if n not in vouched and observations >= FEWEST_SEARCHED * n]
+    population, finest = Population(case, []), round(1 / vouched_width(case.design.smallest_share))
+    counts = [
+        n for n in ranges if n == ranges[0] or n <= finest or observations >= FEWEST_SEARCHED * n
+    ]
+    counts += [finest] if promised and finest not in counts else []
     for name in case.attribute_names:
-        families = [population.chooser.ranges(name, count) for count in (*vouched, *finer)]
-        split = _joined(population, families, 0 if name in case.cuts else len(vouched))
+        families = [population.chooser.ranges(name, count) for count in counts]
+        split = _joined(population, families, name not in case.cuts)
         if name not in case.cuts:
             split = _with_unknown(split, np.isnan(case.attribute(name)))
         yield split
@@ -94,7 +100,9 @@ def sliding_splits(case: Case) -> Iterator[Split]:
     population = Population(case, [], len(case) / 10)
     chooser = population.chooser
     for name in (name for name in case.attribute_names if name not in case.cuts):
-        yield _joined(population, [chooser.curve(name), *chooser.narrow(name)], 1)
+        yield _joined(
+            population, [chooser.curve(name), chooser.halves(name), *chooser.narrow(name)]
+        )
 
 
 def _crossed(first: Categorical, second: Categorical) -> Categorical:

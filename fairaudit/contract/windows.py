@@ -19,6 +19,7 @@ Where = dict[str, str | tuple[float, float]]  # by column: a category, or a rang
 LEVEL = "score level"
 CURVE_CELLS = 40  # so that a window slides by a fortieth of the rows
 CURVE_WIDTHS = {"tenth": 4, "quarter": 10}
+NOMINAL = {"tenth": 0.1, "quarter": 0.25, "third": 1 / 9}  # the last is of two attributes
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,7 @@ class Family:
     boxes: Array
     places: Array = field(default_factory=lambda: np.zeros((0, 0)))
     widths: tuple[str, ...] = ()
+    share: float = np.nan  # of the people, if its ranges were all cut to hold that
 
     @classmethod
     def listing(cls, kind: Kind, axis: Axis) -> Family:
@@ -103,6 +105,11 @@ class Family:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(axis.size + 1 for axis in self.axes)
+
+    @property
+    def nominal(self) -> Array:
+        """The share of the people that each window was cut to hold, or NaN if it is as it comes."""
+        return np.array([NOMINAL[width] for width in self.widths] or [self.share] * len(self))
 
     def cells(self, case: Case) -> Array:
         """Each row's flat cell."""

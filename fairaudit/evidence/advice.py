@@ -7,7 +7,7 @@ import numpy as np
 from fairaudit.contract import Case, Finding, Scale
 from fairaudit.correction.correction import described
 from fairaudit.evidence.bias import ROUNDING, Bias
-from fairaudit.evidence.copies import label_source
+from fairaudit.evidence.label_source import label_source
 from fairaudit.evidence.summary import (
     Bound,
     CorrectionSummary,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, get_args
 
@@ -23,9 +24,11 @@ from fairaudit.contract import (
     Text,
 )
 from fairaudit.contract.judging import Judgement, declared_columns
-from fairaudit.contract.wording import joined
+from fairaudit.contract.wording import joined, percent
 from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
+from fairaudit.evidence.copies import possible_copies, without
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
 from fairaudit.inputs.settings import Settings
@@ -180,10 +183,28 @@ def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None
     into.components.append(part.describe())
 
 
-def _hold_back(done: Analyses, doubt: Doubt) -> None:
-    """Apply a doubt that only shows once all the tests are known."""
-    for name, summary in done.summaries.items():
-        if summary.status == "pass":
+def _copy_doubts(chosen: Chosen, audited: Audited, seed: int) -> Iterator[Doubt]:
+    """Copies flatter any test, so its pass must also hold without the labels that equal the score.
+
+    Several raters are taken to have worked on their own.
+    """
+    case = audited.case
+    copies = possible_copies(case, rounded=False)
+    if case.labels.rater or not copies.any():
+        return
+    trial = Analyses()
+    with suppress(InputError):
+        analyse(chosen, replace(audited, case=without(case, copies)), seed, trial)
+    if not trial.summaries or trial.summaries[chosen.name].status not in ("pass", None):
+        share = percent(copies.sum() / case.labelled.sum())
+        reason = f"{share} of the labels equal their row's score, and the others give no pass"
+        yield Doubt("labels-partly-copied", reason, COPIES)
+
+
+def _hold_back(done: Analyses, doubt: Doubt, names: Iterable[str]) -> None:
+    """Apply a doubt that only shows once the tests have run."""
+    for name in names:
+        if (summary := done.summaries[name]).status == "pass":
             held = {"status": "inconclusive", "doubt": doubt.code}
             rows = [r.model_copy(update=held) if r.status == "pass" else r for r in summary.metrics]
             headline = f"{summary.headline} {doubt.sentence}"
@@ -221,15 +242,25 @@ def run_analyses(
             if one.name in tried or not one.runs_on(audited, as_last_resort):
                 continue
             tried.add(one.name)
+            reads_labels = "labels" not in one.spec.ignores
             given = replace(
                 audited,
                 named=one.named,
                 judging=judging,
                 fail_counts=one.spec.unnamed == "fail-counts",
-                doubts=question.doubts(labels="labels" not in one.spec.ignores),
+                doubts=(*question.doubts(), *audited.doubts)
+                if reads_labels
+                else question.doubts(False),
             )
             try:
                 analyse(one, given, seed, done)
+                if (
+                    done.summaries[one.name].status == "pass"
+                    and reads_labels
+                    and question.copies.any()
+                ):
+                    for doubt in _copy_doubts(one, given, seed):
+                        _hold_back(done, doubt, [one.name])
             except (InputError, PluginError) as error:
                 if one.named or isinstance(error, QuestionError):
                     raise
@@ -242,5 +273,5 @@ def run_analyses(
     if not (judged or done.judged) and declared_columns(audited.case):
         run(chosen, judging=True, as_last_resort=True)
     for doubt in () if judged else list(_doubts_without_verdict(done, chosen, audited)):
-        _hold_back(done, doubt)
+        _hold_back(done, doubt, done.summaries)
     return done

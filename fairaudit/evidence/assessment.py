@@ -1,7 +1,7 @@
 """Gathers all the evidence on one case: its summary, and the arrays behind the figures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -29,6 +29,7 @@ from fairaudit.evidence.summary import (
     Largest,
     MethodError,
     Rounds,
+    RuledOut,
     Scope,
     Summary,
     Tolerance,
@@ -91,6 +92,7 @@ def _largest(bias: Bias) -> Largest:
 def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings) -> Scope:
     labelled, small = question.labelled, bias.examined & ~bias.vouched
     within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
+    shares = sorted({0.5, 0.25, 0.1, settings.smallest_share}, reverse=True)
     unseen, doubts = None, bias.judgement(tolerance).doubts
     if len(labelled) and not label_limits(labelled):
         # The share that a random draw of this many labels misses with the chance α.
@@ -108,6 +110,11 @@ def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings)
         doubts=tuple(dict.fromkeys(doubt.code for doubt in doubts if "pass" in doubt.bars)),
         reasons=tuple(doubts),
         within=settings.strata,
+        smallest_share=settings.smallest_share,
+        any_bias=bool((bias.sure > 0).any() or bias.contrasts or bias.aimed),
+        ruled_out=()
+        if bias.barring("pass")
+        else tuple(RuledOut(share=share, most=bias.ruled_out(share)) for share in shares),
     )
 
 
@@ -198,6 +205,7 @@ def _findings(question: Question, before: Bias | None, tolerance: Tolerance) -> 
 def assess(
     people: People,
     question: Question,
+    before: Bias | None,
     outcome: Outcome | None,
     done: Analyses,
     settings: Settings,
@@ -205,13 +213,15 @@ def assess(
     awaiting: bool,
 ) -> Evidence:
     case, labelled, seed, limit = question.case, question.labelled, settings.seed, tolerance.value
-    before, after = question.bias(seed), None
-    methods = _methods(question, outcome)
+    methods, after = _methods(question, outcome), None
     bounds = theorem.bounds(outcome.training if outcome else None)
     findings = [*people.findings, *_findings(question, before, tolerance)]
     correction = CorrectionSummary()
     if outcome is not None:
         after = question.bias_left(outcome.unseen(case), seed) if outcome.heldout else None
+        if before and after:  # whose labels are as doubtful
+            shared = [d for d in before.barring("recommendation") if d not in after.doubts]
+            after = replace(after, doubts=(*after.doubts, *shared))
         correction = advice.correction_summary(
             outcome, labelled, before, after, methods[CORRECTED], limit, done.objections
         )

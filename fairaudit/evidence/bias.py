@@ -93,6 +93,9 @@ class Bias:
     doubts: tuple[Doubt, ...] = ()
     disagreement: Window | None = None  # between the labels and the reference, which was set aside
     aimed: Aimed | None = None
+    # If nobody said what the labels are: each window's bias and band, were they outcomes.
+    as_outcomes: Array | None = None
+    reach: Array = field(default_factory=lambda: np.zeros(0))  # each window's one-sided limit
     widest: int = 0  # the window that sets the ceiling, or that leaves it open
 
     @classmethod
@@ -115,7 +118,16 @@ class Bias:
         if not labelled:
             return cls._of_reference(population, rng)
         labels = Labelled(population, case, rng, outcomes, selective)
-        ours = labels.estimates()
+        found = cls._of_labels(labels, broken_down, rates)
+        return (
+            replace(found, as_outcomes=None)
+            if outcomes or selective or case.design.labelling.kind
+            else found
+        )
+
+    @classmethod
+    def _of_labels(cls, labels: Labelled, broken_down: bool, rates: Rates) -> Bias:
+        population, case, rng, ours = labels.population, labels.case, labels.rng, labels.estimates()
         second = labels.second_view(ours)
         if not broken_down or case.strata is not None:  # a reference knows no strata
             return cls.banded(population, ours, second, rng, rates=rates)
@@ -142,7 +154,9 @@ class Bias:
             missing.append(case.design.strata or "the strata")
             blank = Estimates.absent(len(population.rows), len(estimates.influence))
             estimates, second = Estimates.joined([blank, estimates[[-1]]]), None
-        found = cls.banded(population, estimates, second, rng, "reference")
+        found = replace(
+            cls.banded(population, estimates, second, rng, "reference"), as_outcomes=None
+        )
         reason = f"the reference is not broken down by {joined(missing)}"
         doubt = Doubt("reference-partial", reason, "Get a reference for every column, or labels.")
         return replace(found, doubts=(doubt,)) if missing else found
@@ -165,6 +179,7 @@ class Bias:
         tiers = np.concatenate([population.tiers, [WIDE], np.full(factors.shape[1], CONTRAST)])
         critical = critical_values(views[0], tiers, TIER_SHARES, rng, rates.to_fail)
         band, *others = (Band.of(view, critical, rates.to_pass) for view in views)
+        alone = np.array([band.value, band.lower, band.upper])[:, : len(shares) - 1]
         band = band.agreed(others[0]) if others else band
         for (family, span), cells in zip(population.spans(), population.cells, strict=True):
             if family.kind.estimated:
@@ -180,7 +195,15 @@ class Bias:
             : len(examined)
         ]
         numbers = band.value[own], lower[own], upper[own], ceilings
-        return cls(population, *numbers, examined, examined, estimates, critical, found)
+        bias = cls(
+            population, *numbers, examined, examined, estimates, critical, found, reach=ceilings
+        )
+        return replace(
+            bias,
+            as_outcomes=np.where(
+                population.trait(lambda kind: kind.by_level), scale.bias(alone), np.nan
+            ),
+        )
 
     @classmethod
     def difference(
@@ -259,7 +282,7 @@ class Bias:
             self.sure[windows], initial=self.least([title] if title else list(titled))
         )
         most = np.inf if self.barring("pass") else np.max(self.ceilings[windows], initial=least)
-        return Limits(lower=least, upper=most)
+        return Limits(lower=0 if self.barring("fail") else least, upper=most)
 
     def barring(self, barred: Barred) -> list[Doubt]:
         return [doubt for doubt in self.doubts if barred in doubt.bars]
@@ -316,7 +339,15 @@ class Bias:
 
     def fails(self, tolerance: float) -> Array:
         """+1 for each window that is surely too high, −1 for each surely too low, and else 0."""
-        return np.asarray((self.lower[:-1] > tolerance) * 1 - (self.upper[:-1] < -tolerance))
+        signs = (self.lower[:-1] > tolerance) * 1 - (self.upper[:-1] < -tolerance)
+        return np.asarray(0 * signs if self.barring("fail") else signs)
+
+    def ruled_out(self, smallest_share: float) -> float:
+        """The bias that a pass could vouch for no window to exceed, were it given this share."""
+        shows = np.where(self.excludes_zero[:-1], np.abs(self.value[:-1]), 0)
+        ceilings = np.where(self.population.vouched_from(smallest_share), self.reach, shows)
+        judged = self.examined & (self.population.rows < len(self.population.case))
+        return float(np.max(ceilings[judged], initial=self.least(list(self.population.titled))))
 
     @property
     def gaps(self) -> Array:

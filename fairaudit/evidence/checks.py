@@ -9,9 +9,9 @@ from fairaudit.contract import Case, Finding
 from fairaudit.contract.wording import number
 from fairaudit.errors import listed
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.copies import label_source
 from fairaudit.evidence.coverage import independent_labels, labelled_sample
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
+from fairaudit.evidence.label_source import label_source
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.summary import in_words
 from fairaudit.inputs.breakdown import is_distribution

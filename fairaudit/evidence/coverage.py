@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.sample import ascending
 from fairaudit.contract.wording import span
-from fairaudit.evidence.distributions import difference, thinned
+from fairaudit.evidence.distributions import COMPARED_ROWS, difference, thinned
 from fairaudit.evidence.propensity import Propensity
 from fairaudit.evidence.summary import in_words
+from fairaudit.stats.basics import kish
 
 FALSE_ALARM = 1e-3  # of each of the two tests. An alarm costs a pass, so it must be rare
 LEAST_SHARE = 0.01  # of the people: fewer make no difference that a pass would vouch for
@@ -47,16 +49,26 @@ def _unlike(everyone: Case, labelled: Case, score: str) -> list[str]:
         )
         return [case.score, *numbers, *(group.codes for group in case.groups.values())]
 
-    names = [score, *labelled.attribute_names, *labelled.groups]
-    found = (
-        difference(thinned(theirs, everyone.weight), labelled_sample(ours, labelled))
-        for theirs, ours in zip(columns(everyone), columns(labelled), strict=True)
+    names, unlike = [score, *labelled.attribute_names, *labelled.groups], []
+    # The labelled rows are among everyone, so the more of them there are, the less they can differ.
+    size = independent_labels(labelled) / max(
+        float(1 - kish(labelled.label_weight) / kish(everyone.weight)), 1e-3
     )
-    return [
-        name
-        for name, one in zip(names, found, strict=True)
-        if one.p_value < FALSE_ALARM / len(names) and one.ks > LEAST_SHARE
-    ]
+    for name, theirs, ours in zip(names, columns(everyone), columns(labelled), strict=True):
+        whole, part = (
+            thinned(theirs, everyone.weight),
+            WeightedSample.of(ours, labelled.label_weight),
+        )
+        noise = 1 / size + (1 / whole.size if len(everyone) >= 2 * COMPARED_ROWS else 0)
+        found = difference(replace(whole, size=np.inf), replace(part, size=1 / noise))
+        # The mean rank finds a steady lean, and Kolmogorov and Smirnov's test any other shape.
+        ranks = (
+            whole.cumulative(part.values) + whole.cumulative(np.nextafter(part.values, -np.inf))
+        ) / 2
+        lean = 2 * ndtr(-abs(part.weights @ ranks - 0.5) / np.sqrt(noise / 12))
+        if min(found.p_value, lean) < FALSE_ALARM / (2 * len(names)) and found.ks > LEAST_SHARE:
+            unlike.append(name)
+    return unlike
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from fairaudit.contract.doubt import Barred
 from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred_quantile
 from fairaudit.contract.roles import is_answer
 from fairaudit.contract.wording import joined, number, percent, several
-from fairaudit.evidence.coverage import Coverage
+from fairaudit.evidence.coverage import LEAST_SHARE, Coverage
 from fairaudit.stats.fixed_effects import linked
 from fairaudit.stats.overlap import attenuation, cleanest_divide, compared_shares
 
@@ -19,32 +19,43 @@ MOSTLY = 0.95  # of a category: if fewer have anybody to be compared with, the r
 LEAST_COMPARED = 0.5  # and with fewer than these, a pass would not speak of the category
 LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie within strata
 LEAST_SHOWN = 0.9  # of a disparity, by the slope on a chance within strata
+DECLARE = (
+    "If some columns alone decided who got a label, name them with --chosen-by, or give each "
+    "label's chance with --inclusion-probability."
+)
 POOLED = "To compare over everyone, leave out --strata."
 
 
-def label_doubts(coverage: Coverage, copied: float) -> Iterator[Doubt]:
-    """`copied` is the share of the labels that repeat their row's score."""
-    again = "Get labels that are made without sight of the score."
-    if copied == 1:
+def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterator[Doubt]:
+    """Weights repair a selection only if it depends on columns that we see, which no data can show.
+
+    So a selection that is found, and that the user did not declare, bars a fail as well.
+    """
+    if all_copied:
+        advice = "Get labels that are made without sight of the score."
         yield Doubt(
-            "labels-copy-scores", "every label equals its row's score", again, bars=OF_LABELS
+            "labels-copy-scores", "every label equals its row's score", advice, bars=OF_LABELS
         )
-    elif copied:
-        reason = f"{percent(copied)} of the labels equal their row's score, which would hide a bias"
-        yield Doubt("labels-partly-copied", reason, again, bars=OF_LABELS)
-    if coverage.uncovered:
-        reason = (
-            f"the labels cover only {percent(coverage.share)} of the people, and nobody with "
-            f"{', or with '.join(coverage.uncovered)}"
+    labelling = labelled.design.labelling
+    declared = labelling.chosen_by or labelled.labels.inclusion_probability is not None
+    if coverage.uncovered or labelling.unreached >= LEAST_SHARE:
+        nobody = (
+            ", or with ".join(coverage.uncovered) or f"some values of {joined(labelling.chosen_by)}"
         )
+        covered = percent(min(coverage.share, 1 - labelling.unreached))
+        reason = f"the labels cover only {covered} of the people, and nobody with {nobody}"
         advice = "Get labels for the people who have none."
-        yield Doubt("labels-do-not-cover", reason, advice, bars=OF_LABELS)
+        if declared:
+            yield Doubt("labels-do-not-cover", reason, advice, bars=OF_LABELS)
+        else:
+            yield Doubt(
+                "labels-do-not-cover", reason, f"{advice} {DECLARE}", bars=(*OF_LABELS, "fail")
+            )
     if coverage.unlike:
         reason = f"the labelled people differ from the rest in {joined(coverage.unlike)}"
-        advice = (
-            "Draw the labels at random, or give each one's chance with --inclusion-probability."
-        )
-        yield Doubt("labels-unrepresentative", reason, advice, bars=OF_LABELS)
+        reason += ", even with their weights" if declared else ""
+        advice = f"Draw the labels at random. {DECLARE}"
+        yield Doubt("labels-unrepresentative", reason, advice, bars=(*OF_LABELS, "fail"))
 
 
 def _category_overlap(case: Case, strata: str) -> Iterator[Doubt]:
@@ -89,8 +100,8 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
             yield Doubt("one-category", reason, f"Leave {column} out of the groups.", along=column)
     for column in case.chances:
         reason = (
-            f"{column} is known only as chances, so each interval spans one estimate that may "
-            "overstate a disparity and one that understates it, however many people there are"
+            f"the group {column} is known only as chances, so each interval spans one estimate "
+            "that may overstate a disparity and one that understates it"
         )
         yield Doubt("known-as-chances", reason, bars=())
     if case.strata is None:
@@ -113,7 +124,7 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
             and attenuation(chance[known], case.weight[known], stratum[known]) < LEAST_SHOWN
         ]:
             reason = (
-                f"{strata} itself tells who is {column} {several(told)}, so the chances may be "
+                f"{strata} itself tells who is {column} {several(told)}, and the chances may be "
                 "wrong within it"
             )
             yield Doubt("strata-do-not-overlap", reason, POOLED, along=column)

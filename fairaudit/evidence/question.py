@@ -8,15 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract import Array, Case, Doubt
+from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.population import Population
 from fairaudit.contract.robust import heaps
 from fairaudit.contract.windows import Family
 from fairaudit.evidence import rounds
 from fairaudit.evidence.bias import WHOLE, Bias
-from fairaudit.evidence.copies import copied_share
+from fairaudit.evidence.copies import possible_copies, without
 from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
 from fairaudit.evidence.doubts import design_doubts, label_doubts, labelled_overlap
+from fairaudit.evidence.readings import copy_doubts, kind_doubts
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
 from fairaudit.inputs.people import People, has_score, usable
@@ -66,14 +68,22 @@ class Question:
         return Coverage.of(self.population, self.labelled, everyone, own, self.score_name)
 
     @cached_property
-    def copied(self) -> float:
-        return copied_share(self.raw.take(self.raw.labelled))
+    def copies(self) -> Array:
+        """The rows whose label may be a copy of the score, unless the user says that none is."""
+        if self.case.design.labelling.independent or self.direction:
+            return np.zeros(len(self.case), dtype=bool)
+        # An outcome is often what a good score rounds to, and a good decision often is the outcome.
+        copies = possible_copies(self.raw, rounded=not self.outcomes)
+        return copies & (
+            not is_decision(self.raw.score) or np.array_equal(copies, self.raw.labelled)
+        )
 
     @cached_property
     def _doubts(self) -> tuple[list[Doubt], list[Doubt]]:
         """Those about the design, and the further ones about the labels."""
+        all_copied = bool(self.copies.any()) and np.array_equal(self.copies, self.case.labelled)
         of_design = list(design_doubts(self.population.case))
-        of_labels = list(label_doubts(self.coverage, self.copied))
+        of_labels = list(label_doubts(self.labelled, self.coverage, all_copied))
         if self.case.strata is not None and 0 < len(self.labelled) < len(self.case):
             barred = {doubt.along for doubt in of_design}
             of_labels += [d for d in labelled_overlap(self.labelled) if d.along not in barred]
@@ -87,6 +97,8 @@ class Question:
     @property
     def outcomes(self) -> bool:
         """Whether the labels scatter around what the score should be, as defaults and losses do."""
+        if kind := self.case.design.labelling.kind:
+            return kind == "outcome"
         labels = self.labelled.fair
         is_binary = np.isin(labels, (0, 1)).all()
         return bool(self.direction or is_binary or self.case.scale.is_outcome(labels).any())
@@ -129,6 +141,21 @@ class Question:
     def bias(self, seed: int) -> Bias | None:
         found = None if self.unassessed else self._judged(self.population, self.case, seed, True)
         return found and replace(found, aimed=rounds.aimed(self.case, seed))
+
+    def reading_doubts(self, bias: Bias, tolerance: float, seed: int) -> tuple[Doubt, ...]:
+        """Where the labels can be read in two ways, and the verdict depends on it."""
+        doubts, share = (
+            list(kind_doubts(bias, self.labelled, tolerance)),
+            self.copies.sum() / max(len(self.labelled), 1),
+        )
+        if 0 < share < 1:
+            others = without(self.coverage.weighted(self.case), self.copies)
+            found = Bias.of(
+                self.population, others, seed, by_reference=False, rates=rounds.rates(others)
+            )
+            assert found is not None
+            doubts += copy_doubts(bias, replace(found, doubts=bias.doubts), share, tolerance)
+        return tuple(doubts)
 
     def bias_left(self, scores: Array, seed: int) -> Bias | None:
         """Of other scores for the same rows, by the labels alone. NaN keeps a row's own score."""

@@ -73,6 +73,7 @@ def audited(
         tolerance_declared=tolerance.declared,
         calibrated=bool(settings.calibrate),
         covered=not question.coverage.uncovered,
+        label_kind="outcome" if question.outcomes else settings.label_kind,
         blind=settings.blind,
         filing={"audit_date": today} | filing,
         model=model,

@@ -102,6 +102,13 @@ class Largest(Limits):
     upper_is_estimate: bool = False  # that of a small window, whose own band reaches further
 
 
+class RuledOut(Frozen):
+    """No category, and no range with this `share` of the people, has a bias beyond `most`."""
+
+    share: float
+    most: Maybe
+
+
 class Scope(Frozen):
     """What the verdict speaks of.
 
@@ -117,6 +124,9 @@ class Scope(Frozen):
     doubts: tuple[str, ...] = ()  # the findings that bar a pass
     reasons: tuple[Doubt, ...] = ()  # those doubts in words, and any that only qualify a pass
     within: str | None = None  # the column of strata
+    smallest_share: float = 0.1
+    any_bias: bool | None = None  # whether some window surely has one, of whatever size
+    ruled_out: tuple[RuledOut, ...] = ()  # from the widest ranges down
 
 
 class Rounds(Frozen):

@@ -34,6 +34,10 @@ class ColumnArguments(TypedDict, total=False):
     challenger: str | None
     cluster: str | None
     inclusion_probability: str | None
+    chosen_by: Names
+    label_kind: Literal["outcome", "fair-score"] | None
+    independent_labels: bool
+    smallest_share: float
     scale: Literal["auto", "difference", "ratio", "probability"]
     calibrate: bool | None
     bounds: Sequence[float | None] | None

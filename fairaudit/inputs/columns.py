@@ -52,6 +52,14 @@ class ColumnReader:
         values = self.data.numbers(name)
         return values if suspects.is_mostly_zero(values) else suspects.measurements(self.data, name)
 
+    def deciding(self, name: str, case: Case) -> Array | Categorical:
+        """A column that decided who got a label, as the audit reads it if it has a role there."""
+        if name in case.groups:
+            return case.groups[name]
+        if name in case.attribute_names:
+            return case.attribute(name)
+        return self.data.numbers(name) if self._is_numeric(name) else self.data.categories(name)[0]
+
     def extra(self, name: str) -> Array | Categorical:
         """Such a column often holds a bonus, which may be none or of any size."""
         if not self._is_numeric(name):

@@ -7,12 +7,23 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract import Array, Case, Categorical, Finding
 from fairaudit.contract.design import Design
 from fairaudit.contract.scale import SCALES, Scale
 from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
-from fairaudit.inputs import features, headers, labels, limits, reference, roles, scales, suspects
+from fairaudit.inputs import (
+    features,
+    headers,
+    labels,
+    limits,
+    rates,
+    reference,
+    roles,
+    scales,
+    suspects,
+)
+from fairaudit.inputs.chosen_by import inclusion_chances
 from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.margins import margin_rows
 from fairaudit.inputs.model import BoundModel, bound_model
@@ -153,6 +164,34 @@ def _as_outcomes(case: Case, settings: Columns) -> Case:
     return case
 
 
+def _with_declared_labels(
+    data: InputTable, read: ColumnReader, case: Case, settings: Columns
+) -> Case:
+    """With what the user said of the labels: what they sum up, and who got one."""
+    if not case.labelled.any():
+        return case
+    if settings.count:
+        case = rates.with_outcomes(case, data.numbers(settings.count), settings)
+    if not settings.chosen_by:
+        return case
+    if case.labels.inclusion_probability is not None or case.design.labelling.aims:
+        raise InputError("The labels have their inclusion probabilities, so leave out --chosen-by.")
+    if not case.representative.all():
+        raise InputError("With --chosen-by, the data must be read whole. Raise --sample-rows.")
+    rows = np.flatnonzero(has_score(case))
+    columns = [read.deciding(name, case) for name in settings.chosen_by]
+    taken = [
+        replace(c, codes=c.codes[rows]) if isinstance(c, Categorical) else c[rows] for c in columns
+    ]
+    chance = np.full(len(case), np.nan)
+    chance[rows], unreached = inclusion_chances(taken, case.labelled[rows])
+    labelling = replace(
+        case.design.labelling, chosen_by=tuple(settings.chosen_by), unreached=unreached
+    )
+    case = case.with_inclusion_probability(np.where(case.labelled, chance, np.nan))
+    return replace(case, design=replace(case.design, labelling=labelling))
+
+
 def people_of(
     data: InputTable,
     label_tables: list[InputTable],
@@ -189,10 +228,13 @@ def people_of(
             cluster=settings.cluster,
             strata=settings.strata,
             cuts={name: tuple(points) for name, points in settings.cuts.items()},
-            labelling=labelling,
+            labelling=replace(
+                labelling, kind=settings.label_kind, independent=settings.independent_labels
+            ),
+            smallest_share=settings.smallest_share,
         ),
     )
-    case = _as_outcomes(case, settings)
+    case = _with_declared_labels(data, read, _as_outcomes(case, settings), settings)
     case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
     case = _with_units(data, case, settings)
     findings = _checked(data, case, settings)

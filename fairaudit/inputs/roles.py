@@ -53,7 +53,9 @@ def data_columns(settings: Columns, label_tables: list[InputTable]) -> list[str]
         if name and not (settings.labels is not None and all(t.has(name) for t in label_tables))
     ]
     named = [name for names in roles.values() for name in names]
-    return list(dict.fromkeys([*named, *filter(None, [settings.id]), *beside_labels]))
+    return list(
+        dict.fromkeys([*named, *filter(None, [settings.id]), *beside_labels, *settings.chosen_by])
+    )
 
 
 def require_one_role_each(
@@ -71,6 +73,8 @@ def require_one_role_each(
                 if at == position and other in apart
             ]
             seen.append((position, role))
+    if set(settings.chosen_by) & set(settings.fair_columns):
+        problems.append("No weights can make up for labels that were chosen by their own value.")
     if isinstance(settings, Settings) and settings.blind:
         both = [
             g for g in settings.groups if data.position(g) in map(data.position, settings.features)

@@ -238,6 +238,16 @@ class Columns(Reading):
     inclusion_probability: str | None = Field(
         None, description="Column with each labelled row's chance of being drawn."
     )
+    chosen_by: Names = Field([], description="Columns that alone decided who got a label.")
+    label_kind: Literal["outcome", "fair-score"] | None = Field(
+        None, description="Labels are what happened later, or what the score should have been."
+    )
+    independent_labels: bool = Field(
+        False, description="The labels were made without sight of the score, so none is a copy."
+    )
+    smallest_share: Number = Field(
+        0.1, ge=0.01, le=0.5, description="The smallest range of people that a pass vouches for."
+    )
     scale: Literal["auto", "difference", "ratio", "probability"] = Field(
         "auto", description="How a score is compared with a fair score."
     )

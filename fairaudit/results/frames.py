@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import xarray as xr
 
-from fairaudit.contract.metric import Metric, by_interval
 from fairaudit.evidence.published import exposed_rounded
-from fairaudit.evidence.summary import Interval, Judged, Limits, Summary, Where, place
+from fairaudit.evidence.summary import Interval, Judged, Limits, Scope, Summary, Where, place
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.results.record import Record
 
@@ -79,7 +78,7 @@ def _deciding_rows(summary: Summary) -> Iterator[Row]:
 
 
 def _contrast_rows(summary: Summary) -> Iterator[Row]:
-    """Each shows a size that some window's bias has at least. It can fail, and cannot pass."""
+    """Bounds on the largest bias: from above at each width, and from below by contrasts."""
     sure = [
         (
             "contrast",
@@ -93,10 +92,16 @@ def _contrast_rows(summary: Summary) -> Iterator[Row]:
     ]
     if aimed := summary.aimed:
         sure.append(("aimed", "before", aimed.along, aimed.words, aimed.least_bias))
+    scope = summary.scope or Scope()
+    barring = next((doubt.code for doubt in scope.reasons if "fail" in doubt.bars), "")
+    for one in scope.ruled_out:
+        yield _row(
+            "bias", "ruled_out", Limits(upper=one.most), where=f"{one.share:.0%} of the people"
+        )
     for metric, stage, along, where, least in sure:
-        status = by_interval(Metric(metric, least, least, most=summary.tolerance.value))
+        status = "fail" if least > summary.tolerance.value and not barring else "inconclusive"
         row = _row("bias", metric, least, stage=stage, along=along, where=where, status=status)
-        yield row | {"lower": least, "most": summary.tolerance.value}
+        yield row | {"lower": least, "most": summary.tolerance.value, "doubt": barring}
 
 
 def _method_rows(summary: Summary) -> Iterator[Row]:

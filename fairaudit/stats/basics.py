@@ -10,6 +10,7 @@ Status = Literal["pass", "fail", "inconclusive"]
 
 ALPHA = 0.05
 SURELY = 2.5  # standard errors, beyond which a fit lets the labels overrule its simpler choice
+PLAINLY = 4  # times as much
 FEWEST_UNITS = 5  # independent observations, with fewer of which a spread is hardly known
 
 
@@ -28,6 +29,14 @@ def finite(values: Array) -> Array:
 def kish(weights: Array) -> Array:
     """The number of equal weights that would be as even as these, along the first axis."""
     return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+
+
+def noisy_side(score: Array, label: Array) -> Literal["score", "label"] | None:
+    """Which is plainly the other plus noise, if either is. The gap then follows that one alone."""
+    with_score, with_label = (abs(np.cov(score - label, side)[0, 1]) for side in (score, label))
+    if max(with_score, with_label) <= PLAINLY * min(with_score, with_label):
+        return None
+    return "score" if with_score > with_label else "label"
 
 
 def weighted_quantiles(values: Array, weight: Array, levels: ArrayLike) -> Array:

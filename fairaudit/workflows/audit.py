@@ -8,6 +8,7 @@ from fairaudit import progress
 from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
 from fairaudit.evidence.question import Question
+from fairaudit.evidence.readings import DECIDES
 from fairaudit.evidence.summary import Summary
 from fairaudit.inputs.arguments import AuditArguments
 from fairaudit.inputs.files import input_files
@@ -55,11 +56,14 @@ def _require_named_parts_run(job: Job[Settings], people: People) -> None:
         raise InputError(f"Without a reference, the distance {settings.distance!r} would not run.")
 
 
-def _require_settings_used(job: Job[Settings], summary: Summary) -> None:
-    """A setting that nothing used was most likely meant to ask for another test."""
+def _ask_what_is_open(job: Job[Settings], summary: Summary) -> None:
+    """About labels whose reading decides the status, and about settings that nothing used."""
     settings, ran = job.settings, [one.spec for one in job.analyses if one.name in summary.analyses]
     sources = (settings.fair, settings.labels, settings.reference, settings.reference_where)
     with together():
+        for finding in summary.findings if summary.status != "fail" else ():
+            if finding.code == DECIDES:
+                ask(finding.message)
         unused = any(finding.code == "tolerance-unused" for finding in summary.findings)
         if unused and all(source is None for source in sources):
             ask(
@@ -87,7 +91,7 @@ def run_audit(
     with progress.shown():
         record = audit_people(people, job, input_files(settings), inherited, every_row)
     if strict:
-        _require_settings_used(job, record.summary)
+        _ask_what_is_open(job, record.summary)
     partitions = Path(settings.data).resolve() if people.totals else None
     return Result(record, index=people.index, partitions=partitions, settings=settings)
 

@@ -1,7 +1,7 @@
 """One audit of people: the correction, the analyses, the evidence, the record."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -146,10 +146,13 @@ def audit_people(
     model = people.model and people.model.of_rows(question.order)
     given = audited(question, outcome, settings, created[:10], tolerance, every_row, model)
     awaiting = bool(inherited.stamp and inherited.stamp.awaiting and question.unassessed)
-    done = run_analyses(
-        job.analyses, given, question, settings.seed, awaiting or not question.unassessed
-    )
-    evidence = assess(people, question, outcome, done, settings, tolerance, awaiting)
+    bias = question.bias(settings.seed)
+    doubts = question.reading_doubts(bias, tolerance.value, settings.seed) if bias else ()
+    # Copies would mislead any test. What the labels are matters to each test in its own way.
+    given = replace(given, doubts=tuple(d for d in doubts if "recommendation" in d.bars))
+    done = run_analyses(job.analyses, given, question, settings.seed, awaiting or bias is not None)
+    bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
+    evidence = assess(people, question, bias, outcome, done, settings, tolerance, awaiting)
     summary = published(evidence.summary, tolerance.value, everything=inherited.stamp is not None)
     state, correction, earlier = {}, None, None
     if outcome is not None:

@@ -22,9 +22,9 @@ from fairaudit.contract.blocks import (
 from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, counted, number, percent, span
-from fairaudit.evidence.summary import Judged, Summary
+from fairaudit.evidence.summary import Judged, Scope, Summary
 from fairaudit.reports.audit.first_screen import can_be_shown, foremost
-from fairaudit.reports.audit.sentences import failing, scale_of
+from fairaudit.reports.audit.sentences import failing, scale_of, share_words
 from fairaudit.reports.drawing import BLUE, INK, ORANGE
 from fairaudit.reports.wording import band, beside_band, bias_label, with_band
 from fairaudit.results.frames import family_windows
@@ -43,7 +43,7 @@ METHOD = (
     "band is the range in which a bias likely lies; the bands hold together with {confidence} "
     "confidence. The verdict is a fail if a band lies wholly beyond the tolerance, or if an "
     "attribute's two ends differ by more than it allows. A pass needs the band inside the "
-    "tolerance for every category, and for every window with a tenth of the people. Everyone's "
+    "tolerance for every category, and for every window with {share} of the people. Everyone's "
     "mean gap, the offset, is {offset}. Biases and gaps are in {unit}."
 )
 FURTHER = (
@@ -294,6 +294,7 @@ def section(record: Record) -> Section | None:
         return None
     method = METHOD.format(
         offset=with_band(scale, summary.offset),
+        share=share_words((summary.scope or Scope()).smallest_share),
         confidence=percent(summary.confidence),
         unit="percent" if scale.relative else scale.bias_unit,
         high="that the score overstates the outcome" if summary.calibration else "scored too high",

@@ -124,6 +124,9 @@ def _picture(summary: Summary) -> list[Chart]:
 
 def _of_bias(summary: Summary) -> list[Block]:
     blocks: list[Block] = [Text(sentences.largest(summary) or "", "How large.")]
+    blocks.append(
+        Text(ruled, "Ruled out.") if (ruled := sentences.ruled_out(summary)) else Text("")
+    )
     if people := sentences.affected(summary):
         blocks += [Text("", "Who is affected."), *bullets(people)]
     if average := sentences.average(summary):

@@ -50,6 +50,10 @@ def failing(summary: Summary) -> list[str]:
     return list(dict.fromkeys(named + [name for name in alone if name not in columns])) or others
 
 
+def share_words(share: float) -> str:
+    return {0.5: "half", 0.25: "a quarter", 0.1: "a tenth"}.get(share, f"{100 * share:g}%")
+
+
 def _passed(summary: Summary, tolerance: str) -> str:
     scope, columns = summary.scope, joined([*summary.attributes, *summary.groups])
     if scope is None or not (summary.levels or summary.pairs or summary.rows["labelled"]):
@@ -59,12 +63,8 @@ def _passed(summary: Summary, tolerance: str) -> str:
         )
     text = (
         f"Along {columns}, the mean bias is within {tolerance} for every category, and for every "
-        "range or combination that holds a tenth of the people"
+        f"range or combination that holds {share_words(scope.smallest_share)} of the people"
     )
-    if scope.pooled:
-        text += (
-            f"; {counted(scope.pooled, 'category', 'categories')} of under five had to be pooled"
-        )
     if scope.within:
         text += f", on average over the comparisons within each {scope.within}"
     text += (
@@ -100,6 +100,11 @@ def verdict(summary: Summary) -> str:
             + "."
         )
     cause = "; ".join(doubt.reason for doubt in scope.reasons if "pass" in doubt.bars)
+    if scope.any_bias is False and not cause:
+        return (
+            f"No bias was found, but the {summary.basis} cannot rule out one beyond {tolerance} in "
+            f"{share_words(scope.smallest_share)} of the people. This is not a pass."
+        )
     return (
         f"The {summary.basis} cannot tell whether the bias is within {tolerance}"
         + f": {cause}" * bool(cause)
@@ -135,6 +140,38 @@ def largest(summary: Summary) -> str | None:
     if not least:
         return f"The largest bias is at most {high}, and there may be none."
     return f"The largest bias is at least {low}, and at most {high}."
+
+
+def ruled_out(summary: Summary) -> str | None:
+    """What an inconclusive verdict does show, for wide ranges and for narrow ones."""
+    scale, tolerance = scale_of(summary), summary.tolerance.value
+    known = [one for one in (summary.scope or Scope()).ruled_out if one.most is not None]
+    if summary.verdict != "inconclusive" or not known:
+        return None
+    narrowest = {one.most: one.share for one in known}  # of those that rule out the same
+    sizes = (scale.amount(most, digits=digits_apart(most, tolerance)) for most in narrowest)
+    parts = [
+        f"{size} for {share_words(s)}" for size, s in zip(sizes, narrowest.values(), strict=True)
+    ]
+    return (
+        f"In any category, or any range of the people, the bias is at most {joined(parts)} of them."
+    )
+
+
+def _coarser_promise(summary: Summary) -> str:
+    scope = summary.scope or Scope()
+    passing = [
+        one.share
+        for one in scope.ruled_out
+        if one.most is not None and one.most <= summary.tolerance.value
+    ]
+    if not passing or min(passing) <= scope.smallest_share:
+        return ""
+    return (
+        f" Or promise less: with --smallest-share {min(passing):g}, these labels give a pass that "
+        f"vouches for every category, and for ranges that hold "
+        f"{share_words(min(passing))} of the people."
+    )
 
 
 def _affected(summary: Summary, one: Affected) -> str:
@@ -258,6 +295,9 @@ def certainty(summary: Summary) -> str | None:
         f"at most about a {percent(1 - summary.confidence)} chance"
     )
     text += f", over all {summary.rounds.most} planned rounds." if summary.rounds else "."
+    if pooled := (summary.scope or Scope()).pooled:
+        text += " A category needs five people to be judged alone, and "
+        text += f"{counted(pooled, 'category', 'categories')} of fewer had to be pooled."
     if summary.looks > 1:
         text += f" This is look {summary.looks} at these people's labels, so its bands are wider."
     if summary.calibration:
@@ -321,7 +361,7 @@ def next_step(summary: Summary) -> str:
     if leading(summary):
         return "This is not a pass. More people may settle it."
     if summary.status == "inconclusive":
-        return _unsettled(summary)
+        return _unsettled(summary) + _coarser_promise(summary)
     return {
         "other-unit": "Get more labels, so that the score can be calibrated.",
         "nothing-to-compare": "Name the attributes or groups to compare by.",

@@ -5,27 +5,40 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Doubt, Metric, Text
+from fairaudit.contract import (
+    Analysed,
+    Array,
+    Audited,
+    Case,
+    Categorical,
+    Clause,
+    Doubt,
+    Metric,
+    Text,
+)
+from fairaudit.contract.families import vouched_width
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.contract.splits import ABSENT, Against, Split
 from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
 from fairaudit.contract.wording import is_absent, number, several
+from fairaudit.stats.basics import noisy_side
 from fairaudit.stats.estimate import Estimate, auc
 from fairaudit.stats.overlap import share_within
 from fairaudit_plugins.analyses import AccuracyOptions
 
 FEWEST_LABELS = 20  # in a window, with fewer of which its error is hardly known
 LEAST_NOISE = 0.7  # of the variance of the gaps in small strata, that must lie within them
+MOST_LEVELS = 40  # of the score
 TITLE = "Accuracy"
 OPENING = "A score can be right on average and still tell little about some people."
 METHODS = {
     "mean_absolute_error": (
         "The mean absolute error is how far scores lie from their labels, once the window's own "
         "mean gap is taken out. A window fails if its error is surely over {0.most_ratio:g} times "
-        "the others', and larger by more than the tolerance. Labels that are noisier for some "
-        "people would look the same."
+        "the others', and larger by more than the tolerance. Outcomes are compared at an equal "
+        "score. Labels that are noisier for some people would look the same."
     ),
     "auc": (
         "AUC is the chance that, of two people in a window, the one with the outcome ranks higher: "
@@ -39,14 +52,12 @@ def _splits(case: Case) -> Iterator[Split]:
     """No two windows of one split overlap, since each row's error is from its own window's mean."""
     labels = int(case.labelled.sum())
     yield from category_splits(case)
-    for count in (2, 10, 40, 160):
-        for split in (
-            range_splits(case, [count], labels)
-            if count <= 10 or labels >= FEWEST_SEARCHED * count
-            else ()
-        ):
-            listed = split.listed & (count == (10 if labels >= 20 * FEWEST_LABELS else 2))
-            yield replace(split, required=split.required & (count <= 10), listed=listed)
+    finest = round(1 / vouched_width(case.design.smallest_share))
+    shown = finest if labels >= 2 * FEWEST_LABELS * finest else 2
+    for count in sorted({2, 10, 40, 160, finest}):
+        if count <= finest or labels >= FEWEST_SEARCHED * count:
+            for split in range_splits(case, [count], labels, promised=False):
+                yield replace(split, listed=split.listed & (count == shown))
 
 
 def _scatter(split: Split, gap: Array) -> Array:
@@ -60,6 +71,12 @@ def _scatter(split: Split, gap: Array) -> Array:
         np.bincount(stratum, values) for values in (np.isfinite(left), np.nan_to_num(left))
     )
     return np.asarray(left - np.where(labels >= FEWEST_LABELS, total / labels.clip(1), 0)[stratum])
+
+
+def _levels(score: Array) -> Array:
+    """Each row's range of the score, from zero up."""
+    count = int(np.clip(np.isfinite(score).sum() // (2 * FEWEST_LABELS), 2, MOST_LEVELS))
+    return Categorical.ranges(score, count).codes + 1
 
 
 def _masked(case: Case, gap: Array) -> list[Doubt]:
@@ -89,11 +106,15 @@ class Accuracy:
 
     options: AccuracyOptions
 
-    def _errors(self, split: Split, gap: Array, tolerance: float) -> Iterator[Metric]:
+    def _errors(
+        self, split: Split, gap: Array, tolerance: float, level: Array | None
+    ) -> Iterator[Metric]:
+        """With each row's `level` of the score, windows are compared at an equal one."""
         known, values = np.isfinite(gap), np.abs(_scatter(split, gap))
+        alike = split if level is None else split.within(level)
         levels, apart = (
             split.estimate(values, "mean"),
-            split.estimate(values, against=_against(split)),
+            alike.estimate(values, against=_against(split)),
         )
         against = "" if split.named_comparator is None else split.names[split.named_comparator]
         for at, labels in enumerate(split.sums(known)):
@@ -160,16 +181,87 @@ class Accuracy:
                 neutral=others_area,
             )
 
+    def _by_kind(
+        self, audited: Audited, splits: list[Split], gap: Array
+    ) -> tuple[list[Metric], list[Doubt]]:
+        """Outcomes spread more as their mean grows, so they are compared at an equal score."""
+        case, estimate = audited.case, audited.stages[0].estimate
+        known = np.isfinite(gap)
+
+        def measured(at_equal_score: bool) -> list[Metric]:
+            level = _levels(np.where(known, estimate, np.nan)) if at_equal_score else None
+            return [
+                r for split in splits for r in self._errors(split, gap, audited.tolerance, level)
+            ]
+
+        def fails(rows: list[Metric]) -> bool:
+            return replace(audited, judging=True).judge(rows).status == "fail"
+
+        if audited.label_kind or known.sum() < FEWEST_LABELS:
+            return measured(audited.label_kind == "outcome"), []
+        if noisy_side(estimate[known], case.fair[known]) == "label":
+            return measured(True), []
+        if not fails(rows := measured(False)):
+            return rows, []
+        if fails(measured(True)):
+            return rows, []
+        reason = "some people's errors are larger only because their scores are higher or lower"
+        advice = (
+            "For outcomes that is no fault. Give --label-kind outcome, or --label-kind fair-score."
+        )
+        return rows, [Doubt("label-kind-decides", reason, advice, bars=("pass", "fail"))]
+
+    def _explained(
+        self, audited: Audited, splits: list[Split], rows: list[Metric], score: Array
+    ) -> list[Doubt]:
+        """Even a perfect score has a lower AUC among people whose risks are more alike."""
+        case, judged = audited.case, replace(audited, judging=True).judge(rows)
+        failing = [row for row in judged.metrics if row.status == "fail"]
+        if not failing:
+            return []
+        level = _levels(np.where(case.labelled, score, np.nan))
+        events, labels = (np.bincount(level, np.nan_to_num(v)) for v in (case.fair, case.labelled))
+        risk, unexplained = (events / labels.clip(1))[level], set()
+        for split in (split for split in splits if split.along in {row.along for row in failing}):
+            # Each row stands twice, as an event and as none, by the risk at its level of the score.
+            expected = np.array(
+                [
+                    auc(
+                        np.tile(score[at], 2),
+                        np.arange(2 * len(at)) < len(at),
+                        np.append(risk[at], 1 - risk[at]) * np.tile(weight, 2),
+                        None if case.stratum is None else np.tile(case.stratum[at], 2),
+                    )[0]
+                    for at, weight in split.members(case.labelled)
+                ]
+            )
+            for row in (r for r in failing if r.along == split.along and r.where in split.names):
+                others = np.isfinite(expected) & (np.array(split.names) != row.where)
+                excuse = (
+                    np.average(expected[others], weights=split.rows[others])
+                    - expected[split.names.index(row.where)]
+                )
+                unexplained |= {row.along} if row.interval[1] + excuse < row.limits[0] else set()
+        return [
+            Doubt(
+                "accuracy-explained",
+                f"along {along}, the AUC is lower only where the scores vary less",
+                bars=("pass", "fail"),
+                along=along,
+            )
+            for along in sorted({row.along for row in failing} - unexplained)
+        ]
+
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, stage = audited.case, audited.stages[0]
         scale = case.scale.of_labels() if audited.calibrated else case.scale
         label, splits = case.fair[case.labelled], list(filter(len, _splits(case)))
-        doubts = []
         if binary := bool(np.isin(label, (0, 1)).all()):
             # Only the order matters, which a calibration may have reversed.
             area = auc(stage.score[case.labelled], label, np.ones(len(label)))[0]
             score = -stage.score if audited.calibrated and area < 0.5 else stage.score
             metrics = [row for split in splits for row in self._areas(split, score)]
+            doubts = self._explained(audited, splits, metrics, score)
         elif np.mean(label == 0) > 0.5 or (scale.relative and (label <= 0).any()):
             return Analysed(
                 title=TITLE,
@@ -178,10 +270,8 @@ class Accuracy:
             )
         else:
             gap = scale.additive(stage.estimate) - scale.additive(case.fair)
-            metrics = [
-                row for split in splits for row in self._errors(split, gap, audited.tolerance)
-            ]
-            doubts = _masked(case, gap)
+            metrics, doubts = self._by_kind(audited, splits, gap)
+            doubts += _masked(case, gap)
         name, title = ("auc", "AUC") if binary else ("mean_absolute_error", "Mean absolute error")
         judged, spelt = audited.judge(metrics, doubts), Format(2 if binary else None)
         rows = [row for row in judged.named(name) if not is_absent(row.value)]

@@ -180,7 +180,7 @@ class Impact:
             raise InputError("it needs a group or an attribute to compare by.")
         if silent := [name for name in case.comparators.values() if not is_answer(name)]:
             raise InputError(f"{silent[0]!r} is no answer, so it cannot be the comparator.")
-        ranges = range_splits(case, [slices], 0) if slices else sliding_splits(case)
+        ranges = range_splits(case, [slices], 0, promised=False) if slices else sliding_splits(case)
         splits = [*category_splits(case, answered=True, pooled=not audited.named), *ranges]
         return [split for split in splits if split.required.any()]
 

@@ -33,8 +33,11 @@ def with_errors(measures: Measure, case: Case, rng: np.random.Generator) -> list
 
 def column_splits(case: Case) -> list[Split]:
     """Each column on its own, with an attribute in quarters."""
-    splits = (*category_splits(case, answered=True), *range_splits(case, [RANGES], 0))
-    return [s for s in splits if " × " not in s.along and s.required.sum() > 1]
+    splits = (
+        *category_splits(case, answered=True),
+        *range_splits(case, [RANGES], 0, promised=False),
+    )
+    return [s for s in splits if " × " not in s.along and s.listed.sum() > 1]
 
 
 def is_large(split: Split) -> Array:

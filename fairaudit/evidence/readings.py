@@ -1,0 +1,57 @@
+"""Labels that can be read in two ways. The verdict is found both ways, and may not differ."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fairaudit.contract import Case, Doubt
+from fairaudit.contract.doubt import Barred
+from fairaudit.contract.wording import percent
+from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.summary import in_words
+from fairaudit.stats.basics import noisy_side
+
+DECIDES = "label-kind-decides"  # an audit that does not fail anyway stops at this, and asks
+KINDS = (
+    "If the labels are what happened later, such as a sale or a job rating, give --label-kind "
+    "outcome. If they are what the score should have been, give --label-kind fair-score."
+)
+COPIES = (
+    "If the score was filled in where there was no label, leave those blank. If all labels were "
+    "made without sight of the score, give --independent-labels."
+)
+
+
+def kind_doubts(bias: Bias, labelled: Case, tolerance: float) -> Iterator[Doubt]:
+    """Against outcomes, the gap at an equal score is a bias, with no second view to excuse it."""
+    if bias.as_outcomes is None or bias.verdict(tolerance) == "fail":
+        return
+    value, sure = np.abs(bias.as_outcomes[0]), np.fmax(bias.as_outcomes[1], -bias.as_outcomes[2])
+    suspect = (value > tolerance) & (sure > 0) & (bias.sure <= 0) | (sure > tolerance)
+    if suspect.any():
+        at, population = int(np.argmax(np.where(suspect, sure, -1))), bias.population
+        who = in_words(population.where([at]), population.open_ends)
+        reason = f"the labels show a bias for those with {who} only if they are outcomes"
+        if sure[at] > tolerance:
+            yield Doubt("label-kind-decides", reason, KINDS)
+        elif noisy_side(labelled.score, labelled.fair) != "score":
+            yield Doubt("label-kind-unknown", reason, KINDS)
+
+
+def copy_doubts(bias: Bias, without: Bias, share: float, tolerance: float) -> Iterator[Doubt]:
+    """`without` is the bias by the labels that differ from their score, and `share` the others'."""
+    ours, theirs = bias.verdict(tolerance), without.verdict(tolerance)
+    if ours == "fail" and (bias.fails(tolerance) * without.value[:-1] > tolerance).any():
+        theirs = "fail"  # the fewer labels show as much, if less surely
+    if ours == "fail" and not bias.fails(tolerance).any() and theirs != "pass":
+        theirs = "fail"  # a contrast failed, which copies can only weaken
+    reason = (
+        f"{percent(share)} of the labels equal their row's score, and the verdict is {ours} with "
+        f"them but {theirs} without"
+    )
+    if ours != theirs and (ours, theirs) != ("inconclusive", "pass"):
+        bars: tuple[Barred, ...] = ("pass", "fail") if ours == "fail" else ("pass",)
+        yield Doubt("labels-partly-copied", reason, COPIES, bars=(*bars, "recommendation"))
+    elif ours == "fail":
+        reason = f"{percent(share)} of the labels equal their score, so the bias may be larger"
+        yield Doubt("labels-partly-copied", reason, COPIES, bars=())
