@@ -25,8 +25,8 @@ IMAGE = {"estimator": "gaussian", "refiner": "paper-cnn"}
 # Each scenario's method, points along an attribute, shares of labels, and seeds.
 SCENARIOS = {
     "paper-1d": (LINE, 1000, [0], 10),
-    "paper-norm": (IMAGE, 100, [0, 0.01], 3),
-    "paper-oscillating": (IMAGE, 100, [0, 0.01], 3),
+    "paper-norm": (IMAGE, 100, [0.01], 1),
+    "paper-oscillating": (IMAGE, 100, [0.01], 1),
 }
 METHODS = ("paired", "shuffled", "flat")
 QUICK_POINTS, QUICK_EPOCHS = 20, 3

@@ -94,12 +94,11 @@ def table_1(given):
 def drift(given):
     study, _, cube = study_of("paper-drift", given)
     (share,), rows = study.label_shares, []
-    for network in (method for method in study.methods if method.name != "default"):
-        (scenario,) = network.scenarios
+    for scenario in cube["scenario"].values:
         for period in cube["period"].values:
             errors = [
                 studies.train_and_test(cube, scenario, method, share, period)
-                for method in ("default", network.name)
+                for method in ("default", NETWORK)
             ]
             rows.append([f"`{scenario}`", period, *errors])
     harness.print_table(["Scenario", "Period", "Default", "The paper's network"], rows)
