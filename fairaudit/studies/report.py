@@ -20,7 +20,7 @@ METHOD = (
     "and the reference is sorted before any does."
 )
 DEFAULT = (
-    'The method "default" is what an audit fits when no component is named: a local estimate, '
+    'The method "default" is an audit\'s full fit when no component is named: a local estimate, '
     "refined by a Gaussian process on the labels and the reference."
 )
 
