@@ -10,7 +10,7 @@ from fairaudit.contract.wording import ABSENT, is_absent
 from fairaudit.evidence.summary import Affected, Interval, Summary
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import bias_label, with_band
-from fairaudit.reviews.sentences import tests_of
+from fairaudit.reviews.sentences import rows_of
 from fairaudit.reviews.timeline import Recorded, Timeline
 
 PLOTTED_PERIODS = 24
@@ -164,38 +164,52 @@ def _is_followed(now: Recorded, row: Metric) -> bool:
     return " × " not in row.along and not (row.where and moves)
 
 
+def _row_point(row: Metric) -> Point:
+    numbers = row.value, row.lower, row.upper
+    return Point(row.who or "everyone", Format()(row), *numbers, fails=row.status == "fail")
+
+
+def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterator[Chart]:
+    """Of one metric's rows, by period. Only those who share a limit share a chart."""
+    every = [row for period in rows.values() for row in period]
+    tests_last = sorted(every, key=lambda row: row.is_test)  # so the latest test gives the limit
+    limits = {row.who: (row.least, row.most) for row in tests_last}
+    failed = [limits[row.who] for row in every[::-1] if row.status == "fail"]
+    tested = [limits[row.who] for row in every[::-1] if row.status]
+    for at, ends in enumerate(dict.fromkeys(failed or tested[:1])):
+        tracks = {
+            period: {p.who: p for p in (_row_point(r) for r in found if limits[r.who] == ends)}
+            for period, found in rows.items()
+        }
+        guides = [end for end in ends if end is not None]
+        caption = f"{chart.caption} Dashes mark the latest limit." if guides else chart.caption
+        drawn = replace(chart, name=f"{chart.name}-{at}", caption=caption, guides=guides)
+        yield from _over_time(drawn, tracks)
+
+
 def analysis_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
     """Of each analysis that counts: its first test, and whoever failed any other."""
     periods = timeline.periods
     counting = {k: a for one in periods for k, a in one.summary.analyses.items() if a.counts}
     for key, analysis in counting.items():
-        tests = {one.period: tests_of(one.summary, key) for one in periods}
-        newest_first = [row for rows in reversed(tests.values()) for row in rows]
-        failed = dict.fromkeys((r.metric, r.who) for r in newest_first if r.status == "fail")
-        first = [row.metric for row in newest_first[:1]]
+        rows = {one.period: rows_of(one.summary, key) for one in periods}
+        tests = [row for period in reversed(rows.values()) for row in period if row.status]
+        failed = dict.fromkeys((row.metric, row.who) for row in tests if row.status == "fail")
+        first = [row.metric for row in tests[:1]]
         for metric in dict.fromkeys([*(metric for metric, _ in failed), *first]):
-            tracks: dict[str, Track] = {}
-            limits: dict[str, tuple[float | None, float | None]] = {}
-            for one in periods:
-                rows = [
+            shown = {
+                one.period: [
                     row
-                    for row in tests[one.period]
+                    for row in rows[one.period]
                     if row.metric == metric
                     and (
                         (metric, row.who) in failed or (metric in first and _is_followed(one, row))
                     )
                 ]
-                tracks[one.period] = {point.who: point for point in map(_row_point, rows)}
-                limits |= {row.who: (row.least, row.most) for row in rows if row.is_test}
-            guides = sorted({end for ends in limits.values() for end in ends if end is not None})
+                for one in periods
+            }
             label = metric.replace("_", " ")
             caption = f"{analysis.title}: the {label} over time."
-            if guides:
-                caption += " Dashes mark the latest limit."
-            chart = Chart(f"{name}-{key}-{metric}", caption, "", label, (), guides)
-            yield from _over_time(chart, tracks)
-
-
-def _row_point(row: Metric) -> Point:
-    numbers = row.value, row.lower, row.upper
-    return Point(row.who or "everyone", Format()(row), *numbers, fails=row.status == "fail")
+            yield from _metric_charts(
+                Chart(f"{name}-{key}-{metric}", caption, "", label, ()), shown
+            )

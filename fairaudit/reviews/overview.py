@@ -48,7 +48,7 @@ def _failures(summary: Summary) -> Iterator[str]:
             yield _biased(summary)
             continue
         analysis = summary.analyses[test]
-        rows = [row for row in sentences.tests_of(summary, test) if row.status == "fail"]
+        rows = [row for row in sentences.rows_of(summary, test) if row.status == "fail"]
         yield f"{analysis.title}. {analysis.headline}"
         if others := [row.who for row in rows if row.who not in analysis.headline]:
             yield f"It fails for {_listed(list(dict.fromkeys(others)))}."

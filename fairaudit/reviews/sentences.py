@@ -29,10 +29,10 @@ def outcome(summary: Summary) -> str:
     )
 
 
-def tests_of(summary: Summary, analysis: str) -> list[Metric]:
-    """The analysis's rows that were judged, before any correction."""
+def rows_of(summary: Summary, analysis: str) -> list[Metric]:
+    """The analysis's rows in the table of comparisons, before any correction."""
     rows = summary.analyses[analysis].metrics if analysis in summary.analyses else ()
-    return [Metric(**dict(row)) for row in rows if row.status and row.stage == "before"]
+    return [Metric(**dict(row)) for row in rows if row.stage == "before"]
 
 
 def last_judged(timeline: Timeline) -> Recorded | None:

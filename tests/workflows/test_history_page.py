@@ -96,6 +96,17 @@ def test_whoever_fails_an_analysis_is_charted_from_its_published_rows(review):
     assert "region west and sex F" in opening_row()["Who failed, and by how much"]
 
 
+def test_a_limit_that_is_one_categorys_alone_is_drawn_only_for_it(review):
+    config = DATA + 'groups = ["region"]\nfair = "fair"\nanalyses = ["accuracy"]'
+    table = people(600, 600, slope=0)
+    review(config, "q1", table.eval("risk = risk + 4 * (risk - fair) * (region == 'west')"))
+    stored = read_json("history/model/records/0001-q1/summary.json")["analyses"]["accuracy"]
+    (row,) = [row for row in stored["metrics"] if row["status"] == "fail"]
+    (chart,) = [chart for chart in report().charts() if "accuracy" in chart.name]
+    assert [(one.name, *one.y) for one in chart.series] == [("region west", row["value"])]
+    assert list(chart.guides) == [row["most"]]
+
+
 @pytest.mark.parametrize("text", ["<html>403 Forbidden</html>", '"id,fair\n1,2\n'])
 def test_an_unreadable_labels_file_is_not_called_missing(review, text):
     table = people(100).drop(columns="fair")
