@@ -11,12 +11,12 @@ import numpy as np
 
 from fairaudit.contract import WeightedSample
 from fairaudit.contract.breakdown import Partition, Range, Stratum
-from fairaudit.contract.population import VOUCHED_SHARE
 from fairaudit.inputs.band_figures import LEVELS
 from fairaudit.stats import FEWEST_UNITS
 
 FEWEST = 2 * FEWEST_UNITS  # people in a band, both among the audited and in the reference
-THIN = VOUCHED_SHARE / 2  # of the audited people: a band with fewer joins its neighbours
+MERGED_SHARE = 0.1  # of the audited people, in a band that was merged
+THIN = MERGED_SHARE / 2  # a band with fewer joins its neighbours
 JOINER = " × "  # between the places in a band's name
 
 
@@ -86,10 +86,10 @@ def _holds(run: list[Held], share: float) -> bool:
 
 
 def _runs(ordered: list[Held]) -> list[list[Held]]:
-    """A thin band takes in its neighbours until they hold a share that a pass vouches for."""
+    """A thin band takes in its neighbours until they hold enough people to judge by."""
     runs: list[list[Held]] = []
     for held in ordered:
-        if runs and not _holds(runs[-1], THIN if len(runs[-1]) == 1 else VOUCHED_SHARE):
+        if runs and not _holds(runs[-1], THIN if len(runs[-1]) == 1 else MERGED_SHARE):
             runs[-1].append(held)
         else:
             runs.append([held])

@@ -11,7 +11,6 @@ import numpy as np
 
 from fairaudit.contract import Analysed, Array, Audited, Case, Finding, InputError, Metric
 from fairaudit.contract.metric import StageName
-from fairaudit.contract.population import VOUCHED_SHARE
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate, jackknife
@@ -105,7 +104,8 @@ class Ratings:
         if labels.rater is None:
             return
         for rater, places in zip(labels.rater.names, labels.rater.members(), strict=True):
-            if len(rows := labels.row[places]) >= max(FEWEST_ROWS, VOUCHED_SHARE * len(case)):
+            rows = labels.row[places]
+            if len(rows) >= max(FEWEST_ROWS, case.design.smallest_share * len(case)):
                 yield (
                     rater,
                     len(rows),
