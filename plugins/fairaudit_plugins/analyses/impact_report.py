@@ -180,7 +180,7 @@ def blocks(
     """The chart of the column that gave the status comes first."""
     yield from methods(judged, rule, splits) if splits else ()
     yield Text(f"{SIGNIFICANCE} {FAILING.format(least=least)}" if audited.judging else SIGNIFICANCE)
-    first = [(row.along, _rate_of(row)) for row in judged.deciding[:1]]
+    first = [(row.along, _rate_of(row)) for row in _plainest(_others(judged.deciding), rule)[:1]]
     alone = [split.along for split in splits if " × " not in split.along]
     others = [
         (along, rate) for along in alone for rate in rates if rate[0] in (rule.kind, "advance")
@@ -218,15 +218,36 @@ def _others(rows: Sequence[Metric]) -> list[Metric]:
     return [row for row in rows if without_step(row)[1].where != row.against]
 
 
+def _plainest(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
+    """Each window at the first step where it falls behind, and at any later one on its own.
+
+    An intersection is left out if one of its categories is there alone.
+    """
+    kept: dict[tuple[str, str], Metric] = {}
+    order = {step: at for at, step in enumerate(rule.steps)}
+    for row in sorted(rows, key=lambda row: order.get(_rate_of(row)[1], 0)):
+        kind, step = _rate_of(row)
+        who = without_step(row)[1].who
+        is_new = (who, "") not in kept
+        if is_new or (kind == "advance" and _rate_of(kept[who, ""])[1] != step):
+            kept.setdefault((who, "" if is_new else step), row)
+    alone = {(row.along, without_step(row)[1].where) for row in rows if " × " not in row.along}
+    return [
+        row
+        for row in kept.values()
+        if " × " not in row.along
+        or not alone & {*zip(row.along.split(" × "), row.where.split(" × "), strict=False)}
+    ]
+
+
 def _named(rows: Sequence[Metric], rule: Rule) -> str:
-    """Each window once, by its first row."""
-    phrases: dict[str, str] = {}
-    for row in rows:
+    phrases = []
+    for row in _plainest(rows, rule):
         step, plain = without_step(row)
         rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
         share = f"{BRIEF.value(row)} of the {rate} for {_against(row)}"
-        phrases.setdefault(plain.who, f"{plain.who}{rule.at(step)} ({share})")
-    return several(list(phrases.values()))
+        phrases.append(f"{plain.who}{rule.at(step)} ({share})")
+    return several(phrases)
 
 
 def _conclusion(judged: Judgement, rule: Rule, least: float) -> str:

@@ -26,6 +26,7 @@ FACTS = {
     "data_source": "Source of the data",
     "auditor": "Prepared by",
 }
+ONE_CATEGORY = "All workers were taken as one category."
 ESTIMATED = (
     "Each range of an attribute is set against everyone else, and a category that is known only as "
     "chances against the comparator. These gaps are estimates, and no figures of the directive."
@@ -77,14 +78,13 @@ class PayReport:
     def _overall(self) -> Iterator[str]:
         """The largest category's gap, in the first column."""
         for along in self._columns()[:1]:
-            for prefix in dict.fromkeys([self.pay.tested, ""]):
-                rows = [r for r in self._rows(f"{prefix}mean_gap", along) if not is_absent(r.value)]
-                for row in sorted(rows, key=lambda row: -(row.rows or 0))[:1]:
-                    who, against = _sides(row)
-                    yield (
-                        f"Over all workers, mean {PAYS[prefix]} is {_difference(row)} for {who} "
-                        f"than for {against}."
-                    )
+            rows = self._rows(f"{self.pay.tested}mean_gap", along)
+            if known := [row for row in rows if not is_absent(row.value)]:
+                who, against = _sides(row := max(known, key=lambda row: row.rows or 0))
+                yield (
+                    f"Over all workers, mean {self.tested} is {_difference(row)} for {who} than "
+                    f"for {against}."
+                )
 
     def _place(self, row: Metric) -> str:
         stratum, (who, against) = _parted(row)[1], _sides(row)
@@ -105,10 +105,10 @@ class PayReport:
             yield f"No category of workers has a {gap} of {self.limit} or more."
 
     def headline(self) -> str:
-        design = "All workers were taken as one category."
-        if self.strata:
-            design = f"For that test, workers were compared within the same {self.strata}."
-        return " ".join([*self._overall(), *self._conclusion(), design])
+        if not self.strata:
+            return " ".join([*self._overall(), *self._conclusion(), ONE_CATEGORY])
+        design = f"Workers were compared within the same {self.strata}."
+        return " ".join([design, *self._conclusion(), *self._overall()])
 
     def _gap_table(self, along: str, within: bool, average: str, caption: str) -> Table:
         gaps = self._rows(f"{average}_gap", along, within)
