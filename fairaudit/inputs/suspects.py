@@ -140,8 +140,8 @@ def check_zeros(
     if not (zero := rating == 0).any():
         return
     if len(np.unique(rating[:100_000])) <= MANY_VALUES:
-        least = settings.bounds[0] or 0 if settings.bounds and rating.max() > 1 else 0
-        suspect = (least >= 1 and not settings.calibrate) or _breaks_the_scale(score, rating)
+        least = None if settings.calibrate or not settings.bounds else settings.bounds[0]
+        suspect = (least is not None and least >= 1) or _breaks_the_scale(score, rating)
     else:  # these may also be outcomes, whose gaps have a long tail
         apart = np.abs(score - rating - np.median((score - rating)[~zero]))
         far = np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99)

@@ -93,3 +93,17 @@ def test_the_page_states_its_result_and_names_the_strata(rng):
     assert "Result: fail." in page
     assert "too low for sex F" in page
     assert all("within the same opening" in text for text in (page, headline(result)))
+
+
+def test_the_headline_blames_the_step_at_which_a_category_fell_behind():
+    result = hiring(applicants(F=(650, 160, 0, 190), M=(400, 250, 0, 350)), levels=STAGES)
+    assert "sex F at the step to Screened" in headline(result)
+    assert "Hired" not in headline(result)
+
+
+def test_a_review_reads_levels_and_does_not_review_them_twice(cli):
+    applicants(F=(60, 10, 10, 20), M=(20, 20, 20, 40)).to_csv("export.csv", index=False)
+    settings = 'data = "export.csv"\nscore = "stage"\ngroups = "sex"\nanalyses = "impact"\n'
+    Path("review.toml").write_text(f'{settings}favourable = "high"\nlevels = {STAGES}')
+    runs = [cli("review review.toml --period 2026-01 --fail-on fail").code for _ in range(2)]
+    assert (runs, len(list(Path("history/model/records").iterdir()))) == ([3, 3], 1)

@@ -37,9 +37,8 @@ def _kappa(score: Array, rating: Array, case: Case, rng: np.random.Generator) ->
 
 def moments(values: Array, weight: Array) -> tuple[float, float]:
     """The mean and the standard deviation."""
-    return float(np.average(values, weights=weight)), float(
-        np.sqrt(np.cov(values, aweights=weight))
-    )
+    mean, variance = np.average(values, weights=weight), np.cov(values, aweights=weight)
+    return float(mean), float(np.sqrt(variance))
 
 
 @dataclass(frozen=True)
@@ -106,11 +105,8 @@ class Ratings:
         for rater, places in zip(labels.rater.names, labels.rater.members(), strict=True):
             rows = labels.row[places]
             if len(rows) >= max(FEWEST_ROWS, case.design.smallest_share * len(case)):
-                yield (
-                    rater,
-                    len(rows),
-                    _kappa(score[rows], labels.value[places], case.take(rows), rng),
-                )
+                kappa = _kappa(score[rows], labels.value[places], case.take(rows), rng)
+                yield rater, len(rows), kappa
 
 
 def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
@@ -186,16 +182,14 @@ class Agreement:
                 yield Metric.of(
                     name, estimate, stage=stage, rows=len(labelled), **limits.get(name, {})
                 )
-        # One rater cannot make up for another, but a pass needs no more rows than all have rated.
+        # One rater cannot make up for another. So each can fail, though none has to pass alone.
         for rater, rows, kappa in ratings.by_rater(score[rated], rng):
             fields = {"rows": rows, "required": False, **limits["qwk"]}
             yield Metric.of("qwk_with_rater", kappa, where=rater, stage=stage, **fields)
         # A window's differences are in everyone's deviations, and not in its own.
         scores, values, share = ratings.singly(score[rated], labelled.label_weight)
-        (score_mean, score_sd), (label_mean, label_sd) = (
-            moments(scores, share),
-            moments(values, share),
-        )
+        score_mean, score_sd = moments(scores, share)
+        label_mean, label_sd = moments(values, share)
         pooled_sd = np.sqrt((score_sd**2 + label_sd**2) / 2)
         for split in splits:
             label, most = split.case.fair, options.group_smd

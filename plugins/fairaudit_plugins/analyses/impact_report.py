@@ -223,21 +223,20 @@ def _plainest(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
 
     An intersection is left out if one of its categories is there alone.
     """
-    kept: dict[tuple[str, str], Metric] = {}
     order = {step: at for at, step in enumerate(rule.steps)}
-    for row in sorted(rows, key=lambda row: order.get(_rate_of(row)[1], 0)):
-        kind, step = _rate_of(row)
-        who = without_step(row)[1].who
-        is_new = (who, "") not in kept
-        if is_new or (kind == "advance" and _rate_of(kept[who, ""])[1] != step):
-            kept.setdefault((who, "" if is_new else step), row)
     alone = {(row.along, without_step(row)[1].where) for row in rows if " × " not in row.along}
-    return [
-        row
-        for row in kept.values()
-        if " × " not in row.along
-        or not alone & {*zip(row.along.split(" × "), row.where.split(" × "), strict=False)}
-    ]
+    kept, first_steps = [], dict[str, str]()
+    for row in sorted(rows, key=lambda row: order.get(without_step(row)[0], 0)):
+        step, plain = without_step(row)
+        categories = set(zip(plain.along.split(" × "), plain.where.split(" × "), strict=False))
+        if len(categories) > 1 and categories & alone:
+            continue
+        if plain.who not in first_steps:
+            first_steps[plain.who] = step
+            kept.append(row)
+        elif row.metric == "advance_ratio" and step != first_steps[plain.who]:
+            kept.append(row)
+    return kept
 
 
 def _named(rows: Sequence[Metric], rule: Rule) -> str:

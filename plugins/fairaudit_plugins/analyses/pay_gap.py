@@ -63,9 +63,8 @@ def _shares(split: Split, pay: Pay) -> Iterator[Metric]:
         for at, share in enumerate(split.plain_means(weight * pay.receives_variable, weight)):
             yield split.metric(at, "variable_share", share)
     for prefix in dict.fromkeys(["", pay.tested]):
-        for band, shares in zip(
-            QUARTILES, quartile_shares(split, pay.amounts[prefix]), strict=True
-        ):
+        by_band = quartile_shares(split, pay.amounts[prefix])
+        for band, shares in zip(QUARTILES, by_band, strict=True):
             for at, name in enumerate(split.names):
                 where = f"{name} × {band}"
                 yield split.metric(at, f"{prefix}quartile_share", shares[at], where=where)
