@@ -77,6 +77,13 @@ def measurements(table: InputTable, column: str, values: Array | None = None) ->
 def payments(table: InputTable, column: str) -> Array:
     """Amounts among which zero means none, and only a number that looks like a code is suspect."""
     values = table.numbers(column)
+    unread = table.texts(column)[np.isnan(values)]
+    if len(unread := unread[~unread.isin(["", *DASHES, *table.reading.missing])]):
+        message = (
+            f"Column {column!r} has no number in {counted(len(unread), 'row')}, such as "
+            f"{unread.iloc[0]!r}. Those were taken as blank."
+        )
+        table.findings.append(Finding("cells-unread", message))
     for value, count in _standing_apart(values[values != 0]).items():
         if re.fullmatch(CODE, _spelt(value)):
             _ask_about(table, column, value, count, "far from all its other values")

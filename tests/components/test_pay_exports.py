@@ -95,5 +95,8 @@ def test_no_bonus_and_one_scale_in_two_jobs_raise_no_question(rng):
         result = pay_report(source, {"variable": "bonus"}, strata="job")
         assert (result.status, figure(result, "variable_share")) == ("pass", 0.5)
     assert "within the same job" in result.summary["analyses"]["pay-gap"]["headline"]
+    assert "cells-unread" not in codes(result)
+    broken = table.assign(bonus=np.where(bonus, bonus, "#REF!"))
+    assert "cells-unread" in codes(pay_report(broken, {"variable": "bonus"}, strata="job"))
     with pytest.raises(fairaudit.InputError, match="--missing 99999"):
         pay_report(table.assign(bonus=np.where(bonus, bonus, 99_999)), {"variable": "bonus"})

@@ -119,7 +119,10 @@ def test_a_small_category_is_judged_or_named():
 
 def test_a_small_comparator_hides_no_disparity_and_a_small_category_can_be_it():
     result = hiring({"a": (1500, 420), "b": (600, 108), "c": (70, 21)})
-    assert (result.status, "0.64 of the rate of a" in result.report.headline) == ("fail", True)
+    assert (result.status, "0.64 of the rate for race a" in result.report.headline) == (
+        "fail",
+        True,
+    )
     counts = {"a": (5000, 2500), "b": (4000, 2000), "c": (140, 115)}
     assert hiring(counts).status == "fail"
     assert hiring(counts, filing={"exclusion_reason": "Referrals."}).status == "pass"
