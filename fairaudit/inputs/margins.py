@@ -11,6 +11,7 @@ from fairaudit.inputs import numbers
 from fairaudit.inputs.table import InputTable
 
 CAPTION = r"(?i)(grand |sub.?)?totals?|all|overall|sum"
+LEAST_SPAN = 1 / 3  # of the others, whom a margin must count: a cell or two may match by chance
 MOST_TRIED = 10  # categories of a column, the largest
 
 
@@ -23,9 +24,9 @@ def _sums_up(counts: Array, marked: Array, cells: pd.DataFrame, named: bool) -> 
     cell = cells.groupby(shared).ngroup().to_numpy() if shared else np.zeros(len(cells), dtype=int)
     ours, theirs = (np.bincount(cell, np.nan_to_num(counts) * side) for side in (marked, ~marked))
     filled = ours > 0
-    return bool(
-        filled.any() and (np.greater_equal if named else np.equal)(ours, theirs)[filled].all()
-    )
+    if named:
+        return bool(filled.any() and (ours >= theirs)[filled].all())
+    return bool((ours == theirs)[filled].all() and ours.sum() > LEAST_SPAN * theirs.sum())
 
 
 def _margin(texts: pd.DataFrame, used: list[int], counts: Array) -> Array:

@@ -54,6 +54,14 @@ def test_the_margins_of_a_table_of_counts_are_asked_about(margins):
         assert rows.to_dict() == {"A": 600, "B": 300}
 
 
+def test_a_cell_that_matches_by_chance_is_no_margin():
+    table = pd.concat([COUNTS, COUNTS[:1].assign(race="C"), COUNTS[:1].assign(people=0)])
+    table.iloc[4, -1] = 0
+    assert (
+        metric(hiring(table, groups=["race", "sex"], count="people"), "rows")["value"].item() == 990
+    )
+
+
 def test_labels_are_joined_to_every_person_of_a_counted_row(rng):
     table = people(60, 30).assign(n=rng.integers(4, size=60))
     labels = table[["id", "fair"]].dropna()[::-1]
