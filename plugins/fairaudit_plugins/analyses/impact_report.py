@@ -143,7 +143,7 @@ def rate_table(
         caption += f" The comparator is {_against(ratios[0])}"
         caption += "." if split.named_comparator is None else ", as the auditor chose."
     for row in _rows(judged, "rows", split.along, ""):
-        if row.where not in split.names:
+        if row.where not in split.names and kind != "advance":
             people = counted(row.rows or 0, "person", "people")
             caption += f" The table leaves out {people} whose category is unknown."
     if any(is_absent(row.value) and (row.rows or 0) < 5 for row in rates):
