@@ -66,7 +66,7 @@ def decile_bias(error, attributes):
 
 
 def corrected(table, attributes, labels, **settings):
-    """What `audit(...).corrected` holds, without the time for cross-validation and evidence."""
+    """The full fit's scores, without the time for cross-validation, evidence or a choice."""
     given = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
     job = checked(
         given | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
