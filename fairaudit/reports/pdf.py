@@ -2,17 +2,19 @@
 
 import hashlib
 import json
+import re
 import tempfile
 from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from fairaudit.contract.blocks import Block, Chart, Report, Table
 from fairaudit.errors import InputError
 from fairaudit.reports.auditors_parts import Image, Part, parts_of
-from fairaudit.reports.drawing import svg, width_of
+from fairaudit.reports.drawing import WIDTH, svg, width_of
 from fairaudit.reports.fonts import fonts_for, printable
 from fairaudit.reports.html import auditors_parts
 
@@ -35,6 +37,32 @@ def _table(table: Table) -> dict[str, Any]:
     return asdict(replace(table, marked=list(table.marked), links=())) | {"widths": widths}
 
 
+def _label(text: ElementTree.Element) -> dict[str, Any]:
+    """One of matplotlib's SVG texts: where its baseline starts, in points, and how it is set."""
+    style = dict(re.findall(r"([\w-]+): ([^;]+)", text.attrib["style"]))
+    moves = dict(re.findall(r"(\w+)\((.*?)\)", text.get("transform", "")))
+    x, y = moves.get("translate", f"{text.get('x')} {text.get('y')}").split()
+    return {
+        "text": text.text or "",
+        "x": float(x),
+        "y": float(y),
+        "angle": float(moves.get("rotate", "0").split()[0]),
+        "size": float(re.findall(r"([\d.]+)px", text.attrib["style"])[0]),
+        "anchor": style.get("text-anchor", "start"),
+    }
+
+
+def _drawing(chart: Chart) -> dict[str, Any]:
+    """Typst sets the labels itself, since it cannot mix fonts reliably within an SVG."""
+    drawing = svg(chart)
+    texts = ElementTree.fromstring(drawing).iterfind(".//{*}text")
+    return {
+        "svg": re.sub(r"<text\b.*?</text>", "", drawing),
+        "width": WIDTH,
+        "labels": list(map(_label, texts)),
+    }
+
+
 def _block(block: Block) -> dict[str, Any]:
     if not isinstance(block, Chart):
         return _table(block) if isinstance(block, Table) else asdict(block)
@@ -43,8 +71,7 @@ def _block(block: Block) -> dict[str, Any]:
         table = replace(
             table, rows=[table.rows[at] for at in table.marked], marked=range(len(table.marked))
         )
-    return {
-        "svg": svg(block),
+    return _drawing(block) | {
         "caption": block.caption,
         "table": _table(table) if block.printed and table.rows else None,
     }

@@ -65,9 +65,11 @@ def test_an_image_that_cannot_be_set_is_refused(source):
         pdf_of(Text("Text"), templates=Path())
 
 
-def test_no_formatting_character_stops_the_pdf():
+def test_no_character_stops_the_pdf():
     marks = [chr(point) for point in range(0xE0080) if unicodedata.category(chr(point)) == "Cf"]
     text = " ".join(f"a{mark}1" for mark in marks)
-    chart = Chart("chart", "", "", "y", [Series("name", ["\u0600 12", "北海道"], [1, 2])])
+    # A ligature, a letter made of parts, a mark and a joined emoji, each beside another font.
+    names = ["لا \u0600 北 x", "น้ำ F", "e\u1ab0x", "\U0001f468\u200d\u2764", "北海道"]
+    chart = Chart("chart", "", "", "y", [Series("name", names, range(5))])
     page = pdf_of(Text(text), Table(["Who"], [["\u060012"]]), chart).pages[0]
     assert "北海道" in page.extract_text()

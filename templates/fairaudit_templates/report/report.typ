@@ -49,8 +49,19 @@
   }
 }
 
+// A chart's label, on a line so long that it never wraps. `unit` is one point of the chart.
+#let label-at(item, unit) = {
+  let (side, share) = (start: (left, 0), middle: (center, 0.5), end: (right, 1)).at(item.anchor)
+  let words = text(item.size * unit, black, top-edge: "baseline", item.text)
+  let line = place(dx: -share * 900pt, box(width: 900pt, align(side, words)))
+  place(top + left, dx: item.x * unit, dy: item.y * unit, rotate(item.angle * 1deg, origin: top + left, box(width: 0pt, height: 0pt, line)))
+}
+
 #let picture(item) = block(breakable: false, {
-  image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
+  layout(room => block({
+    image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
+    for one in item.labels { label-at(one, room.width / item.width) }
+  }))
   text(7.5pt, soft, item.caption)
 })
 
