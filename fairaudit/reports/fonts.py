@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,9 @@ def fonts_for(text: str, folder: Path) -> list[str]:
                 families.append(font["name"].getDebugName(1))
                 lacking -= found
     if lacking:
-        _stand_in(lacking, ours, folder / "stand-in.ttf")
+        # A letter may be drawn from its parts, which must then be in the same font.
+        parts = unicodedata.normalize("NFKD", "".join(map(chr, lacking)))
+        _stand_in(lacking | set(map(ord, parts)), ours, folder / "stand-in.ttf")
         tell_privately(
             f"No installed font has {listed(map(chr, sorted(lacking)))}. The PDF shows their code "
             "points, and they can be searched and copied. Install a font that has them, such as "
