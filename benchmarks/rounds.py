@@ -10,8 +10,15 @@ from fairaudit.workflows import plan as planning
 ROWS = 10_000
 UNAIMED = '{"windows":[],"along":"","words":""}'
 
+# Which rows of a sheet come back with a label.
+FILLED = {
+    "whole": lambda sheet: sheet,
+    "top half": lambda sheet: sheet.head(len(sheet) // 2),
+    "top half, sorted anew": lambda sheet: sheet.sort_index().head(len(sheet) // 2),
+}
 
-def settled(table, attributes, tolerance, budget, rounds, aimed, seed):
+
+def settled(table, attributes, tolerance, budget, rounds, aimed, seed, filled="whole"):
     """The last verdict, and the labels that it took. `table` has everyone's `fair`."""
     settings = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
     settings |= {"tolerance": tolerance, "budget": budget, "rounds": rounds, "seed": seed}
@@ -21,7 +28,7 @@ def settled(table, attributes, tolerance, budget, rounds, aimed, seed):
         made = planning.make_plan(PlanSettings(**settings, labels=sheets or None))
         if not len(made.rows):
             return made.advice.verdict, made.advice.labelled
-        sheet = made.frame()[["inclusion_probability", "round", "aim"]]
+        sheet = FILLED[filled](made.frame()[["inclusion_probability", "round", "aim"]])
         if not aimed:
             rows = table.index[order[len(sheets) * budget :][:budget]]
             sheet = sheet.set_axis(rows).assign(
@@ -52,6 +59,12 @@ def on_simulated(kind, aimed, seed):
     return settled(simulated(seed, bias), ["a", "b"], 0.5, budget, rounds, aimed, seed)
 
 
+def half_filled(filled, biased, seed):
+    """At a tolerance of 0.05, on a file that is sorted by an attribute, as exports often are."""
+    table = simulated(seed, lambda a: biased * (a - 0.5)).sort_values("a", ignore_index=True)
+    return settled(table, ["a", "b"], 0.05, 60, 6, True, seed, filled)
+
+
 def _cells(found, wanted):
     """The share that gets the verdict, the labels by which 80% have it, and the mean labels."""
     verdicts, labels = map(np.array, zip(*found, strict=True))
@@ -80,8 +93,18 @@ def errors(given):
     harness.print_table(["Bias at the limit", "Wrong verdict", "Over all rounds, %"], rows)
 
 
+def halves(given):
+    rows = []
+    for filled in FILLED:
+        jobs = ([(filled, bias, seed) for seed in range(given.audits)] for bias in (0, 1))
+        rows.append(
+            [filled, *(_cells(harness.in_parallel(half_filled, j), "fail")[0] for j in jobs)]
+        )
+    harness.print_table(["Sheets", "Fail with no bias, %", "Fail with a bias, %"], rows)
+
+
 if __name__ == "__main__":
-    parts = {"cost": cost, "errors": errors}
+    parts = {"cost": cost, "errors": errors, "halves": halves}
     given = harness.arguments(__doc__, data=True, parts=parts, audits=100)
     for name in given.only:
         parts[name](given)
