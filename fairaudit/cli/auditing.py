@@ -36,6 +36,7 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
     for title, status, headline in first_screen.other_tests(summary):
         terminal.say(f"\n{title}{f': {status}' * (status in terminal.STYLES)}. {headline}")
     said = [sentences.largest(summary), *sentences.affected(summary), sentences.average(summary)]
+    said += [sentences.ruled_out(summary), sentences.rounds(summary)]
     said += [sentences.certainty(summary)] * (summary.basis not in (None, "labels"))
     for at, sentence in enumerate(filter(None, said)):
         terminal.say("\n" * (not at) + f"- {sentence}")

@@ -166,7 +166,7 @@ class Report:
 
     def chart(self, name: str) -> Chart:
         """By its name, or else the first one that runs along this column."""
-        charts = {one.x_label: one for one in self.charts()[::-1] if one.name != "overview"}
+        charts = {one.x_label: one for one in self.charts()[::-1] if "overview" not in one.name}
         charts |= {one.name: one for one in self.charts()}
         if name not in charts:
             raise InputError(f"There is no figure {name!r}. {suggestion(name, charts)}")

@@ -8,13 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fairaudit.contract.privacy import STEPS_PER_BAND
+from fairaudit.contract.privacy import NOISE, STEPS_PER_BAND
 from fairaudit.contract.wording import is_absent, number, with_interval
 from fairaudit.stats.basics import Status, status_within
 from fairaudit.stats.estimate import Estimate
 
 StageName = Literal["before", "after"]
-NOISE = 1e-12  # of a limit: arithmetic alone cannot put a number beyond it
 
 
 def by_interval(metric: Metric) -> Status:

@@ -1,5 +1,7 @@
 """Numbers that may be published: none is a person's own, and none can be solved for one."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairaudit.stats.basics import Array
@@ -7,6 +9,9 @@ from fairaudit.stats.basics import Array
 FEWEST_PEOPLE = 5  # behind any number: smaller categories are pooled
 FEWEST_SHOWN = 10  # rows in a sliding window whose numbers are shown
 STEPS_PER_BAND = 16  # so a step is about a quarter of a standard error
+DIGITS = 3  # significant ones, of a bias and of a number that has no band
+MOST_DIGITS = 9  # a number with so many has not been rounded
+NOISE = 1e-12  # of a limit: arithmetic alone cannot put a number beyond it
 OPEN_END = (0.05, 0.5)  # of the range: how far beyond the last value an open end is put
 
 
@@ -52,11 +57,65 @@ def extents(ordered: Array, first: Array, past: Array) -> tuple[Array, Array]:
     )
 
 
-def step_for(width: Array | float, unit: float = 1) -> Array:
-    """What to round a mean to, given its band's `width`: the `unit` times a power of two."""
+def places_for(width: Array | float, coarse: Array | bool = False) -> Array:
+    """The decimal places that a band of this width warrants. NaN if it has no finite width.
+
+    The step is at most a quarter of a standard error, or if `coarse`, the nearest to that.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
-        unit = unit or 1
-        return np.asarray(unit * 2.0 ** np.floor(np.log2(np.divide(width, STEPS_PER_BAND * unit))))
+        power = np.floor(np.log10(np.divide(width, STEPS_PER_BAND)) + np.multiply(coarse, 0.5))
+    return np.where(np.isfinite(power), -power, np.nan)
+
+
+def places_of(size: Array | float, digits: int = DIGITS) -> Array:
+    """The decimal places that leave so many significant digits."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        power = np.floor(np.log10(np.abs(size)))
+    return np.asarray(digits - 1 - np.where(np.isfinite(power), power, 0))
+
+
+def at_places(values: Array | float, places: Array | float, toward: Array | int = 0) -> Array:
+    """Rounded down, to the nearest or up, as `toward` is −1, 0 or 1. NaN places change nothing."""
+    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(np.negative(places), 0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.multiply(values, up) / down + np.multiply(toward, 0.5 - 1e-9)
+        rounded = np.rint(steps) * down / up
+    return np.where(np.isfinite(rounded), rounded + 0.0, values)
+
+
+@np.errstate(invalid="ignore")
+def rounded_band(band: Array, places: Array | float, marks: Sequence[float]) -> Array:
+    """Values, lower and upper limits, along the first axis. The limits are rounded outward.
+
+    A number gets more places where it would else reach or cross one of the `marks`, so a printed
+    row never contradicts its status. Only a value may become zero.
+    """
+    toward = np.reshape([0, -1, 1], (3, *[1] * (band.ndim - 1)))
+
+    def side(numbers: Array, mark: float) -> Array:
+        apart = np.nan_to_num(numbers - mark)
+        return np.asarray(np.sign(apart) * (np.abs(apart) > NOISE * abs(mark)))
+
+    found, unsettled = band, np.ones(band.shape, dtype=bool)
+    for more in range(MOST_DIGITS):
+        found = np.where(unsettled, at_places(band, np.add(places, more), toward), found)
+        unsettled[:] = False
+        for mark in marks:
+            unsettled |= (side(found, mark) != side(band, mark)) & ((toward != 0) | (mark != 0))
+        if not unsettled.any():
+            return found
+    return np.where(unsettled, band, found)
+
+
+def digits_in(value: float) -> int | None:
+    """How many significant digits a number has, if it has been rounded."""
+    return next((d for d in range(1, MOST_DIGITS) if float(f"{value:.{d}g}") == value), None)
+
+
+def step_for(width: Array | float) -> Array:
+    """What to round a mean to that is stored and not shown, given its band's `width`."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(2.0 ** np.floor(np.log2(np.divide(width, STEPS_PER_BAND))))
 
 
 def blurred(values: Array | float, step: Array | float) -> Array:
@@ -64,17 +123,6 @@ def blurred(values: Array | float, step: Array | float) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         rounded = np.round(np.divide(values, step)) * step
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
-
-
-@np.errstate(invalid="ignore")
-def blurred_limit(limit: Array | float, step: Array | float, tolerance: float) -> Array:
-    """Rounded to the middle of its step, so that it stays on its side of zero and ±tolerance."""
-    rounded = np.where(
-        limit == 0, 0, blurred(limit - np.divide(step, 2), step) + np.divide(step, 2)
-    )
-    rounded, size = np.where(np.isfinite(rounded), rounded, limit), np.abs(limit)
-    beyond = np.where(np.abs(rounded) > tolerance, rounded, 1.5 * tolerance * np.sign(limit))
-    return np.where(size <= tolerance, np.clip(rounded, -tolerance, tolerance), beyond)
 
 
 def blurred_mean(mean: float, spread: float, people: float) -> float:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from fairaudit.contract.privacy import digits_in
 from fairaudit.contract.sample import Array, WeightedSample
 from fairaudit.contract.wording import is_absent, number
 
@@ -135,12 +137,18 @@ class Scale:
         return replace(self, unit=None if self.known_variance else "units of the label")
 
     def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
-        """A bias or a tolerance as a bare figure, for a table."""
-        return number(bias, digits, signed)
+        """A bias or a tolerance as a bare figure. One that is published keeps its digits."""
+        if bias is None or is_absent(bias):
+            return number(bias)
+        figure = number(bias * (100 if self.in_percent else 1), digits_in(bias) or digits, signed)
+        return figure + "%" * self.relative
 
     def in_unit(self, figure: str) -> str:
         """A figure in the score's own unit."""
-        return f"{figure} {self.unit or ('point' if figure == '1' else 'points')}"
+        unit = self.unit or "points"
+        if figure.lstrip("+−") == "1":  # a unit is named in the plural, as in "years of age"
+            unit = re.sub(r"^([a-z]{3,}(?<![sieu]))s\b", r"\1", unit)
+        return f"{figure} {unit}"
 
     def interval_words(self, half_width: float) -> str:
         return f"± {self.amount(half_width)} around each corrected score"
@@ -223,13 +231,6 @@ class Ratio(Scale):
     def bias_unit(self) -> str:
         return "%"
 
-    def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
-        return (
-            number(bias)
-            if bias is None or is_absent(bias)
-            else f"{number(100 * bias, digits, signed)}%"
-        )
-
     def amount(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
         return self.figure(bias, signed, digits)
 
@@ -279,9 +280,6 @@ class Probability(Scale):
     @property
     def bias_unit(self) -> str:
         return "percentage points"
-
-    def figure(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
-        return number(bias and 100 * bias, digits, signed)
 
     def amount(self, bias: float | None, signed: bool = False, digits: int = 3) -> str:
         figure = self.figure(bias, signed, digits)

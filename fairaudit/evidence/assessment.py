@@ -19,8 +19,9 @@ from fairaudit.evidence.coverage import independent_labels
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
 from fairaudit.evidence.from_labels import label_limits
+from fairaudit.evidence.published import published, published_bias
 from fairaudit.evidence.question import Question
-from fairaudit.evidence.rounds import rates
+from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
     Along,
@@ -211,10 +212,13 @@ def assess(
     settings: Settings,
     tolerance: Tolerance,
     awaiting: bool,
+    recurring: bool,
 ) -> Evidence:
+    """An audit is `recurring` if it is one period of a review."""
     case, labelled, seed, limit = question.case, question.labelled, settings.seed, tolerance.value
     methods, after = _methods(question, outcome), None
     bounds = theorem.bounds(outcome.training if outcome else None)
+    exact, before = before, before and published_bias(before, limit, recurring)
     findings = [*people.findings, *_findings(question, before, tolerance)]
     correction = CorrectionSummary()
     if outcome is not None:
@@ -222,6 +226,7 @@ def assess(
         if before and after:  # whose labels are as doubtful
             shared = [d for d in before.barring("recommendation") if d not in after.doubts]
             after = replace(after, doubts=(*after.doubts, *shared))
+        after = after and published_bias(after, limit, recurring)
         correction = advice.correction_summary(
             outcome, labelled, before, after, methods[CORRECTED], limit, done.objections
         )
@@ -233,13 +238,14 @@ def assess(
     rows = people.totals or {"read": len(people.case), "used": len(case)}
     verdict = before.verdict(limit) if before else "not-assessed"
     needed = (
-        labels_needed(before, limit, rows["used"], seed, rates(case).to_pass)
-        if before and verdict == "inconclusive"
+        labels_needed(exact, limit, rows["used"], seed, rates(case).to_pass)
+        if exact and verdict == "inconclusive"
         else Needed()
     )
     sampled = {"sampled": len(question.population.case)} if people.totals else {}
     families, labelling = _families(question, before, after, limit), case.design.labelling
-    rounds = Rounds(done=len(labelling.aims), most=labelling.most_rounds)
+    aims = tuple(Aim.model_validate_json(text).words for text in labelling.aims)
+    rounds = Rounds(done=len(aims), most=labelling.most_rounds, aims=aims)
     summary = Summary(
         format_version=FORMAT_VERSION,
         method_version=METHOD_VERSION,
@@ -257,6 +263,7 @@ def assess(
         points_per_unit=_points_per_unit(question),
         affected=tuple(affected(before, limit, question.harmful)) if before else (),
         score=settings.score,
+        label=settings.fair if isinstance(settings.fair, str) else None,
         calibration={0: None, 1: "rising", -1: "falling"}[question.direction],
         scale=StoredScale.of(case.scale),
         tolerance=tolerance,
@@ -285,4 +292,5 @@ def assess(
         summary = summary.model_copy(
             update={"findings": (Finding("no-labels", message), *summary.findings)}
         )
+    summary = published(summary, limit, everything=recurring)
     return Evidence(summary, done.nodes | _nodes(question, outcome, before, after, limit))

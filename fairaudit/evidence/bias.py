@@ -96,6 +96,8 @@ class Bias:
     # If nobody said what the labels are: each window's bias and band, were they outcomes.
     as_outcomes: Array | None = None
     reach: Array = field(default_factory=lambda: np.zeros(0))  # each window's one-sided limit
+    # How far each window is from its own fair scores. One by level has no such figure.
+    gaps: Array = field(default_factory=lambda: np.zeros(0))
     widest: int = 0  # the window that sets the ceiling, or that leaves it open
 
     @classmethod
@@ -228,23 +230,42 @@ class Bias:
             np.array(case.scale.bias(v)) for v in (found.value, found.lower, found.upper)
         )
         everyone = np.flatnonzero(population.rows == len(case))  # such a window is the offset
-        value[everyone] = lower[everyone] = upper[everyone] = found.ceilings[everyone] = 0
+        value[everyone] = lower[everyone] = upper[everyone] = found.reach[everyone] = 0
         examined = found.examined
         if basis == "reference":
             own = [covers(case, family) for family in population.families]
             examined = examined & np.repeat(own, list(map(len, population.families)))
+        gaps = case.scale.actual(value[:-1], value[-1])
         found = replace(
-            found, value=value, lower=lower, upper=upper, examined=examined, basis=basis
+            found,
+            value=value,
+            lower=lower,
+            upper=upper,
+            gaps=np.where(population.trait(lambda kind: kind.by_level), np.nan, gaps),
+            examined=examined,
+            vouched=population.vouched & examined,
+            basis=basis,
         )
-        # A small window stands in the way of a pass only if it surely has some bias.
-        vouched, shows = population.vouched & examined, found.excludes_zero[:-1] & examined
-        ceilings = np.where(vouched, found.ceilings, np.where(shows, np.abs(value[:-1]), 0))
-        # The bands are cut at the ceiling, so that they say what the verdict does.
-        ceiling = max(np.nanmax(ceilings, initial=0), found.least(list(found.contrasts)))
-        for limit in (lower, upper):
-            limit[:-1][vouched] = limit[:-1][vouched].clip(-ceiling, ceiling)
-        cut = np.where(vouched, np.maximum(-lower, upper)[:-1], ceilings)
-        return replace(found, ceilings=cut, vouched=vouched, widest=int(ceilings.argmax()))
+        return replace(found, widest=int(found._ceilings(found.vouched).argmax())).cut()
+
+    def _ceilings(self, vouched: Array) -> Array:
+        """A window that is not vouched for stands in a pass's way only if it surely has a bias."""
+        shows = self.excludes_zero[:-1] & self.examined
+        return np.where(vouched, self.reach, np.where(shows, np.abs(self.value[:-1]), 0))
+
+    def cut(self) -> Bias:
+        """With the bands cut at the ceiling, so that they say what the verdict does."""
+        ceilings, vouched = self._ceilings(self.vouched), self.vouched
+        widest = ceilings[self.widest]  # which is NaN if some window has no band
+        highest = np.nanmax(ceilings, initial=0) if np.isnan(widest) else widest
+        ceiling = max(highest, self.least(list(self.contrasts)))
+        value, lower, upper = (
+            np.where(np.append(vouched, False), numbers.clip(-ceiling, ceiling), numbers)
+            for numbers in (self.value, self.lower, self.upper)
+        )
+        ceilings = np.where(vouched, np.maximum(-lower, upper)[:-1], ceilings.clip(max=ceiling))
+        reach = np.where(vouched, self.reach.clip(max=ceiling), self.reach)
+        return replace(self, value=value, lower=lower, upper=upper, ceilings=ceilings, reach=reach)
 
     @property
     def labels(self) -> Array:
@@ -344,16 +365,9 @@ class Bias:
 
     def ruled_out(self, smallest_share: float) -> float:
         """The bias that a pass could vouch for no window to exceed, were it given this share."""
-        shows = np.where(self.excludes_zero[:-1], np.abs(self.value[:-1]), 0)
-        ceilings = np.where(self.population.vouched_from(smallest_share), self.reach, shows)
+        ceilings = self._ceilings(self.population.vouched_from(smallest_share))
         judged = self.examined & (self.population.rows < len(self.population.case))
         return float(np.max(ceilings[judged], initial=self.least(list(self.population.titled))))
-
-    @property
-    def gaps(self) -> Array:
-        """How far each window is from its own fair scores. One by level has no such figure."""
-        gaps = self.population.case.scale.actual(self.value[:-1], self.value[-1])
-        return np.where(self.population.trait(lambda kind: kind.by_level), np.nan, gaps)
 
     def window(self, at: int) -> Window:
         population = self.population
@@ -364,7 +378,7 @@ class Bias:
             bias=self.value[at],
             lower=self.lower[at],
             upper=self.upper[at],
-            gap=self.gaps[at],
+            gap=self.gaps[at] if len(self.gaps) else None,
         )
 
     def judged(self, title: str, tolerance: float) -> Judged:

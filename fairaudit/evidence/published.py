@@ -1,44 +1,88 @@
-"""Rounding for what outlives people's rows. docs/method.md says what this does and does not hide.
+"""The verdict's numbers as they are published. docs/method.md says what the rounding hides.
 
 Means over overlapping windows, or over one period and the next, can be subtracted to give one
 person's value. Rounded to a fraction of their standard error, they cannot.
 """
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from pydantic import BaseModel
 
-from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN, blurred, blurred_limit, step_for
+from fairaudit.contract import Array
+from fairaudit.contract.privacy import (
+    DIGITS,
+    FEWEST_PEOPLE,
+    FEWEST_SHOWN,
+    at_places,
+    digits_in,
+    places_for,
+    places_of,
+    rounded_band,
+)
+from fairaudit.evidence.bias import Bias
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
+BAND = ("bias", "lower", "upper")
 MANY_LABELS = 100  # two windows with more differ by several people, as each slides by a cell
-DIGITS = 3  # of a number that has no band
-MEANS = ("value", "bias", "gap")
-COUNTED = ("selection_rate", "selection_ratio", "scoring_rate", "scoring_ratio")  # as laws ask
+PLAIN = 2 / 3  # about the width of a 95% interval, in bands that hold together
 EXACT = (
-    "tolerance",
-    "scale",
-    "where",
-    "low",
-    "high",
-    "open_ends",
-    "threshold",
-    "largest_bias",
-    "least",
-    "most",
+    *("tolerance", "scale", "where", "low", "high", "open_ends", "threshold"),
+    *("largest_bias", "ruled_out", "least_bias", "metrics"),  # which are published already
 )
 
 
-def _is_exposed(entry: dict[str, Any]) -> bool:
-    """Whether it is a window with few labels, of a kind that overlaps others."""
-    where = entry.get("where")
-    if not isinstance(where, dict) or entry["labels"] >= MANY_LABELS:
-        return False
-    return len(where) > 1 or not isinstance(next(iter(where.values())), str)
+def _places(band: Array, coarse: Array | bool) -> Array:
+    """For biases: what their bands warrant, and three significant digits at most."""
+    most = places_of(np.nanmax(np.where(np.isfinite(band), np.abs(band), 0), axis=0))
+    return np.asarray(np.fmin(places_for(PLAIN * (band[2] - band[1]), coarse), most))
+
+
+def _rounded_band(band: Array, places: Array | float, tolerance: float) -> Array:
+    return rounded_band(band, places, (-tolerance, 0, tolerance))
+
+
+def published_bias(bias: Bias, tolerance: float, coarse: bool) -> Bias:
+    """With every window's status as it was. All is `coarse` if other periods will follow."""
+    overlaps = np.append(bias.population.trait(lambda kind: kind.overlaps), False)
+    band = np.array([bias.value, bias.lower, bias.upper])
+    places = _places(band, coarse | overlaps & (bias.labels < MANY_LABELS))
+    band = _rounded_band(band, places, tolerance)
+
+    def at_least(size: float) -> float:
+        return float(_rounded_band(np.full(3, size), places_of(size), tolerance)[1])
+
+    def about(size: float | None) -> float | None:
+        return size and float(at_places(size, places_of(size, 2)))
+
+    contrasts = {
+        title: one.model_copy(
+            update={
+                "least_bias": at_least(one.least_bias),
+                "low_bias": about(one.low_bias),
+                "high_bias": about(one.high_bias),
+            }
+        )
+        for title, one in bias.contrasts.items()
+    }
+    aimed = bias.aimed and bias.aimed.model_copy(
+        update={"least_bias": at_least(bias.aimed.least_bias)}
+    )
+    reach = _rounded_band(np.tile(bias.reach, (3, 1)), places[:-1], tolerance)[2]
+    found = replace(
+        bias,
+        value=band[0],
+        lower=band[1],
+        upper=band[2],
+        gaps=at_places(bias.gaps, places[:-1]),
+        contrasts=contrasts,
+        aimed=aimed,
+        reach=reach,
+    )
+    return found.cut()
 
 
 def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
@@ -47,62 +91,43 @@ def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
     if not isinstance(content, dict):
         inexact = everything and isinstance(content, float) and not content.is_integer()
         return float(f"{content:.{DIGITS}g}") if inexact else content
-    lower, upper = content.get("lower"), content.get("upper")
-    if lower is None or upper is None or not (everything or _is_exposed(content)):
+    middle, limits = "bias" if "bias" in content else "value", BAND[1:]
+    if middle not in content or any(content.get(key) is None for key in limits):
         return {
             k: v if k in EXACT else _rounded(v, tolerance, everything) for k, v in content.items()
         }
-    if content.get("metric", "").endswith(COUNTED):
+    if all(digits_in(content[key]) for key in limits):
         return content
-    step = step_for(upper - lower, tolerance)
-    lower, upper = (float(blurred_limit(limit, step, tolerance)) for limit in (lower, upper))
-    means = {
-        key: float(blurred(content[key], step)) for key in MEANS if content.get(key) is not None
-    }
-    return content | means | {"lower": lower, "upper": upper}
+    band = np.array([content[key] for key in (middle, *limits)], dtype=float)
+    places = _places(band, everything)
+    numbers = dict(zip((middle, *limits), _rounded_band(band, places, tolerance), strict=True))
+    if content.get("gap") is not None:
+        numbers["gap"] = at_places(content["gap"], places)
+    return content | {key: float(number) for key, number in numbers.items()}
 
 
 def published(record: Stored, tolerance: float, everything: bool) -> Stored:
-    """With its small overlapping windows rounded; or `everything`, if other periods will follow."""
+    """With its other bands rounded too; and `everything` else, if other periods will follow."""
     return record.model_validate(_rounded(record.model_dump(), tolerance, everything))
 
 
-def exposed_rounded(windows: pd.DataFrame, tolerance: float, everything: bool) -> pd.DataFrame:
-    """A frame of windows, with the very numbers that `published` gives the summary's."""
-    single = windows["category"].notna() | windows["x_from"].isna() & ~windows[
-        "along"
-    ].str.contains(" × ")
-    exposed = (everything | (~single & (windows["labels"] < MANY_LABELS))).to_numpy()
-    step = np.where(
-        exposed, step_for((windows["upper"] - windows["lower"]).to_numpy(), tolerance), np.nan
-    )
-    limits = {n: blurred_limit(windows[n].to_numpy(), step, tolerance) for n in ("lower", "upper")}
-    return windows.assign(
-        **limits, **{n: blurred(windows[n].to_numpy(), step) for n in ("bias", "gap")}
-    )
-
-
 def published_windows(windows: xr.Dataset, tolerance: float, spread: float) -> xr.Dataset:
-    """A dataset of windows, rounded, and without the small ones. `spread` is the score's."""
-    rows, step = windows["rows"], step_for((windows["upper"] - windows["lower"]).values, tolerance)
-    coarse = step_for(4 * spread / np.sqrt(np.maximum(rows.values, 1)))
-    values = {
-        name: blurred(windows[name].values, coarse)
-        for name in ("score", "fair", "change")
-        if name in windows
-    }
-    for name in filter(windows.__contains__, ("bias", "gap")):
-        values[name] = np.where(np.isfinite(step), blurred(windows[name].values, step), np.nan)
-        values[name] = np.where(step == 0, windows[name].values, values[name])
-    values |= {
-        name: blurred_limit(windows[name].values, step, tolerance) for name in ("lower", "upper")
-    }
-    if "score" in values and "gap" in values:  # or the fair mean would tell the gap more finely
+    """A dataset of windows with rounded means, and no small ones. `spread` is the score's."""
+    rows, band = windows["rows"], np.array([windows[name].values for name in BAND])
+    places = places_for(4 * spread / np.sqrt(np.maximum(rows.values, 1)), coarse=True)
+    means = filter(windows.__contains__, ("score", "fair", "change"))
+    values = {name: at_places(windows[name].values, places) for name in means}
+    if not all(map(digits_in, band[1][np.isfinite(band[1])])):  # as before format 4
+        places = _places(band, coarse=True)
+        values |= dict(zip(BAND, _rounded_band(band, places, tolerance), strict=True))
+        values |= {n: at_places(windows[n].values, places) for n in ("gap",) if n in windows}
+    for name in filter(windows.__contains__, ("bias", "gap")):  # without a band, it is of very few
+        values[name] = np.where(np.isnan(band[1]), np.nan, values.get(name, windows[name].values))
+    if "score" in values and "gap" in values:
         values["fair"] = np.where(np.isnan(values["gap"][0]), np.nan, values["fair"])
-    ranges = {
-        str(name): windows[name].values for name in windows if str(name).endswith(("_from", "_to"))
-    }
+    numbers = (*BAND[1:], *(str(n) for n in windows if str(n).endswith(("_from", "_to"))))
+    values = {name: windows[name].values for name in numbers} | values
     shown = rows >= (FEWEST_PEOPLE if "category" in windows.dims else FEWEST_SHOWN)
     return windows.assign(
-        {name: windows[name].copy(data=own).where(shown) for name, own in (values | ranges).items()}
+        {name: windows[name].copy(data=own).where(shown) for name, own in values.items()}
     )

@@ -132,6 +132,7 @@ class Scope(Frozen):
 class Rounds(Frozen):
     done: int
     most: int
+    aims: tuple[str, ...] = ()  # by round, the people whose bias it tested, if any
 
 
 class Affected(Frozen):
@@ -317,6 +318,7 @@ class Summary(Frozen):
     open_ends: dict[str, Ends] = Field({})  # by attribute: numbers that stand for "and beyond"
     points_per_unit: Maybe = None  # of a calibrated score: its own points per unit of the labels
     score: str
+    label: str | None = None  # the labels' column, if it has one name
     calibration: Literal["rising", "falling"] | None = None
     scale: StoredScale = StoredScale()
     tolerance: Tolerance
@@ -342,6 +344,12 @@ class Summary(Frozen):
 
     def words(self, where: Where) -> str:
         return in_words(where, self.open_ends)
+
+    def in_points(self, amount: float | None) -> float | None:
+        """What an amount in the labels' unit comes to in a calibrated score's own points."""
+        if not (self.points_per_unit and amount) or self.scale.restored().relative:
+            return None
+        return float(f"{abs(amount) * self.points_per_unit:.2g}")
 
     def counting(self) -> dict[str, Verdict]:
         return counting(self.verdict, self.awaiting, self.analyses)

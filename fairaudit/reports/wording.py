@@ -1,7 +1,6 @@
 """Intervals and options in words, shared by the reports and the terminal."""
 
 from collections.abc import Mapping
-from math import floor, inf, log10
 
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import ABSENT, is_absent, number
@@ -16,19 +15,11 @@ def band(scale: Scale, lower: float | None, upper: float | None) -> str:
     return f"{scale.figure(lower, True)} to {scale.figure(upper, True)}"
 
 
-def beside_band(scale: Scale, value: float | None, lower: float | None, upper: float | None) -> str:
-    """A value without the digits that its band shows to be noise."""
-    if value and lower is not None and upper is not None and 0 < upper - lower < inf:
-        value = round(value, 1 - floor(log10(upper - lower)))
-    return scale.figure(value, True)
-
-
 def with_band(scale: Scale, entry: Interval | Window | None) -> str:
     if entry is None:
         return ABSENT
     value = entry.bias if isinstance(entry, Window) else entry.value
-    limits = entry.lower, entry.upper
-    return f"{beside_band(scale, value, *limits)} ({band(scale, *limits)})"
+    return f"{scale.figure(value, True)} ({band(scale, entry.lower, entry.upper)})"
 
 
 def digits_apart(first: float | None, second: float | None) -> int:

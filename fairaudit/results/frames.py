@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import xarray as xr
 
-from fairaudit.evidence.published import exposed_rounded
 from fairaudit.evidence.summary import Interval, Judged, Limits, Scope, Summary, Where, place
 from fairaudit.fitting.outcome import UNCORRECTED
 from fairaudit.results.record import Record
@@ -104,6 +103,25 @@ def _contrast_rows(summary: Summary) -> Iterator[Row]:
         yield row | {"lower": least, "most": summary.tolerance.value, "doubt": barring}
 
 
+def _affected_rows(summary: Summary) -> Iterator[Row]:
+    """What is said of those who are affected, besides the bias of single windows."""
+    amounts = [("", "", summary.tolerance.value)]
+    for one in summary.affected:
+        along, at, share = " × ".join(one.where), one.clearest, float(f"{one.share:.2g}")
+        yield _row("bias", "share_affected", share, along=along, where=_place(summary, one.where))
+        if at.gap is not None:
+            yield _row("bias", "gap", at.gap, along=along, where=_place(summary, at.where))
+        amounts.append((along, _place(summary, at.where), at.bias or 0))
+    for name, judged in summary.families():
+        if ends := judged.contrast:
+            for where, bias in ((ends.low, ends.low_bias), (ends.high, ends.high_bias)):
+                yield _row("bias", "end_bias", bias or 0, along=name, where=_place(summary, where))
+            amounts.append((name, "one end", ends.least_bias))
+    for along, at_place, amount in amounts:
+        if points := summary.in_points(amount):
+            yield _row("bias", "in_points", points, along=along, where=at_place)
+
+
 def _method_rows(summary: Summary) -> Iterator[Row]:
     for name, error in summary.methods.items():
         stage = "before" if name == UNCORRECTED else "after"
@@ -132,7 +150,8 @@ def comparisons_frame(record: Record) -> pd.DataFrame:
     windows = windows.rename(columns={"bias": "value", "verdict": "status"}).assign(
         analysis="bias", metric="bias", least=-summary.tolerance.value, most=summary.tolerance.value
     )
-    return _table(summary, [*windows.to_dict("records"), *_contrast_rows(summary)])
+    others = [*_contrast_rows(summary), *_affected_rows(summary)]
+    return _table(summary, [*windows.to_dict("records"), *others])
 
 
 def metrics_frame(summary: Summary) -> pd.DataFrame:
@@ -174,8 +193,6 @@ def _windows(record: Record) -> pd.DataFrame:
     frame = frame[
         (frame["rows"] > 0) & ((frame["stage"] == "before") | bool(summary.correction.after))
     ]
-    if len(frame) and "case" in record.tree.children:  # those of a forgotten audit are rounded
-        frame = exposed_rounded(frame, summary.tolerance.value, record.context.review is not None)
     return frame.reset_index(drop=True)
 
 

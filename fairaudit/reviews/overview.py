@@ -6,7 +6,6 @@ from fairaudit.contract.blocks import Link, Table
 from fairaudit.contract.wording import ABSENT, counted, several
 from fairaudit.evidence.summary import Affected, Summary
 from fairaudit.reports.audit import sentences as audit_sentences
-from fairaudit.reports.audit.first_screen import BIAS
 from fairaudit.reviews import sentences
 from fairaudit.reviews.alarms import changes
 from fairaudit.reviews.timeline import Timeline
@@ -119,4 +118,6 @@ def overview(timelines: Sequence[Timeline]) -> Table:
     rows.sort(key=lambda row: row[COLUMNS.index("Status")] != "fail")
     links = [Link(t.model, f"#model-{at}") for at, t in enumerate(timelines) if t.periods]
     has_bias = any(one.summary.verdict != "not-assessed" for t in timelines for one in t.periods)
-    return Table(COLUMNS, rows, f"{CAPTION} {BIAS}" if has_bias else CAPTION, links=links)
+    return Table(
+        COLUMNS, rows, f"{CAPTION} {audit_sentences.BIAS}." if has_bias else CAPTION, links=links
+    )

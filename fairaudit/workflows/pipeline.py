@@ -24,7 +24,6 @@ from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
 from fairaudit.evidence.assessment import assess
 from fairaudit.evidence.grounds import grounds_of
-from fairaudit.evidence.published import published
 from fairaudit.evidence.question import Question
 from fairaudit.evidence.stages import EveryRow, audited
 from fairaudit.evidence.stored_windows import StoredFamily
@@ -152,8 +151,11 @@ def audit_people(
     given = replace(given, doubts=tuple(d for d in doubts if "recommendation" in d.bars))
     done = run_analyses(job.analyses, given, question, settings.seed, awaiting or bias is not None)
     bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
-    evidence = assess(people, question, bias, outcome, done, settings, tolerance, awaiting)
-    summary = published(evidence.summary, tolerance.value, everything=inherited.stamp is not None)
+    recurring = inherited.stamp is not None
+    evidence = assess(
+        people, question, bias, outcome, done, settings, tolerance, awaiting, recurring
+    )
+    summary = evidence.summary
     state, correction, earlier = {}, None, None
     if outcome is not None:
         advice = summary.correction

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fairaudit.contract.blocks import Block, Link, Report, Section, Text, filled
 from fairaudit.contract.wording import count
 from fairaudit.reports.audit import bias, correction, filing, first_screen, training
+from fairaudit.reports.audit.advice import is_detailed
 from fairaudit.reports.audit.sentences import headline, leading
 from fairaudit.results.record import Record, Stamp
 
@@ -53,7 +54,7 @@ def audit_report(record: Record) -> Report:
     evidence = [*filter(None, [bias.section(record)]), *_analyses(record)]
     evidence.sort(key=lambda section: not first or summary.analyses.get(section.name) is not first)
     scores = Section("scores", "The scores", correction.distribution_figures(record))
-    body = filled([*evidence, correction.section(record) or scores])
+    body = filled([*evidence, None if is_detailed(record) else scores, correction.section(record)])
     body = [first_screen.section(summary, body), first_screen.findings_section(summary), *body]
     sections = [*body, *filing.sections(record, body), training.section(record)]
     report = Report(

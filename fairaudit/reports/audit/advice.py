@@ -6,8 +6,16 @@ from fairaudit.evidence.summary import Left, Summary
 from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import digits_apart
+from fairaudit.results.record import Record
 
 SLIGHT = 0.01  # of the error: a smaller gain would read as "from 1,375 to 1,375"
+
+
+def is_detailed(record: Record) -> bool:
+    """A correction that is not recommended gets only a sentence, unless it was asked for."""
+    correction, settings = record.summary.correction, record.settings
+    asked = settings.correction != "default" or settings.blind or settings.baselines
+    return correction.fitted and bool(correction.recommended or asked)
 
 
 def _errors(summary: Summary) -> tuple[str, str]:

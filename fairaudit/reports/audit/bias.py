@@ -23,10 +23,11 @@ from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, counted, number, percent, span
 from fairaudit.evidence.summary import Judged, Scope, Summary
+from fairaudit.reports.audit.advice import is_detailed
 from fairaudit.reports.audit.first_screen import can_be_shown, foremost
 from fairaudit.reports.audit.sentences import failing, scale_of, share_words
 from fairaudit.reports.drawing import BLUE, INK, ORANGE
-from fairaudit.reports.wording import band, beside_band, bias_label, with_band
+from fairaudit.reports.wording import band, bias_label, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 from fairaudit.results.rows import shown_windows
@@ -155,9 +156,9 @@ class Panel:
         rows = [
             [
                 *(place, count(rows), count(labels)),
-                beside_band(scale, bias, lower, upper),
+                scale.figure(bias, True),
                 band(scale, lower, upper),
-                beside_band(scale, gap, lower, upper),
+                scale.figure(gap, True),
             ]
             for place, rows, labels, bias, lower, upper, gap in shown[
                 ["where", "rows", "labels", "bias", "lower", "upper", "gap"]
@@ -233,7 +234,7 @@ def _deciding(summary: Summary) -> Table:
         [
             place if can_be_shown(summary, w) else "A window of very few rows",
             *(percent(w.share, 1), count(w.labels)),
-            *(with_band(scale, w), beside_band(scale, w.gap, w.lower, w.upper)),
+            *(with_band(scale, w), scale.figure(w.gap, True)),
         ]
         for at, (place, w) in enumerate(distinct.items())
         if at < marked or can_be_shown(summary, w)
@@ -311,7 +312,7 @@ def section(record: Record) -> Section | None:
         panels = [
             Panel(summary, family, stage, judged)
             for stage, judged in (("before", along), ("after", along.after))
-            if judged
+            if judged and (stage == "before" or is_detailed(record))
         ]
         figures = [one.figure(at) for one in panels if one.windows["lower"].notna().any()]
         figures += _levels(at, panels[0]) if figures else []

@@ -19,10 +19,10 @@ from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
 from fairaudit.fitting.outcome import CORRECTED, FULL_FIT, LABELS_ONLY, UNCORRECTED
-from fairaudit.reports.audit.advice import bias_left, correction_advice
+from fairaudit.reports.audit.advice import bias_left, correction_advice, is_detailed
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE
-from fairaudit.reports.wording import beside_band, bias_label, digits_apart, with_band
+from fairaudit.reports.wording import bias_label, digits_apart, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
 from fairaudit.results.rows import shown_windows
@@ -169,10 +169,7 @@ def _equal_label(summary: Summary) -> list[Block]:
         [
             f"{group.along} {group.where}",
             count(group.labels),
-            *(
-                beside_band(scale, gap, group.change.lower, group.change.upper)
-                for gap in (group.before, group.after)
-            ),
+            *(scale.figure(gap, True, 2) for gap in (group.before, group.after)),
             with_band(scale, group.change),
             WIDENED[group.widened],
         ]
@@ -219,6 +216,8 @@ def section(record: Record) -> Section | None:
     summary, correction, scale = record.summary, record.summary.correction, scale_of(record.summary)
     if not correction.fitted:
         return None
+    if not is_detailed(record):
+        return Section("correction", "The correction", [Text(correction_advice(summary))])
     pairs = [
         ("Method", f"{correction.method}{', blind' * bool(correction.blind)}"),
         ("What is stored", CANDIDATES[correction.candidate]),

@@ -16,10 +16,7 @@ from fairaudit.reports.drawing import GREY, ORANGE
 from fairaudit.reports.wording import bias_label, with_band
 
 MOST_PICTURED = 10
-BIAS = "Bias is how far some people's scores are from their fair scores, beyond everyone's average."
-CALIBRATED = (
-    "Bias is how far the score overstates some people's outcomes, beyond everyone's average."
-)
+OVERVIEWS = ("overview", "overview-2")
 
 
 def can_be_shown(summary: Summary, window: Window) -> bool:
@@ -97,28 +94,58 @@ def _pictured(summary: Summary) -> list[Window]:
 def _picture(summary: Summary) -> list[Chart]:
     scale, tolerance, series = sentences.scale_of(summary), summary.tolerance.value, []
     windows = _pictured(summary)
+    fails = summary.verdict == "fail"  # or else a doubt has kept a band from counting
     for beyond, name, colour in (
         (True, "surely beyond", ORANGE),
         (False, "not surely beyond", GREY),
     ):
-        own = [w for w in windows if beyond == (w.sure > tolerance)]
+        own = [w for w in windows if beyond == (fails and w.sure > tolerance)]
         columns = zip(
             *((summary.words(w.where), w.bias, w.lower, w.upper) for w in own), strict=True
         )
         series += [Series(name, *columns, colour=colour)] if own else []
     rows = [[summary.words(window.where), with_band(scale, window)] for window in windows]
-    for name, along in summary.attributes.items() if not summary.affected else ():
+    for name, along in summary.attributes.items() if fails and not summary.affected else ():
         if (ends := along.contrast) and ends.least_bias > tolerance:
             place, least = f"one end of {name}, at least", ends.least_bias
             series.insert(0, Series(f"{name}: surely beyond", [place], [least], colour=ORANGE))
             rows.insert(0, [place, scale.figure(least)])
-    caption = (
-        f"{CALIBRATED if summary.calibration else BIAS} Each line is the range in which it likely "
-        "lies. Dashes mark the tolerance."
+    caption = "Each line is the range in which a bias likely lies. Dashes mark the tolerance."
+    chart = Chart("", caption, "Who", bias_label(scale), series, [-tolerance, tolerance])
+    table = Table(["Who", "Bias"], rows)
+    return [replace(chart, table=table, percent=scale.in_percent)] if rows else []
+
+
+def _curve(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
+    """Of the first attribute that is named, or else of the one with the worst verdict."""
+    named = sentences.failing(summary)
+    ranked = sorted(
+        summary.attributes.items(),
+        key=lambda one: ([*named, one[0]].index(one[0]), -VERDICTS.index(one[1].verdict)),
     )
-    chart = Chart("overview", caption, "Who", bias_label(scale), series, [-tolerance, tolerance])
-    return [replace(chart, table=Table(["Who", "Bias"], rows), percent=scale.in_percent)] * bool(
-        rows
+    charts = [b for s in sections if s.name == "bias" for b in s.blocks if isinstance(b, Chart)]
+    curves = [c for name, _ in ranked for c in charts if c.x_label == name and not c.heat_map]
+    return [
+        replace(
+            curve,
+            caption=f"The bias along {curve.x_label}. The shading is the range in which it likely "
+            "lies. Dashes mark the tolerance.",
+            printed=False,
+        )
+        for curve in curves[:1]
+        if curve.y_range
+    ]
+
+
+def _charts(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
+    """The curve, and dots for whoever it leaves out. The one with the news comes first."""
+    curve, named = _curve(summary, sections), sentences.failing(summary)
+    drawn = [chart.x_label for chart in curve]
+    others = [name for name in named if name not in drawn]
+    dots = _picture(summary) if others or summary.groups or not curve else []
+    charts = [*dots, *curve] if named[:1] == others[:1] != [] else [*curve, *dots]
+    return [replace(c, caption=f"{sentences.meaning(summary)} {c.caption}") for c in charts[:1]] + (
+        charts[1:]
     )
 
 
@@ -131,6 +158,8 @@ def _of_bias(summary: Summary) -> list[Block]:
         blocks += [Text("", "Who is affected."), *bullets(people)]
     if average := sentences.average(summary):
         blocks.append(Text(average, "On average."))
+    if rounds := sentences.rounds(summary):
+        blocks.append(Text(rounds, "Rounds."))
     return [*blocks, Text(sentences.certainty(summary) or "", "How sure.")]
 
 
@@ -138,8 +167,11 @@ def section(summary: Summary, sections: Sequence[Section] = ()) -> Section:
     """`sections` are the report's others, in which the leading analysis has its first chart."""
     first, assessed = sentences.leading(summary), summary.verdict != "not-assessed"
     own = [s for s in sections if first and summary.analyses.get(s.name) is first]
-    charts = [replace(b, name="overview") for s in own for b in s.blocks if isinstance(b, Chart)]
-    blocks: list[Block] = [*(charts[:1] if first else _picture(summary))]
+    charts = [b for s in own for b in s.blocks if isinstance(b, Chart)]
+    charts = charts[:1] if first else _charts(summary, sections)
+    blocks: list[Block] = [
+        replace(c, name=name) for name, c in zip(OVERVIEWS, charts, strict=False)
+    ]
     if assessed and not first:
         blocks += _of_bias(summary)
     blocks += [

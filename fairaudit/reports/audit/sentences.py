@@ -7,13 +7,14 @@ from fairaudit.contract.judging import UNJUDGED
 from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.wording import count, counted, joined, number, percent
 from fairaudit.evidence.summary import Affected, AnalysisSummary, Contrast, Scope, Summary
-from fairaudit.reports.wording import band, digits_apart
+from fairaudit.reports.wording import band
 
 UNASSESSED = {
     "no-labels": "no row has a fair score",
     "other-unit": "the labels are too few to calibrate the score",
     "nothing-to-compare": "no attribute or group was named",
 }
+BIAS = "Bias is how far some people's scores are from their fair scores, beyond everyone's average"
 PLAN = "The command fairaudit plan chooses whom to label."
 
 
@@ -30,13 +31,36 @@ def leading(summary: Summary) -> AnalysisSummary | None:
 
 
 def worth(summary: Summary, amount: float | None) -> str:
-    """What an amount in the labels' unit comes to in the user's own points."""
-    if not (summary.points_per_unit and amount) or scale_of(summary).relative:
+    """A clause that gives an amount in the user's own points."""
+    if not (points := summary.in_points(amount)):
         return ""
-    return (
-        f"about {number(abs(amount) * summary.points_per_unit, 2)} "
-        f"{summary.scale.unit or 'points'} of {summary.score}"
+    own = summary.scale.unit or "points"
+    return f"worth about {number(points, 2)} {own} of {summary.score}"
+
+
+def _with_worth(summary: Summary, text: str, amount: float | None) -> str:
+    return f"{text}, which is {points}" if (points := worth(summary, amount)) else text
+
+
+def _outcome(summary: Summary) -> str:
+    return f"the outcome {summary.label}" if summary.label else "the outcome"
+
+
+def meaning(summary: Summary) -> str:
+    """What a bias is, and what its unit is of."""
+    scale = scale_of(summary)
+    if summary.calibration:
+        unit = "percent" if scale.relative else scale.bias_unit.removesuffix(" of the label")
+        side = "low" if summary.calibration == "falling" else "high"
+        return (
+            f"Bias is how much more of {_outcome(summary)} the scores predict for some people than "
+            f"they turn out to have, in {unit} of that outcome. Above zero, {summary.score} is too "
+            f"{side} for them."
+        )
+    unit = (
+        "percent of the fair score" if scale.relative else f"{scale.bias_unit} of {summary.score}"
     )
+    return f"{BIAS}, in {unit}."
 
 
 def failing(summary: Summary) -> list[str]:
@@ -122,13 +146,8 @@ def largest(summary: Summary) -> str | None:
     least, most = found.lower, found.upper
     if summary.verdict == "not-assessed":
         return None
-    # Enough digits that a limit never reads as the tolerance, or as the other limit.
-    digits = max(
-        digits_apart(*pair)
-        for pair in ((least, most), *((limit, summary.tolerance.value) for limit in (least, most)))
-    )
     low, high = (
-        scale.amount(limit, digits=digits) + f" (at {at})" * bool(at)
+        scale.amount(limit) + f" (at {at})" * bool(at)
         for limit, at in ((least, found.lower_at), (most, found.upper_at))
     )
     if most is None:
@@ -137,21 +156,24 @@ def largest(summary: Summary) -> str | None:
     if found.upper_is_estimate and summary.verdict != "pass":
         sure = f"is at least {low}, and " * bool(least)
         return f"The largest bias {sure}may be about {high}, where the people are few."
+    shown = [one.clearest for one in summary.affected]
+    shown += [w for _, along in summary.families() for w in (along.lowest, along.highest) if w]
+    further = any(max(-(w.lower or 0), w.upper or 0) > most for w in shown)
+    small = " Windows too small to vouch for have bands that reach further." * further
     if not least:
-        return f"The largest bias is at most {high}, and there may be none."
-    return f"The largest bias is at least {low}, and at most {high}."
+        return f"The largest bias is at most {high}, and there may be none.{small}"
+    return f"The largest bias is at least {low}, and at most {high}.{small}"
 
 
 def ruled_out(summary: Summary) -> str | None:
     """What an inconclusive verdict does show, for wide ranges and for narrow ones."""
-    scale, tolerance = scale_of(summary), summary.tolerance.value
     known = [one for one in (summary.scope or Scope()).ruled_out if one.most is not None]
     if summary.verdict != "inconclusive" or not known:
         return None
     narrowest = {one.most: one.share for one in known}  # of those that rule out the same
-    sizes = (scale.amount(most, digits=digits_apart(most, tolerance)) for most in narrowest)
     parts = [
-        f"{size} for {share_words(s)}" for size, s in zip(sizes, narrowest.values(), strict=True)
+        f"{scale_of(summary).amount(most)} for {share_words(share)}"
+        for most, share in narrowest.items()
     ]
     return (
         f"In any category, or any range of the people, the bias is at most {joined(parts)} of them."
@@ -180,26 +202,21 @@ def _affected(summary: Summary, one: Affected) -> str:
     effect = {None: "", True: ", which harms them", False: ", which favours them"}[one.harmed]
     others = "the others at that level" if LEVEL in one.where else "everyone"
     text = (
-        f"Those with {summary.words(one.where)} ({percent(one.share, int(one.share < 0.01))} of "
+        f"Those with {summary.words(one.where)} ({number(100 * one.share, 2)}% of "
         f"all) are scored too {'high' if high else 'low'} relative to {others}{effect}. "
     )
-    where = (
-        "Their bias is"
-        if at.where == one.where
-        else f"At {summary.words(at.where)} it is clearest:"
-    )
+    limits = f"({band(scale, at.lower, at.upper)})"
+    where = "" if at.where == one.where else f"It is clearest at {summary.words(at.where)}. "
     if summary.calibration:
-        own = (
-            "their outcome"
-            if at.where == one.where
-            else f"the outcome at {summary.words(at.where)}"
+        size = (
+            f"The scores predict {'more' if one.direction == 'high' else 'less'} of "
+            f"{_outcome(summary)} than these people turn out to have: a bias of"
         )
-        where = (
-            f"Their score {'over' if one.direction == 'high' else 'under'}states {own}, with a "
-            "bias of"
-        )
-    text += f"{where} about {scale.amount(at.bias, True)} ({band(scale, at.lower, at.upper)})"
-    text += f", which is worth {points}" if (points := worth(summary, at.bias)) else ""
+    else:
+        size = "There the bias is" if where else "Their bias is"
+    text += _with_worth(
+        summary, f"{where}{size} about {scale.amount(at.bias, True)} {limits}", at.bias
+    )
     if (
         at.gap is None
         or summary.calibration
@@ -222,7 +239,6 @@ def _bearers(summary: Summary) -> list[str]:
             f", most clearly those with {summary.words(other.where)}: about "
             f"{scale.amount(other.bias, True)}"
         )
-        text += f", which is worth {points}" if (points := worth(summary, other.bias)) else ""
     return [f"{text}."]
 
 
@@ -232,15 +248,22 @@ def _contrast(summary: Summary, ends: Contrast) -> str:
         [(ends.low_bias or 0, ends.low), (ends.high_bias or 0, ends.high)], key=itemgetter(0)
     )
     (low, under), (high, over) = ((scale.amount(b, True), summary.words(at)) for b, at in sides)
-    text = f"Those with {under} have a bias of about {low}, and those with {over} of about {high}."
-    if (end := summary.scale.favourable) is not None:
-        harmed = under if (end == "high") != (summary.calibration == "falling") else over
-        text += f" Those with {harmed} bear it."
-    points = worth(summary, ends.least_bias)
-    return (
-        f"{text} Which end is beyond the tolerance is not sure, but one is off by at least "
-        f"{scale.amount(ends.least_bias)}{f', which is worth {points}' * bool(points)}."
+    falling, end = summary.calibration == "falling", summary.scale.favourable
+    too_low, too_high = (over, under) if falling else (under, over)
+    text = f"Those with {too_low} are scored too low relative to those with {too_high}"
+    if end is not None:
+        text += f", which harms the {'former' if end == 'high' else 'latter'}"
+    sizes = f"The bias is about {low} at {under}, and about {high} at {over}"
+    if summary.calibration:
+        sizes = (
+            f"The scores predict too much of {_outcome(summary)} at {over} (a bias of about "
+            f"{high}), and too little at {under} ({low})"
+        )
+    size = (
+        f"{text}. {sizes}. Which of the two is beyond the tolerance is not sure, but one is off by "
+        f"at least {scale.amount(ends.least_bias)}"
     )
+    return f"{_with_worth(summary, size, ends.least_bias)}."
 
 
 def affected(summary: Summary, most: int = 12) -> list[str]:
@@ -275,6 +298,23 @@ def average(summary: Summary) -> str | None:
     return f"{text} The verdict does not judge that average."
 
 
+def rounds(summary: Summary) -> str | None:
+    """How many were done, and at whom they aimed."""
+    if not (found := summary.rounds):
+        return None
+    text = (
+        f"{found.done} of at most {counted(found.most, 'round')} of labels "
+        f"{'was' if found.done == 1 else 'were'} done."
+    )
+    by_aim: dict[str, list[str]] = {}
+    for at, aim in enumerate(found.aims, 1):
+        by_aim.setdefault(aim, []).append(str(at))
+    for aim, numbers in by_aim.items():
+        did = f"aimed at {aim}" if aim else "drew from everyone, and tested nobody in particular"
+        text += f" Round{'s' * (len(numbers) > 1)} {joined(numbers)} {did}."
+    return text
+
+
 def certainty(summary: Summary) -> str | None:
     """Of the verdict on the bias, if there is one."""
     if summary.verdict == "not-assessed":
@@ -300,16 +340,10 @@ def certainty(summary: Summary) -> str | None:
         text += f"{counted(pooled, 'category', 'categories')} of fewer had to be pooled."
     if summary.looks > 1:
         text += f" This is look {summary.looks} at these people's labels, so its bands are wider."
-    if summary.calibration:
-        text += (
-            " Each score was first turned into the outcome that it predicts, and a bias is in "
-            "that unit."
-        )
-        text += (
-            f" The tolerance is worth {points}."
-            if (points := worth(summary, summary.tolerance.value))
-            else ""
-        )
+    if within := (summary.scope or Scope()).within:
+        text += f" People were compared only with others of the same {within}."
+    if points := worth(summary, summary.tolerance.value):
+        text += f" The tolerance is {points}."
     return text + " No tolerance was declared, so a default was used." * (
         not summary.tolerance.declared
     )
