@@ -93,6 +93,7 @@ class Audited:
     fail_counts: bool = False
     levels: Mapping[float, str] = field(default_factory=dict)  # of a score in words, by value
     label_kind: Literal["outcome", "fair-score"] | None = None  # if it is declared or evident
+    recurring: bool = False  # whether it is a period of a review, which is rounded more
 
     @property
     def corrected(self) -> Array | None:
@@ -164,7 +165,10 @@ class Audited:
         declared = declared_columns(self.case)
         found = judge(metrics, [*self.doubts, *doubts], declared, claimed)
         counts = self.judging or (self.fail_counts and found.status == "fail")
-        found = found if reveal else published(found)
+        if reveal:
+            found = replace(found, metrics=[row.rounded() for row in found.metrics])
+        else:
+            found = published(found, self.case, self.recurring)
         return found if counts else described(found)
 
     def compare(

@@ -15,7 +15,15 @@ import numpy as np
 
 from fairaudit.contract.case import Case
 from fairaudit.contract.doubt import Doubt
-from fairaudit.contract.metric import Metric, StageName, by_interval, by_value, worst_status
+from fairaudit.contract.metric import (
+    Metric,
+    StageName,
+    by_interval,
+    by_value,
+    run_ends,
+    runs,
+    worst_status,
+)
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.wording import counted, is_absent, several
 from fairaudit.stats.basics import ALPHA, Status
@@ -206,22 +214,48 @@ def judge(
     return Judgement(rows, status, doubts)
 
 
-def _published(row: Metric) -> Metric:
+def _nearly_alike(declared: Declared, everyone: int) -> set[str]:
+    """The columns that lack a few of the people whom another column has, or whom the table has.
+
+    Totals along the one, less those along the other, would be the outcomes of those few.
+    """
+    sizes = {everyone, *(column.people for column in declared.values())}
+    return {
+        name
+        for name, column in declared.items()
+        if any(0.5 < size - column.people < FEWEST_PEOPLE - 0.5 for size in sizes)
+    }
+
+
+def _published(row: Metric, coarse: bool, blurred: Mapping[str, int]) -> Metric:
     if _is_tiny(row) and row.metric != "rows":
         return replace(row, value=None, lower=None, upper=None)
-    return row.rounded() if row.overlapping else row
+    if row.along in blurred and row.decimals is not None:
+        row = replace(row, decimals=min(row.decimals, blurred[row.along]))
+    return row.rounded(coarse or row.along in blurred)
 
 
-def published(judgement: Judgement) -> Judgement:
-    """With only the worst of the searched windows, and with no number that tells of one person."""
+def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgement:
+    """With no number that tells of one person, and with few of the searched windows: the worst,
+    and those at the ends of what fails.
+
+    Everything is `coarse` if other periods will follow.
+    """
     worst: dict[tuple[str, str], Metric] = {}
     searched = [row for row in judgement.metrics if not row.listed and counts(row)]
     for row in sorted(searched, key=_severity):
         if row.status != "pass" and not _is_tiny(row):
             worst[row.metric, row.along] = row
-    kept = {(row.along, row.where) for row in worst.values()}
+    failing = [row for row in judgement.metrics if row.status == "fail" and counts(row)]
+    ends = [end for run in runs([row for row in failing if row.cells]) for end in run_ends(run)]
+    kept = {(row.along, row.where) for row in (*worst.values(), *ends)}
     rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in kept]
-    return replace(judgement, metrics=list(map(_published, rows)))
+    exposed, blurred = _nearly_alike(declared_columns(case), len(case)), dict[str, int]()
+    for row in (row for row in rows if exposed & set(row.along.split(" × "))):
+        # A step of a rate then stands for two people or more, in the largest window.
+        places = max(int(np.log10(max(row.rows or 0, 2) / 2)), 1)
+        blurred[row.along] = max(places, blurred.get(row.along, 0))
+    return replace(judgement, metrics=[_published(row, coarse, blurred) for row in rows])
 
 
 def described(judgement: Judgement) -> Judgement:

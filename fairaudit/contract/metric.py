@@ -8,12 +8,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fairaudit.contract.privacy import NOISE, STEPS_PER_BAND
+from fairaudit.contract.privacy import (
+    DIGITS,
+    MOST_DIGITS,
+    NOISE,
+    places_for,
+    places_of,
+    rounded_band,
+)
 from fairaudit.contract.wording import is_absent, number, with_interval
-from fairaudit.stats.basics import Status, status_within
+from fairaudit.stats.basics import Array, Status, status_within
 from fairaudit.stats.estimate import Estimate
 
 StageName = Literal["before", "after"]
+FINEST = 6  # significant digits, however narrow an interval is
 
 
 def by_interval(metric: Metric) -> Status:
@@ -62,7 +70,9 @@ class Metric:
     support: int | None = None  # the fewest people behind it, if those are not its `rows`
     required: bool = True  # or else it can fail, but a pass does not vouch for it
     listed: bool = True  # or else it is one of many that are searched, and only the worst is kept
-    overlapping: bool = False  # whether others share its people, so that it must be rounded
+    overlapping: bool = False  # whether others share its people, so that it is rounded more
+    decimals: int | None = None  # that a rule asks for, or else as many as its interval warrants
+    cells: tuple[int, int] | None = None  # of a range: its first cell, and the one past its last
     excused: bool = False  # whether the auditor gave a reason to leave its category untested
     estimate: Estimate | None = field(default=None, repr=False)
 
@@ -119,33 +129,21 @@ class Metric:
         """The value, and its interval in brackets."""
         return with_interval(self.value, self.lower, self.upper, spelt)
 
-    def decimals(self, fewest: int | None = None) -> int:
-        """As many as its interval warrants, and more if a number would else cross a limit."""
-        numbers = np.array([self.value, self.lower, self.upper], dtype=float)
-        if fewest is None:
-            width = numbers[2] - numbers[1]
-            size = np.nan_to_num(abs(numbers[0]), posinf=0) or 1
-            step = width / STEPS_PER_BAND if 1e-4 * size < width < np.inf else size / 100
-            fewest = -int(np.floor(np.log10(step)))
+    def _places(self, band: Array, coarse: bool) -> float:
+        places, size = places_for(band[2] - band[1], coarse or self.overlapping), abs(band[0])
+        if np.isfinite(places):
+            return float(np.min([places, places_of(np.nanmax(np.abs(band)), FINEST), 2 * FINEST]))
+        return 0 if size.is_integer() else float(places_of(size, DIGITS - self.overlapping))
 
-        def sides(figures: Any) -> Any:
-            apart = np.nan_to_num(np.subtract.outer(figures, self.limits), nan=0)
-            return np.sign(apart) * (np.abs(apart) > NOISE)
-
-        with np.errstate(invalid="ignore"):
-            enough = (
-                places
-                for places in range(fewest, fewest + 9)
-                if (sides(numbers.round(places)) == sides(numbers)).all()
-            )
-            return next(enough, fewest + 9)
-
-    def rounded(self) -> Metric:
-        """Without the digits that its interval shows to be noise."""
-        numbers = np.array([self.value, self.lower, self.upper], dtype=float)
-        places = self.decimals() - is_absent(self.lower)
-        value, lower, upper = numbers.round(places) + 0.0
-        return replace(self, value=value, lower=lower, upper=upper)
+    def rounded(self, coarse: bool = False) -> Metric:
+        """As it is published: to its `decimals`, or without the digits that are noise."""
+        band = np.array([self.value, self.lower, self.upper], dtype=float)
+        places = self._places(band, coarse) if self.decimals is None else self.decimals
+        numbers = rounded_band(band, places, self.limits, self.neutral)
+        if abs(band[2] - band[1]) <= 10.0**-MOST_DIGITS * abs(band[0]):  # it has no error
+            numbers[1:] = numbers[0]
+        value, lower, upper = (None if np.isnan(one) else one for one in numbers.tolist())
+        return replace(self, value=value, lower=lower, upper=upper, decimals=int(places))
 
 
 def _ends(low: float | None, high: float | None) -> tuple[float, float]:
@@ -153,6 +151,22 @@ def _ends(low: float | None, high: float | None) -> tuple[float, float]:
         -np.inf if low is None or np.isnan(low) else low,
         np.inf if high is None or np.isnan(high) else high,
     )
+
+
+def runs(rows: Sequence[Metric]) -> list[list[Metric]]:
+    """Ranges of one attribute that touch or overlap, from the low end up. Others stand alone."""
+    found, last = [[row] for row in rows if row.cells is None], dict[str, list[Metric]]()
+    for row in sorted((row for row in rows if row.cells), key=lambda row: row.cells or ()):
+        run = last.get(row.along, [])
+        if not any(one.cells and row.cells and one.cells[1] >= row.cells[0] for one in run):
+            found.append(run := [])
+        run.append(row)
+        last[row.along] = run
+    return sorted(found, key=lambda run: min(map(rows.index, run)))
+
+
+def run_ends(run: Sequence[Metric]) -> tuple[Metric, Metric]:
+    return run[0], max(run, key=lambda row: (row.cells or (0, 0))[1])
 
 
 def worst_status(statuses: Sequence[Status | None]) -> Status | None:

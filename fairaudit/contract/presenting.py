@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from fairaudit.contract.blocks import Chart, Series, Table
-from fairaudit.contract.metric import Metric, StageName
-from fairaudit.contract.wording import ABSENT, count, is_absent
+from fairaudit.contract.metric import Metric, StageName, run_ends, runs
+from fairaudit.contract.privacy import MOST_DIGITS
+from fairaudit.contract.wording import ABSENT, count, is_absent, spanning
 
 MOST_LISTED, MOST_PLOTTED = 60, 14  # windows; the table of comparisons has the others
 BRACKETS = (
@@ -19,32 +20,42 @@ STAGES: dict[StageName, str] = {"before": "as scored", "after": "corrected"}
 
 @dataclass(frozen=True)
 class Format:
-    """Writes a row's numbers with the fewest digits that keep them on their side of its limits."""
+    """Writes a row's numbers as they are published."""
 
-    decimals: int | None = None  # at least so many; by default, as many as the interval warrants
     percent: bool = False
     signed: bool = False
 
     def figure(self, row: Metric, value: float | None) -> str:
         if value is None or is_absent(value):
             return ABSENT
-        shift = 2 if self.percent else 0
-        places = row.decimals(None if self.decimals is None else self.decimals + shift) - shift
-        rounded = round(value * 10**shift, places) + 0.0
-        text = f"{rounded:{'+' if self.signed and rounded else ''},.{max(places, 0)}f}"
+        shift, fewest = 2 * self.percent, row.rounded().decimals or 0
+        more = (at for at in range(fewest, fewest + MOST_DIGITS) if round(value, at) == value)
+        places = max(next(more, fewest) - shift, 0)
+        text = f"{value * 10**shift + 0.0:{'+' if self.signed and value else ''},.{places}f}"
         return text.replace("-", "−") + ("%" if self.percent else "")
 
     def value(self, row: Metric) -> str:
-        return self.figure(row, row.value)
+        return self.figure(row, row.rounded().value)
 
     def __call__(self, row: Metric) -> str:
         """The value, and its interval in brackets."""
+        row = row.rounded()
         if row.lower == row.upper:
             return self.value(row)
         return row.words(lambda value: self.figure(row, value))
 
 
 Column = tuple[Sequence[Metric], Callable[[Metric], str]]
+
+
+def extents(rows: Sequence[Metric]) -> Iterator[tuple[str, Metric]]:
+    """Who these rows are about, with neighbouring ranges as one, and the worst row of each."""
+    for run in runs(rows):
+        worst, (first, last) = max(run, key=lambda row: row.excess), run_ends(run)
+        yield (
+            replace(worst, where=spanning(first.where, last.where) if run[1:] else worst.where).who,
+            worst,
+        )
 
 
 def _foremost(rows: Sequence[Metric], most: int) -> list[tuple[str, str]]:

@@ -84,24 +84,26 @@ def at_places(values: Array | float, places: Array | float, toward: Array | int 
 
 
 @np.errstate(invalid="ignore")
-def rounded_band(band: Array, places: Array | float, marks: Sequence[float]) -> Array:
+def rounded_band(
+    band: Array, places: Array | float, limits: Sequence[float], neutral: float = 0
+) -> Array:
     """Values, lower and upper limits, along the first axis. The limits are rounded outward.
 
-    A number gets more places where it would else reach or cross one of the `marks`, so a printed
-    row never contradicts its status. Only a value may become zero.
+    A number gets more places where it would else reach or cross one of the `limits`, so a printed
+    row never contradicts its status. An interval also keeps its side of `neutral`.
     """
     toward = np.reshape([0, -1, 1], (3, *[1] * (band.ndim - 1)))
 
     def side(numbers: Array, mark: float) -> Array:
-        apart = np.nan_to_num(numbers - mark)
+        apart = np.nan_to_num(numbers - mark) if np.isfinite(mark) else 0 * toward
         return np.asarray(np.sign(apart) * (np.abs(apart) > NOISE * abs(mark)))
 
     found, unsettled = band, np.ones(band.shape, dtype=bool)
     for more in range(MOST_DIGITS):
         found = np.where(unsettled, at_places(band, np.add(places, more), toward), found)
-        unsettled[:] = False
-        for mark in marks:
-            unsettled |= (side(found, mark) != side(band, mark)) & ((toward != 0) | (mark != 0))
+        unsettled = (side(found, neutral) != side(band, neutral)) & (toward != 0)
+        for limit in limits:
+            unsettled |= side(found, limit) != side(band, limit)
         if not unsettled.any():
             return found
     return np.where(unsettled, band, found)

@@ -16,7 +16,7 @@ from scipy import sparse
 from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.metric import Metric
-from fairaudit.contract.roles import Categorical, is_answer
+from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer
 from fairaudit.stats.basics import FEWEST_UNITS, finite
 from fairaudit.stats.estimate import Estimate, median
 from fairaudit.stats.least_squares import Gaps, gaps_of
@@ -131,6 +131,17 @@ class Split:
             return self.named_comparator
         return int((self.rows * list(map(is_answer, self.names))).argmax()) if len(self) else None
 
+    @cached_property
+    def _ranges(self) -> list[tuple[int, int] | None]:
+        """Each window's cells, if it is a range of one attribute."""
+        if self.kind.categorical or self.along not in self.case.attribute_names:
+            return [None] * len(self)
+        cells = map(np.flatnonzero, self.membership.T.toarray())
+        return [
+            None if name == UNKNOWN_NAME else (int(own[0]), int(own[-1]) + 1)
+            for name, own in zip(self.names, cells, strict=True)
+        ]
+
     def metric(
         self,
         at: int | np.integer[Any],
@@ -146,6 +157,7 @@ class Split:
             "required": bool(self.required[at]),
             "listed": bool(self.listed[at]),
             "overlapping": self.kind.overlaps,
+            "cells": self._ranges[at],
         } | fields
         if isinstance(numbers, Estimate):
             return Metric.of(name, numbers, **place)

@@ -57,6 +57,16 @@ def span(low: float, high: float, open_ends: Ends = (None, None)) -> str:
     return f"{ends[0]} and over" if high == open_ends[1] else " to ".join(ends)
 
 
+def spanning(first: str, last: str) -> str:
+    """From the start of one `span` to the end of another."""
+    low, high = first.split()[0], last.split()[-1]
+    if first == last:
+        return first
+    if low == "up":
+        return "of any size" if high == "over" else f"up to {high}"
+    return f"{low} and over" if high == "over" else f"{low} to {high}"
+
+
 def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 

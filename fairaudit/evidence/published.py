@@ -42,7 +42,7 @@ def _places(band: Array, coarse: Array | bool) -> Array:
 
 
 def _rounded_band(band: Array, places: Array | float, tolerance: float) -> Array:
-    return rounded_band(band, places, (-tolerance, 0, tolerance))
+    return rounded_band(band, places, (-tolerance, tolerance))
 
 
 def published_bias(bias: Bias, tolerance: float, coarse: bool) -> Bias:

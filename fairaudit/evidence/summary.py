@@ -285,6 +285,7 @@ class Row(Frozen):
     least: Maybe = None
     most: Maybe = None
     doubt: str = ""
+    decimals: int | None = None
 
 
 class AnalysisSummary(Frozen):

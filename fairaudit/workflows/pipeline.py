@@ -144,14 +144,15 @@ def audit_people(
     created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
     model = people.model and people.model.of_rows(question.order)
     given = audited(question, outcome, settings, created[:10], tolerance, every_row, model)
+    recurring = inherited.stamp is not None
     awaiting = bool(inherited.stamp and inherited.stamp.awaiting and question.unassessed)
     bias = question.bias(settings.seed)
     doubts = question.reading_doubts(bias, tolerance.value, settings.seed) if bias else ()
     # Copies would mislead any test. What the labels are matters to each test in its own way.
-    given = replace(given, doubts=tuple(d for d in doubts if "recommendation" in d.bars))
+    shared = tuple(d for d in doubts if "recommendation" in d.bars)
+    given = replace(given, doubts=shared, recurring=recurring)
     done = run_analyses(job.analyses, given, question, settings.seed, awaiting or bias is not None)
     bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
-    recurring = inherited.stamp is not None
     evidence = assess(
         people, question, bias, outcome, done, settings, tolerance, awaiting, recurring
     )

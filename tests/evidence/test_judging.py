@@ -134,8 +134,9 @@ def test_a_ratio_at_the_limit_is_not_under_it():
 
 
 def test_a_number_is_written_on_its_own_side_of_the_limit():
-    gaps = (Metric("gap", value, least=-0.05, most=0.05) for value in (0.0496, 0.0504, 0.0321))
-    assert list(map(Format(1, percent=True), gaps)) == ["4.96%", "5.04%", "3.2%"]
+    limits = {"least": -0.05, "most": 0.05, "decimals": 3}
+    gaps = (Metric("gap", value, **limits) for value in (0.0496, 0.0504, 0.0321))
+    assert list(map(Format(percent=True), gaps)) == ["4.96%", "5.04%", "3.2%"]
 
 
 @pytest.mark.parametrize(

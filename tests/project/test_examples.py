@@ -10,6 +10,7 @@ import pytest
 import fairaudit
 from documented.installation import follow, install_wheel
 from documented.pages import PAGES
+from documented.published import unpublished
 from documented.steps import UnrunnableError, steps_of
 from fairaudit.studies.config import built_in_studies
 from support import ROOT, read_json
@@ -34,6 +35,9 @@ def the_demo_finds_the_bias_along_age():
     assert (summary["rows"]["labelled"], summary["tolerance"]["value"]) == (200, 1)
     assert summary["attributes"]["age"]["verdict"] == "fail"
     assert summary["attributes"]["income_ratio"]["verdict"] != "fail"
+    assert {one["direction"] for one in summary["affected"]} == {"low", "high"}
+    assert {tuple(one["where"]) for one in summary["affected"]} == {("age",)}
+    assert not unpublished(fairaudit.load("demo-audit"))
 
 
 def each_study_writes_its_page_and_notebook():
@@ -62,10 +66,18 @@ def the_services_get_the_reviews():
     assert "loans" in Path("step-summary.md").read_text()
 
 
+def every_number_is_in_the_table_of_comparisons():
+    audits = [path.parent for path in Path().glob("*/summary.json")]
+    assert {"hiring", "pay-report", "lending", "insurance", "scoring"} <= set(map(str, audits))
+    for folder in audits:
+        assert not unpublished(fairaudit.load(folder)), folder
+
+
 # Every page is run. These must also leave behind what they promise.
 PROMISES = {
     "README.md": the_demo_finds_the_bias_along_age,
     "docs/paper.md": each_study_writes_its_page_and_notebook,
+    "docs/recipes.md": every_number_is_in_the_table_of_comparisons,
     "docs/reviews.md": the_services_get_the_reviews,
 }
 

@@ -4,9 +4,11 @@ import errno
 import os
 import re
 import stat
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 import xarray as xr
@@ -47,6 +49,7 @@ def test_a_forgotten_audit_holds_nobodys_value(cli, method):
     given = {"groups": ["sex", "region"], "controls": "truth", "threshold": 50_000}
     corrected(table, reference=table["fair"], correction=method, **given).save("audit")
     private = table.eval("gap = abs(risk - fair)")[["risk", "fair", "income", "gap"]].to_numpy()
+    private = private[private.round(2) % 100 != 0]  # which a rounded figure may equal by chance
 
     def revealing():
         every = numbers_in("audit").items()
@@ -84,6 +87,72 @@ def test_two_periods_that_differ_by_one_joiner_do_not_give_their_gap(cli):
         offsets.append(rows * read_json(done.folder / "summary.json")["offset"]["value"])
     gaps = table["risk"] - table["fair"]
     assert abs(offsets[1] - offsets[0] - gaps[200]) > 0.1 * gaps.std()
+
+
+def forgotten(cli, table, **settings):
+    """All that is left of an audit once its rows are forgotten."""
+    fairaudit.audit(table, correct=False, **settings).save("audit", force=True)
+    cli("forget audit")
+    return fairaudit.load("audit").comparisons.query("stage == 'before'")
+
+
+def payroll(rng, rows=61):
+    sex = rng.permutation(np.resize(["F", "M"], rows))
+    return pd.DataFrame({"pay": rng.integers(40_000, 90_000, rows) * 1.0, "sex": sex, "job": "a"})
+
+
+def test_a_lone_womans_salary_does_not_follow_from_the_mean_gaps(cli, rng):
+    """Somebody knows the men's pay, and takes the women of the large job from all women."""
+    misses = []
+    for _ in range(3):
+        table = payroll(rng, 201)
+        table.loc[table.query("sex == 'M'").index[:8], "job"] = "b"
+        table.loc[lone := table.query("sex == 'F'").index[0], "job"] = "b"
+        rows = forgotten(cli, table, score="pay", groups="sex", strata="job", analyses="pay-gap")
+        gaps = rows.query("metric == 'mean_gap'").set_index("where")
+        men = table.query("sex == 'M'")
+        every, large = (
+            (1 - gaps["value"][where]) * own["pay"].mean() * gaps["rows"][where]
+            for where, own in (("F", men), ("F × a", men.query("job == 'a'")))
+        )
+        misses.append(abs(every - large - table["pay"][lone]))
+    assert max(misses) > 500
+
+
+@pytest.mark.parametrize("analysis", ["pay-gap", "ratio-study"])
+def test_no_continued_fraction_gives_back_the_two_amounts_of_a_median(cli, rng, analysis):
+    table = payroll(rng, 62).assign(price=rng.integers(40_000, 90_000, 62) * 1.0)
+    if analysis == "pay-gap":
+        given, secret = {"groups": "sex"}, table.groupby("sex")["pay"].median().tolist()
+    else:
+        table = table[:61].assign(pay=(table["price"] * rng.normal(1, 0.05, 62)).round())
+        middle = table.eval("pay / price").sort_values().index[30]
+        given, secret = {"fair": "price"}, table.loc[middle, ["pay", "price"]].tolist()
+    forgotten(cli, table, score="pay", analyses=analysis, **given)
+    exact = Fraction(*map(int, secret))
+    for number in np.concatenate(list(numbers_in("audit").values())):
+        for ratio in (number, 1 - number, 1 + number) if 0 < number < 2 else ():
+            assert Fraction(ratio).limit_denominator(100_000) != exact
+
+
+def test_rates_by_sex_less_those_by_race_do_not_give_one_persons_outcome(cli, rng):
+    guesses = []
+    for hired in (0, 1) * 4:
+        table = pd.DataFrame(
+            {
+                "score": rng.random(700),
+                "sex": rng.choice(["F", "M"], 700),
+                "race": rng.choice(["A", "B"], 700).astype(object),
+            }
+        )
+        table.loc[0, ["score", "race"]] = hired, None
+        rows = forgotten(cli, table, score="score", groups=["sex", "race"], threshold=0.5)
+        rates = rows.query("metric == 'selection_rate'")
+        totals = (
+            (rates["value"] * rates["rows"].astype(float)).round().groupby(rates["along"]).sum()
+        )
+        guesses += [totals["sex"] - totals[other] == hired for other in ("race", "sex × race")]
+    assert np.mean(guesses) < 0.7
 
 
 def test_a_category_of_one_has_no_gap_of_its_own():

@@ -75,7 +75,7 @@ def published_pages(record: Record) -> dict[str, Report]:
     """By file name, the pages that analyses publish on their own."""
     return {
         page_name(name): Report(
-            f"{title}: {_title(record)}",
+            ": ".join(filter(None, [title, record.settings.filing.system])),
             "",
             [Section(name, "Summary for publication", stored.page)],
         )

@@ -33,6 +33,8 @@ def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
             return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
         if summary.aimed:
             return summary.aimed.words, f"at least {scale.figure(summary.aimed.least_bias)}"
+    if along.verdict == "fail" and " × ".join(along.columns) not in sentences.failing(summary):
+        return "no more than those named above account for", ABSENT
     if at is None or not can_be_shown(summary, at):
         return ABSENT, ABSENT
     if (

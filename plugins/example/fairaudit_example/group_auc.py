@@ -26,5 +26,5 @@ class GroupAuc:
             title="AUC by group",
             headline=f"The rule asks for an AUC of {least:g} in every window.",
             metrics=metrics,
-            blocks=[table_of({"AUC": (audited.judge(metrics).named("auc"), Format(2))})],
+            blocks=[table_of({"AUC": (audited.judge(metrics).named("auc"), Format())})],
         )

@@ -8,7 +8,7 @@ from fairaudit.contract import Analysed, Audited, Format, table_of
 from fairaudit_example import TopShareOptions
 
 TOP = 0.25
-SHARE = Format(1, percent=True)
+SHARE = Format(percent=True)
 
 
 @dataclass

@@ -113,7 +113,6 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         factory=f"{__name__}.pay_gap:PayGap",
         options=PayGapOptions,
         ignores=("labels", "tolerance"),
-        needs=("groups",),
         unnamed="never",
     )
     yield AnalysisSpec(

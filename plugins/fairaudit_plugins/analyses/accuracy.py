@@ -273,7 +273,7 @@ class Accuracy:
             metrics, doubts = self._by_kind(audited, splits, gap)
             doubts += _masked(case, gap)
         name, title = ("auc", "AUC") if binary else ("mean_absolute_error", "Mean absolute error")
-        judged, spelt = audited.judge(metrics, doubts), Format(2 if binary else None)
+        judged, spelt = audited.judge(metrics, doubts), Format()
         rows = [row for row in judged.named(name) if not is_absent(row.value)]
         unit = (
             "AUC"

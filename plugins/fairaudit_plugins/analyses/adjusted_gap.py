@@ -170,7 +170,7 @@ class AdjustedGap:
         return Analysed(
             title="Adjusted gaps",
             headline=wording.headline(limit),
-            metrics=metrics,
+            metrics=[*metrics, *wording.in_units()],
             doubts=doubts,
             blocks=list(wording.blocks()),
             details={"comparators": {row.along: row.against for row in metrics if row.against}},

@@ -9,6 +9,7 @@ from fairaudit.contract import Block, Case, Metric, Scale, Table, Text
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
+from fairaudit.contract.privacy import MOST_DIGITS
 from fairaudit.contract.wording import is_absent, joined, several
 
 SIGNED = Format(signed=True)
@@ -18,6 +19,7 @@ VIEWS: list[tuple[str, StageName, str]] = [
     ("_of_bias", "before", "The bias: the score less its label"),
     ("_given_label", "before", "The score, among people with the same label"),
 ]
+SPOKEN = ("raw_gap", "adjusted_gap", "window_gap", "pooled_gap", "adjusted_gap_given_label")
 CAUTION = (
     "A control can itself carry bias, as rank may in pay. So what it explains is not thereby "
     "shown to be fair."
@@ -57,13 +59,26 @@ class Wording:
 
     def _in_unit(self, row: Metric) -> Metric:
         """From one end of an attribute to the other, and in the score's unit."""
+        if row.where and not self.scale.relative:
+            return row
         reach = 1 if row.where else self.reaches[row.along]
         numbers = {
             key: float(self.scale.from_additive(np.array(reach * value)).round(12))
             for key in ("value", "lower", "upper", "least", "most")
             if (value := getattr(row, key)) is not None
         }
-        return replace(row, **numbers)  # type: ignore[arg-type]
+        return replace(row, decimals=None, **numbers).rounded()  # type: ignore[arg-type]
+
+    def in_units(self) -> Iterator[Metric]:
+        """The figures of the sentences and the chart, where those are not the rows' own."""
+        for row in (row for name in SPOKEN for row in self.judged.named(name)):
+            if (self.scale.relative or not row.where) and not is_absent(row.value):
+                own = self._in_unit(row)
+                numbers = own.value, own.lower, own.upper
+                fields = {"rows": row.rows, "decimals": (own.decimals or 0) + MOST_DIGITS}
+                yield Metric.banded(
+                    f"{row.metric}_in_unit", numbers, row.along, row.where, **fields
+                )
 
     def _amount(self, row: Metric, interval: bool = True) -> str:
         row, spelt = self._in_unit(row), Format(signed=True, percent=self.scale.in_percent)

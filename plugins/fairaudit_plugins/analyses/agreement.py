@@ -180,7 +180,12 @@ class Agreement:
         for name, estimate in ratings.measures(score[rated], rng).items():
             if (name, stage) != ("rater_qwk", "after"):
                 yield Metric.of(
-                    name, estimate, stage=stage, rows=len(labelled), **limits.get(name, {})
+                    name,
+                    estimate,
+                    stage=stage,
+                    rows=len(labelled),
+                    decimals=3,
+                    **limits.get(name, {}),
                 )
         # One rater cannot make up for another. So each can fail, though none has to pass alone.
         for rater, rows, kappa in ratings.by_rater(score[rated], rng):

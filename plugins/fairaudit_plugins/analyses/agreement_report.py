@@ -7,7 +7,7 @@ from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Format
 from fairaudit.contract.wording import ABSENT, several
 
-SPELT = Format(2)
+SPELT = Format()
 NAMES = {
     "qwk": "The score's QWK with a single rater",
     "smd": "Its standardised mean difference",

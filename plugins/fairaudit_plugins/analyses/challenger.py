@@ -131,9 +131,9 @@ def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
         yield from chart_of(
             f"challenger-{at}", {"today": today, "challenger": rival}, caption, "impact ratio"
         )
-        change = by_window("ratio_change", along), Format(3, signed=True)
+        change = by_window("ratio_change", along), Format(signed=True)
         yield table_of(
-            {"Today": (today, Format(3)), "The challenger": (rival, Format(3)), "Change": change},
+            {"Today": (today, Format()), "The challenger": (rival, Format()), "Change": change},
             caption,
         )
     spelt = Format(signed=True, percent=case.scale.in_percent)

@@ -25,6 +25,7 @@ from fairaudit_plugins.analyses.comparators import require_an_answer
 from fairaudit_plugins.analyses.impact_rule import Outcome, Rule
 from fairaudit_plugins.analyses.steps import at_step
 
+DECIMALS = 3  # of a rate and of a ratio
 MOST_LISTED = 500  # categories of one split; only an intersection can have more
 WIDE = 0.18  # of the people: among sliding windows, the quarters can be the comparator
 CLAUSES = [
@@ -57,6 +58,11 @@ class Contest:
     excluded: Array  # the categories that the auditor left out of the ratios
     least: float
 
+    @property
+    def decimals(self) -> int | None:
+        """As a page to publish has them, but for ranges that share their people."""
+        return None if self.split.kind.overlaps else DECIMALS
+
     def among(self, rows: Array) -> "Contest":
         """The contest of these people alone, in the windows that hold any of them."""
         split = replace(self.split, case=self.split.case.take(rows), cell=self.split.cell[rows])
@@ -72,6 +78,7 @@ class Contest:
         numbers = np.array([ratios.value, ratios.lower, ratios.upper]) + (np.nan if alone else 0)
         significant = (ratios.p_value < ALPHA / max(pairs, 1)) & (ratios.value < 1)
         fields = {"least": self.least, "rule": rule, "against": split.names[ratios.comparator]}
+        fields["decimals"] = self.decimals
         return [
             split.metric(
                 at, name, numbers[:, at], stage=stage, significant=significant[at], **fields
@@ -82,21 +89,26 @@ class Contest:
     def _against_largest(
         self, name: str, favoured: Array, pairs: int, top: int
     ) -> Iterator[Metric]:
-        """A small comparator's rate is too uncertain to show what the largest category's does."""
+        """A small comparator's rate is too uncertain to show what the largest category's does.
+
+        The comparator is among those tested, since one that was named may itself be far behind.
+        """
         split = self.split
         largest = int(split.rows.argmax())
         if largest != top and not split.kind.overlaps:
             ratios = rate_ratios(split, favoured, np.array([largest]), pairs).ratios
             for row in self._tests(name, ratios, pairs, "before"):
-                if row.where not in (split.names[largest], split.names[top]):
+                if row.where != split.names[largest] and (
+                    row.where != split.names[top] or row.excess > 0
+                ):
                     yield replace(row, required=False)
 
     def metrics(self, kind: str, stage: StageName, favoured: Array, pairs: int) -> Iterator[Metric]:
         split, found = self.split, rate_ratios(self.split, favoured, self.candidates, pairs)
         ratios, top = found.ratios, found.ratios.comparator
         for at in range(len(split)):
-            excused = bool(self.excluded[at])
-            yield split.metric(at, f"{kind}_rate", found.rate[:, at], stage=stage, excused=excused)
+            fields = {"stage": stage, "excused": bool(self.excluded[at]), "decimals": self.decimals}
+            yield split.metric(at, f"{kind}_rate", found.rate[:, at], **fields)
         yield from self._tests(f"{kind}_ratio", ratios, pairs, stage)
         if found.beside is not None:
             name = f"{'weighted' if split.kind.estimated else 'pooled'}_{kind}_ratio"
@@ -110,9 +122,11 @@ class Contest:
     def significance(self, prefix: str, favoured: Array, pairs: int) -> Iterator[Metric]:
         split, ratios = self.split, rate_ratios(self.split, favoured, self.candidates, pairs).ratios
         for at in np.flatnonzero(~self.excluded & (np.arange(len(split)) != ratios.comparator)):
-            yield split.metric(at, f"{prefix}p_value", ratios.p_value[at])
-            yield split.metric(at, f"{prefix}standard_deviations", ratios.deviations[at])
-            yield split.metric(at, f"{prefix}shortfall", ratios.shortfall[at])
+            yield split.metric(at, f"{prefix}p_value", float(f"{ratios.p_value[at]:.2g}"))
+            yield split.metric(
+                at, f"{prefix}standard_deviations", ratios.deviations[at], decimals=2
+            )
+            yield split.metric(at, f"{prefix}shortfall", ratios.shortfall[at], decimals=1)
 
     def of_outcome(self, outcome: Outcome, rule: Rule, pairs: int) -> Iterator[Metric]:
         kind, _, stage, favoured, among = outcome

@@ -31,7 +31,9 @@ MARKED = "A marked row is under that limit, and differs by more than chance."
 
 
 def exposure(splits: list[Split]) -> Iterator[Finding]:
-    if tiny := sum((split.rows < FEWEST_PEOPLE).sum() for split in splits):
+    # The rate of a few people whose category is unknown follows from the other tables.
+    sizes = (size for split in splits for size in (*split.rows, split.outside))
+    if tiny := sum(0 < size < FEWEST_PEOPLE for size in sizes):
         yield Finding(
             "page-reveals-small-categories",
             "The page to publish gives every category's rate, as Local Law 144 asks. That includes "

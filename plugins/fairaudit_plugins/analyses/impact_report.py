@@ -6,7 +6,15 @@ from dataclasses import replace
 from fairaudit.contract import Audited, Block, Case, Doubt, Metric, Table, Text, worst_status
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.metric import StageName
-from fairaudit.contract.presenting import MOST_LISTED, STAGES, Column, Format, chart_of, table_of
+from fairaudit.contract.presenting import (
+    MOST_LISTED,
+    STAGES,
+    Column,
+    Format,
+    chart_of,
+    extents,
+    table_of,
+)
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import counted, is_absent, number, several
 from fairaudit_plugins.analyses.impact_rule import Rule
@@ -14,7 +22,7 @@ from fairaudit_plugins.analyses.steps import without_step
 
 Rate = tuple[str, str]  # its kind, and its step if there are several
 
-RATE, RATIO, BRIEF = Format(1, percent=True), Format(3), Format(2)
+RATE, RATIO = Format(percent=True), Format()
 PREFIXES = {"advance": "advance_"}  # of the rows on significance, by kind of rate
 SIGNIFICANCE = (
     "Brackets give the range in which the true figure likely lies. The p-value is the chance of so "
@@ -133,9 +141,9 @@ def rate_table(
             "p-value": (rows(f"{prefix}p_value"), _p_value),
             "Standard deviations": (
                 rows(f"{prefix}standard_deviations"),
-                Format(2, signed=True).value,
+                Format(signed=True).value,
             ),
-            "Shortfall": (rows(f"{prefix}shortfall"), Format(1).value),
+            "Shortfall": (rows(f"{prefix}shortfall"), Format().value),
         }
     caption = f"{kind.capitalize()} rates by {split.along}{rule.at(step)}"
     caption += "." if stage == "before" else ", after correction."
@@ -240,12 +248,16 @@ def _plainest(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
 
 
 def _named(rows: Sequence[Metric], rule: Rule) -> str:
-    phrases = []
+    phrases, by_step = [], dict[str, list[Metric]]()
     for row in _plainest(rows, rule):
         step, plain = without_step(row)
-        rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
-        share = f"{BRIEF.value(row)} of the {rate} for {_against(row)}"
-        phrases.append(f"{plain.who}{rule.at(step)} ({share})")
+        by_step.setdefault(step, []).append(plain)
+    for step, own in by_step.items():
+        for who, row in extents(own):
+            rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
+            share = f"{RATIO.value(row)} of the {rate} for {_against(row)}"
+            share = share if who == row.who else f"at {row.where}, as little as {share}"
+            phrases.append(f"{who}{rule.at(step)} ({share})")
     return several(phrases)
 
 
@@ -330,6 +342,6 @@ def objections(metrics: list[Metric], rule: Rule) -> list[Doubt]:
     step, plain = without_step(now)
     reason = (
         f"for {plain.who}{rule.at(step)}, the correction lowers the impact ratio from "
-        f"{BRIEF.value(was)} to {BRIEF.value(now)}, under the least acceptable {now.least:g}"
+        f"{RATIO.value(was)} to {RATIO.value(now)}, under the least acceptable {now.least:g}"
     )
     return [Doubt("correction-worsens-impact", reason, bars=("recommendation",))]

@@ -8,9 +8,10 @@ import numpy as np
 
 from fairaudit.contract import Analysed, Array, Audited, Categorical, Clause, InputError, Metric
 from fairaudit.contract.analysis import RANGES
+from fairaudit.contract.kinds import CROSSED
 from fairaudit.contract.metric import by_value
 from fairaudit.contract.privacy import FEWEST_PEOPLE
-from fairaudit.contract.roles import UNKNOWN_NAME
+from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.stats.basics import Status, weighted_median
@@ -24,6 +25,7 @@ from fairaudit_plugins.analyses.pay_gap_comparator import (
 from fairaudit_plugins.analyses.pay_gap_pay import Pay
 from fairaudit_plugins.analyses.pay_gap_report import QUARTILES
 
+DECIMALS = 3  # of a gap and of a share: a tenth of a percent
 CLAUSES = [
     Clause("The seven figures of a pay report", "Directive (EU) 2023/970, Art. 9(1)"),
     Clause("The mean gap in each category of workers", "Directive (EU) 2023/970, Art. 10"),
@@ -40,6 +42,10 @@ def quartile_shares(split: Split, pay: Array) -> Array:
     inside = (np.minimum(past, edges[1:]) - np.maximum(past - mass, edges[:-1])).clip(0)
     totals = np.array([split.sums((band / mass.clip(1e-300))[rank] * weight) for band in inside])
     return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+
+
+def _is_answered(intersection: str) -> bool:
+    return all(map(is_answer, intersection.split(" × ")))
 
 
 def _gap(pay: Array, weight: Array, sides: list[Array], median: bool) -> float:
@@ -61,13 +67,15 @@ def _shares(split: Split, pay: Pay) -> Iterator[Metric]:
     weight = split.case.weight
     if pay.receives_variable is not None:
         for at, share in enumerate(split.plain_means(weight * pay.receives_variable, weight)):
-            yield split.metric(at, "variable_share", share)
+            yield split.metric(at, "variable_share", share, decimals=DECIMALS)
     for prefix in dict.fromkeys(["", pay.tested]):
         by_band = quartile_shares(split, pay.amounts[prefix])
         for band, shares in zip(QUARTILES, by_band, strict=True):
             for at, name in enumerate(split.names):
                 where = f"{name} × {band}"
-                yield split.metric(at, f"{prefix}quartile_share", shares[at], where=where)
+                yield split.metric(
+                    at, f"{prefix}quartile_share", shares[at], where=where, decimals=DECIMALS
+                )
     if unknown := split.outside:
         yield Metric("rows", unknown, along=split.along, where=UNKNOWN_NAME, rows=unknown)
 
@@ -101,6 +109,7 @@ class PayGap:
                         metric=f"{prefix}{average}_gap",
                         value=_gap(amount, case.weight, sides, average == "median"),
                         against=split.names[top],
+                        decimals=DECIMALS,
                         support=min(map(len, sides)),
                         listed=min(people, compared) >= FEWEST_PEOPLE,
                     )
@@ -109,7 +118,7 @@ class PayGap:
                     yield row
 
     def _estimated(self, split: Split, pay: Array) -> Iterator[Metric]:
-        """Ranges are searched and chances are estimated, so these fail only by their interval."""
+        """Ranges, intersections and chances are searched or estimated, so an interval decides."""
         top, limit = split.comparator, self.options.limit
         against = "" if top is None else split.names[top]
         ratios = split.estimate(pay, "ratio", "others" if top is None else "comparator")
@@ -122,9 +131,15 @@ class PayGap:
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         pay, case = Pay.of(audited, self.options), with_men_as_comparator(audited.case)
+        if odd := [n for group in case.groups.values() for n in group.names if " × " in n]:
+            raise InputError(f"its tables join names with ×, so rename the category {odd[0]!r}.")
         tested, metrics = pay.amounts[pay.tested], list[Metric]()
         ranges = [s for s in range_splits(case, RANGES, len(case)) if s.along not in case.cuts]
-        splits = [*category_splits(case, answered=True, pooled=False), *ranges]
+        pairs = [split for split in category_splits(case) if split.kind is CROSSED]
+        ranges += [
+            split.only(np.flatnonzero(list(map(_is_answered, split.names)))) for split in pairs
+        ]
+        splits = [*category_splits(case, answered=True, pooled=False), *filter(len, ranges)]
         for split in sorted(splits, key=lambda split: not men_among(split.names)):  # sex leads
             if split.kind.estimated or split in ranges:
                 metrics += self._estimated(split, tested)

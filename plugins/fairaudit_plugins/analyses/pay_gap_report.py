@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from fairaudit.contract import Audited, Chart, Metric, Table, Text
 from fairaudit.contract.blocks import facts, heading
 from fairaudit.contract.judging import Judgement
-from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, extents, table_of
 from fairaudit.contract.roles import UNKNOWN_NAME
 from fairaudit.contract.wording import count, counted, is_absent, several
 from fairaudit_plugins.analyses.pages import filed
 from fairaudit_plugins.analyses.pay_gap_pay import Pay
 
-SHARE = Format(1, percent=True)
+SHARE = Format(percent=True)
 QUARTILES = ("lower quartile", "lower middle quartile", "upper middle quartile", "upper quartile")
 PAYS = {
     "hourly_": "hourly pay",
@@ -86,15 +86,17 @@ class PayReport:
                     f"for {against}."
                 )
 
-    def _place(self, row: Metric) -> str:
+    def _place(self, extent: str, row: Metric) -> str:
         stratum, (who, against) = _parted(row)[1], _sides(row)
         gap = f"{_difference(row)} for {who} than for {against}"
+        if row.metric == "estimated_gap":
+            return f"the workers with {extent} ({gap})"
         return f"{self.strata} {stratum} ({gap})" if stratum else f"the whole workforce ({gap})"
 
     def _conclusion(self) -> Iterator[str]:
         rows, gap = self.judged.deciding, f"mean gap in {self.tested}"
         if self.judged.status == "fail":
-            places = several(list(dict.fromkeys(map(self._place, rows))))
+            places = several(list(dict.fromkeys(self._place(*one) for one in extents(rows))))
             yield f"The {gap} is {self.limit} or more in {places}."
         elif rows and rows[0].rule(rows[0]) != "pass":
             yield (

@@ -130,8 +130,9 @@ class RatioStudy:
                 estimate = replace(found.get(name, ABSENT), by_factor=name == "cod")
                 # Too few sales have no VEI, and the standard then asks for none.
                 if split.required[at] if name != "vei" and not found else name in found:
+                    fields = {"decimals": report.DECIMALS[name], "neutral": np.nan}
                     yield split.metric(
-                        at, name, estimate, stage=stage, **self._limits(name), neutral=np.nan
+                        at, name, estimate, stage=stage, **self._limits(name) | fields
                     )
             if found:
                 yield split.metric(at, "sales", sales[at], stage=stage, overlapping=False)
@@ -212,6 +213,9 @@ class RatioStudy:
                 "of zero or less."
             )
             findings.append(Finding("sales-left-out", message))
+            cause = "with an estimate or a price of zero or less"
+            unusable = audited.lacking(~usable, "sales-left-out", cause, labelled=True)
+            doubts += [doubt for doubt in unusable if doubt.bars]
         judged = audited.judge(metrics, doubts)
         method = f"{report.METHOD} {report.TRIMMING}" if self.options.trim else report.METHOD
         return Analysed(

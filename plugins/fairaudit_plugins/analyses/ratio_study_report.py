@@ -19,13 +19,7 @@ IN_WORDS = {
     "prb": "the trend with value (PRB)",
     "vei": "the dearest against the cheapest (VEI)",
 }
-FORMATS = {
-    "median_ratio": Format(3),
-    "cod": Format(2),
-    "prd": Format(3),
-    "prb": Format(3),
-    "vei": Format(1),
-}
+DECIMALS = {"median_ratio": 3, "cod": 2, "prd": 3, "prb": 3, "vei": 2}
 METHOD = (
     "A ratio is an estimate over its price. The median ratio is the level. COD is the mean "
     "distance of a ratio from the median, in percent of it. PRD above 1, or PRB below 0, means "
@@ -46,14 +40,14 @@ def _with_status(spelt: Format) -> Callable[[Metric], str]:
 
 def table(judged: Judgement, stage: StageName, options: RatioStudyOptions) -> Table:
     columns: dict[str, Column] = {
-        name.capitalize(): (judged.named(name, stage), Format(0)) for name in ("sales", "trimmed")
+        name.capitalize(): (judged.named(name, stage), Format()) for name in ("sales", "trimmed")
     }
     for name, title in NAMES.items():
         heading = f"{title[0].upper()}{title[1:]}, {acceptable(options, name)}"
-        columns[heading] = judged.named(name, stage), _with_status(FORMATS[name])
+        columns[heading] = judged.named(name, stage), _with_status(Format())
     columns["Level within the strata"] = (
         judged.named("stratified_ratio", stage),
-        _with_status(Format(3)),
+        _with_status(Format()),
     )
     caption = f"The estimates {STAGES[stage]}"
     caption += ", by fits that had not seen the price." if stage == "after" else "."
@@ -90,8 +84,8 @@ def headline(judged: Judgement, strata: str | None) -> str:
     )
     sentences = [
         f"Over {counted(sales.value or 0, 'sale')}, the typical estimate is "
-        f"{FORMATS['median_ratio'].value(level)} of its price, and estimates stray from that level "
-        f"by {FORMATS['cod'].value(scatter)}% on average.",
+        f"{Format().value(level)} of its price, and estimates stray from that level "
+        f"by {Format().value(scatter)}% on average.",
         ending,
     ]
     if trimmed.value:
@@ -106,7 +100,7 @@ def objections(metrics: list[Metric]) -> list[Doubt]:
     whole = [row for row in metrics if not row.along and row.is_test]
     before = {row.metric: row for row in whole if row.stage == "before"}
     worse = [
-        f"the {NAMES[name]} from {FORMATS[name].value(before[name])} to {FORMATS[name].value(now)}"
+        f"the {NAMES[name]} from {Format().value(before[name])} to {Format().value(now)}"
         for now in whole
         if now.stage == "after" and (name := now.metric) in before and now.rule(now) == "fail"
         if min(replace(now, value=end).excess for end in now.interval) > before[name].excess
