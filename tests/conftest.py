@@ -3,6 +3,7 @@ import os
 # Test processes run side by side, so each keeps to one core.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -12,6 +13,8 @@ from hypothesis import settings
 import fairaudit
 from fairaudit import registry
 from fairaudit.cli.main import run
+from fairaudit.contract import Metric
+from fairaudit.evidence import published
 from fairaudit.reviews import calendar
 from support import COLUMNS, Clock, Finished, people
 
@@ -28,6 +31,15 @@ def _fresh_folder_and_registry(tmp_path, monkeypatch):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def unrounded(monkeypatch):
+    """Leaves out the rounding, so that a statistic can be checked to many digits."""
+    monkeypatch.setattr(Metric, "_places", lambda *_: 12)
+    rounded = Metric.rounded
+    monkeypatch.setattr(Metric, "rounded", lambda row, *_: rounded(replace(row, decimals=None)))
+    monkeypatch.setattr(published, "_places", lambda band, _: np.full(band.shape[1:], np.nan))
 
 
 @pytest.fixture

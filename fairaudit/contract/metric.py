@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -154,14 +155,23 @@ def _ends(low: float | None, high: float | None) -> tuple[float, float]:
 
 
 def runs(rows: Sequence[Metric]) -> list[list[Metric]]:
-    """Ranges of one attribute that touch or overlap, from the low end up. Others stand alone."""
+    """Ranges of one attribute that touch or overlap, from the low end up. Others stand alone.
+
+    A range that holds a narrower one which a pass would vouch for may owe its status to that one.
+    So it is left out.
+    """
     found, last = [[row] for row in rows if row.cells is None], dict[str, list[Metric]]()
-    for row in sorted((row for row in rows if row.cells), key=lambda row: row.cells or ()):
-        run = last.get(row.along, [])
-        if not any(one.cells and row.cells and one.cells[1] >= row.cells[0] for one in run):
-            found.append(run := [])
-        run.append(row)
-        last[row.along] = run
+    ranges = [(row.cells, row) for row in rows if row.cells]
+    reached: dict[str, int] = {}
+    for (first, past), row in sorted(ranges, key=itemgetter(0)):
+        inner = (own for own, one in ranges if one.required and one.along == row.along)
+        if any(first <= own[0] and own[1] <= past and own != (first, past) for own in inner):
+            continue
+        if first > reached.get(row.along, -1):
+            found.append([])
+            last[row.along] = found[-1]
+        last[row.along].append(row)
+        reached[row.along] = max(past, reached.get(row.along, 0))
     return sorted(found, key=lambda run: min(map(rows.index, run)))
 
 

@@ -12,6 +12,7 @@ NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 NO_FINDING = re.compile(
     r"\d{4}-\d\d-\d\d|(about a|with|give) 9?5%|About [\d,]+ |the \d+ warnings|worst of \d+"
     r"|\d+ (of [\d,]+ are drawn|others|smaller)|up to [\d.]+% of people|(90|10)th|Law 144"
+    r"|--smallest-share [\d.]+"
 )
 
 

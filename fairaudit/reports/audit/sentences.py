@@ -176,7 +176,8 @@ def ruled_out(summary: Summary) -> str | None:
         for most, share in narrowest.items()
     ]
     return (
-        f"In any category, or any range of the people, the bias is at most {joined(parts)} of them."
+        f"In any category, or any range of the people, the bias is at most {joined(parts)} of "
+        "them. A window's likely range can reach further, since it also guards against a false fail."
     )
 
 
@@ -369,7 +370,7 @@ def _unsettled(summary: Summary) -> str:
         )
     if summary.offset is None or summary.offset.lower is None:
         return f"To judge the bias, get fair scores for a hundred rows or more. {PLAN}"
-    if summary.near_tolerance:
+    if summary.near_tolerance and (summary.scope or Scope()).any_bias is not False:
         return "The bias is so near the tolerance that more labels would probably not settle it."
     if summary.rows["labelled"] == summary.rows["used"]:
         return "Every row has a label, so only more rows could settle it."

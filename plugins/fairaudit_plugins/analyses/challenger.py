@@ -99,7 +99,8 @@ def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
         return [row for row in judged.named(name) if not row.along and not is_absent(row.value)]
 
     def lowest(name: str) -> str:
-        return f"{np.nanmin(np.array([row.value for row in judged.named(name)], float)):.2f}"
+        known = [row for row in judged.named(name) if not is_absent(row.value)]
+        return Format().value(min(known, key=lambda row: row.value or 0))
 
     if whole("ratio_change"):
         yield (
@@ -111,10 +112,11 @@ def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
         yield f"The typical error goes from {number(was.value, 4)} to {after}."
     for row in whole("bias_change"):
         change = Format(signed=True, percent=case.scale.in_percent)(row)
-        yield f"The largest bias changes by {change}."
+        unit = "" if case.scale.relative else f", in {case.scale.bias_unit}"
+        yield f"The largest bias changes by {change.replace('%', '') if unit else change}{unit}."
     for was, now, row in zip(*map(whole, ("incumbent_auc", "auc", "auc_change")), strict=True):
         change = Format(signed=True)(row)
-        yield f"AUC goes from {was.value:.3f} to {now.value:.3f}, a change of {change}."
+        yield f"AUC goes from {Format().value(was)} to {Format().value(now)}, a change of {change}."
 
 
 def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:

@@ -256,7 +256,7 @@ def _named(rows: Sequence[Metric], rule: Rule) -> str:
         for who, row in extents(own):
             rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
             share = f"{RATIO.value(row)} of the {rate} for {_against(row)}"
-            share = share if who == row.who else f"at {row.where}, as little as {share}"
+            share = share if who == row.who else f"{share}, at {row.who}"
             phrases.append(f"{who}{rule.at(step)} ({share})")
     return several(phrases)
 
