@@ -177,7 +177,7 @@ def ruled_out(summary: Summary) -> str | None:
     ]
     return (
         f"In any category, or any range of the people, the bias is at most {joined(parts)} of "
-        "them. A window's likely range can reach further, since it also guards against a false fail."
+        "them. A window's likely range guards against a false fail too, so it can reach further."
     )
 
 

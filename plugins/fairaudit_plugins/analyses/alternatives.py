@@ -83,9 +83,12 @@ def _metrics(found: Searched) -> Iterator[Metric]:
         yield Metric.of("driver", change.scaled(sign), where=unit.name)
     for point in (found.today, *found.frontier, *found.blind):
         where = "" if point is found.today else point.name
-        yield Metric.of(f"alternative_{axes.fairness}", point.fairness.scaled(sign), where=where)
+        fairness = point.fairness.scaled(sign)
+        decimals = 2 if axes.fairness == "ratio" else None
+        yield Metric.of(f"alternative_{axes.fairness}", fairness, where=where, decimals=decimals)
         name, factor = ("auc", 1) if axes.accuracy == "auc" else ("rmse", -1)
-        yield Metric.of(f"alternative_{name}", point.accuracy.scaled(factor), where=where)
+        accuracy, decimals = point.accuracy.scaled(factor), 3 if name == "auc" else None
+        yield Metric.of(f"alternative_{name}", accuracy, where=where, decimals=decimals)
 
 
 @dataclass

@@ -172,6 +172,7 @@ class Challenger:
             selecting = Selecting.of(audited, case)
             if selecting.splits and 0 < (share := selecting.share) < 1:
                 metrics += _impact(selecting, other, rng, alone=not in_unit)
+                metrics.append(Metric("share_selected", share, decimals=2))
         if not metrics:
             raise InputError(
                 f"it needs a group, or {FEWEST_EVENTS} labelled rows with both scores."
