@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike
 from fairaudit.contract.blocks import Block, Table, Text
 from fairaudit.contract.case import Case
 from fairaudit.contract.doubt import Doubt
-from fairaudit.contract.judging import Judgement, declared_columns, described, judge, published
+from fairaudit.contract.judging import (
+    UNJUDGED,
+    Judgement,
+    declared_columns,
+    described,
+    judge,
+    published,
+)
 from fairaudit.contract.metric import Metric, StageName
 from fairaudit.contract.protocols import Finding
 from fairaudit.contract.roles import Categorical
@@ -164,7 +171,9 @@ class Audited:
         """
         declared = declared_columns(self.case)
         found = judge(metrics, [*self.doubts, *doubts], declared, claimed)
-        counts = self.judging or (self.fail_counts and found.status == "fail")
+        # A fail that a doubt holds back still stands in the way of a pass.
+        held = (row.rule(row) for row in found.metrics if row.doubt not in ("", UNJUDGED))
+        counts = self.judging or (self.fail_counts and "fail" in (found.status, *held))
         if reveal:
             found = replace(found, metrics=[row.rounded() for row in found.metrics])
         else:

@@ -17,6 +17,7 @@ class Labelling:
     planned_looks: int = 1
     kind: Literal["outcome", "fair-score"] | None = None  # as the user declared it
     chosen_by: Names = ()  # the columns that alone decided who got one
+    may_be_means: bool = False  # of a row's outcomes, in a table of counts, since nobody said
     unreached: float = 0  # the share of the people whom those columns gave no chance
     independent: bool = False  # whether the user says that none is a copy of the score
 

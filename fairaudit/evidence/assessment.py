@@ -196,6 +196,13 @@ def _findings(question: Question, before: Bias | None, tolerance: Tolerance) -> 
         )
         return
     yield from evidence_findings(question, before)
+    if question.direction and labelled.design.labelling.kind == "fair-score":
+        yield Finding(
+            "calibrated-fair-scores",
+            "A calibrated score is judged among people with an equal score, as against outcomes. "
+            "Noise alone can then count against a group whose fair scores differ. To compare at an "
+            "equal fair score, put the score in the labels' unit, and leave out --calibrate.",
+        )
     if before is not None and not tolerance.declared:
         rule = labelled.scale.default_rule.replace(
             "score's", "labels'" if question.direction else "score's"

@@ -21,7 +21,8 @@ LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie wit
 LEAST_SHOWN = 0.9  # of a disparity, by the slope on a chance within strata
 DECLARE = (
     "If some columns alone decided who got a label, name them with --chosen-by, or give each "
-    "label's chance with --inclusion-probability."
+    "label's chance with --inclusion-probability. That does not mend outcomes that are missing "
+    "because follow-up ended: see the recipe for censored outcomes."
 )
 POOLED = "To compare over everyone, leave out --strata."
 

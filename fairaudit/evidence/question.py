@@ -18,7 +18,7 @@ from fairaudit.evidence.copies import possible_copies, without
 from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
 from fairaudit.evidence.doubts import design_doubts, label_doubts, labelled_overlap
-from fairaudit.evidence.readings import copy_doubts, kind_doubts
+from fairaudit.evidence.readings import copy_doubts, kind_doubts, mean_doubts
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
 from fairaudit.inputs.people import People, has_score, usable
@@ -155,6 +155,11 @@ class Question:
             )
             assert found is not None
             doubts += copy_doubts(bias, replace(found, doubts=bias.doubts), share, tolerance)
+        if self.case.design.labelling.may_be_means:
+            pairs = np.column_stack([self.case.score, np.nan_to_num(self.case.fair)])
+            rows = np.unique(pairs, axis=0, return_inverse=True)[1]
+            found = self._judged(self.population, self.case.with_clusters(rows), seed, True)
+            doubts += mean_doubts(bias, found, tolerance) if found else ()
         return tuple(doubts)
 
     def bias_left(self, scores: Array, seed: int) -> Bias | None:

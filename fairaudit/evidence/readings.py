@@ -18,7 +18,7 @@ KINDS = (
 )
 COPIES = (
     "If the score was filled in where there was no label, leave those blank. If all labels were "
-    "made without sight of the score, give --independent-labels."
+    "made without sight of the score, as outcomes are, give --independent-labels."
 )
 
 
@@ -36,6 +36,14 @@ def kind_doubts(bias: Bias, labelled: Case, tolerance: float) -> Iterator[Doubt]
             yield Doubt("label-kind-decides", reason, KINDS)
         elif noisy_side(labelled.score, labelled.fair) != "score":
             yield Doubt("label-kind-unknown", reason, KINDS)
+
+
+def mean_doubts(bias: Bias, as_means: Bias, tolerance: float) -> Iterator[Doubt]:
+    """In a table of counts, `as_means` takes each label for one mean of its people's outcomes."""
+    ours, theirs = bias.verdict(tolerance), as_means.verdict(tolerance)
+    if ours not in (theirs, "inconclusive"):
+        reason = f"the verdict is {ours} if each label holds for all its people, and else {theirs}"
+        yield Doubt(DECIDES, reason, KINDS, bars=("pass", "fail", "recommendation"))
 
 
 def copy_doubts(bias: Bias, without: Bias, share: float, tolerance: float) -> Iterator[Doubt]:

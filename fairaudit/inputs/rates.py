@@ -1,11 +1,18 @@
 """In a table of counts, a label may sum up the outcomes of all the people in its row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fairaudit.contract import Array, Case
 from fairaudit.inputs.settings import Columns
 
-ROUNDED = 0.005  # how far a rate that was given as a whole percentage may be off
+
+def _could_be_rates(labels: Array, counts: Array) -> bool:
+    """Whether each is a whole number of its people, to the decimals that the labels have."""
+    places = next((at for at in range(2, 7) if np.allclose(labels, labels.round(at), 0, 1e-9)), 6)
+    apart = np.abs(labels - (labels * counts).round() / counts)
+    return bool(0 <= labels.min() <= labels.max() <= 1 and apart.max() <= 0.51 * 10.0**-places)
 
 
 def with_outcomes(case: Case, counts: Array, settings: Columns) -> Case:
@@ -17,11 +24,13 @@ def with_outcomes(case: Case, counts: Array, settings: Columns) -> Case:
     if settings.label_kind == "fair-score" or case.labels.rater or np.isin(labels, (0, 1)).all():
         return case
     row = np.floor(np.cumsum(1 / counts) - 0.5 / counts).astype(int)
-    events = case.fair * counts
-    if 0 <= labels.min() <= labels.max() <= 1 and settings.scale != "ratio":
-        whole = np.abs(events - events.round()) <= ROUNDED * counts
-        if settings.label_kind or whole[case.labelled].all():
-            place = np.arange(len(case)) - np.searchsorted(row, row)
-            return case.with_labels(np.where(case.labelled, place < events.round(), np.nan))
+    if settings.scale != "ratio" and _could_be_rates(labels, counts[case.labelled]):
+        place, events = np.arange(len(case)) - np.searchsorted(row, row), case.fair * counts
+        return case.with_labels(np.where(case.labelled, place < events.round(), np.nan))
+    if case.clustered:
+        return case
     # Any other mean of outcomes does not tell how they scatter, so its row is one observation.
-    return case.with_clusters(row) if settings.label_kind and not case.clustered else case
+    if settings.label_kind:
+        return case.with_clusters(row)
+    labelling = replace(case.design.labelling, may_be_means=True)
+    return replace(case, design=replace(case.design, labelling=labelling))

@@ -44,6 +44,33 @@ def test_a_lower_auc_is_no_fault_where_the_risks_are_more_alike(rng):
     assert (result.status, "accuracy-explained" in codes(result)) == ("inconclusive", True)
 
 
+@pytest.mark.parametrize("flaw", ["constant score", "noisier outcomes"])
+def test_errors_that_a_perfect_score_could_have_give_no_fail_and_no_pass(rng, flaw):
+    minority, mean = rng.random(4000) < 0.4, rng.normal(50, 10, 4000)
+    table = pd.DataFrame({"race": np.where(minority, "B", "A"), "risk": mean})
+    table["fair"] = rng.normal(mean, np.where(minority & (flaw == "noisier outcomes"), 9, 3))
+    table.loc[minority & (flaw == "constant score"), "risk"] = 50
+    result = measured(table, **BY_RACE | {"tolerance": 2}, label_kind="outcome")
+    assert (result.status, "accuracy-explained" in codes(result)) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("coarsen", [np.floor, np.round, lambda risk: 5 * (risk // 5)])
+def test_labels_that_are_the_score_made_coarse_earn_no_pass(coarsen):
+    table = people(1500).assign(fair=lambda table: coarsen(table["risk"]))
+    result = measured(table, tolerance=1, label_kind="outcome")
+    assert (result.status, "labels-copy-scores" in codes(result)) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_mean_loss_with_a_count_is_one_observation_in_any_unit(rng, unit):
+    count, mean = rng.integers(20, 60, 200), rng.uniform(0.1, 0.3, 200)
+    table = people(200, 0).assign(n=count, risk=unit * mean)
+    table["fair"] = unit * rng.gamma(count / 4, 4 * mean) / count
+    given = {"count": "n", "tolerance": 0.01 * unit, "scale": "difference"}
+    assert "--label-kind outcome" in asked(table, **given)
+    assert measured(table, **given, label_kind="outcome").status == "inconclusive"
+
+
 def test_a_score_whose_noise_grows_with_it_is_asked_about(rng):
     high = rng.random(4000) < 0.3
     fair = rng.lognormal(3 + high, 0.5)

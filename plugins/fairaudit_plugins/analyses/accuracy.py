@@ -17,7 +17,7 @@ from fairaudit.contract import (
     Text,
 )
 from fairaudit.contract.families import vouched_width
-from fairaudit.contract.judging import Judgement
+from fairaudit.contract.judging import Judgement, judge
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.contract.splits import ABSENT, Against, Split
@@ -38,7 +38,7 @@ METHODS = {
         "The mean absolute error is how far scores lie from their labels, once the window's own "
         "mean gap is taken out. A window fails if its error is surely over {0.most_ratio:g} times "
         "the others', and larger by more than the tolerance. Outcomes are compared at an equal "
-        "score. Labels that are noisier for some people would look the same."
+        "score. Outcomes that scatter more for some people look the same, so they give no fail."
     ),
     "auc": (
         "AUC is the chance that, of two people in a window, the one with the outcome ranks higher: "
@@ -76,7 +76,9 @@ def _scatter(split: Split, gap: Array) -> Array:
 def _levels(score: Array) -> Array:
     """Each row's range of the score, from zero up."""
     count = int(np.clip(np.isfinite(score).sum() // (2 * FEWEST_LABELS), 2, MOST_LEVELS))
-    return Categorical.ranges(score, count).codes + 1
+    # They are of the distinct scores, so that those who share one have others beside them.
+    distinct, at = np.unique(score, return_inverse=True)
+    return Categorical.ranges(distinct, count).codes[at] + 1
 
 
 def _masked(case: Case, gap: Array) -> list[Doubt]:
@@ -94,6 +96,30 @@ def _masked(case: Case, gap: Array) -> list[Doubt]:
         "the strata's own offsets hide the noise, and they have too few labels to take those out"
     )
     return [Doubt("strata-too-small", reason)]
+
+
+def _failing(rows: list[Metric]) -> list[Metric]:
+    return [row for row in judge(rows, (), {}).metrics if row.status == "fail"]
+
+
+def _scattered(
+    audited: Audited, splits: list[Split], rows: list[Metric], known: Array
+) -> Iterator[Doubt]:
+    """Even a perfect score errs more where outcomes scatter more, as over a short exposure."""
+    score, label = audited.stages[0].estimate, audited.case.fair
+    failing = {(row.along, row.where) for row in _failing(rows)}
+    noisy = {
+        split.along
+        for split in splits
+        for name, (at, _) in zip(split.names, split.members(known), strict=True)
+        if (split.along, name) in failing and noisy_side(score[at], label[at]) == "score"
+    }
+    for along in sorted({along for along, _ in failing} - noisy):
+        reason = (
+            f"the larger errors along {along} may come from outcomes that scatter more, or from a "
+            "score that misses what matters"
+        )
+        yield Doubt("accuracy-explained", reason, bars=("pass", "fail"), along=along)
 
 
 def _against(split: Split) -> Against:
@@ -197,15 +223,18 @@ class Accuracy:
         def fails(rows: list[Metric]) -> bool:
             return replace(audited, judging=True).judge(rows).status == "fail"
 
-        if audited.label_kind or known.sum() < FEWEST_LABELS:
-            return measured(audited.label_kind == "outcome"), []
-        if noisy_side(estimate[known], case.fair[known]) == "label":
-            return measured(True), []
+        if audited.label_kind == "fair-score" or known.sum() < FEWEST_LABELS:
+            return measured(False), []
+        if audited.label_kind or noisy_side(estimate[known], case.fair[known]) == "label":
+            rows = measured(True)
+            return rows, list(_scattered(audited, splits, rows, known))
         if not fails(rows := measured(False)):
             return rows, []
-        if fails(measured(True)):
-            return rows, []
         reason = "some people's errors are larger only because their scores are higher or lower"
+        if case.design.labelling.may_be_means:
+            reason = "some people's errors are larger only if each label holds for all its people"
+        elif fails(measured(True)):
+            return rows, []
         advice = (
             "For outcomes that is no fault. Give --label-kind outcome, or --label-kind fair-score."
         )
@@ -215,8 +244,7 @@ class Accuracy:
         self, audited: Audited, splits: list[Split], rows: list[Metric], score: Array
     ) -> list[Doubt]:
         """Even a perfect score has a lower AUC among people whose risks are more alike."""
-        case, judged = audited.case, replace(audited, judging=True).judge(rows)
-        failing = [row for row in judged.metrics if row.status == "fail"]
+        case, failing = audited.case, _failing(rows)
         if not failing:
             return []
         level = _levels(np.where(case.labelled, score, np.nan))
@@ -245,7 +273,7 @@ class Accuracy:
         return [
             Doubt(
                 "accuracy-explained",
-                f"along {along}, the AUC is lower only where the scores vary less",
+                f"the AUC along {along} is lower only where scores vary less, as true risks may",
                 bars=("pass", "fail"),
                 along=along,
             )
