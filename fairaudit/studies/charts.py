@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 from fairaudit.contract.blocks import Chart, Series, Table
 from fairaudit.contract.wording import number
 from fairaudit.fitting.outcome import UNCORRECTED
-from fairaudit.reports.drawing import BLUE, GREY, INK, PALETTE
+from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, PALETTE
 from fairaudit.studies.cube import Published
 from fairaudit.studies.tables import SPLITS, errors_table, has_periods, share_text
 
 SMALLEST = 1e-12  # stands for zero on a logarithmic axis
 PAPER = "printed in the paper"
-SAME_IN_EVERY_STUDY = {"default": BLUE, UNCORRECTED: GREY}
+SAME_IN_EVERY_STUDY = {"default": BLUE, UNCORRECTED: GREY, "paper's network": ORANGE}
 
 Colours = Mapping[str, int]  # each method's position in the palette
 

@@ -8,7 +8,8 @@ from matplotlib.colors import to_hex
 
 from fairaudit.contract import Table
 from fairaudit.reports.drawing import drawn
-from fairaudit.studies.config import read_study
+from fairaudit.studies.charts import colours_of
+from fairaudit.studies.config import built_in_studies, read_study
 from fairaudit.studies.cube import (
     CURVE_POINTS,
     SAMPLE_POINTS,
@@ -91,6 +92,13 @@ def test_a_method_keeps_its_colour_from_chart_to_chart():
             colours.setdefault(method, set()).add(to_hex(line.get_color()))
     assert [len(used) for used in colours.values()] == [1] * 4
     assert len(set.union(*colours.values())) == 4
+
+
+def test_a_method_keeps_its_colour_across_the_built_in_studies():
+    first = {}
+    for name in built_in_studies():
+        colours = colours_of([method.name for method in read_study(name, False, {})[0].methods])
+        assert colours == {method: first.setdefault(method, one) for method, one in colours.items()}
 
 
 def test_no_scenarios_name_is_cut_or_runs_into_another():
