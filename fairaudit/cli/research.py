@@ -47,7 +47,9 @@ def study(
     quick: Annotated[
         bool, typer.Option("--quick", help="A small size that runs in seconds.")
     ] = False,
-    seeds: Annotated[int | None, typer.Option(help="How many seeds to run.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(help="How many seeds to run, for every method.")
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Recompute every cell instead of resuming.")
     ] = False,

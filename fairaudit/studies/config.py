@@ -96,12 +96,15 @@ def read_study(
     overrides = {key: values.pop(key) for key in OVERRIDES if key in values}
     validated(Method, overrides)
     study = validated(StudySettings, values)
-    if quick or "seeds" in flags:  # which the user asked for, to cut the whole study down
-        capped = [
-            m.model_copy(update={"seeds": min(m.seeds, study.seeds)}) if m.seeds else m
+    if quick or "seeds" in flags:
+        # The flag holds for every method, while the quick size only ever lowers a method's seeds.
+        methods = [
+            m.model_copy(update={"seeds": None})
+            if m.seeds and ("seeds" in flags or m.seeds > study.seeds)
+            else m
             for m in study.methods
         ]
-        study = study.model_copy(update={"methods": capped})
+        study = study.model_copy(update={"methods": methods})
     return study, overrides
 
 

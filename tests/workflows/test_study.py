@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -5,6 +6,7 @@ import pytest
 
 import fairaudit
 from fairaudit.studies import cell as study_cell
+from fairaudit.studies.config import cells_of, read_study
 from support import mse, scenario
 
 STEPS = """
@@ -38,6 +40,21 @@ def test_a_stopped_study_resumes_and_scores_against_the_truth(cli, monkeypatch):
     Path("steps.toml").write_text(STEPS.replace("300", "301"))
     cli("study steps.toml -o study")
     assert len(ran) == 9 + 8  # no stale cell is reused
+
+
+@pytest.mark.parametrize(
+    ("quick", "flags", "seeds"),
+    [
+        (False, {}, (10, 1)),
+        (True, {}, (1, 1)),
+        (False, {"seeds": 3}, (3, 3)),
+        (True, {"seeds": 3}, (3, 3)),
+    ],
+)
+def test_seeds_that_are_asked_for_hold_for_every_method(quick, flags, seeds):
+    cells = cells_of(*read_study("paper-table1", quick, flags))
+    ran = Counter(cell.method for cell in cells if cell.label_share == 0)
+    assert (ran["default"], ran["paper's network"]) == seeds
 
 
 def test_a_studys_mistakes_are_reported_together(cli):
