@@ -75,6 +75,23 @@ def _errors(
     return series
 
 
+def _has_band(line: Series) -> bool:
+    return bool(np.isfinite(np.array(line.upper)).any())
+
+
+def _bands_text(series: list[Series]) -> str:
+    """Say whose bands are drawn, and who has none."""
+    ours = [line for line in series if line.name != PAPER]
+    sentences = []
+    if banded := [line.name for line in ours if _has_band(line)]:
+        sentences.append(f"A band is one standard deviation over seeds, for {', '.join(banded)}.")
+    if single := [line.name for line in ours if not _has_band(line)]:
+        sentences.append(f"There is one seed, and so no band, for {', '.join(single)}.")
+    if any(line.name == PAPER and _has_band(line) for line in series):
+        sentences.append("The paper's band is the deviation that it prints.")
+    return " ".join(sentences)
+
+
 def error_charts(
     name: str, rows: pd.DataFrame, published: list[Published], colours: Colours
 ) -> list[Chart]:
@@ -93,11 +110,11 @@ def error_charts(
         caption = f"{split.capitalize()} error of each method on {where}"
         series = _errors(rows, published, split, colours)
         chart = Chart(f"{name}-{split}", caption, along, f"{split} MSE", series, table=table)
-        if any(np.isfinite(np.array(line.upper)).any() for line in series):
-            banded = f"{caption}: the mean, in a band of one standard deviation over seeds."
+        if any(map(_has_band, series)):
+            banded = f"{caption}. {_bands_text(series)}"
             linear.append(replace(chart, name=f"{chart.name}-band", caption=banded))
         lines = [replace(line, lower=(), upper=()) for line in series]
-        plain = f"{caption}: the mean, on a logarithmic axis."
+        plain = f"{caption}, on a logarithmic axis."
         logarithmic.append(replace(chart, caption=plain, series=lines, log_y=True))
     return linear + logarithmic
 

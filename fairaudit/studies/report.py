@@ -15,9 +15,13 @@ MOST_SCATTERS = 12
 QUICK = "This is the quick size. It shows that the study runs, but its numbers mean little."
 METHOD = (
     "MSE is the mean squared error against the true fair score: on the rows that were fitted "
-    "(train), and on a fresh set (test). It is given as the mean ± the standard deviation over "
-    "seeds. W1 is the distance of the fitted rows from the reference. No method sees the truth, "
-    "and the reference is sorted before any does."
+    "(train), and on a fresh set (test). W1 is the distance of the fitted rows from the reference. "
+    "No method sees the truth, and the reference is sorted before any does."
+)
+ONE_SEED = "Every number comes from one seed."
+SEVERAL_SEEDS = (
+    "Where a method has several seeds, its errors are their mean, and ± gives their standard "
+    "deviation. Loss curves and scatters are of the first seed."
 )
 DEFAULT = (
     'The method "default" is an audit\'s full fit when no component is named: a local estimate, '
@@ -25,8 +29,9 @@ DEFAULT = (
 )
 
 
-def _notes(study: StudyDescription) -> list[Text]:
-    notes = [QUICK, METHOD] if study.quick else [METHOD]
+def _notes(study: StudyDescription, seeds: int) -> list[Text]:
+    notes = [QUICK] if study.quick else []
+    notes.append(f"{METHOD} {SEVERAL_SEEDS if seeds > 1 else ONE_SEED}")
     if "default" in study.training:
         notes.append(DEFAULT)
     return [Text(note) for note in [*notes, *study.notes]]
@@ -70,11 +75,17 @@ def study_report(cube: xr.Dataset) -> Report:
         for method, settings in study.training.items()
     ]
     colours = charts.colours_of(cube["method"].values.tolist())
-    opening: list[Block] = [*_notes(study), _steps_run(cube), *charts.overview(rows, colours)]
+    seeds = cube.sizes["seed"]
+    opening: list[Block] = [
+        *_notes(study, seeds),
+        _steps_run(cube),
+        *charts.overview(rows, colours),
+    ]
     sections = [
         Section("method", "What was measured", opening),
         *(_scenario(at, cube, study, rows, colours) for at in range(cube.sizes["scenario"])),
         Section("provenance", "Provenance", [facts(training), components_table(study.components)]),
     ]
-    subtitle = f"fairaudit {study.version} · up to {counted(cube.sizes['seed'], 'seed')}"
+    up_to = "up to " if rows["seeds"].nunique() > 1 else ""
+    subtitle = f"fairaudit {study.version} · {up_to}{counted(seeds, 'seed')}"
     return Report(study.title, subtitle, filled(sections))

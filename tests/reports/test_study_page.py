@@ -24,11 +24,11 @@ from fairaudit.studies.report import study_report
 SHARES = (0, 0.005, 0.01)
 
 
-def cell(error):
+def cell(error, periods=1):
     curve, sample = list(range(1, CURVE_POINTS + 1)), list(range(SAMPLE_POINTS))
     measures = {"train_mse": error, "test_mse": 10 * error, "w1": 1, "seconds": 1}
     period = PeriodResult(**measures, step=curve, loss=curve, truth=sample, estimate=sample)
-    return CellResult(periods=[period], notes=[])
+    return CellResult(periods=[period] * periods, notes=[])
 
 
 def report_of(methods_by_scenario, errors=(1, 2, 3), published=()):
@@ -40,6 +40,10 @@ def report_of(methods_by_scenario, errors=(1, 2, 3), published=()):
         for share in SHARES
         for seed, error in enumerate(errors)
     }
+    return report_on(cells, published)
+
+
+def report_on(cells, published=()):
     description = StudyDescription(
         title="", notes=[], published=published, quick=False, version="", components=[], training={}
     )
@@ -77,6 +81,16 @@ def test_one_seed_has_no_deviation_and_no_band():
     report = report_of({"a": ["default"]}, errors=[2])
     assert tables_of(report)[0].rows[0][1] == "2"
     assert not [chart for chart in report.charts() if chart.name.endswith("band")]
+
+
+def test_a_caption_promises_only_the_bands_that_are_drawn():
+    printed = Published(scenario="a", label_share=0, test=0.9, test_deviation=0.2)
+    single = {("a", "once", share, 0): cell(1) for share in SHARES}
+    several = {("a", "twice", share, seed): cell(seed) for share in SHARES for seed in (0, 1)}
+    caption = report_on(single, [printed]).chart("scenario-0-test-band").caption
+    assert ("over seeds" in caption, "The paper's band" in caption) == (False, True)
+    caption = report_on(single | several, [printed]).chart("scenario-0-train-band").caption
+    assert caption.endswith("over seeds, for twice. There is one seed, and so no band, for once.")
 
 
 def test_a_method_keeps_its_colour_from_chart_to_chart():
