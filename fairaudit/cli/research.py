@@ -57,6 +57,7 @@ def study(
     **flags: Any,
 ) -> None:
     from fairaudit.studies.config import read_study
+    from fairaudit.studies.report import QUICK
     from fairaudit.studies.run import run_study
     from fairaudit.studies.tables import errors_table, means
 
@@ -72,4 +73,6 @@ def study(
         terminal.say(scenario, "bold")
         terminal.table(table.columns, table.rows)
         terminal.say()
+    if quick:
+        terminal.say(QUICK, "bold")
     terminal.say(f"Report: {output / 'report.html'}")

@@ -57,6 +57,12 @@ def test_seeds_that_are_asked_for_hold_for_every_method(quick, flags, seeds):
     assert (ran["default"], ran["paper's network"]) == seeds
 
 
+def test_the_terminal_warns_of_the_quick_size(cli):
+    Path("steps.toml").write_text(STEPS)
+    assert "numbers mean little" in cli("study steps.toml --quick -o quick").out
+    assert "numbers mean little" not in cli("study steps.toml -o full").out
+
+
 def test_a_studys_mistakes_are_reported_together(cli):
     Path("STEPS.TOML").write_text(STEPS.replace("linear", "lineer").replace("bias =", "bais ="))
     done = cli("study STEPS.TOML -o study")
