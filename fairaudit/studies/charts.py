@@ -38,7 +38,8 @@ def overview(rows: pd.DataFrame, colours: Colours) -> list[Chart]:
     last = ordered.groupby(["scenario", "method"])["test_mse"].last()
     errors = last.unstack().reindex(rows["scenario"].unique(), columns=rows["method"].unique())
     cells = [[name, *map(number, values)] for name, *values in errors.itertuples()]
-    caption = "Each method's test error in each scenario, at its most labels."
+    when = " and in the last period" if has_periods(rows) else ""
+    caption = f"Each method's test error in each scenario, at its most labels{when}."
     table = Table(["Scenario", *errors.columns], cells)
     series = [
         Series(
@@ -158,7 +159,8 @@ def run_charts(
                 chart = Chart(f"{name}-loss-{at}-{end}", caption, "step", "loss J", series)
                 losses.append(replace(chart, table=table, log_y=True))
             series = _against_truth(run.sel(period=periods["period"].max()), colours[method])
-            caption = f"{title}: estimate against truth, for some rows of the first seed."
+            when = " in the last period" if len(periods) > 1 else ""
+            caption = f"{title}: estimate against truth{when}, for some rows of the first seed."
             labels = ("true fair score", "estimate")
             scatters.append(Chart(f"{name}-rows-{at}-{end}", caption, *labels, series, table=table))
     return losses, scatters

@@ -93,6 +93,13 @@ def test_a_caption_promises_only_the_bands_that_are_drawn():
     assert caption.endswith("over seeds, for twice. There is one seed, and so no band, for once.")
 
 
+@pytest.mark.parametrize("periods", [1, 2])
+def test_a_chart_of_the_last_period_says_so(periods):
+    report = report_on({(scenario, "default", 0, 0): cell(1, periods) for scenario in "ab"})
+    for name in ("overview", "scenario-0-rows-0-0"):
+        assert ("last period" in report.chart(name).caption) == (periods > 1)
+
+
 def test_a_method_keeps_its_colour_from_chart_to_chart():
     report = report_of({"a": ["zeta", "default", "alpha"], "b": ["alpha", "beta"]})
     colours = {}
