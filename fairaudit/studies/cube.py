@@ -71,7 +71,7 @@ class StudyDescription(Frozen):
     quick: bool
     version: str
     components: list[Described]
-    training: dict[str, dict[str, str | float | None]]
+    training: dict[str, dict[str, str | int | float | None]]
     remarks: tuple[tuple[str, str, float, str], ...] = ()
 
 

@@ -63,6 +63,12 @@ def test_the_terminal_warns_of_the_quick_size(cli):
     assert "numbers mean little" not in cli("study steps.toml -o full").out
 
 
+def test_the_provenance_counts_epochs_in_whole_numbers(cli):
+    Path("steps.toml").write_text(STEPS.replace('"linear"', '"default"'))
+    assert cli("study steps.toml --quick --epochs 2 -o study").code == 0
+    assert "epochs = 2," in Path("study/report.html").read_text()
+
+
 def test_a_studys_mistakes_are_reported_together(cli):
     Path("STEPS.TOML").write_text(STEPS.replace("linear", "lineer").replace("bias =", "bais ="))
     done = cli("study STEPS.TOML -o study")
