@@ -12,7 +12,7 @@ from fairaudit.fitting.outcome import CORRECTED, TrainingRun
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.registry import HOW_TO_SUPPLY
 from fairaudit.studies.config import Cell
-from fairaudit.studies.cube import CURVE_POINTS, SAMPLE_POINTS, CellResult, PeriodResult
+from fairaudit.studies.cube import CURVE_POINTS, NEEDS, SAMPLE_POINTS, CellResult, PeriodResult
 from fairaudit.studies.scenarios import drawn_labels, periods_of
 
 
@@ -83,8 +83,7 @@ def run_cell(cell: Cell) -> CellResult:
         order = np.argsort(period.case.score, kind="stable")
         case = period.case.with_labels(labels).take(order)
         if lacking := method.lacks(case):
-            return CellResult(
-                periods=[], notes=[f"needs {HOW_TO_SUPPLY[lacking[0]].split(' (')[0]}"]
-            )
+            need = HOW_TO_SUPPLY[lacking[0]].split(" (")[0]
+            return CellResult(periods=[], notes=[NEEDS + need])
         periods.append(_scored(method, case, period, order))
     return CellResult(periods=periods, notes=sorted(method.notes))

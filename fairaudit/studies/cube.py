@@ -18,6 +18,7 @@ from fairaudit.version import FORMAT_VERSION
 CUBE = "result.nc"
 DIMENSIONS = ("scenario", "method", "label_share", "seed")
 MEASURES = ("train_mse", "test_mse", "w1", "seconds")
+NEEDS = "needs "  # This starts the note of a cell whose method does not apply to its data.
 CURVE_POINTS = 60
 SAMPLE_POINTS = 250
 # Kept for the first seed only: the training curve, and some rows' truth and estimate.

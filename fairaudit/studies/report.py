@@ -8,7 +8,7 @@ from fairaudit.contract.wording import count, counted
 from fairaudit.reports.audit.filing import components_table
 from fairaudit.reports.wording import options_text
 from fairaudit.studies import charts
-from fairaudit.studies.cube import StudyDescription
+from fairaudit.studies.cube import NEEDS, StudyDescription
 from fairaudit.studies.tables import means, scenario_tables, share_text
 
 MOST_SCATTERS = 12
@@ -43,6 +43,13 @@ def _steps_run(cube: xr.Dataset) -> Table:
     return Table(["Method", "Epochs"], rows, "The most epochs that were run in one fit")
 
 
+def _remark(method: str, share: float, note: str) -> str:
+    where = f"at {share_text(share)} labels"
+    if note.startswith(NEEDS):
+        return f"{method} does not apply to this scenario {where}, and is left out: it {note}."
+    return f"{method} reports the finding {note} {where}."
+
+
 def _scenario(
     at: int, cube: xr.Dataset, study: StudyDescription, every: pd.DataFrame, colours: charts.Colours
 ) -> Section:
@@ -59,12 +66,12 @@ def _scenario(
             *scatters[: MOST_SCATTERS // min(cube.sizes["scenario"], 3)],
         ]
     remarks = [
-        f"{method} at {share_text(share)} labels: {text}"
+        _remark(method, share, text)
         for where, method, share, text in study.remarks
         if where == scenario
     ]
     if remarks:
-        blocks += [Text("Remarks on single runs:"), *bullets(remarks)]
+        blocks += [Text("Remarks:"), *bullets(remarks)]
     return Section(name, scenario, blocks)
 
 

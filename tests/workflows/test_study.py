@@ -69,6 +69,12 @@ def test_the_provenance_counts_epochs_in_whole_numbers(cli):
     assert "epochs = 2," in Path("study/report.html").read_text()
 
 
+def test_a_method_that_does_not_apply_is_said_to_be_left_out(cli):
+    Path("steps.toml").write_text(STEPS.replace("linear", "iv-landweber"))
+    assert cli("study steps.toml --quick -o study").code == 0
+    assert "is left out: it needs instruments." in Path("study/report.html").read_text()
+
+
 def test_a_studys_mistakes_are_reported_together(cli):
     Path("STEPS.TOML").write_text(STEPS.replace("linear", "lineer").replace("bias =", "bais ="))
     done = cli("study STEPS.TOML -o study")
