@@ -95,7 +95,7 @@ def study_of(scenario, quick):
 
 
 if __name__ == "__main__":
-    given, rows = studies.arguments(__doc__), []
+    given, rows = studies.parser_of(__doc__).parse_args(), []
     fairaudit.register(GRID_SINKHORN)
     overrides = {"epochs": QUICK_EPOCHS} if given.quick else {}
     for scenario in SCENARIOS:

@@ -58,15 +58,21 @@ def figure_rows(study, cube, scenario):
         yield [f"`{scenario}`", f"{100 * share:g}%", paper, *errors, number(float(w1), 2)]
 
 
-def figures(given):
-    study, cells, cube = study_of("paper-1d", given)
-    instruments(cells, cube)
-    rows = list(figure_rows(study, cube, "paper-1d"))
-    study, _, cube = study_of("paper-2d", given)
-    for scenario in cube["scenario"].values:
-        rows += figure_rows(study, cube, scenario)
+def figures(study, cube, scenarios):
+    rows = [row for scenario in scenarios for row in figure_rows(study, cube, scenario)]
     columns = ["Scenario", "Labels", "The paper prints", "Default", "The paper's network", "Its W1"]
     harness.print_table(columns, rows)
+
+
+def one_attribute(given):
+    study, cells, cube = study_of("paper-1d", given)
+    instruments(cells, cube)
+    figures(study, cube, ["paper-1d"])
+
+
+def two_attributes(given):
+    study, _, cube = study_of("paper-2d", given)
+    figures(study, cube, cube["scenario"].values)
     by_seed = cube["train_mse"].loc["paper-norm", "default", 0, :, 1].values
     print("The default on paper-norm without labels:", *(number(e, 2) for e in by_seed), "\n")
 
@@ -104,7 +110,16 @@ def drift(given):
     harness.print_table(["Scenario", "Period", "Default", "The paper's network"], rows)
 
 
+TABLES = {
+    "paper-1d": one_attribute,
+    "paper-2d": two_attributes,
+    "paper-table1": table_1,
+    "paper-drift": drift,
+}
+
 if __name__ == "__main__":
-    given = studies.arguments(__doc__)
-    for part in (figures, table_1, drift):
-        part(given)
+    parser = studies.parser_of(__doc__)
+    parser.add_argument("--only", choices=TABLES, help="run one study, and print its tables")
+    given = parser.parse_args()
+    for name in [given.only] if given.only else TABLES:
+        TABLES[name](given)

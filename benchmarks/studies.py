@@ -11,12 +11,12 @@ from fairaudit.inputs.settings import Computing
 from fairaudit.studies.run import run_study
 
 
-def arguments(description):
+def parser_of(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("output", type=Path, help="a folder; a stopped run goes on from it")
     parser.add_argument("--workers", type=int, help="local Dask workers to start")
     parser.add_argument("--quick", action="store_true", help="only show that it runs")
-    return parser.parse_args()
+    return parser
 
 
 def run(name, study, overrides, given):
