@@ -112,6 +112,7 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
     name = ", ".join(settings.fair_columns) or labels.FAIR
     ratings = case.labels
     suspects.check_zeros(data, name, case.score[ratings.row], ratings.value, settings)
+    suspects.check_unscored(data, case.score, ratings, settings)
     if settings.compares and not settings.calibrate and case.labelled.any():
         suspects.check_gaps(data, name, case.score, case.fair, SCALES.get(settings.scale, Scale)())
     return findings

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import fdtrc
 
 from fairaudit.contract import Array, Finding, Scale
-from fairaudit.contract.robust import FEW, FEWEST_HEAPED, MANY_VALUES, is_wild
+from fairaudit.contract.robust import FEW, FEWEST_HEAPED, LEAP, MANY_VALUES, is_wild
+from fairaudit.contract.roles import Labels
 from fairaudit.contract.wording import counted
 from fairaudit.errors import tell_privately
 from fairaudit.inputs.numbers import DASHES, numeric_codes
@@ -31,7 +32,7 @@ def _spelt(value: float) -> str:
     return f"{value:.12g}"
 
 
-def _ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> bool:
+def ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> bool:
     """Whether it had to be asked, since the user has not said that the value is real."""
     if _spelt(value) in map(_spelt, numeric_codes(table.reading.real)):
         return False
@@ -69,7 +70,7 @@ def measurements(table: InputTable, column: str, values: Array | None = None) ->
     """A column's numbers, once it is settled that none of them is a code."""
     values = table.numbers(column) if values is None else values
     for value, count in _standing_apart(values).items():
-        if _ask_about(table, column, value, count, "far from all its other values"):
+        if ask_about(table, column, value, count, "far from all its other values"):
             values = np.where(values == value, np.nan, values)  # or it would raise other questions
     return values
 
@@ -86,7 +87,7 @@ def payments(table: InputTable, column: str) -> Array:
         table.findings.append(Finding("cells-unread", message))
     for value, count in _standing_apart(values[values != 0]).items():
         if re.fullmatch(CODE, _spelt(value)):
-            _ask_about(table, column, value, count, "far from all its other values")
+            ask_about(table, column, value, count, "far from all its other values")
     return values
 
 
@@ -154,7 +155,36 @@ def check_zeros(
         far = np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99)
         suspect = far and zero.sum() >= FEWEST_HEAPED and not settings.calibrate
     if suspect:
-        _ask_about(table, column, 0, int(zero.sum()), "which does not fit their scores")
+        ask_about(table, column, 0, int(zero.sum()), "which does not fit their scores")
+
+
+def _agree_only_on_zero(score: Array, rating: Array) -> bool:
+    """Whether the two all but always share a zero, though they often differ elsewhere."""
+    either, both = (score == 0) | (rating == 0), (score == 0) & (rating == 0)
+    if either.all():
+        return False
+    step = np.diff(np.unique(rating)).min()
+    expected = either.sum() * np.mean(np.abs(score - rating)[~either] > step / 2)
+    return bool(expected >= SURELY**2 and np.sum(either & ~both) < expected / LEAP)
+
+
+def check_unscored(table: InputTable, score: Array, labels: Labels, settings: Columns) -> None:
+    """A zero for "not scored" shows beside its row's ratings, which may have the same code."""
+    rows, known = int(np.sum(score == 0)), np.isfinite(score[labels.row])
+    score, rating = score[labels.row][known], labels.value[known]
+    levels, zero = np.unique(rating), score == 0
+    is_scale = FEW < len(levels) <= MANY_VALUES and levels[0] >= 0
+    if settings.calibrate or settings.levels or not is_scale or not zero.any():
+        return
+    rated = rating > 0
+    off_scale = rated.all() and rows >= SURELY**2 and np.isin(score[~zero], levels).all()
+    if _agree_only_on_zero(score, rating):
+        why = "where the ratings are 0 too, as for responses that nobody scored"
+    elif off_scale or ((zero & rated).any() and _breaks_the_scale(rating[rated], score[rated])):
+        why = "which does not fit their ratings"
+    else:
+        return
+    ask_about(table, settings.score, 0, rows, why)
 
 
 def check_gaps(table: InputTable, column: str, score: Array, fair: Array, scale: Scale) -> None:
@@ -172,7 +202,7 @@ def check_gaps(table: InputTable, column: str, score: Array, fair: Array, scale:
     if len(leaps) and np.median(apart) > 1e-6 * np.std(score):  # or most agree exactly
         for value in np.unique(fair[order[: leaps[-1] + 1]]):
             why = f"over {STRAY} times as far from the score as any other label"
-            _ask_about(table, column, value, int(np.sum(fair == value)), why)
+            ask_about(table, column, value, int(np.sum(fair == value)), why)
 
 
 def check_control(table: InputTable, column: str, values: Array, score: Array) -> None:
