@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Finding
-from fairaudit.contract.wording import counted
+from fairaudit.contract.wording import counted, joined, several
 from fairaudit.inputs import numbers, totals
 from fairaudit.inputs.questions import ask
 from fairaudit.inputs.table import InputTable, normalised
@@ -93,15 +93,17 @@ def settle_other_rows(table: InputTable) -> None:
         settle_totals(table, totals.summary_rows(table))
 
 
-def settle_totals(table: InputTable, found: Array) -> None:
+def settle_totals(table: InputTable, found: Array, captions: Sequence[str] = ()) -> None:
     """Leave out the rows that were `found` to sum up others, once the user has said so."""
     if not found.any():
         return
+    rows = [table.row(int(at)) for at in np.flatnonzero(found)]
+    which = joined(captions) if captions else several(rows)
     if table.reading.totals is None:
         ask(
             f"{table.name}, {table.row(int(found.argmax()))} looks like a totals row: its numbers "
-            "sum up other rows. Leave such rows out with --totals drop, or count them as people "
-            "with --totals keep."
+            f"sum up other rows. Leave out {which} with --totals drop, or count such rows as "
+            "people with --totals keep."
         )
-    message = f"Left out {counted(found.sum(), 'totals row')} of {table.called}, as asked."
+    message = f"Left out {counted(found.sum(), 'totals row')} of {table.called}, as asked: {which}."
     _drop(table, found, Finding("totals-dropped", message, "note"))

@@ -260,7 +260,10 @@ def one_row_each(data: InputTable, settings: Columns, names: Sequence[str]) -> I
     if settings.count is None:
         return data
     if settings.totals != "keep":
-        headers.settle_totals(data, margin_rows(data, settings.count, names))
+        headers.settle_totals(data, *margin_rows(data, settings.count, names))
+    if settings.totals == "drop" and all(one.code != "totals-dropped" for one in data.findings):
+        message = f"No row of {data.called} was found to sum up others, so none was left out."
+        data.findings.append(Finding("totals-dropped", message, "note"))
     counts = data.numbers(settings.count)
     if (wrong := ~((counts >= 0) & (counts == counts.round()))).any():
         raise data.fault(int(wrong.argmax()), settings.count, "is no whole number of people")

@@ -38,3 +38,29 @@ def test_zeros_for_unscored_responses_are_asked_about(rng, columns):
 @pytest.mark.parametrize(("noise", "mean"), [(0.85, 3.5), (0.2, 3.5), (0.4, 1)])
 def test_a_scale_from_zero_raises_no_question(rng, noise, mean):
     assert agreement(essays(rng, noise, mean)[["engine", "first", "second"]] - 1).status
+
+
+def hiring(hired, **settings):
+    rows = [(race, 1 - at, n) for race, pair in hired.items() for at, n in enumerate(pair)]
+    table = pd.DataFrame(rows, columns=["race", "hired", "n"])
+    given = {"score": "hired", "groups": "race", "favourable": "high", "analyses": "impact"}
+    return fairaudit.audit(table, **given | settings, count="n")
+
+
+@pytest.mark.parametrize(
+    ("white", "margins"),
+    [
+        ((300, 300), {"Total minority": (100, 200), "Total": (400, 500)}),
+        ((300, 300), {"Minority": (100, 200), "Total": (400, 500)}),
+        ((300, 300), {"All minorities": (100, 200)}),
+        ((100, 200), {"Total": (200, 400)}),
+        ((100, 200), {"Total minority": (100, 200), "Total": (200, 400)}),
+    ],
+)
+def test_totals_and_subtotals_are_named_and_no_race_goes_with_them(white, margins):
+    hired = {"White": white, "Black": (40, 160), "Asian": (60, 40), **margins}
+    with pytest.raises(fairaudit.InputError, match="--totals drop") as asked:
+        hiring(hired)
+    assert all(repr(name) in str(asked.value) for name in margins)
+    rows = metric(hiring(hired, totals="drop"), "rows", "race")["value"]
+    assert rows.to_dict() == {"White": sum(white), "Black": 200, "Asian": 100}
