@@ -28,6 +28,7 @@ from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.margins import margin_rows
 from fairaudit.inputs.model import BoundModel, bound_model
 from fairaudit.inputs.numbers import numeric_codes
+from fairaudit.inputs.payroll import Payroll
 from fairaudit.inputs.questions import ask, together
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import Columns, Settings
@@ -204,6 +205,8 @@ def people_of(
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings)
     score = data.numbers(settings.score) if settings.levels else read.amounts(settings.score)
+    if payroll := Payroll.of(data, settings):
+        score = payroll.basic_pay(score)
     given, labelling = labels.gather_labels(data, label_tables, settings)
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}
@@ -240,6 +243,7 @@ def people_of(
     case = _with_units(data, case, settings)
     findings = _checked(data, case, settings)
     _check_divides(case, settings)
+    case = payroll.checked(case, has_score(case)) if payroll else case
     case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
     if gaps := int(np.sum(had_gap & usable(case))):
         message = f"{gaps:,} rows lack a feature, and take its median or no category."

@@ -64,3 +64,82 @@ def test_totals_and_subtotals_are_named_and_no_race_goes_with_them(white, margin
     assert all(repr(name) in str(asked.value) for name in margins)
     rows = metric(hiring(hired, totals="drop"), "rows", "race")["value"]
     assert rows.to_dict() == {"White": sum(white), "Black": 200, "Asian": 100}
+
+
+MAN = np.arange(400) % 2 == 1
+
+
+def payroll(rng):
+    hours = rng.choice([1040.0, 1820.0], 400, p=[0.2, 0.8])
+    base, bonus = 20 * hours * rng.lognormal(0, 0.05, 400), rng.uniform(0, 900, 400)
+    columns = {"sex": np.where(MAN, "M", "F"), "base": base, "bonus": bonus, "hours": hours}
+    return pd.DataFrame(columns).round(2)
+
+
+def pay_report(table, variable="bonus", **settings):
+    given = {"score": "base", "groups": "sex", "analyses": "pay-gap"}
+    options = {"pay-gap": {"variable": variable, "hours": "hours"}}
+    return fairaudit.audit(table, **given | settings, options=options)
+
+
+def page(result):
+    result.save("audit")
+    return Path("audit/pay-gap-summary.html").read_text()
+
+
+def assert_true_gap(result, table):
+    hourly = table[["base", "bonus"]].sum(axis=1) / table["hours"]
+    expected = 1 - hourly[~MAN].mean() / hourly[MAN].mean()
+    found = metric(result, "hourly_mean_gap", "sex")["value"]["F"]
+    assert found == pytest.approx(expected, abs=0.001)
+
+
+def test_a_blank_salary_beside_commission_is_asked_about(rng):
+    table = payroll(rng)
+    table.loc[1:23:2, ["base", "bonus", "hours"]] = np.nan, 90_000, 1820
+    with pytest.raises(fairaudit.InputError, match=r"12 workers.*--real blank.*--missing blank"):
+        pay_report(table)
+    assert_true_gap(pay_report(table, real="blank"), table)
+    assert "leave out 12 workers" in page(pay_report(table, missing="blank"))
+
+
+@pytest.mark.parametrize(
+    ("name", "spelt"), [("bonus", "{}%".format), ("bonus", lambda n: n / 100), ("bonus %", int)]
+)
+def test_a_bonus_in_percent_is_not_added_as_money(rng, name, spelt):
+    table = payroll(rng).assign(**{name: list(map(spelt, rng.integers(25, size=400)))})
+    with pytest.raises(fairaudit.InputError, match="percentages"):
+        pay_report(table, name)
+    assert pay_report(table, name, real=name).status
+
+
+@pytest.mark.parametrize("slip", [18.2, 182, 18_200])
+def test_a_slip_in_the_hours_is_asked_about(rng, slip):
+    table = payroll(rng)
+    table.loc[1, ["base", "hours"]] = 36_400, slip
+    with pytest.raises(fairaudit.InputError, match=f"--missing {slip}"):
+        pay_report(table)
+    assert pay_report(table, missing=slip).status == "pass"
+    assert_true_gap(pay_report(table, real=slip), table)
+
+
+def test_a_short_stay_and_a_high_salary_are_no_slips(rng):
+    table = payroll(rng)
+    table.loc[:1, ["base", "hours"]] = [[364, 18.2], [412_000, 1820]]
+    assert_true_gap(pay_report(table), table)
+
+
+def test_pay_that_was_taken_back_is_asked_about(rng):
+    table = payroll(rng)
+    table.loc[3, "bonus"] = -5000
+    with pytest.raises(fairaudit.InputError, match=r"row 3, column 'bonus'.*--real negative"):
+        pay_report(table)
+    assert_true_gap(pay_report(table, real="negative"), table)
+
+
+def test_no_worker_and_no_column_counts_twice(rng):
+    months = pd.concat([payroll(rng).reset_index(names="id") for _ in range(3)])
+    with pytest.raises(fairaudit.InputError, match="counts each row as a worker"):
+        pay_report(months, id="id")
+    with pytest.raises(fairaudit.InputError, match="count twice"):
+        pay_report(payroll(rng), ["bonus", "Bonus"])

@@ -47,8 +47,8 @@ class Pay:
         sources = [f"Total pay is the column {audited.score_name!r}, with nothing added."]
         if names:
             variable = np.nansum([_column(audited, n, "the variable pay") for n in names], axis=0)
-            _require_not_negative(variable, "the variable pay")
             if options.on_top:
+                _require_not_negative(score + variable, "the total pay")
                 amounts = {"": score + variable, "basic_": score}
                 sources = [
                     "Total pay is basic pay plus variable pay.",
@@ -64,11 +64,19 @@ class Pay:
                 f"Variable pay is {columns} {joined(list(map(repr, names)))}, where a blank is "
                 f"none. Its gaps count {who}."
             )
+            if repaid := int(np.sum(variable < 0)):
+                sources.append(f"It is below zero for {counted(repaid, 'worker')}.")
         if options.hours:
             hours = _column(audited, options.hours, "the hours")
             _require_not_negative(hours, "the number of hours")
             amounts = {"hourly_": amounts[""] / np.where(hours > 0, hours, np.nan), **amounts}
             sources.append(f"Hourly pay is total pay over the column {options.hours!r}.")
+        if left_out := audited.case.dataset.attrs.get("rows_left_out"):
+            weight = ", or no weight above zero" if audited.case.weighted else ""
+            sources.append(
+                f"The figures leave out {counted(left_out, 'worker')} with no amount in "
+                f"{audited.score_name!r}{weight}."
+            )
         return cls(amounts, receives, sources)
 
     @property

@@ -169,7 +169,9 @@ class PayReport:
     def blocks(self) -> Iterator[Text | Table]:
         text = " ".join(self.pay.sources)
         for row in self.judged.named("without_hours"):
-            text += f" It leaves out {counted(row.value or 0, 'worker')} without paid hours."
+            text += (
+                f" Hourly pay leaves out {counted(row.value or 0, 'worker')} without paid hours."
+            )
         within = f"any {self.strata}" if self.strata else "the whole workforce"
         yield Text(
             f"{text} The limit is a mean gap of {self.limit} in {self.tested}, either way, "
