@@ -143,3 +143,17 @@ def test_no_worker_and_no_column_counts_twice(rng):
         pay_report(months, id="id")
     with pytest.raises(fairaudit.InputError, match="count twice"):
         pay_report(payroll(rng), ["bonus", "Bonus"])
+
+
+def test_a_second_rater_who_shares_the_engines_lean_does_not_undo_a_fail(rng):
+    table = essays(rng)
+    for name, lean in {"engine": 0.25, "second": 0.5}.items():
+        skill = table["skill"] - lean * (table["language"] == "Korean")
+        table[name] = rng.normal(skill, 0.4).round().clip(1, 6)
+    alone, both = (
+        agreement(table, groups="language", fair=f) for f in ("first", ["first", "second"])
+    )
+    assert (alone.status, both.status) == ("fail", "fail")
+    assert "fail" not in set(metric(both, "smd", "language")["status"])
+    found = metric(both, "smd_with_rater", "language")["value"]["Korean × first"]
+    assert found == pytest.approx(metric(alone, "smd", "language")["value"]["Korean"], abs=0.01)

@@ -95,18 +95,24 @@ class Ratings:
         estimates = jackknife(statistics, self.case.label_weight, self.case.units, rng)
         return dict(zip(agreement_report.NAMES, estimates, strict=False))
 
-    def by_rater(
-        self, score: Array, rng: np.random.Generator
-    ) -> Iterator[tuple[str, int, Estimate]]:
-        """The kappa with each rater of a tenth of the rows or more, and how many rows those are."""
+    def raters(self) -> Iterator[tuple[str, Array, Array]]:
+        """Each rater of a tenth of the rows or more, with those rows and their ratings."""
         case, labels = self.case, self.case.labels
         if labels.rater is None:
             return
         for rater, places in zip(labels.rater.names, labels.rater.members(), strict=True):
-            rows = labels.row[places]
-            if len(rows) >= max(FEWEST_ROWS, case.design.smallest_share * len(case)):
-                kappa = _kappa(score[rows], labels.value[places], case.take(rows), rng)
-                yield rater, len(rows), kappa
+            if len(places) >= max(FEWEST_ROWS, case.design.smallest_share * len(case)):
+                yield rater, labels.row[places], labels.value[places]
+
+
+def _differences(split: Split, apart: Array, rater: str, **fields: Any) -> Iterator[Metric]:
+    """The mean difference from one rater, in each listed window where they rated enough."""
+    rated = split.sums(np.isfinite(apart)).round()
+    for at, estimate in enumerate(split.estimate(apart, "mean")):
+        if split.listed[at] and rated[at] >= FEWEST_ROWS:
+            where = " × ".join(filter(None, [split.names[at], rater]))
+            place = {"where": where, "support": int(rated[at]), "cells": None, "required": False}
+            yield split.metric(at, "smd_with_rater", estimate, **place | fields)
 
 
 def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
@@ -188,9 +194,19 @@ class Agreement:
                     **limits.get(name, {}),
                 )
         # One rater cannot make up for another. So each can fail, though none has to pass alone.
-        for rater, rows, kappa in ratings.by_rater(score[rated], rng):
-            fields = {"rows": rows, "required": False, **limits["qwk"]}
+        for rater, rows, rating in ratings.raters():
+            own, case = score[rated][rows], labelled.take(rows)
+            fields = {"rows": len(rows), "required": False, **limits["qwk"]}
+            kappa = _kappa(own, rating, case, rng)
             yield Metric.of("qwk_with_rater", kappa, where=rater, stage=stage, **fields)
+            if len(rows) == len(labelled.labels.row):  # the only rater has the rows below
+                continue
+            variances = [moments(one, case.label_weight)[1] ** 2 for one in (own, rating)]
+            gaps = np.full(len(score), np.nan)
+            gaps[np.flatnonzero(rated)[rows]] = (own - rating) / np.sqrt(np.mean(variances))
+            for split in splits:
+                most = options.group_smd
+                yield from _differences(split, gaps, rater, stage=stage, least=-most, most=most)
         # A window's differences are in everyone's deviations, and not in its own.
         scores, values, share = ratings.singly(score[rated], labelled.label_weight)
         score_mean, score_sd = moments(scores, share)

@@ -15,12 +15,14 @@ NAMES = {
     "rater_qwk": "The raters' QWK with each other",
     "qwk_shortfall": "That, less the score's QWK with a single rater",
     "qwk_with_rater": "The score's QWK with the rater",
+    "smd_with_rater": "Its standardised mean difference from one rater",
     "dsm": "Its difference of standardised means",
 }
 IN_WORDS = {
     "qwk": "the agreement",
     "qwk_with_rater": "the agreement with the rater",
     "smd": "the mean difference",
+    "smd_with_rater": "the mean difference from one rater",
     "qwk_shortfall": "the shortfall from the raters",
 }
 METHOD = (
