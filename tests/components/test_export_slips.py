@@ -157,3 +157,8 @@ def test_a_second_rater_who_shares_the_engines_lean_does_not_undo_a_fail(rng):
     assert "fail" not in set(metric(both, "smd", "language")["status"])
     found = metric(both, "smd_with_rater", "language")["value"]["Korean × first"]
     assert found == pytest.approx(metric(alone, "smd", "language")["value"]["Korean"], abs=0.01)
+
+
+def test_the_page_says_that_its_figures_are_weighted(rng):
+    table = payroll(rng).eval("fte = hours / 1820")
+    assert "weighted by the column" in page(pay_report(table, weight="fte"))

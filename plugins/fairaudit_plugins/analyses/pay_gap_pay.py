@@ -71,6 +71,11 @@ class Pay:
             _require_not_negative(hours, "the number of hours")
             amounts = {"hourly_": amounts[""] / np.where(hours > 0, hours, np.nan), **amounts}
             sources.append(f"Hourly pay is total pay over the column {options.hours!r}.")
+        if column := audited.case.design.weight:
+            sources.append(
+                f"Gaps, shares and quartiles are weighted by the column {column!r}. The numbers of "
+                "workers are not."
+            )
         if left_out := audited.case.dataset.attrs.get("rows_left_out"):
             weight = ", or no weight above zero" if audited.case.weighted else ""
             sources.append(
