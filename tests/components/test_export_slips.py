@@ -162,3 +162,8 @@ def test_a_second_rater_who_shares_the_engines_lean_does_not_undo_a_fail(rng):
 def test_the_page_says_that_its_figures_are_weighted(rng):
     table = payroll(rng).eval("fte = hours / 1820")
     assert "weighted by the column" in page(pay_report(table, weight="fte"))
+
+
+def test_the_page_has_no_empty_table(rng):
+    result = fairaudit.audit(payroll(rng), score="base", groups="sex", analyses="pay-gap")
+    assert ">Who<" not in page(result)

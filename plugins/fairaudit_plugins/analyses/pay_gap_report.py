@@ -178,7 +178,7 @@ class PayReport:
             f"in {within}."
         )
         for along in self._columns():
-            yield from self._by_column(along)
+            yield from (one for one in self._by_column(along) if isinstance(one, Text) or one.rows)
         if estimated := self.judged.named("estimated_gap"):
             yield from (heading("Estimated gaps"), Text(f"{ESTIMATED} {BRACKETS}"))
             yield table_of({f"Mean gap, {self.tested}": (estimated, SHARE)}, unit="Workers")
