@@ -167,3 +167,8 @@ def test_the_page_says_that_its_figures_are_weighted(rng):
 def test_the_page_has_no_empty_table(rng):
     result = fairaudit.audit(payroll(rng), score="base", groups="sex", analyses="pay-gap")
     assert ">Who<" not in page(result)
+
+
+def test_a_category_of_workers_too_small_to_judge_is_named(rng):
+    table = payroll(rng).assign(job=np.where(np.arange(400) < 8, "Exec", "Ops"))
+    assert "job Exec has too few workers" in page(pay_report(table, strata="job"))

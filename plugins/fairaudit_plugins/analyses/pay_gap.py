@@ -153,7 +153,8 @@ class PayGap:
         doubts = audited.lacking(idle, "hours-lacking", "without paid hours")
         claimed: Status | None = None if any(row.is_test for row in metrics) else "inconclusive"
         judged = audited.judge(metrics, doubts, claimed)
-        words = report.PayReport(judged, pay, case.design.strata, f"{100 * self.options.limit:g}%")
+        limit = f"{100 * self.options.limit:g}%"
+        words = report.PayReport(judged, pay, case.design.strata, limit, report.too_small(metrics))
         headline, blocks = words.headline(), list(words.blocks())
         return Analysed(
             title="Pay gaps",

@@ -39,6 +39,13 @@ def _parted(row: Metric) -> tuple[str, str]:
     return " × ".join(places[:columns]), " × ".join(places[columns:])
 
 
+def too_small(metrics: list[Metric]) -> list[str]:
+    """The categories of workers that have gaps by some column, but none that may be published."""
+    tests = [row for row in metrics if row.is_test and row.metric.endswith("mean_gap")]
+    judged = {(row.along, _parted(row)[1]) for row in tests if row.listed}
+    return sorted({_parted(row)[1] for row in tests if (row.along, _parted(row)[1]) not in judged})
+
+
 def _sides(row: Metric) -> tuple[str, str]:
     """The two sides of a gap in words, such as "sex F" and "sex M"."""
     against = replace(row, where=row.against).who if row.against else "the others"
@@ -58,6 +65,7 @@ class PayReport:
     pay: Pay
     strata: str | None
     limit: str
+    too_small: list[str]  # the categories of workers that could not be judged
 
     @property
     def tested(self) -> str:
@@ -110,7 +118,12 @@ class PayReport:
         if not self.strata:
             return " ".join([*self._overall(), *self._conclusion(), ONE_CATEGORY])
         design = f"Workers were compared within the same {self.strata}."
-        return " ".join([design, *self._conclusion(), *self._overall()])
+        small = (
+            f"A gap in {self.strata} {several(self.too_small)} has too few workers to be judged."
+        )
+        return " ".join(
+            [design, *self._conclusion(), *[small] * bool(self.too_small), *self._overall()]
+        )
 
     def _gap_table(self, along: str, within: bool, average: str, caption: str) -> Table:
         gaps = self._rows(f"{average}_gap", along, within)
