@@ -172,3 +172,11 @@ def test_the_page_has_no_empty_table(rng):
 def test_a_category_of_workers_too_small_to_judge_is_named(rng):
     table = payroll(rng).assign(job=np.where(np.arange(400) < 8, "Exec", "Ops"))
     assert "job Exec has too few workers" in page(pay_report(table, strata="job"))
+
+
+def test_nobody_asks_who_the_men_are_among_ethnicities(rng):
+    table = payroll(rng).assign(sex=2 - MAN, origin=rng.choice(["Asian", "Black", "White"], 400))
+    groups = ["origin", "sex"]
+    with pytest.raises(fairaudit.InputError, match="sex=CATEGORY"):
+        pay_report(table, groups=groups, comparator={"origin": "White"})
+    assert pay_report(table, groups=groups, comparator={"sex": 1}).status

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairaudit.contract import Array, Case, QuestionError
+from fairaudit.contract import Array, Case, Categorical, QuestionError
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.roles import is_answer
 from fairaudit.contract.splits import Split
@@ -25,6 +25,7 @@ WOMEN = {
 }
 # Beside H or V, an M is a woman in Spanish and Portuguese. Beside S, it may be "married".
 NOT_BESIDE_M = {"h", "v", "s"}
+MOSTLY = 0.9  # of the workers, whom two categories hold in a column of sex
 LARGE = 0.02  # of the workers
 
 
@@ -36,17 +37,24 @@ def men_among(names: Sequence[str]) -> str | None:
     return men[0] if len(men) == 1 and labels.keys() & WOMEN and not mistakable else None
 
 
+def _may_be_sex(group: Categorical) -> bool:
+    counts = np.sort(group.answered().counts)
+    return bool(counts[-2:].sum() >= MOSTLY * counts.sum())
+
+
 def with_men_as_comparator(case: Case) -> Case:
-    """If the labels do not tell which group is sex, each group's comparator has to be named."""
+    """If the labels do not tell which group is sex, each that may be needs a named comparator."""
     labels = {column: list(filter(is_answer, group.names)) for column, group in case.groups.items()}
     every = labels | {column: list(chances) for column, chances in case.chances.items()}
     men = {column: found for column, names in every.items() if (found := men_among(names))}
-    for column, names in labels.items():
-        if not men and column not in case.comparators and len(names) > 1:
+    several_answers = [column for column, names in labels.items() if len(names) > 1]
+    likely = [column for column in several_answers if _may_be_sex(case.groups[column])]
+    for column in () if men else likely or several_answers:
+        if column not in case.comparators:
             raise QuestionError(
                 f"A pay gap is a share of men's pay, and the labels of {column!r} do not tell who "
-                f"they are: {several(list(map(repr, names)))}. Name the men, or the category to "
-                f'set the others against: --comparator "{column}=CATEGORY".'
+                f"they are: {several(list(map(repr, labels[column])))}. Name the men, or the "
+                f'category to set the others against: --comparator "{column}=CATEGORY".'
             )
     return replace(case, design=replace(case.design, comparators=men | case.comparators))
 
