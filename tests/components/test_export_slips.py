@@ -180,3 +180,25 @@ def test_nobody_asks_who_the_men_are_among_ethnicities(rng):
     with pytest.raises(fairaudit.InputError, match="sex=CATEGORY"):
         pay_report(table, groups=groups, comparator={"origin": "White"})
     assert pay_report(table, groups=groups, comparator={"sex": 1}).status
+
+
+def roll(rng):
+    value, sold = rng.lognormal(12.5, 0.4, 1500), rng.random(1500) < 0.3
+    price = np.where(sold, value * rng.lognormal(0, 0.08, 1500), np.nan)
+    earlier = 0.76 * value * rng.lognormal(0, 0.01, 1500)
+    return pd.DataFrame(
+        {"value": value * np.where(sold, 1, 0.8), "price": price, "earlier": earlier}
+    )
+
+
+def ratio_study(table, **settings):
+    given = {"score": "value", "fair": "price", "analyses": "ratio-study", "correct": False}
+    return fairaudit.audit(
+        table, **given | settings, options={"ratio-study": {"previous": "earlier"}}
+    )
+
+
+def test_another_level_among_the_sold_homes_is_no_scatter(rng):
+    result = ratio_study(roll(rng))
+    assert "sales-chasing" in codes(result)
+    assert metric(result, "sold_scatter")["value"].item() == pytest.approx(0, abs=0.1)

@@ -102,7 +102,9 @@ def signs(audited: Audited, ratio: Array, previous: str | None) -> list[Metric]:
         _descriptions(case),
     )
     # A floor keeps the scatter of values that a formula gives exactly from being rounding alone.
-    scatter = split.estimate(np.maximum(_unexplained(values, descriptions), NEAR), "ratio")[0]
+    # Each side scatters about its own level, since a difference in level is a sign of its own.
+    apart = _unexplained(values, {**descriptions, "": 1.0 * sold})
+    scatter = split.estimate(np.maximum(apart, NEAR), "ratio")[0]
     difference = split.gaps(values, descriptions).adjusted[0]
     heap = audited.everyone().pooled().estimate(_heaped(ratio), "mean")[0]
     factor = np.exp(difference.value)
