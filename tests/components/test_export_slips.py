@@ -202,3 +202,10 @@ def test_another_level_among_the_sold_homes_is_no_scatter(rng):
     result = ratio_study(roll(rng))
     assert "sales-chasing" in codes(result)
     assert metric(result, "sold_scatter")["value"].item() == pytest.approx(0, abs=0.1)
+
+
+def test_unsold_homes_priced_zero_get_a_way_on(rng):
+    table = roll(rng).fillna(0)
+    with pytest.raises(fairaudit.InputError, match="--missing 0"):
+        ratio_study(table, real=0)
+    assert "sales-chasing" in codes(ratio_study(table, missing=0))

@@ -159,10 +159,11 @@ class RatioStudy:
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case = audited.case
         usable = (case.fair > 0) & (audited.stages[0].estimate > 0)
+        hint = " If a price of 0 means unsold, give --missing 0." if (case.fair == 0).any() else ""
         if usable.sum() < max(FEWEST_SALES, case.labelled.sum() / 2):
             raise InputError(
                 f"it needs estimates and prices above zero, in one unit, for {FEWEST_SALES} "
-                "sales or more."
+                f"sales or more.{hint}"
             )
         price = np.where(usable, case.fair, np.nan)
         ratios = {
@@ -210,7 +211,7 @@ class RatioStudy:
         if lost := case.labelled.sum() - usable.sum():
             message = (
                 f"The ratio study leaves out {counted(lost, 'sale')} with an estimate or a price "
-                "of zero or less."
+                f"of zero or less.{hint}"
             )
             findings.append(Finding("sales-left-out", message))
             cause = "with an estimate or a price of zero or less"
