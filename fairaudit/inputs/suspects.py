@@ -150,6 +150,9 @@ def check_zeros(
     if len(np.unique(rating[:100_000])) <= MANY_VALUES:
         least = None if settings.calibrate or not settings.bounds else settings.bounds[0]
         suspect = (least is not None and least >= 1) or _breaks_the_scale(score, rating)
+        scored = score != 0  # rows that are zero throughout would hide the others
+        if not suspect and not scored.all() and (zero & scored).any():
+            suspect = _breaks_the_scale(score[scored], rating[scored])
     else:  # these may also be outcomes, whose gaps have a long tail
         apart = np.abs(score - rating - np.median((score - rating)[~zero]))
         far = np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99)

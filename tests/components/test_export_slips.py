@@ -35,6 +35,13 @@ def test_zeros_for_unscored_responses_are_asked_about(rng, columns):
     assert agreement(table, real=0).status
 
 
+def test_unscored_responses_do_not_hide_a_few_unrated_ones(rng):
+    table = essays(rng)
+    table.loc[:199, ["engine", "first"]] = table.loc[:259, "second"] = 0
+    with pytest.raises(fairaudit.InputError, match="--missing 0"):
+        agreement(table)
+
+
 @pytest.mark.parametrize(("noise", "mean"), [(0.85, 3.5), (0.2, 3.5), (0.4, 1)])
 def test_a_scale_from_zero_raises_no_question(rng, noise, mean):
     assert agreement(essays(rng, noise, mean)[["engine", "first", "second"]] - 1).status
