@@ -216,3 +216,8 @@ def test_unsold_homes_priced_zero_get_a_way_on(rng):
     with pytest.raises(fairaudit.InputError, match="--missing 0"):
         ratio_study(table, real=0)
     assert "sales-chasing" in codes(ratio_study(table, missing=0))
+
+
+def test_a_harsh_rater_does_not_make_up_for_a_lenient_one(rng):
+    table = essays(rng, 0.4).eval("first = first - 0.3").eval("second = second + 0.3").round(1)
+    assert (agreement(table, fair="first").status, agreement(table).status) == ("fail", "fail")

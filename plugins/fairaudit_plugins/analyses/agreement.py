@@ -170,6 +170,7 @@ class Agreement:
     def _metrics(
         self,
         ratings: Ratings,
+        everyone: Split,
         splits: list[Split],
         score: Array,
         stage: StageName,
@@ -204,8 +205,8 @@ class Agreement:
             variances = [moments(one, case.label_weight)[1] ** 2 for one in (own, rating)]
             gaps = np.full(len(score), np.nan)
             gaps[np.flatnonzero(rated)[rows]] = (own - rating) / np.sqrt(np.mean(variances))
-            for split in splits:
-                most = options.group_smd
+            for split in (everyone, *splits):
+                most = options.group_smd if split.along else options.smd
                 yield from _differences(split, gaps, rater, stage=stage, least=-most, most=most)
         # A window's differences are in everyone's deviations, and not in its own.
         scores, values, share = ratings.singly(score[rated], labelled.label_weight)
@@ -227,12 +228,12 @@ class Agreement:
                 f"it needs {FEWEST_ROWS} labels or more, not all alike and in the score's unit."
             )
         ratings, metrics = Ratings.of(case), list[Metric]()
-        splits = audited.windows(observations=len(case))
+        everyone, splits = audited.everyone().pooled(), audited.windows(observations=len(case))
         for stage in audited.stages:
             if not (absent := np.isnan(stage.estimate))[labelled].all():
                 score = np.where(absent, audited.stages[0].estimate, stage.estimate)
                 metrics += self._metrics(
-                    ratings, splits, np.where(labelled, score, np.nan), stage.name, rng
+                    ratings, everyone, splits, np.where(labelled, score, np.nan), stage.name, rng
                 )
         leans = list(_leans(ratings))
         metrics += [Metric.of("rater_lean", lean, along, rater) for along, rater, lean in leans]
