@@ -186,7 +186,8 @@ def test_nobody_asks_who_the_men_are_among_ethnicities(rng):
     groups = ["origin", "sex"]
     with pytest.raises(fairaudit.InputError, match="sex=CATEGORY"):
         pay_report(table, groups=groups, comparator={"origin": "White"})
-    assert pay_report(table, groups=groups, comparator={"sex": 1}).status
+    result = pay_report(table, groups=groups, comparator={"sex": 1})
+    assert "for sex 2 than for sex 1" in result.summary["analyses"]["pay-gap"]["headline"]
 
 
 def roll(rng):

@@ -19,6 +19,7 @@ from fairaudit_plugins.analyses import PayGapOptions, pages
 from fairaudit_plugins.analyses import pay_gap_report as report
 from fairaudit_plugins.analyses.pay_gap_comparator import (
     comparator_of,
+    is_named_sex,
     men_among,
     with_men_as_comparator,
 )
@@ -140,7 +141,8 @@ class PayGap:
             split.only(np.flatnonzero(list(map(_is_answered, split.names)))) for split in pairs
         ]
         splits = [*category_splits(case, answered=True, pooled=False), *filter(len, ranges)]
-        for split in sorted(splits, key=lambda split: not men_among(split.names)):  # sex leads
+        splits.sort(key=lambda s: (not men_among(s.names), not is_named_sex(case, s.along)))
+        for split in splits:  # sex leads
             if split.kind.estimated or split in ranges:
                 metrics += self._estimated(split, tested)
             elif split.kind.categorical and np.sum(split.rows >= FEWEST_PEOPLE) > 1:

@@ -42,6 +42,11 @@ def _may_be_sex(group: Categorical) -> bool:
     return bool(counts[-2:].sum() >= MOSTLY * counts.sum())
 
 
+def is_named_sex(case: Case, column: str) -> bool:
+    """Whether the column may be sex, and has its comparator."""
+    return column in case.comparators and column in case.groups and _may_be_sex(case.groups[column])
+
+
 def with_men_as_comparator(case: Case) -> Case:
     """If the labels do not tell which group is sex, each that may be needs a named comparator."""
     labels = {column: list(filter(is_answer, group.names)) for column, group in case.groups.items()}
