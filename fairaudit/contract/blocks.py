@@ -48,6 +48,7 @@ class Table:
     marked: Sequence[int] = ()
     links: Sequence[Link] = ()  # a cell with one of these texts leads to its path
     kind: Literal["table"] = "table"
+    corrected: bool = False  # whether it is about the corrected score, and shown only with that
 
 
 @dataclass(frozen=True)

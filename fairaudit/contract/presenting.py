@@ -94,7 +94,8 @@ def table_of(
     if len(shown) < len(windows):
         caption += f" These are {len(shown)} of {len(windows):,}; metrics.csv has all."
     first = (alongs.pop() if len(alongs) == 1 else "") or "Who"
-    return Table([first, unit, *cells], lines, caption.strip(), marked)
+    corrected = {row.stage for row in every} == {"after"}
+    return Table([first, unit, *cells], lines, caption.strip(), marked, corrected=corrected)
 
 
 def chart_of(

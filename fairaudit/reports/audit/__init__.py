@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fairaudit.contract.blocks import Block, Link, Report, Section, Text, filled
+from fairaudit.contract.blocks import Block, Link, Report, Section, Table, Text, filled
 from fairaudit.contract.wording import count
 from fairaudit.reports.audit import bias, correction, filing, first_screen, training
 from fairaudit.reports.audit.advice import is_detailed
@@ -22,7 +22,12 @@ def _analyses(record: Record) -> list[Section]:
     for name in sorted(analyses, key=lambda n: (not analyses[n].named, not analyses[n].counts)):
         one, stored = analyses[name], record.context.sections[name]
         lead = f"{one.status.capitalize()}." if one.status and one.counts else ""
-        blocks: list[Block] = [Text(one.headline, lead), *stored.blocks]
+        blocks: list[Block] = [Text(one.headline, lead)]
+        blocks += [
+            block
+            for block in stored.blocks
+            if is_detailed(record) or not (isinstance(block, Table) and block.corrected)
+        ]
         if stored.page:
             blocks.append(Text(f"A summary to publish is in the audit folder: {page_name(name)}."))
         sections.append(Section(name, one.title, blocks))
