@@ -11,7 +11,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
-from fairaudit.contract.wording import number, span
+from fairaudit.contract.privacy import digits_in
+from fairaudit.contract.wording import is_absent, number, span
 from fairaudit.errors import InputError, suggestion
 
 TextStyle = Literal["paragraph", "heading", "bullet", "note", "warning", "signature"]
@@ -95,8 +96,13 @@ class Chart:
 
     @property
     def numbers(self) -> Table:
+        def figure(y: float | None) -> str:
+            if self.percent and y is not None and not is_absent(y):
+                return f"{number(100 * y, 6)}%"
+            return number(y, digits_in(y or 0) or 4)
+
         rows = [
-            [one.name, span(x, x) if isinstance(x, int | float) else str(x), number(y, 4)]
+            [one.name, span(x, x) if isinstance(x, int | float) else str(x), figure(y)]
             for one in self.series
             for x, y in zip(one.x, one.y, strict=True)
         ]

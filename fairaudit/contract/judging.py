@@ -24,7 +24,7 @@ from fairaudit.contract.metric import (
     runs,
     worst_status,
 )
-from fairaudit.contract.privacy import FEWEST_PEOPLE
+from fairaudit.contract.privacy import FEWEST_PEOPLE, places_of
 from fairaudit.contract.wording import counted, is_absent, several
 from fairaudit.stats.basics import ALPHA, Status
 
@@ -227,12 +227,34 @@ def _nearly_alike(declared: Declared, everyone: int) -> set[str]:
     }
 
 
-def _published(row: Metric, coarse: bool, blurred: Mapping[str, int]) -> Metric:
+def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
+    """The columns and pairs whose totals would tell of a few people, each with its largest window.
+
+    Those few lack the column, or have a category or an intersection whose own figure is hidden.
+    """
+    lacking, largest = _nearly_alike(declared_columns(case), len(case)), dict[str, int]()
+    exposed = {
+        row.along
+        for row in rows
+        if lacking & set(row.along.split(" × "))
+        or 0 < (row.rows or 0) < FEWEST_PEOPLE
+        or (" × " in row.along and " or " in row.where)
+    }
+    for row in (row for row in rows if row.along in exposed):
+        largest[row.along] = max(row.rows or 0, largest.get(row.along, 0))
+    return largest
+
+
+def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
     if _is_tiny(row) and row.metric != "rows":
         return replace(row, value=None, lower=None, upper=None)
-    if row.along in blurred and row.decimals is not None:
-        row = replace(row, decimals=min(row.decimals, blurred[row.along]))
-    return row.rounded(coarse or row.along in blurred)
+    if row.counted and row.along in exposed:
+        # A step then stands for two people: of a column's largest window, or of each intersection.
+        people = row.rows or 0 if " × " in row.along else exposed[row.along]
+        places = max(int(np.log10(max(people / 2, 1))), 1)
+        places = int(places_of(row.value or 1, 1)) if is_absent(row.lower) else places
+        row = replace(row, decimals=places if row.decimals is None else min(places, row.decimals))
+    return row.rounded(coarse)
 
 
 def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgement:
@@ -250,12 +272,8 @@ def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgeme
     ends = [end for run in runs([row for row in failing if row.cells]) for end in run_ends(run)]
     kept = {(row.along, row.where) for row in (*worst.values(), *ends)}
     rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in kept]
-    exposed, blurred = _nearly_alike(declared_columns(case), len(case)), dict[str, int]()
-    for row in (row for row in rows if exposed & set(row.along.split(" × "))):
-        # A step of a rate then stands for two people or more, in the largest window.
-        places = max(int(np.log10(max(row.rows or 0, 2) / 2)), 1)
-        blurred[row.along] = max(places, blurred.get(row.along, 0))
-    return replace(judgement, metrics=[_published(row, coarse, blurred) for row in rows])
+    exposed = _exposed([row for row in rows if row.counted], case)
+    return replace(judgement, metrics=[_published(row, coarse, exposed) for row in rows])
 
 
 def described(judgement: Judgement) -> Judgement:

@@ -73,6 +73,7 @@ class Metric:
     listed: bool = True  # or else it is one of many that are searched, and only the worst is kept
     overlapping: bool = False  # whether others share its people, so that it is rounded more
     decimals: int | None = None  # that a rule asks for, or else as many as its interval warrants
+    counted: bool = False  # whether it follows from how many of its people had an outcome
     cells: tuple[int, int] | None = None  # of a range: its first cell, and the one past its last
     excused: bool = False  # whether the auditor gave a reason to leave its category untested
     estimate: Estimate | None = field(default=None, repr=False)

@@ -127,6 +127,15 @@ def blurred(values: Array | float, step: Array | float) -> Array:
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
 
 
+def without_giants(values: Array) -> Array:
+    """With the few farthest at each end drawn in, if they alone would set the variance."""
+    if len(values) < 2 * FEWEST_SHOWN:
+        return values
+    ends = np.partition(values, [FEWEST_PEOPLE - 1, -FEWEST_PEOPLE])
+    drawn_in = values.clip(ends[FEWEST_PEOPLE - 1], ends[-FEWEST_PEOPLE])
+    return drawn_in if 0 < 4 * drawn_in.var() < values.var() else values
+
+
 def blurred_mean(mean: float, spread: float, people: float) -> float:
     """A mean with no band of its own, rounded as if it had one."""
     return float(blurred(mean, step_for(4 * spread / np.sqrt(people))))

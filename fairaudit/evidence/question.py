@@ -10,6 +10,7 @@ import numpy as np
 from fairaudit.contract import Array, Case, Doubt
 from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.population import Population
+from fairaudit.contract.privacy import without_giants
 from fairaudit.contract.robust import heaps
 from fairaudit.contract.windows import Family
 from fairaudit.evidence import rounds
@@ -177,7 +178,7 @@ class Question:
         coded = np.isin(score, heaps(score))
         if 0 < coded.mean() < MOST_CODED:  # a possible code must not make a pass easier
             score, weight = score[~coded], weight[~coded]
-        values = thinned(score, weight)
+        values = thinned(without_giants(score), weight)
         if self.direction:
             values = thinned(self.labelled.fair, self.labelled.label_weight)
         return Tolerance(value=case.scale.default_tolerance(values), declared=False)

@@ -64,7 +64,11 @@ def _of_comparison(summary: Summary, one: Comparison, drift: Drift | None) -> It
     if one.bias.changed is not None or drift:
         words, moved = list(_bias_words(summary, one.bias)), one.bias.clearest
         words += [_drift_words(drift)] if drift and not words else []
-        value = None if moved is None or moved.after is None else moved.after - (moved.before or 0)
+        value = (
+            None
+            if moved is None or moved.after is None
+            else round(moved.after - (moved.before or 0), 9)
+        )
         yield Change("bias", one.period, bool(words), "; ".join(words), value)
     if (changed := one.population.changed) is not None:
         columns = [

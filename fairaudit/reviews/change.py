@@ -14,7 +14,7 @@ from scipy.special import chdtrc, kolmogorov
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.population import Population
-from fairaudit.contract.privacy import blurred, step_for
+from fairaudit.contract.privacy import at_places, places_for
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference, distribution_of
 from fairaudit.evidence.propensity import Propensity
@@ -153,7 +153,10 @@ def _bias_change(
 
     def moved(windows: list[int], where: Where) -> Moved:
         before, after = (
-            blurred(scale.bias(side.value[windows]).mean(), step_for(4 * side.error[windows].max()))
+            at_places(
+                scale.bias(side.value[windows]).mean(),
+                places_for(4 * side.error[windows].max(), coarse=True),
+            )
             for side in (earlier, later)
         )
         return Moved(where=where, before=before, after=after)

@@ -1,7 +1,9 @@
 """What a history opens with: how each model was last judged, who failed, and what is awaited."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from fairaudit.contract import Metric
 from fairaudit.contract.blocks import Link, Table
 from fairaudit.contract.wording import ABSENT, counted, several
 from fairaudit.evidence.summary import Affected, Summary
@@ -35,10 +37,17 @@ def _biased(summary: Summary) -> str:
     said = f"{who[0].upper()}{who[1:]}."
     if not least:
         return said
+    place = f" (at {at})" if (at := summary.largest_bias.lower_at) else ""
     return (
-        f"{said} The largest bias is at least {scale.amount(least)}, and the tolerance is "
+        f"{said} The largest bias is at least {scale.amount(least)}{place}, and the tolerance is "
         f"{scale.amount(summary.tolerance.value)}."
     )
+
+
+def _is_named(row: Metric, summary: Summary, headline: str) -> bool:
+    """A headline names an attribute's ranges by their whole extent."""
+    parts = [row.along] if row.along in summary.attributes else row.where.split(" × ")
+    return all(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", headline) for part in parts if part)
 
 
 def _failures(summary: Summary) -> Iterator[str]:
@@ -49,7 +58,7 @@ def _failures(summary: Summary) -> Iterator[str]:
         analysis = summary.analyses[test]
         rows = [row for row in sentences.rows_of(summary, test) if row.status == "fail"]
         yield f"{analysis.title}. {analysis.headline}"
-        if others := [row.who for row in rows if row.who not in analysis.headline]:
+        if others := [row.who for row in rows if not _is_named(row, summary, analysis.headline)]:
             yield f"It fails for {_listed(list(dict.fromkeys(others)))}."
 
 

@@ -16,6 +16,7 @@ def test_a_planted_proxy_is_the_first_driver_and_no_disparity_finds_nothing():
     assert not control(0, proxy=False)[1]
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_the_alternative_can_be_audited_as_a_challenger_and_is_stored_without_the_model(cli):
     table, model = planted(1, proxy=True, rows=6000)
     result = searched(table, model)

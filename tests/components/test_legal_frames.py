@@ -24,6 +24,7 @@ def applicants(**counts):
     return pd.DataFrame(rows, columns=["race", "hired"])
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_cut_compares_the_ranges_that_a_law_names_and_birth_dates_give_ages(rng):
     age = np.minimum(18 + rng.exponential(9, 10_000), 70).astype(int)
     table = pd.DataFrame({"age": age, "hired": rng.random(10_000) < np.where(age < 40, 0.5, 0.33)})
@@ -38,6 +39,7 @@ def test_a_cut_compares_the_ranges_that_a_law_names_and_birth_dates_give_ages(rn
         assert (result.status, ratios.min()) == ("fail", pytest.approx(rates[True] / rates[False]))
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_strata_give_mantel_and_haenszels_ratio_beside_the_pooled_one(rng):
     opening = rng.integers(20, size=4000)
     woman = rng.random(4000) < np.where(opening < 10, 0.8, 0.2)
@@ -56,6 +58,7 @@ def test_strata_give_mantel_and_haenszels_ratio_beside_the_pooled_one(rng):
     assert "ooled" in result.summary["analyses"]["impact"]["headline"]
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_significance_is_reported_as_practitioners_do():
     result = hiring(applicants(a=(600, 300), b=(300, 108), c=(200, 95)), groups="race")
     counts = [[108, 192], [300, 300]]
@@ -83,6 +86,7 @@ def test_a_counted_row_is_that_many_rows():
 
 
 @pytest.mark.parametrize(("sharpness", "status"), [(0.03, "fail"), (0.4, "inconclusive")])
+@pytest.mark.usefixtures("unrounded")
 def test_a_group_known_as_chances_fails_only_by_both_estimators(rng, sharpness, status):
     chance = rng.beta(sharpness, 5 * sharpness, 20_000)
     hired = rng.random(20_000) < np.where(rng.random(20_000) < chance, 0.45, 0.75)
@@ -106,6 +110,7 @@ def test_a_small_category_counts_unless_the_auditor_gives_a_reason():
     assert "Too few applied." in Path("audit/impact-summary.html").read_text()
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_pay_report_has_the_directives_figures_and_fails_by_category(rng):
     table = people(3000).assign(bonus=rng.lognormal(8, 0.5, 3000) * (rng.random(3000) < 0.6))
     table["pay"] = 1000 * table.eval("truth * (1 - 0.15 * (sex == 'F') * (region == 'west'))")
@@ -134,6 +139,7 @@ def test_a_pay_report_has_the_directives_figures_and_fails_by_category(rng):
     assert "west" in result.summary["analyses"]["pay-gap"]["headline"]
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_raw_gap_is_adjusted_for_nothing_and_thousands_of_jobs_are_absorbed(rng):
     table = people(6000).assign(job=rng.integers(1500, size=6000))
     table["risk"] += table["job"] % 7 + 3 * (table["sex"] == "M")

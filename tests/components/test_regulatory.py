@@ -14,6 +14,7 @@ from benchmarks import statuses
 from support import codes, corrected, measured, metric, people
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_rates_are_fairlearns_with_weights_and_rows_that_lack_an_attribute(rng):
     table = people(900).assign(w=rng.uniform(1, 3, 900), risk=lambda t: t["risk"] / 100)
     table = table.assign(
@@ -77,6 +78,7 @@ def test_an_answer_with_a_not_in_it_is_still_an_answer():
     assert "Undisclosed" in str(result.summary["findings"])
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_adjusted_gaps_are_those_of_least_squares():
     table = people().eval("risk = risk - 3 * (sex == 'F')")
     result = measured(table, attributes=[], groups="sex", controls=["truth", "region"], fair=None)
@@ -96,6 +98,7 @@ def test_adjusted_gaps_are_those_of_least_squares():
     assert explained == pytest.approx(raw["value"] - adjusted["value"])
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_ratio_study_needs_only_estimates_and_prices(rng):
     price = rng.lognormal(12, 0.6, 800)
     estimate = 12 * price**0.8 * rng.lognormal(0, 0.15, 800)
@@ -135,6 +138,7 @@ def test_kappa_is_scikit_learns_and_raters_may_come_as_a_long_table(rng):
     )
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_challenger_is_compared_on_the_same_labels(rng):
     table = people(2000, 2000).assign(new=lambda t: t["truth"] + rng.normal(0, 2, len(t)))
     result, labelled = measured(table, challenger="new", tolerance=1), table.dropna()

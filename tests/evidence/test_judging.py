@@ -1,5 +1,7 @@
 """A pass is earned: by every declared column and category, and against every doubt."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,6 +93,7 @@ def test_a_plugin_of_an_earlier_release_passes_only_for_what_it_compared():
     )
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_plugins_doubt_can_bar_a_fail_along_one_column():
     def analyse(audited, rng):
         rows = [
@@ -119,13 +122,27 @@ def test_a_small_category_is_judged_or_named():
 
 def test_a_small_comparator_hides_no_disparity_and_a_small_category_can_be_it():
     result = hiring({"a": (1500, 420), "b": (600, 108), "c": (70, 21)})
-    assert (result.status, "0.64 of the rate for race a" in result.report.headline) == (
+    assert (result.status, "0.643 of the rate for race a" in result.report.headline) == (
         "fail",
         True,
     )
     counts = {"a": (5000, 2500), "b": (4000, 2000), "c": (140, 115)}
     assert hiring(counts).status == "fail"
     assert hiring(counts, filing={"exclusion_reason": "Referrals."}).status == "pass"
+
+
+def test_a_named_comparator_can_itself_be_behind():
+    result = hiring({"a": (1500, 750), "b": (600, 180)}, comparator={"race": "b"})
+    assert (result.status, "for race b" in result.report.headline) == ("fail", True)
+
+
+def test_neighbouring_ranges_that_fail_are_named_as_one(rng):
+    table = people(6000, 0).assign(risk=rng.random(6000))
+    table["risk"] -= 0.4 * (table["age"] < 40)
+    result = measured(table, fair=None, threshold=0.5, analyses="impact")
+    [end] = re.findall(r"too low for age up to ([\d.]+) \(", result.report.headline)
+    assert float(end) == pytest.approx(40, abs=4)
+    assert result.report.headline.count("(") == 1
 
 
 def test_a_ratio_at_the_limit_is_not_under_it():

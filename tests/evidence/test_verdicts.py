@@ -11,6 +11,7 @@ def test_a_bias_along_age_fails_age_alone(audited):
     assert summary["attributes"]["age"]["after"]["verdict"] != "fail"
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_the_curve_is_each_windows_mean_gap_less_the_offset():
     labelled = people().dropna()
     audited = measured(labelled)

@@ -151,8 +151,37 @@ def test_rates_by_sex_less_those_by_race_do_not_give_one_persons_outcome(cli, rn
         totals = (
             (rates["value"] * rates["rows"].astype(float)).round().groupby(rates["along"]).sum()
         )
-        guesses += [totals["sex"] - totals[other] == hired for other in ("race", "sex × race")]
+        guesses += list(totals["sex"] - totals.drop("sex") == hired)
     assert np.mean(guesses) < 0.7
+
+
+def test_an_intersection_of_one_does_not_follow_from_its_margin(cli, rng):
+    guesses = []
+    for hired in (0, 1) * 4:
+        race = np.repeat(["C", "A"], [61, 300])
+        sex = np.where(race == "C", "M", rng.choice(["F", "M"], 361))
+        table = pd.DataFrame({"score": rng.random(361), "sex": sex, "race": race})
+        table.loc[0, ["score", "sex"]] = hired, "F"
+        given = {"groups": ["race", "sex"], "threshold": 0.5, "analyses": "impact"}
+        rates = forgotten(cli, table, score="score", **given).query("metric == 'selection_rate'")
+        totals = dict(zip(rates["where"], rates["value"] * rates["rows"], strict=True))
+        guesses.append(round(totals["C"]) - round(totals["C × M"]) == hired)
+    assert np.mean(guesses) < 0.7
+
+
+def test_the_default_tolerance_does_not_tell_the_top_salary(rng):
+    table = payroll(rng, 200)
+    tolerances = {
+        fairaudit.audit(
+            table.assign(pay=table["pay"].mask(table.index == 0, top)),
+            score="pay",
+            groups="sex",
+            analyses="pay-gap",
+            real=[top],
+        ).summary["tolerance"]["value"]
+        for top in (480_000, 1_234_567)
+    }
+    assert len(tolerances) == 1
 
 
 def test_a_category_of_one_has_no_gap_of_its_own():

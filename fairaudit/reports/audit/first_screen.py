@@ -33,8 +33,9 @@ def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
             return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
         if summary.aimed:
             return summary.aimed.words, f"at least {scale.figure(summary.aimed.least_bias)}"
-    if along.verdict == "fail" and " × ".join(along.columns) not in sentences.failing(summary):
-        return "no more than those named above account for", ABSENT
+    is_named = " × ".join(along.columns) in sentences.failing(summary)
+    if along.verdict == "fail" and len(along.columns) > 1 and not is_named:
+        return "people who are already named", ABSENT
     if at is None or not can_be_shown(summary, at):
         return ABSENT, ABSENT
     if (

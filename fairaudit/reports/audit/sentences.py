@@ -43,7 +43,7 @@ def _with_worth(summary: Summary, text: str, amount: float | None) -> str:
 
 
 def _outcome(summary: Summary) -> str:
-    return f"the outcome {summary.label}" if summary.label else "the outcome"
+    return f"the outcome {summary.label!r}" if summary.label else "the outcome"
 
 
 def meaning(summary: Summary) -> str:
@@ -156,10 +156,11 @@ def largest(summary: Summary) -> str | None:
     if found.upper_is_estimate and summary.verdict != "pass":
         sure = f"is at least {low}, and " * bool(least)
         return f"The largest bias {sure}may be about {high}, where the people are few."
-    shown = [one.clearest for one in summary.affected]
-    shown += [w for _, along in summary.families() for w in (along.lowest, along.highest) if w]
-    further = any(max(-(w.lower or 0), w.upper or 0) > most for w in shown)
-    small = " Windows too small to vouch for have bands that reach further." * further
+    scope = summary.scope or Scope()
+    small = (
+        f" That leaves out ranges and combinations with under {share_words(scope.smallest_share)} "
+        "of the people, which may have more."
+    ) * bool(scope.too_small)
     if not least:
         return f"The largest bias is at most {high}, and there may be none.{small}"
     return f"The largest bias is at least {low}, and at most {high}.{small}"

@@ -334,7 +334,9 @@ class Accuracy:
         return Analysed(
             title=TITLE,
             headline=_headline(
-                judged, rows, "" if binary or scale.relative else f" {scale.score_unit}"
+                judged,
+                rows,
+                "" if binary else " in logarithms" if scale.relative else f" {scale.score_unit}",
             ),
             status=None if metrics else "inconclusive",
             metrics=metrics,

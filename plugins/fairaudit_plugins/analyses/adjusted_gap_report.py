@@ -117,6 +117,12 @@ class Wording:
                 else "That is within",
             }[first.rule(first)]
             sentences.append(f"{opening} the limit of {self.scale.amount(limit)}.")
+        if status == "fail" and (end := self.case.scale.favourable):
+            others = f"{first.along} {first.against}" if first.against else "the others"
+            sides = [first.who, others]
+            sides = sides if first.where else [f"a high {first.along}", f"a low {first.along}"]
+            harmed = sides[((first.value or 0) > 0) == (end == "high")]
+            sentences[-1] = f"{sentences[-1][:-1]}, to the cost of {harmed}."
         if status == "fail" and rest:
             sentences.append(f"So is the gap for {several(list(map(_who, rest)))}.")
         for row in self._twin(first, "pooled_gap"):

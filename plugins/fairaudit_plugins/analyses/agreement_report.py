@@ -42,6 +42,15 @@ def _title(row: Metric, names: dict[str, str]) -> str:
     return f"{names[row.metric]} {row.where!r}" if row.where else names[row.metric]
 
 
+def _size(row: Metric) -> str:
+    if row.status != "fail":
+        return ""
+    if row.metric.startswith("smd"):
+        size, side = SPELT.value(row).lstrip("−"), "above" if (row.value or 0) > 0 else "below"
+        return f" (scored {size} standard deviations {side} the ratings)"
+    return f" ({SPELT.value(row)})"
+
+
 def headline(judged: Judgement, strata: str | None) -> str:
     opening = "On a scale where 1 is perfect, the score agrees with a single rater at "
     opening += SPELT.value(judged.named("qwk")[0])
@@ -49,7 +58,7 @@ def headline(judged: Judgement, strata: str | None) -> str:
         opening += f", and the raters agree with each other at {SPELT.value(row)}"
     sentences = [f"{opening}."]
     if rows := judged.deciding:
-        named = several([_title(row, IN_WORDS) for row in rows])
+        named = several([_title(row, IN_WORDS) + _size(row) for row in rows])
         endings = {
             "fail": f"The score fails on {named}.",
             "inconclusive": f"The labels are too few to judge {named}.",

@@ -122,7 +122,7 @@ class Contest:
     def significance(self, prefix: str, favoured: Array, pairs: int) -> Iterator[Metric]:
         split, ratios = self.split, rate_ratios(self.split, favoured, self.candidates, pairs).ratios
         for at in np.flatnonzero(~self.excluded & (np.arange(len(split)) != ratios.comparator)):
-            yield split.metric(at, f"{prefix}p_value", float(f"{ratios.p_value[at]:.2g}"))
+            yield split.metric(at, f"{prefix}p_value", ratios.p_value[at])
             yield split.metric(
                 at, f"{prefix}standard_deviations", ratios.deviations[at], decimals=2
             )
@@ -215,7 +215,7 @@ class Impact:
                 yield Metric("rows", unknown, along=split.along, where=UNKNOWN_NAME, rows=unknown)
             for outcome in outcomes:
                 rows = contest.of_outcome(outcome, rule, pairs)
-                yield from (at_step(row, outcome.step) for row in rows)
+                yield from (replace(at_step(row, outcome.step), counted=True) for row in rows)
         if audited.covered:  # or the people who would show one kind of error have no labels
             yield from _error_rates(audited, rule, [contest.split for contest in contests])
 

@@ -107,7 +107,7 @@ def _ratio_words(row: Metric) -> str:
 
 
 def _p_value(row: Metric) -> str:
-    return "< 0.0001" if row.value is not None and row.value < 1e-4 else number(row.value, 2)
+    return "< 0.0001" if row.value is not None and row.value < 1e-4 else number(row.value)
 
 
 def rate_table(
@@ -256,7 +256,7 @@ def _named(rows: Sequence[Metric], rule: Rule) -> str:
         for who, row in extents(own):
             rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
             share = f"{RATIO.value(row)} of the {rate} for {_against(row)}"
-            share = share if who == row.who else f"{share}, at {row.who}"
+            share = share if who == row.who else f"with {row.who} at {share}"
             phrases.append(f"{who}{rule.at(step)} ({share})")
     return several(phrases)
 

@@ -66,14 +66,25 @@ def chart(judged: Judgement) -> list[Chart]:
     return [replace(one, guides=[1]) for one in charts]
 
 
+def _in_words(row: Metric) -> str:
+    """A measure, and if it fails, its figure and what that means."""
+    name = IN_WORDS[row.metric] + (f" for {row.who}" if row.along else "")
+    if row.status != "fail":
+        return name
+    above = (row.value or 0) > row.limits[1]
+    if row.metric in ("prd", "prb", "vei"):
+        dear = above != (row.metric == "prd")
+        meaning = f"{'dear' if dear else 'cheap'} properties are estimated higher for their price"
+    else:
+        meaning = f"too {'high' if above else 'low'}"
+    return f"{name} at {Format().value(row)} ({meaning})"
+
+
 def headline(judged: Judgement, strata: str | None) -> str:
     rows = judged.deciding
     whole = [row for row in rows if not row.along] or rows
-    names = several(
-        list(
-            dict.fromkeys(IN_WORDS[r.metric] + (f" for {r.who}" if r.along else "") for r in whole)
-        )
-    )
+    worst = {(row.metric, row.who): row for row in whole[::-1]}
+    names = several([_in_words(row) for row in list(worst.values())[::-1]], 4)
     ending = {
         "fail": f"The estimates fail on {names}.",
         "inconclusive": f"The sales are too few to judge {names}.",
