@@ -158,14 +158,13 @@ def _ends(low: float | None, high: float | None) -> tuple[float, float]:
 def runs(rows: Sequence[Metric]) -> list[list[Metric]]:
     """Ranges of one attribute that touch or overlap, from the low end up. Others stand alone.
 
-    A range that holds a narrower one which a pass would vouch for may owe its status to that one.
-    So it is left out.
+    A range that holds a narrower, listed one may owe its status to that one, so it is left out.
     """
     found, last = [[row] for row in rows if row.cells is None], dict[str, list[Metric]]()
     ranges = [(row.cells, row) for row in rows if row.cells]
     reached: dict[str, int] = {}
     for (first, past), row in sorted(ranges, key=itemgetter(0)):
-        inner = (own for own, one in ranges if one.required and one.along == row.along)
+        inner = (own for own, one in ranges if one.listed and one.along == row.along)
         if any(first <= own[0] and own[1] <= past and own != (first, past) for own in inner):
             continue
         if first > reached.get(row.along, -1):

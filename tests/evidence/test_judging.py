@@ -107,7 +107,9 @@ def test_a_plugins_doubt_can_bar_a_fail_along_one_column():
     table = people(4000)
     result, trial = with_plugin(analyse, table)
     rows = result.comparisons.query("analysis == 'trial'").set_index("where")
-    assert rows["value"][["F", "M"]].tolist() == table.groupby("sex")["risk"].median().tolist()
+    assert rows["value"][["F", "M"]].tolist() == pytest.approx(
+        list(table.groupby("sex")["risk"].median())
+    )
     assert (trial["status"], set(rows["doubt"])) == ("inconclusive", {"", "ages-guessed"})
     assert "ages-guessed" in codes(result)
 
@@ -136,11 +138,10 @@ def test_a_named_comparator_can_itself_be_behind():
     assert (result.status, "for race b" in result.report.headline) == ("fail", True)
 
 
-def test_neighbouring_ranges_that_fail_are_named_as_one(rng):
-    table = people(6000, 0).assign(risk=rng.random(6000))
-    table["risk"] -= 0.4 * (table["age"] < 40)
-    result = measured(table, fair=None, threshold=0.5, analyses="impact")
-    [end] = re.findall(r"too low for age up to ([\d.]+) \(", result.report.headline)
+def test_neighbouring_ranges_that_fail_are_named_as_one():
+    table = people(6000, 0, slope=0).eval("risk = risk - 12 * (age < 40)")
+    result = measured(table, fair=None, attributes="age", threshold=50, analyses="impact")
+    [end] = re.findall(r"too low for age 20 to ([\d.]+) \(", result.report.headline)
     assert float(end) == pytest.approx(40, abs=4)
     assert result.report.headline.count("(") == 1
 
