@@ -191,13 +191,20 @@ class _Fit:
         is_slight = errors[0] <= (1 + SLIGHT) ** 2 * errors[1]
         return bool(is_slight and self._bias_left(*scores).max(initial=0) <= 1)
 
+    def _moves_nobody(self, simpler: Candidate, fuller: Candidate) -> bool:
+        """Whether no score differs between the two by more than a gap may grow."""
+        scale, scores = self.chooser.case.scale, simpler.sample_scores
+        moves = np.abs(scale.gap(scores, fuller.sample_scores))
+        return bool(np.all(moves <= self.chooser.grounds.margin * scale.mass(scores)))
+
     def _pruned(self, nested: _Nested, spared: Collection[str] = ()) -> Candidate:
         """Without each protected column that gains a trifle. Those that show no bias go first."""
         used, kept = self.chooser.readable, nested.whole
         doubtful = [name for name in kept.columns.protected if name not in spared]
         for name in sorted(doubtful, key=lambda name: (name,) in self.shown.along):
             fewer = [other for other in used if other != name]
-            if self._is_close(without := nested.using(fewer), nested.whole):
+            without = nested.using(fewer)
+            if self._is_close(without, nested.whole) or self._moves_nobody(without, nested.whole):
                 used, kept = fewer, without
         return kept
 
@@ -259,19 +266,20 @@ class _Fit:
             return Choice(self.full, "no-bias-shown")
         candidates = self._candidates(fullest)
         chosen, best = None, None
+        refusal: Refusal = "widens-gap"
         for nested in reversed(candidates):
             if best is None:
-                chosen = self._harmless(nested)
-                best = nested.whole if chosen else None
+                if chosen := self._harmless(nested):
+                    # A simpler candidate need not match a gain that went with a dropped column.
+                    best = nested.whole if self._is_close(chosen, nested.whole) else chosen
+                    refusal = "slight-gain" if nested is candidates[-1] else refusal
             elif self._is_close(nested.whole, best):
                 simpler = self._harmless(nested)
                 chosen = simpler if simpler and self._is_close(simpler, best) else chosen
         if chosen is None:
             return Choice(candidates[-1].whole, "widens-gap")
         if chosen.name == "shift" and (self.shown.fails or not self.shown.offset):
-            return Choice(
-                self.full, "slight-gain" if best is candidates[-1].whole else "widens-gap"
-            )
+            return Choice(self.full, refusal)
         return Choice(chosen)
 
     def objection(self) -> Refusal | None:

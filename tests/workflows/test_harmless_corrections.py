@@ -184,6 +184,19 @@ def test_a_risk_may_take_in_a_column_that_it_lacked():
     assert mse(result.corrected["corrected"], risk) < 0.1 * mse(table["score"], risk)
 
 
+@pytest.mark.parametrize(("bias", "uses"), [(0.4, []), (5, ["race"])])
+def test_a_precise_score_takes_in_a_column_only_for_a_bias_that_matters(bias, uses):
+    """Even the smaller bias is sure, and is more than 1% of the error."""
+    table = noisy(merit="0")
+    noise = (table["score"] - table["truth"] - 2) / 7
+    table["score"] = table["truth"] + 5 + bias * table["minority"] + noise
+    result = audit(table.eval("fair = truth"), tolerance=2)
+    advice = result.summary["correction"]
+    assert (advice["recommended"], advice["uses"]) == (True, uses)
+    assert (advice["candidate"] == "shift") == (not uses)
+    assert mse(result.corrected["corrected"], table["truth"]) ** 0.5 == pytest.approx(1, abs=0.04)
+
+
 def test_what_is_stored_and_exported_is_the_chosen_candidate(cli):
     table, result = biased_by_age()
     result.save("audit")
