@@ -13,18 +13,26 @@ from fairaudit.inputs.settings import Settings
 MARGIN = 0.5  # of the tolerance: by so much a gap may grow, as any fit's own noise makes some do
 
 
-def _shown(bias: Bias, tolerance: float) -> Shown:
+def _fails(bias: Bias, tolerance: float, title: str | None = None) -> bool:
+    return (bias.largest(title).lower or 0) > tolerance
+
+
+def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
     titled, sure = bias.population.titled, np.nan_to_num(bias.sure)
     along = dict.fromkeys(
         family.columns
         for family in bias.population.families
         if sure[titled[family.title]].max() > 0 or bias.least([family.title]) > 0
     )
+    matters = np.maximum(tolerance, np.abs(bias.value[:-1]) - bias.sure)
+    for family, span in bias.population.spans():
+        if len(family.columns) == 1 and _fails(bias, tolerance, family.title):
+            matters[span] = np.minimum(matters[span], margin)
     return Shown(
         offset=bias.offset.excludes_zero,
         along=tuple(along),
-        fails=(bias.largest().lower or 0) > tolerance,
-        matters=np.maximum(tolerance, np.abs(bias.value[:-1]) - bias.sure),
+        fails=_fails(bias, tolerance),
+        matters=matters,
     )
 
 
@@ -32,6 +40,9 @@ def grounds_of(question: Question, settings: Settings, tolerance: float) -> Grou
     """For a fit to the question's complete rows."""
     if question.unassessed or not question.case.labelled.any():
         return None
+    # A lax tolerance excuses no more harm than the default one.
+    default = question.tolerance(settings.model_copy(update={"tolerance": None})).value
+    margin = MARGIN * min(tolerance or default, default)
 
     def shown_without(held: Array) -> Shown:
         fold = question
@@ -42,9 +53,6 @@ def grounds_of(question: Question, settings: Settings, tolerance: float) -> Grou
             fold = replace(question, raw=raw, case=case)
         bias = fold.bias(settings.seed)
         assert bias is not None
-        return _shown(bias, tolerance)
+        return _shown(bias, tolerance, margin)
 
-    # A lax tolerance excuses no more harm than the default one.
-    default = question.tolerance(settings.model_copy(update={"tolerance": None})).value
-    margin = MARGIN * min(tolerance or default, default)
     return Grounds(question.population.families, margin, question.outcomes, shown_without)

@@ -38,6 +38,7 @@ class Shown:
     """What some labels show of the score. `along` has the columns and pairs with a sure bias.
 
     `matters` is the least bias in each window that is beyond the tolerance and could be shown.
+    Along a column where the verdict fails, it is only as much as a gap may grow.
     """
 
     offset: bool

@@ -197,6 +197,26 @@ def test_a_precise_score_takes_in_a_column_only_for_a_bias_that_matters(bias, us
     assert mse(result.corrected["corrected"], table["truth"]) ** 0.5 == pytest.approx(1, abs=0.04)
 
 
+def noisy_risks(seed, merit):
+    """The score is the true `risk` with noise and a bias by age, and the labels are outcomes."""
+    rng, rows = np.random.default_rng(seed), 4000
+    table = pd.DataFrame({"race": rng.choice(["B", "A"], rows), "age": rng.uniform(20, 70, rows)})
+    table["minority"] = 1 * (table["race"] == "B")
+    logit = rng.normal(-1, 1, rows) + merit * table["minority"]
+    table["risk"], table["fair"] = expit(logit), 1 * (rng.random(rows) < expit(logit))
+    return table.assign(score=expit(logit + rng.normal(0, 1, rows) + (table["age"] - 45) / 30))
+
+
+def test_the_column_along_which_the_verdict_fails_is_kept():
+    """Outcomes are so noisy that the bias by age is less than 1% of the error."""
+    table = noisy_risks(1, merit=1)
+    result = audit(table)
+    assert result.summary["attributes"]["age"]["verdict"] == "fail"
+    assert "age" in result.summary["correction"]["uses"]
+    left = result.corrected["corrected"] - table["risk"]
+    assert (left - left.mean()).groupby(table["age"] // 10).mean().abs().max() < 0.03
+
+
 def test_what_is_stored_and_exported_is_the_chosen_candidate(cli):
     table, result = biased_by_age()
     result.save("audit")
