@@ -17,6 +17,23 @@ def _fails(bias: Bias, tolerance: float, title: str | None = None) -> bool:
     return (bias.largest(title).lower or 0) > tolerance
 
 
+def _estimate(bias: Bias, title: str) -> float:
+    """The largest estimate along a column of a bias that is surely not zero."""
+    windows, contrast = bias.population.titled[title], bias.contrasts.get(title)
+    ends = [contrast.low_bias, contrast.high_bias] if contrast else []
+    sure = bias.value[windows][bias.sure[windows] > 0]
+    return float(max(abs(one or 0) for one in (*sure, *ends, bias.least([title]))))
+
+
+def _biased(bias: Bias, tolerance: float) -> frozenset[str]:
+    """The columns that show a bias beyond the tolerance, and those of a pair that alone fails."""
+    titles = {family.columns: family.title for family in bias.population.families}
+    failing = [columns for columns, title in titles.items() if _fails(bias, tolerance, title)]
+    singles = [c for c, title in titles.items() if not c[1:] and _estimate(bias, title) > tolerance]
+    pairs = [columns for columns in failing if not any((name,) in singles for name in columns)]
+    return frozenset(name for columns in singles + pairs for name in columns)
+
+
 def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
     titled, sure = bias.population.titled, np.nan_to_num(bias.sure)
     along = dict.fromkeys(
@@ -31,6 +48,7 @@ def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
     return Shown(
         offset=bias.offset.excludes_zero,
         along=tuple(along),
+        biased=_biased(bias, tolerance),
         fails=_fails(bias, tolerance),
         matters=matters,
     )

@@ -43,6 +43,7 @@ class Shown:
 
     offset: bool
     along: tuple[Columns, ...]
+    biased: frozenset[str]  # the columns whose bias is large enough to matter
     fails: bool
     matters: Array
 
@@ -104,11 +105,19 @@ class Chooser:
         wild = is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
         return np.asarray(self.usable[rows] & ~(wild & self.case.scale.linear))
 
-    def gaps(self, candidate: Candidate, rows: Array, scores: Array) -> Iterator[harm.GroupGap]:
+    @cached_property
+    def _shown(self) -> Shown:
+        """By all the labels."""
+        return self.grounds.shown_without(self.rows[:0])
+
+    def gaps(
+        self, candidate: Candidate, rows: Array, scores: Array, shown: Shown | None = None
+    ) -> Iterator[harm.GroupGap]:
         """By the `scores` that stand for the candidate's on these labelled rows."""
         sound = self._is_sound(rows)
+        unfounded = {*candidate.columns.protected} - (shown or self._shown).biased
         sample = harm.Corrected(self.rows, candidate.sample_scores)
-        return self.harm.gaps(harm.Corrected(rows[sound], scores[sound]), sample)
+        return self.harm.gaps(harm.Corrected(rows[sound], scores[sound]), sample, unfounded)
 
     def candidate(self, name: Name, model: Model, used: Sequence[str]) -> Candidate:
         """The model with only these of the case's columns."""
@@ -127,7 +136,8 @@ class Chooser:
 
     def _fit(self, full: Candidate, rows: Array) -> _Fit:
         held = np.setdiff1d(np.flatnonzero(self.case.labelled), rows)
-        return _Fit(self, full, rows[self._is_sound(rows)], self.grounds.shown_without(held))
+        shown = self.grounds.shown_without(held) if len(held) else self._shown
+        return _Fit(self, full, rows[self._is_sound(rows)], shown)
 
     def choose(self, full: Candidate, label_rows: Array, named: bool) -> Choice:
         """A method that the user `named` is stored as it is, and can only be refused."""
@@ -177,6 +187,13 @@ class _Fit:
             return []
         return [*self.shown.along, *((n,) for n in harm.features_with_a_trend(self._labelled))]
 
+    @cached_property
+    def _readable(self) -> list[str]:
+        """Outcomes hide harm at equal merit, so a protected column needs a bias that matters."""
+        protected = self.full.columns.protected if self.chooser.grounds.outcomes else ()
+        barred = {*protected} - self.shown.biased
+        return [name for name in self.chooser.readable if name not in barred]
+
     def _bias_left(self, simpler: Array, fuller: Array) -> Array:
         """In each window, the bias between two sets of scores, over the least that matters."""
         scale, windows = self.chooser.case.scale, self.chooser.windows
@@ -200,7 +217,7 @@ class _Fit:
 
     def _pruned(self, nested: _Nested, spared: Collection[str] = ()) -> Candidate:
         """Without each protected column that gains a trifle. Those that show no bias go first."""
-        used, kept = self.chooser.readable, nested.whole
+        used, kept = self._readable, nested.whole
         doubtful = [name for name in kept.columns.protected if name not in spared]
         for name in sorted(doubtful, key=lambda name: (name,) in self.shown.along):
             fewer = [other for other in used if other != name]
@@ -210,7 +227,7 @@ class _Fit:
         return kept
 
     def _widened(self, candidate: Candidate) -> set[str]:
-        gaps = self.chooser.gaps(candidate, self.rows, candidate.scores(self.rows))
+        gaps = self.chooser.gaps(candidate, self.rows, candidate.scores(self.rows), self.shown)
         return {gap.along for gap in gaps if gap.widened}
 
     def _harmless(self, nested: _Nested) -> Candidate | None:
@@ -236,7 +253,7 @@ class _Fit:
     def _less_bias(self) -> _Nested:
         """A pair's windows show a bias whenever one of its columns has any, so they come second."""
         projection = Projection(self.chooser.sample, self._labelled, self.full.sample_scores)
-        readable = self.chooser.readable
+        readable = self._readable
         along = {tuple(name for name in names if name in readable) for names in self._licensed}
         terms: list[Columns] = [(name,) for name in readable if (name,) in along]
 
@@ -259,7 +276,9 @@ class _Fit:
         if self._licensed:
             found.append(self._less_bias())
         if self._licensed and fullest == "full":
-            found.append(_Nested(full, partial(self.chooser.candidate, "full", full.model)))
+            using = partial(self.chooser.candidate, "full", full.model)
+            whole = full if self._readable == self.chooser.readable else using(self._readable)
+            found.append(_Nested(whole, using))
         return found
 
     def choose(self, fullest: Name) -> Choice:

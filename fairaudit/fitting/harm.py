@@ -7,7 +7,7 @@ the coefficient of belonging to the group, so it sets the group against everyone
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -178,13 +178,16 @@ class _Judge:
         room = max(sure, abs(before.tilt) * abs(merit))
         return abs(after.tilt) * abs(merit) - room > 2 * self.margin and merit.is_sure(self.alpha)
 
-    def widened(self, before: _Gaps, after: _Gaps, merit: _Slope, move: _Slope) -> View | None:
+    def widened(
+        self, before: _Gaps, after: _Gaps, merit: _Slope, move: _Slope, unfounded: bool
+    ) -> View | None:
         """`merit` and `move` are the group's gaps in corrected scores and in their change.
 
-        They need no labels, so they are taken on everyone.
+        They need no labels, so they are taken on everyone. Outcomes excuse nothing along a column
+        whose use is `unfounded`.
         """
         if self._grows(before.at_equal_label, after.at_equal_label) and (
-            not self.outcomes or self._goes_beyond_the_average(before, after)
+            not self.outcomes or unfounded or self._goes_beyond_the_average(before, after)
         ):
             return "equal-label"
         if abs(move) > self.margin and self._grows(before.average, after.average):
@@ -212,8 +215,13 @@ class Harm:
     margin: float
     outcomes: bool
 
-    def gaps(self, labels: Corrected, sample: Corrected) -> Iterator[GroupGap]:
-        """For each group with enough labels. The equally weighted `sample` stands for everyone."""
+    def gaps(
+        self, labels: Corrected, sample: Corrected, unfounded: Collection[str]
+    ) -> Iterator[GroupGap]:
+        """For each group with enough labels. The equally weighted `sample` stands for everyone.
+
+        The correction uses the `unfounded` columns, though they show no bias that matters.
+        """
         counted = [(group, round(group.members[labels.rows].sum())) for group in self.groups]
         most = len(labels.rows) - FEWEST_UNITS
         if not (counted := [pair for pair in counted if FEWEST_UNITS <= pair[1] <= most]):
@@ -235,7 +243,7 @@ class Harm:
                 before=before.at_equal_label.value,
                 after=after.at_equal_label.value,
                 change=(after.at_equal_label - before.at_equal_label).estimate(),
-                widened=judge.widened(before, after, merit, move),
+                widened=judge.widened(before, after, merit, move, group.along in unfounded),
             )
 
 

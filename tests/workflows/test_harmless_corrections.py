@@ -217,6 +217,21 @@ def test_the_column_along_which_the_verdict_fails_is_kept():
     assert (left - left.mean()).groupby(table["age"] // 10).mean().abs().max() < 0.03
 
 
+@pytest.mark.parametrize("seed", [0, 1, 4])
+def test_outcomes_excuse_no_column_that_shows_no_bias(seed):
+    table = noisy_risks(seed, merit=1)
+    result = audit(table)
+    advice = result.summary["correction"]
+    assert (advice["recommended"], advice["uses"]) == (True, ["age"])
+    table = table.assign(truth=table["risk"])
+    assert abs(taken_at_equal_merit(table, result.corrected["corrected"])) < 0.01
+
+
+def test_a_named_method_is_refused_for_a_column_that_outcomes_do_not_excuse():
+    advice = audit(noisy_risks(1, merit=1), refiner="gp").summary["correction"]
+    assert advice["reason"] == "widens-gap"
+
+
 def test_what_is_stored_and_exported_is_the_chosen_candidate(cli):
     table, result = biased_by_age()
     result.save("audit")
