@@ -37,6 +37,7 @@ class Design:
     comparators: Mapping[str, str] = field(default_factory=dict)
     labelling: Labelling = Labelling()
     smallest_share: float = 0.1  # of the people, in a range that a pass vouches for
+    rows_left_out: int = 0  # of a payroll, for having no pay
     has_model: bool = False  # whether the model that gave the scores is in hand
 
 

@@ -148,6 +148,4 @@ class Payroll:
         for name in self.hours:
             self._check_hours(name, case)
         self._check_one_row_each(used)
-        if used.all():
-            return case
-        return replace(case, dataset=case.dataset.assign_attrs(rows_left_out=int(np.sum(~used))))
+        return replace(case, design=replace(case.design, rows_left_out=int(np.sum(~used))))

@@ -20,6 +20,7 @@ def simulated(cli, kind):
     return pd.read_csv("made/data.csv").rename(columns={"score": "risk"})
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_a_ratios_bias_is_that_of_weighted_totals(cli):
     table = simulated(cli, "ratio")
     result = corrected(table, scale="ratio", weight="weight", tolerance="5%", favourable="low")

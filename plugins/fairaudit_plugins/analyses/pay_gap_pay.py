@@ -76,7 +76,7 @@ class Pay:
                 f"Gaps, shares and quartiles are weighted by the column {column!r}. The numbers of "
                 "workers are not."
             )
-        if left_out := audited.case.dataset.attrs.get("rows_left_out"):
+        if left_out := audited.case.design.rows_left_out:
             weight = ", or no weight above zero" if audited.case.weighted else ""
             sources.append(
                 f"The figures leave out {counted(left_out, 'worker')} with no amount in "
