@@ -27,7 +27,11 @@ def test_rounds_go_on_until_the_verdict_is_settled_and_the_audit_agrees(cli):
         sheets += f" --labels {number}.csv"
     assert "verdict fail" in said
     assert cli("audit people.csv", FLAGS, "--no-correct", sheets).out.startswith("FAIL")
-    assert fairaudit.load("audit").summary["rounds"] == {"done": number - 1, "most": 5}
+    result = fairaudit.load("audit")
+    rounds = result.summary["rounds"]
+    assert (rounds["done"], rounds["most"]) == (number - 1, 5)
+    assert f"{number - 1} of at most 5 rounds of labels were done" in result._repr_html_()
+    assert "Round 2 aimed at age" in result._repr_html_()
     assert cli("verify audit --rerun").code == 0
 
 
