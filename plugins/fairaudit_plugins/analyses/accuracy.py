@@ -10,27 +10,30 @@ from fairaudit.contract import (
     Array,
     Audited,
     Case,
-    Categorical,
     Clause,
     Doubt,
     Metric,
     Text,
 )
 from fairaudit.contract.families import vouched_width
-from fairaudit.contract.judging import Judgement, judge
+from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
-from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.splits import ABSENT, Against, Split
+from fairaudit.contract.splits import ABSENT, Split
 from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
 from fairaudit.contract.wording import is_absent, number, several
 from fairaudit.stats.basics import noisy_side
-from fairaudit.stats.estimate import Estimate, auc
+from fairaudit.stats.estimate import auc
 from fairaudit.stats.overlap import share_within
 from fairaudit_plugins.analyses import AccuracyOptions
+from fairaudit_plugins.analyses.accuracy_ranking import areas_of, explained
+from fairaudit_plugins.analyses.accuracy_terms import (
+    FEWEST_LABELS,
+    failing_rows,
+    levels_of,
+    set_against,
+)
 
-FEWEST_LABELS = 20  # in a window, with fewer of which its error is hardly known
 LEAST_NOISE = 0.7  # of the variance of the gaps in small strata, that must lie within them
-MOST_LEVELS = 40  # of the score
 TITLE = "Accuracy"
 OPENING = "A score can be right on average and still tell little about some people."
 METHODS = {
@@ -73,14 +76,6 @@ def _scatter(split: Split, gap: Array) -> Array:
     return np.asarray(left - np.where(labels >= FEWEST_LABELS, total / labels.clip(1), 0)[stratum])
 
 
-def _levels(score: Array) -> Array:
-    """Each row's range of the score, from zero up."""
-    count = int(np.clip(np.isfinite(score).sum() // (2 * FEWEST_LABELS), 2, MOST_LEVELS))
-    # They are of the distinct scores, so that those who share one have others beside them.
-    distinct, at = np.unique(score, return_inverse=True)
-    return Categorical.ranges(distinct, count).codes[at] + 1
-
-
 def _masked(case: Case, gap: Array) -> list[Doubt]:
     """A small stratum's own offset cannot be taken out, and a large one would drown the noise."""
     if case.stratum is None:
@@ -98,16 +93,12 @@ def _masked(case: Case, gap: Array) -> list[Doubt]:
     return [Doubt("strata-too-small", reason)]
 
 
-def _failing(rows: list[Metric]) -> list[Metric]:
-    return [row for row in judge(rows, (), {}).metrics if row.status == "fail"]
-
-
 def _scattered(
     audited: Audited, splits: list[Split], rows: list[Metric], known: Array
 ) -> Iterator[Doubt]:
     """Even a perfect score errs more where outcomes scatter more, as over a short exposure."""
     score, label = audited.stages[0].estimate, audited.case.fair
-    failing = {(row.along, row.where) for row in _failing(rows)}
+    failing = {(row.along, row.where) for row in failing_rows(rows)}
     noisy = {
         split.along
         for split in splits
@@ -120,10 +111,6 @@ def _scattered(
             "score that misses what matters"
         )
         yield Doubt("accuracy-explained", reason, bars=("pass", "fail"), along=along)
-
-
-def _against(split: Split) -> Against:
-    return "others" if split.named_comparator is None else "comparator"
 
 
 @dataclass
@@ -140,7 +127,7 @@ class Accuracy:
         alike = split if level is None else split.within(level)
         levels, apart = (
             split.estimate(values, "mean"),
-            alike.estimate(values, against=_against(split)),
+            alike.estimate(values, against=set_against(split)),
         )
         against = "" if split.named_comparator is None else split.names[split.named_comparator]
         for at, labels in enumerate(split.sums(known)):
@@ -162,51 +149,6 @@ class Accuracy:
                 against=against,
             )
 
-    def _areas(self, split: Split, score: Array) -> Iterator[Metric]:
-        case, values = split.case, np.full(len(score), np.nan)
-        enough = np.minimum(*(split.sums(case.fair == side) for side in (0, 1))) >= FEWEST_EVENTS
-
-        def ranked(rows: Array, weight: Array) -> tuple[float, Array]:
-            stratum = None if case.stratum is None else case.stratum[rows]
-            return auc(score[rows], case.fair[rows], weight, stratum)
-
-        areas = split.measure(ranked, case.labelled)
-        if split.kind.estimated:  # whose categories share their rows, so that the errors add up
-            other = np.argsort(-split.rows)[:2]
-            others = [
-                areas[other[int(at == other[0])]] if len(other) > 1 else ABSENT
-                for at in range(len(split))
-            ]
-            apart = [
-                Estimate(
-                    a.value - b.value,
-                    a.error + b.error,
-                    second_distance=a.second_distance - b.second_distance,
-                    second_error=a.second_error + b.second_error,
-                )
-                for a, b in zip(areas, others, strict=True)
-            ]
-        else:  # each row gets a value whose mean over its window is that window's AUC
-            for rows, weight in (
-                pair for pair, ok in zip(split.members(case.labelled), enough, strict=True) if ok
-            ):
-                whole, influence = ranked(rows, weight)
-                values[rows] = whole + influence * weight.sum() / weight
-            apart = [
-                replace(found, unseen=0)
-                for found in split.pooled().estimate(values, against=_against(split))
-            ]
-        for at, area in enumerate(areas):
-            others_area = area.value - apart[at].value
-            found = replace(apart[at], value=area.value) if enough[at] else ABSENT
-            yield split.metric(
-                at,
-                "auc",
-                found,
-                least=others_area - self.options.auc_shortfall,
-                neutral=others_area,
-            )
-
     def _by_kind(
         self, audited: Audited, splits: list[Split], gap: Array
     ) -> tuple[list[Metric], list[Doubt]]:
@@ -215,7 +157,7 @@ class Accuracy:
         known = np.isfinite(gap)
 
         def measured(at_equal_score: bool) -> list[Metric]:
-            level = _levels(np.where(known, estimate, np.nan)) if at_equal_score else None
+            level = levels_of(np.where(known, estimate, np.nan)) if at_equal_score else None
             return [
                 r for split in splits for r in self._errors(split, gap, audited.tolerance, level)
             ]
@@ -240,46 +182,6 @@ class Accuracy:
         )
         return rows, [Doubt("label-kind-decides", reason, advice, bars=("pass", "fail"))]
 
-    def _explained(
-        self, audited: Audited, splits: list[Split], rows: list[Metric], score: Array
-    ) -> list[Doubt]:
-        """Even a perfect score has a lower AUC among people whose risks are more alike."""
-        case, failing = audited.case, _failing(rows)
-        if not failing:
-            return []
-        level = _levels(np.where(case.labelled, score, np.nan))
-        events, labels = (np.bincount(level, np.nan_to_num(v)) for v in (case.fair, case.labelled))
-        risk, unexplained = (events / labels.clip(1))[level], set()
-        for split in (split for split in splits if split.along in {row.along for row in failing}):
-            # Each row stands twice, as an event and as none, by the risk at its level of the score.
-            expected = np.array(
-                [
-                    auc(
-                        np.tile(score[at], 2),
-                        np.arange(2 * len(at)) < len(at),
-                        np.append(risk[at], 1 - risk[at]) * np.tile(weight, 2),
-                        None if case.stratum is None else np.tile(case.stratum[at], 2),
-                    )[0]
-                    for at, weight in split.members(case.labelled)
-                ]
-            )
-            for row in (r for r in failing if r.along == split.along and r.where in split.names):
-                others = np.isfinite(expected) & (np.array(split.names) != row.where)
-                excuse = (
-                    np.average(expected[others], weights=split.rows[others])
-                    - expected[split.names.index(row.where)]
-                )
-                unexplained |= {row.along} if row.interval[1] + excuse < row.limits[0] else set()
-        return [
-            Doubt(
-                "accuracy-explained",
-                f"the AUC along {along} is lower only where scores vary less, as true risks may",
-                bars=("pass", "fail"),
-                along=along,
-            )
-            for along in sorted({row.along for row in failing} - unexplained)
-        ]
-
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, stage = audited.case, audited.stages[0]
         scale = case.scale.of_labels() if audited.calibrated else case.scale
@@ -288,8 +190,12 @@ class Accuracy:
             # Only the order matters, which a calibration may have reversed.
             area = auc(stage.score[case.labelled], label, np.ones(len(label)))[0]
             score = -stage.score if audited.calibrated and area < 0.5 else stage.score
-            metrics = [row for split in splits for row in self._areas(split, score)]
-            doubts = self._explained(audited, splits, metrics, score)
+            metrics = [
+                row
+                for split in splits
+                for row in areas_of(split, score, self.options.auc_shortfall)
+            ]
+            doubts = explained(case, splits, metrics, score)
         elif np.mean(label == 0) > 0.5 or (scale.relative and (label <= 0).any()):
             return Analysed(
                 title=TITLE,

@@ -1,0 +1,30 @@
+"""What the two measures of accuracy share."""
+
+import numpy as np
+
+from fairaudit.contract import (
+    Array,
+    Categorical,
+    Metric,
+)
+from fairaudit.contract.judging import judge
+from fairaudit.contract.splits import Against, Split
+
+FEWEST_LABELS = 20  # in a window, with fewer of which its error is hardly known
+MOST_LEVELS = 40  # of the score
+
+
+def levels_of(score: Array) -> Array:
+    """Each row's range of the score, from zero up."""
+    count = int(np.clip(np.isfinite(score).sum() // (2 * FEWEST_LABELS), 2, MOST_LEVELS))
+    # They are of the distinct scores, so that those who share one have others beside them.
+    distinct, at = np.unique(score, return_inverse=True)
+    return Categorical.ranges(distinct, count).codes[at] + 1
+
+
+def failing_rows(rows: list[Metric]) -> list[Metric]:
+    return [row for row in judge(rows, (), {}).metrics if row.status == "fail"]
+
+
+def set_against(split: Split) -> Against:
+    return "others" if split.named_comparator is None else "comparator"
