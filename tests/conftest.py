@@ -39,7 +39,7 @@ def unrounded(monkeypatch):
     monkeypatch.setattr(Metric, "_places", lambda *_: 12)
     rounded = Metric.rounded
     monkeypatch.setattr(Metric, "rounded", lambda row, *_: rounded(replace(row, decimals=None)))
-    monkeypatch.setattr(published, "_places", lambda band, _: np.full(band.shape[1:], np.nan))
+    monkeypatch.setattr(published, "_places", lambda band, coarse: np.full(band.shape[1:], np.nan))
 
 
 @pytest.fixture

@@ -271,6 +271,7 @@ def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgeme
     failing = [row for row in judgement.metrics if row.status == "fail" and counts(row)]
     ends = [end for run in runs([row for row in failing if row.cells]) for end in run_ends(run)]
     kept = {(row.along, row.where) for row in (*worst.values(), *ends)}
+    kept |= {(row.along, row.against) for row in judgement.metrics if row.against and row.cells}
     rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in kept]
     exposed = _exposed([row for row in rows if row.counted], case)
     return replace(judgement, metrics=[_published(row, coarse, exposed) for row in rows])

@@ -7,6 +7,7 @@ from scipy.stats import wasserstein_distance
 from support import measured, people
 
 
+@pytest.mark.usefixtures("unrounded")
 def test_scoring_rates_and_impact_ratios_are_fairlearns():
     table = people(rows=900)
     table["risk"] += 4 * (table["sex"] == "M")

@@ -239,7 +239,9 @@ def _plainest(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
         categories = set(zip(plain.along.split(" × "), plain.where.split(" × "), strict=False))
         if len(categories) > 1 and categories & alone:
             continue
-        if plain.who not in first_steps:
+        if row.cells:  # a range is named by its whole extent, at every step
+            kept.append(row)
+        elif plain.who not in first_steps:
             first_steps[plain.who] = step
             kept.append(row)
         elif row.metric == "advance_ratio" and step != first_steps[plain.who]:
