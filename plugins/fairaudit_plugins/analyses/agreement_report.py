@@ -58,6 +58,13 @@ def headline(judged: Judgement, strata: str | None) -> str:
         opening += f", and the raters agree with each other at {SPELT.value(row)}"
     sentences = [f"{opening}."]
     if rows := judged.deciding:
+        # A single rater is named only for a measure that all raters together do not settle.
+        together = {row.metric for row in rows}
+        rows = [
+            row
+            for row in rows
+            if row.metric.removesuffix("_with_rater") not in together - {row.metric}
+        ]
         named = several([_title(row, IN_WORDS) + _size(row) for row in rows])
         endings = {
             "fail": f"The score fails on {named}.",
