@@ -11,6 +11,7 @@ import pandas as pd
 
 import fairaudit
 from benchmarks import harness
+from fairaudit.errors import QuestionError
 from fairaudit.testing.planted import DESIGNS, NAMINGS, gathered
 
 HARMS = {"none": 0, "mild": 1.3, "gross": 4}
@@ -87,8 +88,14 @@ def status_of(result, test):
 
 
 def tally(test, harm, seeds):
-    runs = product(NAMINGS, DESIGNS, range(seeds))
-    return Counter(status_of(audited(test, *run[:2], harm, run[2]), test) for run in runs)
+    """A run that stops at a question counts as inconclusive."""
+    found = Counter()
+    for naming, design, seed in product(NAMINGS, DESIGNS, range(seeds)):
+        try:
+            found[status_of(audited(test, naming, design, harm, seed), test)] += 1
+        except QuestionError:
+            found["inconclusive"] += 1
+    return found
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """How often an analysis says `fail`, and `pass`, when the truth lies exactly at its limit."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import expit, ndtri
 
 import fairaudit
 from benchmarks import harness
+from fairaudit.errors import QuestionError
 
 ROWS = 1500
 
@@ -150,10 +152,11 @@ def rates(case, audits, truth=False):
     name, found = case.partition(",")[0], []
     for seed in range(audits):
         table, settings = (AT_THE_LIMIT | BY_RATIO)[case](np.random.default_rng(seed), truth)
-        result = fairaudit.audit(
-            pd.DataFrame(table), score="score", analyses=name, correct=False, **settings
-        )
-        found.append(result.summary["analyses"][name]["status"])
+        with suppress(QuestionError):  # which is neither a fail nor a pass
+            result = fairaudit.audit(
+                pd.DataFrame(table), score="score", analyses=name, correct=False, **settings
+            )
+            found.append(result.summary["analyses"][name]["status"])
     return found.count("fail") / audits, found.count("pass") / audits
 
 
