@@ -94,6 +94,11 @@ def _pictured(summary: Summary) -> list[Window]:
     return [w for w in distinct.values() if None not in (w.bias, w.lower)][:MOST_PICTURED]
 
 
+def _numbers(summary: Summary, windows: list[Window]) -> Table:
+    scale = sentences.scale_of(summary)
+    return Table(["Who", "Bias"], [[summary.words(w.where), with_band(scale, w)] for w in windows])
+
+
 def _picture(summary: Summary) -> list[Chart]:
     scale, tolerance, series = sentences.scale_of(summary), summary.tolerance.value, []
     windows = _pictured(summary)
@@ -107,7 +112,7 @@ def _picture(summary: Summary) -> list[Chart]:
             *((summary.words(w.where), w.bias, w.lower, w.upper) for w in own), strict=True
         )
         series += [Series(name, *columns, colour=colour)] if own else []
-    rows = [[summary.words(window.where), with_band(scale, window)] for window in windows]
+    rows = list(_numbers(summary, windows).rows)
     for name, along in summary.attributes.items() if fails and not summary.affected else ():
         if (ends := along.contrast) and ends.least_bias > tolerance:
             place, least = f"one end of {name}, at least", ends.least_bias
@@ -133,6 +138,7 @@ def _curve(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
             curve,
             caption=f"The bias along {curve.x_label}. The shading is the range in which it likely "
             "lies. Dashes mark the tolerance.",
+            table=_numbers(summary, [w for w in _pictured(summary) if curve.x_label in w.where]),
             printed=False,
         )
         for curve in curves[:1]
