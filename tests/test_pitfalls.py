@@ -207,4 +207,4 @@ def test_a_million_rows_give_a_report_no_larger_than_a_thousand():
     for rows in (1000, 1_000_000):
         measured(people(rows, 1000)).save(str(rows))
         sizes.append(Path(str(rows), "report.html").stat().st_size)
-    assert sizes[1] < 1.05 * sizes[0]
+    assert sizes[1] < 1.1 * sizes[0]  # the first screen may have one chart more
