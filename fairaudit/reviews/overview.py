@@ -46,6 +46,8 @@ def _biased(summary: Summary) -> str:
 
 def _is_named(row: Metric, summary: Summary, headline: str) -> bool:
     """A headline names an attribute's ranges by their whole extent."""
+    if " × " in row.along:
+        return row.who in headline
     parts = [row.along] if row.along in summary.attributes else row.where.split(" × ")
     return all(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", headline) for part in parts if part)
 
