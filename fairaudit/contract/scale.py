@@ -195,7 +195,7 @@ class Ratio(Scale):
         return np.asarray((1 + bias) * (1 + offset) - 1)
 
     def fair_mean(self, score: Array, actual: Array) -> Array:
-        return np.asarray(score / (1 + actual))
+        return np.asarray(score / np.where(actual > -1, 1 + actual, np.nan))
 
     def default_tolerance(self, scores: WeightedSample) -> float:
         return 0.05
