@@ -34,6 +34,7 @@ def _columns(table: InputTable) -> list[Array]:
     return found
 
 
+@np.errstate(over="ignore")
 def _slack(values: Array) -> Array:
     """Half of the last digit that each value is written to."""
     slack = np.abs(values) * 1e-9
