@@ -20,13 +20,8 @@ def roundest(low: Array, high: Array) -> Array:
     found = np.array(high, dtype=float)
     top = int(np.log10(np.abs(found).max(initial=0) or 1)) + 1
     digits = np.arange(-top, 15 - top).reshape(-1, *[1] * found.ndim)
-
-    def at_digits(values: Array) -> Array:
-        up, down = 10.0 ** np.maximum(digits, 0), 10.0 ** np.maximum(-digits, 0)
-        return np.asarray(np.rint(values * up / down) * down / up)
-
-    rounded = at_digits(found)
-    rounded = np.where(rounded > high, at_digits(rounded - 10.0**-digits), rounded)
+    rounded = at_places(found, digits)
+    rounded = np.where(rounded > high, at_places(rounded - 10.0**-digits, digits), rounded)
     fits = (low < rounded) & (rounded <= high)
     shortest = np.take_along_axis(rounded, fits.argmax(axis=0)[None], axis=0)[0]
     found = np.where(fits.any(axis=0), shortest, found)
