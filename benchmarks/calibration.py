@@ -11,7 +11,7 @@ from benchmarks import harness
 from fairaudit.contract import Case
 from fairaudit.contract.population import Population
 from fairaudit.evidence.design import spread_sample
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 
 ROWS = 20_000
 JUST_BELOW = 0.99
@@ -52,7 +52,7 @@ def judged(population, case, rows, gap, seed):
     fair = np.full(len(case), np.nan)
     fair[rows] = case.score[rows] - gap
     case = case.with_labels(fair)
-    return Question(case, case, np.arange(len(case)), population, 0, False).bias(seed)
+    return Cohort(case, case, np.arange(len(case)), population, 0, False).bias(seed)
 
 
 def error_rates(gaps, labels, attributes, planned, audits):

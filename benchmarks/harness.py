@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.fitting.door import fit_correction
 from fairaudit.inputs.settings import Settings
 from fairaudit.workflows.audit import people_for
@@ -71,7 +71,7 @@ def corrected(table, attributes, labels, **settings):
     job = checked(
         given | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
     )
-    case = Question.of(people_for(job.settings), job.settings).case
+    case = Cohort.of(people_for(job.settings), job.settings).case
     outcome = fit_correction(job.recipe, case, job.settings.seed)
     return outcome.correction.predict(table)["corrected"].to_numpy()
 

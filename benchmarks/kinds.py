@@ -17,7 +17,7 @@ from scipy.special import expit
 from benchmarks import accuracy, harness
 from fairaudit.errors import QuestionError
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.inputs.settings import Settings
 from fairaudit.workflows.audit import people_for
 
@@ -278,7 +278,7 @@ def _question(table, settings):
     except QuestionError as asked:  # every simulated value is real
         real = re.findall(r"--real (\S+)\.(?:\s|$)", str(asked))
         return _question(table, settings | {"real": [*settings.get("real", []), *real]})
-    return Question.of(people, Settings(**given))
+    return Cohort.of(people, Settings(**given))
 
 
 def _true_largest(table, settings, asked, found):

@@ -8,7 +8,7 @@ import pandas as pd
 
 import fairaudit
 from benchmarks import harness
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.inputs.settings import Settings
 from fairaudit.reviews import change
 from fairaudit.reviews.drift import drift, readings
@@ -55,7 +55,7 @@ def month(seed, number, slope, labelled):
     table = table.assign(score=rng.normal(fair + slope * age), fair=pd.Series(fair[:300]))
     given = {"score": "score", "attributes": "age", "groups": "sex", "fair": labelled and "fair"}
     settings = Settings(data=table, **{key: value for key, value in given.items() if value})
-    return Question.of(people_for(settings), settings)
+    return Cohort.of(people_for(settings), settings)
 
 
 def _alarm(now, earlier, seed):

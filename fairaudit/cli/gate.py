@@ -11,7 +11,7 @@ from fairaudit.errors import InputError, QuestionError, RowError
 from fairaudit.inputs.settings import VERDICTS, Verdict
 
 if TYPE_CHECKING:
-    from fairaudit.reports.junit import Outcome
+    from fairaudit.reports.junit import JUnitCase
 
 
 def gate_of(fail_on: Verdict | None, default: Collection[str] = ()) -> Collection[str]:
@@ -27,7 +27,7 @@ def require_junit(path: Path | None) -> None:
         atomic.require_file(path, force=True)
 
 
-def write_junit(path: Path | None, suites: Mapping[str, Sequence[Outcome]]) -> None:
+def write_junit(path: Path | None, suites: Mapping[str, Sequence[JUnitCase]]) -> None:
     from fairaudit import atomic
     from fairaudit.reports.junit import junit
 
@@ -42,9 +42,9 @@ def reporting_errors(path: Path | None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        from fairaudit.reports.junit import Outcome
+        from fairaudit.reports.junit import JUnitCase
 
         private = isinstance(error, RowError | QuestionError) or not isinstance(error, InputError)
         reason = "The run stopped with an error. Its output says why." if private else str(error)
-        write_junit(path, {"fairaudit": [Outcome("run", "error", reason)]})
+        write_junit(path, {"fairaudit": [JUnitCase("run", "error", reason)]})
         raise

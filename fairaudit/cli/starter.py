@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairaudit.errors import InputError
-from fairaudit.inputs.settings import Reading, validated
+from fairaudit.inputs.settings import FileSettings, validated
 
 if TYPE_CHECKING:
     from fairaudit.inputs.table import InputTable
@@ -18,7 +18,7 @@ MOST_LISTED = 40
 ID_NAME = r"(?i:(.*[\W_])?(id|no|nr|key|ref|index|unnamed: 0)\.?|.*(number|nummer|#))|.*[a-z]I[Dd]"
 
 
-class _Whole(Reading):
+class _Whole(FileSettings):
     @property
     def every_column(self) -> bool:
         return True
@@ -43,7 +43,9 @@ def _columns(data: Path, values: Mapping[str, Any]) -> dict[str, str]:
     """By name, what each column holds: numbers, categories, ids, or other text."""
     from fairaudit.inputs.reader import read_table
 
-    reading = validated(_Whole, {key: values[key] for key in values.keys() & Reading.model_fields})
+    reading = validated(
+        _Whole, {key: values[key] for key in values.keys() & FileSettings.model_fields}
+    )
     table = read_table(data, [], reading)
     names = list(filter(None, dict.fromkeys(table.headers)))[:MOST_LISTED]
     return {name: _kind(table, name) for name in names}

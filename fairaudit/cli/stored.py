@@ -10,7 +10,7 @@ from fairaudit import progress
 from fairaudit.cli import terminal
 from fairaudit.cli.flags import Force, Output, Templates, given, with_flags
 from fairaudit.contract.wording import counted
-from fairaudit.inputs.settings import Computing, Method, Reading, validated
+from fairaudit.inputs.settings import Computing, FileSettings, Method, validated
 
 Folder = Annotated[Path, typer.Argument(help="The audit folder.")]
 
@@ -23,7 +23,7 @@ Unrecommended = Annotated[
 ]
 
 
-class ApplyCommand(Reading, Computing, Method):
+class ApplyCommand(FileSettings, Computing, Method):
     """Of `Method`, only the device matters here."""
 
 
@@ -119,7 +119,7 @@ def export(
     terminal.say(f"Wrote the correction of {source} to {output}.\n{advice}")
 
 
-@with_flags(ApplyCommand, only=[*Reading.model_fields, *Computing.model_fields, "device"])
+@with_flags(ApplyCommand, only=[*FileSettings.model_fields, *Computing.model_fields, "device"])
 def apply(
     folder: Folder,
     data: Annotated[

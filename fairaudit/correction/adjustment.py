@@ -19,7 +19,7 @@ PREFIX = "adjustment."
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class ColumnBasis:
     """The regressors of the column at `position` among those of its `role`.
 
     `table` has a number's knots, or a group's `Dummies`.
@@ -37,7 +37,7 @@ class Basis:
         return [np.clip((values - low) / (high - low), 0.0, 1.0) - 0.5 for low, high in steps]
 
 
-Term = tuple[Basis, ...]  # one column, or two that are crossed
+Term = tuple[ColumnBasis, ...]  # one column, or two that are crossed
 
 
 def regressors(terms: tuple[Term, ...], rows: Rows) -> list[Array]:
@@ -84,5 +84,8 @@ class AdjustedModel:
     def restored(cls, state: State, scale: Scale) -> AdjustedModel:
         arrays, terms = under(PREFIX, state), dict[int, Term]()
         for at, (number, role, position) in enumerate(arrays["layout"].tolist()):
-            terms[number] = (*terms.get(number, ()), Basis(role, position, arrays[f"table.{at}"]))
+            terms[number] = (
+                *terms.get(number, ()),
+                ColumnBasis(role, position, arrays[f"table.{at}"]),
+            )
         return cls(scale, tuple(terms.values()), arrays["coefficients"])

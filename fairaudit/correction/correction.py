@@ -31,12 +31,12 @@ from fairaudit.correction.model import (
     restored_component,
     under,
 )
-from fairaudit.correction.schema import Given
+from fairaudit.correction.schema import InputColumns
 from fairaudit.correction.two_step import TwoStepModel
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
 from fairaudit.inputs.reader import existing, read_table
-from fairaudit.inputs.settings import Reading, validated
+from fairaudit.inputs.settings import FileSettings, validated
 from fairaudit.inputs.table import InputTable
 from fairaudit.migration import migrated_correction
 from fairaudit.registry import Component, Described, discover
@@ -120,7 +120,7 @@ class Correction:
         except NoFormulaError:
             return None
 
-    def _by_formula(self, given: Given, formula: Formula) -> Outputs:
+    def _by_formula(self, given: InputColumns, formula: Formula) -> Outputs:
         """The whole of `predict` as a formula, which export traces."""
         rows, lacking, outside, kept = self._columns.rows(given)
         corrected = np.where(kept, self._unchanged(rows.score), self._scale.bounded(formula(rows)))
@@ -131,7 +131,7 @@ class Correction:
         """The score in the unit of a corrected one."""
         return self._model.curve(score) if isinstance(self._model, CalibratedModel) else score
 
-    def _by_model(self, given: Given, reestimate: bool) -> Outputs:
+    def _by_model(self, given: InputColumns, reestimate: bool) -> Outputs:
         rows, lacking, outside, kept = self._columns.rows(given)
         corrected, used = np.full(len(lacking), np.nan), ~lacking
         if used.any():
@@ -142,7 +142,7 @@ class Correction:
         width = None if reestimate else self._description.half_width
         return with_interval(corrected, outside, self._scale, width)
 
-    def _outputs(self, given: Given, reestimate: bool = False) -> Outputs:
+    def _outputs(self, given: InputColumns, reestimate: bool = False) -> Outputs:
         if reestimate or self._formula is None:
             return self._by_model(given, reestimate)
         length = len(given.numbers[self._columns.score])
@@ -152,7 +152,7 @@ class Correction:
         parts = [self._by_formula(chunk, self._formula) for chunk in chunks]
         return {name: np.concatenate([part[name] for part in parts]) for name in OUTPUTS}
 
-    def _table(self, source: Any, reading: Reading) -> InputTable:
+    def _table(self, source: Any, reading: FileSettings) -> InputTable:
         columns = self._columns
         names = [*columns.numeric, *columns.categorical, *filter(None, [columns.id])]
         stored = {
@@ -182,7 +182,7 @@ class Correction:
         if self._formula and not (reestimate or reading) and (row := self._columns.plain_row(rows)):
             outputs = self._by_formula(row, self._formula)
             return pd.DataFrame(outputs, copy=False)
-        how = validated(Reading, reading)
+        how = validated(FileSettings, reading)
         if not is_partitioned(rows):
             return self._frame(self._table(rows, how), reestimate)
         if reestimate:

@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 from fairaudit.correction.correction import OUTPUTS, Correction, amended, described, installed
 from fairaudit.correction.graph import FLOAT, WHOLE, Graph, Traced, UntraceableError
 from fairaudit.correction.model import require_row_by_row
-from fairaudit.correction.schema import UNSEEN, Given, Schema
+from fairaudit.correction.schema import UNSEEN, InputColumns, Schema
 from fairaudit.errors import InputError, PluginError, listed
 from fairaudit.inputs.table import category
 from fairaudit.version import __version__
@@ -29,7 +29,7 @@ def _spellings(name: str) -> list[str]:
     return forms + [f"{name}.0"] * name.lstrip("-").isdecimal()
 
 
-def _inputs(graph: Graph, columns: Schema) -> Given:
+def _inputs(graph: Graph, columns: Schema) -> InputColumns:
     codes: dict[str, Any] = {}
     for name, categories in columns.categorical.items():
         keys = {form: at for at, one in enumerate(categories) for form in _spellings(category(one))}
@@ -43,7 +43,7 @@ def _inputs(graph: Graph, columns: Schema) -> Given:
             default_int64=UNSEEN,
         )
     numbers: dict[str, Any] = {name: Traced(graph, name, FLOAT) for name in columns.numeric}
-    return Given(numbers, codes)
+    return InputColumns(numbers, codes)
 
 
 def _traced(correction: Correction) -> onnx.ModelProto:

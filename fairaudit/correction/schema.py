@@ -18,7 +18,7 @@ from fairaudit.frozen import Frozen
 from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.features import Coding, dummy_name
 from fairaudit.inputs.numbers import numeric_codes
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.table import LARGEST, InputTable, category
 
 # Of a column's range: its ends are moved outward by so much, to be nobody's values.
@@ -27,14 +27,14 @@ UNSEEN = -2  # the code of a category that the audit never saw; −1 is a blank
 
 
 @dataclass(frozen=True)
-class Given:
+class InputColumns:
     """A table's columns by name: numbers with NaN, and category codes with −1 where unknown."""
 
     numbers: Mapping[str, Array]
     codes: Mapping[str, Array]
 
-    def at(self, rows: slice) -> Given:
-        return Given(
+    def at(self, rows: slice) -> InputColumns:
+        return InputColumns(
             *({n: c[rows] for n, c in part.items()} for part in (self.numbers, self.codes))
         )
 
@@ -98,7 +98,7 @@ class Schema(Frozen):
             ranges={name: _range(tame(values)) for name, values in numeric.items()},
         )
 
-    def read_as(self, reading: Reading) -> Schema:
+    def read_as(self, reading: FileSettings) -> Schema:
         codes = dict.fromkeys(self.numeric, numeric_codes(reading.missing))
         return self.changed(
             missing=reading.missing, real=reading.real, as_of=reading.as_of, codes=codes
@@ -188,7 +188,7 @@ class Schema(Frozen):
             warnings.warn(message, stacklevel=6)
         return np.full(rows, -1)
 
-    def read(self, table: InputTable) -> Given:
+    def read(self, table: InputTable) -> InputColumns:
         table.require(self.expected)
         codes = {
             name: self._codes(table, name, names)
@@ -200,7 +200,7 @@ class Schema(Frozen):
             n: attribute_values(table, n) if n in self.attributes else table.numbers(n)
             for n in filter(table.has, self.numeric)
         }
-        return Given(self._filled(numbers, len(table)), codes)
+        return InputColumns(self._filled(numbers, len(table)), codes)
 
     def _filled(self, numbers: Mapping[str, Array], rows: int) -> dict[str, Array]:
         """The numeric columns, with blanks for an unused one that is left out."""
@@ -220,7 +220,7 @@ class Schema(Frozen):
             n: {category(c): at for at, c in enumerate(own)} for n, own in self.categorical.items()
         }
 
-    def plain_row(self, row: object) -> Given | None:
+    def plain_row(self, row: object) -> InputColumns | None:
         """One row of plain numbers and known categories, as a server has it. It needs no reader."""
         if not isinstance(row, dict):
             return None
@@ -232,12 +232,12 @@ class Schema(Frozen):
         codes |= dict.fromkeys(absent & codes.keys(), -1)
         if None in codes.values():
             return None
-        return Given(
+        return InputColumns(
             self._filled({n: np.array([value], dtype=float) for n, value in numbers.items()}, 1),
             {name: np.array([code]) for name, code in codes.items()},
         )
 
-    def rows(self, given: Given) -> tuple[Rows, Array, Array, Array]:
+    def rows(self, given: InputColumns) -> tuple[Rows, Array, Array, Array]:
         """The coded rows; and which lack a required value, are out of range, and keep their score.
 
         It is traced for export, so it keeps to what a formula may use.
@@ -281,7 +281,7 @@ class Schema(Frozen):
             scale=scale,
         )
 
-    def given(self, case: Case) -> Given:
+    def given(self, case: Case) -> InputColumns:
         """The columns of a case, whose categories may be coded in another way."""
         numbers = {self.score: case.score}
         for names, values in (
@@ -298,4 +298,4 @@ class Schema(Frozen):
             if name in self.groups:
                 own = group.recoded(self.categorical[name]).codes
                 codes[name] = np.where((own < 0) & (group.codes >= 0), UNSEEN, own)
-        return Given(self._filled(numbers, len(case)), codes)
+        return InputColumns(self._filled(numbers, len(case)), codes)

@@ -19,7 +19,7 @@ from fairaudit.evidence.summary import (
     TradeOff,
 )
 from fairaudit.fitting.harm import GroupGap
-from fairaudit.fitting.outcome import Outcome
+from fairaudit.fitting.outcome import FitResult
 
 
 def _opened(before: Bias, after: Bias, tolerance: float) -> int | None:
@@ -66,7 +66,7 @@ def _group_change(gap: GroupGap, scale: Scale) -> GroupChange:
 
 
 def _reason(
-    outcome: Outcome, before: Bias, after: Bias, error: MethodError, tolerance: float
+    outcome: FitResult, before: Bias, after: Bias, error: MethodError, tolerance: float
 ) -> Reason:
     """Lower error is not enough: merely shrinking a noisy, unbiased score also lowers it."""
     if not before.shows_any:
@@ -83,7 +83,7 @@ def _reason(
 
 
 def correction_summary(
-    outcome: Outcome,
+    outcome: FitResult,
     labelled: Case,
     before: Bias | None,
     after: Bias | None,

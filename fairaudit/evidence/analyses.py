@@ -27,7 +27,7 @@ from fairaudit.contract.judging import Judgement, declared_columns
 from fairaudit.contract.wording import joined, percent
 from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
 from fairaudit.evidence.copies import possible_copies, without
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
@@ -229,7 +229,7 @@ def _doubts_without_verdict(
 
 
 def run_analyses(
-    chosen: Sequence[Chosen], audited: Audited, question: Question, seed: int, judged: bool
+    chosen: Sequence[Chosen], audited: Audited, question: Cohort, seed: int, judged: bool
 ) -> Analyses:
     """`judged` says that the bias has a verdict, or will have one once its labels come.
 

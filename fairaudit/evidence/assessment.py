@@ -20,7 +20,7 @@ from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
 from fairaudit.evidence.from_labels import label_limits
 from fairaudit.evidence.published import published, published_bias
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
@@ -39,7 +39,7 @@ from fairaudit.evidence.summary import (
     worst,
 )
 from fairaudit.fitting.calibration import FEWEST_TO_CALIBRATE
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome, Terms, TrainingRun
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, FitResult, LossTerms, TrainingRun
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings
@@ -54,7 +54,7 @@ class Evidence:
 
 
 def _families(
-    question: Question, before: Bias | None, after: Bias | None, tolerance: float
+    question: Cohort, before: Bias | None, after: Bias | None, tolerance: float
 ) -> dict[str, dict[str, Along]]:
     """By the summary's key, and title."""
     found: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}, "levels": {}}
@@ -90,7 +90,7 @@ def _largest(bias: Bias) -> Largest:
     )
 
 
-def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings) -> Scope:
+def _scope(question: Cohort, bias: Bias, tolerance: float, settings: Settings) -> Scope:
     labelled, small = question.labelled, bias.examined & ~bias.vouched
     within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
     shares = sorted({0.5, 0.25, 0.1, settings.smallest_share}, reverse=True)
@@ -119,7 +119,7 @@ def _scope(question: Question, bias: Bias, tolerance: float, settings: Settings)
     )
 
 
-def _points_per_unit(question: Question) -> float | None:
+def _points_per_unit(question: Cohort) -> float | None:
     """How many of the score's own points a unit of the labels is worth, in the middle 80%."""
     if not question.direction:
         return None
@@ -129,7 +129,7 @@ def _points_per_unit(question: Question) -> float | None:
     return float(f"{points / units:.2g}") if units else None
 
 
-def _methods(question: Question, outcome: Outcome | None) -> dict[str, MethodError]:
+def _methods(question: Cohort, outcome: FitResult | None) -> dict[str, MethodError]:
     labelled, everyone, tame = question.labelled, question.population.case, question.population.tame
     held = {UNCORRECTED: labelled.score} if len(labelled) and not question.uncalibrated else {}
     held |= outcome.heldout if outcome else {}
@@ -153,7 +153,7 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
         f"training/{name}": xr.Dataset(
             {
                 term: ("step", [getattr(at, term) for at in curve.values()])
-                for term in Terms._fields
+                for term in LossTerms._fields
             },
             coords={"step": list(curve)},
         )
@@ -162,8 +162,8 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
 
 
 def _nodes(
-    question: Question,
-    outcome: Outcome | None,
+    question: Cohort,
+    outcome: FitResult | None,
     before: Bias | None,
     after: Bias | None,
     tolerance: float,
@@ -184,7 +184,7 @@ def _nodes(
     }
 
 
-def _findings(question: Question, before: Bias | None, tolerance: Tolerance) -> Iterator[Finding]:
+def _findings(question: Cohort, before: Bias | None, tolerance: Tolerance) -> Iterator[Finding]:
     labelled = question.labelled
     doubts = before.judgement(tolerance.value).doubts if before else question.doubts()
     yield from (doubt.finding for doubt in doubts)
@@ -212,9 +212,9 @@ def _findings(question: Question, before: Bias | None, tolerance: Tolerance) -> 
 
 def assess(
     people: People,
-    question: Question,
+    question: Cohort,
     before: Bias | None,
-    outcome: Outcome | None,
+    outcome: FitResult | None,
     done: Analyses,
     settings: Settings,
     tolerance: Tolerance,

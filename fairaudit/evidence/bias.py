@@ -39,14 +39,14 @@ def contrast_factors(population: Population) -> Array:
 
 
 @dataclass(frozen=True)
-class Rates:
+class ErrorBudget:
     """The chances of a false fail and of a false pass that one look at the labels may spend."""
 
     to_fail: float = ALPHA
     to_pass: float = ALPHA
 
 
-WHOLE = Rates()
+WHOLE = ErrorBudget()
 
 
 def _surest_contrasts(population: Population, band: Band, factors: Array) -> dict[str, Contrast]:
@@ -110,7 +110,7 @@ class Bias:
         by_reference: bool = True,
         outcomes: bool = False,
         selective: bool = False,
-        rates: Rates = WHOLE,
+        rates: ErrorBudget = WHOLE,
     ) -> Bias | None:
         """The bias of the case's score, if there is anything to judge it by."""
         rng = np.random.default_rng(seed)
@@ -128,7 +128,7 @@ class Bias:
         )
 
     @classmethod
-    def _of_labels(cls, labels: Labelled, broken_down: bool, rates: Rates) -> Bias:
+    def _of_labels(cls, labels: Labelled, broken_down: bool, rates: ErrorBudget) -> Bias:
         population, case, rng, ours = labels.population, labels.case, labels.rng, labels.estimates()
         second = labels.second_view(ours)
         if not broken_down or case.strata is not None:  # a reference knows no strata
@@ -170,7 +170,7 @@ class Bias:
         estimates: Estimates,
         second: Estimates | None,
         rng: np.random.Generator,
-        rates: Rates,
+        rates: ErrorBudget,
     ) -> Bias:
         """With the band and the contrasts, before the scale has turned excesses into biases."""
         shares, factors = np.append(population.shares, 1), contrast_factors(population)
@@ -213,7 +213,7 @@ class Bias:
     ) -> Bias:
         """A band on the difference between two sets of estimates, which needs no ceiling."""
         seen = replace(estimates, unseen=0 * estimates.unseen)
-        return cls._excesses(population, seen, None, rng, Rates(alpha))
+        return cls._excesses(population, seen, None, rng, ErrorBudget(alpha))
 
     @classmethod
     def banded(
@@ -223,7 +223,7 @@ class Bias:
         second: Estimates | None,
         rng: np.random.Generator,
         basis: Basis = "labels",
-        rates: Rates = WHOLE,
+        rates: ErrorBudget = WHOLE,
     ) -> Bias:
         found, case = cls._excesses(population, estimates, second, rng, rates), population.case
         value, lower, upper = (

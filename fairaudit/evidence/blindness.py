@@ -7,9 +7,9 @@ import numpy as np
 from fairaudit.contract import Array, Case, Finding
 from fairaudit.contract.wording import joined
 from fairaudit.evidence.heldout import error_of
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import Blind, BlindPoint
-from fairaudit.fitting.outcome import SIGHTED, BlindRun, Outcome, blind_name
+from fairaudit.fitting.outcome import SIGHTED, BlindRun, FitResult, blind_name
 from fairaudit.fitting.ramps import knots_of, ramps
 
 REVEALING = 0.2  # of an attribute's variance: a correlation of about 0.45
@@ -47,7 +47,7 @@ def _revealed(case: Case) -> dict[str, float]:
     return found
 
 
-def blind_summary(question: Question, outcome: Outcome, run: BlindRun) -> Blind:
+def blind_summary(question: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
     def rmse(held: Array | None) -> float | None:
         return None if held is None else error_of(held, question.labelled).heldout_rmse
 

@@ -12,7 +12,7 @@ from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.coverage import independent_labels, labelled_sample
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
 from fairaudit.evidence.label_source import label_source
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import in_words
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.stats import FEWEST_UNITS
@@ -79,7 +79,7 @@ def _correlated(everyone: Case) -> Iterator[Finding]:
             )
 
 
-def _of_labels(question: Question) -> Iterator[Finding]:
+def _of_labels(question: Cohort) -> Iterator[Finding]:
     labelled = question.labelled
     if (independent := independent_labels(labelled)) < FEW_LABELS - 1e-6:
         yield Finding(
@@ -95,7 +95,7 @@ def _of_labels(question: Question) -> Iterator[Finding]:
         )
 
 
-def evidence_findings(question: Question, bias: Bias | None) -> Iterator[Finding]:
+def evidence_findings(question: Cohort, bias: Bias | None) -> Iterator[Finding]:
     population, labelled = question.population, question.labelled
     yield from _against_reference(population.case, labelled)
     if len(labelled):

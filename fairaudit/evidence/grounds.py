@@ -6,7 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Array
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.fitting.candidates import Grounds, Shown
 from fairaudit.inputs.settings import Settings
 
@@ -54,7 +54,7 @@ def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
     )
 
 
-def grounds_of(question: Question, settings: Settings, tolerance: float) -> Grounds | None:
+def grounds_of(question: Cohort, settings: Settings, tolerance: float) -> Grounds | None:
     """For a fit to the question's complete rows."""
     if question.unassessed or not question.case.labelled.any():
         return None

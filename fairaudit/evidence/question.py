@@ -23,13 +23,13 @@ from fairaudit.evidence.readings import copy_doubts, kind_doubts, mean_doubts
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
 from fairaudit.inputs.people import People, has_score, usable
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import ColumnSettings
 
 MOST_CODED = 0.1  # of the rows: a larger heap is part of what the score is like
 
 
 @dataclass(frozen=True)
-class Question:
+class Cohort:
     """`order` has the input position of each row of `raw` and of `case`."""
 
     raw: Case  # every row with a score
@@ -41,7 +41,9 @@ class Question:
     score_name: str = "score"
 
     @classmethod
-    def of(cls, people: People, settings: Columns, curves: list[Family] | None = None) -> Question:
+    def of(
+        cls, people: People, settings: ColumnSettings, curves: list[Family] | None = None
+    ) -> Cohort:
         scored = people.case.take(has_score(people.case)) if settings.calibrate else None
         direction = 0 if scored is None else calibration.direction(scored)
         order = people.sorted_rows(direction or 1)
@@ -169,7 +171,7 @@ class Question:
         population = self.population.with_score(self.counted(scores))
         return self._judged(population, self.case.with_score(scores), seed, False)
 
-    def tolerance(self, settings: Columns) -> Tolerance:
+    def tolerance(self, settings: ColumnSettings) -> Tolerance:
         if (declared := settings.tolerance_value) is not None:
             return Tolerance(value=declared, declared=True)
         # A calibrated score is flat if it tells nothing, so the labels then set the size.

@@ -20,7 +20,7 @@ import numpy as np
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.comparison import gaps_of
 from fairaudit.errors import InputError
-from fairaudit.evidence.bias import Rates
+from fairaudit.evidence.bias import ErrorBudget
 from fairaudit.evidence.distributions import difference, thinned
 from fairaudit.evidence.from_labels import predicted_gaps
 from fairaudit.evidence.summary import Aimed
@@ -134,14 +134,14 @@ def with_pooled_chances(case: Case) -> Case:
     return _pooled(case, rounds) if (rounds := rounds_of(case)) else case
 
 
-def rates(case: Case) -> Rates:
+def rates(case: Case) -> ErrorBudget:
     """What this look at the labels may spend."""
     labelling = case.design.labelling
     looks, planned = labelling.looks, labelling.planned_looks
     alpha = pocock(unplanned(ALPHA, max(looks - planned, 0) + 1), planned)
     if not (most := labelling.most_rounds):
-        return Rates(alpha, alpha)
-    return Rates(pocock(alpha * (1 - AIMED_ALPHA / ALPHA), most), pocock(alpha, most))
+        return ErrorBudget(alpha, alpha)
+    return ErrorBudget(pocock(alpha * (1 - AIMED_ALPHA / ALPHA), most), pocock(alpha, most))
 
 
 def _terms(case: Case, earlier: list[Round], now: Round, rng: np.random.Generator) -> Array:

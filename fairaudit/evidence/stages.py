@@ -7,10 +7,10 @@ import numpy as np
 from fairaudit.contract import Array, Audited, Case, Stage
 from fairaudit.contract.analysis import ScoringModel
 from fairaudit.correction.correction import Correction
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.fitting import calibration
-from fairaudit.fitting.outcome import CORRECTED, Outcome
+from fairaudit.fitting.outcome import CORRECTED, FitResult
 from fairaudit.inputs.settings import Settings
 
 # For a sampled table: given the sample and the correction, all the rows with a score, their
@@ -27,8 +27,8 @@ def _cut_offs(settings: Settings, score: Array) -> tuple[float, ...]:
 
 
 def audited(
-    question: Question,
-    outcome: Outcome | None,
+    question: Cohort,
+    outcome: FitResult | None,
     settings: Settings,
     today: str,
     tolerance: Tolerance,

@@ -9,7 +9,7 @@ The bracket is the slack. The paper's specialists are perfect and unpenalised, s
 """
 
 from fairaudit.evidence.summary import Bound
-from fairaudit.fitting.outcome import Terms, TrainingRun, last
+from fairaudit.fitting.outcome import LossTerms, TrainingRun, last
 
 ROUNDING = 1e-9  # of J(θ*)
 
@@ -22,7 +22,7 @@ def bounds(run: TrainingRun | None) -> dict[str, Bound]:
         last(run.curves[name]) for name in ("joint", "labels", "distribution")
     )
 
-    def bound(specialist: Terms, lhs: float, rhs: float, slack: float, given: bool) -> Bound:
+    def bound(specialist: LossTerms, lhs: float, rhs: float, slack: float, given: bool) -> Bound:
         margin = specialist.total(weight) - joint.total(weight)
         violated = margin < -ROUNDING * abs(joint.total(weight))
         return Bound(

@@ -74,7 +74,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Choice:
+class CandidateChoice:
     """With a `refusal` no candidate will do, and the most accurate one is `stored` all the same."""
 
     stored: Candidate
@@ -139,12 +139,12 @@ class Chooser:
         shown = self.grounds.shown_without(held) if len(held) else self._shown
         return _Fit(self, full, rows[self._is_sound(rows)], shown)
 
-    def choose(self, full: Candidate, label_rows: Array, named: bool) -> Choice:
+    def choose(self, full: Candidate, label_rows: Array, named: bool) -> CandidateChoice:
         """A method that the user `named` is stored as it is, and can only be refused."""
         fit = self._fit(full, label_rows)
-        return Choice(full, fit.objection()) if named else fit.choose("full")
+        return CandidateChoice(full, fit.objection()) if named else fit.choose("full")
 
-    def in_fold(self, full: Candidate, label_rows: Array, made: Choice) -> Candidate:
+    def in_fold(self, full: Candidate, label_rows: Array, made: CandidateChoice) -> Candidate:
         """The choice from only these rows' labels, or a shift if they support none.
 
         It is no fuller than the one `made` on all labels, which it would lend its accuracy.
@@ -281,9 +281,9 @@ class _Fit:
             found.append(_Nested(whole, using))
         return found
 
-    def choose(self, fullest: Name) -> Choice:
+    def choose(self, fullest: Name) -> CandidateChoice:
         if not (self.shown.offset or self.shown.along):
-            return Choice(self.full, "no-bias-shown")
+            return CandidateChoice(self.full, "no-bias-shown")
         candidates = self._candidates(fullest)
         chosen, best = None, None
         refusal: Refusal = "widens-gap"
@@ -297,10 +297,10 @@ class _Fit:
                 simpler = self._harmless(nested)
                 chosen = simpler if simpler and self._is_close(simpler, best) else chosen
         if chosen is None:
-            return Choice(candidates[-1].whole, "widens-gap")
+            return CandidateChoice(candidates[-1].whole, "widens-gap")
         if chosen.name == "shift" and (self.shown.fails or not self.shown.offset):
-            return Choice(self.full, refusal)
-        return Choice(chosen)
+            return CandidateChoice(self.full, refusal)
+        return CandidateChoice(chosen)
 
     def objection(self) -> Refusal | None:
         """To the full fit as it is, apart from any gap that it widens."""

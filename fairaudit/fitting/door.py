@@ -12,15 +12,15 @@ from fairaudit.correction.schema import Schema
 from fairaudit.fitting import calibration
 from fairaudit.fitting.baseline import BaselineLearner
 from fairaudit.fitting.blind import BlindLearner
-from fairaudit.fitting.candidates import Candidate, Choice, Chooser, Grounds
+from fairaudit.fitting.candidates import Candidate, CandidateChoice, Chooser, Grounds
 from fairaudit.fitting.folds import folds_of, half_width, reference_without
 from fairaudit.fitting.outcome import (
     CORRECTED,
     FULL_FIT,
     UNCORRECTED,
+    FitResult,
     Learner,
     Learnt,
-    Outcome,
     Scores,
     blind_name,
 )
@@ -36,7 +36,7 @@ class _Fitted:
     scores: dict[str, Scores]
     model: Model
     chooser: Chooser | None
-    choice: Choice
+    choice: CandidateChoice
 
 
 @dataclass
@@ -76,7 +76,10 @@ class _Methods:
         return {CORRECTED: BlindLearner(ours, case) if self.recipe.method.blind else ours, **others}
 
     def fit(
-        self, label_rows: Array, reference: WeightedSample | None, made: Choice | None = None
+        self,
+        label_rows: Array,
+        reference: WeightedSample | None,
+        made: CandidateChoice | None = None,
     ) -> _Fitted:
         """A fold is given the choice that was `made` on all labels."""
         case = self.case
@@ -89,11 +92,11 @@ class _Methods:
         full = Candidate(
             "full", ours.model, self.read, ours.scores, chooser.rows if chooser else label_rows[:0]
         )
-        choice = Choice(full)
+        choice = CandidateChoice(full)
         if chooser and made is None:
             choice = chooser.choose(full, label_rows, named)
         elif chooser and made and not named:
-            choice = Choice(chooser.in_fold(full, label_rows, made))
+            choice = CandidateChoice(chooser.in_fold(full, label_rows, made))
         scores = {UNCORRECTED: case.score.__getitem__, CORRECTED: choice.stored.scores}
         if self.compare:
             scores |= {FULL_FIT: ours.scores} if (made or choice).stored.name != "full" else {}
@@ -102,7 +105,7 @@ class _Methods:
         model = CalibratedModel(curve, model) if self.direction else model
         return _Fitted(fits, scores, model, chooser, choice)
 
-    def held_out(self, made: Choice) -> dict[str, Array]:
+    def held_out(self, made: CandidateChoice) -> dict[str, Array]:
         rows = np.flatnonzero(self.case.labelled)
         heldout: dict[str, Array] = {}
         for held in tracked(
@@ -146,7 +149,7 @@ def fit_correction(
     coverage: float | None = None,
     compare: bool = False,
     grounds: Grounds | None = None,
-) -> Outcome:
+) -> FitResult:
     """Fit on a case that is sorted by score, going on from the `earlier` correction if given.
 
     With a `direction`, the score is calibrated first. With `coverage`, the fit is cross-validated,
@@ -167,7 +170,7 @@ def fit_correction(
     description = _description(recipe, choice.stored, case, seed)
     # A named method may fit its own labels so closely that it hides what it does to others.
     judged = heldout[CORRECTED] if recipe.is_named and heldout else estimates[CORRECTED][rows]
-    return Outcome(
+    return FitResult(
         correction=amended(
             Correction(description, fitted.model), half_width=width, coverage=coverage
         ),

@@ -22,7 +22,7 @@ SIGHTED = "sighted"  # beside a blind correction, the one that reads the attribu
 Scores = Callable[[Array | slice], Array]  # a fit's scores for these rows of its own case
 
 
-class Terms(NamedTuple):
+class LossTerms(NamedTuple):
     """L, W and Ω; or the factors by which a loss weights them."""
 
     label_loss: float
@@ -34,22 +34,22 @@ class Terms(NamedTuple):
         """L + Ω: what the label specialist minimises."""
         return self.label_loss + self.penalty
 
-    def weighted(self, factors: "Terms") -> float:
+    def weighted(self, factors: "LossTerms") -> float:
         return float(sum(term * factor for term, factor in zip(self, factors, strict=True)))
 
     def total(self, distance_weight: float) -> float:
         """J = L + λ·W + Ω."""
         return self.cost + distance_weight * self.distance
 
-    def in_unit(self, unit: float) -> "Terms":
+    def in_unit(self, unit: float) -> "LossTerms":
         """From standardised units. L and Ω are squares."""
-        return Terms(self.label_loss * unit**2, self.distance * unit, self.penalty * unit**2)
+        return LossTerms(self.label_loss * unit**2, self.distance * unit, self.penalty * unit**2)
 
 
-Curve = dict[int, Terms]  # by step; the last is the trained network's
+Curve = dict[int, LossTerms]  # by step; the last is the trained network's
 
 
-def last(curve: Curve) -> Terms:
+def last(curve: Curve) -> LossTerms:
     return curve[max(curve)]
 
 
@@ -58,7 +58,7 @@ class TrainingRun:
     """`curves` has the "joint" fit, and the "labels" and "distribution" specialists if trained."""
 
     curves: dict[str, Curve]
-    trade_off: dict[float, Terms]  # by λ
+    trade_off: dict[float, LossTerms]  # by λ
     distance_weight: float
     started_from_specialist: bool
     from_estimate: bool
@@ -100,7 +100,7 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FitResult:
     correction: Correction
     estimates: dict[str, Array]  # per method, one value per row
     heldout: dict[str, Array]  # per method, one value per label; empty with too few labels
@@ -120,7 +120,7 @@ class Outcome:
         scores[case.labelled] = self.heldout.get(CORRECTED, np.nan)
         return scores
 
-    def placed(self, case: Case, fitted: Array) -> "Outcome":
+    def placed(self, case: Case, fitted: Array) -> "FitResult":
         """For a larger case, in which the rows that were not `fitted` keep their own score."""
         if fitted.all():
             return self

@@ -16,7 +16,7 @@ from fairaudit.correction.adjustment import (
     FEATURE,
     GROUP,
     AdjustedModel,
-    Basis,
+    ColumnBasis,
     Term,
     regressors,
 )
@@ -58,18 +58,18 @@ class Projection:
     labelled: Case
     target: Array  # the full fit's scores for the sample
 
-    def _basis(self, name: str, steps: int) -> Basis:
+    def _basis(self, name: str, steps: int) -> ColumnBasis:
         sample, levels = self.sample, np.arange(1, steps) / steps
         if name in sample.groups:
             position = list(sample.groups).index(name)
             known = Dummies.of(self.labelled.groups[name], self.labelled.labelled).codes
             counts = np.array([np.sum(sample.groups[name].codes == code) for code in known])
-            return Basis(GROUP, position, np.array([known, counts / max(counts.sum(), 1)]))
+            return ColumnBasis(GROUP, position, np.array([known, counts / max(counts.sum(), 1)]))
         if name in sample.attribute_names:
             position = sample.attribute_names.index(name)
-            return Basis(ATTRIBUTE, position, knots_of(sample.attribute(name), levels))
+            return ColumnBasis(ATTRIBUTE, position, knots_of(sample.attribute(name), levels))
         position = sample.feature_names.index(name)
-        return Basis(FEATURE, position, knots_of(sample.features[:, position]))
+        return ColumnBasis(FEATURE, position, knots_of(sample.features[:, position]))
 
     def _term(self, columns: Columns) -> Term:
         steps = int(np.clip(len(self.sample) // ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS))

@@ -13,7 +13,7 @@ from fairaudit.correction.network import build_network
 from fairaudit.correction.runtime import seeded, single_threaded
 from fairaudit.fitting import selection
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.outcome import Terms, TrainingRun
+from fairaudit.fitting.outcome import LossTerms, TrainingRun
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.fitting.training import Trained, train
 
@@ -74,15 +74,17 @@ class Trainer:
         weight = 0.0 if objective.distance is None else self._fixed_weight(feed)
         if not by_labels:
             weight = UNSUPERVISED_WEIGHT if weight is None else weight
-            joint = self._best_of_starts(initial, objective, Terms(1, weight, 1), self._training)
+            joint = self._best_of_starts(
+                initial, objective, LossTerms(1, weight, 1), self._training
+            )
             return Fit(objective, feed, initial, weight, joint, None)
         specialist = None
         if isinstance(initial, ClosedForm):
-            specialist = train(initial, objective, Terms(1, 0, 1), self._specialist_training)
+            specialist = train(initial, objective, LossTerms(1, 0, 1), self._specialist_training)
 
         def train_with(weight: float) -> Trained:
             start = initial if specialist is None else specialist.network
-            return train(start, objective, Terms(1, weight, 1), self._training)
+            return train(start, objective, LossTerms(1, weight, 1), self._training)
 
         if weight == 0 and specialist is not None:
             joint = specialist
@@ -112,7 +114,7 @@ class Trainer:
         return None if weight is None else weight / feed.scaling.unit
 
     def _best_of_starts(
-        self, initial: Any, objective: Objective, factors: Terms, training: Training
+        self, initial: Any, objective: Objective, factors: LossTerms, training: Training
     ) -> Trained:
         starts, device = [initial], self.recipe.method.device
         if isinstance(initial, ManyStarts):
@@ -128,7 +130,7 @@ class Trainer:
         if fit.distance_weight == 0:
             return fit.joint
         with seeded(self.seed):
-            return train(fit.initial, fit.objective, Terms(1, 0, 1), self._specialist_training)
+            return train(fit.initial, fit.objective, LossTerms(1, 0, 1), self._specialist_training)
 
     def retraced(self, fit: Fit, by_labels: Trained | None) -> TrainingRun:
         """Given θ_L, also θ_W, and other λ where a closed-form start makes them cheap."""
@@ -138,11 +140,11 @@ class Trainer:
             with seeded(self.seed):
                 trained["labels"] = by_labels
                 trained["distribution"] = self._best_of_starts(
-                    fit.initial, fit.objective, Terms(0, weight, 1), self._specialist_training
+                    fit.initial, fit.objective, LossTerms(0, weight, 1), self._specialist_training
                 )
                 along = {0.0: by_labels, weight: fit.joint}
                 for factor in TRADE_OFF_FACTORS if fit.label_specialist else ():
-                    factors = Terms(1, factor * weight, 1)
+                    factors = LossTerms(1, factor * weight, 1)
                     along[factors.distance] = train(
                         fit.joint.network, fit.objective, factors, self._training
                     )

@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from fairaudit.contract import Array, Training
 from fairaudit.correction.runtime import single_threaded
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.outcome import Curve, Terms, last
+from fairaudit.fitting.outcome import Curve, LossTerms, last
 from fairaudit.progress import tracked
 
 CURVE_POINTS = 120
@@ -24,12 +24,12 @@ class Trained:
     curve: Curve
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> LossTerms:
         return last(self.curve)
 
 
 class _Run:
-    def __init__(self, network: Any, objective: Objective, factors: Terms, epochs: int) -> None:
+    def __init__(self, network: Any, objective: Objective, factors: LossTerms, epochs: int) -> None:
         self.network, self.objective, self.factors = network, objective, factors
         self.parameters = [p for p in network.parameters() if p.requires_grad and p.numel()]
         self.every = max(epochs // CURVE_POINTS, 1)
@@ -37,12 +37,14 @@ class _Run:
         self.curve: Curve = {}
         self.latest = self.measure()
         self.initial = self.latest.weighted(factors)
-        missing_by_one = Terms(len(objective.label_rows), 1, 0).weighted(factors)
+        missing_by_one = LossTerms(len(objective.label_rows), 1, 0).weighted(factors)
         self.ceiling = BLOW_UP * (abs(self.initial) + missing_by_one)
 
-    def measure(self) -> Terms:
+    def measure(self) -> LossTerms:
         with torch.no_grad():
-            self.curve[self.step] = Terms(*self.objective.terms(self.network, self.step).tolist())
+            self.curve[self.step] = LossTerms(
+                *self.objective.terms(self.network, self.step).tolist()
+            )
         return self.curve[self.step]
 
     def backward(self, with_distance: bool) -> float:
@@ -53,7 +55,7 @@ class _Run:
         with self.objective.recipe.refiner.blamed():
             if loss.requires_grad:
                 loss.backward()
-        self.latest = Terms(*terms.tolist())
+        self.latest = LossTerms(*terms.tolist())
         return float(loss.detach())
 
     def adam(self, training: Training) -> None:
@@ -95,7 +97,7 @@ class _Run:
             self.measure()
 
 
-def train(start: Any, objective: Objective, factors: Terms, training: Training) -> Trained:
+def train(start: Any, objective: Objective, factors: LossTerms, training: Training) -> Trained:
     """Minimise `factors` · (L, W, Ω) from a copy of the network `start`."""
     with objective.recipe.refiner.blamed():
         network = copy.deepcopy(start)

@@ -14,7 +14,7 @@ NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
 
 
 @dataclass(frozen=True)
-class Band:
+class NamedRange:
     """From `low`, up to but without `high`. `step` is the last digit written at its ends."""
 
     low: float
@@ -22,7 +22,7 @@ class Band:
     step: float
 
 
-def _band(text: str) -> Band | None:
+def _band(text: str) -> NamedRange | None:
     text = re.sub(
         r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", normalised(text)
     )
@@ -35,22 +35,22 @@ def _band(text: str) -> Band | None:
 
     if found := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
         low = past(found[2]) if found[1] == "(" else float(found[2])
-        return Band(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
+        return NamedRange(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
     if found := re.fullmatch(rf"{NUMBER} *(?:[-‐–—]|to|through) *(<|under)? *{NUMBER}", text):
-        return Band(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
+        return NamedRange(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
     if found := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
-        return Band(-np.inf, float(found[1]), 0)
+        return NamedRange(-np.inf, float(found[1]), 0)
     if found := re.fullmatch(
         rf"(?:<=|up to) *{NUMBER}|{NUMBER} *(?:and|or) (?:under|less|below|younger)", text
     ):
-        return Band(-np.inf, past(found[1] or found[2]), step)
+        return NamedRange(-np.inf, past(found[1] or found[2]), step)
     if found := re.fullmatch(rf"(?:>|over|above|more than) *{NUMBER}", text):
-        return Band(past(found[1]), np.inf, 0)
+        return NamedRange(past(found[1]), np.inf, 0)
     if found := re.fullmatch(
         rf">= *{NUMBER}|{NUMBER} *(?:\+|(?:and|or) (?:over|more|above|older|up))", text
     ):
-        return Band(float(found[1] or found[2]), np.inf, 0)
-    return Band(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
+        return NamedRange(float(found[1] or found[2]), np.inf, 0)
+    return NamedRange(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
 
 
 def ranges_of(table: InputTable, column: str, rows: list[int], chart: bool) -> dict[str, Range]:

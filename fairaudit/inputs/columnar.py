@@ -13,7 +13,7 @@ from pyarrow import feather, parquet
 
 from fairaudit.errors import InputError
 from fairaudit.inputs import headers, limits
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.table import InputTable
 
 # Without these, one null turns a column into floats, and ids above 2^53 merge.
@@ -41,7 +41,7 @@ def arrow_frame(table: pa.Table, schema: pa.Schema, first_row: int = 0) -> pd.Da
 
 
 def _from_frame(
-    name: str, frame: pd.DataFrame, names: Sequence[str], reading: Reading
+    name: str, frame: pd.DataFrame, names: Sequence[str], reading: FileSettings
 ) -> InputTable:
     limits.refuse_rows(len(frame))
     for level in filter(None, frame.index.names):
@@ -59,7 +59,7 @@ def _grid_rows(dataset: xr.Dataset, names: Sequence[str]) -> pd.DataFrame:
     return dataset.to_dataframe().reset_index()
 
 
-def from_memory(name: str, source: Any, names: Sequence[str], reading: Reading) -> InputTable:
+def from_memory(name: str, source: Any, names: Sequence[str], reading: FileSettings) -> InputTable:
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=source.name or names[0])
     if isinstance(source, xr.Dataset):
@@ -83,19 +83,19 @@ def from_memory(name: str, source: Any, names: Sequence[str], reading: Reading) 
 
 
 def _numbered(
-    path: Path, frame: pd.DataFrame, names: Sequence[str], reading: Reading
+    path: Path, frame: pd.DataFrame, names: Sequence[str], reading: FileSettings
 ) -> InputTable:
     limits.refuse_rows(len(frame))
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     return InputTable(path.name, frame, list(map(str, frame.columns)), reading, names)
 
 
-def read_netcdf(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_netcdf(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     with xr.open_dataset(path) as dataset:
         return _numbered(path, _grid_rows(dataset, names), names, reading)
 
 
-def read_parquet(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_parquet(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     with parquet.ParquetFile(path) as file:
         limits.refuse_rows(file.metadata.num_rows)
         present = file.schema_arrow.names
@@ -108,12 +108,12 @@ def read_parquet(path: Path, names: Sequence[str], reading: Reading) -> InputTab
         return _numbered(path, arrow_frame(file.read(columns), file.schema_arrow), names, reading)
 
 
-def read_feather(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_feather(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     table = feather.read_table(path)
     return _numbered(path, arrow_frame(table, table.schema), names, reading)
 
 
-def read_stata(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_stata(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     """A variable keeps its numbers if only some of them have labels, such as 99 "refused"."""
     frame, unlabelled = pd.read_stata(path), pd.read_stata(path, convert_categoricals=False)
     for name, column in frame.select_dtypes("category").items():
@@ -122,7 +122,7 @@ def read_stata(path: Path, names: Sequence[str], reading: Reading) -> InputTable
     return _numbered(path, frame, names, reading)
 
 
-def read_sas(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_sas(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     frame = pd.read_sas(path, encoding=reading.encoding)
     # pandas reads the transport format's zero as the smallest number that it can hold.
     return _numbered(path, frame.replace(16.0**-65, 0.0), names, reading)

@@ -10,7 +10,7 @@ from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError, listed, suggestion
 from fairaudit.inputs import limits, suspects
 from fairaudit.inputs.dates import attribute_values
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import ColumnSettings
 from fairaudit.inputs.table import InputTable, category, folded
 
 ROUNDED_CHANCES = 0.02  # how far from one a row's chances may sum
@@ -20,7 +20,7 @@ MOST_UNMATCHED = 0.2  # of the rows, whose chances are all zero
 @dataclass
 class ColumnReader:
     data: InputTable
-    settings: Columns
+    settings: ColumnSettings
 
     def __post_init__(self) -> None:
         if both := set(self.settings.categorical) & set(self.settings.numeric):

@@ -28,12 +28,12 @@ YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})$"
 DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
 
 
-class Span(NamedTuple):
+class DateSpan(NamedTuple):
     start: date
     months: int
 
 
-def span_of(name: str) -> Span | None:
+def span_of(name: str) -> DateSpan | None:
     """What 2026, 2026-Q4, H1 2026, 2026-W07, 2026-03, Mar 2026 or 2026-03-31 stands for."""
     text = re.sub(r"[ _./,]+", "-", name.strip().upper())
     part = re.fullmatch(r"(?P<y>\d{4})-?(?P<k>[QHWM])(?P<n>\d\d?)", text)
@@ -45,10 +45,10 @@ def span_of(name: str) -> Span | None:
         months = {"H": 6, "Q": 3, "M": 1}.get(part["k"], 0)
         with suppress(ValueError):
             week = None if months else date.fromisocalendar(year, number, 1)
-            found = Span(week or date(year, months * (number - 1) + 1, 1), months)
+            found = DateSpan(week or date(year, months * (number - 1) + 1, 1), months)
     for form, months in FORMS.items() if not found else ():
         with suppress(ValueError):
-            found = found or Span(datetime.strptime(text, form).date(), months)
+            found = found or DateSpan(datetime.strptime(text, form).date(), months)
     return found if found and found.start.year in YEARS else None
 
 
@@ -60,7 +60,7 @@ def _day_texts(table: InputTable, column: str) -> pd.Series:
     return table.keys(column).str.replace(TIME_OF_DAY, "", regex=True)
 
 
-def _in_both_orders(text: str) -> list[Span | None]:
+def _in_both_orders(text: str) -> list[DateSpan | None]:
     return [span_of(re.sub(YEAR_LAST, order, text)) for order in (DAY_FIRST, MONTH_FIRST)]
 
 
@@ -75,7 +75,9 @@ def declared_missing(table: InputTable, column: str) -> Array:
     return np.asarray(np.array(found, dtype=bool)[codes])
 
 
-def read_dates(table: InputTable, column: str, meaning: Callable[[Span], str], what: str) -> Array:
+def read_dates(
+    table: InputTable, column: str, meaning: Callable[[DateSpan], str], what: str
+) -> Array:
     """What each row's date means, with "" where it is blank or missing.
 
     Dates with the year last are read if only one order fits them all, or if it does not matter.
@@ -117,7 +119,7 @@ def attribute_values(table: InputTable, column: str) -> Array:
             f"Column {column!r} holds dates. To audit by age, give --as-of 2026-12-31."
         )
 
-    def age(span: Span) -> str:
+    def age(span: DateSpan) -> str:
         born = span.start
         return (
             ""

@@ -11,7 +11,7 @@ from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.reader import read_table
-from fairaudit.inputs.settings import Columns, LabelReading
+from fairaudit.inputs.settings import ColumnSettings, LabelReading
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable, normalised
 
@@ -29,7 +29,7 @@ WHOLE_POPULATION = 0.75  # a round's Σ 1/probability comes to at least this sha
 
 
 @dataclass(frozen=True)
-class Source:
+class LabelTable:
     """The labels of one table. `probability` is None if none was given."""
 
     row: Array
@@ -42,12 +42,14 @@ class Source:
     most_rounds: int
 
 
-def sources(settings: Columns) -> list[object]:
+def sources(settings: ColumnSettings) -> list[object]:
     labels = settings.labels
     return [] if labels is None else list(labels) if isinstance(labels, list | tuple) else [labels]
 
 
-def read_label_table(source: object, settings: Columns, also: tuple[str, ...] = ()) -> InputTable:
+def read_label_table(
+    source: object, settings: ColumnSettings, also: tuple[str, ...] = ()
+) -> InputTable:
     named = [settings.id, settings.inclusion_probability, settings.cluster, settings.rater]
     names = [
         *filter(None, named),
@@ -70,11 +72,11 @@ def read_label_table(source: object, settings: Columns, also: tuple[str, ...] = 
     return table
 
 
-def read_label_tables(settings: Columns) -> list[InputTable]:
+def read_label_tables(settings: ColumnSettings) -> list[InputTable]:
     return [read_label_table(source, settings) for source in sources(settings)]
 
 
-def _fair_columns(table: InputTable, settings: Columns) -> list[str]:
+def _fair_columns(table: InputTable, settings: ColumnSettings) -> list[str]:
     if named := [name for name in settings.fair_columns if table.has(name)]:
         return named
     if table.has(FAIR):
@@ -100,7 +102,7 @@ def _fair_columns(table: InputTable, settings: Columns) -> list[str]:
     return others
 
 
-def fair_in_data(tables: list[InputTable], settings: Columns) -> list[str]:
+def fair_in_data(tables: list[InputTable], settings: ColumnSettings) -> list[str]:
     """The data must have each column of `fair` that no labels table has."""
     return [name for name in settings.fair_columns if not any(t.has(name) for t in tables)]
 
@@ -124,7 +126,7 @@ def _rows_by_key(
 
 
 def _joined_rows(
-    table: InputTable, filled: Array, rater: Array, data: InputTable, settings: Columns
+    table: InputTable, filled: Array, rater: Array, data: InputTable, settings: ColumnSettings
 ) -> Array:
     shared = [name for name in settings.attributes if table.has(name) and not settings.id]
     if settings.id is not None:
@@ -188,7 +190,7 @@ def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[int, str], int]
     return number, dict(zip(named["round"], named["aim"], strict=True)), int(most.max())
 
 
-def _labelling(found: list[Source]) -> Labelling:
+def _labelling(found: list[LabelTable]) -> Labelling:
     """How the labels were come by: in planned rounds, and in looks that nobody planned."""
     aims = {(number, aim) for source in found for number, aim in source.aims.items()}
     planned = {source.most_rounds for source in found if source.aims}
@@ -207,7 +209,9 @@ def _labelling(found: list[Source]) -> Labelling:
     )
 
 
-def _source(table: InputTable, columns: list[str], data: InputTable, settings: Columns) -> Source:
+def _source(
+    table: InputTable, columns: list[str], data: InputTable, settings: ColumnSettings
+) -> LabelTable:
     if table is not data and table.has(SECOND_RATER) and table.has(SECOND_FAIR):
         columns = list(dict.fromkeys([*columns, SECOND_FAIR]))
     values = np.column_stack([measurements(table, column) for column in columns])
@@ -242,17 +246,17 @@ def _source(table: InputTable, columns: list[str], data: InputTable, settings: C
         cluster = home.keys(name).to_numpy(dtype=object)[places]
         if (blank := cluster == "").any():
             raise home.fault(places[blank][0], name, "is a blank cluster, but the row has a label")
-    return Source(rows, values[at, column], raters, probability, cluster, *_rounds(table, at))
+    return LabelTable(rows, values[at, column], raters, probability, cluster, *_rounds(table, at))
 
 
-def _chances(found: list[Source], rows: int) -> Array:
+def _chances(found: list[LabelTable], rows: int) -> Array:
     """Each label's inclusion probability.
 
     Those that were given win. But a source without any, or one whose own show that it was drawn
     from everyone, is a round of labels: it stands for the whole population, by its size.
     """
 
-    def is_round(source: Source) -> bool:
+    def is_round(source: LabelTable) -> bool:
         if source.probability is None:
             return True
         first = np.unique(source.row, return_index=True)[1]
@@ -271,7 +275,9 @@ def _chances(found: list[Source], rows: int) -> Array:
     return np.asarray(chance * len(chance) / rows)
 
 
-def _sources(data: InputTable, tables: list[InputTable], settings: Columns) -> list[Source]:
+def _sources(
+    data: InputTable, tables: list[InputTable], settings: ColumnSettings
+) -> list[LabelTable]:
     found = [_source(table, _fair_columns(table, settings), data, settings) for table in tables]
     if own := [name for name in settings.fair_columns if data.has(name)]:
         source = _source(data, own, data, settings)
@@ -289,7 +295,7 @@ def _sources(data: InputTable, tables: list[InputTable], settings: Columns) -> l
 
 
 def gather_labels(
-    data: InputTable, tables: list[InputTable], settings: Columns
+    data: InputTable, tables: list[InputTable], settings: ColumnSettings
 ) -> tuple[Labels, Labelling]:
     """The labels, and how they arrived."""
     if settings.rater and not sources(settings):

@@ -16,7 +16,7 @@ from fairaudit.errors import InputError
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.columnar import arrow_frame
 from fairaudit.inputs.reader import is_path
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.table import InputTable
 
 PIECE_ROWS = 1_000_000  # a piece is whole row groups, so one larger group makes a larger piece
@@ -78,7 +78,7 @@ class Piece:
         return f"{self.name} from row {self.first_row:,}"
 
     def read(
-        self, names: Sequence[str], reading: Reading, optional: Sequence[str] = ()
+        self, names: Sequence[str], reading: FileSettings, optional: Sequence[str] = ()
     ) -> InputTable:
         try:
             with parquet.ParquetFile(self.folder / self.name) as file:
@@ -131,14 +131,14 @@ def placed(table: InputTable, names: Sequence[str], rows: Array | slice) -> pd.D
 
 
 def stacked(
-    name: str, parts: Sequence[pd.DataFrame], reading: Reading, names: Sequence[str]
+    name: str, parts: Sequence[pd.DataFrame], reading: FileSettings, names: Sequence[str]
 ) -> InputTable:
     """Under the first part's headers, which the others may spell in another way."""
     frame = pd.concat([part.set_axis(parts[0].columns, axis=1) for part in parts])
     return InputTable(name, frame, list(frame.columns), reading, names)
 
 
-def read_whole(source: str | Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_whole(source: str | Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     """Those of these columns that it has, of every row at once."""
     pieces = pieces_of(folder := Path(source))
     limits.refuse_above(limits.ROWS, sum(p.rows for p in pieces), f"rows in {folder.name}")

@@ -13,7 +13,7 @@ from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
 from fairaudit.inputs import numbers, suspects
 from fairaudit.inputs.questions import ask
-from fairaudit.inputs.settings import Columns, Settings
+from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
 
 ANALYSIS = "pay-gap"
@@ -32,7 +32,7 @@ class Payroll:
     on_top: bool
 
     @classmethod
-    def of(cls, data: InputTable, settings: Columns) -> "Payroll | None":
+    def of(cls, data: InputTable, settings: ColumnSettings) -> "Payroll | None":
         """None unless a pay report was asked for."""
         if not isinstance(settings, Settings) or ANALYSIS not in settings.analyses:
             return None

@@ -31,7 +31,7 @@ from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.payroll import Payroll
 from fairaudit.inputs.questions import ask, together
 from fairaudit.inputs.reader import read_table
-from fairaudit.inputs.settings import Columns, Settings
+from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.inputs.withheld import shared_codes
 
@@ -85,7 +85,7 @@ def rows_left_out(read: int, used: int, weighted: bool) -> Finding:
     return Finding("rows-left-out", message)
 
 
-def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
+def _checked(data: InputTable, case: Case, settings: ColumnSettings) -> list[Finding]:
     used, findings = has_score(case), []
     for name in (settings.score, *case.attribute_names):
         column = case.score if name == settings.score else case.attribute(name)
@@ -119,7 +119,7 @@ def _checked(data: InputTable, case: Case, settings: Columns) -> list[Finding]:
     return findings
 
 
-def _check_divides(case: Case, settings: Columns) -> None:
+def _check_divides(case: Case, settings: ColumnSettings) -> None:
     """A cut or a cut-off with everyone on one side compares nobody, and may be in another unit."""
     used = has_score(case)
     divides = [(f"--cut {n}=", n, case.attribute(n), at) for n in case.cuts for at in case.cuts[n]]
@@ -137,7 +137,7 @@ def _check_divides(case: Case, settings: Columns) -> None:
             )
 
 
-def _with_units(data: InputTable, case: Case, settings: Columns) -> Case:
+def _with_units(data: InputTable, case: Case, settings: ColumnSettings) -> Case:
     """With rows of one id as a cluster, unless the user has said what errs together."""
     if (
         settings.id
@@ -153,7 +153,7 @@ def _with_units(data: InputTable, case: Case, settings: Columns) -> Case:
     return case
 
 
-def _as_outcomes(case: Case, settings: Columns) -> Case:
+def _as_outcomes(case: Case, settings: ColumnSettings) -> Case:
     """Labels of −1 and 1 against probabilities are the outcomes 0 and 1."""
     labels = case.fair[case.labelled]
     is_probability = settings.calibrate or not ((case.score < 0) | (case.score > 1)).any()
@@ -167,7 +167,7 @@ def _as_outcomes(case: Case, settings: Columns) -> Case:
 
 
 def _with_declared_labels(
-    data: InputTable, read: ColumnReader, case: Case, settings: Columns
+    data: InputTable, read: ColumnReader, case: Case, settings: ColumnSettings
 ) -> Case:
     """With what the user said of the labels: what they sum up, and who got one."""
     if not case.labelled.any():
@@ -197,7 +197,7 @@ def _with_declared_labels(
 def people_of(
     data: InputTable,
     label_tables: list[InputTable],
-    settings: Columns,
+    settings: ColumnSettings,
     representative: Array | None = None,
     extras: Sequence[str] = (),
 ) -> People:
@@ -259,7 +259,7 @@ def people_of(
     )
 
 
-def one_row_each(data: InputTable, settings: Columns, names: Sequence[str]) -> InputTable:
+def one_row_each(data: InputTable, settings: ColumnSettings, names: Sequence[str]) -> InputTable:
     """A table of counts as a row for each person."""
     if settings.count is None:
         return data
@@ -278,7 +278,7 @@ def one_row_each(data: InputTable, settings: Columns, names: Sequence[str]) -> I
 
 
 def read_data(
-    settings: Columns, label_tables: list[InputTable], also: Sequence[str] = ()
+    settings: ColumnSettings, label_tables: list[InputTable], also: Sequence[str] = ()
 ) -> InputTable:
     """The data, with every named column present. `also` are columns to keep if it has them."""
     names = roles.data_columns(settings, label_tables)
@@ -291,7 +291,7 @@ def read_data(
 
 
 def with_reference(
-    people: People, data: InputTable, given: reference.Given | None, settings: Settings
+    people: People, data: InputTable, given: reference.ParsedReference | None, settings: Settings
 ) -> People:
     case, description, findings = people.case, None, people.findings
     if given is not None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairaudit.contract import Array, Case
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import ColumnSettings
 
 
 def _could_be_rates(labels: Array, counts: Array) -> bool:
@@ -15,7 +15,7 @@ def _could_be_rates(labels: Array, counts: Array) -> bool:
     return bool(0 <= labels.min() <= labels.max() <= 1 and apart.max() <= 0.51 * 10.0**-places)
 
 
-def with_outcomes(case: Case, counts: Array, settings: Columns) -> Case:
+def with_outcomes(case: Case, counts: Array, settings: ColumnSettings) -> Case:
     """A rate becomes that many outcomes of 0 and 1. The case has a row for each person.
 
     `counts` has the count of the table's row that each person comes from, and they are in order.

@@ -15,10 +15,10 @@ from python_calamine import CalamineError
 
 from fairaudit.errors import InputError, suggestion
 from fairaudit.inputs import columnar, text, workbook
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.table import InputTable
 
-READERS: dict[str, Callable[[Path, Sequence[str], Reading], InputTable]] = {
+READERS: dict[str, Callable[[Path, Sequence[str], FileSettings], InputTable]] = {
     **dict.fromkeys([".parquet", ".pq"], columnar.read_parquet),
     **dict.fromkeys([".feather", ".arrow", ".ipc"], columnar.read_feather),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], workbook.read_workbook),
@@ -78,7 +78,7 @@ def _undecodable(path: Path, encoding: str, role: str) -> InputError:
     )
 
 
-def _read_file(path: Path, names: Sequence[str], reading: Reading, role: str) -> InputTable:
+def _read_file(path: Path, names: Sequence[str], reading: FileSettings, role: str) -> InputTable:
     if path.is_dir():
         raise InputError(f"{path} is a folder, but the {role} must be one file here.")
     inner = path.with_suffix("") if path.suffix.lower() in text.OPENERS else path
@@ -114,7 +114,7 @@ def _read_file(path: Path, names: Sequence[str], reading: Reading, role: str) ->
 
 
 def read_table(
-    source: Any, names: Sequence[str], reading: Reading, role: str = "data"
+    source: Any, names: Sequence[str], reading: FileSettings, role: str = "data"
 ) -> InputTable:
     """Read a path or a table in memory. `names`, the columns hoped for, find the header."""
     if isinstance(source, InputTable):

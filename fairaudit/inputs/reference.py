@@ -99,7 +99,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Given:
+class ParsedReference:
     """The reference that the settings describe, and what was noticed while reading it."""
 
     reference: Reference
@@ -173,7 +173,7 @@ def _from_table(table: InputTable, settings: Settings) -> Reference:
     return replace(reference, _description=reference._description + column)
 
 
-def read_reference(settings: Settings) -> Given | None:
+def read_reference(settings: Settings) -> ParsedReference | None:
     source = settings.reference
     if isinstance(source, pd.Series):
         source = reference_table.from_series(source, settings)
@@ -183,13 +183,13 @@ def read_reference(settings: Settings) -> Given | None:
     if settings.reference_where is not None:
         if source is not None:
             raise InputError("Give a reference or reference_where, not both.")
-        return Given(_from_condition(settings.reference_where))
+        return ParsedReference(_from_condition(settings.reference_where))
     if source is None:
         return None
     if isinstance(source, Reference):
-        return Given(source)
+        return ParsedReference(source)
     if hasattr(source, "ppf") or hasattr(source, "icdf"):
-        return Given(_from_distribution(source))
+        return ParsedReference(_from_distribution(source))
     if is_tabular:
         named = [settings.reference_column, settings.reference_weight, settings.score]
         names = [*filter(None, named), *settings.fair_columns, *reference_table.HOPED_FOR]
@@ -201,14 +201,14 @@ def read_reference(settings: Settings) -> Given | None:
             found = breakdown.read_breakdown(table, settings)
             form = f"{len(found.people):,} people" if found.people else "a table"
             description = f"{form}, broken down by {joined(sorted(settings.reference_by))}"
-            return Given(Reference(description, _breakdown=found), table.findings)
-        return Given(_from_table(table, settings), table.findings)
+            return ParsedReference(Reference(description, _breakdown=found), table.findings)
+        return ParsedReference(_from_table(table, settings), table.findings)
     column = pd.DataFrame({"values": _floats(source, "values")})
     table = InputTable("The reference", column, ["values"], settings)
-    return Given(Reference.from_sample(measurements(table, "values")), table.findings)
+    return ParsedReference(Reference.from_sample(measurements(table, "values")), table.findings)
 
 
-def columns_needed(given: Given | None) -> list[str]:
+def columns_needed(given: ParsedReference | None) -> list[str]:
     """The columns of the data that the reference may be drawn by."""
     return [column for column, _, _ in given.reference._conditions] if given else []
 

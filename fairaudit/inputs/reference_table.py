@@ -32,7 +32,7 @@ ROW_NAMES = r"(.* )?(id|index|row( number)?)|unnamed: \d+|"
 
 
 @dataclass(frozen=True)
-class Layout:
+class ReferenceLayout:
     """The values, and the column beside them if it has a meaning."""
 
     column: str
@@ -124,7 +124,7 @@ def _check_ignored(table: InputTable, values: Array, ignored: list[str], named: 
         table.findings.append(Finding("reference-columns-unused", message, "note"))
 
 
-def layout_of(table: InputTable, settings: Settings) -> Layout:
+def layout_of(table: InputTable, settings: Settings) -> ReferenceLayout:
     _refuse_two_bare_columns(table)
     filled = [h for i, h in enumerate(table.headers) if h or table.frame.iloc[:, i].ne("").any()]
     table.wanted = filled
@@ -155,7 +155,7 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
     if not meanings:
         if ignored:
             _check_ignored(table, values, ignored, settings.reference_column is not None)
-        return Layout(column, values)
+        return ReferenceLayout(column, values)
     order = ("count", "weight", "share", "level", "cumulative")  # the most exact first
     name = min(meanings, key=lambda header: order.index(meanings[header]))
     beside = table.numbers(name)
@@ -180,4 +180,4 @@ def layout_of(table: InputTable, settings: Settings) -> Layout:
     kept = np.isfinite(beside if meanings[name] == "level" else values)
     if meanings[name] == "level" and "quantile" not in normalised(name) and (beside > 1).any():
         beside = beside / 100
-    return Layout(column, values[kept], meanings[name], beside[kept])
+    return ReferenceLayout(column, values[kept], meanings[name], beside[kept])

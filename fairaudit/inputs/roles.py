@@ -9,7 +9,7 @@ from fairaudit.contract.wording import counted
 from fairaudit.errors import RowError, listed, raise_all
 from fairaudit.inputs import labels
 from fairaudit.inputs.questions import ask
-from fairaudit.inputs.settings import Columns, Settings
+from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
 
 # Two of these in one column would make a comparison of it with itself.
@@ -27,7 +27,7 @@ MOST_COMPARED = 100_000  # rows, among which repeats are looked for
 COPIED_RUN = 10  # different labelled rows that come again in the same order, as chance never has it
 
 
-def _roles(settings: Columns, fair: list[str]) -> dict[str, list[str]]:
+def _roles(settings: ColumnSettings, fair: list[str]) -> dict[str, list[str]]:
     return {
         "the score": [settings.score],
         "the fair score": fair,
@@ -44,7 +44,7 @@ def _roles(settings: Columns, fair: list[str]) -> dict[str, list[str]]:
     }
 
 
-def data_columns(settings: Columns, label_tables: list[InputTable]) -> list[str]:
+def data_columns(settings: ColumnSettings, label_tables: list[InputTable]) -> list[str]:
     """The columns that the data itself must have."""
     roles = _roles(settings, labels.fair_in_data(label_tables, settings))
     beside_labels = [
@@ -59,7 +59,7 @@ def data_columns(settings: Columns, label_tables: list[InputTable]) -> list[str]
 
 
 def require_one_role_each(
-    data: InputTable, label_tables: list[InputTable], settings: Columns
+    data: InputTable, label_tables: list[InputTable], settings: ColumnSettings
 ) -> None:
     """By position, since "Score" finds the column `score` too."""
     seen: list[tuple[int, str]] = []

@@ -8,7 +8,7 @@ from fairaudit.contract.wording import counted, number
 from fairaudit.errors import InputError
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.inputs.questions import ask
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import ColumnSettings
 from fairaudit.stats import FEWEST_UNITS
 
 SPREAD_RATIO = 8  # between two ranges; a biased, noisy score is seldom over four times as wide
@@ -24,7 +24,7 @@ def _outside(values: Array, ends: tuple[float, float]) -> int:
     return int(np.sum((values < ends[0]) | (values > ends[1])))
 
 
-def _check_percentages(score: Array, settings: Columns) -> None:
+def _check_percentages(score: Array, settings: ColumnSettings) -> None:
     """Scores such as 45.3% are read as 0.453, so a setting in points means a hundred times more."""
     given = {
         "tolerance": (settings.tolerance, 2 * np.nanstd(score)),
@@ -42,7 +42,7 @@ def _check_percentages(score: Array, settings: Columns) -> None:
             )
 
 
-def scale_of(case: Case, settings: Columns, in_percent: bool = False) -> Scale:
+def scale_of(case: Case, settings: ColumnSettings, in_percent: bool = False) -> Scale:
     """`in_percent` says that the scores were written with percent signs."""
     labels, name = case.labels.value, settings.scale
     if name == "auto":
@@ -155,7 +155,7 @@ def _reference_in_other_unit(case: Case, reference: WeightedSample) -> str | Non
     return _unlike_ranges(reference, scores) if is_distribution(case) else None
 
 
-def check_units(case: Case, settings: Columns) -> None:
+def check_units(case: Case, settings: ColumnSettings) -> None:
     """A score that looks nothing like the fair scores is in another unit, or very biased."""
     if settings.calibrate is not None or not settings.compares:
         return

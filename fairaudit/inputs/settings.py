@@ -142,7 +142,7 @@ class Strict(BaseModel):
     )
 
 
-class Reading(Strict):
+class FileSettings(Strict):
     """How to read files."""
 
     sheet: str | None = Field(None, description="The data's worksheet in an Excel file.")
@@ -173,13 +173,13 @@ class Reading(Strict):
     def every_column(self) -> bool:
         return False
 
-    def reading(self, sheet: str | None, encoding: str | None) -> "Reading":
+    def reading(self, sheet: str | None, encoding: str | None) -> "FileSettings":
         """The same for another file, which has its own sheet and may have its own encoding."""
-        shared = self.model_dump(include=Reading.model_fields.keys() - {"sheet", "encoding"})
-        return Reading(**shared, sheet=sheet, encoding=encoding or self.encoding)
+        shared = self.model_dump(include=FileSettings.model_fields.keys() - {"sheet", "encoding"})
+        return FileSettings(**shared, sheet=sheet, encoding=encoding or self.encoding)
 
 
-class LabelReading(Reading):
+class LabelReading(FileSettings):
     """For a table of labels, whose labels are in these `columns`."""
 
     columns: tuple[str, ...] = ()
@@ -189,7 +189,7 @@ class LabelReading(Reading):
         return list(self.columns)
 
 
-class Columns(Reading):
+class ColumnSettings(FileSettings):
     """Which columns describe the people, and where their labels are."""
 
     data: Any = Field(description="The table or grid of scored people.")
@@ -291,7 +291,7 @@ class Columns(Reading):
         return [self.fair] if isinstance(self.fair, str) else self.fair or []
 
 
-class PlanSettings(Columns):
+class PlanSettings(ColumnSettings):
     budget: Count | None = Field(
         None, ge=1, description="Rows to choose; by default, as many as the tolerance needs."
     )
@@ -355,7 +355,7 @@ class Computing(Strict):
     scheduler: str | None = Field(None, description="Address of a Dask scheduler to use.")
 
 
-class Settings(Computing, Method, Columns):
+class Settings(Computing, Method, ColumnSettings):
     reference: Any = Field(None, description="Sample or quantile table of fair scores.")
     reference_column: str | None = Field(None, description="The reference's column of values.")
     reference_weight: str | None = Field(None, description="The reference's column of weights.")

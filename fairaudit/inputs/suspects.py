@@ -16,7 +16,7 @@ from fairaudit.contract.wording import counted
 from fairaudit.errors import tell_privately
 from fairaudit.inputs.numbers import DASHES, numeric_codes
 from fairaudit.inputs.questions import ask
-from fairaudit.inputs.settings import Columns
+from fairaudit.inputs.settings import ColumnSettings
 from fairaudit.inputs.table import InputTable
 
 CODE = r"0|-?(9+[789]|77+|88+)(\.9+)?|-\d"  # a number that fills its field, or that is no amount
@@ -141,7 +141,7 @@ def _breaks_the_scale(score: Array, rating: Array) -> bool:
 
 
 def check_zeros(
-    table: InputTable, column: str, score: Array, rating: Array, settings: Columns
+    table: InputTable, column: str, score: Array, rating: Array, settings: ColumnSettings
 ) -> None:
     """A zero for "not rated" shows beside its row's score. Each rating counts on its own."""
     score, rating = score[np.isfinite(score)], rating[np.isfinite(score)]
@@ -171,7 +171,9 @@ def _agree_only_on_zero(score: Array, rating: Array) -> bool:
     return bool(expected >= SURELY**2 and np.sum(either & ~both) < expected / LEAP)
 
 
-def check_unscored(table: InputTable, score: Array, labels: Labels, settings: Columns) -> None:
+def check_unscored(
+    table: InputTable, score: Array, labels: Labels, settings: ColumnSettings
+) -> None:
     """A zero for "not scored" shows beside its row's ratings, which may have the same code."""
     rows, known = int(np.sum(score == 0)), np.isfinite(score[labels.row])
     score, rating = score[labels.row][known], labels.value[known]

@@ -15,7 +15,7 @@ from fairaudit.contract.roles import category_order
 from fairaudit.errors import InputError, QuestionError, RowError, listed, raise_all, suggestion
 from fairaudit.inputs import numbers
 from fairaudit.inputs.questions import ask
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 
 FORMULA_START = r"[=+\-@\t\r]"  # a spreadsheet would run such a cell; our CSVs put a ' before it
 NO_SEPARATOR = "\x1f"  # for one-column files, whose commas belong to the numbers
@@ -68,7 +68,7 @@ class InputTable:
     name: str
     frame: pd.DataFrame
     headers: list[str]
-    reading: Reading
+    reading: FileSettings
     wanted: Sequence[str] = ()
     typed: bool = True
     from_file: bool = True

@@ -23,7 +23,7 @@ from fairaudit.contract import Array
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs import headers, limits
 from fairaudit.inputs.numbers import PLAIN
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.table import NO_SEPARATOR, InputTable
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
@@ -216,7 +216,7 @@ def _unlikeness(first: pd.Series, second: pd.Series) -> float:
     return float(np.abs(np.cumsum(shares[0] - shares[1])).max())
 
 
-def read_text(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_text(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     _refuse_if_too_large(path)
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))  # a cell may fill its line
     encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding

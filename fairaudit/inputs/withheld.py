@@ -11,11 +11,11 @@ import pandas as pd
 
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.inputs.numbers import numeric_codes
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.suspects import CODE
 from fairaudit.inputs.table import InputTable
 
-AnyReading = TypeVar("AnyReading", bound=Reading)
+AnyReading = TypeVar("AnyReading", bound=FileSettings)
 WITHHELD = "(withheld)"
 
 

@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook
 
 from fairaudit.errors import InputError, listed, suggestion
 from fairaudit.inputs import headers, limits
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.inputs.table import InputTable, normalised
 
 # calamine holds a sheet as a full rectangle, and shows a formula only by its cached value. So the
@@ -78,7 +78,7 @@ def _cells(book: CalamineWorkbook, title: str) -> list[list[object]]:
     return rows
 
 
-def read_workbook(path: Path, names: Sequence[str], reading: Reading) -> InputTable:
+def read_workbook(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
     with CalamineWorkbook.from_path(path) as book:
         wanted = reading.sheet
         titles = [

@@ -58,7 +58,7 @@ def _as_img(drawing: re.Match[str]) -> str:
     return f'<img src="data:image/svg+xml,{quote(svg)}">'
 
 
-class _Reader(HTMLParser):
+class _MarkupReader(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[Part] = []
@@ -141,7 +141,7 @@ class _Reader(HTMLParser):
 
 
 def parts_of(html: str) -> list[Part]:
-    reader = _Reader()
+    reader = _MarkupReader()
     reader.feed(re.sub(r"(?s)(?<![,\"'])<svg\b.*?</svg>", _as_img, html))
     reader.close()
     reader.end_table()

@@ -12,7 +12,7 @@ NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 
-class Outcome(NamedTuple):
+class JUnitCase(NamedTuple):
     """One test case. Its `kind` is empty if it passed."""
 
     name: str
@@ -20,10 +20,10 @@ class Outcome(NamedTuple):
     reason: str
 
 
-def outcomes(summary: Summary, gate: Collection[str]) -> list[Outcome]:
+def outcomes(summary: Summary, gate: Collection[str]) -> list[JUnitCase]:
     """One for each test that counts. What trips the `gate` is a failure."""
     return [
-        Outcome(
+        JUnitCase(
             name,
             "failure" if status in gate else "" if status == "pass" else "skipped",
             f"{status}: "
@@ -33,7 +33,7 @@ def outcomes(summary: Summary, gate: Collection[str]) -> list[Outcome]:
     ]
 
 
-def junit(suites: Mapping[str, Sequence[Outcome]]) -> bytes:
+def junit(suites: Mapping[str, Sequence[JUnitCase]]) -> bytes:
     root = ElementTree.Element("testsuites", name="fairaudit")
     for title, cases in suites.items():
         kinds, title = [case.kind for case in cases], re.sub(NOT_IN_XML, " ", title)

@@ -20,7 +20,7 @@ from fairaudit.correction.description import Description
 from fairaudit.correction.model import under
 from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import StoredSection
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import Summary
 from fairaudit.fitting.outcome import CORRECTED
@@ -175,13 +175,13 @@ class Record:
         return pd.DataFrame(scores.values.T, index, scores["name"].values)
 
     @cached_property
-    def question(self) -> Question:
+    def question(self) -> Cohort:
         return self.question_as({})
 
-    def question_as(self, names: Mapping[str, str]) -> Question:
+    def question_as(self, names: Mapping[str, str]) -> Cohort:
         """With these new names for its columns."""
         people, windows = self.people(), self.windows(names) if self.context.inherited else None
-        return Question.of(replace(people, case=people.case.renamed(names)), self.settings, windows)
+        return Cohort.of(replace(people, case=people.case.renamed(names)), self.settings, windows)
 
     def people(self) -> People:
         """The audit's input, as it was read."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fairaudit.contract import Array, Finding
 from fairaudit.contract.wording import counted
-from fairaudit.inputs.dates import Span, declared_missing, read_dates, span_of
+from fairaudit.inputs.dates import DateSpan, declared_missing, read_dates, span_of
 from fairaudit.inputs.table import InputTable
 
 Every = Literal["month", "quarter", "year"]
@@ -54,7 +54,7 @@ def missing(periods: Iterable[str], until_today: bool) -> list[str]:
     first, last = _holding(min(spans), every), max(spans).start
     starts = filter(None, (end_of(first, later) for later in range(MOST_MISSING)))
     names = {
-        start: _holding(Span(start, 0), every) for start in starts if start < max(last, today())
+        start: _holding(DateSpan(start, 0), every) for start in starts if start < max(last, today())
     }
     known = {span.start for span in spans}
     return [
@@ -86,7 +86,7 @@ def overlap(period: str, other: str) -> bool:
     return bool(dated) and not (is_before(period, other) or is_before(other, period))
 
 
-def _holding(span: Span, every: Every) -> str:
+def _holding(span: DateSpan, every: Every) -> str:
     year, month = span.start.year, span.start.month
     names = {"month": f"{year}-{month:02}", "quarter": f"{year}-Q{(month + 2) // 3}"}
     return "" if span.months > MONTHS[every] else names.get(every, str(year))

@@ -18,7 +18,7 @@ from fairaudit.contract.privacy import at_places, places_for
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference, distribution_of
 from fairaudit.evidence.propensity import Propensity
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import Interval, Judged, Where
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.reviews.kept import Kept, Outline, cell_counts, independence, mean_of
@@ -81,7 +81,7 @@ class Comparison(Frozen):
     reference: Shift = Shift()
 
 
-def _thinned(question: Question, rng: np.random.Generator) -> Case:
+def _thinned(question: Cohort, rng: np.random.Generator) -> Case:
     """The population with its own score, not a calibrated one."""
     case = question.population.case.with_score(question.counted(question.raw.score))
     case = case.take(question.population.tame)
@@ -183,7 +183,7 @@ def _bias_change(
     )
 
 
-def _has_gaps(question: Question) -> bool:
+def _has_gaps(question: Cohort) -> bool:
     return not question.unassessed and bool(question.case.labelled.any())
 
 
@@ -195,7 +195,7 @@ def _reference_change(
     return shift(later)
 
 
-def compare(earlier: Question, later: Question, share: float, seed: int) -> Comparison:
+def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparison:
     """On the earlier period's windows, spending this `share` of a year's error rate."""
     rng, alpha = np.random.default_rng(seed), OTHER_ALPHA * share
     before, after = _thinned(earlier, rng), _thinned(later, rng)
@@ -243,13 +243,13 @@ def compare(earlier: Question, later: Question, share: float, seed: int) -> Comp
     )
 
 
-def kept_of(question: Question) -> Kept:
+def kept_of(question: Cohort) -> Kept:
     labelled = question.labelled if _has_gaps(question) else question.case.take(slice(0))
     return Kept.of(_thinned(question, np.random.default_rng(0)), labelled)
 
 
 def compare_with_kept(
-    kept: Kept, other: Question, share: float, seed: int, names: Mapping[str, str] | None = None
+    kept: Kept, other: Cohort, share: float, seed: int, names: Mapping[str, str] | None = None
 ) -> Comparison:
     """From the forgotten period to the other, whose people are weighted to be like its own."""
     rng, alpha = np.random.default_rng(seed), OTHER_ALPHA * share

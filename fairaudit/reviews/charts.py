@@ -20,7 +20,7 @@ MOST_CHARTS = 4  # for one column or metric
 
 
 @dataclass(frozen=True)
-class Point:
+class SeriesPoint:
     """One series in one period. `who` and `words` are its line in the chart's table."""
 
     who: str
@@ -31,8 +31,8 @@ class Point:
     fails: bool = False
 
 
-Track = dict[str, Point]  # one period's points, by series
-GAP = Point("", "", None)
+Track = dict[str, SeriesPoint]  # one period's points, by series
+GAP = SeriesPoint("", "", None)
 
 
 def _over_time(chart: Chart, tracks: Mapping[str, Track]) -> Iterator[Chart]:
@@ -70,11 +70,11 @@ def _over_time(chart: Chart, tracks: Mapping[str, Track]) -> Iterator[Chart]:
         )
 
 
-def _bias_point(summary: Summary, who: str, *numbers: float | None) -> Point:
+def _bias_point(summary: Summary, who: str, *numbers: float | None) -> SeriesPoint:
     value, lower, upper = (None if is_absent(number) else number for number in numbers)
     words = with_band(scale_of(summary), Interval(value=value, lower=lower, upper=upper))
     fails = max(lower or 0, -(upper or 0)) > summary.tolerance.value
-    return Point(who, words, value, lower, upper, fails)
+    return SeriesPoint(who, words, value, lower, upper, fails)
 
 
 def _column_track(timeline: Timeline, now: Recorded, column: str) -> Track:
@@ -129,9 +129,11 @@ def _largest_track(summary: Summary) -> Track:
     found, scale = summary.largest_bias, scale_of(summary)
     if summary.verdict == "not-assessed":
         return {}
-    least = Point(found.lower_at or ABSENT, f"at least {scale.figure(found.lower)}", found.lower)
+    least = SeriesPoint(
+        found.lower_at or ABSENT, f"at least {scale.figure(found.lower)}", found.lower
+    )
     top = "may be about" if found.upper_is_estimate else "at most"
-    most = Point(found.upper_at or ABSENT, f"{top} {scale.figure(found.upper)}", found.upper)
+    most = SeriesPoint(found.upper_at or ABSENT, f"{top} {scale.figure(found.upper)}", found.upper)
     return {"at least": replace(least, fails=summary.verdict == "fail"), "may reach": most}
 
 
@@ -164,9 +166,9 @@ def _is_followed(now: Recorded, row: Metric) -> bool:
     return " × " not in row.along and not (row.where and moves)
 
 
-def _row_point(row: Metric) -> Point:
+def _row_point(row: Metric) -> SeriesPoint:
     numbers = row.value, row.lower, row.upper
-    return Point(row.who or "everyone", Format()(row), *numbers, fails=row.status == "fail")
+    return SeriesPoint(row.who or "everyone", Format()(row), *numbers, fails=row.status == "fail")
 
 
 def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterator[Chart]:

@@ -81,7 +81,7 @@ class ModelReview:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReviewConfig:
     """`retired` are the models that are no longer reviewed, and whether each forgets its rows."""
 
     settings: ReviewSettings
@@ -119,7 +119,7 @@ def history_named_in(path: Path) -> Path:
 
 def read_review(
     path: Path, period: str | None, force: bool, flags: Mapping[str, Any], data: Any = None
-) -> Plan:
+) -> ReviewConfig:
     """One error lists every mistake. `data` takes the place of the config's."""
     written = tomllib.loads(DEFAULT_HISTORY) | read_toml(path)
     values = with_paths(written, path.parent) | dict(flags)
@@ -166,4 +166,4 @@ def read_review(
         p for job in jobs for p in _model_problems(job, [name.casefold() for name in names])
     ]
     raise_all(list(dict.fromkeys(problems)))
-    return Plan(review, jobs, retired)
+    return ReviewConfig(review, jobs, retired)

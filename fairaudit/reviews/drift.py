@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairaudit.contract.comparison import plain_estimates
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.frozen import Frozen
 from fairaudit.reviews.kept import FEWEST, parts_of, rounded
 from fairaudit.stats.sequential import accumulated
@@ -16,7 +16,7 @@ LONGEST = 12  # periods since a drift began
 MOST_CATEGORIES = 10  # of a group, the largest
 
 
-class Reading(Frozen):
+class DriftStatistic(Frozen):
     """One number of a period, with its standard error. Everyone's gap has no `column`."""
 
     column: str
@@ -32,7 +32,7 @@ class Drift(Frozen):
     against: str  # the first period that it is set against
 
 
-def readings(question: Question) -> tuple[Reading, ...]:
+def readings(question: Cohort) -> tuple[DriftStatistic, ...]:
     """Everyone's gap, each attribute's highest third less its lowest, and the large categories."""
     if question.unassessed or len(question.labelled) < FEWEST:
         return ()
@@ -48,7 +48,7 @@ def readings(question: Question) -> tuple[Reading, ...]:
         for at in np.argsort(-own.count)[:MOST_CATEGORIES] if len(family) > 2 else [0]:
             found[family.title, family.axes[0].names[at]] = own[[at]]
     return tuple(
-        Reading(
+        DriftStatistic(
             column=column, where=where, value=one.value[0], error=max(one.error[0], one.pooled[0])
         )
         for (column, where), exact in found.items()
@@ -56,7 +56,7 @@ def readings(question: Question) -> tuple[Reading, ...]:
     )
 
 
-def drift(periods: Sequence[tuple[str, Sequence[Reading]]], per_year: float) -> Drift | None:
+def drift(periods: Sequence[tuple[str, Sequence[DriftStatistic]]], per_year: float) -> Drift | None:
     """The reading whose mean in the latest periods is surely not its earlier one, if any."""
     keys = [(one.column, one.where) for one in periods[-1][1]]
     if len(periods) < 3 or not keys:

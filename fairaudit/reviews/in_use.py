@@ -8,7 +8,7 @@ import numpy as np
 
 from fairaudit.contract import Array
 from fairaudit.evidence import heldout
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import Interval, Limits, Window
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.inputs.settings import Verdict
@@ -31,7 +31,7 @@ class InUse(Frozen):
     cause: str | None = None
 
 
-def tried(in_use: InUse, now: Question, corrected: Array, tolerance: float, seed: int) -> InUse:
+def tried(in_use: InUse, now: Cohort, corrected: Array, tolerance: float, seed: int) -> InUse:
     """It `works` only if its bias and offset are shown to be tolerable, and its error lower."""
     left = now.bias_left(corrected, seed)
     if left is None:

@@ -15,7 +15,7 @@ from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.reviews.forget import forget_records
 from fairaudit.reviews.history import LOCK, REDRAWN, Entry, History
 from fairaudit.reviews.past import Past
-from fairaudit.reviews.periods import Source, periods_with_files
+from fairaudit.reviews.periods import PeriodSource, periods_with_files
 from fairaudit.reviews.recording import add_record
 from fairaudit.reviews.seal import model_differences, read_seal
 from fairaudit.reviews.standing import Redrawn
@@ -67,7 +67,7 @@ def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
     )
 
 
-def _review_period(job: ModelReview, source: Source, name: str, asked: bool) -> Reviewed:
+def _review_period(job: ModelReview, source: PeriodSource, name: str, asked: bool) -> Reviewed:
     """Unless it was `asked` for by name, a period is left alone when only the settings changed."""
     settings, earlier = source.settings, source.history.current().get(name)
     if settings.every and (
@@ -127,13 +127,13 @@ def redraw_comparisons(history: History, settings: ModelSettings) -> None:
 
 def _periods(job: ModelReview, history: History) -> Iterator[Reviewed]:
     """The one that was asked for, or all that have ended."""
-    shared = None if job.by_period else Source(job, history)
+    shared = None if job.by_period else PeriodSource(job, history)
     if job.period is not None:
         names = [job.period]
     elif "data" in job.by_period:
         names = periods_with_files(job.settings.data)
     else:
-        names = (shared or Source(job, history)).periods()
+        names = (shared or PeriodSource(job, history)).periods()
     if not names and not history.exists():
         raise InputError(
             f"No file matches {job.settings.data.name}, so there is nothing to review."
@@ -141,7 +141,9 @@ def _periods(job: ModelReview, history: History) -> Iterator[Reviewed]:
     for name in (name for name in names if job.period or not is_open(name)):
         try:
             own = job.of_period(name)
-            yield _review_period(own, shared or Source(own, history), name, job.period is not None)
+            yield _review_period(
+                own, shared or PeriodSource(own, history), name, job.period is not None
+            )
         except (InputError, PluginError) as error:
             yield failure(job.settings.name, name, error)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from fairaudit.reports.audit.sentences import headline
-from fairaudit.reports.junit import Outcome, outcomes
+from fairaudit.reports.junit import JUnitCase, outcomes
 from fairaudit.reviews import sentences
 from fairaudit.reviews.alarms import changes
 from fairaudit.reviews.calendar import end_of, in_order, today
@@ -19,7 +19,7 @@ class News:
     model: str
     period: str
     standing: str
-    outcomes: list[Outcome]
+    outcomes: list[JUnitCase]
     details: list[str]
     words: str = ""
     leads: bool = False
@@ -46,7 +46,7 @@ def _of_period(
     standing = sentences.standing(timeline, at)
     found = outcomes(now.summary, {*gate} - {"not-assessed"} if waits else gate)
     found += [
-        Outcome(
+        JUnitCase(
             f"{c.kind} since {c.since}",
             "failure" if c.alarm else "",
             f"alarm: since {c.since}, {c.words}.",
@@ -111,11 +111,11 @@ def news_of(
         yield _of_period(timeline, at, own.get(timeline.periods[at].period), gate, labels_due)
     for one in (one for one in reviewed if one.notice):
         yield News(
-            one.model, one.period, "error", [Outcome("review", "error", one.notice or "")], []
+            one.model, one.period, "error", [JUnitCase("review", "error", one.notice or "")], []
         )
     if missed:
         words = sentences.missing(in_order(missed))
-        outcome = Outcome(
+        outcome = JUnitCase(
             "data", "failure" if "not-assessed" in gate else "skipped", f"not-assessed: {words}"
         )
         yield News(

@@ -17,7 +17,7 @@ from fairaudit.reviews.config import ModelSettings
 from fairaudit.reviews.history import Entry, History
 from fairaudit.reviews.in_use import InUse, tried
 from fairaudit.reviews.kept import Kept
-from fairaudit.reviews.periods import Period
+from fairaudit.reviews.periods import ReviewPeriod
 from fairaudit.reviews.standing import Standing
 from fairaudit.workflows.apply import correction_of
 from fairaudit.workflows.pipeline import Inherited
@@ -61,7 +61,7 @@ class Past:
             found[old] = new if new in ours else earlier.get(old, old)
         return found
 
-    def require_same_question(self, period: Period) -> None:
+    def require_same_question(self, period: ReviewPeriod) -> None:
         for entry in self.others[:1]:
             config, now = entry.manifest.config, dict(period.job.settings)
             names = self._names_in(entry, now)
@@ -76,7 +76,7 @@ class Past:
                 ]
             )
 
-    def inherited(self, period: Period) -> Inherited:
+    def inherited(self, period: ReviewPeriod) -> Inherited:
         """A dated table's periods take over only the tolerance, and only if none is declared."""
         settings, case = period.job.settings, period.people.case
         # Without labels, neither the scale nor a default tolerance's unit may be known yet.

@@ -29,7 +29,7 @@ SLIPS = 0.05  # of a table of labels: more unknown ids are taken as rows that ha
 
 
 @dataclass(frozen=True)
-class Period:
+class ReviewPeriod:
     """`awaiting` says which labels have not come."""
 
     name: str
@@ -42,7 +42,7 @@ def _part(table: InputTable, rows: Array) -> InputTable:
     return replace(table, frame=table.frame[rows], findings=list(table.findings))
 
 
-class Source:
+class PeriodSource:
     """A model's inputs, read once however many periods they serve."""
 
     def __init__(self, review: ModelReview, history: History) -> None:
@@ -182,7 +182,7 @@ class Source:
             }
         )
 
-    def period(self, name: str) -> Period:
+    def period(self, name: str) -> ReviewPeriod:
         settings, data, tables = self.settings, None, self.tables
         if settings.date or not is_partitioned(settings.data):
             own = np.ones(len(self.data), dtype=bool) if self.dates is None else self.dates == name
@@ -215,7 +215,9 @@ class Source:
             ]
             named = [one.name for one in analyses if one.named]
             job = Job(settings.model_copy(update={"analyses": named}), job.recipe, analyses)
-        return Period(name, job, replace(people, index=pd.RangeIndex(len(people.case))), awaiting)
+        return ReviewPeriod(
+            name, job, replace(people, index=pd.RangeIndex(len(people.case))), awaiting
+        )
 
 
 def periods_with_files(pattern: Path) -> list[str]:

@@ -21,7 +21,7 @@ from fairaudit.reviews.config import ModelReview
 from fairaudit.reviews.drift import readings
 from fairaudit.reviews.history import REVIEW, Entry, History
 from fairaudit.reviews.past import Past
-from fairaudit.reviews.periods import Period
+from fairaudit.reviews.periods import ReviewPeriod
 from fairaudit.reviews.standing import Quarters, Review
 from fairaudit.reviews.timeline import Recorded, Timeline
 from fairaudit.workflows.audit import run_audit
@@ -66,7 +66,7 @@ def _repeats(job: ModelReview, past: Past, content: Content) -> list[Finding]:
     )
 
 
-def _with_looks(job: ModelReview, history: History, period: Period) -> Case:
+def _with_looks(job: ModelReview, history: History, period: ReviewPeriod) -> Case:
     """Each record of the period that had labels was a look. `labels_due` plans the looks."""
     before = sum(
         e.period == period.name and bool(e.summary.rows["labelled"]) for e in history.audits()
@@ -101,7 +101,7 @@ def _alarms(history: History, past: Past, record: Record, review: Review) -> tup
 def add_record(
     job: ModelReview,
     history: History,
-    period: Period,
+    period: ReviewPeriod,
     fingerprint: str | None,
     completes: Entry | None,
 ) -> Path:

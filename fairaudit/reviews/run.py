@@ -14,7 +14,7 @@ from fairaudit.reports.html import check_templates, html_page
 from fairaudit.results.store import METRICS_CSV
 from fairaudit.results.tables import csv_bytes
 from fairaudit.reviews.calendar import is_before, missing
-from fairaudit.reviews.config import ModelReview, Plan, history_named_in, read_review
+from fairaudit.reviews.config import ModelReview, ReviewConfig, history_named_in, read_review
 from fairaudit.reviews.history import LOCK, History, histories_in
 from fairaudit.reviews.metrics import history_metrics
 from fairaudit.reviews.model import EVERY_PERIOD, Reviewed, failure, forget_retired, review_model
@@ -66,7 +66,7 @@ def _publish(
     return news
 
 
-def _redraw(plan: Plan, reviewed: list[Reviewed]) -> list[News]:
+def _redraw(plan: ReviewConfig, reviewed: list[Reviewed]) -> list[News]:
     folder, jobs = plan.settings.history, {job.settings.name: job for job in plan.jobs}
     gate = (
         VERDICTS[VERDICTS.index(plan.settings.fail_on) :] if plan.settings.fail_on else DEFAULT_GATE
@@ -115,7 +115,7 @@ def _redraw(plan: Plan, reviewed: list[Reviewed]) -> list[News]:
 
 def _planned(
     config: Path, period: str | None, force: bool, flags: Mapping[str, Any], data: Any
-) -> Plan:
+) -> ReviewConfig:
     """A mistake in the config must not leave the last run's summary standing."""
     try:
         plan = read_review(config, period, force, flags, data)

@@ -15,7 +15,7 @@ from fairaudit.results.manifest import Content, digest_of
 from fairaudit.results.store import is_forgotten, read_record
 from fairaudit.reviews.config import ModelReview
 from fairaudit.reviews.history import Entry
-from fairaudit.reviews.periods import Period
+from fairaudit.reviews.periods import ReviewPeriod
 from fairaudit.workflows.pipeline import stored_settings
 
 OF_LABELS = {"fair", "ratings", "raters", "inclusion_probability", "cluster", "round"}
@@ -87,7 +87,7 @@ def content(case: Case, settings: Settings) -> Content:
 Arrival = Literal["same", "grown", "shrunk", "other settings", "other"]
 
 
-def arrival(earlier: Entry, period: Period, job: ModelReview, grows: bool) -> Arrival:
+def arrival(earlier: Entry, period: ReviewPeriod, job: ModelReview, grows: bool) -> Arrival:
     """How a period's inputs stand to its record's. `grows` says that labels may come late."""
     case, settings, was = period.people.case, job.settings, earlier.manifest.content
     old_names = {new: old for old, new in settings.new_names.items()}

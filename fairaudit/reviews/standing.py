@@ -5,7 +5,7 @@ from pydantic import Field
 from fairaudit.evidence.summary import Window
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.reviews.change import Comparison
-from fairaudit.reviews.drift import Reading
+from fairaudit.reviews.drift import DriftStatistic
 from fairaudit.reviews.in_use import InUse
 from fairaudit.version import FORMAT_VERSION
 
@@ -35,7 +35,7 @@ class Review(Standing):
     awaiting: str | None = None
     quarters: dict[str, Quarters]
     categories: dict[str, tuple[Window, ...]] = Field({})
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[DriftStatistic, ...] = ()
     renamed: dict[str, str] = Field({})
 
 

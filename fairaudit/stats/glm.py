@@ -10,7 +10,7 @@ STEPS = 25
 CONVERGED = 1e-6  # on the link's axis
 
 
-class Link(Protocol):
+class LinkFunction(Protocol):
     def link(self, score: Array) -> Array: ...
     def inverse(self, linked: Array) -> Array: ...
     def slope(self, score: Array) -> Array: ...
@@ -40,7 +40,7 @@ def penalised_glm(
     outcome: Array,
     weight: Array,
     penalty: Array | float,
-    link: Link,
+    link: LinkFunction,
     offset: Array | float = 0.0,
 ) -> Array:
     """The β that minimises Σ weight·deviance(outcome, offset + design·β) + Σ penalty·β².

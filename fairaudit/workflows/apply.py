@@ -12,7 +12,7 @@ from fairaudit import atomic
 from fairaudit.correction.correction import Correction, amended, described, released
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import is_partitioned, pieces_of
-from fairaudit.inputs.settings import Computing, Reading
+from fairaudit.inputs.settings import Computing, FileSettings
 from fairaudit.progress import tracked
 from fairaudit.results.record import Record
 from fairaudit.results.tables import beside, write_table
@@ -41,7 +41,7 @@ def to_serve(record: Record, unrecommended: bool, stale: bool) -> Correction:
 @dataclass(frozen=True)
 class Corrector:
     correction: Correction
-    reading: Reading
+    reading: FileSettings
     reestimate: bool = False
 
     def __call__(self, source: Any) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from fairaudit import progress
 from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.readings import DECIDES
 from fairaudit.evidence.summary import Summary
 from fairaudit.inputs.arguments import AuditArguments
@@ -135,7 +135,7 @@ def fit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Correct
     """
     job = _job(data, score, settings)
     people = people_for(job.settings)
-    question = Question.of(people, job.settings)
+    question = Cohort.of(people, job.settings)
     if question.uncalibrated:
         raise InputError("The labels are too few to calibrate the score.")
     if not can_fit(job, question):

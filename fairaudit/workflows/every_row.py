@@ -31,7 +31,7 @@ def counts_every_row(settings: Settings, people: People) -> bool:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _PieceReader:
     settings: Settings
     numeric: list[str]
     categorical: list[str]
@@ -66,7 +66,9 @@ def every_row_of(settings: Settings, places: Array) -> EveryRow:
         numeric = [settings.score, settings.weight, settings.challenger, *settings.attributes]
         numeric += [name for name in settings.controls if name not in coded]
         plain = settings.model_copy(update={"labels": None, "reference": None})
-        reader = _Reader(plain, list(filter(None, numeric)), [*settings.groups, *coded], correction)
+        reader = _PieceReader(
+            plain, list(filter(None, numeric)), [*settings.groups, *coded], correction
+        )
         pieces = pieces_of(Path(settings.data))
         with mapper(settings) as run:
             numbers, categories, corrected = zip(

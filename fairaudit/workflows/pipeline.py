@@ -24,12 +24,12 @@ from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
 from fairaudit.evidence.assessment import assess
 from fairaudit.evidence.grounds import grounds_of
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.stages import EveryRow, audited
 from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.fitting.door import fit_correction
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, Outcome
+from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, FitResult
 from fairaudit.inputs import labels
 from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.limits import FEWEST_ROWS
@@ -80,7 +80,7 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     return sources | settings.model_dump(mode="json", include=kept)
 
 
-def can_fit(job: Job[Settings], question: Question) -> bool:
+def can_fit(job: Job[Settings], question: Cohort) -> bool:
     case, complete = question.raw, question.complete
     enough = complete.sum() >= FEWEST_ROWS and not question.uncalibrated
     return bool(enough and job.recipe.can_fit(case if complete.all() else case.take(complete)))
@@ -88,12 +88,12 @@ def can_fit(job: Job[Settings], question: Question) -> bool:
 
 def fit_people(
     people: People,
-    question: Question,
+    question: Cohort,
     job: Job[Settings],
     earlier: Correction | None,
     tolerance: Tolerance,
     compare: bool,
-) -> Outcome:
+) -> FitResult:
     settings = job.settings
     case = question.raw if question.complete.all() else question.raw.take(question.complete)
     columns = Schema.of(case, settings.score, settings.id, people.coding)
@@ -112,7 +112,7 @@ def fit_people(
     return outcome.placed(question.case, question.complete)
 
 
-def _in_input_order(case: Case, order: Array, outcome: Outcome | None) -> Estimated:
+def _in_input_order(case: Case, order: Array, outcome: FitResult | None) -> Estimated:
     fitted = {UNCORRECTED: case.score[order]} if outcome is None else outcome.estimates
     values = np.full((len(fitted), len(case)), np.nan)
     for placed, own in zip(values, fitted.values(), strict=True):
@@ -137,7 +137,7 @@ def audit_people(
     every_row: EveryRow | None = None,
 ) -> Record:
     settings, inherited = job.settings, inherited or Inherited()
-    question = Question.of(people, settings, inherited.windows)
+    question = Cohort.of(people, settings, inherited.windows)
     outcome, tolerance = None, inherited.tolerance or question.tolerance(settings)
     if settings.correct and can_fit(job, question):
         outcome = fit_people(people, question, job, inherited.correction, tolerance, compare=True)

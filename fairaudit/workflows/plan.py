@@ -11,7 +11,7 @@ from fairaudit.errors import InputError, listed
 from fairaudit.evidence.aiming import first_aim, next_aim
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.design import spread_sample, systematic_sample
-from fairaudit.evidence.question import Question
+from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import labels_needed
 from fairaudit.inputs.arguments import PlanArguments
@@ -98,7 +98,7 @@ class Plan:
         return beside(dict(theirs.items()), ours)
 
 
-def _advice(question: Question, bias: Bias | None, tolerance: float, seed: int) -> Advice:
+def _advice(question: Cohort, bias: Bias | None, tolerance: float, seed: int) -> Advice:
     labels = len(question.labelled)
     if bias is None:
         return Advice(labels)
@@ -110,7 +110,7 @@ def _advice(question: Question, bias: Bias | None, tolerance: float, seed: int) 
     return Advice(labels, verdict, total and total - labels)
 
 
-def _round_number(question: Question, settings: PlanSettings) -> int:
+def _round_number(question: Cohort, settings: PlanSettings) -> int:
     labelling = question.case.design.labelling
     done, planned = len(labelling.aims), labelling.most_rounds or settings.rounds
     if planned != settings.rounds:
@@ -119,7 +119,7 @@ def _round_number(question: Question, settings: PlanSettings) -> int:
 
 
 def _aimed_draw(
-    question: Question, aim: Aim, budget: int, rng: np.random.Generator
+    question: Cohort, aim: Aim, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Positions in the data, and their chances."""
     case, free = question.raw, ~question.raw.labelled
@@ -130,7 +130,7 @@ def _aimed_draw(
     return question.order[chosen], chance[chosen]
 
 
-def _even_draw(question: Question, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _even_draw(question: Cohort, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Without an attribute, the draw is spread over the categories instead."""
     case, free = question.raw, ~question.raw.labelled
     along = (
@@ -149,7 +149,7 @@ def make_plan(settings: PlanSettings) -> Plan:
         label_tables = read_label_tables(settings)
         data = read_data(settings, label_tables)
         people = people_of(data, label_tables, settings)
-    question = Question.of(people, settings)
+    question = Cohort.of(people, settings)
     tolerance = question.tolerance(settings)
     rounds = settings.rounds or people.case.design.labelling.most_rounds
     bias = question.bias(settings.seed) if tolerance.declared or rounds else None

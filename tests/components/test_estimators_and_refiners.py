@@ -7,7 +7,7 @@ from scipy import stats
 import fairaudit
 from fairaudit.contract import Case
 from fairaudit_plugins.refiners.paper import FftConvolution
-from fairaudit_plugins.spectral.posterior import Regression
+from fairaudit_plugins.spectral.posterior import LinearSystem
 from support import component, corrected, mse, people, scenario
 
 
@@ -56,7 +56,7 @@ def test_marginal_likelihood_is_the_normal_density(rng, rows):
     expected = -stats.multivariate_normal.logpdf(target, cov=covariance) - rows / 2 * np.log(
         2 * np.pi
     )
-    assert Regression([(design, target)]).neg_log_evidence(variances, 0.3)[0] == pytest.approx(
+    assert LinearSystem([(design, target)]).neg_log_evidence(variances, 0.3)[0] == pytest.approx(
         expected
     )
 

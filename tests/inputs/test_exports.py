@@ -12,7 +12,7 @@ from fairaudit.inputs import limits
 from fairaudit.inputs.config import parsed_options
 from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.reader import read_table
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from fairaudit.reviews.calendar import periods_of
 from fairaudit.reviews.run import LOCK
 from support import codes, measured, metric, people
@@ -101,7 +101,7 @@ MORNING = pd.Timestamp("1986-07-01 00:00", tz="Asia/Tokyo")
 @pytest.mark.parametrize("written", [lambda at: at, str, pd.Timestamp.isoformat])
 def test_dates_keep_their_own_clock(written):
     frame = pd.DataFrame({"decided": [written(EVENING)], "born": [written(MORNING)]})
-    table = read_table(frame, [], Reading(as_of="2026-06-30"))
+    table = read_table(frame, [], FileSettings(as_of="2026-06-30"))
     assert periods_of(table, "decided", "month").tolist() == ["2026-01"]
     assert attribute_values(table, "born").tolist() == [39]
 
@@ -112,7 +112,7 @@ def test_dates_keep_their_own_clock(written):
 )
 def test_a_date_can_be_missing(cell, missing):
     frame = pd.DataFrame({"day": ["25/03/1980", cell]})
-    table = read_table(frame, [], Reading(as_of="2026-06-30", missing=missing))
+    table = read_table(frame, [], FileSettings(as_of="2026-06-30", missing=missing))
     np.testing.assert_array_equal(attribute_values(table, "day"), [46, np.nan])
     assert periods_of(table, "day", "year").tolist() == ["1980", ""]
     assert [finding.code for finding in table.findings] == ["rows-undated"]
@@ -148,10 +148,14 @@ def test_the_starter_offers_no_id_as_an_attribute(cli, rng, name):
 
 def test_a_long_cell_is_read_and_a_line_over_the_limit_is_named():
     Path("essays.csv").write_text(f"score,essay\n1,short\n2,{'x' * 200_000}\n3,short\n")
-    assert read_table("essays.csv", ["score"], Reading()).numbers("score").tolist() == [1, 2, 3]
+    assert read_table("essays.csv", ["score"], FileSettings()).numbers("score").tolist() == [
+        1,
+        2,
+        3,
+    ]
     Path("essays.csv").write_text(f"score,essay\n1,short\n2,{'x' * limits.LINE_BYTES}\n3,short\n")
     with pytest.raises(fairaudit.InputError, match="Shorten line 3"):
-        read_table("essays.csv", ["score"], Reading())
+        read_table("essays.csv", ["score"], FileSettings())
 
 
 def test_a_review_on_a_drive_without_locks_does_not_wait_for_a_file_left_behind(monkeypatch, cli):

@@ -14,7 +14,7 @@ import fairaudit
 from fairaudit import InputError
 from fairaudit.inputs import limits
 from fairaudit.inputs.reader import read_table
-from fairaudit.inputs.settings import Reading
+from fairaudit.inputs.settings import FileSettings
 from support import codes, measured, people
 
 NAMES = ["id", "risk score", "income"]
@@ -24,7 +24,7 @@ CLEAN = "id,risk score,income\n001,1.5,1200.25\n002,,31000\n010,-3,999.5\n"
 def read(content, name="people.csv", **reading):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(name, NAMES, Reading(**reading))
+    return read_table(name, NAMES, FileSettings(**reading))
 
 
 def assert_clean(table):

@@ -65,7 +65,7 @@ def _extent(values: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Terms:
+class ColumnGaps:
     """One column's gaps: each category against the comparator, or else an attribute's slope."""
 
     split: Split
@@ -122,13 +122,13 @@ class Terms:
         yield from self.rows("pooled_gap", pooled.adjusted) if split.case.strata else ()
 
 
-def _terms(case: Case, splits: list[Split]) -> Iterator[Terms]:
+def _terms(case: Case, splits: list[Split]) -> Iterator[ColumnGaps]:
     for split in splits:
         if split.kind.categorical and split.comparator is not None and len(split) > 1:
             require_an_answer(split, split.comparator)
-            yield Terms(split.largest(MOST_CATEGORIES))
+            yield ColumnGaps(split.largest(MOST_CATEGORIES))
         elif split.along in case.attribute_names and split.along not in case.cuts:
-            yield Terms(split, case.attribute(split.along))
+            yield ColumnGaps(split, case.attribute(split.along))
 
 
 @dataclass

@@ -16,11 +16,11 @@ from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses import AlternativesOptions
 from fairaudit_plugins.analyses import alternatives_report as report
-from fairaudit_plugins.analyses.alternatives_report import Point, Searched
+from fairaudit_plugins.analyses.alternatives_report import FrontierPoint, Searched
 from fairaudit_plugins.analyses.frontier import (
     CANDIDATES,
     Axes,
-    Choice,
+    Neutralisation,
     Units,
     in_part,
     search,
@@ -51,7 +51,7 @@ def _sampled(audited: Audited, most: int, rng: np.random.Generator) -> tuple[Arr
     return rows, (case.weight * factor)[rows]
 
 
-def _point(axes: Axes, name: str, score: Array, rng: np.random.Generator) -> Point:
+def _point(axes: Axes, name: str, score: Array, rng: np.random.Generator) -> FrontierPoint:
     """With its change from today's score, and each category that it surely treats worse."""
     today, ours = axes.both(axes.case.score), axes.both(score)
     was, now = axes.each(axes.case.score), axes.each(score)
@@ -62,12 +62,12 @@ def _point(axes: Axes, name: str, score: Array, rng: np.random.Generator) -> Poi
         n for n, one in zip(axes.names, each, strict=True) if one.interval(ALPHA / len(each))[1] < 0
     ]
     worst = axes.names[int(np.nan_to_num(now(np.ones(len(score))), nan=np.inf).argmin())]
-    return Point(name, fairness, accuracy, gain, change, worst, worse)
+    return FrontierPoint(name, fairness, accuracy, gain, change, worst, worse)
 
 
 def _blind_point(
     audited: Audited, axes: Axes, rows: Array, rng: np.random.Generator
-) -> list[Point]:
+) -> list[FrontierPoint]:
     if not audited.blind or len(audited.stages) < 2:
         return []
     after = audited.stages[1]
@@ -137,16 +137,16 @@ class Alternatives:
             score[first], score[~first] = scores((unit,), True), scores((unit,), False)
             return _point(axes, unit.name, score, rng).gain
 
-        def mixed(choice: Choice, of: Callable[[Units], Array]) -> Array:
+        def mixed(choice: Neutralisation, of: Callable[[Units], Array]) -> Array:
             """The protected columns are neutralised in full, whatever the share."""
             if choice.share == 1:
                 return of(choice.units)
             return choice.share * of(choice.units) + (1 - choice.share) * of(always)
 
-        def chosen_by(choice: Choice) -> Array:
+        def chosen_by(choice: Neutralisation) -> Array:
             return choosing.point(mixed(choice, lambda own: scores(own, True)))
 
-        def name(choice: Choice) -> str:
+        def name(choice: Neutralisation) -> str:
             named = ", ".join(unit.name for unit in choice.units if unit in read)
             return named + f" (by {choice.share:.0%})" * (choice.share < 1)
 
@@ -170,14 +170,18 @@ class Alternatives:
             blind=_blind_point(audited, reporting, rows[~first], rng),
             disparate=axes.is_disparate(rng),
         )
-        chosen = nothing = Choice(())
+        chosen = nothing = Neutralisation(())
         if found.disparate:
             today = choosing.point(choosing.case.score)
             others = [u for u in read if not u.protected]
             whole = search(
-                lambda own: chosen_by(Choice(own)), always, others, options.most_steps, most_cost
+                lambda own: chosen_by(Neutralisation(own)),
+                always,
+                others,
+                options.most_steps,
+                most_cost,
             )
-            tried = {Choice(own): point for own, point in whole.items()}
+            tried = {Neutralisation(own): point for own, point in whole.items()}
             tried |= in_part(chosen_by, tried, today[1] - MARGIN * most_cost)
             frontier = [own for own in undominated(tried, today[0]) if name(own)]
             chosen = next(

@@ -31,7 +31,7 @@ METHOD = (
 
 
 @dataclass(frozen=True)
-class Point:
+class FrontierPoint:
     """More is better in all four estimates. `gain` and `change` are from today's score."""
 
     name: str
@@ -49,17 +49,17 @@ class Searched:
 
     axes: Axes
     drivers: list[tuple[Unit, Estimate]]
-    today: Point
+    today: FrontierPoint
     unread: list[str]
     rows: int
     budget: int
     most_cost: float
     steps: int
-    blind: list[Point]
+    blind: list[FrontierPoint]
     disparate: bool
     tried: dict[str, Array] = field(default_factory=dict)
-    frontier: list[Point] = field(default_factory=list)
-    chosen: Point | None = None
+    frontier: list[FrontierPoint] = field(default_factory=list)
+    chosen: FrontierPoint | None = None
     scored: int = 0
 
     @property

@@ -125,7 +125,7 @@ class Axes:
 Units = tuple[Unit, ...]
 
 
-class Choice(NamedTuple):
+class Neutralisation(NamedTuple):
     """An alternative: the score goes this `share` of the way to having `units` neutralised."""
 
     units: Units
@@ -170,17 +170,19 @@ def search(
 
 
 def in_part(
-    point: Callable[[Choice], Array], tried: dict[Choice, Array], least_accuracy: float
-) -> dict[Choice, Array]:
+    point: Callable[[Neutralisation], Array],
+    tried: dict[Neutralisation, Array],
+    least_accuracy: float,
+) -> dict[Neutralisation, Array]:
     """The fairest of the sets that cost too much, once each is taken as far as is affordable."""
-    found: dict[Choice, Array] = {}
+    found: dict[Neutralisation, Array] = {}
     for one in (one for one, (_, accuracy) in tried.items() if accuracy < least_accuracy):
-        points = ((part := Choice(one.units, share), point(part)) for share in SHARES)
+        points = ((part := Neutralisation(one.units, share), point(part)) for share in SHARES)
         found |= dict(islice((pair for pair in points if pair[1][1] >= least_accuracy), 1))
     return dict(sorted(found.items(), key=lambda pair: -np.nan_to_num(pair[1][0]))[:1])
 
 
-def undominated(tried: dict[Choice, Array], fairest: float) -> list[Choice]:
+def undominated(tried: dict[Neutralisation, Array], fairest: float) -> list[Neutralisation]:
     """From the most accurate down, the sets that are fairer than every more accurate one."""
     found = []
     for units in sorted(tried, key=lambda units: -tried[units][1]):

@@ -22,7 +22,7 @@ from fairaudit.stats.counts import Ratios
 from fairaudit_plugins.analyses import ImpactOptions, impact_page, pages
 from fairaudit_plugins.analyses import impact_report as report
 from fairaudit_plugins.analyses.comparators import require_an_answer
-from fairaudit_plugins.analyses.impact_rule import Outcome, Rule
+from fairaudit_plugins.analyses.impact_rule import RateKind, Rule
 from fairaudit_plugins.analyses.steps import at_step
 
 DECIMALS = 3  # of a rate and of a ratio
@@ -128,7 +128,7 @@ class Contest:
             )
             yield split.metric(at, f"{prefix}shortfall", ratios.shortfall[at], decimals=1)
 
-    def of_outcome(self, outcome: Outcome, rule: Rule, pairs: int) -> Iterator[Metric]:
+    def of_outcome(self, outcome: RateKind, rule: Rule, pairs: int) -> Iterator[Metric]:
         kind, _, stage, favoured, among = outcome
         if kind == "scoring" != rule.kind:  # the page marks it too, so it can fail
             rows = self.metrics(kind, stage, favoured, 2 * pairs)
@@ -199,7 +199,7 @@ class Impact:
         return [split for split in splits if split.required.any()]
 
     def _metrics(
-        self, audited: Audited, rule: Rule, splits: list[Split], outcomes: list[Outcome]
+        self, audited: Audited, rule: Rule, splits: list[Split], outcomes: list[RateKind]
     ) -> Iterator[Metric]:
         contests = [self._contest(split, audited) for split in splits]
         steps = max(sum(one.stage == "before" and bool(one.step) for one in outcomes), 1)

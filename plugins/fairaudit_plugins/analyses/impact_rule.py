@@ -17,7 +17,7 @@ from fairaudit.stats import weighted_median
 from fairaudit_plugins.analyses.steps import step_names
 
 
-class Outcome(NamedTuple):
+class RateKind(NamedTuple):
     """One kind of rate. Its `step` has a name only if there are several."""
 
     kind: str
@@ -89,17 +89,17 @@ class Rule:
         for kind in self.kinds:
             yield from ((kind, stage, flag) for stage, flag in self._flags(audited, kind).items())
 
-    def outcomes(self, audited: Audited, funnel: bool) -> list[Outcome]:
+    def outcomes(self, audited: Audited, funnel: bool) -> list[RateKind]:
         """Every rate that is compared. In a `funnel`, each later step has an advance rate too."""
-        found = [Outcome(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)]
+        found = [RateKind(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)]
         if len(self.steps) < 2:
             return found
         by_step, reached = [], None
         for at, step in enumerate(self.steps):
             flags = self._flags(audited, "selection", at)
-            by_step += [Outcome("selection", step, stage, flag) for stage, flag in flags.items()]
+            by_step += [RateKind("selection", step, stage, flag) for stage, flag in flags.items()]
             if funnel and reached is not None and (reached != flags["before"]).any():
-                by_step.append(Outcome("advance", step, "before", flags["before"], reached))
+                by_step.append(RateKind("advance", step, "before", flags["before"], reached))
             reached = flags["before"]
         return by_step + [outcome for outcome in found if outcome.kind == "scoring"]
 

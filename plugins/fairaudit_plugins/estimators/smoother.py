@@ -8,7 +8,7 @@ from fairaudit.contract import Array, Case, Options, Rows
 from fairaudit.contract.formula import Formula
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, Columns, clamped, combined, pair_size, products
-from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
+from fairaudit_plugins.spectral.posterior import Guess, LinearSystem, Term
 from fairaudit_plugins.stateful import ByFormula
 
 MAX_ROWS = 10_000  # a sample this large pins the surfaces well below the score's own noise
@@ -50,7 +50,7 @@ class Smoother(ByFormula[Options]):
         terms = [Term(size, typical=0.3) for size in (1, *map(len, _plain(inputs)))]
         terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]
         guess = Guess(noise=0.6, amplitude=0.2, length=0.15)
-        weights = posterior.fit(Regression(chunks()), terms, [guess]).weights()
+        weights = posterior.fit(LinearSystem(chunks()), terms, [guess]).weights()
         self.learnt |= {"weights": weights, **basis.state()}
 
     def _standardised(self, attributes: Columns) -> list[Array]:

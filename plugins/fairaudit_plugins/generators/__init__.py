@@ -100,7 +100,7 @@ def fairaudit_generators() -> Iterator[GeneratorSpec]:
         ),
         (
             "population",
-            "population:Population",
+            "population:PopulationGenerator",
             PopulationOptions,
             "People with individual merit, skewed and correlated attributes, and noisy labels.",
         ),

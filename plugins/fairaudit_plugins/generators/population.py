@@ -29,7 +29,7 @@ def _premium(points: Array) -> Array:
 
 
 @dataclass
-class Population:
+class PopulationGenerator:
     settings: PopulationOptions
 
     def generate(self, rng: np.random.Generator) -> list[Period]:

@@ -20,7 +20,7 @@ from fairaudit_plugins.refiners import crossed
 from fairaudit_plugins.refiners.gp import Outskirts, curve_inputs, plain_blocks
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, pair_size
-from fairaudit_plugins.spectral.posterior import Guess, Regression, Term
+from fairaudit_plugins.spectral.posterior import Guess, LinearSystem, Term
 
 CHUNK = 5_000  # rows of the design that are held at once
 CURVE_COLUMNS = 192  # for the attributes' curves together, and SURFACE_COLUMNS for all surfaces:
@@ -52,7 +52,7 @@ GUESSES = (
 
 
 @dataclass(frozen=True)
-class Columns:
+class BatchArrays:
     """A batch as numpy."""
 
     rows: Rows
@@ -60,7 +60,7 @@ class Columns:
     start: Array
 
     @classmethod
-    def of(cls, batch: Batch) -> Columns:
+    def of(cls, batch: Batch) -> BatchArrays:
         attributes, features, score, estimate, start = (
             tensor.detach().cpu().numpy()
             for tensor in (
@@ -93,13 +93,13 @@ class Columns:
         """f's columns, a chunk of rows at a time."""
         for first in range(0, len(self.start), CHUNK):
             at = slice(first, first + CHUNK)
-            part = Columns(self.rows.at(at), self.estimate[at], self.start[at])
+            part = BatchArrays(self.rows.at(at), self.estimate[at], self.start[at])
             plain = [column for block in part.blocks(basis).values() for column in block]
             yield at, basis.design(plain, part.inputs())
 
 
 @dataclass
-class Span:
+class Subspace:
     """The directions that f may take: its weights are `loadings` @ standard normal coefficients.
 
     The networks of one fit share it, with its design on the batch that they train on.
@@ -110,13 +110,13 @@ class Span:
     outskirts: Outskirts | None = None
     _last: tuple[Batch, torch.Tensor, torch.Tensor] | None = field(default=None, repr=False)
 
-    def __deepcopy__(self, memo: object) -> Span:
+    def __deepcopy__(self, memo: object) -> Subspace:
         return self
 
     def linear(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """The output is the first of these plus the second @ the coefficients."""
         if self._last is None or self._last[0] is not batch:
-            columns, loadings = Columns.of(batch), sparse.csc_array(self.loadings)
+            columns, loadings = BatchArrays.of(batch), sparse.csc_array(self.loadings)
             design = np.vstack([part @ loadings for _, part in columns.designs(self.basis)])
             offset = columns.start
             if self.outskirts:
@@ -136,7 +136,7 @@ class GpNetwork(torch.nn.Module):
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.layout = layout
-        self.span: Span | None = None
+        self.span: Subspace | None = None
         self.noise = 1.0
         self.trend_removed: Array | None = None  # an origin, for fits without labels
 
@@ -161,14 +161,14 @@ class GpNetwork(torch.nn.Module):
         if len(fair):
             weight = torch.ones_like(fair) if labelled.weight is None else labelled.weight
             self._fit_labels(
-                Columns.of(population),
-                Columns.of(labelled),
+                BatchArrays.of(population),
+                BatchArrays.of(labelled),
                 *(t.cpu().numpy() for t in (fair, weight)),
             )
         else:
-            self._keep_low_order(Columns.of(population))
+            self._keep_low_order(BatchArrays.of(population))
 
-    def _terms(self, labelled: Columns, basis: Basis, gaps: Array) -> list[Term]:
+    def _terms(self, labelled: BatchArrays, basis: Basis, gaps: Array) -> list[Term]:
         """The prior on f. Each group's columns share an amplitude of their own."""
         widths = [(name, len(block)) for name, block in labelled.blocks(basis).items()]
         widths[-2:] = [("features", widths[-2][1] - sum(self.layout.groups))]
@@ -188,7 +188,7 @@ class GpNetwork(torch.nn.Module):
         return terms + [Term(len(f), f, usual, spread) for f in basis.frequencies()]
 
     def _fit_labels(
-        self, population: Columns, labelled: Columns, fair: Array, weight: Array
+        self, population: BatchArrays, labelled: BatchArrays, fair: Array, weight: Array
     ) -> None:
         count, earlier = self.layout.attributes, None
         if self.span is not None and self.span.basis.curves():
@@ -216,7 +216,7 @@ class GpNetwork(torch.nn.Module):
                 root = np.sqrt(weight[at])
                 yield design * root[:, None], root * (fair - labelled.start)[at]
 
-        regression = Regression(chunks())
+        regression = LinearSystem(chunks())
         found = posterior.fit(regression, terms, GUESSES[:1])
         if labelled.is_smoothed or (len(fair) < MANY_LABELS and found.noise < NOISY**2):
             others = posterior.fit(regression, terms, GUESSES[1:])
@@ -227,11 +227,11 @@ class GpNetwork(torch.nn.Module):
         if labelled.is_smoothed and found.noise < NOISY**2 and not self.layout.features:
             every = list(map(np.append, population.rows.attributes, labelled.rows.attributes))
             outskirts = Outskirts.of(every, labelled.rows, fair - labelled.start, weight)
-        self.span = Span(basis, columns[:, found.active] * found.scales, outskirts)
+        self.span = Subspace(basis, columns[:, found.active] * found.scales, outskirts)
         self.noise = found.noise
         self._place(found.mean, whitening)
 
-    def _keep_low_order(self, population: Columns) -> None:
+    def _keep_low_order(self, population: BatchArrays) -> None:
         """Without labels: a constant, linear and product terms, and a rescaling of a raw score.
 
         A raw score holds individual merit, so it is changed as little as the reference allows.
@@ -243,7 +243,7 @@ class GpNetwork(torch.nn.Module):
         placed = not (population.is_raw or population.is_smoothed)
         spreads = [TIED] * len(spreads) if placed else spreads
         scales = np.repeat(spreads, [len(block) for block in blocks[: len(spreads)]])
-        self.span = Span(basis, np.eye(sum(map(len, blocks)), len(scales)) * scales)
+        self.span = Subspace(basis, np.eye(sum(map(len, blocks)), len(scales)) * scales)
         self._place(0 * scales, np.diag(1 / scales))
         if placed:
             return
@@ -262,7 +262,7 @@ class GpNetwork(torch.nn.Module):
             start._place(origin, whitening)
             yield start
 
-    def _weights(self, span: Span) -> Array:
+    def _weights(self, span: Subspace) -> Array:
         return np.asarray(span.loadings @ self._coefficients().detach().cpu().numpy())
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
@@ -275,7 +275,7 @@ class GpNetwork(torch.nn.Module):
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> None:
         state = {name: value.cpu().numpy() for name, value in state_dict.items()}
-        self.span = Span(
+        self.span = Subspace(
             Basis.restored(state), state["weights"][:, None], Outskirts.restored(state)
         )
         self._place(np.ones(1), np.zeros((1, 1)))

@@ -43,7 +43,7 @@ class Guess:
     smoothness: float = 2.5
 
 
-class Regression:
+class LinearSystem:
     """A design matrix and targets, kept as whichever is smaller: the rows or their Gram matrix."""
 
     def __init__(self, chunks: Iterable[tuple[Array, Array]]) -> None:
@@ -142,7 +142,7 @@ class Prior:
         gain = np.where(self.is_smooth[self.term_of], share * 2.0**self.axes, 1.0)
         return np.exp(2 * vector[1 : 1 + terms])[self.term_of] * gain, slopes
 
-    def cost(self, vector: Array, regression: Regression) -> tuple[float, Array]:
+    def cost(self, vector: Array, regression: LinearSystem) -> tuple[float, Array]:
         variances, shape_slopes = self.variances(vector)
         try:
             value, slopes, noise_slope = regression.neg_log_evidence(
@@ -176,7 +176,7 @@ class Posterior:
         return weights
 
 
-def fit(regression: Regression, terms: Sequence[Term], guesses: Sequence[Guess]) -> Posterior:
+def fit(regression: LinearSystem, terms: Sequence[Term], guesses: Sequence[Guess]) -> Posterior:
     """Search the prior from each guess, and return the posterior under the best one."""
     prior = Prior(terms)
     # The noise is pinned down far more sharply than the rest; even out the curvature.
