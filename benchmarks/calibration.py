@@ -10,8 +10,8 @@ import fairaudit
 from benchmarks import harness
 from fairaudit.contract import Case
 from fairaudit.contract.population import Population
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.design import spread_sample
-from fairaudit.evidence.question import Cohort
 
 ROWS = 20_000
 JUST_BELOW = 0.99

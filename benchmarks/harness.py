@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairaudit.evidence.question import Cohort
-from fairaudit.fitting.door import fit_correction
+from fairaudit.evidence.cohort import Cohort
+from fairaudit.fitting.fit import fit_correction
 from fairaudit.inputs.settings import Settings
 from fairaudit.workflows.audit import people_for
 from fairaudit.workflows.job import checked

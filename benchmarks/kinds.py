@@ -17,7 +17,7 @@ from scipy.special import expit
 from benchmarks import accuracy, harness
 from fairaudit.errors import QuestionError
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.inputs.settings import Settings
 from fairaudit.workflows.audit import people_for
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 import fairaudit
 from benchmarks import harness
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.inputs.settings import Settings
 from fairaudit.reviews import change
 from fairaudit.reviews.drift import drift, readings

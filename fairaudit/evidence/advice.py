@@ -19,7 +19,7 @@ from fairaudit.evidence.summary import (
     TradeOff,
 )
 from fairaudit.fitting.harm import GroupGap
-from fairaudit.fitting.outcome import FitResult
+from fairaudit.fitting.result import FitResult
 
 
 def _opened(before: Bias, after: Bias, tolerance: float) -> int | None:

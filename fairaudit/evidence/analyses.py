@@ -26,8 +26,8 @@ from fairaudit.contract import (
 from fairaudit.contract.judging import Judgement, declared_columns
 from fairaudit.contract.wording import joined, percent
 from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.copies import possible_copies, without
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
@@ -229,7 +229,7 @@ def _doubts_without_verdict(
 
 
 def run_analyses(
-    chosen: Sequence[Chosen], audited: Audited, question: Cohort, seed: int, judged: bool
+    chosen: Sequence[Chosen], audited: Audited, cohort: Cohort, seed: int, judged: bool
 ) -> Analyses:
     """`judged` says that the bias has a verdict, or will have one once its labels come.
 
@@ -248,16 +248,16 @@ def run_analyses(
                 named=one.named,
                 judging=judging,
                 fail_counts=one.spec.unnamed == "fail-counts",
-                doubts=(*question.doubts(), *audited.doubts)
+                doubts=(*cohort.doubts(), *audited.doubts)
                 if reads_labels
-                else question.doubts(False),
+                else cohort.doubts(False),
             )
             try:
                 analyse(one, given, seed, done)
                 if (
                     done.summaries[one.name].status == "pass"
                     and reads_labels
-                    and question.copies.any()
+                    and cohort.copies.any()
                 ):
                     for doubt in _copy_doubts(one, given, seed):
                         _hold_back(done, doubt, [one.name])

@@ -15,12 +15,12 @@ from fairaudit.evidence.affected import affected
 from fairaudit.evidence.analyses import Analyses
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.checks import evidence_findings
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.coverage import independent_labels
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
 from fairaudit.evidence.from_labels import label_limits
 from fairaudit.evidence.published import published, published_bias
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
@@ -39,7 +39,7 @@ from fairaudit.evidence.summary import (
     worst,
 )
 from fairaudit.fitting.calibration import FEWEST_TO_CALIBRATE
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, FitResult, LossTerms, TrainingRun
+from fairaudit.fitting.result import CORRECTED, UNCORRECTED, FitResult, LossTerms, TrainingRun
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings
@@ -54,13 +54,13 @@ class Evidence:
 
 
 def _families(
-    question: Cohort, before: Bias | None, after: Bias | None, tolerance: float
+    cohort: Cohort, before: Bias | None, after: Bias | None, tolerance: float
 ) -> dict[str, dict[str, Along]]:
     """By the summary's key, and title."""
     found: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}, "levels": {}}
-    for title, columns in {f.title: f.columns for f in question.population.families}.items():
+    for title, columns in {f.title: f.columns for f in cohort.population.families}.items():
         first, later = (bias and bias.judged(title, tolerance) for bias in (before, after))
-        key = "attributes" if title in question.case.attribute_names else "groups"
+        key = "attributes" if title in cohort.case.attribute_names else "groups"
         key = "levels" if LEVEL in columns else "pairs" if len(columns) > 1 else key
         own = {"columns": columns, "after": later}
         found[key][title] = Along.model_validate(dict(first or Judged()) | own)
@@ -90,24 +90,24 @@ def _largest(bias: Bias) -> Largest:
     )
 
 
-def _scope(question: Cohort, bias: Bias, tolerance: float, settings: Settings) -> Scope:
-    labelled, small = question.labelled, bias.examined & ~bias.vouched
+def _scope(cohort: Cohort, bias: Bias, tolerance: float, settings: Settings) -> Scope:
+    labelled, small = cohort.labelled, bias.examined & ~bias.vouched
     within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
     shares = sorted({0.5, 0.25, 0.1, settings.smallest_share}, reverse=True)
     unseen, doubts = None, bias.judgement(tolerance).doubts
     if len(labelled) and not label_limits(labelled):
         # The share that a random draw of this many labels misses with the chance α.
-        unlabelled = max(1 - len(labelled) / len(question.population.case), 0)
+        unlabelled = max(1 - len(labelled) / len(cohort.population.case), 0)
         unseen = unlabelled * (1 - ALPHA ** (1 / independent_labels(labelled)))
     return Scope(
         too_small=int(np.sum(small & ~within)),
         pooled=sum(
             int(np.sum((group.counts > 0) & (group.counts < FEWEST_PEOPLE)))
-            for group in map(Categorical.with_unknown, question.case.groups.values())
+            for group in map(Categorical.with_unknown, cohort.case.groups.values())
         ),
         unseen=unseen or None,
-        covered=question.coverage.share,
-        uncovered=question.coverage.uncovered,
+        covered=cohort.coverage.share,
+        uncovered=cohort.coverage.uncovered,
         doubts=tuple(dict.fromkeys(doubt.code for doubt in doubts if "pass" in doubt.bars)),
         reasons=tuple(doubts),
         within=settings.strata,
@@ -119,31 +119,29 @@ def _scope(question: Cohort, bias: Bias, tolerance: float, settings: Settings) -
     )
 
 
-def _points_per_unit(question: Cohort) -> float | None:
+def _points_per_unit(cohort: Cohort) -> float | None:
     """How many of the score's own points a unit of the labels is worth, in the middle 80%."""
-    if not question.direction:
+    if not cohort.direction:
         return None
-    points, units = (
-        np.ptp(np.quantile(c.score, [0.1, 0.9])) for c in (question.raw, question.case)
-    )
+    points, units = (np.ptp(np.quantile(c.score, [0.1, 0.9])) for c in (cohort.raw, cohort.case))
     return float(f"{points / units:.2g}") if units else None
 
 
-def _methods(question: Cohort, outcome: FitResult | None) -> dict[str, MethodError]:
-    labelled, everyone, tame = question.labelled, question.population.case, question.population.tame
-    held = {UNCORRECTED: labelled.score} if len(labelled) and not question.uncalibrated else {}
+def _methods(cohort: Cohort, outcome: FitResult | None) -> dict[str, MethodError]:
+    labelled, everyone, tame = cohort.labelled, cohort.population.case, cohort.population.tame
+    held = {UNCORRECTED: labelled.score} if len(labelled) and not cohort.uncalibrated else {}
     held |= outcome.heldout if outcome else {}
     reference = everyone.reference if is_distribution(everyone) else None
     methods = {}
     for name, values in (
-        outcome.estimates if outcome else {UNCORRECTED: question.case.score}
+        outcome.estimates if outcome else {UNCORRECTED: cohort.case.score}
     ).items():
         error = MethodError()
         if name in held:
             error = heldout.error_of(held[name], labelled.with_score(held[UNCORRECTED]))
         weight = everyone.weight[tame] if everyone.weighted else None
         methods[name] = error.model_copy(
-            update={"w1": reference and reference.w1(question.counted(values)[tame], weight)}
+            update={"w1": reference and reference.w1(cohort.counted(values)[tame], weight)}
         )
     return methods
 
@@ -162,18 +160,18 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
 
 
 def _nodes(
-    question: Cohort,
+    cohort: Cohort,
     outcome: FitResult | None,
     before: Bias | None,
     after: Bias | None,
     tolerance: float,
 ) -> dict[str, xr.Dataset]:
-    population = question.population
-    everyone = question.population.case
-    tame = question.population.tame
+    population = cohort.population
+    everyone = cohort.population.case
+    tame = cohort.population.tame
     shown = {UNCORRECTED: everyone.score}
     if outcome is not None:
-        shown[CORRECTED] = question.counted(outcome.estimates[CORRECTED])
+        shown[CORRECTED] = cohort.counted(outcome.estimates[CORRECTED])
     reference = everyone.reference if is_distribution(everyone) else None
     return {
         **bias_datasets(population, before, after, shown.get(CORRECTED), tolerance),
@@ -184,19 +182,19 @@ def _nodes(
     }
 
 
-def _findings(question: Cohort, before: Bias | None, tolerance: Tolerance) -> Iterator[Finding]:
-    labelled = question.labelled
-    doubts = before.judgement(tolerance.value).doubts if before else question.doubts()
+def _findings(cohort: Cohort, before: Bias | None, tolerance: Tolerance) -> Iterator[Finding]:
+    labelled = cohort.labelled
+    doubts = before.judgement(tolerance.value).doubts if before else cohort.doubts()
     yield from (doubt.finding for doubt in doubts)
-    if question.uncalibrated and len(labelled):
+    if cohort.uncalibrated and len(labelled):
         yield Finding(
             "labels-scale",
             f"The labels are too few to calibrate the score: that takes {FEWEST_TO_CALIBRATE} "
             "that are not all alike. So no gap was taken, and no correction fitted.",
         )
         return
-    yield from evidence_findings(question, before)
-    if question.direction and labelled.design.labelling.kind == "fair-score":
+    yield from evidence_findings(cohort, before)
+    if cohort.direction and labelled.design.labelling.kind == "fair-score":
         yield Finding(
             "calibrated-fair-scores",
             "A calibrated score is judged among people with an equal score, as against outcomes. "
@@ -205,14 +203,14 @@ def _findings(question: Cohort, before: Bias | None, tolerance: Tolerance) -> It
         )
     if before is not None and not tolerance.declared:
         rule = labelled.scale.default_rule.replace(
-            "score's", "labels'" if question.direction else "score's"
+            "score's", "labels'" if cohort.direction else "score's"
         )
         yield Finding("tolerance-default", f"No tolerance was declared, so it is {rule}.", "note")
 
 
 def assess(
     people: People,
-    question: Cohort,
+    cohort: Cohort,
     before: Bias | None,
     outcome: FitResult | None,
     done: Analyses,
@@ -222,14 +220,14 @@ def assess(
     recurring: bool,
 ) -> Evidence:
     """An audit is `recurring` if it is one period of a review."""
-    case, labelled, seed, limit = question.case, question.labelled, settings.seed, tolerance.value
-    methods, after = _methods(question, outcome), None
+    case, labelled, seed, limit = cohort.case, cohort.labelled, settings.seed, tolerance.value
+    methods, after = _methods(cohort, outcome), None
     bounds = theorem.bounds(outcome.training if outcome else None)
     exact, before = before, before and published_bias(before, limit, recurring)
-    findings = [*people.findings, *_findings(question, before, tolerance)]
+    findings = [*people.findings, *_findings(cohort, before, tolerance)]
     correction = CorrectionSummary()
     if outcome is not None:
-        after = question.bias_left(outcome.unseen(case), seed) if outcome.heldout else None
+        after = cohort.bias_left(outcome.unseen(case), seed) if outcome.heldout else None
         if before and after:  # whose labels are as doubtful
             shared = [d for d in before.barring("recommendation") if d not in after.doubts]
             after = replace(after, doubts=(*after.doubts, *shared))
@@ -239,7 +237,7 @@ def assess(
         )
         findings += [*outcome.findings, *advice.correction_findings(correction, bounds, labelled)]
         if outcome.blind is not None:
-            blind = blindness.blind_summary(question, outcome, outcome.blind)
+            blind = blindness.blind_summary(cohort, outcome, outcome.blind)
             correction = correction.model_copy(update={"blind": blind})
             findings += blindness.proxy_findings(blind)
     rows = people.totals or {"read": len(people.case), "used": len(case)}
@@ -249,8 +247,8 @@ def assess(
         if exact and verdict == "inconclusive"
         else Needed()
     )
-    sampled = {"sampled": len(question.population.case)} if people.totals else {}
-    families, labelling = _families(question, before, after, limit), case.design.labelling
+    sampled = {"sampled": len(cohort.population.case)} if people.totals else {}
+    families, labelling = _families(cohort, before, after, limit), case.design.labelling
     aims = tuple(Aim.model_validate_json(text).words for text in labelling.aims)
     rounds = Rounds(done=len(aims), most=labelling.most_rounds, aims=aims)
     summary = Summary(
@@ -260,18 +258,18 @@ def assess(
         verdict=verdict,
         awaiting=awaiting,
         basis=before and before.basis,
-        unassessed=question.unassessed,
+        unassessed=cohort.unassessed,
         largest_bias=_largest(before) if before else Largest(),
-        scope=before and _scope(question, before, limit, settings),
+        scope=before and _scope(cohort, before, limit, settings),
         rounds=rounds if rounds.done else None,
         aimed=before and before.aimed,
         looks=labelling.looks,
-        open_ends=question.population.open_ends,
-        points_per_unit=_points_per_unit(question),
-        affected=tuple(affected(before, limit, question.harmful)) if before else (),
+        open_ends=cohort.population.open_ends,
+        points_per_unit=_points_per_unit(cohort),
+        affected=tuple(affected(before, limit, cohort.harmful)) if before else (),
         score=settings.score,
         label=settings.fair if isinstance(settings.fair, str) else None,
-        calibration={0: None, 1: "rising", -1: "falling"}[question.direction],
+        calibration={0: None, 1: "rising", -1: "falling"}[cohort.direction],
         scale=StoredScale.of(case.scale),
         tolerance=tolerance,
         confidence=1 - ALPHA,
@@ -300,4 +298,4 @@ def assess(
             update={"findings": (Finding("no-labels", message), *summary.findings)}
         )
     summary = published(summary, limit, everything=recurring)
-    return Evidence(summary, done.nodes | _nodes(question, outcome, before, after, limit))
+    return Evidence(summary, done.nodes | _nodes(cohort, outcome, before, after, limit))

@@ -6,11 +6,11 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, Finding
 from fairaudit.contract.wording import joined
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.heldout import error_of
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import Blind, BlindPoint
-from fairaudit.fitting.outcome import SIGHTED, BlindRun, FitResult, blind_name
 from fairaudit.fitting.ramps import knots_of, ramps
+from fairaudit.fitting.result import SIGHTED, BlindRun, FitResult, blind_name
 
 REVEALING = 0.2  # of an attribute's variance: a correlation of about 0.45
 ROWS = 10_000
@@ -47,9 +47,9 @@ def _revealed(case: Case) -> dict[str, float]:
     return found
 
 
-def blind_summary(question: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
+def blind_summary(cohort: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
     def rmse(held: Array | None) -> float | None:
-        return None if held is None else error_of(held, question.labelled).heldout_rmse
+        return None if held is None else error_of(held, cohort.labelled).heldout_rmse
 
     points = [
         BlindPoint(
@@ -66,7 +66,7 @@ def blind_summary(question: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
             BlindPoint(bias_weight=None, rmse=rmse(outcome.heldout.get(SIGHTED)), bias=0),
         ),
         uncorrected_bias=run.uncorrected_bias,
-        revealed=_revealed(question.population.case),
+        revealed=_revealed(cohort.population.case),
     )
 
 

@@ -9,10 +9,10 @@ from fairaudit.contract import Case, Finding
 from fairaudit.contract.wording import number
 from fairaudit.errors import listed
 from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.coverage import independent_labels, labelled_sample
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
 from fairaudit.evidence.label_source import label_source
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import in_words
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.stats import FEWEST_UNITS
@@ -79,8 +79,8 @@ def _correlated(everyone: Case) -> Iterator[Finding]:
             )
 
 
-def _of_labels(question: Cohort) -> Iterator[Finding]:
-    labelled = question.labelled
+def _of_labels(cohort: Cohort) -> Iterator[Finding]:
+    labelled = cohort.labelled
     if (independent := independent_labels(labelled)) < FEW_LABELS - 1e-6:
         yield Finding(
             "too-few-labels",
@@ -95,11 +95,11 @@ def _of_labels(question: Cohort) -> Iterator[Finding]:
         )
 
 
-def evidence_findings(question: Cohort, bias: Bias | None) -> Iterator[Finding]:
-    population, labelled = question.population, question.labelled
+def evidence_findings(cohort: Cohort, bias: Bias | None) -> Iterator[Finding]:
+    population, labelled = cohort.population, cohort.labelled
     yield from _against_reference(population.case, labelled)
     if len(labelled):
-        yield from _of_labels(question)
+        yield from _of_labels(cohort)
     if bias is not None:
         yield from _thin_regions(bias)
         yield from _of_reference(bias)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Array
 from fairaudit.evidence.bias import Bias
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.fitting.candidates import Grounds, Shown
 from fairaudit.inputs.settings import Settings
 
@@ -54,23 +54,23 @@ def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
     )
 
 
-def grounds_of(question: Cohort, settings: Settings, tolerance: float) -> Grounds | None:
+def grounds_of(cohort: Cohort, settings: Settings, tolerance: float) -> Grounds | None:
     """For a fit to the question's complete rows."""
-    if question.unassessed or not question.case.labelled.any():
+    if cohort.unassessed or not cohort.case.labelled.any():
         return None
     # A lax tolerance excuses no more harm than the default one.
-    default = question.tolerance(settings.model_copy(update={"tolerance": None})).value
+    default = cohort.tolerance(settings.model_copy(update={"tolerance": None})).value
     margin = MARGIN * min(tolerance or default, default)
 
     def shown_without(held: Array) -> Shown:
-        fold = question
+        fold = cohort
         if len(held):
-            fair = np.array(question.case.fair)
-            fair[np.flatnonzero(question.complete)[held]] = np.nan
-            raw, case = (one.with_labels(fair) for one in (question.raw, question.case))
-            fold = replace(question, raw=raw, case=case)
+            fair = np.array(cohort.case.fair)
+            fair[np.flatnonzero(cohort.complete)[held]] = np.nan
+            raw, case = (one.with_labels(fair) for one in (cohort.raw, cohort.case))
+            fold = replace(cohort, raw=raw, case=case)
         bias = fold.bias(settings.seed)
         assert bias is not None
         return _shown(bias, tolerance, margin)
 
-    return Grounds(question.population.families, margin, question.outcomes, shown_without)
+    return Grounds(cohort.population.families, margin, cohort.outcomes, shown_without)

@@ -7,10 +7,10 @@ import numpy as np
 from fairaudit.contract import Array, Audited, Case, Stage
 from fairaudit.contract.analysis import ScoringModel
 from fairaudit.correction.correction import Correction
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.fitting import calibration
-from fairaudit.fitting.outcome import CORRECTED, FitResult
+from fairaudit.fitting.result import CORRECTED, FitResult
 from fairaudit.inputs.settings import Settings
 
 # For a sampled table: given the sample and the correction, all the rows with a score, their
@@ -27,7 +27,7 @@ def _cut_offs(settings: Settings, score: Array) -> tuple[float, ...]:
 
 
 def audited(
-    question: Cohort,
+    cohort: Cohort,
     outcome: FitResult | None,
     settings: Settings,
     today: str,
@@ -35,23 +35,23 @@ def audited(
     every_row: EveryRow | None = None,
     model: ScoringModel | None = None,
 ) -> Audited:
-    case = raw = question.raw
-    sign, filing = question.direction or 1, settings.filing.model_dump(exclude_none=True)
+    case = raw = cohort.raw
+    sign, filing = cohort.direction or 1, settings.filing.model_dump(exclude_none=True)
 
     def in_label_unit(scores: Array) -> Array:
-        if question.direction:
+        if cohort.direction:
             return calibration.curve_of(raw, np.flatnonzero(raw.labelled), sign)(scores)
-        return scores + np.nan if question.uncalibrated else scores
+        return scores + np.nan if cohort.uncalibrated else scores
 
     corrected, held = np.full(len(case), np.nan), np.flatnonzero(case.labelled)
     if every_row is not None:
         case, corrected, held = every_row(case, outcome.correction if outcome else None)
     elif outcome is not None:
-        corrected = np.where(question.complete, outcome.estimates[CORRECTED], np.nan)
+        corrected = np.where(cohort.complete, outcome.estimates[CORRECTED], np.nan)
     calibrated = in_label_unit(case.score)
-    estimate = np.array(calibrated) if question.direction else calibrated
-    if question.direction:
-        estimate[held] = question.case.score[raw.labelled]
+    estimate = np.array(calibrated) if cohort.direction else calibrated
+    if cohort.direction:
+        estimate[held] = cohort.case.score[raw.labelled]
     cuts = _cut_offs(settings, case.score)
     cut = cuts[-1] if cuts else np.nan
     stages = [Stage("before", case.score, estimate, np.zeros(len(case)), cut, cuts)]
@@ -72,8 +72,8 @@ def audited(
         settings.score,
         tolerance_declared=tolerance.declared,
         calibrated=bool(settings.calibrate),
-        covered=not question.coverage.uncovered,
-        label_kind="outcome" if question.outcomes else settings.label_kind,
+        covered=not cohort.coverage.uncovered,
+        label_kind="outcome" if cohort.outcomes else settings.label_kind,
         blind=settings.blind,
         filing={"audit_date": today} | filing,
         model=model,

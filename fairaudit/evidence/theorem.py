@@ -9,7 +9,7 @@ The bracket is the slack. The paper's specialists are perfect and unpenalised, s
 """
 
 from fairaudit.evidence.summary import Bound
-from fairaudit.fitting.outcome import LossTerms, TrainingRun, last
+from fairaudit.fitting.result import LossTerms, TrainingRun, last
 
 ROUNDING = 1e-9  # of J(θ*)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.correction.model import BaselineModel, fit_component
-from fairaudit.fitting.outcome import Learnt
+from fairaudit.fitting.result import Learnt
 from fairaudit.registry import Component
 
 FOLD_ROWS = 20_000  # inside a fold, a baseline sees the labelled rows and about this many others

@@ -17,8 +17,8 @@ from fairaudit.correction.blind import BlindModel
 from fairaudit.correction.curve import Curve
 from fairaudit.correction.two_step import trainable
 from fairaudit.fitting.folds import spread_rows
-from fairaudit.fitting.outcome import SIGHTED, BlindRun, Learner, Learnt, Scores
 from fairaudit.fitting.ramps import knots_of, ramps
+from fairaudit.fitting.result import SIGHTED, BlindRun, Learner, Learnt, Scores
 
 BIAS_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 16.0)  # μ; the last is shown, but never chosen
 AFFORDABLE = 0.35  # of the gain over the raw score in squared error, which less bias may cost

@@ -13,8 +13,8 @@ from fairaudit.correction.network import build_network
 from fairaudit.correction.runtime import seeded, single_threaded
 from fairaudit.fitting import selection
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.outcome import LossTerms, TrainingRun
 from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.result import LossTerms, TrainingRun
 from fairaudit.fitting.training import Trained, train
 
 UNSUPERVISED_WEIGHT = 100.0  # λ without labels: large, since only the prior opposes W

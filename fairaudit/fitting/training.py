@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from fairaudit.contract import Array, Training
 from fairaudit.correction.runtime import single_threaded
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.outcome import Curve, LossTerms, last
+from fairaudit.fitting.result import Curve, LossTerms, last
 from fairaudit.progress import tracked
 
 CURVE_POINTS = 120

@@ -19,8 +19,8 @@ from fairaudit.correction.two_step import TwoStepModel, fit_estimator, grid_of, 
 from fairaudit.fitting import level, selection, start, transport
 from fairaudit.fitting.folds import spread_rows
 from fairaudit.fitting.objective import Objective
-from fairaudit.fitting.outcome import LABELS_ONLY, Learnt, Scores
 from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.result import LABELS_ONLY, Learnt, Scores
 from fairaudit.fitting.targets import targets_of
 from fairaudit.fitting.trainer import Fit, Trainer
 from fairaudit.fitting.training import Trained

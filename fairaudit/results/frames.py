@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from fairaudit.evidence.summary import Interval, Judged, Limits, Scope, Summary, Where, place
-from fairaudit.fitting.outcome import UNCORRECTED
+from fairaudit.fitting.result import UNCORRECTED
 from fairaudit.results.record import Record
 
 COMPARISON_COLUMNS = [

@@ -20,10 +20,10 @@ from fairaudit.correction.description import Description
 from fairaudit.correction.model import under
 from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import StoredSection
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import Summary
-from fairaudit.fitting.outcome import CORRECTED
+from fairaudit.fitting.result import CORRECTED
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.features import Coding
 from fairaudit.inputs.files import InputFile
@@ -175,10 +175,10 @@ class Record:
         return pd.DataFrame(scores.values.T, index, scores["name"].values)
 
     @cached_property
-    def question(self) -> Cohort:
-        return self.question_as({})
+    def cohort(self) -> Cohort:
+        return self.cohort_as({})
 
-    def question_as(self, names: Mapping[str, str]) -> Cohort:
+    def cohort_as(self, names: Mapping[str, str]) -> Cohort:
         """With these new names for its columns."""
         people, windows = self.people(), self.windows(names) if self.context.inherited else None
         return Cohort.of(replace(people, case=people.case.renamed(names)), self.settings, windows)

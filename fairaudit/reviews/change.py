@@ -16,9 +16,9 @@ from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import at_places, places_for
 from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference, distribution_of
 from fairaudit.evidence.propensity import Propensity
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.summary import Interval, Judged, Where
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.reviews.kept import Kept, Outline, cell_counts, independence, mean_of
@@ -81,10 +81,10 @@ class Comparison(Frozen):
     reference: Shift = Shift()
 
 
-def _thinned(question: Cohort, rng: np.random.Generator) -> Case:
+def _thinned(cohort: Cohort, rng: np.random.Generator) -> Case:
     """The population with its own score, not a calibrated one."""
-    case = question.population.case.with_score(question.counted(question.raw.score))
-    case = case.take(question.population.tame)
+    case = cohort.population.case.with_score(cohort.counted(cohort.raw.score))
+    case = case.take(cohort.population.tame)
     if len(case) <= COMPARED_ROWS:
         return case
     return case.take(rng.choice(len(case), COMPARED_ROWS, replace=False))
@@ -183,8 +183,8 @@ def _bias_change(
     )
 
 
-def _has_gaps(question: Cohort) -> bool:
-    return not question.unassessed and bool(question.case.labelled.any())
+def _has_gaps(cohort: Cohort) -> bool:
+    return not cohort.unassessed and bool(cohort.case.labelled.any())
 
 
 def _reference_change(
@@ -243,9 +243,9 @@ def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparis
     )
 
 
-def kept_of(question: Cohort) -> Kept:
-    labelled = question.labelled if _has_gaps(question) else question.case.take(slice(0))
-    return Kept.of(_thinned(question, np.random.default_rng(0)), labelled)
+def kept_of(cohort: Cohort) -> Kept:
+    labelled = cohort.labelled if _has_gaps(cohort) else cohort.case.take(slice(0))
+    return Kept.of(_thinned(cohort, np.random.default_rng(0)), labelled)
 
 
 def compare_with_kept(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairaudit.contract.comparison import plain_estimates
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.frozen import Frozen
 from fairaudit.reviews.kept import FEWEST, parts_of, rounded
 from fairaudit.stats.sequential import accumulated
@@ -32,12 +32,12 @@ class Drift(Frozen):
     against: str  # the first period that it is set against
 
 
-def readings(question: Cohort) -> tuple[DriftStatistic, ...]:
+def readings(cohort: Cohort) -> tuple[DriftStatistic, ...]:
     """Everyone's gap, each attribute's highest third less its lowest, and the large categories."""
-    if question.unassessed or len(question.labelled) < FEWEST:
+    if cohort.unassessed or len(cohort.labelled) < FEWEST:
         return ()
-    families = parts_of(question.population.case, 3)
-    every = plain_estimates(question.labelled, families, np.random.default_rng(0))
+    families = parts_of(cohort.population.case, 3)
+    every = plain_estimates(cohort.labelled, families, np.random.default_rng(0))
     found, first = {("", ""): every[[-1]]}, 0
     for family in families:
         own, first = every[first : first + len(family)], first + len(family)

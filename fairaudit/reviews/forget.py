@@ -38,7 +38,7 @@ def _write_receipt(folder: Path) -> None:
         audit=read_manifest(folder).digest,
         date=datetime.now(UTC).date().isoformat(),
         outputs={KEPT_TREE: sha256(folder / KEPT_TREE)},
-        kept=kept_of(record.question).model_dump(mode="json"),
+        kept=kept_of(record.cohort).model_dump(mode="json"),
     )
     atomic.write_if_changed(folder / RECEIPT, sealed(receipt.model_dump()))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairaudit.contract import Array
 from fairaudit.evidence import heldout
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.summary import Interval, Limits, Window
 from fairaudit.frozen import Frozen, Maybe
 from fairaudit.inputs.settings import Verdict

@@ -108,10 +108,10 @@ class Past:
             found = Comparison()
         elif is_forgotten(earlier.folder):
             kept = Kept.model_validate(read_receipt(earlier.folder).kept)
-            found = change.compare_with_kept(kept, record.question, share, seed, names)
+            found = change.compare_with_kept(kept, record.cohort, share, seed, names)
         else:
             found = change.compare(
-                read_record(earlier.folder).question_as(names), record.question, share, seed
+                read_record(earlier.folder).cohort_as(names), record.cohort, share, seed
             )
         return found.model_copy(update={"period": earlier.period, "record": earlier.name})
 
@@ -124,7 +124,7 @@ class Past:
         )
         if "case" not in record.tree.children:
             return found.model_copy(update={"cause": "This period's rows were forgotten."})
-        now, correction = record.question, correction_of(read_record(entry.folder))
+        now, correction = record.cohort, correction_of(read_record(entry.folder))
         if lacking := described(correction).columns.features.keys() - record.context.coding.keys():
             return found.model_copy(
                 update={"cause": f"It needs the features {listed(sorted(lacking))}."}

@@ -134,7 +134,7 @@ def add_record(
         awaiting=period.awaiting,
         quarters=quarters,
         categories=categories,
-        readings=readings(result._record.question),
+        readings=readings(result._record.cohort),
         renamed=job.settings.new_names,
     )
     alarms = _alarms(history, past, result._record, review)

@@ -7,9 +7,9 @@ import numpy as np
 from fairaudit.contract import Array, Case, Period
 from fairaudit.correction.correction import Correction, corrected_case
 from fairaudit.fitting import calibration
-from fairaudit.fitting.door import fit_correction
-from fairaudit.fitting.outcome import CORRECTED, TrainingRun
+from fairaudit.fitting.fit import fit_correction
 from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.result import CORRECTED, TrainingRun
 from fairaudit.registry import HOW_TO_SUPPLY
 from fairaudit.studies.config import Cell
 from fairaudit.studies.cube import CURVE_POINTS, NEEDS, SAMPLE_POINTS, CellResult, PeriodResult

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fairaudit.contract.blocks import Chart, Series, Table
 from fairaudit.contract.wording import number
-from fairaudit.fitting.outcome import UNCORRECTED
+from fairaudit.fitting.result import UNCORRECTED
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE, PALETTE
 from fairaudit.studies.cube import Published
 from fairaudit.studies.tables import SPLITS, errors_table, has_periods, share_text

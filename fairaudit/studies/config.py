@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from fairaudit.errors import InputError, listed, raise_all, suggestion
-from fairaudit.fitting.outcome import LABELS_ONLY, UNCORRECTED
 from fairaudit.fitting.recipe import Recipe, step_names
+from fairaudit.fitting.result import LABELS_ONLY, UNCORRECTED
 from fairaudit.inputs.config import merged_options, merged_settings, read_toml
 from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, validated
 from fairaudit.registry import Component, Described, Registry, discover

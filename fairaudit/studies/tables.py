@@ -7,7 +7,7 @@ import xarray as xr
 
 from fairaudit.contract.blocks import Table
 from fairaudit.contract.wording import ABSENT, count, counted, is_absent, number
-from fairaudit.fitting.outcome import UNCORRECTED
+from fairaudit.fitting.result import UNCORRECTED
 from fairaudit.studies.cube import Published
 
 SPLITS = ("train", "test")

@@ -10,7 +10,7 @@ from fairaudit.contract import Array, Audited, Case, Categorical, Labels, Stage
 from fairaudit.contract.wording import several
 from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import Analyses, Chosen, analyse
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.stages import audited
 from fairaudit.inputs.people import read_people
 from fairaudit.inputs.settings import Settings
@@ -147,13 +147,13 @@ def _planted_status(part: Component, naming: str, design: str) -> str | None:
     settings |= {"model": lambda rows: rows["copy"]} if "model" in needs else {}
     given = Settings(data=pd.DataFrame(columns), **settings)
     people = read_people(given, [])
-    question = Cohort.of(people, given)
-    if part.lacks(question.raw, max(given.thresholds, default=None)):
+    cohort = Cohort.of(people, given)
+    if part.lacks(cohort.raw, max(given.thresholds, default=None)):
         return "refused"
-    model = people.model and people.model.of_rows(question.order)
-    case = audited(question, None, given, "", question.tolerance(given), model=model)
+    model = people.model and people.model.of_rows(cohort.order)
+    case = audited(cohort, None, given, "", cohort.tolerance(given), model=model)
     try:
-        return _run(part, replace(case, doubts=question.doubts())).summaries["trial"].status
+        return _run(part, replace(case, doubts=cohort.doubts())).summaries["trial"].status
     except InputError:
         return "refused"
 

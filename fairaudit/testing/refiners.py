@@ -10,7 +10,7 @@ from fairaudit.contract.formula import RefinerHasFormula
 from fairaudit.correction.correction import corrected_case
 from fairaudit.correction.network import build_network, network_state, output_of
 from fairaudit.correction.schema import Schema
-from fairaudit.fitting.door import fit_correction
+from fairaudit.fitting.fit import fit_correction
 from fairaudit.fitting.recipe import Recipe
 from fairaudit.fitting.trainer import Fit
 from fairaudit.fitting.two_step import TwoStepLearner

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from fairaudit import progress
 from fairaudit.correction.correction import Correction
 from fairaudit.errors import InputError, raise_all
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.readings import DECIDES
 from fairaudit.evidence.summary import Summary
 from fairaudit.inputs.arguments import AuditArguments
@@ -135,12 +135,12 @@ def fit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Correct
     """
     job = _job(data, score, settings)
     people = people_for(job.settings)
-    question = Cohort.of(people, job.settings)
-    if question.uncalibrated:
+    cohort = Cohort.of(people, job.settings)
+    if cohort.uncalibrated:
         raise InputError("The labels are too few to calibrate the score.")
-    if not can_fit(job, question):
+    if not can_fit(job, cohort):
         raise InputError(f"{NOTHING_TO_FIT}.")
     _require_named_parts_run(job, people)
     with progress.shown():
-        tolerance = question.tolerance(job.settings)
-        return fit_people(people, question, job, None, tolerance, compare=False).correction
+        tolerance = cohort.tolerance(job.settings)
+        return fit_people(people, cohort, job, None, tolerance, compare=False).correction

@@ -23,13 +23,13 @@ from fairaudit.correction.model import prefixed
 from fairaudit.correction.schema import Schema
 from fairaudit.evidence.analyses import run_analyses
 from fairaudit.evidence.assessment import assess
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.grounds import grounds_of
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.stages import EveryRow, audited
 from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import Tolerance
-from fairaudit.fitting.door import fit_correction
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED, FitResult
+from fairaudit.fitting.fit import fit_correction
+from fairaudit.fitting.result import CORRECTED, UNCORRECTED, FitResult
 from fairaudit.inputs import labels
 from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.limits import FEWEST_ROWS
@@ -80,36 +80,36 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
     return sources | settings.model_dump(mode="json", include=kept)
 
 
-def can_fit(job: Job[Settings], question: Cohort) -> bool:
-    case, complete = question.raw, question.complete
-    enough = complete.sum() >= FEWEST_ROWS and not question.uncalibrated
+def can_fit(job: Job[Settings], cohort: Cohort) -> bool:
+    case, complete = cohort.raw, cohort.complete
+    enough = complete.sum() >= FEWEST_ROWS and not cohort.uncalibrated
     return bool(enough and job.recipe.can_fit(case if complete.all() else case.take(complete)))
 
 
 def fit_people(
     people: People,
-    question: Cohort,
+    cohort: Cohort,
     job: Job[Settings],
     earlier: Correction | None,
     tolerance: Tolerance,
     compare: bool,
 ) -> FitResult:
     settings = job.settings
-    case = question.raw if question.complete.all() else question.raw.take(question.complete)
+    case = cohort.raw if cohort.complete.all() else cohort.raw.take(cohort.complete)
     columns = Schema.of(case, settings.score, settings.id, people.coding)
     reading = storable(settings, people.shared_codes)
     outcome = fit_correction(
         job.recipe,
         case,
         settings.seed,
-        columns=columns.within(question.coverage.ranges).read_as(reading),
+        columns=columns.within(cohort.coverage.ranges).read_as(reading),
         earlier=earlier,
-        direction=question.direction,
+        direction=cohort.direction,
         coverage=settings.coverage,
         compare=compare,
-        grounds=grounds_of(question, settings, tolerance.value),
+        grounds=grounds_of(cohort, settings, tolerance.value),
     )
-    return outcome.placed(question.case, question.complete)
+    return outcome.placed(cohort.case, cohort.complete)
 
 
 def _in_input_order(case: Case, order: Array, outcome: FitResult | None) -> Estimated:
@@ -137,25 +137,23 @@ def audit_people(
     every_row: EveryRow | None = None,
 ) -> Record:
     settings, inherited = job.settings, inherited or Inherited()
-    question = Cohort.of(people, settings, inherited.windows)
-    outcome, tolerance = None, inherited.tolerance or question.tolerance(settings)
-    if settings.correct and can_fit(job, question):
-        outcome = fit_people(people, question, job, inherited.correction, tolerance, compare=True)
+    cohort = Cohort.of(people, settings, inherited.windows)
+    outcome, tolerance = None, inherited.tolerance or cohort.tolerance(settings)
+    if settings.correct and can_fit(job, cohort):
+        outcome = fit_people(people, cohort, job, inherited.correction, tolerance, compare=True)
     created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
-    model = people.model and people.model.of_rows(question.order)
-    given = audited(question, outcome, settings, created[:10], tolerance, every_row, model)
+    model = people.model and people.model.of_rows(cohort.order)
+    given = audited(cohort, outcome, settings, created[:10], tolerance, every_row, model)
     recurring = inherited.stamp is not None
-    awaiting = bool(inherited.stamp and inherited.stamp.awaiting and question.unassessed)
-    bias = question.bias(settings.seed)
-    doubts = question.reading_doubts(bias, tolerance.value, settings.seed) if bias else ()
+    awaiting = bool(inherited.stamp and inherited.stamp.awaiting and cohort.unassessed)
+    bias = cohort.bias(settings.seed)
+    doubts = cohort.reading_doubts(bias, tolerance.value, settings.seed) if bias else ()
     # Copies would mislead any test. What the labels are matters to each test in its own way.
     shared = tuple(d for d in doubts if "recommendation" in d.bars)
     given = replace(given, doubts=shared, recurring=recurring)
-    done = run_analyses(job.analyses, given, question, settings.seed, awaiting or bias is not None)
+    done = run_analyses(job.analyses, given, cohort, settings.seed, awaiting or bias is not None)
     bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
-    evidence = assess(
-        people, question, bias, outcome, done, settings, tolerance, awaiting, recurring
-    )
+    evidence = assess(people, cohort, bias, outcome, done, settings, tolerance, awaiting, recurring)
     summary = evidence.summary
     state, correction, earlier = {}, None, None
     if outcome is not None:
@@ -176,7 +174,7 @@ def audit_people(
     )
     breakdown = people.case.breakdown
     context = Context(
-        windows=tuple(StoredFamily.of(f) for f in question.population.families if f.widths),
+        windows=tuple(StoredFamily.of(f) for f in cohort.population.families if f.widths),
         inherited=inherited.windows is not None,
         design=people.case.design,
         codebook=people.case.codebook,
@@ -192,8 +190,8 @@ def audit_people(
         breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
         sections=done.sections,
     )
-    estimated = _in_input_order(people.case, question.order, outcome)
-    nodes = row_nodes(people, estimated, question.order, outcome.heldout if outcome else {})
+    estimated = _in_input_order(people.case, cohort.order, outcome)
+    nodes = row_nodes(people, estimated, cohort.order, outcome.heldout if outcome else {})
     if done.scores and people.totals is None:
-        nodes["scores"] = scores_node(done.scores, question.order, len(people.case))
+        nodes["scores"] = scores_node(done.scores, cohort.order, len(people.case))
     return Record.of(summary, provenance, context, nodes | evidence.nodes, state)

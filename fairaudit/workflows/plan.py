@@ -10,8 +10,8 @@ from fairaudit.contract import Array
 from fairaudit.errors import InputError, listed
 from fairaudit.evidence.aiming import first_aim, next_aim
 from fairaudit.evidence.bias import Bias
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.design import spread_sample, systematic_sample
-from fairaudit.evidence.question import Cohort
 from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import labels_needed
 from fairaudit.inputs.arguments import PlanArguments
@@ -98,20 +98,18 @@ class Plan:
         return beside(dict(theirs.items()), ours)
 
 
-def _advice(question: Cohort, bias: Bias | None, tolerance: float, seed: int) -> Advice:
-    labels = len(question.labelled)
+def _advice(cohort: Cohort, bias: Bias | None, tolerance: float, seed: int) -> Advice:
+    labels = len(cohort.labelled)
     if bias is None:
         return Advice(labels)
     if (verdict := bias.verdict(tolerance)) != "inconclusive":
         return Advice(labels, verdict, 0)
-    total = labels_needed(
-        bias, tolerance, len(question.case), seed, rates(question.case).to_pass
-    ).total
+    total = labels_needed(bias, tolerance, len(cohort.case), seed, rates(cohort.case).to_pass).total
     return Advice(labels, verdict, total and total - labels)
 
 
-def _round_number(question: Cohort, settings: PlanSettings) -> int:
-    labelling = question.case.design.labelling
+def _round_number(cohort: Cohort, settings: PlanSettings) -> int:
+    labelling = cohort.case.design.labelling
     done, planned = len(labelling.aims), labelling.most_rounds or settings.rounds
     if planned != settings.rounds:
         raise InputError(f"These labels were planned in {planned} rounds. Give --rounds {planned}.")
@@ -119,25 +117,25 @@ def _round_number(question: Cohort, settings: PlanSettings) -> int:
 
 
 def _aimed_draw(
-    question: Cohort, aim: Aim, budget: int, rng: np.random.Generator
+    cohort: Cohort, aim: Aim, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Positions in the data, and their chances."""
-    case, free = question.raw, ~question.raw.labelled
+    case, free = cohort.raw, ~cohort.raw.labelled
     chance, shuffled = aim.chances(case, free, budget), rng.permutation(np.flatnonzero(free))
     along = next((name for name in aim.along.split(" × ") if name in case.attribute_names), None)
     key = case.attribute(along) if along else chance
     chosen = systematic_sample(chance, shuffled[np.argsort(key[shuffled], kind="stable")], rng)
-    return question.order[chosen], chance[chosen]
+    return cohort.order[chosen], chance[chosen]
 
 
-def _even_draw(question: Cohort, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _even_draw(cohort: Cohort, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Without an attribute, the draw is spread over the categories instead."""
-    case, free = question.raw, ~question.raw.labelled
+    case, free = cohort.raw, ~cohort.raw.labelled
     along = (
         case.attributes.T if case.attribute_names else [g.codes for g in case.groups.values()][:2]
     )
     chosen, chance = spread_sample(np.column_stack([*along, case.score])[free], budget, rng)
-    return question.order[free][chosen], chance
+    return cohort.order[free][chosen], chance
 
 
 def make_plan(settings: PlanSettings) -> Plan:
@@ -149,16 +147,16 @@ def make_plan(settings: PlanSettings) -> Plan:
         label_tables = read_label_tables(settings)
         data = read_data(settings, label_tables)
         people = people_of(data, label_tables, settings)
-    question = Cohort.of(people, settings)
-    tolerance = question.tolerance(settings)
+    cohort = Cohort.of(people, settings)
+    tolerance = cohort.tolerance(settings)
     rounds = settings.rounds or people.case.design.labelling.most_rounds
-    bias = question.bias(settings.seed) if tolerance.declared or rounds else None
-    advice = _advice(question, bias, tolerance.value, settings.seed)
-    free = int(np.sum(~question.case.labelled))
+    bias = cohort.bias(settings.seed) if tolerance.declared or rounds else None
+    advice = _advice(cohort, bias, tolerance.value, settings.seed)
+    free = int(np.sum(~cohort.case.labelled))
     budget, aim = settings.budget or advice.more_labels, None
     if rounds:
         settings = settings.model_copy(update={"rounds": settings.rounds or rounds})
-        number = _round_number(question, settings)
+        number = _round_number(cohort, settings)
         if settings.budget is None:
             raise InputError("Give --budget: the number of rows in one round.")
         budget = 0 if advice.more_labels == 0 or number > rounds else min(settings.budget, free)
@@ -167,9 +165,7 @@ def make_plan(settings: PlanSettings) -> Plan:
             advice.labelled + budget * (rounds - number + 1),
         )
         aim = (
-            first_aim(question.population)
-            if bias is None
-            else next_aim(bias, tolerance.value, most)
+            first_aim(cohort.population) if bias is None else next_aim(bias, tolerance.value, most)
         ).model_copy(update={"drawn": budget})
     if budget is None:
         raise InputError(
@@ -181,9 +177,7 @@ def make_plan(settings: PlanSettings) -> Plan:
     # Seeded by the labels so far too, so that a later round is not drawn beside the first.
     rng = np.random.default_rng([settings.seed, advice.labelled])
     rows, chance = (
-        _aimed_draw(question, aim, budget, rng)
-        if aim and budget
-        else _even_draw(question, budget, rng)
+        _aimed_draw(cohort, aim, budget, rng) if aim and budget else _even_draw(cohort, budget, rng)
     )
     twice = rng.permutation(budget) < np.ceil(settings.second_rater * budget)
     # A round's sheet may come back filled only from the top, and that part must be random too.

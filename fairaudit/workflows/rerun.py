@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from fairaudit.contract import Array
 from fairaudit.correction.correction import corrected_case, works_row_by_row
 from fairaudit.errors import listed
-from fairaudit.fitting.outcome import CORRECTED
+from fairaudit.fitting.result import CORRECTED
 from fairaudit.inputs.people import usable
 from fairaudit.inputs.settings import Method, Settings
 from fairaudit.registry import BUILT_IN

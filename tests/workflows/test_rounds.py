@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import ks_2samp
 
 import fairaudit
-from fairaudit.evidence.question import Cohort
+from fairaudit.evidence.cohort import Cohort
 from fairaudit.inputs.settings import PlanSettings
 from fairaudit.workflows.plan import make_plan
 from support import measured, people
@@ -89,6 +89,6 @@ def test_half_a_sheet_halves_each_chance_even_where_the_draw_was_certain():
     settings = PlanSettings(
         data=table, score="risk", attributes="age", budget=1, labels=top.assign(fair=top["truth"])
     )
-    question = Cohort.of(make_plan(settings).people, settings)
-    weights = pd.Series(question.case.label_weight, question.order)[top.index]
+    cohort = Cohort.of(make_plan(settings).people, settings)
+    weights = pd.Series(cohort.case.label_weight, cohort.order)[top.index]
     np.testing.assert_allclose(weights, 2 / top["inclusion_probability"])

@@ -3,7 +3,7 @@
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import joined, number
 from fairaudit.evidence.summary import Left, Summary
-from fairaudit.fitting.outcome import CORRECTED, UNCORRECTED
+from fairaudit.fitting.result import CORRECTED, UNCORRECTED
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import digits_apart
 from fairaudit.results.record import Record

@@ -18,7 +18,7 @@ from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
-from fairaudit.fitting.outcome import CORRECTED, FULL_FIT, LABELS_ONLY, UNCORRECTED
+from fairaudit.fitting.result import CORRECTED, FULL_FIT, LABELS_ONLY, UNCORRECTED
 from fairaudit.reports.audit.advice import bias_left, correction_advice, is_detailed
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE

@@ -14,7 +14,8 @@ from fairaudit.fitting.baseline import BaselineLearner
 from fairaudit.fitting.blind import BlindLearner
 from fairaudit.fitting.candidates import Candidate, CandidateChoice, Chooser, Grounds
 from fairaudit.fitting.folds import folds_of, half_width, reference_without
-from fairaudit.fitting.outcome import (
+from fairaudit.fitting.recipe import Recipe
+from fairaudit.fitting.result import (
     CORRECTED,
     FULL_FIT,
     UNCORRECTED,
@@ -24,7 +25,6 @@ from fairaudit.fitting.outcome import (
     Scores,
     blind_name,
 )
-from fairaudit.fitting.recipe import Recipe
 from fairaudit.progress import tracked
 
 
