@@ -91,7 +91,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="impact",
         summary="Selection and scoring rates, their impact ratios, and error rates.",
-        factory=f"{__name__}.impact:Impact",
+        factory=f"{__name__}.impact.analysis:Impact",
         options=ImpactOptions,
         prompted_by=("decisions",),
         unnamed="last-resort",
@@ -101,7 +101,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="accuracy",
         summary="Whether the score is much less accurate for some people than for the others.",
-        factory=f"{__name__}.accuracy:Accuracy",
+        factory=f"{__name__}.accuracy.analysis:Accuracy",
         options=AccuracyOptions,
         needs=("labels",),
         prompted_by=("attributes", "groups"),
@@ -110,7 +110,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="pay-gap",
         summary="The figures of a pay transparency report, and the 5% test by category of workers.",
-        factory=f"{__name__}.pay_gap:PayGap",
+        factory=f"{__name__}.pay_gap.analysis:PayGap",
         options=PayGapOptions,
         ignores=("labels", "tolerance"),
         unnamed="never",
@@ -118,14 +118,14 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="alternatives",
         summary="Which inputs drive a disparity, and whether a fairer model does as well.",
-        factory=f"{__name__}.alternatives:Alternatives",
+        factory=f"{__name__}.alternatives.analysis:Alternatives",
         options=AlternativesOptions,
         needs=("model",),
     )
     yield AnalysisSpec(
         name="adjusted-gap",
         summary="Gaps among people alike in the controls, and what each control explains.",
-        factory=f"{__name__}.adjusted_gap:AdjustedGap",
+        factory=f"{__name__}.adjusted_gap.analysis:AdjustedGap",
         options=AdjustedGapOptions,
         ignores=("labels",),
         prompted_by=("controls",),
@@ -133,7 +133,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="ratio-study",
         summary="Median ratio, COD, PRD, PRB and VEI of estimates against prices.",
-        factory=f"{__name__}.ratio_study:RatioStudy",
+        factory=f"{__name__}.ratio_study.analysis:RatioStudy",
         options=RatioStudyOptions,
         ignores=("tolerance", "comparator"),
         needs=("labels",),
@@ -142,7 +142,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="agreement",
         summary="How well the raters agree with each other, and the score with them.",
-        factory=f"{__name__}.agreement:Agreement",
+        factory=f"{__name__}.agreement.analysis:Agreement",
         options=AgreementOptions,
         ignores=("comparator",),
         needs=("labels",),
@@ -151,7 +151,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="challenger",
         summary="Another model's score against this one: error, bias and impact ratios.",
-        factory=f"{__name__}.challenger:Challenger",
+        factory=f"{__name__}.challenger.analysis:Challenger",
         needs=("challenger",),
     )
     yield AnalysisSpec(

@@ -17,8 +17,8 @@ from fairaudit.contract import (
 )
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.wording import count
-from fairaudit_plugins.analyses.steps import step_names
-from fairaudit_plugins.analyses.tenths import Tenths
+from fairaudit_plugins.analyses.common.steps import step_names
+from fairaudit_plugins.analyses.common.tenths import Tenths
 
 TITLES = {
     "above_before": "At or above",

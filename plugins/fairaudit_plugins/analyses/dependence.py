@@ -21,7 +21,7 @@ from fairaudit.contract import (
 from fairaudit.contract.privacy import blurred, blurred_quantile, step_for
 from fairaudit.contract.robust import is_wild
 from fairaudit.contract.wording import count, number, percent
-from fairaudit_plugins.analyses.tenths import TENTHS, Tenths
+from fairaudit_plugins.analyses.common.tenths import TENTHS, Tenths
 from fairaudit_plugins.integral import QuantileIntegral
 
 LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)

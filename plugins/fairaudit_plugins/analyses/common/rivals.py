@@ -20,7 +20,7 @@ from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.stats import ALPHA
 from fairaudit.stats.counts import Ratios
 from fairaudit.stats.estimate import Estimate, auc, jackknife
-from fairaudit_plugins.analyses.impact_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import Rule
 
 RANGES = 4  # of an attribute: the quarters that an impact ratio's comparator is chosen among
 MINOR_SHARE = 0.02  # a smaller category is too noisy to be a comparator, or to search by

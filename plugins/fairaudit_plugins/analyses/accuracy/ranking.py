@@ -14,7 +14,7 @@ from fairaudit.contract import (
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.contract.splits import ABSENT, Split
 from fairaudit.stats.estimate import Estimate, auc
-from fairaudit_plugins.analyses.accuracy_terms import (
+from fairaudit_plugins.analyses.accuracy.terms import (
     failing_rows,
     levels_of,
     set_against,

@@ -16,8 +16,8 @@ from fairaudit.contract.wording import (
     signed,
 )
 from fairaudit.stats.estimate import Estimate
-from fairaudit_plugins.analyses.frontier import Axes
-from fairaudit_plugins.analyses.neutralising import Unit
+from fairaudit_plugins.analyses.alternatives.frontier import Axes
+from fairaudit_plugins.analyses.alternatives.neutralising import Unit
 
 MOST_PLOTTED = 12
 FAIRNESS = {"ratio": "lowest impact ratio", "bias": "largest bias"}

@@ -15,16 +15,17 @@ from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.stats.basics import Status, weighted_median
-from fairaudit_plugins.analyses import PayGapOptions, pages
-from fairaudit_plugins.analyses import pay_gap_report as report
-from fairaudit_plugins.analyses.pay_gap_comparator import (
+from fairaudit_plugins.analyses.common import pages
+from fairaudit_plugins.analyses import PayGapOptions
+from fairaudit_plugins.analyses.pay_gap import report
+from fairaudit_plugins.analyses.pay_gap.comparator import (
     comparator_of,
     is_named_sex,
     men_among,
     with_men_as_comparator,
 )
-from fairaudit_plugins.analyses.pay_gap_pay import Pay
-from fairaudit_plugins.analyses.pay_gap_report import QUARTILES
+from fairaudit_plugins.analyses.pay_gap.pay import Pay
+from fairaudit_plugins.analyses.pay_gap.report import QUARTILES
 
 DECIMALS = 3  # of a gap and of a share: a tenth of a percent
 CLAUSES = [

@@ -15,9 +15,9 @@ from fairaudit.contract import Analysed, Array, Audited, Clause, InputError, Met
 from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses import AlternativesOptions
-from fairaudit_plugins.analyses import alternatives_report as report
-from fairaudit_plugins.analyses.alternatives_report import FrontierPoint, Searched
-from fairaudit_plugins.analyses.frontier import (
+from fairaudit_plugins.analyses.alternatives import report
+from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, Searched
+from fairaudit_plugins.analyses.alternatives.frontier import (
     CANDIDATES,
     Axes,
     Neutralisation,
@@ -26,8 +26,8 @@ from fairaudit_plugins.analyses.frontier import (
     search,
     undominated,
 )
-from fairaudit_plugins.analyses.neutralising import PROBED_ROWS, Neutraliser, Unit
-from fairaudit_plugins.analyses.rivals import with_errors
+from fairaudit_plugins.analyses.alternatives.neutralising import PROBED_ROWS, Neutraliser, Unit
+from fairaudit_plugins.analyses.common.rivals import with_errors
 
 FEWEST_ROWS = 100
 MARGIN = 0.9  # of the most cost, so that a part still keeps within it on the other rows

@@ -10,7 +10,7 @@ from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.roles import is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import several
-from fairaudit_plugins.analyses.comparators import require_an_answer
+from fairaudit_plugins.analyses.common.comparators import require_an_answer
 
 MEN = {
     *("male", "males", "man", "men", "homme", "hommes", "masculin", "mann", "männer", "männlich"),

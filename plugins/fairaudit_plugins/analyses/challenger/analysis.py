@@ -24,9 +24,9 @@ from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.contract.wording import is_absent, joined, number, percent, several
 from fairaudit.stats.estimate import rmse_change
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.challenger_bias import bias_changes
-from fairaudit_plugins.analyses.impact_rule import Rule
-from fairaudit_plugins.analyses.rivals import Selecting, area, has_outcomes, with_errors
+from fairaudit_plugins.analyses.challenger.bias import bias_changes
+from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.rivals import Selecting, area, has_outcomes, with_errors
 
 LEAST_RATIO = ImpactOptions().least_ratio
 PAIRED = "Both scores are judged on the same people, so each change is paired."

@@ -9,8 +9,8 @@ from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, extents, table_of
 from fairaudit.contract.roles import UNKNOWN_NAME
 from fairaudit.contract.wording import count, counted, is_absent, several
-from fairaudit_plugins.analyses.pages import filed
-from fairaudit_plugins.analyses.pay_gap_pay import Pay
+from fairaudit_plugins.analyses.common.pages import filed
+from fairaudit_plugins.analyses.pay_gap.pay import Pay
 
 SHARE = Format(percent=True)
 QUARTILES = ("lower quartile", "lower middle quartile", "upper middle quartile", "upper quartile")

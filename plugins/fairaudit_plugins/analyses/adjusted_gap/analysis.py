@@ -22,8 +22,8 @@ from fairaudit.contract.splits import Split
 from fairaudit.stats.estimate import Estimate
 from fairaudit.stats.least_squares import Gaps
 from fairaudit_plugins.analyses import AdjustedGapOptions
-from fairaudit_plugins.analyses import adjusted_gap_report as report
-from fairaudit_plugins.analyses.comparators import require_an_answer
+from fairaudit_plugins.analyses.adjusted_gap import report
+from fairaudit_plugins.analyses.common.comparators import require_an_answer
 
 MOST_CATEGORIES = 51  # of a group, the largest
 MOST_NUMBERS = 20_000_000  # in the columns of one regression, which limits the finest ranges

@@ -17,8 +17,8 @@ from fairaudit.contract.presenting import (
 )
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import counted, is_absent, number, several
-from fairaudit_plugins.analyses.impact_rule import Rule
-from fairaudit_plugins.analyses.steps import without_step
+from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.steps import without_step
 
 Rate = tuple[str, str]  # its kind, and its step if there are several
 

@@ -14,7 +14,7 @@ from fairaudit.contract.metric import StageName
 from fairaudit.contract.privacy import blurred_quantile
 from fairaudit.contract.wording import joined, number
 from fairaudit.stats import weighted_median
-from fairaudit_plugins.analyses.steps import step_names
+from fairaudit_plugins.analyses.common.steps import step_names
 
 
 class RateKind(NamedTuple):

@@ -25,8 +25,8 @@ from fairaudit.stats.basics import noisy_side
 from fairaudit.stats.estimate import auc
 from fairaudit.stats.overlap import share_within
 from fairaudit_plugins.analyses import AccuracyOptions
-from fairaudit_plugins.analyses.accuracy_ranking import areas_of, explained
-from fairaudit_plugins.analyses.accuracy_terms import (
+from fairaudit_plugins.analyses.accuracy.ranking import areas_of, explained
+from fairaudit_plugins.analyses.accuracy.terms import (
     FEWEST_LABELS,
     failing_rows,
     levels_of,

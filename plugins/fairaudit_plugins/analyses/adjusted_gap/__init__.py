@@ -1,0 +1,1 @@
+"""The `adjusted-gap` analysis."""

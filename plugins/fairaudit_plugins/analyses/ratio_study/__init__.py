@@ -1,0 +1,1 @@
+"""The `ratio-study` analysis."""
