@@ -15,8 +15,8 @@ from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate, jackknife
 from fairaudit.stats.least_squares import gaps_of
-from fairaudit_plugins.analyses.agreement import report as agreement_report
 from fairaudit_plugins.analyses import AgreementOptions
+from fairaudit_plugins.analyses.agreement import report as agreement_report
 
 FEWEST_ROWS = 10
 TENTH_TO_TENTH = 0.9  # in ranks, from the middle of the lowest tenth to that of the highest

@@ -16,7 +16,6 @@ from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses import AlternativesOptions
 from fairaudit_plugins.analyses.alternatives import report
-from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, Searched
 from fairaudit_plugins.analyses.alternatives.frontier import (
     CANDIDATES,
     Axes,
@@ -27,6 +26,7 @@ from fairaudit_plugins.analyses.alternatives.frontier import (
     undominated,
 )
 from fairaudit_plugins.analyses.alternatives.neutralising import PROBED_ROWS, Neutraliser, Unit
+from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, Searched
 from fairaudit_plugins.analyses.common.rivals import with_errors
 
 FEWEST_ROWS = 100

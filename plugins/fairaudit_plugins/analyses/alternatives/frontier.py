@@ -13,8 +13,8 @@ import numpy as np
 from fairaudit.contract import Array, Audited, Case
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.stats import ALPHA, FEWEST_UNITS
-from fairaudit_plugins.analyses.common.decision_rule import Rule
 from fairaudit_plugins.analyses.alternatives.neutralising import Unit
+from fairaudit_plugins.analyses.common.decision_rule import Rule
 from fairaudit_plugins.analyses.common.rivals import (
     Measure,
     Selecting,

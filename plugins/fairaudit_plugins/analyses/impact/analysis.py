@@ -19,13 +19,13 @@ from fairaudit.contract.splitting import category_splits, range_splits, sliding_
 from fairaudit.contract.wording import joined
 from fairaudit.stats import ALPHA
 from fairaudit.stats.counts import Ratios
-from fairaudit_plugins.analyses.impact import page as impact_page
-from fairaudit_plugins.analyses.common import pages
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.impact import report
+from fairaudit_plugins.analyses.common import pages
 from fairaudit_plugins.analyses.common.comparators import require_an_answer
 from fairaudit_plugins.analyses.common.decision_rule import RateKind, Rule
 from fairaudit_plugins.analyses.common.steps import at_step
+from fairaudit_plugins.analyses.impact import page as impact_page
+from fairaudit_plugins.analyses.impact import report
 
 DECIMALS = 3  # of a rate and of a ratio
 MOST_LISTED = 500  # categories of one split; only an intersection can have more

@@ -9,9 +9,9 @@ from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import count, counted
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.impact.report import Rate, methods, rate_table
 from fairaudit_plugins.analyses.common.decision_rule import Rule
 from fairaudit_plugins.analyses.common.pages import filed
+from fairaudit_plugins.analyses.impact.report import Rate, methods, rate_table
 
 FACTS = {
     "audit_date": "Date of the audit",

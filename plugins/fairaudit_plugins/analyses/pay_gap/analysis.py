@@ -15,8 +15,8 @@ from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.stats.basics import Status, weighted_median
-from fairaudit_plugins.analyses.common import pages
 from fairaudit_plugins.analyses import PayGapOptions
+from fairaudit_plugins.analyses.common import pages
 from fairaudit_plugins.analyses.pay_gap import report
 from fairaudit_plugins.analyses.pay_gap.comparator import (
     comparator_of,

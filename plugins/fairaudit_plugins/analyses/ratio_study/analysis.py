@@ -24,8 +24,7 @@ from fairaudit.contract.wording import counted, several
 from fairaudit.stats.basics import weighted_quantiles
 from fairaudit.stats.estimate import median
 from fairaudit_plugins.analyses import RatioStudyOptions
-from fairaudit_plugins.analyses.ratio_study import chasing
-from fairaudit_plugins.analyses.ratio_study import report
+from fairaudit_plugins.analyses.ratio_study import chasing, report
 
 FEWEST_SALES = 10  # in a window that gets measures of its own
 PLOTTED_SLICES, SALES_PER_SLICE = 10, 30
