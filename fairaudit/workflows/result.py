@@ -21,8 +21,8 @@ from fairaudit.contract.blocks import Report
 from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
 from fairaudit.inputs.partitions import Piece, pieces_of
-from fairaudit.inputs.settings import Settings
-from fairaudit.reports.audit import audit_report, published_pages
+from fairaudit.inputs.settings import VERDICTS, Settings, Verdict
+from fairaudit.reports.audit import audit_report, published_pages, sentences
 from fairaudit.reports.audit.workbook import exercises
 from fairaudit.reports.drawing import drawn
 from fairaudit.reports.files import PAGE, report_files
@@ -84,6 +84,26 @@ class Result:
     def verdict(self) -> str:
         """The verdict on the bias alone."""
         return self._record.summary.verdict
+
+    def require(self, fail_on: Verdict = "not-assessed") -> None:
+        """Assert that the audit passed, for use in a test or in CI.
+
+        Args:
+            fail_on: The mildest status that raises, as for `--fail-on`. From mild to grave they
+                are "not-assessed", "inconclusive" and "fail". By default only a pass returns.
+
+        Raises:
+            AssertionError: With the status and the report's headline.
+
+        Examples:
+            >>> result.require()
+            >>> result.require(fail_on="fail")  # lets an inconclusive audit through
+        """
+        __tracebackhide__ = True  # pytest then points at the caller's line.
+        if fail_on not in VERDICTS:
+            raise InputError(f"fail_on must be one of {', '.join(VERDICTS)}, and not {fail_on!r}.")
+        if self.status in VERDICTS[VERDICTS.index(fail_on) :]:
+            raise AssertionError(f"{self.status}: {sentences.headline(self._record.summary)}")
 
     @property
     def correction(self) -> Correction | None:

@@ -36,3 +36,30 @@ def test_changing_the_summary_changes_nothing_that_is_saved():
     assert read_json("audit/summary.json")["verdict"] == result.summary["verdict"] == "fail"
     with pytest.raises(ValueError, match="frozen"):
         fairaudit.load("audit")._record.summary.verdict = "pass"
+
+
+@pytest.mark.parametrize(
+    ("table", "status", "raising"),
+    [
+        (people(3000, 3000, slope=0), "pass", []),
+        (people(labels=40, slope=0), "inconclusive", ["not-assessed", "inconclusive"]),
+        (people(), "fail", ["not-assessed", "inconclusive", "fail"]),
+    ],
+)
+def test_require_raises_from_the_level_that_it_is_given(table, status, raising):
+    result = measured(table, tolerance=1)
+    assert result.status == status
+    for level in ("not-assessed", "inconclusive", "fail"):
+        if level in raising:
+            with pytest.raises(AssertionError) as raised:
+                result.require(level)
+            assert str(raised.value) == f"{status}: {result.report.headline}"
+        else:
+            assert result.require(fail_on=level) is None
+    with pytest.raises(fairaudit.InputError, match="fail_on must be one of"):
+        result.require("failed")
+
+
+def test_require_lets_only_a_pass_through_by_default():
+    with pytest.raises(AssertionError, match="inconclusive"):
+        measured(people(labels=40, slope=0), tolerance=1).require()
