@@ -26,7 +26,7 @@ def fairaudit_refiners() -> Iterator[RefinerSpec]:
     yield RefinerSpec(
         name="gp",
         summary="The start plus a Gaussian-process correction whose prior the labels tune.",
-        factory=f"{__name__}.gp:GpRefiner",
+        factory=f"{__name__}.gp.refiner:GpRefiner",
     )
     yield RefinerSpec(
         name="mlp",

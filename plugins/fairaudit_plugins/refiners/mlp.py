@@ -18,7 +18,7 @@ class MlpRefiner:
 
 
 class ResidualMlp(torch.nn.Module):
-    """Begins as the identity on `start`, and is penalised for leaving it."""
+    """A perceptron that begins as the identity on `start`, and is penalised for leaving it."""
 
     def __init__(self, inputs: int, options: MlpOptions) -> None:
         super().__init__()

@@ -16,8 +16,8 @@ import torch
 from scipy import linalg, sparse
 
 from fairaudit.contract import Array, Batch, Layout, Rows
-from fairaudit_plugins.refiners import crossed
-from fairaudit_plugins.refiners.gp import Outskirts, curve_inputs, plain_blocks
+from fairaudit_plugins.refiners.gp import crossed
+from fairaudit_plugins.refiners.gp.function import Outskirts, curve_inputs, plain_blocks
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, pair_size
 from fairaudit_plugins.spectral.posterior import Guess, LinearSystem, Term
@@ -92,10 +92,10 @@ class BatchArrays:
     def designs(self, basis: Basis) -> Iterator[tuple[slice, Array]]:
         """f's columns, a chunk of rows at a time."""
         for first in range(0, len(self.start), CHUNK):
-            at = slice(first, first + CHUNK)
-            part = BatchArrays(self.rows.at(at), self.estimate[at], self.start[at])
+            chunk = slice(first, first + CHUNK)
+            part = BatchArrays(self.rows.at(chunk), self.estimate[chunk], self.start[chunk])
             plain = [column for block in part.blocks(basis).values() for column in block]
-            yield at, basis.design(plain, part.inputs())
+            yield chunk, basis.design(plain, part.inputs())
 
 
 @dataclass
@@ -114,7 +114,7 @@ class Subspace:
         return self
 
     def linear(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        """The output is the first of these plus the second @ the coefficients."""
+        """Return (offset, design), where the output is offset + design @ coefficients."""
         if self._last is None or self._last[0] is not batch:
             columns, loadings = BatchArrays.of(batch), sparse.csc_array(self.loadings)
             design = np.vstack([part @ loadings for _, part in columns.designs(self.basis)])
@@ -128,7 +128,7 @@ class Subspace:
 
 
 class GpNetwork(torch.nn.Module):
-    """coefficients = origin + whitening @ step."""
+    """f as a torch module, whose coefficients are origin + whitening @ step."""
 
     origin: torch.Tensor
     whitening: torch.Tensor
@@ -169,7 +169,7 @@ class GpNetwork(torch.nn.Module):
             self._keep_low_order(BatchArrays.of(population))
 
     def _terms(self, labelled: BatchArrays, basis: Basis, gaps: Array) -> list[Term]:
-        """The prior on f. Each group's columns share an amplitude of their own."""
+        """The prior on f. Each group's columns share one amplitude."""
         widths = [(name, len(block)) for name, block in labelled.blocks(basis).items()]
         widths[-2:] = [("features", widths[-2][1] - sum(self.layout.groups))]
         widths += [("group", width) for width in self.layout.groups]
@@ -190,6 +190,7 @@ class GpNetwork(torch.nn.Module):
     def _fit_labels(
         self, population: BatchArrays, labelled: BatchArrays, fair: Array, weight: Array
     ) -> None:
+        """Tune the prior by marginal likelihood, and start at the labels' posterior mean."""
         count, earlier = self.layout.attributes, None
         if self.span is not None and self.span.basis.curves():
             # The earlier correction becomes one more column: the labels say how much still holds.
@@ -197,9 +198,13 @@ class GpNetwork(torch.nn.Module):
         else:
             sizes = [CURVE_COLUMNS // max(count, 2)] * count
             numeric = sum(len(np.unique(column[:1000])) > 2 for column in population.rows.features)
-            each = int(np.clip(FEATURE_COLUMNS // max(numeric, 1), 3, SIDE_CURVE_SIZE))
-            marks = sum(self.layout.groups)
-            sizes += [*[each] * (self.layout.features - marks), *[0] * marks, SIDE_CURVE_SIZE]
+            per_feature = int(np.clip(FEATURE_COLUMNS // max(numeric, 1), 3, SIDE_CURVE_SIZE))
+            dummies = sum(self.layout.groups)
+            sizes += [
+                *[per_feature] * (self.layout.features - dummies),
+                *[0] * dummies,
+                SIDE_CURVE_SIZE,
+            ]
             basis = Basis.over(population.inputs(), sizes, count, pair_size(count, SURFACE_COLUMNS))
             basis = replace(basis, crossed=crossed.table_for(self.layout, labelled.inputs()))
             basis = basis if labelled.is_smoothed else replace(basis, far=LONG_TAIL)
@@ -210,26 +215,26 @@ class GpNetwork(torch.nn.Module):
             columns = np.column_stack([columns, earlier])
 
         def chunks() -> Iterator[tuple[Array, Array]]:
-            for at, design in labelled.designs(basis):
+            for chunk, design in labelled.designs(basis):
                 if earlier is not None:
                     design = np.column_stack([design, design @ earlier])
-                root = np.sqrt(weight[at])
-                yield design * root[:, None], root * (fair - labelled.start)[at]
+                root = np.sqrt(weight[chunk])
+                yield design * root[:, None], root * (fair - labelled.start)[chunk]
 
         regression = LinearSystem(chunks())
-        found = posterior.fit(regression, terms, GUESSES[:1])
-        if labelled.is_smoothed or (len(fair) < MANY_LABELS and found.noise < NOISY**2):
+        best = posterior.fit(regression, terms, GUESSES[:1])
+        if labelled.is_smoothed or (len(fair) < MANY_LABELS and best.noise < NOISY**2):
             others = posterior.fit(regression, terms, GUESSES[1:])
-            found = min(found, others, key=lambda one: one.cost)
-        whitening = linalg.solve_triangular(found.lower, np.eye(len(found.mean)), lower=True).T
+            best = min(best, others, key=lambda fit: fit.cost)
+        whitening = linalg.solve_triangular(best.lower, np.eye(len(best.mean)), lower=True).T
         outskirts = None
         # Where features or a person's own score count, a plain trend would lose them.
-        if labelled.is_smoothed and found.noise < NOISY**2 and not self.layout.features:
-            every = list(map(np.append, population.rows.attributes, labelled.rows.attributes))
-            outskirts = Outskirts.of(every, labelled.rows, fair - labelled.start, weight)
-        self.span = Subspace(basis, columns[:, found.active] * found.scales, outskirts)
-        self.noise = found.noise
-        self._place(found.mean, whitening)
+        if labelled.is_smoothed and best.noise < NOISY**2 and not self.layout.features:
+            attributes = list(map(np.append, population.rows.attributes, labelled.rows.attributes))
+            outskirts = Outskirts.of(attributes, labelled.rows, fair - labelled.start, weight)
+        self.span = Subspace(basis, columns[:, best.active] * best.scales, outskirts)
+        self.noise = best.noise
+        self._place(best.mean, whitening)
 
     def _keep_low_order(self, population: BatchArrays) -> None:
         """Without labels: a constant, linear and product terms, and a rescaling of a raw score.

@@ -1,4 +1,4 @@
-"""A group's own course along an attribute, along the score, and across another group.
+"""Interactions of a group with an attribute, with the score, and with another group.
 
 A row of a table, (mark, other, low, high), stands for one column of the refiner: the input `mark`
 times the input `other`, clipped to that range and centred. Inputs are numbered as `curve_inputs`.
@@ -19,6 +19,7 @@ MOST_COLUMNS = 300  # which keeps the search of the prior quick
 
 
 def columns(table: Array, inputs: Sequence[Array]) -> list[Array]:
+    """Return the column that each row of the table stands for."""
     return [
         inputs[int(mark)] * (np.clip(inputs[int(other)], low, high) - (low + high) / 2)
         for mark, other, low, high in table.tolist()
@@ -29,7 +30,9 @@ def _candidates(layout: Layout) -> Iterator[list[tuple[int, int, float, float]]]
     start = layout.attributes + layout.features
     firsts = start - sum(layout.groups) + np.cumsum([0, *layout.groups])
     # The two columns of a group of two say the same.
-    groups = [range(first, past - (past - first <= 2)) for first, past in pairwise(firsts)]
+    groups = [
+        range(first, past - 1 if past - first <= 2 else past) for first, past in pairwise(firsts)
+    ]
     for marks in groups:
         yield [(mark, start, *WHOLE) for mark in marks]
         for attribute in range(layout.attributes):
@@ -54,7 +57,10 @@ def table_for(layout: Layout, labelled: Sequence[Array]) -> Array:
 
 
 def widths(layout: Layout, table: Array) -> list[int]:
-    """Of the runs of a table's rows that cross the same two columns, and so share an amplitude."""
+    """Return the lengths of the table's runs that cross the same two columns.
+
+    Each run shares one prior amplitude.
+    """
     plain = layout.attributes + layout.features - sum(layout.groups)
     sizes = [*[1] * plain, *layout.groups, 1]
     column = np.repeat(np.arange(len(sizes)), sizes)[table[:, :2].astype(int)]
