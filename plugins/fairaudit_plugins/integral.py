@@ -20,11 +20,13 @@ class QuantileIntegral:
         Each value stands against the run of levels between two of `ends`. The first `below` of
         our values are smaller than it, and those from `above` on are larger.
         """
-        at_ends = np.interp(ends, self.levels, self.area)
-        first, last, at_first, at_last = ends[:-1], ends[1:], at_ends[:-1], at_ends[1:]
-        slope, rest = -first - last, at_first + at_last
-        for at in (below, above):
-            level = self.levels[at]
+        end_areas = np.interp(ends, self.levels, self.area)
+        first, last, first_area, last_area = ends[:-1], ends[1:], end_areas[:-1], end_areas[1:]
+        slope, rest = -first - last, first_area + last_area
+        for index in (below, above):
+            level = self.levels[index]
             slope += level.clip(first, last)
-            rest -= np.select([level < first, level > last], [at_first, at_last], self.area[at])
+            rest -= np.select(
+                [level < first, level > last], [first_area, last_area], self.area[index]
+            )
         return max(float(slope @ (ordered - self.centre) + rest.sum()), 0), slope

@@ -13,6 +13,8 @@ CHUNK = 16_384  # rows whose columns stay in the processor's cache through a who
 
 
 class Stateful(Generic[OptionsType]):
+    """A component that keeps its options, and its fitted arrays in `learnt`."""
+
     def __init__(self, options: OptionsType) -> None:
         self.options = options
         self.learnt: State = {}

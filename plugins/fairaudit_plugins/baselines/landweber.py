@@ -26,8 +26,10 @@ def _first_stage(case: Case) -> tuple[Array, float]:
     instruments = instruments / np.where(spread, spread, 1)
     index = instruments @ np.linalg.lstsq(instruments, attributes, rcond=None)[0]
     rows, count = instruments.shape
-    explained, left = (index**2).sum(axis=0), ((attributes - index) ** 2).sum(axis=0)
-    strength = explained / count / np.maximum(left / max(rows - count - 1, 1), 1e-12 * explained)
+    explained, residual = (index**2).sum(axis=0), ((attributes - index) ** 2).sum(axis=0)
+    strength = (
+        explained / count / np.maximum(residual / max(rows - count - 1, 1), 1e-12 * explained)
+    )
     return (instruments if count <= attributes.shape[1] else index), float(strength.min())
 
 

@@ -21,10 +21,10 @@ class Linear(ByFormula[Options]):
 
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         labelled, marks = case.take(case.labelled), []
-        for at, group in enumerate(labelled.groups.values()):
+        for index, group in enumerate(labelled.groups.values()):
             counts = np.bincount(group.codes + 1)
             largest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-            marks += [(at, code - 1) for code in largest if counts[code] >= FEWEST_PEOPLE]
+            marks += [(index, code - 1) for code in largest if counts[code] >= FEWEST_PEOPLE]
         self.learnt = {"marks": np.array(marks, dtype=int).reshape(-1, 2)}
         inputs = np.column_stack(self._inputs(Rows.of(labelled)))
         weight = labelled.label_weight / labelled.label_weight.sum()

@@ -57,6 +57,7 @@ class LocalLinear:
         self.levels = self.smoother[:: axes + 1]
 
     def smoother_at(self, bandwidth: float) -> Array:
+        """Return the map from cell means to each cell's level and slopes, at this bandwidth."""
         centres = self.grid["centres"] / self.grid["scale"]
         offsets = centres[None] - centres[:, None]
         weights = self.counts * np.exp(-(offsets**2).sum(axis=2) / (2 * bandwidth**2))

@@ -16,8 +16,8 @@ class QuantileMapping(ByFormula[Options]):
         if (reference := case.reference) is None:
             raise InputError("it needs a reference.")
         case = case.take(slice(None, None, len(case) // MOST_ROWS + 1))
-        own = WeightedSample.of(case.score, case.weight if case.weighted else None)
-        self.learnt = {"source": quantiles(own, KNOTS), "target": quantiles(reference, KNOTS)}
+        scores = WeightedSample.of(case.score, case.weight if case.weighted else None)
+        self.learnt = {"source": quantiles(scores, KNOTS), "target": quantiles(reference, KNOTS)}
 
     def formula(self) -> Formula:
         return lambda rows: transported(rows.score, self.learnt["source"], self.learnt["target"])

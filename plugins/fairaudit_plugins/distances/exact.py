@@ -14,6 +14,8 @@ Solver = Callable[[Array], tuple[float, Array]]  # from a sorted sample to W1 an
 
 
 def _by_plan(reference: WeightedSample) -> Solver:
+    """Return a solver that follows the monotone transport plan."""
+
     def solve(ordered: Array) -> tuple[float, Array]:
         rank, target, mass = reference.transport(len(ordered))
         difference = ordered[rank] - target
@@ -24,6 +26,7 @@ def _by_plan(reference: WeightedSample) -> Solver:
 
 
 def _by_integral(reference: WeightedSample) -> Solver:
+    """Return a solver that looks the sample up in the reference's quantile integral."""
     integral = QuantileIntegral(reference.values, reference.weights)
 
     def solve(ordered: Array) -> tuple[float, Array]:

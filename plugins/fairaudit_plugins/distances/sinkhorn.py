@@ -94,7 +94,7 @@ class SinkhornW1:
         centre = reference.mean  # keeps the digits of scores such as 700 ± 0.2
         values, weights = torch.tensor(reference.values - centre), torch.tensor(reference.weights)
         target = _slab_means(values, weights, self.slabs)
-        of_target = float(self._transport(target, target))
+        target_self_cost = float(self._transport(target, target))
 
         def distance(sample: torch.Tensor) -> torch.Tensor:
             if sample.ndim != 1:
@@ -102,7 +102,7 @@ class SinkhornW1:
             ordered = (sample.double() - centre).sort().values
             source = _slab_means(ordered, torch.full_like(ordered, 1 / len(ordered)), self.slabs)
             # Less what each side costs against itself, so that equal samples are at zero.
-            blur = (self._transport(source, source) + of_target) / 2
+            blur = (self._transport(source, source) + target_self_cost) / 2
             return self._transport(source, target.to(source)) - blur
 
         return distance

@@ -11,6 +11,8 @@ from fairaudit_plugins.stateful import OptionsType, Stateful
 
 
 class GridFilter(Stateful[OptionsType], ABC):
+    """An estimator that filters the scores as an image over the grid of attributes."""
+
     @abstractmethod
     def filtered(self, image: Array) -> Array: ...
 

@@ -18,10 +18,13 @@ SURFACE_COLUMNS = 620  # of the prior's search factors a matrix of that size
 
 
 def _plain(inputs: Columns) -> list[list[Array]]:
+    """Return the blocks of linear, product and squared columns."""
     return [list(inputs), products(inputs), [column * column for column in inputs]]
 
 
 class Smoother(ByFormula[Options]):
+    """An additive Gaussian-process regression of the score on the attributes and their pairs."""
+
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         if len(case) > MAX_ROWS:
             case = case.take(np.sort(rng.choice(len(case), MAX_ROWS, replace=False)))

@@ -21,12 +21,14 @@ def period_of(train: tuple[Case, Array], test: tuple[Case, Array]) -> Period:
 def line(
     settings: options.LineOptions, shift: float, rng: np.random.Generator
 ) -> tuple[Case, Array]:
+    """Draw the one-attribute scenario. Return the case and its fair scores."""
     x = np.linspace(-settings.extent, settings.extent, settings.points) + shift
     bias = rng.normal(settings.slope * x, np.sqrt(settings.variance))
     return Case.of({"x": x}, x**2 + bias), x**2
 
 
 def image_period(settings: options.ImageOptions, fair: Shape, rng: np.random.Generator) -> Period:
+    """Draw a period on a two-attribute grid, whose fair score has this shape."""
     if min(settings.variance) < 0:
         raise InputError("the variance's factors cannot be negative.")
 

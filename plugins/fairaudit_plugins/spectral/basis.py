@@ -44,7 +44,7 @@ def _pair_modes(count: int) -> tuple[Array, Array]:
 
 
 def _steps(table: Array) -> Array:
-    """From each point to the next, and zero from the last."""
+    """Return the difference from each point to the next, and zero for the last."""
     return np.diff(table, append=table[..., -1:])
 
 
@@ -56,7 +56,7 @@ def _between(position: Array, points: int) -> tuple[Array, Array]:
 
 
 def _sines_at(position: Array, points: int, count: int) -> Array:
-    """Shape (sine, position)."""
+    """Return the interpolated sines, with shape (sine, position)."""
     (below, share), table = _between(position, points), _sines(points, count).T
     sines = _steps(table).take(below, axis=1)
     sines *= share
@@ -94,6 +94,7 @@ class Basis:
     def over(
         cls, inputs: Columns, curve_sizes: Sequence[int], paired: int, pair_size: int
     ) -> Basis:
+        """Return a basis that spans these inputs. An input with two values gets no curve."""
         warp, sizes = np.empty((4, len(inputs))), np.zeros(len(inputs), dtype=int)
         for axis, values in enumerate(inputs):
             ordered = np.sort(values)
@@ -131,7 +132,7 @@ class Basis:
         return curves + [surface] * len(self.pairs())
 
     def _position(self, inputs: Columns, axis: int) -> Array:
-        """From 0 at −REACH to 1 at REACH."""
+        """Return an input, warped onto [0, 1]: 0 at −REACH, and 1 at REACH."""
         centre, width, middle, half = self.warp[:, axis]
         warped = (np.arcsinh((inputs[axis] - centre) / width) - middle) / (2 * half * REACH)
         position: Array = np.clip(warped + 0.5, 0, 1)

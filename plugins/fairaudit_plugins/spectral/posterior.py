@@ -58,6 +58,7 @@ class LinearSystem:
             self.count += len(target)
 
     def active(self, variances: Array, noise: float) -> Array:
+        """Return the columns whose prior signal is not negligible against the noise."""
         return np.flatnonzero(variances * np.diag(self.gram) > NEGLIGIBLE * noise)
 
     def factor(self, active: Array, scales: Array, noise: float) -> tuple[Array, Array]:
@@ -143,6 +144,7 @@ class Prior:
         return np.exp(2 * vector[1 : 1 + terms])[self.term_of] * gain, slopes
 
     def cost(self, vector: Array, regression: LinearSystem) -> tuple[float, Array]:
+        """Return the negative log posterior of the hyperparameters, and its gradient."""
         variances, shape_slopes = self.variances(vector)
         try:
             value, slopes, noise_slope = regression.neg_log_evidence(
@@ -153,14 +155,17 @@ class Prior:
         shapes = [self._per_term(slopes * slope)[self.is_smooth] for slope in shape_slopes]
         gradient = np.concatenate([[2 * noise_slope], 2 * self._per_term(slopes), *shapes])
         centre, scale = self.hyper[:, :2].T
-        away = (vector - centre) / scale
-        value += 2.5 * np.log1p(away**2 / 4).sum()
-        return value, gradient + 5 * away / (4 + away**2) / scale
+        deviation = (vector - centre) / scale
+        value += 2.5 * np.log1p(deviation**2 / 4).sum()
+        return value, gradient + 5 * deviation / (4 + deviation**2) / scale
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """weights[active] = scales · u, where u has this mean and precision `lower @ lower.T`."""
+    """The posterior of the weights.
+
+    weights[active] = scales · u, where u has this `mean` and the precision `lower @ lower.T`.
+    """
 
     columns: int
     active: Array
@@ -193,18 +198,20 @@ def fit(regression: LinearSystem, terms: Sequence[Term], guesses: Sequence[Guess
         # Scaled so that the first step, which is the raw gradient, has length one.
         first = cost(start)
         size = max(float(np.linalg.norm(first[1])), 1)
-        found = optimize.minimize(
-            lambda at: tuple(part / size for part in (first if (at == start).all() else cost(at))),
+        solution = optimize.minimize(
+            lambda point: tuple(
+                part / size for part in (first if (point == start).all() else cost(point))
+            ),
             start,
             jac=True,
             method="L-BFGS-B",
             bounds=bounds,
             options={"maxfun": 80, "gtol": 0.1 / size, "ftol": 0, "maxcor": 20},
         )
-        found.fun *= size
-        return found
+        solution.fun *= size
+        return solution
 
-    searched = min(map(search, guesses), key=lambda found: found.fun)
+    searched = min(map(search, guesses), key=lambda solution: solution.fun)
     best = searched.x / stretch
     variances, noise = prior.variances(best)[0], float(np.exp(2 * best[0]))
     active = regression.active(variances, noise)
