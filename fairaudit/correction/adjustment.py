@@ -41,6 +41,7 @@ Term = tuple[ColumnBasis, ...]  # one column, or two that are crossed
 
 
 def regressors(terms: tuple[Term, ...], rows: Rows) -> list[Array]:
+    """Return the terms' columns, with every product of two bases that are crossed."""
     return [
         reduce(mul, factors)
         for term in terms
@@ -76,16 +77,16 @@ class AdjustedModel:
         arrays = {
             "coefficients": self.coefficients,
             "layout": np.array(layout, dtype=np.int64).reshape(-1, 3),
-            **{f"table.{at}": basis.table for at, (_, basis) in enumerate(bases)},
+            **{f"table.{index}": basis.table for index, (_, basis) in enumerate(bases)},
         }
         return prefixed(PREFIX, arrays)
 
     @classmethod
     def restored(cls, state: State, scale: Scale) -> AdjustedModel:
         arrays, terms = under(PREFIX, state), dict[int, Term]()
-        for at, (number, role, position) in enumerate(arrays["layout"].tolist()):
+        for index, (number, role, position) in enumerate(arrays["layout"].tolist()):
             terms[number] = (
                 *terms.get(number, ()),
-                ColumnBasis(role, position, arrays[f"table.{at}"]),
+                ColumnBasis(role, position, arrays[f"table.{index}"]),
             )
         return cls(scale, tuple(terms.values()), arrays["coefficients"])

@@ -12,7 +12,7 @@ from fairaudit.correction.model import under
 
 @dataclass(frozen=True)
 class BlindModel:
-    """The first curve is in the linked score, and the others are in the features."""
+    """An additive model: the first curve is in the linked score, the others in the features."""
 
     scale: Scale
     curves: tuple[Curve, ...]
@@ -30,9 +30,9 @@ class BlindModel:
         return self.formula()(Rows.of(case))
 
     def state(self) -> State:
-        return {f"blind.{at}": np.array(curve.table) for at, curve in enumerate(self.curves)}
+        return {f"blind.{index}": np.array(curve.table) for index, curve in enumerate(self.curves)}
 
     @classmethod
     def restored(cls, state: State, scale: Scale) -> "BlindModel":
         tables = under("blind.", state)
-        return cls(scale, tuple(Curve(tables[str(at)]) for at in range(len(tables))))
+        return cls(scale, tuple(Curve(tables[str(index)]) for index in range(len(tables))))

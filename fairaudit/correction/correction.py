@@ -61,6 +61,7 @@ def installed(stored: Described) -> Component:
 
 
 def with_interval(corrected: Array, outside: Array, scale: Scale, width: float | None) -> Outputs:
+    """Return the columns of `predict`. Without a `width`, the interval's ends are NaN."""
     absent = corrected * np.nan
     limits = (absent, absent) if width is None else scale.interval(corrected, width)
     return dict(zip(OUTPUTS, (corrected, *limits, outside), strict=True))
@@ -70,6 +71,19 @@ class Correction:
     """A fitted correction, which holds nobody's row.
 
     Get one from `fairaudit.fit`, from `result.correction`, or from `Correction.load`.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> people = pd.DataFrame({"age": rng.uniform(20, 70, 200), "fair": rng.normal(50, 9, 200)})
+        >>> people["score"] = people["fair"] + 0.3 * (people["age"] - 45) + rng.normal(size=200)
+        >>> correction = fairaudit.fit(people, score="score", attributes=["age"], fair="fair")
+        >>> correction.save("correction.safetensors")
+        >>> loaded = fairaudit.Correction.load("correction.safetensors")
+        >>> row = loaded.predict({"score": 56.0, "age": 65})
+        >>> list(row.columns)
+        ['corrected', 'lower', 'upper', 'out_of_range']
+        >>> round(float(row["corrected"].iloc[0]))
+        50
     """
 
     def __init__(self, description: Description, source: State | Model) -> None:
@@ -120,10 +134,12 @@ class Correction:
         except NoFormulaError:
             return None
 
-    def _by_formula(self, given: InputColumns, formula: Formula) -> Outputs:
+    def _by_formula(self, columns: InputColumns, formula: Formula) -> Outputs:
         """The whole of `predict` as a formula, which export traces."""
-        rows, lacking, outside, kept = self._columns.rows(given)
-        corrected = np.where(kept, self._unchanged(rows.score), self._scale.bounded(formula(rows)))
+        rows, lacking, outside, unchanged = self._columns.rows(columns)
+        corrected = np.where(
+            unchanged, self._unchanged(rows.score), self._scale.bounded(formula(rows))
+        )
         corrected = np.where(lacking, np.nan, corrected)
         return with_interval(corrected, outside, self._scale, self._description.half_width)
 
@@ -131,24 +147,24 @@ class Correction:
         """The score in the unit of a corrected one."""
         return self._model.curve(score) if isinstance(self._model, CalibratedModel) else score
 
-    def _by_model(self, given: InputColumns, reestimate: bool) -> Outputs:
-        rows, lacking, outside, kept = self._columns.rows(given)
+    def _by_model(self, columns: InputColumns, reestimate: bool) -> Outputs:
+        rows, lacking, outside, unchanged = self._columns.rows(columns)
         corrected, used = np.full(len(lacking), np.nan), ~lacking
         if used.any():
-            instruments = {name: given.numbers[name][used] for name in self._columns.instruments}
+            instruments = {name: columns.numbers[name][used] for name in self._columns.instruments}
             case = self._columns.case(rows.at(used), instruments, self._scale)
             corrected[used] = self._scale.bounded(self._model.estimate(case, reestimate))
-            corrected = np.where(kept & used, self._unchanged(rows.score), corrected)
+            corrected = np.where(unchanged & used, self._unchanged(rows.score), corrected)
         width = None if reestimate else self._description.half_width
         return with_interval(corrected, outside, self._scale, width)
 
-    def _outputs(self, given: InputColumns, reestimate: bool = False) -> Outputs:
+    def _outputs(self, columns: InputColumns, reestimate: bool = False) -> Outputs:
         if reestimate or self._formula is None:
-            return self._by_model(given, reestimate)
-        length = len(given.numbers[self._columns.score])
+            return self._by_model(columns, reestimate)
+        length = len(columns.numbers[self._columns.score])
         if length <= CHUNK:
-            return self._by_formula(given, self._formula)
-        chunks = (given.at(slice(first, first + CHUNK)) for first in range(0, length, CHUNK))
+            return self._by_formula(columns, self._formula)
+        chunks = (columns.at(slice(first, first + CHUNK)) for first in range(0, length, CHUNK))
         parts = [self._by_formula(chunk, self._formula) for chunk in chunks]
         return {name: np.concatenate([part[name] for part in parts]) for name in OUTPUTS}
 
@@ -170,24 +186,37 @@ class Correction:
     def predict(
         self, rows: Any, reestimate: bool = False, *, unrecommended: bool = False, **reading: Any
     ) -> pd.DataFrame:
-        """Correct each row on its own: `corrected`, `lower`, `upper` and `out_of_range`.
+        """Correct each row on its own.
 
-        `rows` is a path, a pandas, polars or Arrow table, or a dict of columns or of one row's
-        values. `reestimate` first refits the local estimator on these rows, and gives no interval.
-        `reading` takes the settings `sheet`, `encoding`, `decimal`, `totals`, `missing` and
-        `as_of`. A correction that its audit does not recommend is refused, unless `unrecommended`
-        is true.
+        Args:
+            rows: A path, a pandas, polars or Arrow table, or a dict of columns or of one row's
+                values.
+            reestimate: Whether to refit the local estimator on these rows first. There is then no
+                interval.
+            unrecommended: Whether to apply a correction that its audit does not recommend, which
+                is otherwise refused.
+            **reading: The settings `sheet`, `encoding`, `decimal`, `totals`, `missing` and `as_of`.
+
+        Returns:
+            The columns `corrected`, `lower`, `upper` and `out_of_range`, in the order of `rows`.
+
+        Examples:
+            >>> people = pd.DataFrame({"age": np.arange(60) % 7 + 30, "fair": np.arange(60.0)})
+            >>> people["score"] = people["fair"] + people["age"] + np.cos(people["fair"])
+            >>> correction = fairaudit.fit(people, score="score", attributes=["age"], fair="fair")
+            >>> correction.predict({"score": [60, 60], "age": [33, 90]})["out_of_range"].tolist()
+            [False, True]
         """
         released(self, unrecommended)
         if self._formula and not (reestimate or reading) and (row := self._columns.plain_row(rows)):
             outputs = self._by_formula(row, self._formula)
             return pd.DataFrame(outputs, copy=False)
-        how = validated(FileSettings, reading)
+        settings = validated(FileSettings, reading)
         if not is_partitioned(rows):
-            return self._frame(self._table(rows, how), reestimate)
+            return self._frame(self._table(rows, settings), reestimate)
         if reestimate:
             raise InputError("--reestimate needs all rows at once, so it cannot read a folder.")
-        frames = [self._frame(self._table(piece, how)) for piece in pieces_of(Path(rows))]
+        frames = [self._frame(self._table(piece, settings)) for piece in pieces_of(Path(rows))]
         return pd.concat(frames, ignore_index=True)
 
     def _bytes(self, also: Mapping[str, Array] | None = None) -> bytes:
@@ -195,14 +224,24 @@ class Correction:
         return safetensors.numpy.save(arrays, {METADATA: self._description.model_dump_json()})
 
     def save(self, path: str | os.PathLike[str], *, unrecommended: bool = False) -> None:
-        """Write one .safetensors file, whole or not at all. `unrecommended` is as for `predict`."""
+        """Write one .safetensors file, whole or not at all.
+
+        Args:
+            path: The file to write.
+            unrecommended: Whether to save a correction that its audit does not recommend, which
+                is otherwise refused.
+        """
         content = released(self, unrecommended)._bytes()
         with atomic.whole_file(Path(path)) as staged:
             staged.write_bytes(content)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Correction:
-        """Open what `save` or `fairaudit export` wrote. It runs no stored code."""
+        """Open what `save` or `fairaudit export` wrote. It runs no stored code.
+
+        Args:
+            path: A .safetensors file.
+        """
         try:
             with safe_open(existing(path), "np") as file:
                 stored = json.loads(file.metadata()[METADATA])
@@ -221,10 +260,12 @@ class Correction:
 
 
 def described(correction: Correction) -> Description:
+    """Return all that a correction is, apart from its arrays."""
     return correction._description
 
 
 def amended(correction: Correction, **changes: object) -> Correction:
+    """Return the same correction with these fields of its description changed."""
     description = Description.model_validate(dict(correction._description) | changes)
     return Correction(description, correction._source)
 
@@ -249,4 +290,5 @@ def corrected_case(correction: Correction, case: Case, reestimate: bool = False)
 
 
 def works_row_by_row(correction: Correction) -> bool:
+    """Whether a row's corrected score depends on no other row."""
     return all(installed(part).spec.row_by_row for part in described(correction).components)

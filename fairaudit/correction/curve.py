@@ -9,13 +9,13 @@ from fairaudit.contract import Array
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """`table` has the rising knots in its first row, and their heights in its second."""
+    """A linear spline. `table` has the rising knots in row 0, and their heights in row 1."""
 
     table: Array
 
     @classmethod
     def through(cls, knots: Array, heights: Array) -> "Curve":
-        """Knots that coincide share the mean of their heights."""
+        """Return the curve through these points. Equal knots share their mean height."""
         distinct, tie = np.unique(knots, return_inverse=True)
         return cls(np.array([distinct, np.bincount(tie, heights) / np.bincount(tie)]))
 

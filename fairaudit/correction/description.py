@@ -13,6 +13,8 @@ from fairaudit.version import FORMAT_VERSION, METHOD_VERSION
 
 
 class StoredScale(Frozen):
+    """A scale as JSON, with None for an infinite bound."""
+
     name: Literal["difference", "ratio", "probability"] = "difference"
     bounds: tuple[Maybe, Maybe] = (None, None)
     unit: str | None = None
@@ -29,7 +31,10 @@ class StoredScale(Frozen):
 
 
 class Description(Frozen):
-    """`half_width` is the interval's, on the link's axis. `digest` is that of its audit."""
+    """A correction's settings, columns and standing.
+
+    `half_width` is the interval's, on the link's axis. `digest` is that of its audit.
+    """
 
     format_version: int = FORMAT_VERSION
     method_version: int = METHOD_VERSION

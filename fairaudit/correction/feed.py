@@ -17,13 +17,19 @@ GROUP_COLUMNS = 50  # the largest categories of a group get a column; the others
 
 @dataclass(frozen=True, eq=False)
 class Dummies:
-    """One group's columns: each one's category code (−1 for unknown), and its share of the rows."""
+    """One group's dummy columns.
+
+    `table` has each column's category code (−1 for unknown), and below it its share of the rows.
+    """
 
     table: Array
 
     @classmethod
     def of(cls, group: Categorical, labelled: Array) -> Dummies:
-        """A category with few labels gets no column, or one odd label would move all its people."""
+        """Give a column to each of the largest categories that has enough labels.
+
+        With few labels, one odd label would move all the people of a category.
+        """
         counts = np.bincount(group.codes + 1)
         known = np.bincount(group.codes + 1, labelled) if labelled.any() else counts
         counts[known < FEWEST_UNITS] = 0
@@ -37,7 +43,7 @@ class Dummies:
         return [int(code) for code in self.table[0]]
 
     def columns(self, codes: Array) -> list[Array]:
-        """Centred, so that a row in none of the categories has zeros. Two halves get ±1."""
+        """Return the centred dummies. A row in no listed category has zeros; halves get ±1."""
         marks = [np.equal(codes, code).astype(float) for code in self.codes]
         listed = sum(marks[1:], marks[0]) if marks else 0
         return [
@@ -66,12 +72,14 @@ class Start:
 
 
 def _numbered(prefix: str, state: State) -> list[Array]:
-    found = under(prefix, state)
-    return [found[str(number)] for number in range(len(found))]
+    arrays = under(prefix, state)
+    return [arrays[str(number)] for number in range(len(arrays))]
 
 
 @dataclass(frozen=True)
 class Feed:
+    """The map from a case's rows to a refiner's standardised inputs, and from its output back."""
+
     scale: Scale
     scaling: Scaling
     dummies: tuple[Dummies, ...]
@@ -104,14 +112,18 @@ class Feed:
         return self.scale.inverse(self.scaling.restored(output))
 
     def state(self) -> State:
-        listed = {"dummies": [one.table for one in self.dummies]}
+        listed = {"dummies": [entry.table for entry in self.dummies]}
         if self.start is not None:
             listed["curves"] = [curve.table for curve in (self.start.squeeze, *self.start.curves)]
             listed["offsets"] = list(self.start.offsets)
         return {
             "scaling": np.column_stack([self.scaling.centre, self.scaling.spread]),
             "from_estimate": np.array(self.from_estimate),
-            **{f"{name}.{at}": one for name, own in listed.items() for at, one in enumerate(own)},
+            **{
+                f"{name}.{index}": entry
+                for name, arrays in listed.items()
+                for index, entry in enumerate(arrays)
+            },
         }
 
     @classmethod

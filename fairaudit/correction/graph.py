@@ -34,7 +34,7 @@ class UntraceableError(InputError):
 
 
 class Graph:
-    """The same operation on the same columns is recorded once."""
+    """The nodes and constants so far. The same operation on the same columns is recorded once."""
 
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
@@ -67,11 +67,13 @@ def _dtype(value: Any) -> Any:
 
 
 def _arcsinh(values: Any) -> Any:
-    """onnxruntime has it only in single precision."""
+    """Return arcsinh from other operations: onnxruntime has it only in single precision."""
     return np.sign(values) * np.log(np.abs(values) + np.sqrt(values * values + 1))
 
 
 class Traced(NDArrayOperatorsMixin):
+    """A column of the graph, which records the numpy operations that are applied to it."""
+
     def __init__(self, graph: Graph, name: str, dtype: np.dtype[Any]) -> None:
         self.graph, self.name, self.dtype = graph, name, dtype
 
@@ -93,10 +95,10 @@ class Traced(NDArrayOperatorsMixin):
             return _arcsinh(inputs[0])
         if name not in OPERATORS or method != "__call__" or options:
             raise UntraceableError(f"numpy's {name}")
-        given = np.result_type(*map(_dtype, inputs))
-        result = ufunc(*[np.ones((), given)] * len(inputs)).dtype
+        input_type = np.result_type(*map(_dtype, inputs))
+        result = ufunc(*[np.ones((), input_type)] * len(inputs)).dtype
         names = [
-            self.graph.name_of(value, given if result == TRUTH else result) for value in inputs
+            self.graph.name_of(value, input_type if result == TRUTH else result) for value in inputs
         ]
         return self.graph.node(OPERATORS[name], names, result)
 
@@ -119,7 +121,7 @@ class Traced(NDArrayOperatorsMixin):
         return self.graph.node("Gather", names, FLOAT)
 
     def _interp(self, values: Any, knots: Array, heights: Array) -> Any:
-        """Each value's segment is the count of inner knots at or below it."""
+        """Trace `np.interp`. A value's segment is the count of inner knots at or below it."""
         if len(knots) == 1:
             return values * 0 + heights[0]
         graph, inside = self.graph, np.clip(values, knots[0], knots[-1])

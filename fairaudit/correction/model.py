@@ -17,13 +17,16 @@ CHUNK = 16_384  # rows whose columns stay in the processor's cache through a who
 
 
 class Model(Protocol):
+    """A fitted correction of any kind."""
+
     def estimate(self, case: Case, reestimate: bool = False) -> Array:
         """Correct each row on its own, unless the local estimator is fitted afresh on the case."""
 
     def formula(self) -> Formula:
         """The same as plain numpy. Raises `NoFormulaError` if a component offers none."""
 
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """Return the arrays to store."""
 
 
 class NoFormulaError(InputError):
@@ -32,11 +35,13 @@ class NoFormulaError(InputError):
 
 
 def in_chunks(compute: Callable[[slice], Array], length: int) -> Array:
+    """Compute a column of this length one slice of rows at a time."""
     parts = [compute(slice(first, first + CHUNK)) for first in range(0, length, CHUNK)]
     return np.concatenate([np.empty(0), *parts])
 
 
 def under(prefix: str, state: State) -> State:
+    """Return the arrays whose keys have the prefix, with the prefix removed."""
     return {
         key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)
     }
@@ -47,7 +52,7 @@ def prefixed(prefix: str, state: State) -> State:
 
 
 def fit_component(component: Component, case: Case, seed: int) -> Any:
-    """A fitted estimator or baseline."""
+    """Return an estimator or baseline, fitted repeatably on the case."""
     from fairaudit.correction.runtime import seeded, single_threaded
 
     fitted = component.create()
@@ -97,6 +102,8 @@ class CalibratedModel:
 
 @dataclass(frozen=True)
 class BaselineModel:
+    """A fitted baseline, used as the correction."""
+
     baseline: Component
     fitted: Any
 

@@ -11,6 +11,7 @@ from fairaudit.registry import Component
 
 
 def build_network(refiner: Component, layout: Layout, seed: int, state: State | None = None) -> Any:
+    """Return the refiner's network in double precision, with this `state` if given."""
     with refiner.blamed(), seeded(seed) as rng:
         network = refiner.create().build(layout, rng).double()
         if state is not None:
@@ -27,9 +28,11 @@ def network_state(refiner: Component, network: Any) -> State:
 def batch_of(
     rows: Rows, estimate: Array, start: Array, device: str, weight: Array | None = None
 ) -> Batch:
-    """From standardised columns."""
-    none = np.empty((len(start), 0))
-    attributes, features = (np.column_stack([none, *c]) for c in (rows.attributes, rows.features))
+    """Return standardised columns as a batch of tensors on the device."""
+    no_columns = np.empty((len(start), 0))
+    attributes, features = (
+        np.column_stack([no_columns, *c]) for c in (rows.attributes, rows.features)
+    )
     arrays = (
         attributes,
         features,

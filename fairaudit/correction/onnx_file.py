@@ -26,15 +26,21 @@ def _spellings(name: str) -> list[str]:
     """The forms that `predict` takes for the same category, as far as a table can list them."""
     forms = [name, unicodedata.normalize("NFD", name)]
     forms += [name.upper(), name.lower(), name.capitalize(), name.title()]
-    return forms + [f"{name}.0"] * name.lstrip("-").isdecimal()
+    if name.lstrip("-").isdecimal():
+        forms.append(f"{name}.0")
+    return forms
 
 
 def _inputs(graph: Graph, columns: Schema) -> InputColumns:
     codes: dict[str, Any] = {}
     for name, categories in columns.categorical.items():
-        keys = {form: at for at, one in enumerate(categories) for form in _spellings(category(one))}
+        keys = {
+            form: code
+            for code, label in enumerate(categories)
+            for form in _spellings(category(label))
+        }
         keys = dict.fromkeys(("", *columns.missing), -1) | keys
-        keys |= {category(one): at for at, one in enumerate(categories)}
+        keys |= {category(label): code for code, label in enumerate(categories)}
         codes[name] = graph.node(
             *("LabelEncoder", [name], WHOLE),
             domain="ai.onnx.ml",
@@ -63,14 +69,16 @@ def _traced(correction: Correction) -> onnx.ModelProto:
             f"something that is not listed in docs/plugins.md ({error})"
         ) from None
     graph.nodes += [
-        helper.make_node("Identity", [one.name], [name]) for name, one in outputs.items()
+        helper.make_node("Identity", [output.name], [name]) for name, output in outputs.items()
     ]
     kinds = dict.fromkeys(columns.numeric, TensorProto.DOUBLE)
     kinds |= dict.fromkeys(columns.categorical, TensorProto.STRING)
-    results = {name: helper.np_dtype_to_tensor_dtype(one.dtype) for name, one in outputs.items()}
+    results = {
+        name: helper.np_dtype_to_tensor_dtype(output.dtype) for name, output in outputs.items()
+    }
     inputs, ends = (
-        [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in own.items()]
-        for own in (kinds, results)
+        [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in types.items()]
+        for types in (kinds, results)
     )
     model = helper.make_model(
         helper.make_graph(graph.nodes, "correction", inputs, ends, graph.constants),
@@ -105,14 +113,15 @@ def _probes(columns: Schema) -> pd.DataFrame:
 
 
 def onnx_bytes(correction: Correction) -> bytes:
+    """Return the serialised ONNX model, once it agrees with `predict` on made-up rows."""
     model, rows = _traced(correction), _probes(described(correction).columns)
     onnx.checker.check_model(model)
     expected = correction.predict(rows)
-    feeds = {one.name: rows[one.name].to_numpy() for one in model.graph.input}
+    feeds = {column.name: rows[column.name].to_numpy() for column in model.graph.input}
     with np.errstate(all="ignore"):
-        found = ReferenceEvaluator(model).run(list(OUTPUTS), feeds)
+        outputs = ReferenceEvaluator(model).run(list(OUTPUTS), feeds)
     allowed = AGREEMENT * expected["corrected"].std()
-    for name, values in zip(OUTPUTS, found, strict=True):
+    for name, values in zip(OUTPUTS, outputs, strict=True):
         if not np.allclose(
             np.array(values, dtype=float), expected[name].astype(float), 0, allowed, True
         ):

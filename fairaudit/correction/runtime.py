@@ -23,7 +23,10 @@ def require_device(device: str) -> None:
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Small problems run faster on one thread, and then sum in the same order everywhere."""
+    """Limit torch and BLAS to one thread.
+
+    Small problems run faster on one thread, and then sum in the same order everywhere.
+    """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

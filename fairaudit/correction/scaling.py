@@ -39,7 +39,7 @@ class Scaling:
         return linked
 
     def rows(self, rows: Rows) -> Rows:
-        given = (rows.score, *rows.attributes, *rows.features)
-        score, *others = (self.standardised(values, at) for at, values in enumerate(given))
+        columns = (rows.score, *rows.attributes, *rows.features)
+        score, *others = (self.standardised(values, index) for index, values in enumerate(columns))
         count = len(rows.attributes)
         return Rows(score, tuple(others[:count]), tuple(others[count:]))

@@ -40,18 +40,19 @@ class InputColumns:
 
 
 def _range(values: Array) -> tuple[float, float]:
+    """Return the values' range, with an end moved outward unless many people share it."""
     low, high = np.array([values.min()]), np.array([values.max()])
     near, far = np.multiply(RANGE_MARGIN, high - low or abs(high) or 1)
     ends = roundest(low - far, low - near)[0], -roundest(-high - far, -high - near)[0]
     low, high = (
-        own[0] if np.sum(values == own) >= FEWEST_PEOPLE else end
-        for own, end in zip((low, high), ends, strict=True)
+        extreme[0] if np.sum(values == extreme) >= FEWEST_PEOPLE else end
+        for extreme, end in zip((low, high), ends, strict=True)
     )
     return float(low), float(high)
 
 
 class Schema(Frozen):
-    """`ranges` are those of the numeric columns in the audit.
+    """The columns that a correction reads, with their coding and their ranges in the audit.
 
     `missing` are the values that the user declared so, and `codes` are those as numbers. In the
     columns that the labels `covered` only in part, a row out of range keeps its score.
@@ -99,13 +100,14 @@ class Schema(Frozen):
         )
 
     def read_as(self, reading: FileSettings) -> Schema:
+        """Return a copy that reads missing values and dates as the audit did."""
         codes = dict.fromkeys(self.numeric, numeric_codes(reading.missing))
         return self.changed(
             missing=reading.missing, real=reading.real, as_of=reading.as_of, codes=codes
         )
 
     def within(self, ranges: Mapping[str, tuple[float, float]]) -> Schema:
-        """With no row beyond these ranges, which the labels cover, counted as in range."""
+        """Return a copy whose ranges are narrowed to these, which the labels cover."""
         narrowed = {
             name: (max(low, ranges[name][0]), min(high, ranges[name][1]))
             if name in ranges
@@ -115,30 +117,31 @@ class Schema(Frozen):
         return self.changed(ranges=narrowed, covered=tuple(ranges))
 
     def changed(self, **fields: object) -> Schema:
-        """A copy, which unlike pydantic's own keeps nothing that was cached."""
+        """Return a copy with these fields. Unlike pydantic's, it keeps nothing cached."""
         return Schema.model_validate(
             {name: getattr(self, name) for name in Schema.model_fields} | fields
         )
 
     def blind(self) -> Schema:
+        """Return a copy without the attributes, groups and instruments."""
         ranges = {name: ends for name, ends in self.ranges.items() if name not in self.attributes}
         return self.changed(attributes=(), groups={}, instruments=(), ranges=ranges)
 
     def using(self, names: Collection[str], typical: Mapping[str, float]) -> Schema:
-        """With only these of a case's columns used. `typical` values stand in for attributes."""
+        """Return a copy that uses only these columns. `typical` values stand in for attributes."""
         used = {*names, *(self.feature_columns[n][0] for n in names if n in self.feature_columns)}
         every = (*self.attributes, *self.groups, *self.features)
         return self.changed(unused={n: typical.get(n, -1) for n in every if n not in used})
 
     def with_stand_ins(self, rows: Rows) -> Rows:
-        """Without anyone's own value of an unused attribute or group."""
+        """Return the rows with each unused attribute or group set to its stand-in."""
 
         def replaced(names: Collection[str], columns: tuple[Array, ...]) -> tuple[Array, ...]:
-            given = dict(zip(names, columns, strict=False))
-            for name in given.keys() & self.unused.keys():
+            by_name = dict(zip(names, columns, strict=False))
+            for name in by_name.keys() & self.unused.keys():
                 value = int(self.unused[name]) if name in self.groups else self.unused[name]
-                given[name] = np.clip(given[name], value, value)
-            return tuple(given.values())
+                by_name[name] = np.clip(by_name[name], value, value)
+            return tuple(by_name.values())
 
         attributes = replaced(self.attributes, rows.attributes)
         return replace(rows, attributes=attributes, groups=replaced(self.groups, rows.groups))
@@ -150,7 +153,7 @@ class Schema(Frozen):
 
     @cached_property
     def required(self) -> list[str]:
-        """Without any of these, a row cannot be corrected."""
+        """The columns without which a row cannot be corrected."""
         columns = (self.score, *self.attributes, *self.instruments)
         return [name for name in columns if name not in self.unused]
 
@@ -175,12 +178,13 @@ class Schema(Frozen):
         columns: dict[str, tuple[str, int | None]] = {}
         for name, rule in self.features.items():
             if isinstance(rule, list):
-                columns |= {dummy_name(name, c): (name, at) for at, c in enumerate(rule)}
+                columns |= {dummy_name(name, c): (name, code) for code, c in enumerate(rule)}
             else:
                 columns[name] = name, None
         return dict(sorted(columns.items()))
 
     def unknown(self, group: str, rows: int) -> Array:
+        """Return the codes of an absent categorical column, with a warning if it is used."""
         message = (
             f"The rows have no column {group!r}, so they are corrected as of unknown category."
         )
@@ -217,11 +221,12 @@ class Schema(Frozen):
     @cached_property
     def _code_of(self) -> dict[str, dict[str, int]]:
         return {
-            n: {category(c): at for at, c in enumerate(own)} for n, own in self.categorical.items()
+            column: {category(name): code for code, name in enumerate(names)}
+            for column, names in self.categorical.items()
         }
 
     def plain_row(self, row: object) -> InputColumns | None:
-        """One row of plain numbers and known categories, as a server has it. It needs no reader."""
+        """Read a dict of plain numbers and known categories quickly, or else return None."""
         if not isinstance(row, dict):
             return None
         absent = self.unused.keys() - row.keys()
@@ -237,30 +242,32 @@ class Schema(Frozen):
             {name: np.array([code]) for name, code in codes.items()},
         )
 
-    def rows(self, given: InputColumns) -> tuple[Rows, Array, Array, Array]:
+    def rows(self, columns: InputColumns) -> tuple[Rows, Array, Array, Array]:
         """The coded rows; and which lack a required value, are out of range, and keep their score.
 
         It is traced for export, so it keeps to what a formula may use.
         """
-        numbers, codes = dict(given.numbers), given.codes
-        gaps = {name: np.isnan(values) for name, values in numbers.items()}
-        for name in gaps.keys() & self.codes.keys():
+        numbers, codes = dict(columns.numbers), columns.codes
+        blank = {name: np.isnan(values) for name, values in numbers.items()}
+        for name in blank.keys() & self.codes.keys():
             for code in self.codes[name]:
-                gaps[name] = gaps[name] | np.equal(numbers[name], code)
-        lacking = gaps[self.score]
+                blank[name] = blank[name] | np.equal(numbers[name], code)
+        lacking = blank[self.score]
         for name in self.required[1:]:
-            lacking = lacking | gaps[name]
-        outside, kept = lacking, lacking & ~lacking
-        for own in codes.values():
-            kept = kept | np.equal(own, UNSEEN)
+            lacking = lacking | blank[name]
+        outside, unchanged = lacking, lacking & ~lacking
+        for column_codes in codes.values():
+            unchanged = unchanged | np.equal(column_codes, UNSEEN)
         for name, (low, high) in self.ranges.items():
             beyond = (numbers[name] < low) | (numbers[name] > high)
-            outside, kept = outside | beyond, kept | beyond if name in self.covered else kept
-            numbers[name] = np.where(gaps[name], self.features.get(name, high), numbers[name])
+            outside = outside | beyond
+            if name in self.covered:
+                unchanged = unchanged | beyond
+            numbers[name] = np.where(blank[name], self.features.get(name, high), numbers[name])
         for name in self.features:
             if name in self.unused:
                 continue
-            outside = outside | (gaps[name] if name in gaps else codes[name] < 0)
+            outside = outside | (blank[name] if name in blank else codes[name] < 0)
         features = tuple(
             numbers[name] if code is None else np.equal(codes[name], code).astype(float)
             for name, code in self.feature_columns.values()
@@ -268,9 +275,10 @@ class Schema(Frozen):
         attributes = tuple(numbers[name] for name in self.attributes)
         groups = tuple(np.maximum(codes[name], -1) for name in self.groups)
         rows = self.with_stand_ins(Rows(numbers[self.score], attributes, features, groups))
-        return rows, lacking, (outside | kept) & ~lacking, kept
+        return rows, lacking, (outside | unchanged) & ~lacking, unchanged
 
     def case(self, rows: Rows, instruments: Mapping[str, Array], scale: Scale) -> Case:
+        """Return the coded rows as a case."""
         groups = zip(self.groups.items(), rows.groups, strict=True)
         return Case.of(
             dict(zip(self.attributes, rows.attributes, strict=True)),
@@ -296,6 +304,6 @@ class Schema(Frozen):
                 codes[name][numbers[dummy] > 0] = code
         for name, group in case.groups.items():
             if name in self.groups:
-                own = group.recoded(self.categorical[name]).codes
-                codes[name] = np.where((own < 0) & (group.codes >= 0), UNSEEN, own)
+                recoded = group.recoded(self.categorical[name]).codes
+                codes[name] = np.where((recoded < 0) & (group.codes >= 0), UNSEEN, recoded)
         return InputColumns(self._filled(numbers, len(case)), codes)

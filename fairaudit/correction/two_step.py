@@ -32,14 +32,15 @@ def linked(case: Case) -> Case:
 
 
 def trainable(case: Case) -> Array:
-    """False for an absurd score, and for a zero that no factor can change."""
+    """Return False for an absurd score, and for a zero that no factor can change."""
     return np.asarray(~is_wild(case.scale.link(case.score)) & (case.scale.mass(case.score) > 0))
 
 
 def fit_estimator(estimator: Component, case: Case, seed: int) -> Any:
+    """Return the local estimator, fitted on the link's axis."""
     estimator.require(case)
-    if "grid" not in estimator.spec.needs and not (kept := trainable(case)).all():
-        case = case.take(kept)
+    if "grid" not in estimator.spec.needs and not (usable := trainable(case)).all():
+        case = case.take(usable)
     return fit_component(estimator, linked(case), seed)
 
 
@@ -51,6 +52,8 @@ def grid_of(refiner: Component, case: Case) -> tuple[tuple[int, ...] | None, Arr
 
 @dataclass(frozen=True)
 class TwoStepModel:
+    """A fitted local estimator and refiner. `shift` is in standardised units."""
+
     estimator: Component
     refiner: Component
     fitted_estimator: Any
@@ -77,14 +80,14 @@ class TwoStepModel:
         return network.to(self.device).eval()
 
     def _output(self, rows: Rows, estimate: Array) -> Array:
-        given = self.feed(rows, estimate)
+        inputs = self.feed(rows, estimate)
         if self._refiner_formula is None:
             from fairaudit.correction.network import batch_of, output_of
 
-            output = output_of(self.refiner, self._network, batch_of(*given, self.device))
+            output = output_of(self.refiner, self._network, batch_of(*inputs, self.device))
         else:
             with self.refiner.blamed():
-                output = self._refiner_formula(*given)
+                output = self._refiner_formula(*inputs)
         return self.refiner.one_per_row(output, len(estimate))
 
     def refine(self, case: Case, estimate: Array) -> Array:
@@ -96,7 +99,9 @@ class TwoStepModel:
         if order is not None:
             output = self._output(rows.at(order), estimate[order])[np.argsort(order)]
         elif self.refiner.spec.row_by_row:
-            output = in_chunks(lambda at: self._output(rows.at(at), estimate[at]), len(case))
+            output = in_chunks(
+                lambda chunk: self._output(rows.at(chunk), estimate[chunk]), len(case)
+            )
         else:
             output = self._output(rows, estimate)
         return self.feed.score(output + self.shift)
