@@ -14,6 +14,8 @@ FOLD_ROWS = 20_000  # inside a fold, a baseline sees the labelled rows and about
 
 @dataclass(frozen=True)
 class BaselineLearner:
+    """Fits a baseline on any subset of a case's labels."""
+
     baseline: Component
     case: Case
     seed: int
@@ -23,11 +25,13 @@ class BaselineLearner:
         by_row = baseline.spec.row_by_row and "grid" not in baseline.spec.needs
         training = replace(case, reference=reference)
         if len(label_rows) < case.labelled.sum():
-            shown = np.zeros(len(case), dtype=bool)
-            shown[label_rows] = True
-            seen = shown.copy()
-            seen[:: max(len(case) // FOLD_ROWS, 1) if by_row else 1] = True
-            training = training.take(seen).with_labels(np.where(shown, case.fair, np.nan)[seen])
+            has_label = np.zeros(len(case), dtype=bool)
+            has_label[label_rows] = True
+            included = has_label.copy()
+            included[:: max(len(case) // FOLD_ROWS, 1) if by_row else 1] = True
+            training = training.take(included).with_labels(
+                np.where(has_label, case.fair, np.nan)[included]
+            )
         fitted = fit_component(baseline, training, self.seed)
 
         def scores(rows: Array | slice) -> Array:

@@ -30,7 +30,7 @@ FEWEST_ROWS = 20  # of a category whose bias counts
 
 
 def _windows(sample: Case) -> Array:
-    """Shape (window, row): each one's mean, scaled so that each column's windows count alike."""
+    """Return the (window, row) matrix of window means, scaled so that columns count alike."""
     cuts = [
         *(sample.slices(name, SLICES) for name in sample.attribute_names),
         *sample.groups.values(),
@@ -47,6 +47,8 @@ def _windows(sample: Case) -> Array:
 
 @dataclass
 class BlindLearner:
+    """Fits a blind correction to the scores of a `sighted` one."""
+
     sighted: Learner
     case: Case
 
@@ -58,7 +60,7 @@ class BlindLearner:
         self.design = np.column_stack([np.ones(len(self.rows)), *map(ramps, columns, self.knots)])
         self.windows = _windows(self.sample)
 
-    def _apart(self, score: Array, fair: Array) -> tuple[float, float]:
+    def _error_and_bias(self, score: Array, fair: Array) -> tuple[float, float]:
         """The mean squared error, and the root mean square of the windows' bias."""
         scale = self.case.scale
         gap = scale.gap(score, fair) / scale.mass(fair)
@@ -84,9 +86,8 @@ class BlindLearner:
             # Through a link, no row moves by more than one unit at a time.
             steps = steps - step / (1 if scale.linear else max(np.abs(self.design @ step).max(), 1))
         rises = np.split(steps[1:], np.cumsum([len(knots) - 1 for knots in self.knots])[:-1])
-        heights = [
-            np.append(0, rise.cumsum()) + steps[0] * (at == 0) for at, rise in enumerate(rises)
-        ]
+        heights = [np.append(0, rise.cumsum()) for rise in rises]
+        heights[0] += steps[0]  # the constant goes with the score's curve
         return BlindModel(
             scale, tuple(Curve(np.array(pair)) for pair in zip(self.knots, heights, strict=True))
         )
@@ -98,13 +99,13 @@ class BlindLearner:
         sighted, scale = self.sighted.learn(label_rows, reference), self.case.scale
         fair = scale.inverse(scale.link(sighted.scores(self.rows)))
         models = {weight: self._model(fair, weight) for weight in BIAS_WEIGHTS}
-        apart = {
-            weight: self._apart(model.estimate(self.sample), fair)
+        losses = {
+            weight: self._error_and_bias(model.estimate(self.sample), fair)
             for weight, model in models.items()
         }
-        (raw_error, raw_bias), least = self._apart(self.sample.score, fair), apart[0][0]
+        (raw_error, raw_bias), least = self._error_and_bias(self.sample.score, fair), losses[0][0]
         allowed = least + AFFORDABLE * max(raw_error - least, 0)
-        chosen = max(weight for weight in BIAS_WEIGHTS[:-1] if apart[weight][0] <= allowed)
+        chosen = max(weight for weight in BIAS_WEIGHTS[:-1] if losses[weight][0] <= allowed)
         return Learnt(
             model=models[chosen],
             scores=self._scores(models[chosen]),
@@ -113,7 +114,7 @@ class BlindLearner:
             training=sighted.training,
             blind=BlindRun(
                 chosen,
-                {weight: bias for weight, (_, bias) in apart.items()},
+                {weight: bias for weight, (_, bias) in losses.items()},
                 raw_bias,
                 {weight: self._scores(model) for weight, model in models.items()},
             ),

@@ -12,7 +12,7 @@ from fairaudit.fitting.ramps import ramps
 
 FEWEST_TO_CALIBRATE = 20
 FOLDS = 20
-OWN_KNOTS = 25  # a score with no more values than this, such as deciles, has a knot at each
+FEW_VALUES = 25  # a score with no more values than this, such as deciles, has a knot at each
 MOST_KNOTS = 16
 FINER = (1, 2, 4)  # times the knots that suit noisy labels
 MOST_JUMPS = 8
@@ -22,26 +22,26 @@ LEAST_SHARE = 0.01  # of the way to the labels' mean: a calibrated score is neve
 
 
 def _normal_scores(score: Array) -> tuple[Array, Array, Array]:
-    """The distinct scores, the normal score of each one's middle rank, and each row's position."""
+    """Return the distinct scores, their mid-ranks' normal scores, and each row's index there."""
     distinct, position, counts = np.unique(score, return_inverse=True, return_counts=True)
     return distinct, ndtri((counts.cumsum() - counts / 2) / len(score)), position
 
 
 def direction(case: Case) -> int:
-    """+1 if the labels rise with the score, −1 if they fall, and 0 if they cannot say."""
+    """Return +1 if the labels rise with the score, −1 if they fall, and 0 if they cannot say."""
     labelled = case.take(case.labelled)
     if len(labelled) < FEWEST_TO_CALIBRATE or not np.ptp(labelled.fair):
         return 0
     _, normal, position = _normal_scores(labelled.score)
-    return (
-        -1
-        if np.cov(normal[position], labelled.fair, aweights=labelled.label_weight)[0, 1] < 0
-        else 1
-    )
+    covariance = np.cov(normal[position], labelled.fair, aweights=labelled.label_weight)[0, 1]
+    return -1 if covariance < 0 else 1
 
 
 def _knots(normal: Array, count: int) -> Array:
-    """Even steps of the normal score are finer in the tails, where a risk curve bends most."""
+    """Return knots at even steps of the normal score.
+
+    These are finer in the tails, where a risk curve bends most.
+    """
     last = ndtri(1 - min(0.5 / count**1.5, 0.2))
     inner = np.linspace(-last, last, count)
     return np.concatenate(
@@ -49,12 +49,15 @@ def _knots(normal: Array, count: int) -> Array:
     )
 
 
-def _fitted(knots: Array, at: Array, labelled: Case) -> tuple[float, Array]:
-    """Least squares among the rising broken lines: its Schwarz criterion, and its heights."""
+def _monotone_fit(knots: Array, ranks: Array, labelled: Case) -> tuple[float, Array]:
+    """Fit a rising linear spline by least squares. Return its Schwarz criterion and heights.
+
+    `ranks` are the labelled rows' normal scores, here and below.
+    """
     from scipy.optimize import nnls
 
     weight = labelled.label_weight / labelled.label_weight.sum()
-    steps = ramps(at, knots)
+    steps = ramps(ranks, knots)
     centre, mean = weight @ steps, weight @ labelled.fair
     design, root = steps - centre, np.sqrt(weight)
     orthogonal, triangle = np.linalg.qr(design * root[:, None])
@@ -64,83 +67,84 @@ def _fitted(knots: Array, at: Array, labelled: Case) -> tuple[float, Array]:
     return error * labels ** (len(knots) / labels), heights
 
 
-def _around_a_jump(knots: Array, at: Array, labelled: Case) -> Array:
-    """The two neighbouring places between which one more step would explain the most."""
+def _around_a_jump(knots: Array, ranks: Array, labelled: Case) -> Array:
+    """Return the two neighbouring ranks between which a step would explain the most."""
     from scipy.linalg import orth
 
-    order, root = np.argsort(-at), np.sqrt(labelled.label_weight)
-    at, fair, root = at[order], labelled.fair[order], root[order]
-    design = np.column_stack([np.ones(len(at)), ramps(at, knots)]) * root[:, None]
+    order, root = np.argsort(-ranks), np.sqrt(labelled.label_weight)
+    ranks, fair, root = ranks[order], labelled.fair[order], root[order]
+    design = np.column_stack([np.ones(len(ranks)), ramps(ranks, knots)]) * root[:, None]
     basis = orth(design, 1e-9)
     residuals = root * fair - basis @ (basis.T @ (root * fair))
     # A step is one for the rows above it, so its sums over them are running sums.
     unexplained = np.cumsum(root**2) - (np.cumsum(basis * root[:, None], axis=0) ** 2).sum(axis=1)
     gain = np.cumsum(root * residuals) / np.sqrt(np.maximum(unexplained, 1e-6 * root.mean() ** 2))
-    above = np.argmax(gain[:-1] * (np.diff(at) < 0))
-    return np.asarray(at[above : above + 2])
+    above = np.argmax(gain[:-1] * (np.diff(ranks) < 0))
+    return np.asarray(ranks[above : above + 2])
 
 
-def _best_knots(normal: Array, at: Array, labelled: Case) -> Array:
-    """`normal` are all normal scores that occur.
+def _best_knots(normal: Array, ranks: Array, labelled: Case) -> Array:
+    """Return the knots with the least Schwarz criterion. `normal` has all normal scores.
 
-    With precise labels, what a coarse curve misses would show as a bias, so they get a finer one.
-    A jump, which no even knots can follow, gets two of its own.
+    With precise labels, what a coarse curve misses would show as a bias, so they get a finer one. A
+    jump, which no even knots can follow, gets a knot on each side.
     """
-    if len(normal) <= OWN_KNOTS:
+    if len(normal) <= FEW_VALUES:
         return normal
-    some = slice(None, None, len(at) // CHOOSING_LABELS + 1)
-    count = int(np.clip(len(at) ** (1 / 3), 3, MOST_KNOTS))
+    thinned = slice(None, None, len(ranks) // CHOOSING_LABELS + 1)
+    count = int(np.clip(len(ranks) ** (1 / 3), 3, MOST_KNOTS))
     choices = [
         _knots(normal, finer * count)
         for finer in FINER
-        if finer == 1 or finer * count < len(at) / 4
+        if finer == 1 or finer * count < len(ranks) / 4
     ]
-    sample = labelled.take(some)
+    sample = labelled.take(thinned)
 
     def criterion(knots: Array) -> float:
-        return _fitted(knots, at[some], sample)[0]
+        return _monotone_fit(knots, ranks[thinned], sample)[0]
 
     def with_jumps(knots: Array) -> tuple[float, Array]:
         least = criterion(knots)
         for _ in range(MOST_JUMPS):
-            more = np.union1d(knots, _around_a_jump(knots, at[some], sample))
-            if (found := criterion(more)) >= least:
+            more_knots = np.union1d(knots, _around_a_jump(knots, ranks[thinned], sample))
+            if (extended := criterion(more_knots)) >= least:
                 break
-            least, knots = found, more
+            least, knots = extended, more_knots
         return least, knots
 
     return min(map(with_jumps, choices), key=lambda pair: pair[0])[1]
 
 
-def _rising(knots: Array, at: Array, labelled: Case) -> Curve:
-    heights = _fitted(knots, at, labelled)[1]
+def _monotone_curve(knots: Array, ranks: Array, labelled: Case) -> Curve:
+    heights = _monotone_fit(knots, ranks, labelled)[1]
     mean = np.average(labelled.fair, weights=labelled.label_weight)
     low, high = (
-        end + LEAST_SHARE * (mean - end) * labelled.scale.is_outcome(end)
+        end + LEAST_SHARE * (mean - end) if labelled.scale.is_outcome(end) else end
         for end in (labelled.fair.min(), labelled.fair.max())
     )
     return Curve(np.array([knots, heights.clip(low, high)]))
 
 
 def cross_fitted(case: Case, sign: int) -> Array:
-    """Each row's calibrated score. A labelled row's comes from a curve that never saw its label."""
+    """Return each row's calibrated score, from a curve that never saw that row's label."""
     _, normal, position = _normal_scores(sign * case.score)
     rows = np.flatnonzero(case.labelled)
-    labelled, at = case.take(rows), normal[position[rows]]
-    knots, fold = _best_knots(normal, at, labelled), labelled.units % FOLDS
-    calibrated = _rising(knots, at, labelled)(normal)[position]
+    labelled, ranks = case.take(rows), normal[position[rows]]
+    knots, fold = _best_knots(normal, ranks, labelled), labelled.units % FOLDS
+    calibrated = _monotone_curve(knots, ranks, labelled)(normal)[position]
     for held in (fold == number for number in np.unique(fold)):
         if not held.all():
-            calibrated[rows[held]] = _rising(knots, at[~held], labelled.take(~held))(at[held])
+            curve = _monotone_curve(knots, ranks[~held], labelled.take(~held))
+            calibrated[rows[held]] = curve(ranks[held])
     return np.asarray(calibrated)
 
 
 def curve_of(case: Case, label_rows: Array, sign: int) -> Curve:
-    """From the score's own unit, by these labels."""
+    """Return the curve from the score's unit to the labels', fitted on these rows' labels."""
     distinct, normal, position = _normal_scores(sign * case.score)
-    at, labelled = normal[position[label_rows]], case.take(label_rows)
-    heights = _rising(_best_knots(normal, at, labelled), at, labelled)(normal)
-    if len(distinct) > OWN_KNOTS:  # knots between the scores, so that none is a person's
+    ranks, labelled = normal[position[label_rows]], case.take(label_rows)
+    heights = _monotone_curve(_best_knots(normal, ranks, labelled), ranks, labelled)(normal)
+    if len(distinct) > FEW_VALUES:  # knots between the scores, so that none is a person's
         between = np.interp(
             np.linspace(normal[0], normal[-1], TABLE_POINTS), normal, np.arange(len(normal))
         )

@@ -35,10 +35,11 @@ Refusal = Literal["no-bias-shown", "offset-only", "widens-gap", "slight-gain"]
 
 @dataclass(frozen=True)
 class Shown:
-    """What some labels show of the score. `along` has the columns and pairs with a sure bias.
+    """The evidence of bias in the score, from some of the labels.
 
-    `matters` is the least bias in each window that is beyond the tolerance and could be shown.
-    Along a column where the verdict fails, it is only as much as a gap may grow.
+    `offset` says whether the mean gap is significant, and `along` has the columns and pairs with a
+    significant bias. `matters` is the least bias in each window that is beyond the tolerance and
+    could be shown. Along a column where the verdict fails, it is only as much as a gap may grow.
     """
 
     offset: bool
@@ -60,7 +61,10 @@ class Grounds:
 
 @dataclass(frozen=True)
 class Candidate:
-    """`columns` says which columns it does not use. `scores` gives those of rows of its case."""
+    """A correction that could be stored.
+
+    `columns` records which columns it does not use. `scores` corrects rows of its case.
+    """
 
     name: Name
     model: Model
@@ -75,21 +79,24 @@ class Candidate:
 
 @dataclass(frozen=True)
 class CandidateChoice:
-    """With a `refusal` no candidate will do, and the most accurate one is `stored` all the same."""
+    """The candidate to store, and the reason if none may be recommended.
+
+    With a `refusal`, the most accurate one is `stored` all the same.
+    """
 
     stored: Candidate
     refusal: Refusal | None = None
 
 
 class _Nested(NamedTuple):
-    """A candidate with all its columns, and the way to have it with only some."""
+    """A candidate with all its columns, and a function that restricts it to some."""
 
     whole: Candidate
     using: Callable[[Sequence[str]], Candidate]
 
 
 class Chooser:
-    """Does the work that needs no labels once for a case."""
+    """Chooses among the candidates. The work that needs no labels is done once for a case."""
 
     def __init__(self, case: Case, columns: Schema, grounds: Grounds) -> None:
         self.case, self.columns, self.grounds = case, columns, grounds
@@ -101,31 +108,31 @@ class Chooser:
         self.harm = harm.Harm(case, harm.groups_of(case), grounds.margin, grounds.outcomes)
 
     def _is_sound(self, rows: Array) -> Array:
-        """False for labelled rows with an absurd score or label, which would swamp any mean."""
+        """Return False for rows with an absurd score or label, which would swamp any mean."""
         wild = is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
         return np.asarray(self.usable[rows] & ~(wild & self.case.scale.linear))
 
     @cached_property
     def _shown(self) -> Shown:
-        """By all the labels."""
+        """The evidence from all the labels."""
         return self.grounds.shown_without(self.rows[:0])
 
     def gaps(
         self, candidate: Candidate, rows: Array, scores: Array, shown: Shown | None = None
     ) -> Iterator[harm.GroupGap]:
-        """By the `scores` that stand for the candidate's on these labelled rows."""
+        """Yield each group's gap, with `scores` for the candidate's on these labelled rows."""
         sound = self._is_sound(rows)
         unfounded = {*candidate.columns.protected} - (shown or self._shown).biased
         sample = harm.Corrected(self.rows, candidate.sample_scores)
         return self.harm.gaps(harm.Corrected(rows[sound], scores[sound]), sample, unfounded)
 
     def candidate(self, name: Name, model: Model, used: Sequence[str]) -> Candidate:
-        """The model with only these of the case's columns."""
+        """Return the model as a candidate that uses only these of the case's columns."""
         columns, formula = self.columns.using(used, self._stand_ins), model.formula()
 
         def scores(rows: Array | slice) -> Array:
-            given = columns.with_stand_ins(Rows.of(self.case).at(rows))
-            corrected = in_chunks(lambda at: formula(given.at(at)), len(given.score))
+            inputs = columns.with_stand_ins(Rows.of(self.case).at(rows))
+            corrected = in_chunks(lambda chunk: formula(inputs.at(chunk)), len(inputs.score))
             return self.case.scale.bounded(corrected)
 
         return Candidate(name, model, columns, scores, self.rows)
@@ -134,36 +141,37 @@ class Chooser:
     def _stand_ins(self) -> dict[str, float]:
         return {n: float(tame(self.sample.attribute(n)).mean()) for n in self.columns.attributes}
 
-    def _fit(self, full: Candidate, rows: Array) -> _Fit:
+    def _selection(self, full: Candidate, rows: Array) -> _Selection:
         held = np.setdiff1d(np.flatnonzero(self.case.labelled), rows)
         shown = self.grounds.shown_without(held) if len(held) else self._shown
-        return _Fit(self, full, rows[self._is_sound(rows)], shown)
+        return _Selection(self, full, rows[self._is_sound(rows)], shown)
 
     def choose(self, full: Candidate, label_rows: Array, named: bool) -> CandidateChoice:
-        """A method that the user `named` is stored as it is, and can only be refused."""
-        fit = self._fit(full, label_rows)
-        return CandidateChoice(full, fit.objection()) if named else fit.choose("full")
+        """Choose on all labels. A `named` method is stored as it is, and can only be refused."""
+        selection = self._selection(full, label_rows)
+        return CandidateChoice(full, selection.objection()) if named else selection.choose("full")
 
-    def in_fold(self, full: Candidate, label_rows: Array, made: CandidateChoice) -> Candidate:
-        """The choice from only these rows' labels, or a shift if they support none.
+    def in_fold(self, full: Candidate, label_rows: Array, final: CandidateChoice) -> Candidate:
+        """Return the choice from only these rows' labels, or a shift if they support none.
 
-        It is no fuller than the one `made` on all labels, which it would lend its accuracy.
+        It is no fuller than the `final` one, made on all labels, which it would lend its accuracy.
         """
-        if made.stored.name == "shift":
+        if final.stored.name == "shift":
             return self.shift(full)
-        if made.refusal:
+        if final.refusal:
             return full
-        choice = self._fit(full, label_rows).choose(made.stored.name)
+        choice = self._selection(full, label_rows).choose(final.stored.name)
         return self.shift(full) if choice.refusal else choice.stored
 
     def shift(self, full: Candidate) -> Candidate:
+        """Return the candidate that shifts the score to the full fit's mean."""
         projection = Projection(self.sample, self.sample, full.sample_scores)
         return self.candidate("shift", projection.onto(()), ())
 
 
 @dataclass(frozen=True)
-class _Fit:
-    """One full fit, and the labelled `rows` that it was fitted on."""
+class _Selection:
+    """The choice among the candidates of one full fit, which saw the labels of `rows`."""
 
     chooser: Chooser
     full: Candidate
@@ -189,13 +197,16 @@ class _Fit:
 
     @cached_property
     def _readable(self) -> list[str]:
-        """Outcomes hide harm at equal merit, so a protected column needs a bias that matters."""
+        """The columns that a candidate may use.
+
+        Outcomes hide harm at equal merit, so a protected column then needs a bias that matters.
+        """
         protected = self.full.columns.protected if self.chooser.grounds.outcomes else ()
         barred = {*protected} - self.shown.biased
         return [name for name in self.chooser.readable if name not in barred]
 
     def _bias_left(self, simpler: Array, fuller: Array) -> Array:
-        """In each window, the bias between two sets of scores, over the least that matters."""
+        """Return each window's bias between two sets of scores, over the least that matters."""
         scale, windows = self.chooser.case.scale, self.chooser.windows
         gap, mass = scale.gap(simpler, fuller), scale.mass(simpler)
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -204,10 +215,10 @@ class _Fit:
 
     def _is_close(self, simpler: Candidate, fuller: Candidate) -> bool:
         """Whether the simpler one adds only slightly to the error, and leaves no bias."""
-        scores = [one.sample_scores for one in (simpler, fuller)]
-        errors = [self._error + np.mean((one - self.full.sample_scores) ** 2) for one in scores]
+        both = [candidate.sample_scores for candidate in (simpler, fuller)]
+        errors = [self._error + np.mean((scores - self.full.sample_scores) ** 2) for scores in both]
         is_slight = errors[0] <= (1 + SLIGHT) ** 2 * errors[1]
-        return bool(is_slight and self._bias_left(*scores).max(initial=0) <= 1)
+        return bool(is_slight and self._bias_left(*both).max(initial=0) <= 1)
 
     def _moves_nobody(self, simpler: Candidate, fuller: Candidate) -> bool:
         """Whether no score differs between the two by more than a gap may grow."""
@@ -216,22 +227,25 @@ class _Fit:
         return bool(np.all(moves <= self.chooser.grounds.margin * scale.mass(scores)))
 
     def _pruned(self, nested: _Nested, spared: Collection[str] = ()) -> Candidate:
-        """Without each protected column that gains a trifle. Those that show no bias go first."""
-        used, kept = self._readable, nested.whole
-        doubtful = [name for name in kept.columns.protected if name not in spared]
+        """Drop each protected column that gains next to nothing, the unbiased ones first."""
+        used, pruned = self._readable, nested.whole
+        doubtful = [name for name in pruned.columns.protected if name not in spared]
         for name in sorted(doubtful, key=lambda name: (name,) in self.shown.along):
             fewer = [other for other in used if other != name]
             without = nested.using(fewer)
             if self._is_close(without, nested.whole) or self._moves_nobody(without, nested.whole):
-                used, kept = fewer, without
-        return kept
+                used, pruned = fewer, without
+        return pruned
 
     def _widened(self, candidate: Candidate) -> set[str]:
         gaps = self.chooser.gaps(candidate, self.rows, candidate.scores(self.rows), self.shown)
         return {gap.along for gap in gaps if gap.widened}
 
     def _harmless(self, nested: _Nested) -> Candidate | None:
-        """A column that keeps its own groups' gaps from widening is no trifle."""
+        """Return the pruned candidate if it widens no gap, and otherwise None.
+
+        A column that keeps its groups' gaps from widening is not pruned.
+        """
         pruned = self._pruned(nested)
         if not (widened := self._widened(pruned)):
             return pruned
@@ -241,7 +255,7 @@ class _Fit:
         return None if self._widened(pruned) else pruned
 
     def _crossings(self, additive: Candidate, pairs: set[Columns]) -> list[Columns]:
-        """The pairs in whose windows the single columns' curves leave the most bias, if any."""
+        """Return the pairs in whose windows the single columns' curves leave the most bias."""
         left = self._bias_left(additive.sample_scores, self.full.sample_scores)
         worst = {
             family.columns: left[span].max()
@@ -251,16 +265,19 @@ class _Fit:
         return sorted(worst, key=worst.__getitem__)[-MOST_PAIRS:]
 
     def _less_bias(self) -> _Nested:
-        """A pair's windows show a bias whenever one of its columns has any, so they come second."""
+        """Return the score less its bias along the licensed columns.
+
+        A pair's windows show a bias whenever one of its columns has any, so pairs come second.
+        """
         projection = Projection(self.chooser.sample, self._labelled, self.full.sample_scores)
         readable = self._readable
         along = {tuple(name for name in names if name in readable) for names in self._licensed}
         terms: list[Columns] = [(name,) for name in readable if (name,) in along]
 
         def using(names: Sequence[str]) -> Candidate:
-            kept = [term for term in terms if set(term) <= set(names)]
-            used = [name for term in kept for name in term]
-            return self.chooser.candidate("less-bias", projection.onto(kept), used)
+            retained = [term for term in terms if set(term) <= set(names)]
+            used = [name for term in retained for name in term]
+            return self.chooser.candidate("less-bias", projection.onto(retained), used)
 
         whole = using(readable)
         if pairs := self._crossings(whole, {names for names in along if len(names) == 2}):
@@ -270,16 +287,16 @@ class _Fit:
         return _Nested(whole, using)
 
     def _candidates(self, fullest: Name) -> list[_Nested]:
-        """Those that the evidence licenses, from the simplest up."""
+        """Return the candidates that the evidence licenses, from the simplest up."""
         shift, full = self.chooser.shift(self.full), self.full
-        found = [_Nested(shift, lambda _: shift)]
+        candidates = [_Nested(shift, lambda _: shift)]
         if self._licensed:
-            found.append(self._less_bias())
+            candidates.append(self._less_bias())
         if self._licensed and fullest == "full":
             using = partial(self.chooser.candidate, "full", full.model)
             whole = full if self._readable == self.chooser.readable else using(self._readable)
-            found.append(_Nested(whole, using))
-        return found
+            candidates.append(_Nested(whole, using))
+        return candidates
 
     def choose(self, fullest: Name) -> CandidateChoice:
         if not (self.shown.offset or self.shown.along):
@@ -303,7 +320,7 @@ class _Fit:
         return CandidateChoice(chosen)
 
     def objection(self) -> Refusal | None:
-        """To the full fit as it is, apart from any gap that it widens."""
+        """Return the reason against the full fit as it is, apart from any gap it widens."""
         if not self._licensed:
             return "offset-only" if self.shown.offset else "no-bias-shown"
         return "slight-gain" if self._is_close(self.chooser.shift(self.full), self.full) else None

@@ -1,4 +1,4 @@
-"""The one door through which every correction is fitted, cross-validated and compared."""
+"""The entry point by which every correction is fitted, cross-validated and compared."""
 
 from dataclasses import dataclass
 
@@ -54,68 +54,77 @@ class _Methods:
 
     def __post_init__(self) -> None:
         self.baselines = self.recipe.usable_baselines(self.case) if self.compare else {}
-        self.read = self.columns.blind() if self.recipe.method.blind else self.columns
+        self.readable = self.columns.blind() if self.recipe.method.blind else self.columns
         self.prepared = None if self.direction else self._prepared(self.case)
 
     def _prepared(self, case: Case) -> tuple[dict[str, Learner], Chooser | None]:
-        chooser = Chooser(case, self.read, self.grounds) if self.grounds else None
+        chooser = Chooser(case, self.readable, self.grounds) if self.grounds else None
         return self._learners(case), chooser
 
     def _learners(self, case: Case) -> dict[str, Learner]:
-        ours: Learner
+        learner: Learner
         if self.recipe.correction is not None:
             self.recipe.correction.require(case)
-            ours = BaselineLearner(self.recipe.correction, case, self.seed)
+            learner = BaselineLearner(self.recipe.correction, case, self.seed)
         else:
             from fairaudit.fitting.two_step import TwoStepLearner  # loads torch
 
-            ours = TwoStepLearner(self.recipe, case, self.seed, self.columns, self.earlier)
-        others = {
+            learner = TwoStepLearner(self.recipe, case, self.seed, self.columns, self.earlier)
+        baselines = {
             name: BaselineLearner(part, case, self.seed) for name, part in self.baselines.items()
         }
-        return {CORRECTED: BlindLearner(ours, case) if self.recipe.method.blind else ours, **others}
+        return {
+            CORRECTED: BlindLearner(learner, case) if self.recipe.method.blind else learner,
+            **baselines,
+        }
 
     def fit(
         self,
         label_rows: Array,
         reference: WeightedSample | None,
-        made: CandidateChoice | None = None,
+        final: CandidateChoice | None = None,
     ) -> _Fitted:
-        """A fold is given the choice that was `made` on all labels."""
+        """Fit with these rows' labels. A fold is given the `final` choice, made on all labels."""
         case = self.case
         if self.direction:
             curve = calibration.curve_of(case, label_rows, self.direction)
             case = case.with_score(curve(case.score))
         learners, chooser = self.prepared or self._prepared(case)
         fits = {name: learner.learn(label_rows, reference) for name, learner in learners.items()}
-        ours, named = fits[CORRECTED], self.recipe.is_named
+        learnt, named = fits[CORRECTED], self.recipe.is_named
         full = Candidate(
-            "full", ours.model, self.read, ours.scores, chooser.rows if chooser else label_rows[:0]
+            "full",
+            learnt.model,
+            self.readable,
+            learnt.scores,
+            chooser.rows if chooser else label_rows[:0],
         )
         choice = CandidateChoice(full)
-        if chooser and made is None:
+        if chooser and final is None:
             choice = chooser.choose(full, label_rows, named)
-        elif chooser and made and not named:
-            choice = CandidateChoice(chooser.in_fold(full, label_rows, made))
+        elif chooser and final and not named:
+            choice = CandidateChoice(chooser.in_fold(full, label_rows, final))
         scores = {UNCORRECTED: case.score.__getitem__, CORRECTED: choice.stored.scores}
         if self.compare:
-            scores |= {FULL_FIT: ours.scores} if (made or choice).stored.name != "full" else {}
-            scores |= ours.rivals() | {name: fits[name].scores for name in self.baselines}
+            if (final or choice).stored.name != "full":
+                scores[FULL_FIT] = learnt.scores
+            scores |= learnt.rivals() | {name: fits[name].scores for name in self.baselines}
         model = choice.stored.model
         model = CalibratedModel(curve, model) if self.direction else model
         return _Fitted(fits, scores, model, chooser, choice)
 
-    def held_out(self, made: CandidateChoice) -> dict[str, Array]:
+    def held_out(self, final: CandidateChoice) -> dict[str, Array]:
+        """Return each method's out-of-fold scores for the labelled rows."""
         rows = np.flatnonzero(self.case.labelled)
         heldout: dict[str, Array] = {}
         for held in tracked(
             folds_of(self.case.take(rows), self.seed), "Checking on held-out labels"
         ):
             reference = reference_without(self.case.reference, self.case.fair[rows], held)
-            fold = self.fit(rows[~held], reference, made)
+            fold = self.fit(rows[~held], reference, final)
             scores = dict(fold.scores)
             if blind := fold.fits[CORRECTED].blind:
-                scores |= {blind_name(weight): one for weight, one in blind.scores.items()}
+                scores |= {blind_name(weight): scorer for weight, scorer in blind.scores.items()}
             for name, scores_of in scores.items():
                 heldout.setdefault(name, np.empty(len(rows)))[held] = scores_of(rows[held])
         return heldout
@@ -126,10 +135,15 @@ def _description(recipe: Recipe, stored: Candidate, case: Case, seed: int) -> De
     if not any("instruments" in part.spec.needs for part in recipe.applied()):
         columns = columns.changed(instruments=())
     is_plain = stored.name != "full" or recipe.method.blind  # it needs no component to be applied
-    full = "blind" if recipe.method.blind else "baseline" if recipe.correction else "two-step"
+    if stored.name != "full":
+        kind = "adjustment"
+    elif recipe.method.blind:
+        kind = "blind"
+    else:
+        kind = "baseline" if recipe.correction else "two-step"
     return Description.model_validate(
         {
-            "kind": full if stored.name == "full" else "adjustment",
+            "kind": kind,
             "components": () if is_plain else recipe.described()[: len(recipe.applied())],
             "columns": columns,
             "scale": StoredScale.of(case.scale),
@@ -163,7 +177,7 @@ def fit_correction(
     grounds = grounds if folds_of(labelled, seed) else None
     methods = _Methods(recipe, case, seed, columns, earlier, compare, direction, grounds)
     fitted = methods.fit(rows, case.reference)
-    ours, choice, scores = fitted.fits[CORRECTED], fitted.choice, fitted.scores
+    learnt, choice, scores = fitted.fits[CORRECTED], fitted.choice, fitted.scores
     heldout = methods.held_out(choice) if coverage else {}
     estimates = {name: scores_of(slice(None)) for name, scores_of in scores.items()}
     width = half_width(heldout[CORRECTED], labelled, coverage) if coverage and heldout else None
@@ -176,11 +190,13 @@ def fit_correction(
         ),
         estimates=estimates,
         heldout={name: values for name, values in heldout.items() if name in scores},
-        training=ours.training(compare) if ours.training else None,
+        training=learnt.training(compare) if learnt.training else None,
         components=recipe.described() + [part.describe() for part in methods.baselines.values()],
-        findings=list(dict.fromkeys(one for fit in fitted.fits.values() for one in fit.findings())),
-        warm=ours.warm,
-        blind=ours.blind,
+        findings=list(
+            dict.fromkeys(finding for fit in fitted.fits.values() for finding in fit.findings())
+        ),
+        warm=learnt.warm,
+        blind=learnt.blind,
         along_blind={name: values for name, values in heldout.items() if name not in scores},
         candidate=choice.stored.name,
         refusal=choice.refusal,

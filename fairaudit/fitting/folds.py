@@ -1,4 +1,4 @@
-"""Cross-validation: its folds, the reference as each may see it, and the interval it gives."""
+"""Cross-validation: the folds, the reference that each may see, and the conformal interval."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ FOLDS = 5
 
 
 def folds_of(labelled: Case, seed: int) -> list[Array]:
-    """A mask over the labels per fold, or none if they are too few. Clusters stay whole."""
+    """Return a mask over the labels per fold, or none if too few. Clusters stay whole."""
     unit = labelled.units
     count = len(np.unique(unit))
     if count < FOLDS:
@@ -20,35 +20,43 @@ def folds_of(labelled: Case, seed: int) -> list[Array]:
 def reference_without(
     reference: WeightedSample | None, labels: Array, held: Array
 ) -> WeightedSample | None:
-    """A reference that contains the labels must not show a fold its own answers."""
+    """Return the reference without the `held` labels, if it contains the labels.
+
+    A reference that contains the labels must not show a fold its own answers.
+    """
     if reference is None or np.isinf(reference.size):
         return reference
     # Matched loosely, since one of the two may have been rounded on its way through a file.
-    at = np.searchsorted((reference.values[1:] + reference.values[:-1]) / 2, labels)
-    if np.abs(reference.values[at] - labels).max() > 1e-4 * reference.std:
+    nearest = np.searchsorted((reference.values[1:] + reference.values[:-1]) / 2, labels)
+    if np.abs(reference.values[nearest] - labels).max() > 1e-4 * reference.std:
         return reference
-    every, gone = (np.bincount(rows, minlength=len(reference.values)) for rows in (at, at[held]))
+    label_counts, held_counts = (
+        np.bincount(rows, minlength=len(reference.values)) for rows in (nearest, nearest[held])
+    )
     counts = np.round(reference.weights * reference.size)
     if not np.allclose(counts, reference.weights * reference.size):  # weighted: remove by share
-        left = reference.weights * (1 - gone / np.maximum(every, 1))
-        return WeightedSample.of(reference.values, left) if every.all() else reference
-    if (counts < every).any():
+        remaining = reference.weights * (1 - held_counts / np.maximum(label_counts, 1))
+        return WeightedSample.of(reference.values, remaining) if label_counts.all() else reference
+    if (counts < label_counts).any():
         return reference
-    return WeightedSample.of(np.repeat(reference.values, (counts - gone).astype(int)))
+    return WeightedSample.of(np.repeat(reference.values, (counts - held_counts).astype(int)))
 
 
 def half_width(estimate: Array, labelled: Case, coverage: float) -> float:
-    """The conformal quantile of the held-out misses, or NaN if the labels are too few."""
+    """Return the conformal quantile of the held-out errors, or NaN with too few labels."""
     misses, weight = labelled.scale.miss(estimate, labelled.fair), labelled.label_weight
     order = np.argsort(misses)
     # The person to be covered counts as one more miss, of average weight and infinite size.
     needed = coverage * (len(weight) + 1)
-    at = np.searchsorted(np.cumsum(weight[order] / weight.mean()), needed - 1e-9)
-    return float(misses[order[at]]) if at < len(order) else np.nan
+    rank = np.searchsorted(np.cumsum(weight[order] / weight.mean()), needed - 1e-9)
+    return float(misses[order[rank]]) if rank < len(order) else np.nan
 
 
 def spread_rows(case: Case, usable: Array, most: int) -> Array:
-    """Rows that stand for the population, evenly spread through its order and drawn by weight."""
+    """Return a systematic sample of up to `most` usable rows, drawn by weight.
+
+    The rows are evenly spread through the case's order, and stand for the population.
+    """
     rows = np.flatnonzero(usable & case.representative)
     if len(rows) <= most and not case.weighted:
         return rows

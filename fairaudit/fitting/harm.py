@@ -36,7 +36,10 @@ class Group:
 
 @dataclass(frozen=True)
 class GroupGap:
-    """A group's gap at an equal label, on the scale's additive axis."""
+    """A group's gap at an equal label, before and after a correction, on the additive axis.
+
+    `widened` names the view in which the correction widens the gap, if there is one.
+    """
 
     along: str
     where: str
@@ -48,12 +51,14 @@ class GroupGap:
 
 
 def groups_of(case: Case) -> list[Group]:
-    """The categories, the ranges that a law names, and each attribute's quarters."""
-    divided = [(name, one.with_unknown().pooled()) for name, one in case.categories.items()]
-    divided += [(name, case.slices(name, RANGES)) for name in case.attribute_names]
+    """Return the categories, the ranges that a law names, and each attribute's quarters."""
+    partitions = [
+        (name, column.with_unknown().pooled()) for name, column in case.categories.items()
+    ]
+    partitions += [(name, case.slices(name, RANGES)) for name in case.attribute_names]
     groups = [
         Group(along, categories.names[code], categories.codes == code)
-        for along, categories in divided
+        for along, categories in partitions
         for code in np.sort(np.argsort(-categories.counts, kind="stable")[:MOST_CATEGORIES])
     ]
     return groups + [
@@ -65,6 +70,8 @@ def groups_of(case: Case) -> list[Group]:
 
 @dataclass(frozen=True)
 class _Slope:
+    """A regression coefficient, with each row's influence on it and each row's cluster."""
+
     value: float
     influence: Array
     units: Array
@@ -78,16 +85,19 @@ class _Slope:
     def estimate(self) -> Estimate:
         return Estimate.of(self.value, self.influence, self.units)
 
-    def is_sure(self, alpha: float) -> bool:
+    def is_significant(self, alpha: float) -> bool:
         lower, upper = self.estimate().interval(alpha)
         return lower > 0 or upper < 0
 
 
 class _Regression:
-    """Slopes of one outcome on one column at a time, given the strata and any `controls`."""
+    """Weighted least squares of an outcome on one column at a time, by Frisch-Waugh-Lovell.
+
+    The strata and any `controls` are partialled out.
+    """
 
     def __init__(self, case: Case, outcome: Array, weight: Array, *controls: Array) -> None:
-        columns = {str(at): column for at, column in enumerate(controls)}
+        columns = {str(index): column for index, column in enumerate(controls)}
         if case.strata is not None:
             columns["strata"] = case.strata.codes.astype(int)
         self.weight, self.units = np.array(weight), case.units
@@ -99,18 +109,18 @@ class _Regression:
         return np.asarray(values - fitted[:, 0])
 
     def slope(self, column: Array) -> _Slope:
-        """It is zero where the controls leave nothing of the column."""
-        left = self._residual(column)
-        information = self.weight @ left**2
+        """Return the column's coefficient, which is zero if the controls explain the column."""
+        residual = self._residual(column)
+        information = self.weight @ residual**2
         if information <= 1e-9 * (self.weight @ column**2):
-            return _Slope(0.0, 0 * left, self.units)
-        pull = self.weight * left / information
-        value = float(pull @ self.outcome)
-        return _Slope(value, pull * (self.outcome - value * left), self.units)
+            return _Slope(0.0, 0 * residual, self.units)
+        row_weights = self.weight * residual / information
+        value = float(row_weights @ self.outcome)
+        return _Slope(value, row_weights * (self.outcome - value * residual), self.units)
 
 
-def _on_average(case: Case, scores: Array, fair: Array, weight: Array) -> _Regression:
-    """Of the gaps as the scale defines them, which for a ratio are those between totals."""
+def _gap_regression(case: Case, scores: Array, fair: Array, weight: Array) -> _Regression:
+    """Return the regression of the scale's gaps, which for a ratio are those between totals."""
     scale = case.scale
     mass = np.maximum(scale.mass(scores), 1e-12)
     gaps, weight = scale.gap(scores, fair) / mass, weight * mass
@@ -127,14 +137,14 @@ class _Gaps(NamedTuple):
     tilt: _Slope  # of the gap along the label, inside and outside the group
 
 
-class _Stage:
+class _GapRegressions:
     """The regressions of one set of scores of the labelled rows."""
 
     def __init__(self, labelled: Case, scores: Array) -> None:
         self.label, weight = labelled.scale.additive(labelled.fair), labelled.label_weight
         gaps = labelled.scale.additive(scores) - self.label
         curve = ramps(self.label, knots_of(self.label))
-        self.average = _on_average(labelled, scores, labelled.fair, weight)
+        self.average = _gap_regression(labelled, scores, labelled.fair, weight)
         self.at_equal_label = _Regression(labelled, gaps, weight, *curve.T)
         self.at_any_label = _Regression(labelled, gaps, weight)
         self.labels = _Regression(labelled, self.label, weight)
@@ -147,25 +157,26 @@ class _Stage:
 
 
 @dataclass(frozen=True)
-class _Judge:
-    """A gap is widened if it grows by more than the `margin`, and is then surely not zero."""
+class _WideningTest:
+    """A gap is widened if it grows by more than the `margin` and ends significantly nonzero."""
 
     alpha: float
     margin: float
     outcomes: bool
 
     def _grows(self, before: _Slope, after: _Slope) -> bool:
-        return abs(after) - abs(before) > self.margin and after.is_sure(self.alpha)
+        return abs(after) - abs(before) > self.margin and after.is_significant(self.alpha)
 
     def _goes_beyond_the_average(self, before: _Gaps, after: _Gaps) -> bool:
-        """Equal outcomes are not equal merit: even true risks differ at an equal outcome.
+        """Whether the gap at an equal outcome moves by more than the average gap does.
 
-        So a gap there may move by as much as the group's scores do on average.
+        Equal outcomes are not equal merit: even true risks differ at an equal outcome. So a gap
+        there may move by as much as the group's scores do on average.
         """
         at_label = after.at_equal_label - before.at_equal_label
         overall = after.at_any_label - before.at_any_label
         is_beyond = abs(at_label) - abs(overall) > self.margin
-        return is_beyond and (at_label - overall).is_sure(self.alpha)
+        return is_beyond and (at_label - overall).is_significant(self.alpha)
 
     def _splits_the_views(self, before: _Gaps, after: _Gaps, merit: _Slope) -> bool:
         """Whether the two gaps end so far apart that one has grown, though neither shows it.
@@ -174,17 +185,19 @@ class _Judge:
         better than either gap. Only gaps that were sure beforehand make room for that.
         """
         earlier = (before.at_equal_label, before.at_any_label)
-        sure = sum(abs(gap) for gap in earlier if gap.is_sure(self.alpha))
-        room = max(sure, abs(before.tilt) * abs(merit))
-        return abs(after.tilt) * abs(merit) - room > 2 * self.margin and merit.is_sure(self.alpha)
+        established = sum(abs(gap) for gap in earlier if gap.is_significant(self.alpha))
+        room = max(established, abs(before.tilt) * abs(merit))
+        is_split = abs(after.tilt) * abs(merit) - room > 2 * self.margin
+        return is_split and merit.is_significant(self.alpha)
 
     def widened(
         self, before: _Gaps, after: _Gaps, merit: _Slope, move: _Slope, unfounded: bool
     ) -> View | None:
-        """`merit` and `move` are the group's gaps in corrected scores and in their change.
+        """Return the view in which the group's gap is widened, if there is one.
 
-        They need no labels, so they are taken on everyone. Outcomes excuse nothing along a column
-        whose use is `unfounded`.
+        `merit` and `move` are the group's gaps in corrected scores and in their change. They need
+        no labels, so they are taken on everyone. Outcomes excuse nothing along a column whose use
+        is `unfounded`.
         """
         if self._grows(before.at_equal_label, after.at_equal_label) and (
             not self.outcomes or unfounded or self._goes_beyond_the_average(before, after)
@@ -208,7 +221,10 @@ class Corrected(NamedTuple):
 
 @dataclass(frozen=True)
 class Harm:
-    """The labels of the `case` are `outcomes`, or else fair scores."""
+    """The test of a correction against each group's gap.
+
+    The labels of the `case` are outcomes if `outcomes` is true, and otherwise fair scores.
+    """
 
     case: Case
     groups: list[Group]
@@ -218,24 +234,28 @@ class Harm:
     def gaps(
         self, labels: Corrected, sample: Corrected, unfounded: Collection[str]
     ) -> Iterator[GroupGap]:
-        """For each group with enough labels. The equally weighted `sample` stands for everyone.
+        """Yield the gap of each group that has enough labels.
 
-        The correction uses the `unfounded` columns, though they show no bias that matters.
+        The equally weighted `sample` stands for everyone. The correction uses the `unfounded`
+        columns, though they show no bias that matters.
         """
         counted = [(group, round(group.members[labels.rows].sum())) for group in self.groups]
         most = len(labels.rows) - FEWEST_UNITS
-        if not (counted := [pair for pair in counted if FEWEST_UNITS <= pair[1] <= most]):
+        counted = [(group, count) for group, count in counted if FEWEST_UNITS <= count <= most]
+        if not counted:
             return
         # Each test is one-sided, since a gap can grow only on the side that it moves to.
-        judge = _Judge(2 * ALPHA / max(len(counted), 2), self.margin, self.outcomes)
+        test = _WideningTest(2 * ALPHA / max(len(counted), 2), self.margin, self.outcomes)
         labelled, additive = self.case.take(labels.rows), self.case.scale.additive
-        stages = [_Stage(labelled, scores) for scores in (labelled.score, labels.scores)]
+        stages = [_GapRegressions(labelled, scores) for scores in (labelled.score, labels.scores)]
         everyone, equal = self.case.take(sample.rows), np.ones(len(sample.rows))
         merits = _Regression(everyone, additive(sample.scores), equal)
-        moves = _on_average(everyone, sample.scores, everyone.score, equal)
+        moves = _gap_regression(everyone, sample.scores, everyone.score, equal)
         for group, count in counted:
             before, after = (stage.gaps(1.0 * group.members[labels.rows]) for stage in stages)
-            merit, move = (one.slope(1.0 * group.members[sample.rows]) for one in (merits, moves))
+            merit, move = (
+                regression.slope(1.0 * group.members[sample.rows]) for regression in (merits, moves)
+            )
             yield GroupGap(
                 along=group.along,
                 where=group.where,
@@ -243,14 +263,18 @@ class Harm:
                 before=before.at_equal_label.value,
                 after=after.at_equal_label.value,
                 change=(after.at_equal_label - before.at_equal_label).estimate(),
-                widened=judge.widened(before, after, merit, move, group.along in unfounded),
+                widened=test.widened(before, after, merit, move, group.along in unfounded),
             )
 
 
 def features_with_a_trend(labelled: Case) -> list[str]:
-    """The features with whose rank the gap surely rises or falls."""
+    """Return the features on whose rank the gap has a significant slope (Bonferroni)."""
     names = labelled.feature_names
-    average = _on_average(labelled, labelled.score, labelled.fair, labelled.label_weight)
+    average = _gap_regression(labelled, labelled.score, labelled.fair, labelled.label_weight)
     ranks = (np.searchsorted(np.sort(column), column) * 1.0 for column in labelled.features.T)
-    sure = (average.slope(rank).is_sure(ALPHA / len(names)) for rank in ranks)
-    return [name for name, is_sure in zip(names, sure, strict=True) if is_sure]
+    alpha = ALPHA / max(len(names), 1)
+    return [
+        name
+        for name, rank in zip(names, ranks, strict=True)
+        if average.slope(rank).is_significant(alpha)
+    ]

@@ -1,4 +1,4 @@
-"""The corrected scores' overall level, as the labels and the reference know it."""
+"""Estimates of the mean fair score from labels and reference, and the shift that reaches it."""
 
 from dataclasses import dataclass
 
@@ -15,19 +15,22 @@ FARTHEST_SHIFT = 10.0  # on a link's axis: a factor of 20,000
 
 
 def credible_mean(labelled: Case, scores: Array) -> float:
-    """The mean score less the mean gap, which is shrunk by how few events it rests on."""
+    """Return the mean score less the mean gap, which is shrunk if it rests on few events."""
     scale = labelled.scale
     weight = labelled.label_weight
-    count = labelled.scale.events(labelled.fair)
+    events = labelled.scale.events(labelled.fair)
     if scale.known_variance:  # the events that were expected and did not come tell as much
-        count = max(count, scale.variance(labelled.score).sum())
+        events = max(events, scale.variance(labelled.score).sum())
     gap = weight @ scale.gap(labelled.score, labelled.fair) / (weight @ scale.mass(labelled.score))
-    gap = shrunk(gap, 1 / count if count else np.inf, 0, 1 / FEWEST_EVENTS)
+    gap = shrunk(gap, 1 / events if events else np.inf, 0, 1 / FEWEST_EVENTS)
     return float(scores.mean() - gap * scale.mass(scores).mean())
 
 
 def _variance_of_mean(reference: WeightedSample, case: Case) -> float:
-    """Infinite if it holds no event. A table's bare means hide the scatter within its bands."""
+    """Return the variance of the reference's mean, which is infinite if it holds no event.
+
+    A table's bare means hide the scatter within its bands, so that is added.
+    """
     scale, variance = case.scale, reference.std**2
     if scale.is_outcome(np.array(reference.mean)):
         return np.inf
@@ -40,7 +43,10 @@ def _variance_of_mean(reference: WeightedSample, case: Case) -> float:
 
 
 def credible_reference(mean: float, reference: WeightedSample, case: Case) -> float:
-    """The reference's mean, or through a link, as much of the way to it as its events justify."""
+    """Return the reference's mean, which through a link is shrunk toward `mean`.
+
+    The fewer events the reference holds, the more it is shrunk.
+    """
     if case.scale.linear:
         return reference.mean
     if np.isinf(variance := _variance_of_mean(reference, case)):
@@ -52,20 +58,25 @@ def credible_reference(mean: float, reference: WeightedSample, case: Case) -> fl
 def toward_reference(
     mean: float, mean_variance: float, reference: WeightedSample, case: Case
 ) -> float:
-    """The mean, moved toward the reference's by as much as the reference knows it better.
+    """Return the precision-weighted average of `mean` and the reference's mean.
 
-    A difference beyond what the two uncertainties explain counts against the reference.
+    A difference beyond what the two variances explain lowers the reference's weight.
     """
-    own = _variance_of_mean(reference, case)
-    if not mean_variance + own:
+    reference_variance = _variance_of_mean(reference, case)
+    if not mean_variance + reference_variance:
         return mean
-    conflict = max((reference.mean - mean) ** 2 / (mean_variance + own) / SURELY**2, 1)
-    return mean + (shrunk(reference.mean, own, mean, mean_variance) - mean) / conflict**2
+    squared_z = (reference.mean - mean) ** 2 / (mean_variance + reference_variance)
+    conflict = max(squared_z / SURELY**2, 1)
+    pooled = shrunk(reference.mean, reference_variance, mean, mean_variance)
+    return mean + (pooled - mean) / conflict**2
 
 
 @dataclass(frozen=True)
 class Level:
-    """`output` is a refiner's, for the rows that stand for everyone."""
+    """The mean corrected score as a function of a shift in the refiner's output.
+
+    `output` is the refiner's standardised output for a representative sample of rows.
+    """
 
     feed: Feed
     output: Array
@@ -73,9 +84,12 @@ class Level:
     def mean(self, shift: float = 0) -> float:
         return float(self.feed.score(self.output + shift).mean())
 
-    def by_labels(self, labelled: Case, own: Array, cost: float) -> tuple[float, float]:
-        """The fair mean and its variance, from the labelled rows' `own` output and L + Ω."""
-        scale, weight, fitted = labelled.scale, labelled.label_weight, self.feed.score(own)
+    def by_labels(self, labelled: Case, label_output: Array, cost: float) -> tuple[float, float]:
+        """Return the mean fair score and its variance, as the labels estimate them.
+
+        `label_output` is the refiner's output for the labelled rows, and `cost` is L + Ω.
+        """
+        scale, weight, fitted = labelled.scale, labelled.label_weight, self.feed.score(label_output)
         per_gap = np.mean(scale.mass(self.feed.score(self.output))) / (weight @ scale.mass(fitted))
         gaps = per_gap * weight * scale.gap(fitted, labelled.fair)
         variance = float(np.sum(gaps**2))
@@ -84,7 +98,7 @@ class Level:
         return self.mean() - float(gaps.sum()), variance
 
     def shift_to(self, wanted: float) -> float:
-        """In standardised units. Zero if no shift can reach that mean."""
+        """Return the standardised shift that gives this mean, or zero if none can."""
         unit = self.feed.scaling.unit
         if self.feed.scale.linear:
             return (wanted - self.mean()) / unit

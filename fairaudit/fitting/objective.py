@@ -15,7 +15,10 @@ from fairaudit.fitting.targets import Targets
 
 @dataclass(frozen=True)
 class Objective:
-    """One batch holds the rows that W sees (the first `population`) and those that L sees."""
+    """The loss of one fit.
+
+    One batch holds the rows that W sees (the first `population`) and those that L sees.
+    """
 
     recipe: Recipe
     batch: Batch

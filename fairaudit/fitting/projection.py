@@ -52,7 +52,10 @@ class _Canonical:
 
 @dataclass(frozen=True)
 class Projection:
-    """`sample` has equally weighted rows that stand for everyone, and `labelled` the labels."""
+    """Regressions of the full fit's scores on some columns, with the score as an offset.
+
+    `sample` has equally weighted rows that stand for everyone, and `labelled` has the labels.
+    """
 
     sample: Case
     labelled: Case
@@ -76,7 +79,7 @@ class Projection:
         return tuple(self._basis(name, FEWEST_STEPS if columns[1:] else steps) for name in columns)
 
     def onto(self, along: Sequence[Columns]) -> AdjustedModel:
-        """With no columns, it is a shift."""
+        """Return the projection onto these columns and pairs. With none, it is a shift."""
         scale, rows = self.sample.scale, Rows.of(self.sample)
         terms = tuple(
             term

@@ -1,4 +1,4 @@
-"""Broken lines as regressors."""
+"""A basis of linear splines, as regressors."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ MARGIN = 0.25  # of a column's range: its outer knots lie this far beyond it
 
 
 def knots_of(values: Array, levels: Sequence[float] | Array = LEVELS) -> Array:
+    """Return knots at the values' quantiles, and one beyond each end of their range."""
     low, high = values.min(), values.max()
     if len(np.unique(values)) <= 2:
         return np.unique([low, high, low + (low == high)])
@@ -19,5 +20,5 @@ def knots_of(values: Array, levels: Sequence[float] | Array = LEVELS) -> Array:
 
 
 def ramps(values: Array, knots: Array) -> Array:
-    """A column per step between knots, that rises from 0 to 1 along it."""
+    """Return a column per interval between knots, which rises from 0 to 1 along it."""
     return np.asarray(np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1))

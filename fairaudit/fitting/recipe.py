@@ -13,22 +13,25 @@ STEPS = ("estimator", "refiner", "distance")
 
 
 def step_names(method: Method) -> dict[str, str]:
-    """The two-step method's components, by kind."""
-    given = {kind: getattr(method, kind) for kind in STEPS}
+    """Return the names of the two-step method's components, by kind."""
+    names = {kind: getattr(method, kind) for kind in STEPS}
     return {
-        kind: DEFAULTS.get(kind, name) if name == "auto" else name for kind, name in given.items()
+        kind: DEFAULTS.get(kind, name) if name == "auto" else name for kind, name in names.items()
     }
 
 
 def named_steps(method: Method) -> list[str]:
-    """In words, those of them that the user chose."""
+    """Return a phrase for each component of the two-step method that the user chose."""
     chosen = [k for k in STEPS if getattr(method, k) != Method.model_fields[k].default]
     return [f"the {kind} {getattr(method, kind)!r}" for kind in chosen]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`correction` is the baseline to store and apply, in place of the two-step method."""
+    """A method's settings, with every name resolved to an installed component.
+
+    `correction`, if set, is the baseline to store and apply in place of the two-step method.
+    """
 
     method: Method
     estimator: Component
@@ -82,9 +85,11 @@ class Recipe:
         return [self.correction] if self.correction else [self.estimator, self.refiner]
 
     def fitted(self) -> list[Component]:
+        """The components that fitting needs."""
         return self.applied() + ([] if self.correction else [self.distance])
 
     def described(self) -> list[Described]:
+        """The stored description of each component that fitting needs."""
         first, *others = (part.describe() for part in self.fitted())
         return [
             first if self.correction else first.model_copy(update={"start": self.start}),
@@ -92,11 +97,14 @@ class Recipe:
         ]
 
     def can_fit(self, case: Case) -> bool:
-        """A baseline says for itself what it needs; the two-step method needs supervision."""
+        """Whether the case has what the method needs. A baseline checks that for itself."""
         return bool(self.correction or case.labelled.any() or case.reference is not None)
 
     def usable_baselines(self, case: Case) -> dict[str, Component]:
-        """Default baselines drop out when the case lacks what they need; named ones insist."""
+        """Return the baselines to compare with.
+
+        A default one is left out if the case lacks what it needs. A named one raises an error.
+        """
         if self.method.baselines is None:
             return {name: part for name, part in self.baselines.items() if not part.lacks(case)}
         for baseline in self.baselines.values():

@@ -42,7 +42,7 @@ class LossTerms(NamedTuple):
         return self.cost + distance_weight * self.distance
 
     def in_unit(self, unit: float) -> "LossTerms":
-        """From standardised units. L and Ω are squares."""
+        """Convert from standardised units. L and Ω are squares."""
         return LossTerms(self.label_loss * unit**2, self.distance * unit, self.penalty * unit**2)
 
 
@@ -50,12 +50,16 @@ Curve = dict[int, LossTerms]  # by step; the last is the trained network's
 
 
 def last(curve: Curve) -> LossTerms:
+    """Return the loss terms of the trained network."""
     return curve[max(curve)]
 
 
 @dataclass(frozen=True)
 class TrainingRun:
-    """`curves` has the "joint" fit, and the "labels" and "distribution" specialists if trained."""
+    """The record of training, in score units.
+
+    `curves` has the "joint" fit, and the "labels" and "distribution" specialists if trained.
+    """
 
     curves: dict[str, Curve]
     trade_off: dict[float, LossTerms]  # by λ
@@ -71,7 +75,10 @@ def blind_name(bias_weight: float) -> str:
 
 @dataclass(frozen=True)
 class BlindRun:
-    """By the weight on the bias: the bias left against the sighted fit, and each fit's scores."""
+    """The blind fits, by the weight on the bias, and the weight that was `chosen`.
+
+    `bias` is what each leaves against the sighted fit.
+    """
 
     chosen: float
     bias: dict[float, float]
@@ -101,6 +108,8 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class FitResult:
+    """A fitted correction, with the scores of every method that it is compared with."""
+
     correction: Correction
     estimates: dict[str, Array]  # per method, one value per row
     heldout: dict[str, Array]  # per method, one value per label; empty with too few labels
@@ -121,14 +130,14 @@ class FitResult:
         return scores
 
     def placed(self, case: Case, fitted: Array) -> "FitResult":
-        """For a larger case, in which the rows that were not `fitted` keep their own score."""
+        """Return the result for a larger case, whose rows not `fitted` keep their score."""
         if fitted.all():
             return self
 
         def among(values: dict[str, Array], rows: Array | slice) -> dict[str, Array]:
             placed = {name: np.array(case.score[rows]) for name in values}
-            for name, own in values.items():
-                placed[name][fitted[rows]] = own
+            for name, fitted_scores in values.items():
+                placed[name][fitted[rows]] = fitted_scores
             return placed
 
         return replace(

@@ -19,7 +19,7 @@ CLOSER = 0.5  # and end at this share of the score's distance from the reference
 
 
 def fewest_labels(attributes: int) -> int:
-    """Enough for a constant, the linear and product terms, and two more to check them."""
+    """Return the labels needed for a constant, linear and product terms, and two to spare."""
     return 3 + attributes * (attributes + 1) // 2
 
 
@@ -57,7 +57,7 @@ def prefers_estimate(attributes: Array, score: Array, estimate: Array, fair: Arr
 def affordable_weight(
     labels_only: Trained, labels: int, train_with: Callable[[float], Trained]
 ) -> tuple[float, Trained]:
-    """The largest λ on a falling ladder that costs the labels next to nothing, and its fit."""
+    """Return the largest λ on a falling ladder that barely raises L + Ω, and its fit."""
     least = labels_only.terms.cost
     first = FIRST_WEIGHT * np.sqrt(labels * max(least, 1e-16))
     for weight in first / 3.0 ** np.arange(WEIGHT_TRIES):
@@ -69,5 +69,8 @@ def affordable_weight(
 
 def surely_worse(start: Array, score: Array, fair: Array) -> bool:
     """Whether the labels show that a start is farther from them than the score, offsets apart."""
-    ours, raw = ((gap - gap.mean()) ** 2 for gap in (start - fair, score - fair))
-    return bool(np.mean(ours - raw) > SURELY * np.std(ours - raw) / np.sqrt(len(fair)))
+    start_errors, score_errors = ((gap - gap.mean()) ** 2 for gap in (start - fair, score - fair))
+    return bool(
+        np.mean(start_errors - score_errors)
+        > SURELY * np.std(start_errors - score_errors) / np.sqrt(len(fair))
+    )

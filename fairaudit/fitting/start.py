@@ -27,13 +27,16 @@ LEAST_ERROR = 1e-3  # of a stratum's mean: none is so exact that the shifts must
 
 
 def squeezed(score: Array, reference: WeightedSample) -> Start:
-    """The quantile map to the reference with its slope capped at one, at the reference's mean."""
+    """Return the quantile map to the reference, with its slope capped at one.
+
+    It is shifted to have the reference's mean.
+    """
     # Neither a small sample nor a table that stops short says how far its tails go.
     tail = min(max(LEAST_TAIL, 2 / reference.size, *reference.weights[[0, -1]]), 0.25)
     levels = np.linspace(tail, 1 - tail, int(np.clip(reference.size / PER_KNOT, 3, KNOTS)))
-    own = WeightedSample.of(score)
+    scores = WeightedSample.of(score)
     knots, targets = (
-        np.interp(levels, s.weights.cumsum() - s.weights / 2, s.values) for s in (own, reference)
+        np.interp(levels, s.weights.cumsum() - s.weights / 2, s.values) for s in (scores, reference)
     )
     knots, first = np.unique(np.round(knots / STEP) * STEP, return_index=True)
     heights = np.append(0, np.minimum(np.diff(targets[first]) - np.diff(knots), 0).cumsum())
@@ -41,8 +44,11 @@ def squeezed(score: Array, reference: WeightedSample) -> Start:
     return Start(Curve(np.array([knots, heights + level])))
 
 
-def _posterior(blocks: list[Array], apart: Array, variance: Array) -> list[Array]:
-    """Each block's coefficients, under the prior amplitudes that make the means likeliest."""
+def _posterior(blocks: list[Array], differences: Array, variance: Array) -> list[Array]:
+    """Return the posterior mean of each block's coefficients, and then of a constant.
+
+    Each block's prior amplitude maximises the marginal likelihood, by coordinate search.
+    """
     grams, amplitudes = [block @ block.T for block in blocks], [0.1] * len(blocks)
     fixed = np.diag(variance) + 100  # and a free constant
 
@@ -53,15 +59,20 @@ def _posterior(blocks: list[Array], apart: Array, variance: Array) -> list[Array
 
     def deviance(sizes: list[float]) -> float:
         matrix = covariance(sizes)
-        return float(np.linalg.slogdet(matrix)[1] + apart @ np.linalg.solve(matrix, apart))
-
-    for _, at in product(range(SWEEPS), range(len(blocks))):
-        amplitudes = min(
-            ([*amplitudes[:at], size, *amplitudes[at + 1 :]] for size in AMPLITUDES), key=deviance
+        return float(
+            np.linalg.slogdet(matrix)[1] + differences @ np.linalg.solve(matrix, differences)
         )
-    solved = np.linalg.solve(covariance(amplitudes), apart)
-    own = [size**2 * block.T @ solved for size, block in zip(amplitudes, blocks, strict=True)]
-    return [*own, 100 * solved.sum(keepdims=True)]
+
+    for _, index in product(range(SWEEPS), range(len(blocks))):
+        amplitudes = min(
+            ([*amplitudes[:index], size, *amplitudes[index + 1 :]] for size in AMPLITUDES),
+            key=deviance,
+        )
+    solved = np.linalg.solve(covariance(amplitudes), differences)
+    coefficients = [
+        size**2 * block.T @ solved for size, block in zip(amplitudes, blocks, strict=True)
+    ]
+    return [*coefficients, 100 * solved.sum(keepdims=True)]
 
 
 def _knots(values: Array) -> Array:
@@ -70,54 +81,61 @@ def _knots(values: Array) -> Array:
 
 
 def _shapes(knots: Array) -> list[Array]:
-    """A straight trend, and a random walk around it, as maps from coefficients to heights."""
+    """Return maps from coefficients to heights: a straight trend, and a random walk."""
     walk = np.tril(np.ones((len(knots),) * 2), -1)[:, :-1] * np.sqrt(np.diff(knots))
     return [knots[:, None], walk - walk.mean(axis=0)]
 
 
 def shifted(start: Start, feed: Feed, sample: Case, strata: list[Stratum], rows: int) -> Start:
-    """The start, with a curve per attribute and an offset per category to mend the strata's means.
+    """Add a curve per attribute and an offset per category, to match the strata's means.
 
     `sample` is drawn by weight from a population of `rows`.
     """
     scale, raw = sample.scale, Rows.of(sample)
     standard = feed.scaling.rows(replace(raw, score=scale.link(raw.score)))
-    held = [(stratum, inside) for stratum in strata if (inside := sample.within(stratum)).any()]
-    means = np.array([inside / inside.sum() for _, inside in held])
+    members = [(stratum, inside) for stratum in strata if (inside := sample.within(stratum)).any()]
+    means = np.array([inside / inside.sum() for _, inside in members])
     knots, designs = [], []
     for name, values in zip(sample.attribute_names, standard.attributes, strict=True):
-        covered = any(name in stratum.where for stratum, _ in held)
+        covered = any(name in stratum.where for stratum, _ in members)
         knots.append(_knots(values) if covered else np.zeros(1))
         hats = np.array([np.interp(values, knots[-1], unit) for unit in np.eye(len(knots[-1]))]).T
-        designs += [(means @ hats, basis * covered) for basis in _shapes(knots[-1])]
+        designs += [(means @ hats, basis if covered else 0 * basis) for basis in _shapes(knots[-1])]
     for name, group in sample.groups.items():
-        marks = np.array([np.bincount(group.codes + 1, row, len(group.names) + 1) for row in means])
-        designs.append(
-            (marks, np.eye(marks.shape[1]) * any(name in stratum.where for stratum, _ in held))
+        shares = np.array(
+            [np.bincount(group.codes + 1, row, len(group.names) + 1) for row in means]
         )
-    target, std, size = np.array([(s.mean, s.std, s.size) for s, _ in held], dtype=float).T
-    spread = np.where(np.isnan(std), [sample.score[inside].std() for _, inside in held], std)
+        covered = any(name in stratum.where for stratum, _ in members)
+        identity = np.eye(shares.shape[1])
+        designs.append((shares, identity if covered else 0 * identity))
+    target, std, size = np.array([(s.mean, s.std, s.size) for s, _ in members], dtype=float).T
+    spread = np.where(np.isnan(std), [sample.score[inside].std() for _, inside in members], std)
     # The audited people's own mean fair score differs from the reference's by two samples' errors.
-    people = 1 / np.nan_to_num(size, nan=np.inf) + len(sample) / rows / np.count_nonzero(
-        means, axis=1
+    sampled = np.count_nonzero(means, axis=1)
+    inverse_size = 1 / np.nan_to_num(size, nan=np.inf) + len(sample) / rows / sampled
+    variance = (
+        inverse_size * (spread / scale.slope(target) / feed.scaling.unit) ** 2 + LEAST_ERROR**2
     )
-    variance = people * (spread / scale.slope(target) / feed.scaling.unit) ** 2 + LEAST_ERROR**2
-    count, found, done = len(knots), start, np.zeros(len(held))
+    count, adjusted, moved = len(knots), start, np.zeros(len(members))
     for _ in range(PASSES):
-        apart = (
-            done
+        differences = (
+            moved
             + feed.standardised(target)
-            - feed.standardised(means @ feed.score(found(standard, raw.groups)))
+            - feed.standardised(means @ feed.score(adjusted(standard, raw.groups)))
         )
-        *own, constant = _posterior([design @ basis for design, basis in designs], apart, variance)
-        heights = [basis @ weights for (_, basis), weights in zip(designs, own, strict=True)]
-        found = Start(
+        *coefficients, constant = _posterior(
+            [design @ basis for design, basis in designs], differences, variance
+        )
+        heights = [
+            basis @ weights for (_, basis), weights in zip(designs, coefficients, strict=True)
+        ]
+        adjusted = Start(
             Curve(start.squeeze.table + np.outer([0, 1], constant)),
             tuple(
-                Curve(np.array([knots[at], heights[2 * at] + heights[2 * at + 1]]))
-                for at in range(count)
+                Curve(np.array([knots[axis], heights[2 * axis] + heights[2 * axis + 1]]))
+                for axis in range(count)
             ),
             tuple(heights[2 * count :]),
         )
-        done = means @ (found(standard, raw.groups) - start(standard, raw.groups))
-    return found
+        moved = means @ (adjusted(standard, raw.groups) - start(standard, raw.groups))
+    return adjusted

@@ -19,9 +19,10 @@ LINK_LIMIT = 60  # keeps the exponentials of a wild trial step finite
 
 @dataclass(frozen=True)
 class Targets:
-    """Near its minimum, `loss` of the labelled rows' outputs is Σ weight·(output − fair)².
+    """The label loss L, with the working response and weights that approximate it.
 
-    So a closed form on `fair` and `weight` is a good start on any scale, and exact without a link.
+    Near its minimum, `loss` of the labelled rows' outputs is Σ weight·(output − fair)². So a closed
+    form on `fair` and `weight` is a good start on any scale, and exact without a link.
     """
 
     fair: Array
@@ -30,10 +31,11 @@ class Targets:
 
 
 def precision(scores: Array, labels: Array) -> Array:
-    """Each label's weight against the others', where gaps surely grow with a positive score.
+    """Return each label's relative precision, where gaps grow significantly with the score.
 
     Prices err in proportion to their size, so that a few of the largest would rule the fit. The
-    gaps' spread is taken as a power of the score, found by regression (Harvey, 1976).
+    gaps' spread is taken as a power of the score, found by regression (Harvey, 1976). It needs
+    positive scores.
     """
     usable = ~np.isclose(labels, scores)
     if usable.sum() < 2 * FEWEST_UNITS or scores.min() <= 0 or not np.ptp(scores[usable]):
@@ -44,11 +46,12 @@ def precision(scores: Array, labels: Array) -> Array:
     error = np.std(spread - power * size) / np.linalg.norm(size)
     # The very smallest scores would otherwise count without limit.
     floored = np.maximum(scores, np.quantile(scores, 0.1))
-    return np.asarray(floored ** (-2 * min(power, 1) * (power > SURELY * error)))
+    exponent = min(power, 1) if power > SURELY * error else 0
+    return np.asarray(floored ** (-2 * exponent))
 
 
 def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Array) -> Targets:
-    """`rows` and `start` are the labelled rows', standardised."""
+    """Return the label loss. `rows` and `start` are the labelled rows', standardised."""
     scale, unit = feed.scale, feed.scaling.unit
     if scale.linear:
         weight = weight * precision(feed.score(rows.score), labels)
@@ -62,15 +65,15 @@ def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Arra
     design = np.column_stack([np.ones(len(labels)), start, *rows.attributes, *rows.features]).clip(
         -FAR, FAR
     )
-    begin = scale.link(feed.score(start))
+    offset = scale.link(feed.score(start))
 
     def fitted(linked: Array) -> tuple[Array, Array]:
         mean = scale.inverse(scale.link(scale.inverse(linked)))
         return mean, weight * scale.slope(mean) ** 2 / scale.variance(mean)
 
-    penalty = PILOT_RIDGE * fitted(begin)[1].mean()
-    moved = design @ penalised_glm(design, labels, weight, penalty, scale, begin)
-    mean, curvature = fitted(begin + moved)
+    penalty = PILOT_RIDGE * fitted(offset)[1].mean()
+    moved = design @ penalised_glm(design, labels, weight, penalty, scale, offset)
+    mean, curvature = fitted(offset + moved)
     fair = start + (moved + (labels - mean) / scale.slope(mean)) / unit
     factors = weight / (curvature.mean() * unit**2)
 

@@ -38,7 +38,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Trainer:
-    """`warm` is the state of an earlier network to go on from."""
+    """Builds and trains a refiner. `warm` is the state of an earlier network to start from."""
 
     recipe: Recipe
     layout: Layout
@@ -55,10 +55,10 @@ class Trainer:
 
     @cached_property
     def _training(self) -> Training:
-        given = self.recipe.method.model_dump(
+        overrides = self.recipe.method.model_dump(
             include={"epochs", "learning_rate"}, exclude_none=True
         )
-        return replace(self.defaults, **given)
+        return replace(self.defaults, **overrides)
 
     @cached_property
     def _specialist_training(self) -> Training:
@@ -66,9 +66,10 @@ class Trainer:
         return replace(self._training, epochs=max(self._training.epochs, floor))
 
     def fit(self, objective: Objective, feed: Feed, by_labels: bool) -> Fit:
-        """With `by_labels`, training starts from a fit to the labels.
+        """Train the joint fit.
 
-        Without it, several starts are fitted to the reference, and the lowest total loss wins.
+        With `by_labels`, training starts from a fit to the labels. Without it, several starts are
+        fitted to the reference, and the lowest total loss wins.
         """
         initial, labels = self._initial(objective, by_labels), len(objective.label_rows)
         weight = 0.0 if objective.distance is None else self._fixed_weight(feed)
@@ -101,16 +102,16 @@ class Trainer:
         with self.recipe.refiner.blamed(), single_threaded():
             network.to(device)
             if isinstance(network, ClosedForm):
-                shown = slice(None if with_labels else 0)
+                used = slice(None if with_labels else 0)
                 population = objective.rows(slice(objective.population))
-                fair = torch.tensor(objective.targets.fair[shown], device=device)
-                network.initialise(population, objective.rows(objective.label_rows[shown]), fair)
+                fair = torch.tensor(objective.targets.fair[used], device=device)
+                network.initialise(population, objective.rows(objective.label_rows[used]), fair)
         return network.to(device)
 
     def _fixed_weight(self, feed: Feed) -> float | None:
         """λ if the user or the refiner sets it. L is in squared score units and W in plain ones."""
-        given = self.recipe.method.distance_weight
-        weight = self.defaults.distance_weight if given == "auto" else given
+        setting = self.recipe.method.distance_weight
+        weight = self.defaults.distance_weight if setting == "auto" else setting
         return None if weight is None else weight / feed.scaling.unit
 
     def _best_of_starts(
@@ -133,19 +134,22 @@ class Trainer:
             return train(fit.initial, fit.objective, LossTerms(1, 0, 1), self._specialist_training)
 
     def retraced(self, fit: Fit, by_labels: Trained | None) -> TrainingRun:
-        """Given θ_L, also θ_W, and other λ where a closed-form start makes them cheap."""
+        """Return the record of training.
+
+        Given θ_L, it also trains θ_W, and other λ where a closed-form start makes them cheap.
+        """
         weight, unit = fit.distance_weight, fit.feed.scaling.unit
-        trained, along = {"joint": fit.joint}, {}
+        trained, by_weight = {"joint": fit.joint}, {}
         if by_labels is not None and weight > 0:
             with seeded(self.seed):
                 trained["labels"] = by_labels
                 trained["distribution"] = self._best_of_starts(
                     fit.initial, fit.objective, LossTerms(0, weight, 1), self._specialist_training
                 )
-                along = {0.0: by_labels, weight: fit.joint}
+                by_weight = {0.0: by_labels, weight: fit.joint}
                 for factor in TRADE_OFF_FACTORS if fit.label_specialist else ():
                     factors = LossTerms(1, factor * weight, 1)
-                    along[factors.distance] = train(
+                    by_weight[factors.distance] = train(
                         fit.joint.network, fit.objective, factors, self._training
                     )
         return TrainingRun(
@@ -153,7 +157,9 @@ class Trainer:
                 name: {step: terms.in_unit(unit) for step, terms in part.curve.items()}
                 for name, part in trained.items()
             },
-            trade_off={at * unit: along[at].terms.in_unit(unit) for at in sorted(along)},
+            trade_off={
+                tried * unit: by_weight[tried].terms.in_unit(unit) for tried in sorted(by_weight)
+            },
             distance_weight=weight * unit,
             started_from_specialist=fit.label_specialist is not None,
             from_estimate=fit.feed.from_estimate,

@@ -20,6 +20,8 @@ BLOW_UP = 1e6  # times the starting loss, or times the loss of missing every row
 
 @dataclass(frozen=True)
 class Trained:
+    """A trained network, with its loss terms by step."""
+
     network: Any
     curve: Curve
 
@@ -29,6 +31,8 @@ class Trained:
 
 
 class _Run:
+    """One optimisation of a network, which records the loss terms as it goes."""
+
     def __init__(self, network: Any, objective: Objective, factors: LossTerms, epochs: int) -> None:
         self.network, self.objective, self.factors = network, objective, factors
         self.parameters = [p for p in network.parameters() if p.requires_grad and p.numel()]
@@ -38,7 +42,7 @@ class _Run:
         self.latest = self.measure()
         self.initial = self.latest.weighted(factors)
         missing_by_one = LossTerms(len(objective.label_rows), 1, 0).weighted(factors)
-        self.ceiling = BLOW_UP * (abs(self.initial) + missing_by_one)
+        self.loss_limit = BLOW_UP * (abs(self.initial) + missing_by_one)
 
     def measure(self) -> LossTerms:
         with torch.no_grad():
@@ -61,21 +65,21 @@ class _Run:
     def adam(self, training: Training) -> None:
         optimizer = torch.optim.Adam(self.parameters, lr=training.learning_rate, fused=True)
         for step in tracked(range(1, training.epochs + 1), "Training", training.epochs):
-            if self.backward(with_distance=self.factors.distance > 0) > self.ceiling:
+            if self.backward(with_distance=self.factors.distance > 0) > self.loss_limit:
                 raise self.objective.diverged(self.step, "the loss blew up")
             optimizer.step()
             self.step = step
             if step % self.every == 0 or step == training.epochs:
                 self.measure()
-        if last(self.curve).weighted(self.factors) > self.ceiling:
+        if last(self.curve).weighted(self.factors) > self.loss_limit:
             raise self.objective.diverged(self.step, "the loss blew up")
 
     def lbfgs(self, training: Training) -> None:
-        like = parameters_to_vector(self.parameters).detach()
+        initial = parameters_to_vector(self.parameters).detach()
         size = abs(self.initial) or 1.0
 
         def loss_and_slope(point: Array) -> tuple[float, Array]:
-            vector_to_parameters(like.new_tensor(point), self.parameters)
+            vector_to_parameters(initial.new_tensor(point), self.parameters)
             loss = self.backward(with_distance=True)
             slopes = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
             return loss / size, parameters_to_vector(slopes).cpu().numpy() / size
@@ -85,15 +89,15 @@ class _Run:
             self.curve[self.step] = self.latest
 
         with single_threaded():
-            found = optimize.minimize(
+            solution = optimize.minimize(
                 loss_and_slope,
-                like.cpu().numpy(),
+                initial.cpu().numpy(),
                 jac=True,
                 method="L-BFGS-B",
                 callback=record,
                 options={"maxiter": training.epochs, "ftol": 1e-5, "gtol": 1e-7, "maxls": 12},
             )
-            vector_to_parameters(like.new_tensor(found.x), self.parameters)
+            vector_to_parameters(initial.new_tensor(solution.x), self.parameters)
             self.measure()
 
 

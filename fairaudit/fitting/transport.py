@@ -17,6 +17,7 @@ MOST_STRATA = 60  # the largest ones, since each costs a sort in every step
 
 
 def standardised(sample: WeightedSample, feed: Feed) -> WeightedSample:
+    """Return the sample in the refiner's standardised units."""
     return replace(
         WeightedSample.of(feed.standardised(sample.values), sample.weights), size=sample.size
     )
@@ -25,16 +26,16 @@ def standardised(sample: WeightedSample, feed: Feed) -> WeightedSample:
 def _of_stratum(
     stratum: Stratum, output: Array, feed: Feed, distance: Distance, rng: np.random.Generator
 ) -> Transport:
-    """`output` is the start in the stratum's rows."""
+    """Return the distance to one stratum's reference. `output` is the start in its rows."""
     values = np.array(stratum.quantiles)
     if len(values) and not feed.scale.is_outcome(values).any():
         return distance.prepare(standardised(WeightedSample.of(values), feed), rng)
     # The mean is all there is. Through a link, it is matched to first order around the start.
-    now, wanted = (
+    current, wanted = (
         float(feed.standardised(np.array(mean)))
         for mean in (feed.score(output).mean(), stratum.mean)
     )
-    target = output.mean() + wanted - now
+    target = output.mean() + wanted - current
     return lambda sample: (sample.mean() - target).abs()
 
 
@@ -46,18 +47,19 @@ def by_strata(
     distance: Distance,
     rng: np.random.Generator,
 ) -> Transport | None:
-    held = [(stratum, np.flatnonzero(sample.within(stratum))) for stratum in strata]
-    held = sorted(
-        (pair for pair in held if len(pair[1]) >= FEWEST_ROWS), key=lambda pair: -len(pair[1])
+    """Return the size-weighted sum of the strata's distances, or None if all are too small."""
+    members = [(stratum, np.flatnonzero(sample.within(stratum))) for stratum in strata]
+    members = sorted(
+        (pair for pair in members if len(pair[1]) >= FEWEST_ROWS), key=lambda pair: -len(pair[1])
     )[:MOST_STRATA]
-    total = sum(len(rows) for _, rows in held)
+    total = sum(len(rows) for _, rows in members)
     parts = [
         (
             len(rows) / total,
             torch.from_numpy(rows),
             _of_stratum(stratum, start[rows], feed, distance, rng),
         )
-        for stratum, rows in held
+        for stratum, rows in members
     ]
 
     def transport(output: torch.Tensor) -> torch.Tensor:

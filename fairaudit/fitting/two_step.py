@@ -32,7 +32,7 @@ MANY_LABELS, FEWER_DISTANCE_ROWS = 200, 2_000  # with that many labels, W moves 
 
 
 class TwoStepLearner:
-    """Does the work that needs no labels once; `learn` does all the rest afresh."""
+    """The two-step method on one case. The work that needs no labels is done once."""
 
     def __init__(
         self,
@@ -64,10 +64,14 @@ class TwoStepLearner:
         most = FEWER_DISTANCE_ROWS if case.labelled.sum() > MANY_LABELS else DISTANCE_ROWS
         self.distance_rows = spread_rows(case, self.usable, most)
         strata = [
-            one for part in (case.breakdown.partitions if case.breakdown else ()) for one in part
+            stratum
+            for part in (case.breakdown.partitions if case.breakdown else ())
+            for stratum in part
         ]
         # A stratum with no event has its mean at the far end of the link, where no fit should go.
-        self.strata = [one for one in strata if not case.scale.is_outcome(np.array(one.mean))]
+        self.strata = [
+            stratum for stratum in strata if not case.scale.is_outcome(np.array(stratum.mean))
+        ]
         self.has_spread = is_distribution(case)
         self.distance = recipe.distance.create()
 
@@ -81,33 +85,36 @@ class TwoStepLearner:
             return {LABELS_ONLY: self._scores(self._model(fit, trained, 0))} if trained else {}
 
         recipe = self.recipe
-        speakers = [
+        instances = [
             (recipe.estimator, self.fitted_estimator),
             (recipe.refiner, self.trainer.refiner),
             (recipe.refiner, fit.joint.network),
             (recipe.distance, self.distance),
         ]
-        dropped = f"The correction was fitted afresh, and not from the earlier one: {self.warm}."
-        own = [Finding("warm-start-dropped", dropped, "note")] * isinstance(self.warm, str)
+        notes = []
+        if isinstance(self.warm, str):
+            text = f"The correction was fitted afresh, and not from the earlier one: {self.warm}."
+            notes.append(Finding("warm-start-dropped", text, "note"))
         return Learnt(
             warm=isinstance(self.warm, Warm),
             model=model,
             scores=self._scores(model),
             findings=lambda: (
-                own + [found for part, made in speakers for found in part.findings(made)]
+                notes
+                + [finding for part, instance in instances for finding in part.findings(instance)]
             ),
             rivals=rivals,
             training=lambda compare: self.trainer.retraced(fit, specialist() if compare else None),
         )
 
     def fit(self, label_rows: Array, reference: WeightedSample | None) -> Fit:
+        """Train the refiner on these rows' labels and the reference, and find its shift."""
         rows = label_rows[self.usable[label_rows]]
         if self.recipe.method.distance_weight == 0:
             reference = None
         if self.case.scale.linear:
-            rows = rows[
-                ~is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
-            ]
+            wild = is_wild(np.append(self.case.fair[rows], self.case.score[rows]))
+            rows = rows[~wild[: len(rows)]]
         mean, scores = None, self.case.score[self.distance_rows]
         if self.case.scale.events(self.case.fair[rows]) < FEWEST_EVENTS:
             mean, rows = level.credible_mean(self.case.take(rows), scores), rows[:0]
@@ -127,31 +134,33 @@ class TwoStepLearner:
     def _shift(
         self, fit: Fit, rows: Array, reference: WeightedSample | None, mean: float | None
     ) -> float:
-        """What brings the mean to the fair one: by the labels if they lead, and else to `mean`."""
-        plain = self.case.scale.linear
-        if plain and (reference is None or (fit.label_specialist is None and self.has_spread)):
+        """Return the shift to the fair mean: the labels' if they lead, and otherwise `mean`."""
+        is_linear = self.case.scale.linear
+        if is_linear and (reference is None or (fit.label_specialist is None and self.has_spread)):
             return 0.0
         with torch.no_grad():
             output = fit.joint.network(fit.objective.batch).cpu().numpy()
-        now = level.Level(fit.feed, output[: fit.objective.population])
+        current = level.Level(fit.feed, output[: fit.objective.population])
         if not self._reference_leads(rows, reference):
-            own = output[fit.objective.label_rows.cpu().numpy()]
-            mean, variance = now.by_labels(self.case.take(rows), own, fit.joint.terms.cost)
+            label_output = output[fit.objective.label_rows.cpu().numpy()]
+            mean, variance = current.by_labels(
+                self.case.take(rows), label_output, fit.joint.terms.cost
+            )
             if reference:
                 mean = level.toward_reference(mean, variance, reference, self.case)
-        return 0.0 if mean is None else now.shift_to(mean)
+        return 0.0 if mean is None else current.shift_to(mean)
 
     def _reference_leads(self, rows: Array, reference: WeightedSample | None) -> bool:
-        """Labels too few to fit a low-order trend can only choose among fits to the reference."""
+        """Whether the labels are too few for a trend, and only choose among reference fits."""
         if reference is None or self.trainer.defaults.distance_weight == 0:
             return not len(rows)
         return len(rows) < selection.fewest_labels(self.layout.attributes)
 
-    def _given(self, feed: Feed, rows: Array) -> tuple[Rows, Array, Array]:
+    def _inputs(self, feed: Feed, rows: Array) -> tuple[Rows, Array, Array]:
         return feed(self.rows.at(rows), self.estimate[rows])
 
     def _feed(self, from_estimate: bool, rows: Array, reference: WeightedSample | None) -> Feed:
-        """A start from the score is drawn toward the reference, unless the labels object."""
+        """Return the feed. A score is drawn toward the reference, unless the labels object."""
         plain = replace(self.feed, from_estimate=from_estimate)
         if from_estimate or reference is None or not (self.has_spread or self.strata):
             return plain
@@ -166,7 +175,7 @@ class TwoStepLearner:
         feed = replace(plain, start=drawn)
         if len(rows) < selection.fewest_labels(self.layout.attributes):
             return feed
-        scores = [one.score(self._given(one, rows)[2]) for one in (feed, plain)]
+        scores = [option.score(self._inputs(option, rows)[2]) for option in (feed, plain)]
         return (
             plain
             if selection.surely_worse(scores[0], scores[1], fair=self.case.fair[rows])
@@ -178,7 +187,7 @@ class TwoStepLearner:
             return self.recipe.start == "estimate"
         if not self.layout.attributes or self.case.scale.is_outcome(self.case.fair[rows]).any():
             return False
-        standard, estimate, score = self._given(self.feed, rows)
+        standard, estimate, score = self._inputs(self.feed, rows)
         fair = self.feed.standardised(self.case.fair[rows])
         return selection.prefers_estimate(
             np.column_stack(standard.attributes), score, estimate, fair
@@ -188,25 +197,25 @@ class TwoStepLearner:
         """Keep the score unless the estimate has the reference's spread and fits it far better."""
         chosen = self._feed(self.recipe.start == "estimate", rows, reference)
         if self.recipe.start == "auto" and reference is not None and self.has_spread:
-            standard, estimate, _ = self._given(self.feed, self.distance_rows)
+            standard, estimate, _ = self._inputs(self.feed, self.distance_rows)
             attributes = np.column_stack([np.empty((len(estimate), 0)), *standard.attributes])
             wanted = transport.standardised(reference, self.feed)
             if selection.could_be_fair(attributes, estimate, wanted):
                 raw, smooth = (
-                    self._fit_from(replace(self.feed, from_estimate=f), rows, reference)
-                    for f in (False, True)
+                    self._fit_from(replace(self.feed, from_estimate=from_estimate), rows, reference)
+                    for from_estimate in (False, True)
                 )
                 if smooth.joint.terms.distance < selection.CLOSER * raw.joint.terms.distance:
                     return smooth
         return self._fit_from(chosen, rows, reference)
 
     def _transport(
-        self, feed: Feed, rows: Array, begin: Array, reference: WeightedSample | None
+        self, feed: Feed, rows: Array, start_scores: Array, reference: WeightedSample | None
     ) -> transport.Transport | None:
         with self.recipe.distance.blamed(), seeded(self.seed) as rng:
             if reference is not None and self.strata:
                 return transport.by_strata(
-                    self.strata, self.case.take(rows), begin, feed, self.distance, rng
+                    self.strata, self.case.take(rows), start_scores, feed, self.distance, rng
                 )
             if reference is not None and self.has_spread:
                 prepared: transport.Transport = self.distance.prepare(
@@ -224,18 +233,18 @@ class TwoStepLearner:
         else:
             rows = np.arange(len(self.case)) if self.grid_order is None else self.grid_order
             population, labels_at = len(rows), np.argsort(rows)[label_rows]
-        standard, estimate, begin = self._given(feed, rows)
+        standard, estimate, start_scores = self._inputs(feed, rows)
         labels = self.case.fair[label_rows], self.case.label_weight[label_rows]
-        targets = targets_of(feed, standard.at(labels_at), begin[labels_at], *labels)
+        targets = targets_of(feed, standard.at(labels_at), start_scores[labels_at], *labels)
         weight = np.ones(len(rows))
         weight[labels_at] = targets.weight
         return Objective(
             recipe=self.recipe,
-            batch=batch_of(standard, estimate, begin, self.device, weight),
+            batch=batch_of(standard, estimate, start_scores, self.device, weight),
             population=population,
             label_rows=torch.from_numpy(labels_at).to(self.device),
             targets=targets,
-            distance=self._transport(feed, rows[:population], begin[:population], reference),
+            distance=self._transport(feed, rows[:population], start_scores[:population], reference),
         )
 
     def _fit_from(self, feed: Feed, rows: Array, reference: WeightedSample | None) -> Fit:
