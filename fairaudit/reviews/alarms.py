@@ -18,7 +18,10 @@ Kind = Literal["bias", "population", "scores", "reference", "correction"]
 
 @dataclass(frozen=True)
 class Change:
-    """Against the period `since`. `words` say what changed, if anything did."""
+    """The result of one test of change, against the period `since`.
+
+    `words` say what changed, and are empty if nothing did.
+    """
 
     kind: Kind
     since: str
@@ -60,49 +63,43 @@ def _drift_words(drift: Drift) -> str:
     )
 
 
-def _of_comparison(summary: Summary, one: Comparison, drift: Drift | None) -> Iterator[Change]:
-    if one.bias.changed is not None or drift:
-        words, moved = list(_bias_words(summary, one.bias)), one.bias.clearest
-        words += [_drift_words(drift)] if drift and not words else []
-        value = (
-            None
-            if moved is None or moved.after is None
-            else round(moved.after - (moved.before or 0), 9)
-        )
-        yield Change("bias", one.period, bool(words), "; ".join(words), value)
-    if (changed := one.population.changed) is not None:
+def _bias_test(summary: Summary, comparison: Comparison, drift: Drift | None) -> Change:
+    words = list(_bias_words(summary, comparison.bias))
+    if drift and not words:
+        words.append(_drift_words(drift))
+    moved, value = comparison.bias.clearest, None
+    if moved is not None and moved.after is not None:
+        value = round(moved.after - (moved.before or 0), 9)
+    return Change("bias", comparison.period, bool(words), "; ".join(words), value)
+
+
+def _tests_of(summary: Summary, comparison: Comparison, drift: Drift | None) -> Iterator[Change]:
+    """Yield the tests of one comparison that could be made."""
+    since, population = comparison.period, comparison.population
+    scores, reference = comparison.scores, comparison.reference
+    if comparison.bias.changed is not None or drift:
+        yield _bias_test(summary, comparison, drift)
+    if population.changed is not None:
         columns = [
-            name + _means(shift) for name, shift in one.population.columns.items() if shift.changed
+            name + _means(shift) for name, shift in population.columns.items() if shift.changed
         ]
-        yield Change(
-            "population",
-            one.period,
-            changed,
-            f"the population changed in {joined(columns)}" * changed,
-        )
-    if (changed := one.scores.changed) is not None:
-        moved_scores = f"the scores of like people changed{_means(one.scores)}" * changed
-        yield Change("scores", one.period, changed, moved_scores, one.scores.mean_change)
-    if (changed := one.reference.changed) is not None:
-        how = (
-            "was added or removed"
-            if one.reference.p_value is None
-            else f"changed{_means(one.reference)}"
-        )
-        yield Change(
-            "reference",
-            one.period,
-            changed,
-            f"the reference {how}" * changed,
-            one.reference.mean_change,
-        )
+        words = f"the population changed in {joined(columns)}" if population.changed else ""
+        yield Change("population", since, population.changed, words)
+    if scores.changed is not None:
+        words = f"the scores of like people changed{_means(scores)}" if scores.changed else ""
+        yield Change("scores", since, scores.changed, words, scores.mean_change)
+    if reference.changed is not None:
+        how = "was added or removed" if reference.p_value is None else f"changed{_means(reference)}"
+        words = f"the reference {how}" if reference.changed else ""
+        yield Change("reference", since, reference.changed, words, reference.mean_change)
 
 
 def why_stale(summary: Summary, in_use: InUse) -> str:
+    """Return, in words, what shows that a correction is stale."""
     scale, offset, change, causes = scale_of(summary), in_use.offset, in_use.rmse_change, []
-    if at := in_use.worst:
+    if worst := in_use.worst:
         causes.append(
-            f"leaves a bias of {scale.amount(at.bias, True)} at {summary.words(at.where)}"
+            f"leaves a bias of {scale.amount(worst.bias, True)} at {summary.words(worst.where)}"
         )
     elif in_use.verdict == "fail":
         causes.append("leaves a bias beyond the tolerance")
@@ -113,30 +110,29 @@ def why_stale(summary: Summary, in_use: InUse) -> str:
     return joined(causes)
 
 
-def shown_stale(timeline: Timeline, at: int) -> tuple[str, str] | None:
-    """The period that last showed this one's correction in use to be stale, and why it is."""
-    own = timeline.periods[at].standing.correction_in_use
-    for one in timeline.periods[at::-1] if own else ():
-        in_use = one.standing.correction_in_use
-        if own is None or in_use is None or in_use.period != own.period or in_use.status == "works":
+def shown_stale(timeline: Timeline, index: int) -> tuple[str, str] | None:
+    """Return the period that last showed this period's correction in use to be stale, and why."""
+    current = timeline.periods[index].standing.correction_in_use
+    if current is None:
+        return None
+    for recorded in timeline.periods[index::-1]:
+        in_use = recorded.standing.correction_in_use
+        if in_use is None or in_use.period != current.period or in_use.status == "works":
             break
         if in_use.status == "stale":
-            return one.period, why_stale(one.summary, in_use)
+            return recorded.period, why_stale(recorded.summary, in_use)
     return None
 
 
-def changes(timeline: Timeline, at: int) -> list[Change]:
-    """Every change that could be tested."""
-    now, drift = timeline.periods[at], timeline.drift(at)
-    found = [
-        change
-        for one in now.standing.comparisons
-        for change in _of_comparison(
-            now.summary, one, drift if drift and drift.against == one.period else None
-        )
-    ]
-    in_use, stale = now.standing.correction_in_use, shown_stale(timeline, at)
+def changes(timeline: Timeline, index: int) -> list[Change]:
+    """Return every test of change that could be made for the period at `index`."""
+    now, drift = timeline.periods[index], timeline.drift(index)
+    tests: list[Change] = []
+    for comparison in now.standing.comparisons:
+        has_drifted = drift is not None and drift.against == comparison.period
+        tests += _tests_of(now.summary, comparison, drift if has_drifted else None)
+    in_use, stale = now.standing.correction_in_use, shown_stale(timeline, index)
     if in_use and in_use.was_recommended and (stale or in_use.status != "not-assessed"):
         words = f"its correction is stale: it {stale[1]}" if stale else ""
-        found.append(Change("correction", in_use.period, bool(stale), words))
-    return found
+        tests.append(Change("correction", in_use.period, bool(stale), words))
+    return tests

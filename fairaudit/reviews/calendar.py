@@ -11,13 +11,11 @@ from fairaudit.inputs.table import InputTable
 
 Every = Literal["month", "quarter", "year"]
 MONTHS: dict[Every, int] = {"month": 1, "quarter": 3, "year": 12}
-
-
 MOST_MISSING = 1200  # periods that are looked for
 
 
 def today() -> date:
-    """By this computer's clock, so that a month does not close while it is still evening."""
+    """Return the local date, so that a month does not close while it is still evening."""
     return datetime.now(UTC).astimezone().date()
 
 
@@ -26,7 +24,10 @@ def _days(period: str) -> int:
 
 
 def end_of(period: str, later: int = 0) -> date | None:
-    """The day after a period that is named as a date, or after so many `later` ones."""
+    """Return the day after a period ends, or after `later` more periods of its length end.
+
+    It is None for a period that is not named as a date.
+    """
     if (span := span_of(period)) is None:
         return None
     if not span.months:
@@ -36,43 +37,46 @@ def end_of(period: str, later: int = 0) -> date | None:
 
 
 def is_open(period: str) -> bool:
+    """Return whether the period is named as a date and has not ended yet."""
     return (end_of(period) or date.min) > today()
 
 
 def per_year(period: str) -> float:
-    """How many such periods a year has. One that is no date is taken as a month."""
+    """Return how many such periods a year has. A name that is no date counts as a month."""
     span = span_of(period)
     return 12 if span is None else 12 / span.months if span.months else 365 / _days(period)
 
 
 def missing(periods: Iterable[str], until_today: bool) -> list[str]:
-    """The months, quarters or years that these lack, up to their last or to today."""
+    """Return the months, quarters or years that are absent, up to the last one or to today."""
     spans = [span for period in periods if (span := span_of(period))]
     every = next((e for e, months in MONTHS.items() if {s.months for s in spans} == {months}), None)
     if every is None:
         return []
-    first, last = _holding(min(spans), every), max(spans).start
+    first, last = _period_holding(min(spans), every), max(spans).start
     starts = filter(None, (end_of(first, later) for later in range(MOST_MISSING)))
     names = {
-        start: _holding(DateSpan(start, 0), every) for start in starts if start < max(last, today())
+        start: _period_holding(DateSpan(start, 0), every)
+        for start in starts
+        if start < max(last, today())
     }
     known = {span.start for span in spans}
     return [
-        n
-        for at, n in names.items()
-        if at not in known and (at < last or (until_today and not is_open(n)))
+        name
+        for start, name in names.items()
+        if start not in known and (start < last or (until_today and not is_open(name)))
     ]
 
 
 def in_order(periods: Iterable[str]) -> list[str]:
-    """Those named as dates go in calendar order, and the others keep their places."""
+    """Sort the periods that are named as dates by the calendar. The others keep their places."""
     spans = {period: span_of(period) for period in periods}
     dated = iter(sorted((span, period) for period, span in spans.items() if span))
     return [next(dated)[1] if span else period for period, span in spans.items()]
 
 
 def is_before(period: str, other: str) -> bool:
-    """Whether both are dates, and the first is over when the other starts."""
+    """Return whether both are dates, and the first is over when the other starts."""
     first, second = span_of(period), span_of(other)
     if first is None or second is None:
         return False
@@ -81,25 +85,31 @@ def is_before(period: str, other: str) -> bool:
 
 
 def overlap(period: str, other: str) -> bool:
-    """Whether both are dates, and one lies within the other."""
+    """Return whether both are dates, and one lies within the other."""
     dated = span_of(period) and span_of(other)
     return bool(dated) and not (is_before(period, other) or is_before(other, period))
 
 
-def _holding(span: DateSpan, every: Every) -> str:
+def _period_holding(span: DateSpan, every: Every) -> str:
+    """Return the name of the period that holds the span, or "" if the span is longer."""
     year, month = span.start.year, span.start.month
     names = {"month": f"{year}-{month:02}", "quarter": f"{year}-Q{(month + 2) // 3}"}
-    return "" if span.months > MONTHS[every] else names.get(every, str(year))
+    if span.months > MONTHS[every]:
+        return ""
+    return names.get(every, str(year))
 
 
 def period_name(text: str, every: Every) -> str | None:
-    """The month, quarter or year that holds a date, or None if the text does not tell."""
-    return ((span := span_of(text)) and _holding(span, every)) or None
+    """Return the month, quarter or year that holds a date, or None if the text does not tell."""
+    span = span_of(text)
+    if span is None:
+        return None
+    return _period_holding(span, every) or None
 
 
 def periods_of(table: InputTable, column: str, every: Every) -> Array:
-    """Each row's period, or "" for a date that was given as missing."""
-    names = read_dates(table, column, lambda span: _holding(span, every), f"a {every}")
+    """Return the period of each row, or "" for a date that was declared missing."""
+    names = read_dates(table, column, lambda span: _period_holding(span, every), f"a {every}")
     undated = declared_missing(table, column)
     if (blank := (names == "") & ~undated).any():
         reason = f"does not tell a {every}. Write every row's date, as 2026-03-31"

@@ -30,7 +30,11 @@ OTHER_ALPHA = 0.005  # for each of the population, the scores and the reference
 
 
 class Shift(Frozen):
-    """`changed` is None where it cannot be tested. `means` are the earlier and the later one."""
+    """The test of whether one distribution differs between two periods.
+
+    `changed` is None where it cannot be tested. `means` are the earlier and the later mean. `w1` is
+    the Wasserstein distance, and `ks` the Kolmogorov-Smirnov statistic.
+    """
 
     changed: bool | None = None
     means: tuple[float, float] | None = None
@@ -43,26 +47,36 @@ class Shift(Frozen):
 
 
 class PopulationChange(Frozen):
+    """The shift of each attribute and group, and whether any of them changed."""
+
     changed: bool | None = None
     columns: dict[str, Shift] = Field({})
 
 
 class Moved(Frozen):
+    """The bias of one window in the earlier period and in the later one."""
+
     where: Where
     before: Maybe
     after: Maybe
 
 
 class OffsetChange(Interval):
+    """The change in the average gap of everyone, with its interval."""
+
     changed: bool
     moved: Moved | None = None
 
 
 class FamilyChange(Judged):
+    """The change in the bias along one column or pair of columns."""
+
     changed: bool
 
 
 class BiasChange(Frozen):
+    """The change in the bias. `changed` is None if there were too few labels to test it."""
+
     changed: bool | None = None
     clearest: Moved | None = None
     offset: OffsetChange | None = None
@@ -70,7 +84,10 @@ class BiasChange(Frozen):
 
 
 class Comparison(Frozen):
-    """With the earlier `period`, as its `record` has it. `from_kept` if its rows were forgotten."""
+    """A period set against the earlier `period`, as that one's `record` has it.
+
+    `from_kept` says that the earlier rows were forgotten, so only their `Kept` summary was used.
+    """
 
     period: str = ""
     record: str = ""
@@ -82,7 +99,7 @@ class Comparison(Frozen):
 
 
 def _thinned(cohort: Cohort, rng: np.random.Generator) -> Case:
-    """The population with its own score, not a calibrated one."""
+    """Return at most `COMPARED_ROWS` of the population, with the score before calibration."""
     case = cohort.population.case.with_score(cohort.counted(cohort.raw.score))
     case = case.take(cohort.population.tame)
     if len(case) <= COMPARED_ROWS:
@@ -91,7 +108,7 @@ def _thinned(cohort: Cohort, rng: np.random.Generator) -> Case:
 
 
 def _shares_shift(earlier: Array, later: Array, alpha: float, new: set[str]) -> Shift:
-    """Pearson's test on two rows of counts."""
+    """Run Pearson's chi-squared test on two rows of counts."""
     table = np.array([earlier, later])
     table = table[:, table.sum(axis=0) > 0]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
@@ -113,13 +130,14 @@ def _with_means(shift: Shift, earlier: float, later: float) -> Shift:
 
 
 def _shift(earlier: WeightedSample, later: WeightedSample, alpha: float) -> Shift:
-    found = difference(earlier, later)
+    """Run the two-sample Kolmogorov-Smirnov test."""
+    distance = difference(earlier, later)
     return _with_means(
         Shift(
-            changed=found.p_value < alpha,
-            ks=found.ks,
-            p_value=found.p_value,
-            w1=float(f"{found.w1:.1g}"),
+            changed=distance.p_value < alpha,
+            ks=distance.ks,
+            p_value=distance.p_value,
+            w1=float(f"{distance.w1:.1g}"),
         ),
         mean_of(earlier),
         mean_of(later),
@@ -127,16 +145,18 @@ def _shift(earlier: WeightedSample, later: WeightedSample, alpha: float) -> Shif
 
 
 def _shift_from(outline: Outline, later: WeightedSample, alpha: float) -> Shift:
-    """Kolmogorov and Smirnov's test at the kept points alone, which errs on the safe side."""
-    apart = np.abs(later.cumulative(np.array(outline.points)) - outline.shares).max(initial=0)
+    """Run the Kolmogorov-Smirnov test at the kept points alone, which is conservative."""
+    largest_gap = np.abs(later.cumulative(np.array(outline.points)) - outline.shares).max(initial=0)
     noise = np.sqrt(1 / (outline.size or np.inf) + 1 / later.size)
-    p_value = kolmogorov(apart / noise) if noise else float(apart < 1e-9)
-    found = Shift(changed=bool(p_value < alpha), ks=apart, p_value=p_value)
-    return _with_means(found, outline.mean, mean_of(later))
+    p_value = kolmogorov(largest_gap / noise) if noise else float(largest_gap < 1e-9)
+    shift = Shift(changed=bool(p_value < alpha), ks=largest_gap, p_value=p_value)
+    return _with_means(shift, outline.mean, mean_of(later))
 
 
 def _population_change(columns: dict[str, Shift]) -> PopulationChange:
-    return PopulationChange(changed=any(one.changed for one in columns.values()), columns=columns)
+    return PopulationChange(
+        changed=any(shift.changed for shift in columns.values()), columns=columns
+    )
 
 
 def _bias_change(
@@ -146,10 +166,11 @@ def _bias_change(
     alpha: float,
     rng: np.random.Generator,
 ) -> BiasChange:
+    """Test the difference in bias with a simultaneous band over the windows and the offset."""
     change = Bias.difference(population, later.minus(earlier), rng, alpha)
     if np.isnan(change.lower[:-1]).all():
         return BiasChange()
-    scale, titled = population.case.scale, population.titled
+    scale, windows_by_title = population.case.scale, population.titled
 
     def moved(windows: list[int], where: Where) -> Moved:
         before, after = (
@@ -161,24 +182,30 @@ def _bias_change(
         )
         return Moved(where=where, before=before, after=after)
 
-    sure = np.nan_to_num(np.fmax(change.lower, -change.upper)[:-1], nan=-np.inf)
-    alone = np.concatenate([[len(f.columns) == 1] * len(f) for f in population.families])
-    ends = [titled[title][[0, -1]] for title in change.contrasts]
+    distance_from_zero = np.nan_to_num(np.fmax(change.lower, -change.upper)[:-1], nan=-np.inf)
+    along_one_column = np.concatenate([[len(f.columns) == 1] * len(f) for f in population.families])
+    ends = [windows_by_title[title][[0, -1]] for title in change.contrasts]
     # A window along one attribute is the easiest to act on. Failing any, an end of a contrast.
-    candidates = [np.flatnonzero((sure > 0) & alone), np.flatnonzero(sure > 0), *ends]
-    at = next((int(own[sure[own].argmax()]) for own in candidates if len(own)), None)
+    candidates = [
+        np.flatnonzero((distance_from_zero > 0) & along_one_column),
+        np.flatnonzero(distance_from_zero > 0),
+        *ends,
+    ]
+    clearest = next(
+        (int(tier[distance_from_zero[tier].argmax()]) for tier in candidates if len(tier)), None
+    )
     return BiasChange(
-        changed=at is not None,
-        clearest=None if at is None else moved([at], population.where([at])),
+        changed=clearest is not None,
+        clearest=None if clearest is None else moved([clearest], population.where([clearest])),
         offset=OffsetChange(
             changed=bool(change.excludes_zero[-1]), moved=moved([-1], {}), **dict(change.offset)
         ),
         families={
             title: FamilyChange(
-                changed=bool((sure[windows] > 0).any()) or title in change.contrasts,
+                changed=bool((distance_from_zero[windows] > 0).any()) or title in change.contrasts,
                 **dict(change.judged(title, 0)),
             )
-            for title, windows in titled.items()
+            for title, windows in windows_by_title.items()
         },
     )
 
@@ -196,13 +223,16 @@ def _reference_change(
 
 
 def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparison:
-    """On the earlier period's windows, spending this `share` of a year's error rate."""
+    """Test for each kind of change between two periods whose rows are both at hand.
+
+    The windows are the earlier period's. The tests spend `share` of a year's error rate.
+    """
     rng, alpha = np.random.default_rng(seed), OTHER_ALPHA * share
     before, after = _thinned(earlier, rng), _thinned(later, rng)
-    each, columns = alpha / max(len(after.attribute_names) + len(after.groups), 1), {}
+    column_alpha, columns = alpha / max(len(after.attribute_names) + len(after.groups), 1), {}
     for name in after.attribute_names:
         old, new = (distribution_of(side.attribute(name), side) for side in (before, after))
-        columns[name] = _shift(old, new, each)
+        columns[name] = _shift(old, new, column_alpha)
     for name in after.groups:
         was, now = (set(side.raw.groups[name].pools()) for side in (earlier, later))
         first, second = (
@@ -213,23 +243,23 @@ def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparis
             * independence(side)
             for side in (before, after)
         )
-        columns[name] = _shares_shift(first, second, each, now - was)
-    compared = [family for family in earlier.population.families if family.kind.tracked]
+        columns[name] = _shares_shift(first, second, column_alpha, now - was)
+    tracked = [family for family in earlier.population.families if family.kind.tracked]
     propensity, bias = Propensity(before, after), BiasChange()
     if (
         _has_gaps(earlier)
         and _has_gaps(later)
         and type(earlier.case.scale) is type(later.case.scale)
-        and compared
+        and tracked
     ):
-        population = earlier.population.only(compared)
-        then, since = (
+        population = earlier.population.only(tracked)
+        bias_before, bias_after = (
             plain_estimates(
                 propensity.overlapping(side.labelled, side is later), population.families, rng
             )
             for side in (earlier, later)
         )
-        bias = _bias_change(population, then, since, BIAS_ALPHA * share, rng)
+        bias = _bias_change(population, bias_before, bias_after, BIAS_ALPHA * share, rng)
     alike = [propensity.overlapping(side, side is after) for side in (before, after)]
     old, new = (distribution_of(side.score, side, side.weight) for side in alike)
     reference = before.reference
@@ -244,6 +274,7 @@ def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparis
 
 
 def kept_of(cohort: Cohort) -> Kept:
+    """Return the summary that later periods are compared with once these rows are forgotten."""
     labelled = cohort.labelled if _has_gaps(cohort) else cohort.case.take(slice(0))
     return Kept.of(_thinned(cohort, np.random.default_rng(0)), labelled)
 
@@ -251,7 +282,11 @@ def kept_of(cohort: Cohort) -> Kept:
 def compare_with_kept(
     kept: Kept, other: Cohort, share: float, seed: int, names: Mapping[str, str] | None = None
 ) -> Comparison:
-    """From the forgotten period to the other, whose people are weighted to be like its own."""
+    """Test for each kind of change from a forgotten period to another.
+
+    The other's people are weighted to resemble the forgotten ones. `names` gives today's name of
+    each column that was renamed.
+    """
     rng, alpha = np.random.default_rng(seed), OTHER_ALPHA * share
     case, families = _thinned(other, rng), kept.windows(names or {})
     population, columns, bias = Population(case, families), {}, BiasChange()

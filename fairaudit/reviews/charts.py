@@ -36,18 +36,20 @@ GAP = SeriesPoint("", "", None)
 
 
 def _over_time(chart: Chart, tracks: Mapping[str, Track]) -> Iterator[Chart]:
-    """As many charts as it takes for the series of these periods. Those that failed come first."""
-    shown = list(tracks)[-PLOTTED_PERIODS:]
-    points = [pair for period in shown[::-1] for pair in tracks[period].items()]
+    """Yield as many charts as the series of these periods need, with those that failed first."""
+    plotted = list(tracks)[-PLOTTED_PERIODS:]
+    points = [pair for period in plotted[::-1] for pair in tracks[period].items()]
     points.sort(key=lambda pair: not pair[1].fails)
-    every = list(dict.fromkeys(name for name, point in points if not is_absent(point.value)))
-    for at, first in enumerate(range(0, len(every), MOST_SERIES)[:MOST_CHARTS]):
-        drawn, series = every[first : first + MOST_SERIES], []
+    names = list(dict.fromkeys(name for name, point in points if not is_absent(point.value)))
+    for number, first in enumerate(range(0, len(names), MOST_SERIES)[:MOST_CHARTS]):
+        drawn, series = names[first : first + MOST_SERIES], []
         for name in drawn:
-            line = [tracks[period].get(name, GAP) for period in shown]
+            line = [tracks[period].get(name, GAP) for period in plotted]
             numbers = zip(*((p.value, p.lower, p.upper) for p in line), strict=True)
-            series.append(Series(name, range(len(shown)), *numbers))
-        listed, caption = every[first:] if at == MOST_CHARTS - 1 else drawn, chart.caption
+            series.append(Series(name, range(len(plotted)), *numbers))
+        # The last chart's table also lists the series for which there was no chart left.
+        listed = names[first:] if number == MOST_CHARTS - 1 else drawn
+        caption = chart.caption
         if rest := len(listed) - len(drawn):
             caption += f" Its numbers have {rest} more."
         lines = [
@@ -62,11 +64,11 @@ def _over_time(chart: Chart, tracks: Mapping[str, Track]) -> Iterator[Chart]:
         )
         yield replace(
             chart,
-            name=f"{chart.name}-{at}",
+            name=f"{chart.name}-{number}",
             caption=caption,
             series=series,
             table=table,
-            x_names=shown,
+            x_names=plotted,
         )
 
 
@@ -78,7 +80,7 @@ def _bias_point(summary: Summary, who: str, *numbers: float | None) -> SeriesPoi
 
 
 def _column_track(timeline: Timeline, now: Recorded, column: str) -> Track:
-    """The quarters of an attribute, or the categories of a group."""
+    """Return one period's bias in the quarters of an attribute, or the categories of a group."""
     track: Track = {}
     for name, quarters in now.review.quarters.items():
         if timeline.name_now(name) == column:
@@ -93,75 +95,83 @@ def _column_track(timeline: Timeline, now: Recorded, column: str) -> Track:
 
 
 def _is_fixed(affected: Affected) -> bool:
-    """Whether it is made of categories, which unlike ranges are the same in every period."""
+    """Return whether the window is made of categories, which unlike ranges never move."""
     return all(isinstance(place, str) for place in affected.where.values())
 
 
 def _failing_tracks(periods: Sequence[Recorded]) -> dict[str, Track]:
-    """Whoever failed in any period, but for the categories that have their group's chart."""
+    """Follow whoever failed in any period, except categories that their group's chart shows."""
     fixed = {
-        one.summary.words(affected.where): affected.where
-        for one in periods
-        for affected in one.summary.affected
-        if _is_fixed(affected) and " × ".join(affected.where) not in one.review.categories
+        recorded.summary.words(affected.where): affected.where
+        for recorded in periods
+        for affected in recorded.summary.affected
+        if _is_fixed(affected) and " × ".join(affected.where) not in recorded.review.categories
     }
-    tracks: dict[str, Track] = {one.period: {} for one in periods}
-    for one in periods:
-        summary, track = one.summary, tracks[one.period]
+    tracks: dict[str, Track] = {recorded.period: {} for recorded in periods}
+    for recorded in periods:
+        summary, track = recorded.summary, tracks[recorded.period]
         for who, where in fixed.items():
-            rows = one.bias_rows
+            rows = recorded.bias_rows
             along, place = " × ".join(where), " × ".join(map(str, where.values()))
             for row in rows[(rows["along"] == along) & (rows["where"] == place)].itertuples():
                 track[who] = _bias_point(summary, who, row.value, row.lower, row.upper)
         for affected in summary.affected:
             if not _is_fixed(affected):
-                at, who = affected.clearest, summary.words(affected.clearest.where)
+                clearest, who = affected.clearest, summary.words(affected.clearest.where)
                 name = summary.words(
                     {c: p if isinstance(p, str) else "ranges" for c, p in affected.where.items()}
                 )
                 name += " above the limit" if affected.direction == "high" else " below the limit"
-                point = _bias_point(summary, who, at.bias, at.lower, at.upper)
+                point = _bias_point(summary, who, clearest.bias, clearest.lower, clearest.upper)
                 track[who if name in track else name] = point
     return tracks
 
 
 def _largest_track(summary: Summary) -> Track:
-    found, scale = summary.largest_bias, scale_of(summary)
+    largest, scale = summary.largest_bias, scale_of(summary)
     if summary.verdict == "not-assessed":
         return {}
     least = SeriesPoint(
-        found.lower_at or ABSENT, f"at least {scale.figure(found.lower)}", found.lower
+        largest.lower_at or ABSENT, f"at least {scale.figure(largest.lower)}", largest.lower
     )
-    top = "may be about" if found.upper_is_estimate else "at most"
-    most = SeriesPoint(found.upper_at or ABSENT, f"{top} {scale.figure(found.upper)}", found.upper)
+    hedge = "may be about" if largest.upper_is_estimate else "at most"
+    most = SeriesPoint(
+        largest.upper_at or ABSENT, f"{hedge} {scale.figure(largest.upper)}", largest.upper
+    )
     return {"at least": replace(least, fails=summary.verdict == "fail"), "may reach": most}
 
 
 def bias_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
+    """Yield charts of the largest bias, of those who failed, and of each column."""
     periods = timeline.periods
-    judged = [one for one in periods if one.summary.verdict != "not-assessed"]
+    judged = [recorded for recorded in periods if recorded.summary.verdict != "not-assessed"]
     if not judged:
         return
     latest = judged[-1]
     scale, tolerance = scale_of(latest.summary), latest.summary.tolerance.value
     subjects = {
         "The largest bias of any range, category or pair": (
-            {one.period: _largest_track(one.summary) for one in periods},
+            {recorded.period: _largest_track(recorded.summary) for recorded in periods},
             [tolerance],
         ),
         "The bias of those who failed": (_failing_tracks(periods), [-tolerance, tolerance]),
     }
     for column in map(timeline.name_now, [*latest.review.quarters, *latest.review.categories]):
-        tracks = {one.period: _column_track(timeline, one, column) for one in periods}
+        tracks = {
+            recorded.period: _column_track(timeline, recorded, column) for recorded in periods
+        }
         subjects[f"The bias along {column}"] = tracks, [-tolerance, tolerance]
-    for at, (subject, (tracks, guides)) in enumerate(subjects.items()):
+    for number, (subject, (tracks, guides)) in enumerate(subjects.items()):
         caption = f"{subject}, over time. Dashes mark the tolerance of {latest.period}."
-        chart = Chart(f"{name}-bias-{at}", caption, "", bias_label(scale), (), guides)
+        chart = Chart(f"{name}-bias-{number}", caption, "", bias_label(scale), (), guides)
         yield from _over_time(replace(chart, percent=scale.in_percent), tracks)
 
 
 def _is_followed(now: Recorded, row: Metric) -> bool:
-    """Pairs are too many to chart unless they fail, and an attribute's ranges move."""
+    """Return whether a row is charted even though it never failed.
+
+    Pairs are too many for that, and an attribute's ranges move from period to period.
+    """
     moves = row.along in now.summary.attributes and row.along not in now.config.get("cuts", ())
     return " × " not in row.along and not (row.where and moves)
 
@@ -172,46 +182,45 @@ def _row_point(row: Metric) -> SeriesPoint:
 
 
 def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterator[Chart]:
-    """Of one metric's rows, by period. Only those who share a limit share a chart."""
-    every = [row for period in rows.values() for row in period]
-    tests_last = sorted(every, key=lambda row: row.is_test)  # so the latest test gives the limit
+    """Yield the charts of one metric's rows by period. Only rows with one limit share a chart."""
+    all_rows = [row for period in rows.values() for row in period]
+    tests_last = sorted(all_rows, key=lambda row: row.is_test)  # so the latest test gives the limit
     limits = {row.who: (row.least, row.most) for row in tests_last}
-    failed = [limits[row.who] for row in every[::-1] if row.status == "fail"]
-    tested = [limits[row.who] for row in every[::-1] if row.status]
-    for at, ends in enumerate(dict.fromkeys(failed or tested[:1])):
+    failed = [limits[row.who] for row in all_rows[::-1] if row.status == "fail"]
+    tested = [limits[row.who] for row in all_rows[::-1] if row.status]
+    for number, ends in enumerate(dict.fromkeys(failed or tested[:1])):
         tracks = {
-            period: {p.who: p for p in (_row_point(r) for r in found if limits[r.who] == ends)}
-            for period, found in rows.items()
+            period: {
+                p.who: p for p in (_row_point(r) for r in period_rows if limits[r.who] == ends)
+            }
+            for period, period_rows in rows.items()
         }
         guides = [end for end in ends if end is not None]
         caption = f"{chart.caption} Dashes mark the latest limit." if guides else chart.caption
-        drawn = replace(chart, name=f"{chart.name}-{at}", caption=caption, guides=guides)
+        drawn = replace(chart, name=f"{chart.name}-{number}", caption=caption, guides=guides)
         yield from _over_time(drawn, tracks)
 
 
 def analysis_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
-    """Of each analysis that counts: its first test, and whoever failed any other."""
+    """Yield, for each analysis that counts, charts of its first test and of whoever failed."""
     periods = timeline.periods
-    counting = {k: a for one in periods for k, a in one.summary.analyses.items() if a.counts}
+    counting = {
+        k: a for recorded in periods for k, a in recorded.summary.analyses.items() if a.counts
+    }
     for key, analysis in counting.items():
-        rows = {one.period: rows_of(one.summary, key) for one in periods}
+        rows = {recorded.period: rows_of(recorded.summary, key) for recorded in periods}
         tests = [row for period in reversed(rows.values()) for row in period if row.status]
         failed = dict.fromkeys((row.metric, row.who) for row in tests if row.status == "fail")
         first = [row.metric for row in tests[:1]]
         for metric in dict.fromkeys([*(metric for metric, _ in failed), *first]):
-            shown = {
-                one.period: [
-                    row
-                    for row in rows[one.period]
-                    if row.metric == metric
-                    and (
-                        (metric, row.who) in failed or (metric in first and _is_followed(one, row))
-                    )
-                ]
-                for one in periods
-            }
+            charted: dict[str, list[Metric]] = {recorded.period: [] for recorded in periods}
+            for recorded in periods:
+                for row in rows[recorded.period]:
+                    is_followed = metric in first and _is_followed(recorded, row)
+                    if row.metric == metric and (is_followed or (metric, row.who) in failed):
+                        charted[recorded.period].append(row)
             label = metric.replace("_", " ")
             caption = f"{analysis.title}: the {label} over time."
             yield from _metric_charts(
-                Chart(f"{name}-{key}-{metric}", caption, "", label, ()), shown
+                Chart(f"{name}-{key}-{metric}", caption, "", label, ()), charted
             )

@@ -23,6 +23,8 @@ TOP_FILES = (".html", ".md", "history.json", "metrics.csv")
 
 
 class ReviewSettings(Computing):
+    """The settings that hold for a whole review."""
+
     history: Path
     templates: Path | None = None
     fail_on: Verdict | None = None
@@ -31,6 +33,8 @@ class ReviewSettings(Computing):
 
 
 class ModelSettings(Settings):
+    """One model's audit settings, and those of its schedule."""
+
     name: str = Field("model", description="The model's name, and its folder in the history.")
     date: str | None = Field(None, description="Column that dates each row of one long table.")
     every: Every | None = Field(None, description="The periods that a dated table is cut into.")
@@ -47,7 +51,10 @@ class ModelSettings(Settings):
 
     @property
     def new_names(self) -> dict[str, str]:
-        """By old name. A pair may be written either way round, since only one is in use."""
+        """Each renamed column's new name, by its old one.
+
+        A pair may be written either way round, since only one of the two is in use.
+        """
         used = {self.score, *self.attributes, *self.groups}
         return {a: b for a, b in self.renamed.items() if a not in used} | {
             b: a for a, b in self.renamed.items() if a in used
@@ -73,7 +80,7 @@ class ModelReview:
         return self.audit.settings
 
     def of_period(self, period: str) -> "ModelReview":
-        """With the period in the paths that name it."""
+        """Return this review with the period filled in wherever a path holds `{period}`."""
         paths = {key: getattr(self.settings, key) for key in self.by_period}
         texts = {k: list(map(str, v)) if isinstance(v, list) else str(v) for k, v in paths.items()}
         settings = self.settings.model_copy(update=with_paths(texts, Path(), period))
@@ -82,7 +89,10 @@ class ModelReview:
 
 @dataclass(frozen=True)
 class ReviewConfig:
-    """`retired` are the models that are no longer reviewed, and whether each forgets its rows."""
+    """A validated config, with a job for each model that is still reviewed.
+
+    `retired` has the other models, each with whether it forgets its rows.
+    """
 
     settings: ReviewSettings
     jobs: list[ModelReview]
@@ -108,7 +118,7 @@ def _model_problems(job: ModelReview, names: list[str]) -> Iterator[str]:
 
 
 def history_named_in(path: Path) -> Path:
-    """The history of a config that may not even be valid TOML."""
+    """Return the history folder that a config names, even if the config is not valid TOML."""
     with suppress(OSError, ValueError):
         line = re.search(r"(?m)^\s*history\s*=.*", path.read_text("utf-8-sig", "replace"))
         return Path(
@@ -120,7 +130,10 @@ def history_named_in(path: Path) -> Path:
 def read_review(
     path: Path, period: str | None, force: bool, flags: Mapping[str, Any], data: Any = None
 ) -> ReviewConfig:
-    """One error lists every mistake. `data` takes the place of the config's."""
+    """Read and validate a review's config. One error lists every mistake.
+
+    `data`, if given, takes the place of the config's.
+    """
     written = tomllib.loads(DEFAULT_HISTORY) | read_toml(path)
     values = with_paths(written, path.parent) | dict(flags)
     shared = {"retired": values.pop("retired")} if isinstance(values.get("retired"), bool) else {}
@@ -130,32 +143,34 @@ def read_review(
     if period is not None and not re.fullmatch(FOLDER_NAME, period):
         problems.append(f"The period {period!r} will not do: {NAME_RULE}.")
     listed = top.get("models", [{}])
-    tables = (
-        [shared | own for own in listed if isinstance(own, dict)]
-        if isinstance(listed, list)
-        else []
-    )
+    tables = []
+    if isinstance(listed, list):
+        tables = [shared | table for table in listed if isinstance(table, dict)]
     history, templates = review.history.resolve(), review.templates and review.templates.resolve()
-    jobs, given = [], {} if data is None else {"data": data}
+    jobs = []
+    in_memory = {} if data is None else {"data": data}
     retired = dict.fromkeys(review.retired, "keep_rows" in values)
-    for own in tables or [shared]:
-        name, is_retired = str((values | own).get("name", "model")), own.pop("retired", False)
+    for table in tables or [shared]:
+        name, is_retired = str((values | table).get("name", "model")), table.pop("retired", False)
         if not isinstance(is_retired, bool):
             problems.append(f"Model {name!r}: `retired` should be true or false.")
         elif is_retired or name in retired:
-            retired[name] = "keep_rows" in values | own
+            retired[name] = "keep_rows" in values | table
             continue
-        paths = {key: (written | own).get(key) for key in ("data", "labels", "reference", "model")}
-        by_period = frozenset(k for k in paths.keys() - given.keys() if "{period}" in str(paths[k]))
+        paths = {
+            key: (written | table).get(key) for key in ("data", "labels", "reference", "model")
+        }
+        by_period = frozenset(
+            k for k in paths.keys() - in_memory.keys() if "{period}" in str(paths[k])
+        )
         try:
             job = checked(
-                merged_settings(values, with_paths(own, path.parent)) | given, ModelSettings
+                merged_settings(values, with_paths(table, path.parent)) | in_memory, ModelSettings
             )
             jobs.append(ModelReview(job, period, history / name, templates, force, by_period))
         except InputError as error:
-            problems += [
-                f"Model {name!r}: " * ("name" in own) + problem for problem in error.problems
-            ]
+            prefix = f"Model {name!r}: " if "name" in table else ""
+            problems += [prefix + problem for problem in error.problems]
     names = [*(job.settings.name for job in jobs), *retired]
     problems += [
         f"The model name {name!r} will not do: {NAME_RULE}."

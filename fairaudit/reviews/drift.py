@@ -26,6 +26,8 @@ class DriftStatistic(Frozen):
 
 
 class Drift(Frozen):
+    """A statistic whose mean has differed from its earlier one from the period `since` on."""
+
     column: str
     where: str
     since: str
@@ -33,40 +35,53 @@ class Drift(Frozen):
 
 
 def readings(cohort: Cohort) -> tuple[DriftStatistic, ...]:
-    """Everyone's gap, each attribute's highest third less its lowest, and the large categories."""
+    """Return the statistics of one period that are followed for drift.
+
+    They are the average gap, each attribute's highest third less its lowest, and the bias of the
+    largest categories.
+    """
     if cohort.unassessed or len(cohort.labelled) < FEWEST:
         return ()
     families = parts_of(cohort.population.case, 3)
-    every = plain_estimates(cohort.labelled, families, np.random.default_rng(0))
-    found, first = {("", ""): every[[-1]]}, 0
+    estimates = plain_estimates(cohort.labelled, families, np.random.default_rng(0))
+    followed, first = {("", ""): estimates[[-1]]}, 0
     for family in families:
-        own, first = every[first : first + len(family)], first + len(family)
+        windows = estimates[first : first + len(family)]
+        first += len(family)
         if not family.kind.categorical:
-            found[family.title, ""] = own[[-1]].minus(own[[0]], same_units=True)
+            followed[family.title, ""] = windows[[-1]].minus(windows[[0]], same_units=True)
             continue
         # Of two categories, the first tells all.
-        for at in np.argsort(-own.count)[:MOST_CATEGORIES] if len(family) > 2 else [0]:
-            found[family.title, family.axes[0].names[at]] = own[[at]]
-    return tuple(
-        DriftStatistic(
-            column=column, where=where, value=one.value[0], error=max(one.error[0], one.pooled[0])
-        )
-        for (column, where), exact in found.items()
-        if (one := rounded(exact)).count[0] >= FEWEST and one.error[0] > 0
-    )
+        largest = np.argsort(-windows.count)[:MOST_CATEGORIES] if len(family) > 2 else [0]
+        for index in largest:
+            followed[family.title, family.axes[0].names[index]] = windows[[index]]
+    statistics = []
+    for (column, where), exact in followed.items():
+        estimate = rounded(exact)
+        if estimate.count[0] >= FEWEST and estimate.error[0] > 0:
+            value, error = estimate.value[0], max(estimate.error[0], estimate.pooled[0])
+            statistics.append(DriftStatistic(column=column, where=where, value=value, error=error))
+    return tuple(statistics)
 
 
 def drift(periods: Sequence[tuple[str, Sequence[DriftStatistic]]], per_year: float) -> Drift | None:
-    """The reading whose mean in the latest periods is surely not its earlier one, if any."""
-    keys = [(one.column, one.where) for one in periods[-1][1]]
+    """Return the statistic whose mean in the latest periods differs from its earlier one, if any.
+
+    It is a change-point test, with a Bonferroni correction over the statistics, the possible
+    starts and the periods of a year.
+    """
+    keys = [(statistic.column, statistic.where) for statistic in periods[-1][1]]
     if len(periods) < 3 or not keys:
         return None
-    known = [{(r.column, r.where): (r.value, r.error) for r in own} for _, own in periods]
-    scores = np.array([[own.get(key, (np.nan, np.nan)) for key in keys] for own in known])
-    shifts, back = accumulated(np.moveaxis(scores, 2, 0), LONGEST)
-    tests, at = per_year * len(keys) * min(len(periods) - 1, LONGEST), int(shifts.argmax())
-    if shifts[at] <= -ndtri(DRIFT_ALPHA / tests / 2):
+    by_period = [{(r.column, r.where): (r.value, r.error) for r in stats} for _, stats in periods]
+    scores = np.array([[known.get(key, (np.nan, np.nan)) for key in keys] for known in by_period])
+    shifts, periods_back = accumulated(np.moveaxis(scores, 2, 0), LONGEST)
+    tests, clearest = per_year * len(keys) * min(len(periods) - 1, LONGEST), int(shifts.argmax())
+    if shifts[clearest] <= -ndtri(DRIFT_ALPHA / tests / 2):
         return None
     return Drift(
-        column=keys[at][0], where=keys[at][1], since=periods[-back[at]][0], against=periods[0][0]
+        column=keys[clearest][0],
+        where=keys[clearest][1],
+        since=periods[-periods_back[clearest]][0],
+        against=periods[0][0],
     )

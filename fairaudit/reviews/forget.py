@@ -44,9 +44,9 @@ def _write_receipt(folder: Path) -> None:
 
 
 def forget_records(history: History, entries: list[Entry]) -> int:
-    """Needs the history's lock. Returns how many still had their rows."""
-    done = history.forgotten()
-    if entries := [entry for entry in entries if entry.name not in done]:
+    """Remove these records' rows, and return how many still had them. The caller holds the lock."""
+    forgotten = history.forgotten()
+    if entries := [entry for entry in entries if entry.name not in forgotten]:
         for entry in entries:
             _write_receipt(entry.folder)
         head = history.head()
@@ -69,7 +69,7 @@ def _periods_before(history: History, before: str) -> list[str]:
 
 
 def _reseal(top: Path) -> None:
-    """So that the seal covers the new entries too."""
+    """Update the seal, so that it covers the new entries too."""
     if (top / seal.SEAL).exists():
         with atomic.writing(top), atomic.locked(top / LOCK):
             seal.move_on(top)
@@ -92,7 +92,10 @@ def _forget_in(history: History, before: str | None, record: str | None = None) 
 
 
 def forget(folder: Path, before: str | None = None) -> int:
-    """Returns how many audits lost their rows."""
+    """Remove the rows of an audit, or of the periods of a history `before` this one.
+
+    Return how many audits lost their rows.
+    """
     if histories := histories_in(folder):
         known = [period for history in histories for period in history.current()]
         if before is None:

@@ -41,6 +41,8 @@ FORGETTING = "(forget)"  # which no period can be called
 
 @dataclass(frozen=True)
 class Entry:
+    """One link of a history's chain. Its files are checked against their hashes when read."""
+
     folder: Path
 
     @property
@@ -72,35 +74,40 @@ class Entry:
         return read_as(Review, self._trusted(REVIEW), migrated_review)
 
     def link(self) -> ChainLink:
+        """Return the name and hash by which the next entry refers to this one."""
         return ChainLink(record=self.name, sha256=sha256(self.folder / MANIFEST))
 
 
 @dataclass(frozen=True)
 class History:
+    """One model's folder in a review history."""
+
     folder: Path
 
     def exists(self) -> bool:
         return bool(self.entries()) or (self.folder / HEAD).exists()
 
     def entries(self) -> list[Entry]:
-        """The whole chain, oldest first."""
+        """Return the whole chain, oldest first."""
         folders = [f for f in self.folder.glob(f"{RECORDS}/*/") if re.match(r"\d+-", f.name)]
         return [Entry(f) for f in sorted(folders, key=lambda f: int(f.name.partition("-")[0]))]
 
     def audits(self) -> list[Entry]:
+        """Return the entries that are audits, and not notes of forgetting."""
         return [entry for entry in self.entries() if entry.period != FORGETTING]
 
     def current(self) -> dict[str, Entry]:
-        """Each period's newest record: dates in calendar order, others as first reviewed."""
+        """Return each period's newest record: dates in order, and others as first reviewed."""
         newest = {entry.period: entry for entry in self.audits()}
         return {period: newest[period] for period in in_order(newest)}
 
     def forgotten(self) -> dict[str, str]:
-        """By record, the hash of its receipt."""
+        """Return the hash of the receipt of each forgotten record, by its name."""
         notes = (entry for entry in self.entries() if entry.period == FORGETTING)
         return {name: hash_ for entry in notes for name, hash_ in entry.manifest.forgot.items()}
 
     def redrawn(self) -> dict[str, Standing]:
+        """Return the standings that replace outdated ones, by the name of their record."""
         path = self.folder / REDRAWN
         return read_sealed(Redrawn, path).standings if path.exists() else {}
 
@@ -108,10 +115,11 @@ class History:
         return self.folder / RECORDS / f"{len(self.entries()) + 1:04}-{period}"
 
     def head(self) -> ChainLink | None:
+        """Return the link to the newest entry, if there is one."""
         return next((entry.link() for entry in self.entries()[-1:]), None)
 
     def tidy(self) -> None:
-        """Clear or finish what a killed run left, and bring the head up to date. Needs the lock."""
+        """Clear or finish what a killed run left, and update the head, under the lock."""
         with atomic.writing(self.folder):
             for folder in (self.folder, self.folder / RECORDS, *(e.folder for e in self.audits())):
                 atomic.recover(folder)
@@ -125,13 +133,14 @@ class History:
                     (self.folder / RECORDS / record / name).unlink(missing_ok=True)
 
     def lacks(self, link: ChainLink) -> list[str]:
-        found = Entry(self.folder / RECORDS / link.record)
-        if (found.folder / MANIFEST).is_file() and found.link() == link:
+        """Return a problem unless the linked record is here, with the linked hash."""
+        entry = Entry(self.folder / RECORDS / link.record)
+        if (entry.folder / MANIFEST).is_file() and entry.link() == link:
             return []
         return [f"The record {link.record} of {self.folder} was changed or removed."]
 
     def broken_links(self) -> list[str]:
-        """What keeps the chain, and the summaries in it, from being trusted."""
+        """Return the problems that keep the chain, and the summaries in it, from being trusted."""
         problems: list[str] = []
         entries, previous = self.entries(), None
         try:
@@ -154,7 +163,7 @@ class History:
 
 
 def histories_in(folder: Path) -> list[History]:
-    """The folder itself if it is one model's history, or else those directly inside it."""
+    """Return the folder itself if it is one model's history, or else those directly inside it."""
     if is_audit_folder(folder):
         return []
     inside = [History(path) for path in [folder, *sorted(folder.glob("*/"))]]

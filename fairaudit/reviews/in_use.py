@@ -15,7 +15,10 @@ from fairaudit.inputs.settings import Verdict
 
 
 class InUse(Frozen):
-    """`cause` says why it could not be checked."""
+    """How the correction of an earlier `period` does on a later period's labels.
+
+    If it could not be checked, `cause` says why.
+    """
 
     period: str
     record: str = ""
@@ -32,28 +35,32 @@ class InUse(Frozen):
 
 
 def tried(in_use: InUse, now: Cohort, corrected: Array, tolerance: float, seed: int) -> InUse:
-    """It `works` only if its bias and offset are shown to be tolerable, and its error lower."""
-    left = now.bias_left(corrected, seed)
-    if left is None:
+    """Return `in_use` with the result of checking the `corrected` scores against the labels.
+
+    It `works` only if its bias and offset are shown to be tolerable, and its error lower.
+    """
+    residual = now.bias_left(corrected, seed)
+    if residual is None:
         return in_use
     error = heldout.error_of(corrected[now.case.labelled], now.labelled)
-    verdict, change = left.verdict(tolerance), error.rmse_change
-    lower, upper = left.lower[-1], left.upper[-1]
+    verdict, change = residual.verdict(tolerance), error.rmse_change
+    lower, upper = residual.lower[-1], residual.upper[-1]
     assert change is not None
     status = "unclear"
     if verdict == "fail" or max(lower, -upper) > tolerance or (change.lower or 0) > 0:
         status = "stale"
     elif verdict == "pass" and max(-lower, upper) <= tolerance and (change.upper or 0) < 0:
         status = "works"
+    worst = None
+    if residual.fails(tolerance).any():
+        worst = residual.window(int(np.nanargmax(residual.sure)))
     return in_use.model_copy(
         update={
             "status": status,
             "verdict": verdict,
-            "largest_bias": left.largest(),
-            "worst": left.window(int(np.nanargmax(left.sure)))
-            if left.fails(tolerance).any()
-            else None,
-            "offset": left.offset,
+            "largest_bias": residual.largest(),
+            "worst": worst,
+            "offset": residual.offset,
             "heldout_rmse": error.heldout_rmse,
             "rmse_change": change,
         }

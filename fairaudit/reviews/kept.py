@@ -32,7 +32,7 @@ STATISTICS = [f.name for f in fields(Estimates) if f.name not in ("unseen", "inf
 
 
 def parts_of(case: Case, parts: int) -> list[Family]:
-    """Each attribute in ranges of equal size, and each group's categories."""
+    """Return each attribute's ranges of equal size, and each group's categories."""
     families = []
     for name in case.attribute_names:
         ordered = np.sort(case.attribute(name)[np.isfinite(case.attribute(name))])
@@ -43,14 +43,17 @@ def parts_of(case: Case, parts: int) -> list[Family]:
     ]
 
 
-def rounded(found: Estimates) -> Estimates:
-    """So that no label can be had from the difference between two periods."""
+def rounded(estimates: Estimates) -> Estimates:
+    """Coarsen the estimates, so that the difference between two periods reveals no label."""
     names = ("error", "pooled", "nearby", "df", "skew")
-    two_digits = {n: np.array([float(f"{v:.2g}") for v in getattr(found, n)]) for n in names}
-    return replace(found, value=blurred(found.value, step_for(4 * found.error)), **two_digits)
+    two_digits = {n: np.array([float(f"{v:.2g}") for v in getattr(estimates, n)]) for n in names}
+    return replace(
+        estimates, value=blurred(estimates.value, step_for(4 * estimates.error)), **two_digits
+    )
 
 
 def mean_of(sample: WeightedSample) -> float:
+    """Return the mean, rounded so that it reveals no single value."""
     return blurred_mean(sample.mean, sample.std, sample.size)
 
 
@@ -80,7 +83,11 @@ class Outline(Frozen):
 
 
 class Kept(Frozen):
-    """`rows` counts the rows in each cell of each family, and `statistics` are `Estimates`."""
+    """The summary of a period that stands in for its forgotten rows.
+
+    `rows` counts the rows in each cell of each family, and `statistics` are the fields of the
+    `Estimates` of its bias.
+    """
 
     families: tuple[StoredFamily, ...]
     rows: tuple[tuple[int, ...], ...]
@@ -96,9 +103,9 @@ class Kept(Frozen):
         families = parts_of(raw, parts)
         statistics = None
         if len(labelled) >= FEWEST and families:
-            found = rounded(plain_estimates(labelled, families, np.random.default_rng(0)))
+            estimates = rounded(plain_estimates(labelled, families, np.random.default_rng(0)))
             statistics = {
-                name: plain(np.where(found.count >= FEWEST, getattr(found, name), np.nan))
+                name: plain(np.where(estimates.count >= FEWEST, getattr(estimates, name), np.nan))
                 for name in STATISTICS
             }
         return cls(
@@ -110,43 +117,52 @@ class Kept(Frozen):
             },
             statistics=statistics,
             scores=Outline.of(distribution_of(raw.score, raw, raw.weight)),
-            reference=raw.reference and Outline.of(raw.reference),
+            reference=Outline.of(raw.reference) if raw.reference else None,
             independence=independence(raw),
         )
 
     def windows(self, names: Mapping[str, str]) -> list[Family]:
+        """Return the families of windows, with their columns renamed by `names`."""
         return [family.restored(names) for family in self.families]
 
     def counts(self, families: list[Family]) -> list[Array]:
-        """Of the rows in each cell of its families, with the last one for those in none."""
+        """Return the rows in each cell of each family. The last cell has those in no window."""
         pairs = zip(families, self.rows, strict=True)
-        return [np.pad(rows, (0, len(one.membership) - len(rows))) for one, rows in pairs]
+        return [np.pad(rows, (0, len(family.membership) - len(rows))) for family, rows in pairs]
 
     def estimates(self) -> Estimates | None:
-        """Taken as independent, since how they move together would tell of single labels."""
+        """Return the bias estimates as if independent, since covariances would reveal labels."""
         if self.statistics is None:
             return None
-        own = {name: np.array(values, dtype=float) for name, values in self.statistics.items()}
-        own["solid"], own["count"] = own["solid"] == 1, np.nan_to_num(own["count"])
-        influence = np.diag(np.nan_to_num(own["error"]))
-        return Estimates(**own, unseen=np.zeros((2, len(influence))), influence=influence)
+        arrays = {name: np.array(values, dtype=float) for name, values in self.statistics.items()}
+        arrays["solid"], arrays["count"] = arrays["solid"] == 1, np.nan_to_num(arrays["count"])
+        influence = np.diag(np.nan_to_num(arrays["error"]))
+        return Estimates(**arrays, unseen=np.zeros((2, len(influence))), influence=influence)
 
     def weights_like_these(self, population: Population, case: Case) -> Array:
-        """For a case's rows, by raking: weights that give its population these people's shares."""
-        weight, own = np.ones(len(population.case)), np.ones(len(case))
+        """Return raking weights for the rows of `case`, which is part of `population`.
+
+        With such weights, `population` has the forgotten people's share in each cell.
+        """
+        population_weight, case_weight = np.ones(len(population.case)), np.ones(len(case))
         for _ in range(RAKING_STEPS):
             for family, cells, rows in zip(
                 population.families, population.cells, self.counts(population.families), strict=True
             ):
-                now = np.bincount(cells, weight, len(rows))
+                now = np.bincount(cells, population_weight, len(rows))
                 factor = np.maximum(rows, 1e-9) / sum(rows) / np.maximum(now / now.sum(), 1e-12)
-                weight, own = weight * factor[cells], own * factor[family.cells(case)]
-        return own
+                population_weight, case_weight = (
+                    population_weight * factor[cells],
+                    case_weight * factor[family.cells(case)],
+                )
+        return case_weight
 
 
 def cell_counts(family: Family, case: Case) -> Array:
+    """Return the number of rows in each cell of the family."""
     return np.bincount(family.cells(case), minlength=len(family.membership))
 
 
 def independence(case: Case) -> float:
+    """Return the effective number of independent units per row: 1 if no rows are clustered."""
     return len(case) / float(np.sum(np.bincount(case.units) ** 2))

@@ -10,26 +10,29 @@ from fairaudit.reviews.timeline import Timeline
 
 
 def _frames(timeline: Timeline) -> Iterator[pd.DataFrame]:
-    for at, one in enumerate(timeline.periods):
+    for index, recorded in enumerate(timeline.periods):
         rows: list[dict[str, object]] = [
-            {"analysis": "audit", "metric": "status", "status": one.summary.status}
+            {"analysis": "audit", "metric": "status", "status": recorded.summary.status}
         ]
         rows += [
             {
                 "analysis": "change",
-                "metric": c.kind,
-                "where": c.since,
-                "value": c.value,
-                "status": "fail" if c.alarm else "pass",
+                "metric": change.kind,
+                "where": change.since,
+                "value": change.value,
+                "status": "fail" if change.alarm else "pass",
             }
-            for c in changes(timeline, at)
+            for change in changes(timeline, index)
         ]
-        own = metrics_frame(one.summary)
-        more = pd.DataFrame(rows, columns=METRIC_COLUMNS).assign(stage="before").astype(own.dtypes)
-        yield pd.concat([own, more]).assign(model=timeline.model, period=one.period)
+        audited = metrics_frame(recorded.summary)
+        tests = (
+            pd.DataFrame(rows, columns=METRIC_COLUMNS).assign(stage="before").astype(audited.dtypes)
+        )
+        yield pd.concat([audited, tests]).assign(model=timeline.model, period=recorded.period)
 
 
 def history_metrics(timelines: list[Timeline]) -> pd.DataFrame:
-    frames = [f for one in timelines for f in _frames(one)]
+    """Return the metrics of every period of every model as one table."""
+    frames = [frame for timeline in timelines for frame in _frames(timeline)]
     columns = ["model", "period", *METRIC_COLUMNS]
     return pd.concat(frames)[columns] if frames else pd.DataFrame(columns=columns, dtype="str")

@@ -26,31 +26,46 @@ EVERY_PERIOD = "all periods"
 
 @dataclass(frozen=True)
 class Reviewed:
-    """One model's review of one period: its record's `folder`, or the `error` that stopped it."""
+    """One model's review of one period.
+
+    Attributes:
+        model: The model's name.
+        period: The period's name.
+        folder: The period's record, or None if an error stopped the review.
+        unchanged: Whether the period already had this record.
+        shrunk: Whether the record was kept because the data now has less of the period.
+        error: The message of the error that stopped the review.
+        notice: That message without anybody's id or value.
+        bad_input: Whether the error lies in the input, and not in a plugin or in fairaudit.
+    """
 
     model: str
     period: str
     folder: Path | None = None
     unchanged: bool = False
-    shrunk: bool = False  # whether the record was kept, because the data now has less of the period
+    shrunk: bool = False
     error: str | None = None
-    notice: str | None = None  # the error, without anybody's id or value
+    notice: str | None = None
     bad_input: bool = False
 
     @property
     def status(self) -> str | None:
+        """The status of the period's audit."""
         return Entry(self.folder).summary.status if self.folder else None
 
     @property
     def verdict(self) -> str | None:
+        """The verdict on the period's bias."""
         return Entry(self.folder).summary.verdict if self.folder else None
 
     @property
     def result(self) -> Result | None:
+        """The period's whole audit, loaded from its record."""
         return load(self.folder) if self.folder else None
 
 
 def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
+    """Return the outcome of a review that this error stopped."""
     expected = isinstance(error, InputError | PluginError | str)
     text = str(error) if expected else f"{type(error).__name__}: {error}"
     notice = text if expected else f"It stopped with a {type(error).__name__}."
@@ -68,27 +83,31 @@ def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
 
 
 def _review_period(job: ModelReview, source: PeriodSource, name: str, asked: bool) -> Reviewed:
-    """Unless it was `asked` for by name, a period is left alone when only the settings changed."""
+    """Review one period, unless its record already holds these inputs.
+
+    Unless it was `asked` for by name, a period is left alone when only the settings changed.
+    """
     settings, earlier = source.settings, source.history.current().get(name)
-    if settings.every and (
-        shared := [one for one in source.history.current() if one != name and overlap(one, name)]
-    ):
+    overlapping = [
+        other for other in source.history.current() if other != name and overlap(other, name)
+    ]
+    if settings.every and overlapping:
         raise InputError(
-            f"The period {name} overlaps {listed(shared)} of this history. To review by the "
+            f"The period {name} overlaps {listed(overlapping)} of this history. To review by the "
             f"{settings.every}, give the model a new name."
         )
     fingerprint = (
         sameness.fingerprint(settings) if is_path(settings.data) and not settings.date else None
     )
-    kept = Reviewed(settings.name, name, earlier.folder if earlier else None, unchanged=True)
+    unchanged = Reviewed(settings.name, name, earlier.folder if earlier else None, unchanged=True)
     if earlier and fingerprint and earlier.manifest.fingerprint == fingerprint:
-        return kept
+        return unchanged
     if (
         earlier
         and (rows := source.rows_of(name)) is not None
         and rows < earlier.summary.rows["read"]
     ):
-        return replace(kept, shrunk=True)
+        return replace(unchanged, shrunk=True)
     period, completes = source.period(name), None
     if not sameness.may_store_fingerprint(settings):
         fingerprint = None  # so the next run compares the rows themselves
@@ -96,10 +115,12 @@ def _review_period(job: ModelReview, source: PeriodSource, name: str, asked: boo
         grows = source.cumulative or bool(
             settings.date or earlier.review.awaiting or settings.labels_due
         )
-        found = sameness.arrival(earlier, period, job, grows)
-        if found in ("same", "shrunk") or (found == "other settings" and not (asked or job.force)):
-            return replace(kept, shrunk=found == "shrunk")
-        if found != "grown" and not job.force:
+        arrival = sameness.arrival(earlier, period, job, grows)
+        if arrival in ("same", "shrunk") or (
+            arrival == "other settings" and not (asked or job.force)
+        ):
+            return replace(unchanged, shrunk=arrival == "shrunk")
+        if arrival != "grown" and not job.force:
             raise InputError(
                 f"The period {name} was already reviewed with other inputs or settings. "
                 "Review it again with --force; the earlier record is kept."
@@ -111,7 +132,7 @@ def _review_period(job: ModelReview, source: PeriodSource, name: str, asked: boo
 
 
 def redraw_comparisons(history: History, settings: ModelSettings) -> None:
-    """Records stay as they are, so the standings that are outdated are kept beside them."""
+    """Compute outdated standings again. Records never change, so these are stored beside them."""
     stored, standings = history.redrawn(), {}
     for period, entry in history.current().items():
         past, known = Past(history, period, settings), stored.get(entry.name, entry.review)
@@ -125,8 +146,8 @@ def redraw_comparisons(history: History, settings: ModelSettings) -> None:
         )
 
 
-def _periods(job: ModelReview, history: History) -> Iterator[Reviewed]:
-    """The one that was asked for, or all that have ended."""
+def _review_periods(job: ModelReview, history: History) -> Iterator[Reviewed]:
+    """Review the period that was asked for, or else all that have ended."""
     shared = None if job.by_period else PeriodSource(job, history)
     if job.period is not None:
         names = [job.period]
@@ -140,9 +161,12 @@ def _periods(job: ModelReview, history: History) -> Iterator[Reviewed]:
         )
     for name in (name for name in names if job.period or not is_open(name)):
         try:
-            own = job.of_period(name)
+            period_job = job.of_period(name)
             yield _review_period(
-                own, shared or PeriodSource(own, history), name, job.period is not None
+                period_job,
+                shared or PeriodSource(period_job, history),
+                name,
+                job.period is not None,
             )
         except (InputError, PluginError) as error:
             yield failure(job.settings.name, name, error)
@@ -153,8 +177,8 @@ def _forget_older(history: History, keep: int) -> None:
     forget_records(history, [entry for entry in history.audits() if entry.period in old])
 
 
-def _ready(folder: Path) -> History:
-    """Needs the history's lock."""
+def _checked_history(folder: Path) -> History:
+    """Return the history once it is checked and tidied. The caller holds the lock."""
     history = History(folder)
     if problems := model_differences(read_seal(folder.parent), history):
         raise InputError(f"{' '.join(problems)} Restore the history before reviewing on.")
@@ -163,21 +187,21 @@ def _ready(folder: Path) -> History:
 
 
 def review_model(job: ModelReview) -> list[Reviewed]:
-    """Errors come back as news, so that one model cannot stop the others."""
-    done: list[Reviewed] = []
+    """Review one model's periods. Errors are returned, so that they stop no other model."""
+    reviewed: list[Reviewed] = []
     try:
         with atomic.writing(job.folder), atomic.locked(job.folder / LOCK):
-            done.extend(_periods(job, history := _ready(job.folder)))
+            reviewed.extend(_review_periods(job, history := _checked_history(job.folder)))
             redraw_comparisons(history, job.settings)
             if job.settings.keep_rows is not None:
                 _forget_older(history, job.settings.keep_rows)
     except Exception as error:
-        done.append(failure(job.settings.name, job.period, error))
-    return done
+        reviewed.append(failure(job.settings.name, job.period, error))
+    return reviewed
 
 
 def forget_retired(folder: Path) -> None:
-    """No later period will age its rows out, so they go now."""
+    """Forget all of a retired model's rows, since no later period will age them out."""
     if History(folder).exists():
         with atomic.writing(folder), atomic.locked(folder / LOCK):
-            _forget_older(_ready(folder), 0)
+            _forget_older(_checked_history(folder), 0)

@@ -14,7 +14,10 @@ from fairaudit.reviews.timeline import Timeline
 
 @dataclass(frozen=True)
 class News:
-    """Its `words` open the summary if it `leads`: if it is a change that could be missed."""
+    """What a run reports about one period of one model.
+
+    Its `words` open the summary if it `leads`, as a change that could be missed does.
+    """
 
     model: str
     period: str
@@ -26,54 +29,58 @@ class News:
 
     @property
     def trips(self) -> bool:
-        return any(one.kind == "failure" for one in self.outcomes)
+        """Whether any of its tests trips the gate."""
+        return any(outcome.kind == "failure" for outcome in self.outcomes)
 
 
-def _waits(timeline: Timeline, at: int, labels_due: int | None) -> bool:
-    """Whether the period awaits labels that are not yet overdue."""
-    now = timeline.periods[at]
+def _waits(timeline: Timeline, index: int, labels_due: int | None) -> bool:
+    """Return whether the period awaits labels that are not yet overdue."""
+    now = timeline.periods[index]
     if not now.summary.awaiting or labels_due is None:
         return False
     due = end_of(now.period, labels_due)
-    return today() < due if due else len(timeline.periods) - 1 - at < labels_due
+    return today() < due if due else len(timeline.periods) - 1 - index < labels_due
 
 
 def _of_period(
-    timeline: Timeline, at: int, own: Reviewed | None, gate: Collection[str], labels_due: int | None
+    timeline: Timeline,
+    index: int,
+    reviewed: Reviewed | None,
+    gate: Collection[str],
+    labels_due: int | None,
 ) -> News:
-    now = timeline.periods[at]
-    waits = _waits(timeline, at, labels_due)
-    standing = sentences.standing(timeline, at)
-    found = outcomes(now.summary, {*gate} - {"not-assessed"} if waits else gate)
-    found += [
+    now = timeline.periods[index]
+    waits = _waits(timeline, index, labels_due)
+    standing = sentences.standing(timeline, index)
+    tests = outcomes(now.summary, {*gate} - {"not-assessed"} if waits else gate)
+    tests += [
         JUnitCase(
-            f"{c.kind} since {c.since}",
-            "failure" if c.alarm else "",
-            f"alarm: since {c.since}, {c.words}.",
+            f"{change.kind} since {change.since}",
+            "failure" if change.alarm else "",
+            f"alarm: since {change.since}, {change.words}.",
         )
-        for c in changes(timeline, at)
+        for change in changes(timeline, index)
     ]
-    details = sentences.period_sentences(timeline, at)
+    details = sentences.period_sentences(timeline, index)
     if overdue := now.summary.awaiting and labels_due is not None and not waits:
         details.insert(0, "Its labels are overdue.")
-    if own and own.unchanged:
-        kept = "The data now holds less of this period, so its record was kept."
-        details.insert(
-            0,
-            kept
-            if own.shrunk
-            else "It was already reviewed with these inputs, so nothing was added.",
-        )
-    added, was = bool(own and not own.unchanged), now.was and sentences.outcome(now.was)
+    if reviewed and reviewed.shrunk:
+        details.insert(0, "The data now holds less of this period, so its record was kept.")
+    elif reviewed and reviewed.unchanged:
+        details.insert(0, "It was already reviewed with these inputs, so nothing was added.")
+    added = bool(reviewed and not reviewed.unchanged)
+    was = sentences.outcome(now.was) if now.was else None
     changed = added and was is not None and was != sentences.outcome(now.summary)
-    words = f"{timeline.model}, {now.period}: {standing}" + f", where it was {was}" * changed
+    words = f"{timeline.model}, {now.period}: {standing}"
+    if changed:
+        words += f", where it was {was}"
     words += ". " + ("Its labels are overdue." if overdue else headline(now.summary))
-    backdated = at < len(timeline.periods) - 1 and any(one.kind == "failure" for one in found)
+    backdated = index < len(timeline.periods) - 1 and any(test.kind == "failure" for test in tests)
     return News(
         timeline.model,
         now.period,
         standing,
-        found,
+        tests,
         details,
         words,
         changed or (backdated and (added or overdue)),
@@ -87,31 +94,33 @@ def news_of(
     labels_due: int | None,
     missed: list[str],
 ) -> Iterator[News]:
-    """The new records and the latest one. An old failure does not trip every later run.
+    """Yield news of the new records and the latest one, so an old failure trips no later run.
 
     `missed` are the periods without data that are news in this run.
     """
-    own = {one.period: one for one in reviewed}
-    seen = [
-        at
-        for at, one in enumerate(timeline.periods)
-        if one.period in own and own[one.period].folder
-    ]
-    told = {at for at in seen if not own[timeline.periods[at].period].unchanged} | {*seen[-1:]}
+    by_period = {outcome.period: outcome for outcome in reviewed}
+    with_record = {period for period, outcome in by_period.items() if outcome.folder}
+    periods = timeline.periods
+    seen = [index for index, recorded in enumerate(periods) if recorded.period in with_record]
+    added = [index for index in seen if not by_period[periods[index].period].unchanged]
+    reported = {*added, *seen[-1:]}
     if labels_due is not None and seen:
-        earlier = range(seen[-1] + 1)
-        told |= {*[at for at in earlier if not _waits(timeline, at, labels_due)][-1:]}
-        recent = [at for at in earlier if at in seen or seen[-1] - at <= labels_due + 1]
-        told |= {
-            at
-            for at in recent
-            if timeline.periods[at].summary.awaiting and not _waits(timeline, at, labels_due)
-        }
-    for at in sorted(told):
-        yield _of_period(timeline, at, own.get(timeline.periods[at].period), gate, labels_due)
-    for one in (one for one in reviewed if one.notice):
+        # Also the latest period that no longer waits, and those whose labels are overdue.
+        due = [index for index in range(seen[-1] + 1) if not _waits(timeline, index, labels_due)]
+        reported.update(due[-1:])
+        for index in due:
+            is_recent = index in seen or seen[-1] - index <= labels_due + 1
+            if is_recent and periods[index].summary.awaiting:
+                reported.add(index)
+    for index in sorted(reported):
+        yield _of_period(timeline, index, by_period.get(periods[index].period), gate, labels_due)
+    for failed in (failed for failed in reviewed if failed.notice):
         yield News(
-            one.model, one.period, "error", [JUnitCase("review", "error", one.notice or "")], []
+            failed.model,
+            failed.period,
+            "error",
+            [JUnitCase("review", "error", failed.notice or "")],
+            [],
         )
     if missed:
         words = sentences.missing(in_order(missed))

@@ -18,7 +18,7 @@ MOST_NAMED = 6
 
 
 def _listed(names: Sequence[str]) -> str:
-    """With semicolons, since the name of a pair has an "and" of its own."""
+    """Join names with semicolons, since the name of a pair contains an "and"."""
     rest = [f"and {len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
     return "; ".join([*names[:MOST_NAMED], *rest])
 
@@ -33,19 +33,19 @@ def _biased(summary: Summary) -> str:
     if not summary.affected:  # the two ends of an attribute, or the aim of rounds
         return " ".join(audit_sentences.affected(summary, MOST_NAMED))
     scale, least = audit_sentences.scale_of(summary), summary.largest_bias.lower
-    who = _listed([f"those with {_affected(summary, one)}" for one in summary.affected])
-    said = f"{who[0].upper()}{who[1:]}."
+    who = _listed([f"those with {_affected(summary, affected)}" for affected in summary.affected])
+    sentence = f"{who[0].upper()}{who[1:]}."
     if not least:
-        return said
-    place = f" (at {at})" if (at := summary.largest_bias.lower_at) else ""
+        return sentence
+    place = f" (at {window})" if (window := summary.largest_bias.lower_at) else ""
     return (
-        f"{said} The largest bias is at least {scale.amount(least)}{place}, and the tolerance is "
-        f"{scale.amount(summary.tolerance.value)}."
+        f"{sentence} The largest bias is at least {scale.amount(least)}{place}, "
+        f"and the tolerance is {scale.amount(summary.tolerance.value)}."
     )
 
 
 def _is_named(row: Metric, summary: Summary, headline: str) -> bool:
-    """A headline names an attribute's ranges by their whole extent."""
+    """Return whether the headline names the row. It names an attribute's ranges as a whole."""
     if " × " in row.along:
         return row.who in headline
     parts = [row.along] if row.along in summary.attributes else row.where.split(" × ")
@@ -68,29 +68,31 @@ def _who_failed(timeline: Timeline) -> str:
     judged = timeline.judged()
     if not judged:
         return ABSENT
-    said = list(_failures(judged[-1].summary))
+    parts = list(_failures(judged[-1].summary))
     if judged[-1].summary.status == "pass":
-        said = ["Nobody."]
-    elif not said:
-        said = ["Nobody is shown to fail, but this is not a pass."]
-    if earlier := [one.period for one in judged[:-1] if one.summary.status == "fail"]:
-        said.append(
+        parts = ["Nobody."]
+    elif not parts:
+        parts = ["Nobody is shown to fail, but this is not a pass."]
+    if earlier := [
+        recorded.period for recorded in judged[:-1] if recorded.summary.status == "fail"
+    ]:
+        parts.append(
             f"The model failed in {counted(len(earlier), 'earlier period')}, last in {earlier[-1]}."
         )
-    return " ".join(said)
+    return " ".join(parts)
 
 
 def _awaited(timeline: Timeline) -> str:
     if timeline.retired:
         return "Nothing."
-    labels = [one.period for one in timeline.periods if one.review.awaiting]
+    labels = [recorded.period for recorded in timeline.periods if recorded.review.awaiting]
     wanted = {
         "Labels for": [period for period in labels if period not in timeline.notices],
         "Data for": timeline.missing,
         "A review without errors for": list(timeline.notices),
     }
-    said = [f"{what} {several(periods, 3)}." for what, periods in wanted.items() if periods]
-    return " ".join(said) or "Nothing."
+    parts = [f"{what} {several(periods, 3)}." for what, periods in wanted.items() if periods]
+    return " ".join(parts) or "Nothing."
 
 
 def _next_steps(timeline: Timeline) -> Iterator[str]:
@@ -107,28 +109,29 @@ def _next_steps(timeline: Timeline) -> Iterator[str]:
     if timeline.missing:
         yield "Supply the missing data."
     for latest in timeline.periods[-1:]:
-        found = changes(timeline, len(timeline.periods) - 1)
-        if alarms := [change.words for change in found if change.alarm]:
+        tests = changes(timeline, len(timeline.periods) - 1)
+        if alarms := [change.words for change in tests if change.alarm]:
             yield f"Look into the alarm of {latest.period}: {alarms[0]}."
-        if latest.period not in (*timeline.notices, *(one.period for one in judged)):
+        if latest.period not in (*timeline.notices, *(recorded.period for recorded in judged)):
             yield f"{latest.period} is not judged. {audit_sentences.next_step(latest.summary)}"
 
 
 def _row(timeline: Timeline) -> list[str]:
-    status, when = ABSENT if timeline.damage else "not-assessed", "Never"
+    status, when = (ABSENT, ABSENT) if timeline.damage else ("not-assessed", "Never")
     for last in timeline.judged()[-1:]:
         status, when = last.summary.status, f"{last.period}, reviewed on {last.reviewed_on}"
     steps = " ".join(_next_steps(timeline)) or "Go on reviewing."
-    when = ABSENT if timeline.damage else when
     return [timeline.model, status, when, _who_failed(timeline), _awaited(timeline), steps]
 
 
 def overview(timelines: Sequence[Timeline]) -> Table:
-    """A row for each model, with those that fail first."""
+    """Return a table with a row for each model, with those that fail first."""
     rows = [_row(timeline) for timeline in timelines]
     rows.sort(key=lambda row: row[COLUMNS.index("Status")] != "fail")
-    links = [Link(t.model, f"#model-{at}") for at, t in enumerate(timelines) if t.periods]
-    has_bias = any(one.summary.verdict != "not-assessed" for t in timelines for one in t.periods)
+    links = [Link(t.model, f"#model-{index}") for index, t in enumerate(timelines) if t.periods]
+    has_bias = any(
+        recorded.summary.verdict != "not-assessed" for t in timelines for recorded in t.periods
+    )
     return Table(
         COLUMNS, rows, f"{CAPTION} {audit_sentences.BIAS}." if has_bias else CAPTION, links=links
     )

@@ -37,37 +37,37 @@ METHOD = (
 
 
 def _periods_table(timeline: Timeline) -> Table:
+    """Return a table with a row for each period, newest first."""
     tests = {
-        key: "Bias" if key == "bias" else one.summary.analyses[key].title
-        for one in timeline.periods
-        for key in one.summary.counting()
+        key: "Bias" if key == "bias" else recorded.summary.analyses[key].title
+        for recorded in timeline.periods
+        for key in recorded.summary.counting()
     }
     tests = tests if set(tests) != {"bias"} else {}
-    labelled = any(one.summary.rows["labelled"] for one in timeline.periods)
-    rows, links = [], []
-    for at, one in enumerate(timeline.periods):
+    labelled = any(recorded.summary.rows["labelled"] for recorded in timeline.periods)
+    rows, links, alarmed = [], [], []
+    for index, recorded in enumerate(timeline.periods):
         links.append(
-            Link(one.period, quote(f"{timeline.model}/{RECORDS}/{one.record}/report.html"))
+            Link(
+                recorded.period, quote(f"{timeline.model}/{RECORDS}/{recorded.record}/report.html")
+            )
         )
-        said = [
-            *sentences.what_changed(timeline, at),
-            *filter(None, [sentences.correction_in_use(timeline, at)]),
+        remarks = [
+            *sentences.what_changed(timeline, index),
+            *filter(None, [sentences.correction_in_use(timeline, index)]),
         ]
-        rows.append(
-            [
-                *(one.period, sentences.outcome(one.summary)),
-                *(one.summary.counting().get(key, ABSENT) for key in tests),
-                *[count(one.summary.rows["labelled"])] * labelled,
-                " ".join(said) or "The first period.",
-            ]
-        )
-    marked = [
-        at for at in range(len(rows)) if any(c.alarm for c in changes(timeline, len(rows) - 1 - at))
-    ]
-    columns = ["Period", "Status", *tests.values(), *["Labels"] * labelled, "What changed"]
-    return Table(
-        columns, rows[::-1], "A highlighted period raised an alarm." * bool(marked), marked, links
-    )
+        row = [recorded.period, sentences.outcome(recorded.summary)]
+        row += [recorded.summary.counting().get(key, ABSENT) for key in tests]
+        if labelled:
+            row.append(count(recorded.summary.rows["labelled"]))
+        rows.append([*row, " ".join(remarks) or "The first period."])
+        alarmed.append(any(change.alarm for change in changes(timeline, index)))
+    marked = [line for line, has_alarm in enumerate(reversed(alarmed)) if has_alarm]
+    columns = ["Period", "Status", *tests.values()]
+    if labelled:
+        columns.append("Labels")
+    caption = "A highlighted period raised an alarm." if marked else ""
+    return Table([*columns, "What changed"], rows[::-1], caption, marked, links)
 
 
 def _model_blocks(name: str, timeline: Timeline) -> list[Block]:
@@ -81,22 +81,25 @@ def _model_blocks(name: str, timeline: Timeline) -> list[Block]:
         *bullets(sentences.period_sentences(timeline, last)),
     ]
     if judged := sentences.last_judged(timeline):
-        at = [one.period for one in periods].index(judged.period)
+        index = [recorded.period for recorded in periods].index(judged.period)
         blocks += [
-            Text("", f"Last judged: {judged.period}, {sentences.standing(timeline, at)}."),
-            *bullets(sentences.period_sentences(timeline, at)),
+            Text("", f"Last judged: {judged.period}, {sentences.standing(timeline, index)}."),
+            *bullets(sentences.period_sentences(timeline, index)),
         ]
     charts = [*analysis_charts(name, timeline), *bias_charts(name, timeline)]
     return [*blocks, *charts, _periods_table(timeline)]
 
 
 def _not_reviewed(timeline: Timeline) -> list[str]:
-    found = [f"Not reviewed in {period}. {why}" for period, why in timeline.notices.items()]
-    return found + [sentences.missing(timeline.missing)] * bool(timeline.missing)
+    reasons = [f"Not reviewed in {period}. {why}" for period, why in timeline.notices.items()]
+    if timeline.missing:
+        reasons.append(sentences.missing(timeline.missing))
+    return reasons
 
 
 def history_report(timelines: list[Timeline], config_error: str | None) -> Report:
-    failed = [f"The last run could not start. {config_error}"] * bool(config_error)
+    """Return the blocks of index.html."""
+    failed = [f"The last run could not start. {config_error}"] if config_error else []
     failed += [
         f"{timeline.model}: {why}" for timeline in timelines for why in _not_reviewed(timeline)
     ]
@@ -104,8 +107,8 @@ def history_report(timelines: list[Timeline], config_error: str | None) -> Repor
         Section("models", "Where each model stands", [overview(timelines)]),
         Section("errors", "Not reviewed", bullets(failed)),
         *(
-            Section(f"model-{at}", t.model, _model_blocks(f"model-{at}", t))
-            for at, t in enumerate(timelines)
+            Section(f"model-{index}", t.model, _model_blocks(f"model-{index}", t))
+            for index, t in enumerate(timelines)
         ),
         Section("method", "How changes are tested", [Text(METHOD)]),
     ]
@@ -115,6 +118,7 @@ def history_report(timelines: list[Timeline], config_error: str | None) -> Repor
 def _model_summary(
     timeline: Timeline, order: list[str], newest: str, news: Sequence[News]
 ) -> list[str]:
+    """Return one model's heading and bullets. `order` has all its periods, reviewed or not."""
     lines, outcome = [*_not_reviewed(timeline), *filter(None, [timeline.damage])], "error"
     for latest in timeline.periods[-1:]:
         last = len(timeline.periods) - 1
@@ -149,7 +153,7 @@ def _model_summary(
 def markdown_summary(
     timelines: list[Timeline], news: Sequence[News], config_error: str | None
 ) -> str:
-    """Where each model stands, what changed in this run, and each model's latest period."""
+    """Return summary.md: where each model stands, what changed, and each one's latest period."""
     if config_error:
         return f"# Review: error\n\nNothing was reviewed. {escaped(config_error)}\n"
     orders = [
@@ -157,11 +161,13 @@ def markdown_summary(
         for t in timelines
     ]
     longest_first = sorted(orders, key=len, reverse=True)
-    every = in_order(dict.fromkeys(period for order in longest_first for period in order))
-    parts = [f"# Review of {escaped(every[-1] if every else 'no period')}"]
+    periods = in_order(dict.fromkeys(period for order in longest_first for period in order))
+    parts = [f"# Review of {escaped(periods[-1] if periods else 'no period')}"]
     parts.append(markdown(overview(timelines)))
-    if leading := [one.words for one in sorted(news, key=lambda one: not one.trips) if one.leads]:
+    if leading := [
+        item.words for item in sorted(news, key=lambda item: not item.trips) if item.leads
+    ]:
         parts += ["## Changed in this run", "\n".join(map(markdown, bullets(leading)))]
     for timeline, order in zip(timelines, orders, strict=True):
-        parts += _model_summary(timeline, order, every[-1] if every else "", news)
+        parts += _model_summary(timeline, order, periods[-1] if periods else "", news)
     return "\n\n".join(parts) + "\n"

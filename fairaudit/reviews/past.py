@@ -24,7 +24,16 @@ from fairaudit.workflows.pipeline import Inherited
 
 
 class Past:
-    """A model's periods other than one. `earlier` are those before it, in order."""
+    """A model's other periods, as seen from one `period`.
+
+    Attributes:
+        others: The newest record of each other period.
+        earlier: Those of them that come before this period, in order.
+        against: Those that this period is compared with.
+        fitted: The earlier records that have a correction.
+        in_use: The latest of those that was recommended, or failing any, the latest.
+        names: The new name of each column that was ever renamed.
+    """
 
     def __init__(self, history: History, period: str, settings: ModelSettings) -> None:
         current = self.current = history.current()
@@ -32,10 +41,9 @@ class Past:
         order = in_order(dict.fromkeys([*(entry.period for entry in history.audits()), period]))
         self.others = [entry for name, entry in current.items() if name != period]
         self.earlier = [current[name] for name in order[: order.index(period)]]
-        self.names = {
-            o: n for e in self.others for o, n in e.review.renamed.items()
-        } | settings.new_names
-        since = next((at for at, e in enumerate(self.earlier) if e.period == settings.baseline), 0)
+        self.names = {old: new for e in self.others for old, new in e.review.renamed.items()}
+        self.names |= settings.new_names
+        since = next((i for i, e in enumerate(self.earlier) if e.period == settings.baseline), 0)
         labelled = [entry for entry in self.earlier[since:] if entry.summary.rows["labelled"]]
         # The one before, the last that had labels, and the baseline.
         self.against = list(
@@ -48,20 +56,21 @@ class Past:
         self.in_use = (served or self.fitted)[-1] if self.fitted else None
 
     def _names_in(self, entry: Entry, config: Mapping[str, Any]) -> dict[str, str]:
-        """What the entry's columns are called under this config."""
-        theirs, ours = (
-            {*own["attributes"], *own["groups"]} for own in (entry.manifest.config, config)
-        )
-        found = {}
-        for old in theirs - ours:
-            new = old
+        """Return the name that this config gives to each of the entry's renamed columns."""
+        stored = entry.manifest.config
+        columns = {*config["attributes"], *config["groups"]}
+        old_names = {new: old for old, new in self.names.items()}
+        renames = {}
+        for column in {*stored["attributes"], *stored["groups"]} - columns:
+            name = column
             for _ in self.names:  # a column may have been renamed more than once
-                new = new if new in ours else self.names.get(new, new)
-            earlier = {now: was for was, now in self.names.items()}
-            found[old] = new if new in ours else earlier.get(old, old)
-        return found
+                if name not in columns:
+                    name = self.names.get(name, name)
+            renames[column] = name if name in columns else old_names.get(column, column)
+        return renames
 
-    def require_same_question(self, period: ReviewPeriod) -> None:
+    def require_same_columns(self, period: ReviewPeriod) -> None:
+        """Refuse a period whose attributes or groups are not those of the history."""
         for entry in self.others[:1]:
             config, now = entry.manifest.config, dict(period.job.settings)
             names = self._names_in(entry, now)
@@ -77,7 +86,10 @@ class Past:
             )
 
     def inherited(self, period: ReviewPeriod) -> Inherited:
-        """A dated table's periods take over only the tolerance, and only if none is declared."""
+        """Return the windows, tolerance and correction that the period takes over.
+
+        A dated table's periods take over only the tolerance, and only if none is declared.
+        """
         settings, case = period.job.settings, period.people.case
         # Without labels, neither the scale nor a default tolerance's unit may be known yet.
         settled = [
@@ -105,32 +117,33 @@ class Past:
         share, seed = 1 / per_year(self.period) / len(self.against), record.provenance.seed
         names = self._names_in(earlier, record.provenance.config)
         if "case" not in record.tree.children:
-            found = Comparison()
+            comparison = Comparison()
         elif is_forgotten(earlier.folder):
             kept = Kept.model_validate(read_receipt(earlier.folder).kept)
-            found = change.compare_with_kept(kept, record.cohort, share, seed, names)
+            comparison = change.compare_with_kept(kept, record.cohort, share, seed, names)
         else:
-            found = change.compare(
+            comparison = change.compare(
                 read_record(earlier.folder).cohort_as(names), record.cohort, share, seed
             )
-        return found.model_copy(update={"period": earlier.period, "record": earlier.name})
+        return comparison.model_copy(update={"period": earlier.period, "record": earlier.name})
 
     def _tried(self, entry: Entry, record: Record) -> InUse:
-        found = InUse(
+        """Check the entry's correction on the record's labels."""
+        in_use = InUse(
             period=entry.period,
             record=entry.name,
             was_recommended=entry.summary.correction.recommended,
             refitted_from=record.context.warm and entry == self.fitted[-1],
         )
         if "case" not in record.tree.children:
-            return found.model_copy(update={"cause": "This period's rows were forgotten."})
+            return in_use.model_copy(update={"cause": "This period's rows were forgotten."})
         now, correction = record.cohort, correction_of(read_record(entry.folder))
         if lacking := described(correction).columns.features.keys() - record.context.coding.keys():
-            return found.model_copy(
+            return in_use.model_copy(
                 update={"cause": f"It needs the features {listed(sorted(lacking))}."}
             )
         if now.unassessed or not now.case.labelled.any():
-            return found.model_copy(update={"cause": "There are no labels to check it on."})
+            return in_use.model_copy(update={"cause": "There are no labels to check it on."})
         try:
             names = {
                 new: old for old, new in self._names_in(entry, record.provenance.config).items()
@@ -139,16 +152,19 @@ class Past:
                 correction, now.raw.renamed(names), not works_row_by_row(correction)
             )
         except InputError as error:  # its plugin is gone, or its grid: the review itself stands
-            return found.model_copy(update={"cause": str(error)})
+            return in_use.model_copy(update={"cause": str(error)})
         except KeyError as error:
-            return found.model_copy(update={"cause": f"It needs the column {error}."})
+            return in_use.model_copy(update={"cause": f"It needs the column {error}."})
         scores = np.where(np.isnan(corrected["corrected"]), now.case.score, corrected["corrected"])
-        return tried(found, now, scores, record.summary.tolerance.value, record.provenance.seed)
+        return tried(in_use, now, scores, record.summary.tolerance.value, record.provenance.seed)
 
     def standing(self, record: Record, known: Standing | None = None) -> Standing:
-        """What is `known` and still holds is not computed again: its rows may be gone."""
+        """Compare the record with the earlier periods, and check the correction in use on it.
+
+        What is `known` and still holds is not computed again, since its rows may be gone.
+        """
         known = known or Standing()
-        comparisons = {one.record: one for one in known.comparisons}
+        comparisons = {comparison.record: comparison for comparison in known.comparisons}
         if len(comparisons) != len(self.against) and "case" in record.tree.children:
             comparisons = {}  # each one's share of the error rate is another now
         in_use = known.correction_in_use
@@ -156,21 +172,20 @@ class Past:
             in_use = None
         elif in_use is None or in_use.record != self.in_use.name:
             in_use = self._tried(self.in_use, record)
-        found = [comparisons.get(e.name) or self._comparison(e, record) for e in self.against]
-        standing = Standing(comparisons=tuple(found), correction_in_use=in_use)
+        current = [comparisons.get(e.name) or self._comparison(e, record) for e in self.against]
+        standing = Standing(comparisons=tuple(current), correction_in_use=in_use)
         return published(standing, record.summary.tolerance.value, everything=True)
 
     def outdates(self, known: Standing, entry: Entry) -> bool:
+        """Return whether a period was added or replaced since the entry's standing was `known`."""
         if entry.manifest.keeps_comparisons:
+            compared = known.comparisons
+            if any(c.record and c.record != self.current[c.period].name for c in compared):
+                return True
             return any(
-                one.record != self.current[one.period].name
-                for one in known.comparisons
-                if one.record
-            ) or (
-                bool(self.earlier)
-                and self.earlier[-1].period not in [one.period for one in known.comparisons]
+                last.period not in [c.period for c in compared] for last in self.earlier[-1:]
             )
-        if [one.record for one in known.comparisons] != [other.name for other in self.against]:
+        if [c.record for c in known.comparisons] != [other.name for other in self.against]:
             return True
         in_use, now = known.correction_in_use, self.in_use
         if in_use is None or now is None:

@@ -25,12 +25,16 @@ from fairaudit.reviews.history import History
 from fairaudit.workflows.audit import people_for
 from fairaudit.workflows.job import Job
 
-SLIPS = 0.05  # of a table of labels: more unknown ids are taken as rows that have left the data
+# If a larger share of the labels has unknown ids, their rows are taken to have left the data.
+MOST_UNKNOWN_IDS = 0.05
 
 
 @dataclass(frozen=True)
 class ReviewPeriod:
-    """`awaiting` says which labels have not come."""
+    """The people of one review period, with the job that audits them.
+
+    If labels have not come yet, `awaiting` says which.
+    """
 
     name: str
     job: Job[ModelSettings]
@@ -43,7 +47,11 @@ def _part(table: InputTable, rows: Array) -> InputTable:
 
 
 class PeriodSource:
-    """A model's inputs, read once however many periods they serve."""
+    """A model's inputs, read once however many periods they serve.
+
+    `late` names the label files that are missing or empty. The labels are `cumulative` if one
+    growing table serves all periods.
+    """
 
     def __init__(self, review: ModelReview, history: History) -> None:
         self.review, self.history, self.late = review, history, []
@@ -66,6 +74,7 @@ class PeriodSource:
 
     @cached_property
     def data(self) -> InputTable:
+        """The columns of the data that the audit needs, for all periods."""
         settings = self.settings
         also = [*reference.columns_needed(reference.read_reference(settings)), settings.date or ""]
         names = [
@@ -79,14 +88,16 @@ class PeriodSource:
 
     @cached_property
     def dates(self) -> Array | None:
+        """The period of each row, or None if the table is not dated."""
         date, every = self.settings.date, self.settings.every
         return periods_of(self.data, date, every) if date and every else None
 
     def periods(self) -> list[str]:
+        """Return the periods of a dated table, in order."""
         return [] if self.dates is None else in_order(set(self.dates) - {""})
 
     def rows_of(self, period: str) -> int | None:
-        """How many rows a dated table has of the period."""
+        """Return how many rows a dated table has of the period, or None if that is not known."""
         return (
             None if self.dates is None or self.settings.count else int(np.sum(self.dates == period))
         )
@@ -99,8 +110,8 @@ class PeriodSource:
             (self.rows_of(name) or 0) < entry.summary.rows["read"] for name, entry in current
         )
 
-    def _require_own(self, table: InputTable, own: Array, period: str) -> None:
-        """An undated label of someone who was in another period too may be that period's."""
+    def _refuse_reused_labels(self, table: InputTable, in_period: Array, period: str) -> None:
+        """Refuse an undated label of someone who is in another period too, as it may be from it."""
         assert self.settings.id is not None
         ids, used = table.texts(self.settings.id), 0
         files = {
@@ -110,34 +121,34 @@ class PeriodSource:
         }
         for entry in (entry for name, entry in self.history.current().items() if name != period):
             if is_forgotten(entry.folder):  # of which only the count of its labels is left
-                used += entry.summary.rows["labelled"] * bool(
-                    files
-                    and files == {f.sha256 for f in entry.manifest.inputs if f.role == "labels"}
+                label_files = {f.sha256 for f in entry.manifest.inputs if f.role == "labels"}
+                if files and files == label_files:
+                    used += entry.summary.rows["labelled"]
+                ambiguous = in_period & (
+                    len(self.tables) == 1 and used + ids[in_period].nunique() > ids.nunique()
                 )
-                twice = own & (len(self.tables) == 1 and used + ids[own].nunique() > ids.nunique())
             else:
                 if entry.name not in self._ids:
                     self._ids[entry.name] = read_record(entry.folder).people().ids
-                twice = (
-                    own
-                    & ids.isin(
-                        [] if self._ids[entry.name] is None else self._ids[entry.name]
-                    ).to_numpy()
-                )
-            if twice.any():
+                other_ids = self._ids[entry.name]
+                ambiguous = in_period & ids.isin([] if other_ids is None else other_ids).to_numpy()
+            if ambiguous.any():
                 remedy = (
                     f"Give the labels the column {self.settings.date!r} too"
                     if self.settings.date
                     else "Put {period} in the labels' path"
                 )
                 raise table.fault(
-                    int(twice.argmax()),
+                    int(ambiguous.argmax()),
                     self.settings.id,
                     f"may be a label of {entry.period}. {remedy}",
                 )
 
-    def _own_labels(self, table: InputTable, period: str, data: InputTable) -> InputTable:
-        """From a table that serves all periods. A few unknown ids stay in, to be refused."""
+    def _labels_of_period(self, table: InputTable, period: str, data: InputTable) -> InputTable:
+        """Cut a period's labels from a table that serves all periods.
+
+        A few unknown ids stay in, so that the audit refuses them.
+        """
         date, every, id = self.settings.date, self.settings.every, self.settings.id
         if date and every and table.has(date):
             return _part(table, periods_of(table, date, every) == period)
@@ -146,27 +157,27 @@ class PeriodSource:
                 raise InputError(f"{table.name} is joined to a dated table on an id. Set `id`.")
             return _part(table, np.ones(len(table), dtype=bool))
         ids = table.keys(id)
-        own = ids.isin(data.keys(id)).to_numpy()
-        strangers = np.zeros(len(table), dtype=bool)
+        in_period = ids.isin(data.keys(id)).to_numpy()
+        unknown = np.zeros(len(table), dtype=bool)
         if self.dates is not None:
             elsewhere = ids.isin(self.data.keys(id)[self.dates != period]).to_numpy()
-            if (own & elsewhere).any():
+            if (in_period & elsewhere).any():
                 reason = f"is in several periods. Give the labels the column {date!r} too"
-                raise table.fault(int((own & elsewhere).argmax()), id, reason)
-            strangers = ~(own | elsewhere)
-            if strangers.any() and not (self._has_rolled or SLIPS < strangers.mean() < 1):
+                raise table.fault(int((in_period & elsewhere).argmax()), id, reason)
+            unknown = ~(in_period | elsewhere)
+            if unknown.any() and not (self._has_rolled or MOST_UNKNOWN_IDS < unknown.mean() < 1):
                 return _part(table, ~elsewhere)
         if self.dates is None or self._has_rolled:
-            self._require_own(table, own, period)
-        if others := int((~own if self.dates is None else strangers).sum()):
+            self._refuse_reused_labels(table, in_period, period)
+        if others := int((~in_period if self.dates is None else unknown).sum()):
             message = (
                 f"{table.name} has {counted(others, 'row')} about people who are not in this data."
             )
             data.findings.append(Finding("labels-other-periods", message, "note"))
-        return _part(table, own)
+        return _part(table, in_period)
 
     def _without_labels(self, data: InputTable | None) -> ModelSettings:
-        """Without the settings that name columns of the labels alone."""
+        """Return the settings without those that name columns of the labels alone."""
         settings = self.settings
 
         def in_data(name: str | None) -> str | None:
@@ -183,15 +194,18 @@ class PeriodSource:
         )
 
     def period(self, name: str) -> ReviewPeriod:
+        """Return the people of one period, joined to the labels that have come."""
         settings, data, tables = self.settings, None, self.tables
         if settings.date or not is_partitioned(settings.data):
-            own = np.ones(len(self.data), dtype=bool) if self.dates is None else self.dates == name
-            if not own.any():
+            in_period = (
+                np.ones(len(self.data), dtype=bool) if self.dates is None else self.dates == name
+            )
+            if not in_period.any():
                 assert self.dates is not None
                 known = listed(in_order(set(self.dates) - {""})[::-1])
                 raise InputError(f"{self.data.name} has no rows of {name}. It has {known}.")
-            data = replace(_part(self.data, own), dated=self.dates is not None)
-            tables = [part for t in tables if len(part := self._own_labels(t, name, data))]
+            data = replace(_part(self.data, in_period), dated=self.dates is not None)
+            tables = [part for t in tables if len(part := self._labels_of_period(t, name, data))]
         if (self.late or self.tables) and not tables:
             settings = self._without_labels(data)
         people = people_for(
@@ -208,12 +222,12 @@ class PeriodSource:
             cut_off = max(settings.thresholds, default=None)
             analyses = [
                 replace(
-                    one,
-                    named=one.named and not one.component.lacks(people.case, cut_off),
+                    analysis,
+                    named=analysis.named and not analysis.component.lacks(people.case, cut_off),
                 )
-                for one in job.analyses
+                for analysis in job.analyses
             ]
-            named = [one.name for one in analyses if one.named]
+            named = [analysis.name for analysis in analyses if analysis.named]
             job = Job(settings.model_copy(update={"analyses": named}), job.recipe, analyses)
         return ReviewPeriod(
             name, job, replace(people, index=pd.RangeIndex(len(people.case))), awaiting
@@ -221,8 +235,8 @@ class PeriodSource:
 
 
 def periods_with_files(pattern: Path) -> list[str]:
-    """The periods for which a path that holds {period} exists."""
+    """Return the periods for which a path that holds {period} exists."""
     parts = str(pattern).split("{period}")
     wanted = re.escape(parts[0]) + f"({FOLDER_NAME})" + r"(?:\1)".join(map(re.escape, parts[1:]))
     paths = glob.glob("*".join(map(glob.escape, parts)))  # noqa: PTH207
-    return in_order(sorted(found[1] for path in paths if (found := re.fullmatch(wanted, path))))
+    return in_order(sorted(match[1] for path in paths if (match := re.fullmatch(wanted, path))))

@@ -31,14 +31,15 @@ QUARTERS = [3, 13, 23, 33]  # places along a curve of the four quarters that do 
 
 
 def _tracks(record: Record) -> tuple[dict[str, Quarters], dict[str, tuple[Window, ...]]]:
+    """Return the bias of the quarters and the categories, which the history charts over time."""
     quarters, categories = {}, {}
     for exact in record.numbered("bias"):
         family = shown_windows(exact, record.tree, record.summary.tolerance.value)
         name, kind = str(family["column"].values[0]), kind_named(family.attrs["kind"])
         if kind.curve:
-            own = family.sel(stage="before", width="quarter").isel(x=QUARTERS)
+            chosen = family.sel(stage="before", width="quarter").isel(x=QUARTERS)
             quarters[name] = Quarters(
-                **{key: plain(own[key].values) for key in Quarters.model_fields}
+                **{key: plain(chosen[key].values) for key in Quarters.model_fields}
             )
         elif kind.categorical:
             windows = family_windows(family, record.summary).query("stage == 'before'")
@@ -50,6 +51,7 @@ def _tracks(record: Record) -> tuple[dict[str, Quarters], dict[str, tuple[Window
 
 
 def _repeats(job: ModelReview, past: Past, content: Content) -> list[Finding]:
+    """Refuse, or note, a period whose rows are exactly another period's."""
     same = [
         e.period
         for e in past.others
@@ -66,24 +68,29 @@ def _repeats(job: ModelReview, past: Past, content: Content) -> list[Finding]:
     )
 
 
-def _with_looks(job: ModelReview, history: History, period: ReviewPeriod) -> Case:
-    """Each record of the period that had labels was a look. `labels_due` plans the looks."""
-    before = sum(
+def _with_interim_analyses(job: ModelReview, history: History, period: ReviewPeriod) -> Case:
+    """Count each earlier record of the period that had labels as an interim analysis.
+
+    `labels_due` says how many are planned.
+    """
+    earlier_analyses = sum(
         e.period == period.name and bool(e.summary.rows["labelled"]) for e in history.audits()
     )
-    before, due = 0 if job.force else before, job.settings.labels_due or 0
-    trickling = before or (end_of(period.name, due) or today()) > today()
+    if job.force:
+        earlier_analyses = 0
+    due = job.settings.labels_due or 0
+    is_sequential = earlier_analyses or (end_of(period.name, due) or today()) > today()
     case = period.people.case
     labelling = replace(
         case.design.labelling,
-        looks=max(case.design.labelling.looks, before + 1),
-        planned_looks=due + 1 if trickling else 1,
+        looks=max(case.design.labelling.looks, earlier_analyses + 1),
+        planned_looks=due + 1 if is_sequential else 1,
     )
     return replace(case, design=replace(case.design, labelling=labelling))
 
 
 def _alarms(history: History, past: Past, record: Record, review: Review) -> tuple[str, ...]:
-    """Those that the period raises against the earlier ones, for its own page."""
+    """Return the alarms that the period raises against the earlier ones, for its report."""
     folder = history.next_folder(review.period)
     earlier = Timeline.of(history).periods[: len(past.earlier)]
     now = Recorded(
@@ -94,8 +101,8 @@ def _alarms(history: History, past: Past, record: Record, review: Review) -> tup
         folder=folder,
         reviewed_on=record.provenance.created[:10],
     )
-    found = changes(Timeline(review.model, [*earlier, now]), len(earlier))
-    return tuple(f"Since {change.since}: {change.words}." for change in found if change.alarm)
+    tests = changes(Timeline(review.model, [*earlier, now]), len(earlier))
+    return tuple(f"Since {change.since}: {change.words}." for change in tests if change.alarm)
 
 
 def add_record(
@@ -105,9 +112,12 @@ def add_record(
     fingerprint: str | None,
     completes: Entry | None,
 ) -> Path:
-    """A period that `completes` a record keeps that one's tolerance and filing."""
+    """Audit a period, append it to the history, and return its folder.
+
+    A period that `completes` a record keeps that one's tolerance and filing.
+    """
     past, replaced = Past(history, period.name, job.settings), history.current().get(period.name)
-    past.require_same_question(period)
+    past.require_same_columns(period)
     content = sameness.content(period.people.case, job.settings)
     inherited = past.inherited(period)
     audit = period.job
@@ -121,7 +131,7 @@ def add_record(
         findings.append(
             Finding("labels-awaited", f"Labels are awaited: {period.awaiting}.", "note")
         )
-    case = _with_looks(job, history, period)
+    case = _with_interim_analyses(job, history, period)
     people = replace(period.people, case=case, findings=period.people.findings + findings)
     stamp = Stamp(model=job.settings.name, period=period.name, awaiting=bool(period.awaiting))
     result = run_audit(audit, people, replace(inherited, stamp=stamp), strict=not period.awaiting)

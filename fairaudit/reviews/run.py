@@ -28,35 +28,49 @@ DEFAULT_GATE = ("fail", "not-assessed")
 
 
 def _notices(folder: Path, seal: Seal, reviewed: list[Reviewed]) -> dict[str, dict[str, str]]:
-    """A failure stays on the page until its period is reviewed, or is evidently not coming."""
-    notices = {model: dict(own) for model, own in seal.notices.items()}
-    for one in reviewed:
-        own, current = notices.setdefault(one.model, {}), History(folder / one.model).current()
-        if one.notice:
-            own[one.period] = one.notice.replace(f"{folder.resolve().parent}{os.sep}", "")
+    """Return the errors to show, by model and period.
+
+    Each stays on the page until its period is reviewed, or is evidently not coming.
+    """
+    notices = {model: dict(by_period) for model, by_period in seal.notices.items()}
+    for outcome in reviewed:
+        by_period, current = (
+            notices.setdefault(outcome.model, {}),
+            History(folder / outcome.model).current(),
+        )
+        if outcome.notice:
+            by_period[outcome.period] = outcome.notice.replace(
+                f"{folder.resolve().parent}{os.sep}", ""
+            )
             continue
-        is_newest = not one.unchanged and one.period == list(current)[-1]
-        for period in list(own):
-            missed = period not in current and is_before(period, one.period)
-            if period in (one.period, EVERY_PERIOD) or (is_newest and not missed):
-                del own[period]
-    return {model: own for model, own in sorted(notices.items()) if own}
+        is_newest = not outcome.unchanged and outcome.period == list(current)[-1]
+        for period in list(by_period):
+            missed = period not in current and is_before(period, outcome.period)
+            if period in (outcome.period, EVERY_PERIOD) or (is_newest and not missed):
+                del by_period[period]
+    return {model: by_period for model, by_period in sorted(notices.items()) if by_period}
 
 
 @dataclass(frozen=True)
 class Run:
+    """What one run did to the `history`, and what it has to report."""
+
     history: Path
     reviewed: list[Reviewed]
     news: list[News]
 
 
-def _publish(
+def _write_pages(
     folder: Path, seal: Seal, templates: Path | None, news_in: Callable[[Timeline], Iterable[News]]
 ) -> list[News]:
-    """Needs the history's lock."""
-    names = {*(one.folder.name for one in histories_in(folder)), *seal.notices, *seal.models}
+    """Write and seal the history's pages, and return the news. The caller holds the lock."""
+    names = {
+        *(history.folder.name for history in histories_in(folder)),
+        *seal.notices,
+        *seal.models,
+    }
     timelines = [Timeline.of(History(folder / name), seal) for name in sorted(names)]
-    news = [one for timeline in timelines for one in news_in(timeline)]
+    news = [item for timeline in timelines for item in news_in(timeline)]
     pages = {
         PAGE: html_page(history_report(timelines, seal.config_error), templates).encode(),
         MARKDOWN: markdown_summary(timelines, news, seal.config_error).encode(),
@@ -66,7 +80,21 @@ def _publish(
     return news
 
 
-def _redraw(plan: ReviewConfig, reviewed: list[Reviewed]) -> list[News]:
+def _missing_periods(
+    job: ModelReview, known: list[str], noted: list[str]
+) -> tuple[list[str], list[str]]:
+    """Return the periods without data, and those of them that are news.
+
+    A gap is news once, until it is `noted`. A feed that has stopped is news until it goes on.
+    """
+    gaps, absent = missing(known, until_today=False), missing(known, until_today=True)
+    if job.period is not None:
+        return [period for period in absent if period in gaps or period in noted], []
+    return absent, [period for period in absent if period not in noted or period not in gaps]
+
+
+def _publish(plan: ReviewConfig, reviewed: list[Reviewed]) -> list[News]:
+    """Bring the seal's notices and the pages up to date, and return the news."""
     folder, jobs = plan.settings.history, {job.settings.name: job for job in plan.jobs}
     gate = (
         VERDICTS[VERDICTS.index(plan.settings.fail_on) :] if plan.settings.fail_on else DEFAULT_GATE
@@ -76,29 +104,18 @@ def _redraw(plan: ReviewConfig, reviewed: list[Reviewed]) -> list[News]:
         seal = read_seal(folder) or Seal()
         retired = {*seal.retired, *plan.retired} - jobs.keys()
         notices = {
-            model: own
-            for model, own in _notices(folder, seal, reviewed).items()
+            model: by_period
+            for model, by_period in _notices(folder, seal, reviewed).items()
             if model not in retired
         }
-        lacking = {model: own for model, own in seal.missing.items() if model not in retired}
+        lacking = {model: absent for model, absent in seal.missing.items() if model not in retired}
         missed = {}
         for model, job in jobs.items():
             known = [*History(folder / model).current(), *notices.get(model, ())]
-            was = lacking.get(model, [])
-            gaps = missing(known, until_today=False)
-            now = [
-                p
-                for p in missing(known, until_today=True)
-                if job.period is None or p in gaps or p in was
-            ]
-            # A gap is news once, and a feed that has stopped is news until it goes on.
-            lacking[model] = now
-            missed[model] = [
-                p for p in now if job.period is None and (p not in was or p not in gaps)
-            ]
+            lacking[model], missed[model] = _missing_periods(job, known, lacking.get(model, []))
         facts = {
             "notices": notices,
-            "missing": {m: own for m, own in sorted(lacking.items()) if own},
+            "missing": {model: absent for model, absent in sorted(lacking.items()) if absent},
         }
         seal = seal.model_copy(
             update=facts | {"retired": tuple(sorted(retired)), "config_error": None}
@@ -107,16 +124,18 @@ def _redraw(plan: ReviewConfig, reviewed: list[Reviewed]) -> list[News]:
         def news_in(timeline: Timeline) -> Iterable[News]:
             if (job := jobs.get(timeline.model)) is None:
                 return ()
-            own = [one for one in reviewed if one.model == timeline.model]
-            return news_of(timeline, own, gate, job.settings.labels_due, missed[timeline.model])
+            outcomes = [outcome for outcome in reviewed if outcome.model == timeline.model]
+            return news_of(
+                timeline, outcomes, gate, job.settings.labels_due, missed[timeline.model]
+            )
 
-        return _publish(folder, seal, plan.settings.templates, news_in)
+        return _write_pages(folder, seal, plan.settings.templates, news_in)
 
 
-def _planned(
+def _read_config(
     config: Path, period: str | None, force: bool, flags: Mapping[str, Any], data: Any
 ) -> ReviewConfig:
-    """A mistake in the config must not leave the last run's summary standing."""
+    """Read the config. A mistake in it replaces the last run's summary, which would mislead."""
     try:
         plan = read_review(config, period, force, flags, data)
         check_templates(plan.settings.templates)
@@ -125,9 +144,11 @@ def _planned(
         with suppress(InputError, OSError):
             if (folder / PAGE).exists():
                 with atomic.locked(folder / LOCK):
-                    said = str(error).replace(f"{config.absolute().parent}{os.sep}", "")
-                    seal = (read_seal(folder) or Seal()).model_copy(update={"config_error": said})
-                    _publish(folder, seal, None, lambda _: ())
+                    message = str(error).replace(f"{config.absolute().parent}{os.sep}", "")
+                    seal = (read_seal(folder) or Seal()).model_copy(
+                        update={"config_error": message}
+                    )
+                    _write_pages(folder, seal, None, lambda _: ())
         raise
     return plan
 
@@ -135,7 +156,8 @@ def _planned(
 def run_review(
     config: Path, period: str | None, force: bool, flags: Mapping[str, Any], data: Any = None
 ) -> Run:
-    plan = _planned(config, period, force, flags, data)
+    """Review every model of a config, and write the history's pages."""
+    plan = _read_config(config, period, force, flags, data)
     folder = plan.settings.history
     with atomic.writing(folder):
         atomic.require_writable(folder.resolve() / PAGE)
@@ -146,10 +168,12 @@ def run_review(
         return [failure(job.settings.name, job.period, why)]
 
     with mapper(plan.settings) as run:
-        reviewed = [one for own in run(review_model, plan.jobs, lost) for one in own]
+        reviewed = [
+            outcome for outcomes in run(review_model, plan.jobs, lost) for outcome in outcomes
+        ]
     for name in filter(plan.retired.get, plan.retired):
         forget_retired(folder / name)
-    return Run(folder, reviewed, _redraw(plan, reviewed))
+    return Run(folder, reviewed, _publish(plan, reviewed))
 
 
 def review(
@@ -159,16 +183,39 @@ def review(
     *,
     force: bool = False,
 ) -> list[Reviewed]:
-    """Review one period as `fairaudit review` does, or without one, all that are due.
+    r"""Review one period as `fairaudit review` does, or without one, all that are due.
 
-    `data` is a table in memory that takes the place of the config's. Each item of the answer has
-    a `model`, a `period`, a `status`, a `verdict` and a `result`. If a model could not be
-    reviewed, the others still are, and then its `InputError` or `PluginError` is raised.
+    Args:
+        config: The review's TOML file.
+        period: The one period to review, such as "2026-Q4".
+        data: A table in memory that takes the place of the config's.
+        force: Whether to review a period again although its inputs or settings have changed.
+
+    Returns:
+        An item for each model and period. It has a `model`, a `period`, a `status`, a `verdict`
+        and a `result`.
+
+    Raises:
+        InputError: If a model's input is at fault. The other models are reviewed first.
+        PluginError: If anything else stopped a model. The other models are reviewed first.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> settings = ['score = "score"', 'attributes = ["age"]', 'fair = "fair"']
+        >>> settings += ["tolerance = 2", "correct = false"]
+        >>> _ = Path("review.toml").write_text("\n".join(settings))
+        >>> rng = np.random.default_rng(0)
+        >>> rows = pd.DataFrame({"age": rng.uniform(20, 70, 200), "fair": rng.normal(50, 10, 200)})
+        >>> rows["score"] = rows["fair"] + 0.5 * (rows["age"] - 45) + rng.normal(size=200)
+        >>> [(r.period, r.status) for r in fairaudit.review("review.toml", "2025-Q4", rows)]
+        [('2025-Q4', 'fail')]
     """
     name = None if period is None else str(period)
     with progress.shown():
         reviewed = run_review(Path(config), name, force, {}, data).reviewed
-    if failed := [one for one in reviewed if one.error]:
-        kind = InputError if all(one.bad_input for one in failed) else PluginError
-        raise kind("\n".join(f"{one.model}, {one.period}: {one.error}" for one in failed))
+    if failed := [outcome for outcome in reviewed if outcome.error]:
+        kind = InputError if all(outcome.bad_input for outcome in failed) else PluginError
+        raise kind(
+            "\n".join(f"{outcome.model}, {outcome.period}: {outcome.error}" for outcome in failed)
+        )
     return reviewed

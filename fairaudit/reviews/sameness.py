@@ -18,7 +18,7 @@ from fairaudit.reviews.history import Entry
 from fairaudit.reviews.periods import ReviewPeriod
 from fairaudit.workflows.pipeline import stored_settings
 
-OF_LABELS = {"fair", "ratings", "raters", "inclusion_probability", "cluster", "round"}
+LABEL_VARIABLES = {"fair", "ratings", "raters", "inclusion_probability", "cluster", "round"}
 # These keys of the filing are hashed even when they are empty. Stored hashes depend on the list.
 ALWAYS_HASHED = (
     *("system", "system_version", "purpose", "auditor", "data_source", "labelling_procedure"),
@@ -27,6 +27,7 @@ ALWAYS_HASHED = (
 
 
 def _changed_settings(settings: Settings) -> dict[str, object]:
+    """Return the settings that are not at their defaults, in their stored form."""
     changed = settings.model_dump(
         exclude_defaults=True, exclude={"data", "labels", "reference", "device"}
     )
@@ -39,7 +40,7 @@ def _changed_settings(settings: Settings) -> dict[str, object]:
 
 
 def _hashable(settings: Settings) -> Settings:
-    """Without the values that may be somebody's, which guessing would find in a stored hash."""
+    """Drop the values that may be somebody's, which guessing would find in a stored hash."""
     stored = storable(settings)
     return settings.model_copy(
         update={
@@ -50,12 +51,13 @@ def _hashable(settings: Settings) -> Settings:
 
 
 def may_store_fingerprint(settings: Settings) -> bool:
+    """Return whether the settings are free of values that may be somebody's."""
     stored = storable(settings)
     return WITHHELD not in (*stored.missing, *stored.real)
 
 
 def fingerprint(settings: Settings) -> str:
-    """Of the input files and of every setting that is not at its default."""
+    """Return a hash of the input files and of every setting that is not at its default."""
     files = [[file.role, file.sha256] for file in input_files(settings)]
     return digest_of([_changed_settings(settings), files])
 
@@ -64,8 +66,8 @@ def _hash(*arrays: Array) -> str:
     return hashlib.sha256(b"".join(np.ascontiguousarray(a).tobytes() for a in arrays)).hexdigest()
 
 
-def _rows(case: Case, names: set[str]) -> Array:
-    """A hash per row, sorted, so that the order of the rows does not matter."""
+def _row_hashes(case: Case, names: set[str]) -> Array:
+    """Return a hash per row, sorted, so that the order of the rows does not matter."""
     table = np.column_stack([case.dataset[name].values for name in sorted(names)])
     return np.sort(pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy())
 
@@ -76,11 +78,14 @@ def _settings_hash(case: Case, settings: Settings) -> str:
 
 
 def content(case: Case, settings: Settings) -> Content:
-    names = {str(name) for name, one in case.dataset.data_vars.items() if "record" in one.dims}
+    """Return hashes of the rows, of the settings, and of the rows with their labels."""
+    names = {
+        str(name) for name, variable in case.dataset.data_vars.items() if "record" in variable.dims
+    }
     return Content(
-        rows=_hash(_rows(case, names - OF_LABELS)),
+        rows=_hash(_row_hashes(case, names - LABEL_VARIABLES)),
         settings=_settings_hash(case, _hashable(settings)),
-        labels=_hash(_rows(case, names)),
+        labels=_hash(_row_hashes(case, names)),
     )
 
 
@@ -88,25 +93,29 @@ Arrival = Literal["same", "grown", "shrunk", "other settings", "other"]
 
 
 def arrival(earlier: Entry, period: ReviewPeriod, job: ModelReview, grows: bool) -> Arrival:
-    """How a period's inputs stand to its record's. `grows` says that labels may come late."""
+    """Return how a period's inputs differ from its record's. If it `grows`, labels come late."""
     case, settings, was = period.people.case, job.settings, earlier.manifest.content
     old_names = {new: old for old, new in settings.new_names.items()}
-    now = [content(one, settings) for one in (case, case.renamed(old_names))]
+    now = [content(named, settings) for named in (case, case.renamed(old_names))]
     counts = earlier.summary.rows
-    labels = int(np.sum(case.labelled & has_score(case))) - counts["labelled"]
+    new_labels = int(np.sum(case.labelled & has_score(case))) - counts["labelled"]
     if was is None:
         return "other"
-    if any(one.rows == was.rows for one in now):
-        same_count = case.clustered and not earlier.manifest.clusters_comparable and not labels
-        if same_count or any(one.labels == was.labels for one in now):
+    if any(hashed.rows == was.rows for hashed in now):
+        same_count = case.clustered and not earlier.manifest.clusters_comparable and not new_labels
+        if same_count or any(hashed.labels == was.labels for hashed in now):
             # Records before format 4 hashed every `real` and `missing` value.
             hashes = now[0].settings, _settings_hash(case, settings)
             return "same" if was.settings in hashes else "other settings"
-        return "other" if not (grows and labels) else "grown" if labels > 0 else "shrunk"
+        if not (grows and new_labels):
+            return "other"
+        return "grown" if new_labels > 0 else "shrunk"
     if len(case) == counts["read"] or period.people.totals:
         return "other"
     nested = bool(settings.date)
     if not nested and not is_forgotten(earlier.folder):
         fewer, more = sorted((case.score, read_record(earlier.folder).people().case.score), key=len)
         nested = bool(np.isin(np.nan_to_num(fewer), np.nan_to_num(more)).all())
-    return "other" if not nested else "grown" if len(case) > counts["read"] else "shrunk"
+    if not nested:
+        return "other"
+    return "grown" if len(case) > counts["read"] else "shrunk"

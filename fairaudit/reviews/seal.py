@@ -20,10 +20,11 @@ MARKDOWN = "summary.md"
 
 
 class Seal(Frozen):
-    """`notices` say, by model and period, why a review failed.
+    """The newest record of each model, and the hash of each page.
 
-    While a page is being replaced, it may have either of two hashes, and while a review is
-    `running`, there may be records that the seal does not cover yet.
+    `notices` say, by model and period, why a review failed. While a page is being replaced, it may
+    have either of two hashes. While a review is `running`, there may be records that the seal does
+    not cover yet.
     """
 
     models: dict[str, ChainLink] = Field({})
@@ -37,7 +38,7 @@ class Seal(Frozen):
 
 
 def read_seal(folder: Path) -> Seal | None:
-    """None for a history that is empty, or none of whose records needs a seal."""
+    """Return the seal, or None for a history that is empty or whose records need none."""
     if (folder / SEAL).exists():
         return read_sealed(Seal, folder / SEAL)
     entries = (entry for history in histories_in(folder) for entry in history.entries())
@@ -51,7 +52,7 @@ def write_seal(folder: Path, seal: Seal) -> None:
 
 
 def _heads(folder: Path, seal: Seal) -> dict[str, ChainLink]:
-    """Each model's link moves on only if its chain still holds the old one."""
+    """Return each model's newest link. It moves on only if the chain still holds the old one."""
     models = dict(seal.models)
     for history in histories_in(folder):
         name, head = history.folder.name, history.head()
@@ -61,11 +62,13 @@ def _heads(folder: Path, seal: Seal) -> dict[str, ChainLink]:
 
 
 def move_on(folder: Path) -> None:
+    """Extend the seal to each model's newest entry."""
     seal = read_sealed(Seal, folder / SEAL)
     write_seal(folder, seal.model_copy(update={"models": _heads(folder, seal)}))
 
 
 def seal_pages(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> None:
+    """Replace the pages and seal them. A run that is killed at any point still verifies."""
     new = {name: (hash_of(content).hexdigest(),) for name, content in pages.items()}
     either = {n: tuple(dict.fromkeys(seal.pages[n] + new[n])) for n in new if n in seal.pages}
     write_seal(folder, seal.model_copy(update={"pages": either}))
@@ -78,7 +81,7 @@ def seal_pages(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> None:
 
 
 def model_differences(seal: Seal | None, history: History) -> list[str]:
-    """The chain's own faults, and those that only the whole history shows."""
+    """Return the faults of one model's chain, and those that only the seal shows."""
     name, problems = history.folder.name, history.broken_links()
     if not problems and (other := {e.review.model for e in history.audits()} - {name}):
         problems.append(f"{history.folder} holds records of the model {min(other)!r}.")
@@ -86,7 +89,7 @@ def model_differences(seal: Seal | None, history: History) -> list[str]:
 
 
 def uncovered(seal: Seal | None, history: History) -> list[str]:
-    """A record that is newer than the seal was added, or the seal is an earlier one."""
+    """Return a problem if a record is newer than the seal: it was added, or the seal is old."""
     if seal is None or seal.running:
         return []
     link, names = seal.models.get(history.folder.name), [entry.name for entry in history.entries()]
@@ -100,7 +103,7 @@ def uncovered(seal: Seal | None, history: History) -> list[str]:
 
 
 def differences(folder: Path) -> list[str]:
-    """All but the content of the audit folders."""
+    """Return all the faults of a history, except those in the content of its audit folders."""
     try:
         seal = read_seal(folder)
     except DamagedError as error:

@@ -11,6 +11,8 @@ from fairaudit.version import FORMAT_VERSION
 
 
 class Quarters(Frozen):
+    """The bias in the four quarters of an attribute, with their ranges and bands."""
+
     x_from: tuple[Maybe, ...]
     x_to: tuple[Maybe, ...]
     bias: tuple[Maybe, ...]
@@ -19,14 +21,17 @@ class Quarters(Frozen):
 
 
 class Standing(Frozen):
-    """Against the previous period and the first, and with the latest earlier correction."""
+    """A period's comparisons with earlier ones, and its check of the latest earlier correction."""
 
     comparisons: tuple[Comparison, ...] = ()
     correction_in_use: InUse | None = None
 
 
 class Review(Standing):
-    """`awaiting` says which labels have not come. `renamed` has the new name of each old column."""
+    """The content of review.json: a period's standing, and what the history follows over time.
+
+    `awaiting` says which labels have not come. `renamed` has the new name of each old column.
+    """
 
     format_version: int = FORMAT_VERSION
     model: str

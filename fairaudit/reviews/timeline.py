@@ -22,7 +22,10 @@ from fairaudit.reviews.standing import Review, Standing
 
 @dataclass(frozen=True)
 class Recorded:
-    """`was` is the summary of the record that this one replaced."""
+    """One period's newest record, with its standing today.
+
+    `was` is the summary of the record that this one replaced.
+    """
 
     period: str
     record: str
@@ -43,7 +46,10 @@ class Recorded:
 
 @dataclass(frozen=True)
 class Timeline:
-    """`notices` say why a period was not reviewed, and `damage` why none can be shown."""
+    """One model's periods, in order.
+
+    `notices` say why a period was not reviewed, and `damage` why none can be shown.
+    """
 
     model: str
     periods: list[Recorded] = field(default_factory=list)
@@ -54,9 +60,10 @@ class Timeline:
 
     @classmethod
     def of(cls, history: History, seal: Seal | None = None) -> Timeline:
+        """Read and check a history. A damaged one gives a timeline without periods."""
         model = history.folder.name
-        own = seal or Seal()
-        notices = own.notices.get(model, {})
+        facts = seal or Seal()
+        notices = facts.notices.get(model, {})
         try:
             problems = model_differences(seal, history)
         except InputError as error:
@@ -64,50 +71,53 @@ class Timeline:
         if problems:
             damage = " ".join(problems).replace(str(history.folder), model)
             return cls(model, notices=notices, damage=damage)
-        redrawn, every = history.redrawn(), {entry.name: entry for entry in history.audits()}
+        redrawn, by_name = history.redrawn(), {entry.name: entry for entry in history.audits()}
         periods = [
             Recorded(
                 *(period, entry.name, entry.summary, entry.review),
                 standing=redrawn.get(entry.name, entry.review),
                 config=entry.manifest.config,
-                was=every[entry.review.replaces].summary
-                if entry.review.replaces in every
+                was=by_name[entry.review.replaces].summary
+                if entry.review.replaces in by_name
                 else None,
                 folder=entry.folder,
                 reviewed_on=entry.manifest.created[:10],
             )
             for period, entry in history.current().items()
         ]
-        return cls(model, periods, notices, None, own.missing.get(model, []), model in own.retired)
+        return cls(
+            model, periods, notices, None, facts.missing.get(model, []), model in facts.retired
+        )
 
     def judged(self) -> list[Recorded]:
-        """The periods whose status stands. While labels are awaited, only a `fail` does."""
+        """Return the periods whose status stands. While labels are awaited, only `fail` does."""
         return [
-            one
-            for one in self.periods
-            if one.summary.status == "fail"
-            or not (one.summary.awaiting or one.summary.status == "not-assessed")
+            recorded
+            for recorded in self.periods
+            if recorded.summary.status == "fail"
+            or not (recorded.summary.awaiting or recorded.summary.status == "not-assessed")
         ]
 
     def name_now(self, column: str) -> str:
-        for one in self.periods:
-            column = one.review.renamed.get(column, column)
+        """Return the column's name after every renaming."""
+        for recorded in self.periods:
+            column = recorded.review.renamed.get(column, column)
         return column
 
-    def drift(self, at: int) -> Drift | None:
-        """Since the baseline, unless the people changed, which could move the bias by itself."""
-        now = self.periods[at]
+    def drift(self, index: int) -> Drift | None:
+        """Test for drift since the baseline, unless the people changed, which can move the bias."""
+        now = self.periods[index]
         if not (comparisons := now.standing.comparisons) or comparisons[-1].population.changed:
             return None
-        first = [one.period for one in self.periods].index(comparisons[-1].period)
+        first = [recorded.period for recorded in self.periods].index(comparisons[-1].period)
         series = [
             (
-                one.period,
+                recorded.period,
                 [
                     r.model_copy(update={"column": self.name_now(r.column)})
-                    for r in one.review.readings
+                    for r in recorded.review.readings
                 ],
             )
-            for one in self.periods[first : at + 1]
+            for recorded in self.periods[first : index + 1]
         ]
         return drift(series, per_year(now.period))

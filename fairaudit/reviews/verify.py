@@ -23,7 +23,7 @@ ALONE = "This is one model's folder alone. The check did not look at"
 
 
 def _unexplained(forgotten: Path) -> str | None:
-    """In a history, rows may be gone only if an entry of the chain says so."""
+    """Return a problem if a record of a history lacks its rows and no entry says so."""
     real = forgotten.resolve()
     history = History(real.parent.parent)
     in_history = real.parent.name == RECORDS and Entry(real) in history.entries()
@@ -32,76 +32,87 @@ def _unexplained(forgotten: Path) -> str | None:
     return None
 
 
-def _check_histories(folder: Path, found: Verification) -> None:
+def _check_histories(folder: Path, report: Verification) -> None:
     histories, top = histories_in(folder), folder.resolve().parent
-    if [one.folder for one in histories] != [folder]:
-        found.problems += seal.differences(folder)
-        if not found.problems and not (whole := seal.read_seal(folder)):
-            found.notes.append("This history has no seal yet, so its own pages have no hashes.")
-        elif not found.problems and whole:
-            found.digests.append(whole.digest)
+    is_whole_history = [history.folder for history in histories] != [folder]
+    if is_whole_history:
+        report.problems += seal.differences(folder)
+        if not report.problems and not (top_seal := seal.read_seal(folder)):
+            report.notes.append("This history has no seal yet, so its own pages have no hashes.")
+        elif not report.problems and top_seal:
+            report.digests.append(top_seal.digest)
     elif (top / seal.SEAL).exists():
-        own = seal.read_seal(top), History(folder.resolve())
-        found.problems += seal.model_differences(*own) + seal.uncovered(*own)
-        found.notes.append(f"{ALONE} other models, or at the history's own pages.")
+        top_seal, history = seal.read_seal(top), History(folder.resolve())
+        report.problems += seal.model_differences(top_seal, history) + seal.uncovered(
+            top_seal, history
+        )
+        report.notes.append(f"{ALONE} other models, or at the history's own pages.")
     else:
-        found.problems += histories[0].broken_links()
-        found.notes.append(
+        report.problems += histories[0].broken_links()
+        report.notes.append(
             f"{ALONE} the seal of its history, so it cannot tell whether the latest records were "
             "removed."
         )
-    if [one.folder for one in histories] != [folder]:
-        found.list_others(
+    if is_whole_history:
+        report.list_others(
             folder,
             [
                 seal.SEAL,
                 seal.PAGE,
                 seal.MARKDOWN,
                 METRICS_CSV,
-                *(one.folder.name for one in histories),
+                *(history.folder.name for history in histories),
             ],
         )
     for history in histories:
-        found.list_others(history.folder, [HEAD, RECORDS, REDRAWN])
+        report.list_others(history.folder, [HEAD, RECORDS, REDRAWN])
         if (history.folder / RECORDS).is_dir():
-            found.list_others(history.folder / RECORDS, [entry.name for entry in history.entries()])
+            report.list_others(
+                history.folder / RECORDS, [entry.name for entry in history.entries()]
+            )
         for entry in history.audits():
-            found.check_audit(entry.folder, may_be_forgetting=entry.name not in history.forgotten())
+            report.check_audit(
+                entry.folder, may_be_forgetting=entry.name not in history.forgotten()
+            )
 
 
 def verify(
     folder: Path, rerun: bool = False, digest: str | None = None, inputs: Sequence[Path] = ()
 ) -> Verification:
-    found = Verification()
+    """Check an audit or a history against its hashes, and against a `digest` and `inputs`.
+
+    With `rerun`, the audits are also computed again.
+    """
+    report = Verification()
     if not folder.exists():
         atomic.recover(folder.resolve().parent)
     is_history = (folder / seal.SEAL).exists() or (folder / seal.PAGE).exists()
     if not is_audit_folder(folder) and (is_history or histories_in(folder)):
         try:
-            _check_histories(folder, found)
+            _check_histories(folder, report)
         except DamagedError as error:
-            found.problems.append(str(error))
+            report.problems.append(str(error))
     else:
         require_audit_folder(folder)
-        found.check_audit(folder)
-        found.digests += [
-            read_receipt(own).digest if own in found.forgotten else m.digest
-            for own, m in found.audits.items()
+        report.check_audit(folder)
+        report.digests += [
+            read_receipt(audit).digest if audit in report.forgotten else manifest.digest
+            for audit, manifest in report.audits.items()
         ]
-    found.problems += filter(None, map(_unexplained, found.forgotten))
-    if not found.audits and not found.problems:
+    report.problems += filter(None, map(_unexplained, report.forgotten))
+    if not report.audits and not report.problems:
         raise InputError(f"{folder} holds no audit, so nothing could be verified.")
     if digest is not None:
-        found.check_digest(digest)
+        report.check_digest(digest)
     for path in inputs:
-        found.check_input(path)
-    if rerun and not found.problems:
-        found.rerun()
-    if found.forgotten:
-        found.notes.append(
-            f"The rows of {counted(len(found.forgotten), 'audit')} were forgotten, "
+        report.check_input(path)
+    if rerun and not report.problems:
+        report.rerun()
+    if report.forgotten:
+        report.notes.append(
+            f"The rows of {counted(len(report.forgotten), 'audit')} were forgotten, "
             f"so their numbers "
-            f"can no longer be recomputed: {', '.join(f.resolve().name for f in found.forgotten)}."
+            f"can no longer be recomputed: {', '.join(f.resolve().name for f in report.forgotten)}."
         )
-    found.notes = list(dict.fromkeys(found.notes))
-    return found
+    report.notes = list(dict.fromkeys(report.notes))
+    return report
