@@ -17,7 +17,10 @@ from fairaudit.studies.scenarios import drawn_labels, periods_of
 
 
 class _Method:
-    """Sees cases only, never a period with its truth. A correction trains on through periods."""
+    """A method under study, which sees only cases and never a period's truth.
+
+    Its correction trains on from one period to the next.
+    """
 
     def __init__(self, recipe: Recipe | None, seed: int) -> None:
         self.recipe, self.seed = recipe, seed
@@ -26,6 +29,7 @@ class _Method:
         self.notes: set[str] = set()
 
     def lacks(self, case: Case) -> list[str]:
+        """Return the inputs that the method needs and the case does not have."""
         if self.recipe is None:
             return []
         if not self.recipe.can_fit(case):
@@ -33,6 +37,7 @@ class _Method:
         return [need for part in self.recipe.fitted() for need in part.lacks(case)]
 
     def estimates(self, case: Case, test: Case, calibrate: bool) -> tuple[Array, Array]:
+        """Fit on `case`, and return the corrected scores of its rows and of the test rows."""
         if self.recipe is None:
             return case.score, test.score
         outcome = fit_correction(
@@ -50,11 +55,13 @@ class _Method:
         return outcome.estimates[CORRECTED], on_test["corrected"]
 
     def curve(self) -> tuple[list[float], list[float]]:
-        """Steps, and J at each."""
+        """Return evenly spaced training steps, and the loss J at each."""
         if self.training is None:
             return [np.nan] * CURVE_POINTS, [np.nan] * CURVE_POINTS
         curve, weight = self.training.curves["joint"], self.training.distance_weight
-        steps = [list(curve)[round(at)] for at in np.linspace(0, len(curve) - 1, CURVE_POINTS)]
+        steps = [
+            list(curve)[round(place)] for place in np.linspace(0, len(curve) - 1, CURVE_POINTS)
+        ]
         return list(map(float, steps)), [curve[step].total(weight) for step in steps]
 
 
@@ -62,21 +69,22 @@ def _scored(method: _Method, case: Case, period: Period, order: Array) -> Period
     started = time.perf_counter()
     estimate, on_test = method.estimates(case, period.test_case.unsupervised(), period.calibrate)
     truth = np.asarray(period.truth)[order]
-    shown = np.random.default_rng(0).integers(len(case), size=SAMPLE_POINTS)
+    plotted = np.random.default_rng(0).integers(len(case), size=SAMPLE_POINTS)
     step, loss = method.curve()
     return PeriodResult(
         train_mse=np.mean((estimate - truth) ** 2),
         test_mse=np.mean((on_test - np.asarray(period.test_truth)) ** 2),
-        w1=case.reference and case.reference.w1(estimate),
+        w1=case.reference.w1(estimate) if case.reference else None,
         seconds=time.perf_counter() - started,
         step=step,
         loss=loss,
-        truth=truth[shown].tolist(),
-        estimate=estimate[shown].tolist(),
+        truth=truth[plotted].tolist(),
+        estimate=estimate[plotted].tolist(),
     )
 
 
 def run_cell(cell: Cell) -> CellResult:
+    """Fit and score one cell. If the method does not apply, the result has only a note."""
     method, periods = _Method(cell.recipe, cell.seed), []
     for number, period in enumerate(periods_of(cell.generator, cell.seed)):
         labels = drawn_labels(period, round(cell.label_share * len(period.case)), cell.seed, number)

@@ -24,14 +24,17 @@ Colours = Mapping[str, int]  # each method's position in the palette
 
 
 def colours_of(methods: Sequence[str]) -> Colours:
-    """Ink is kept for what the paper prints."""
+    """Give each method a colour. Ink is kept for what the paper prints."""
     fixed = {name: colour for name, colour in SAME_IN_EVERY_STUDY.items() if name in methods}
     free = [colour for colour in range(len(PALETTE)) if colour not in (INK, *fixed.values())]
     return fixed | dict(zip([name for name in methods if name not in fixed], cycle(free)))
 
 
 def overview(rows: pd.DataFrame, colours: Colours) -> list[Chart]:
-    """The only plot of a scenario that is run at one share of labels."""
+    """Chart each method's test error by scenario, if there are several scenarios.
+
+    It is the only plot of a scenario that is run at one share of labels.
+    """
     if rows["scenario"].nunique() < 2:
         return []
     ordered = rows.sort_values(["label_share", "period"])
@@ -51,7 +54,7 @@ def overview(rows: pd.DataFrame, colours: Colours) -> list[Chart]:
 
 
 def _banded(name: str, places: ArrayLike, errors: ArrayLike) -> Series:
-    """From pairs of a mean and its deviation. No squared error is negative, so no band is."""
+    """Make a series from pairs of a mean and its deviation. Like an error, no band is negative."""
     mean, deviation = np.array(errors, dtype=float).T
     lower, upper = np.maximum(mean - deviation, 0), mean + deviation
     x = np.array(places, dtype=float).tolist()
@@ -61,7 +64,7 @@ def _banded(name: str, places: ArrayLike, errors: ArrayLike) -> Series:
 def _errors(
     rows: pd.DataFrame, published: list[Published], split: str, colours: Colours
 ) -> list[Series]:
-    """Over the periods if there are several, and else over the percentage of labelled rows."""
+    """Return the errors over the periods if there are several, and else over the labelled share."""
     series = []
     for method, runs in rows.groupby("method", sort=False):
         if has_periods(rows):
@@ -82,11 +85,11 @@ def _has_band(line: Series) -> bool:
 
 def _bands_text(series: list[Series]) -> str:
     """Say whose bands are drawn, and who has none."""
-    ours = [line for line in series if line.name != PAPER]
+    methods = [line for line in series if line.name != PAPER]
     sentences = []
-    if banded := [line.name for line in ours if _has_band(line)]:
+    if banded := [line.name for line in methods if _has_band(line)]:
         sentences.append(f"A band is one standard deviation over seeds, for {', '.join(banded)}.")
-    if single := [line.name for line in ours if not _has_band(line)]:
+    if single := [line.name for line in methods if not _has_band(line)]:
         sentences.append(f"There is one seed, and so no band, for {', '.join(single)}.")
     if any(line.name == PAPER and _has_band(line) for line in series):
         sentences.append("The paper's band is the deviation that it prints.")
@@ -96,7 +99,7 @@ def _bands_text(series: list[Series]) -> str:
 def error_charts(
     name: str, rows: pd.DataFrame, published: list[Published], colours: Colours
 ) -> list[Chart]:
-    """The methods side by side, if any ran at several shares of labels or in several periods.
+    """Chart the methods side by side, if any ran at several shares of labels or in several periods.
 
     A band often reaches zero, so bands are drawn on a linear axis, as in the paper's Figure 19.
     The logarithmic charts have the means alone, and tell small errors apart.
@@ -121,12 +124,12 @@ def error_charts(
 
 
 def _losses(run: xr.Dataset, colour: int) -> list[Series]:
-    """Each period's training goes on where the one before stopped."""
+    """Return the loss curves, with each period's going on where the one before stopped."""
     start, series = 0.0, []
     for step, loss in zip(run["step"].values, run["loss"].values, strict=True):
         if np.isfinite(step).all():
-            shown = np.maximum(loss, SMALLEST)
-            series.append(Series("", list(start + step), list(shown), colour=colour))
+            positive_loss = np.maximum(loss, SMALLEST)
+            series.append(Series("", list(start + step), list(positive_loss), colour=colour))
             start += max(step[-1], 1)
     return series
 
@@ -143,9 +146,9 @@ def _against_truth(period: xr.Dataset, colour: int) -> list[Series]:
 def run_charts(
     name: str, scenario: xr.Dataset, rows: pd.DataFrame, colours: Colours
 ) -> tuple[list[Chart], list[Chart]]:
-    """Loss curves and scatters of the first seed, at each method's fewest and most labels."""
+    """Return the first seed's loss curves and scatters, at each method's fewest and most labels."""
     losses, scatters = [], []
-    for at, (method, runs) in enumerate(rows.groupby("method", sort=False)):
+    for index, (method, runs) in enumerate(rows.groupby("method", sort=False)):
         shares = sorted({runs["label_share"].min(), runs["label_share"].max()})
         for end, share in enumerate(shares):
             run = scenario.sel({"method": method, "label_share": share})
@@ -156,11 +159,13 @@ def run_charts(
             ending = ", trained on through every period." if len(periods) > 1 else "."
             if len(periods) > 1 or np.nanmax(run["step"]) > 0:
                 caption, series = f"{title}: the loss{ending}", _losses(run, colours[method])
-                chart = Chart(f"{name}-loss-{at}-{end}", caption, "step", "loss J", series)
+                chart = Chart(f"{name}-loss-{index}-{end}", caption, "step", "loss J", series)
                 losses.append(replace(chart, table=table, log_y=True))
             series = _against_truth(run.sel(period=periods["period"].max()), colours[method])
             when = " in the last period" if len(periods) > 1 else ""
             caption = f"{title}: estimate against truth{when}, for some rows of the first seed."
             labels = ("true fair score", "estimate")
-            scatters.append(Chart(f"{name}-rows-{at}-{end}", caption, *labels, series, table=table))
+            scatters.append(
+                Chart(f"{name}-rows-{index}-{end}", caption, *labels, series, table=table)
+            )
     return losses, scatters

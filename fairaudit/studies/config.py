@@ -22,6 +22,8 @@ Shares = Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=
 
 
 class Scenario(Strict):
+    """A generator of data with a known truth, and its options."""
+
     name: str
     generator: str | None = None  # by default, the name
     options: dict[str, Any] = Field({})
@@ -38,6 +40,8 @@ class StudyMethod(Method):
 
 
 class StudySettings(Strict):
+    """The keys of a study's TOML file."""
+
     title: str = "Study"
     notes: list[str] = Field([])
     scenarios: list[Scenario] = Field(min_length=1)
@@ -59,6 +63,8 @@ class StudySettings(Strict):
 
 @dataclass(frozen=True)
 class Cell:
+    """One run of a study: a method on a scenario, at one share of labels and one seed."""
+
     scenario: str
     method: str
     label_share: float
@@ -70,6 +76,7 @@ class Cell:
         return [self.generator.describe(), *(self.recipe.described() if self.recipe else ())]
 
     def training(self) -> dict[str, str | float | None]:
+        """Return the training settings, which are empty for a method that does not train."""
         if self.recipe is None or self.recipe.correction is not None:
             return {}
         return self.recipe.method.model_dump(include={"estimator", *OVERRIDES})
@@ -82,7 +89,7 @@ def built_in_studies() -> list[str]:
 def read_study(
     name: str, quick: bool, flags: Mapping[str, Any]
 ) -> tuple[StudySettings, dict[str, Any]]:
-    """The study, and the training settings that hold for all its methods."""
+    """Return the study, and the training settings that hold for all its methods."""
     if name not in built_in_studies() and Path(name).suffix.lower() != ".toml":
         nearest = suggestion(name, built_in_studies())
         raise InputError(f"No study is called {name!r}, and it is no .toml file. {nearest}")
@@ -98,18 +105,16 @@ def read_study(
     study = validated(StudySettings, values)
     if quick or "seeds" in flags:
         # The flag holds for every method, while the quick size only ever lowers a method's seeds.
-        methods = [
-            m.model_copy(update={"seeds": None})
-            if m.seeds and ("seeds" in flags or m.seeds > study.seeds)
-            else m
-            for m in study.methods
-        ]
+        methods = []
+        for method in study.methods:
+            is_overridden = method.seeds and ("seeds" in flags or method.seeds > study.seeds)
+            methods.append(method.model_copy(update={"seeds": None}) if is_overridden else method)
         study = study.model_copy(update={"methods": methods})
     return study, overrides
 
 
 def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, str | float]:
-    """The settings that a bare name stands for."""
+    """Return the settings that a bare name stands for."""
     if method.model_fields_set & {"baseline", "correction", "estimator", "refiner", "distance"}:
         return {}
     if method.name == LABELS_ONLY:
@@ -129,7 +134,7 @@ def _meant_by_name(method: StudyMethod, registry: Registry) -> dict[str, str | f
     return {}
 
 
-def _fitted(
+def _recipe_of(
     method: StudyMethod, study: StudySettings, overrides: dict[str, Any], registry: Registry
 ) -> Recipe | None:
     if method.name == UNCORRECTED:
@@ -169,8 +174,9 @@ def _naming_problems(study: StudySettings, registry: Registry) -> list[str]:
 
 
 def cells_of(study: StudySettings, overrides: dict[str, Any]) -> list[Cell]:
+    """Return every cell of the study. One error lists every mistake."""
     registry = discover(study.plugins)
-    problems, generators, fitted = _naming_problems(study, registry), {}, {}
+    problems, generators, recipes = _naming_problems(study, registry), {}, {}
     for scenario in study.scenarios:
         name = scenario.generator or scenario.name
         try:
@@ -180,12 +186,12 @@ def cells_of(study: StudySettings, overrides: dict[str, Any]) -> list[Cell]:
             problems += error.problems
     for method in study.methods:
         try:
-            fitted[method.name] = _fitted(method, study, overrides, registry)
+            recipes[method.name] = _recipe_of(method, study, overrides, registry)
         except InputError as error:
             problems += error.problems
     raise_all(problems)
     return [
-        Cell(name, method.name, share, seed, generator, fitted[method.name])
+        Cell(name, method.name, share, seed, generator, recipes[method.name])
         for name, generator in generators.items()
         for method in study.methods
         if method.scenarios is None or name in method.scenarios

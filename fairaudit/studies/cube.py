@@ -33,6 +33,8 @@ Place = tuple[str, str, float, int]
 
 
 class PeriodResult(Frozen):
+    """A method's errors in one period, with its loss curve and a sample of its estimates."""
+
     train_mse: Maybe
     test_mse: Maybe
     w1: Maybe
@@ -44,6 +46,8 @@ class PeriodResult(Frozen):
 
 
 class CellResult(Frozen):
+    """One cell's result in each period, and the codes of its findings."""
+
     periods: list[PeriodResult]
     notes: list[str]
 
@@ -59,12 +63,15 @@ class Published(Strict):
     test_deviation: Number | None = Field(None, ge=0)
 
     def error(self, split: str) -> tuple[float | None, float | None]:
-        """The mean and the deviation, on "train" or on "test"."""
+        """Return the mean and the deviation, on "train" or on "test"."""
         return getattr(self, split), getattr(self, f"{split}_deviation")
 
 
 class StudyDescription(Frozen):
-    """`training` has each method's settings, and a remark is (scenario, method, share, text)."""
+    """What a study's report needs besides the numbers.
+
+    `training` has each method's settings, and a remark is (scenario, method, share, text).
+    """
 
     title: str
     notes: list[str]
@@ -77,7 +84,7 @@ class StudyDescription(Frozen):
 
 
 def cube_of(cells: dict[Place, CellResult], description: StudyDescription) -> xr.Dataset:
-    """NaN marks what was not run, or could not be."""
+    """Gather the cells into one dataset, in which NaN marks what was not or could not be run."""
     axes: list[list[Any]] = [list(dict.fromkeys(values)) for values in zip(*cells, strict=True)]
     axes[2].sort()
     shape = [len(axis) for axis in axes]
@@ -93,14 +100,16 @@ def cube_of(cells: dict[Place, CellResult], description: StudyDescription) -> xr
             np.full([*shape[:3], periods, size], np.nan),
         )
     for place, cell in cells.items():
-        *at, seed = (axis.index(value) for axis, value in zip(axes, place, strict=True))
+        *position, seed = (axis.index(value) for axis, value in zip(axes, place, strict=True))
         for period, values in enumerate(cell.periods):
             for name in MEASURES:
-                cube[name].values[(*at, seed, period)] = np.array(
+                cube[name].values[(*position, seed, period)] = np.array(
                     getattr(values, name), dtype=float
                 )
             for name in ILLUSTRATIONS if seed == 0 else ():
-                cube[name].values[(*at, period)] = np.array(getattr(values, name), dtype=float)
+                cube[name].values[(*position, period)] = np.array(
+                    getattr(values, name), dtype=float
+                )
     remarks = sorted({(*place[:3], note) for place, cell in cells.items() for note in cell.notes})
     study = description.model_copy(update={"remarks": tuple(remarks)}).model_dump_json()
     return cube.assign_attrs(format_version=FORMAT_VERSION, study=study)

@@ -51,14 +51,18 @@ def _remark(method: str, share: float, note: str) -> str:
 
 
 def _scenario(
-    at: int, cube: xr.Dataset, study: StudyDescription, every: pd.DataFrame, colours: charts.Colours
+    index: int,
+    cube: xr.Dataset,
+    study: StudyDescription,
+    all_rows: pd.DataFrame,
+    colours: charts.Colours,
 ) -> Section:
-    scenario, name = str(cube["scenario"].values[at]), f"scenario-{at}"
-    rows = every[every["scenario"] == scenario]
+    scenario, name = str(cube["scenario"].values[index]), f"scenario-{index}"
+    rows = all_rows[all_rows["scenario"] == scenario]
     published = [entry for entry in study.published if entry.scenario == scenario]
     blocks: list[Block] = []
     if len(rows):
-        losses, scatters = charts.run_charts(name, cube.isel(scenario=at), rows, colours)
+        losses, scatters = charts.run_charts(name, cube.isel(scenario=index), rows, colours)
         blocks += [
             *scenario_tables(rows, published),
             *charts.error_charts(name, rows, published, colours),
@@ -76,6 +80,7 @@ def _scenario(
 
 
 def study_report(cube: xr.Dataset) -> Report:
+    """Return the blocks of a study's report."""
     study, rows = StudyDescription.model_validate_json(cube.attrs["study"]), means(cube)
     training = [
         (method, options_text({key: value for key, value in settings.items() if value is not None}))
@@ -90,7 +95,7 @@ def study_report(cube: xr.Dataset) -> Report:
     ]
     sections = [
         Section("method", "What was measured", opening),
-        *(_scenario(at, cube, study, rows, colours) for at in range(cube.sizes["scenario"])),
+        *(_scenario(index, cube, study, rows, colours) for index in range(cube.sizes["scenario"])),
         Section("provenance", "Provenance", [facts(training), components_table(study.components)]),
     ]
     up_to = "up to " if rows["seeds"].nunique() > 1 else ""

@@ -34,22 +34,50 @@ CELLS = "cells"
 
 @dataclass(frozen=True)
 class Study:
-    """A finished study. `cube` has the errors over scenario, method, label share and seed."""
+    """A finished study.
+
+    Attributes:
+        cube: The errors over scenario, method, label share, seed and period.
+    """
 
     cube: xr.Dataset
 
     def figure(self, name: str) -> Figure:
-        """Draw one of the report's figures. Its name is its id in the report."""
+        """Draw one of the report's figures.
+
+        Args:
+            name: The figure's id in the report.
+        """
         return drawn(study_report(self.cube).chart(name))
 
 
 def load_study(folder: str | os.PathLike[str]) -> Study:
-    """Open the folder that `fairaudit study` wrote."""
+    r"""Open the folder that `fairaudit study` wrote.
+
+    Args:
+        folder: The study's output folder.
+
+    Returns:
+        The study. Its `cube` has the errors, and its `figure(name)` draws a chart of its report.
+
+    Raises:
+        InputError: If the folder holds no finished study.
+
+    Examples:
+        >>> import subprocess, sys
+        >>> from pathlib import Path
+        >>> config = "scenarios = ['paper-norm']\nmethods = ['uncorrected']\nseeds = 1"
+        >>> _ = Path("tiny.toml").write_text(config)
+        >>> command = [sys.executable, "-m", "fairaudit", "study", "tiny.toml", "-o", "tiny"]
+        >>> _ = subprocess.run(command, check=True, capture_output=True)
+        >>> fairaudit.load_study("tiny").cube["test_mse"].dims
+        ('scenario', 'method', 'label_share', 'seed', 'period')
+    """
     return Study(read_cube(Path(folder)))
 
 
 def _cell_file(folder: Path, cell: Cell) -> Path:
-    """Named by all that decides its numbers, so a changed study never reuses a stale cell."""
+    """Name a cell's file by all that decides its numbers, so that no stale cell is reused."""
     parts = [part.model_dump() for part in cell.components()]
     identity = [__version__, METHOD_VERSION, parts, cell.training(), cell.label_share, cell.seed]
     return folder / CELLS / f"{hashlib.sha256(json_bytes(identity)).hexdigest()[:24]}.json"
@@ -63,12 +91,13 @@ def _description(study: StudySettings, cells: list[Cell], quick: bool) -> StudyD
         published=study.published,
         quick=quick,
         version=__version__,
-        components=[part for at, part in enumerate(parts) if part not in parts[:at]],
+        components=[part for index, part in enumerate(parts) if part not in parts[:index]],
         training={cell.method: cell.training() for cell in cells if cell.training()},
     )
 
 
 def _claim(folder: Path, title: str, force: bool) -> None:
+    """Prepare the output folder, unless it holds other files or another study."""
     with atomic.writing(folder):
         if folder.exists() and not (folder / CELLS).is_dir() and any(folder.iterdir()):
             raise InputError(f"{folder} holds other files. Name a new or empty folder.")
@@ -90,6 +119,7 @@ def run_study(
     force: bool,
     templates: Path | None,
 ) -> Study:
+    """Run the cells that the folder lacks, and write the cube and the report."""
     from fairaudit.correction.runtime import require_device
     from fairaudit.studies.cell import run_cell
 
@@ -99,7 +129,7 @@ def run_study(
     check_templates(templates)
     _claim(folder, study.title, force)
     files = [_cell_file(folder, cell) for cell in cells]
-    left = {
+    pending = {
         file: cell for file, cell in zip(files, cells, strict=True) if force or not file.exists()
     }
     lost: list[str] = []
@@ -108,8 +138,8 @@ def run_study(
         lost.append(f"{cell.method!r} on {cell.scenario!r}, seed {cell.seed}: {why}")
 
     with mapper(computing) as run:
-        finished = tracked(run(run_cell, left.values(), lose), "Cells", len(left))
-        for file, numbers in zip(left, finished, strict=True):
+        finished = tracked(run(run_cell, pending.values(), lose), "Cells", len(pending))
+        for file, numbers in zip(pending, finished, strict=True):
             if numbers is not None:
                 atomic.write_if_changed(file, json_bytes(numbers.model_dump()))
     if lost:

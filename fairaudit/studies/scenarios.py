@@ -18,9 +18,10 @@ TRUTH = "truth.csv"
 
 
 def periods_of(generator: Component, seed: int) -> list[Period]:
-    made = generator.create()
+    """Run a generator, and check that its periods keep the contract."""
+    instance = generator.create()
     with generator.blamed():
-        periods = list(made.generate(np.random.default_rng(seed)))
+        periods = list(instance.generate(np.random.default_rng(seed)))
     if not periods or not all(isinstance(period, Period) for period in periods):
         raise PluginError(f"The {generator} must return a list of one or more Periods.")
     for period in periods:
@@ -29,13 +30,13 @@ def periods_of(generator: Component, seed: int) -> list[Period]:
                 generator.one_per_record(values, case)
         if period.labels is not None:
             generator.one_per_record(period.labels, period.case)
-    for finding in generator.findings(made):
+    for finding in generator.findings(instance):
         logging.getLogger("fairaudit").warning("%s: %r", finding.code, finding.message)
     return periods
 
 
 def drawn_labels(period: Period, count: int, seed: int, number: int) -> Array:
-    """`count` labels at random, and NaN elsewhere. A larger count extends the same draw."""
+    """Return `count` labels at random, and NaN elsewhere. A larger count extends the same draw."""
     rows = np.random.default_rng([seed, number, 1]).permutation(len(period.case))[:count]
     fair = np.full(len(period.case), np.nan)
     fair[rows] = np.asarray(period.truth if period.labels is None else period.labels)[rows]
@@ -43,7 +44,7 @@ def drawn_labels(period: Period, count: int, seed: int, number: int) -> Array:
 
 
 def _columns(case: Case) -> dict[str, dict[str, Array]]:
-    """By the setting that names them."""
+    """Return the case's columns, grouped by the setting that names them."""
     numeric = {
         "attributes": zip(case.attribute_names, case.attributes.T, strict=True),
         "features": zip(case.feature_names, case.features.T, strict=True),
@@ -66,11 +67,11 @@ def _spelt(column: Array | Categorical) -> Array:
 
 
 def _people(case: Case, fair: Array | None) -> pd.DataFrame:
-    ours = pd.DataFrame({"id": np.arange(1, len(case) + 1), "score": case.score})
-    theirs = {name: column for role in _columns(case).values() for name, column in role.items()}
+    fixed = pd.DataFrame({"id": np.arange(1, len(case) + 1), "score": case.score})
+    columns = {name: column for role in _columns(case).values() for name, column in role.items()}
     if case.weighted:
-        ours["weight"] = case.weight
-    frame = beside(theirs, ours if fair is None else ours.assign(fair=fair))
+        fixed["weight"] = case.weight
+    frame = beside(columns, fixed if fair is None else fixed.assign(fair=fair))
     return frame[["id", *frame.columns.drop("id")]]
 
 

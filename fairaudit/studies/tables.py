@@ -21,7 +21,7 @@ def share_text(share: float) -> str:
 
 
 def means(cube: xr.Dataset) -> pd.DataFrame:
-    """A row for each scenario, method, label share and period that was run.
+    """Return a row for each scenario, method, label share and period that was run.
 
     A deviation is the sample standard deviation over the seeds, and NaN if there is only one.
     """
@@ -40,7 +40,7 @@ def _with_deviation(mean: float | None, deviation: float | None) -> str:
 
 
 def _error_columns(rows: pd.DataFrame, published: list[Published]) -> Columns:
-    """The errors, beside those that a paper prints for the same share of labels."""
+    """Return the errors, beside those that a paper prints for the same share of labels."""
     columns: Columns = {"Labels": rows["label_share"].map(share_text)}
     if has_periods(rows):
         columns["Period"] = rows["period"].map(str)
@@ -63,13 +63,13 @@ def _table(columns: Columns, caption: str = "") -> Table:
 
 
 def errors_table(rows: pd.DataFrame, published: list[Published]) -> Table:
-    """Every method on one scenario."""
+    """Return the table of every method's errors on one scenario."""
     methods: Columns = {"Method": rows["method"], "Seeds": rows["seeds"].map(count)}
     return _table(methods | _error_columns(rows, published))
 
 
 def scenario_tables(rows: pd.DataFrame, published: list[Published]) -> list[Table]:
-    """In a sweep over shares of labels, each method has a table like the paper's Table 1."""
+    """Return a scenario's tables. In a sweep, each method has one like the paper's Table 1."""
     by_method = rows.groupby("method", sort=False)
     if by_method["label_share"].nunique().max() < FEWEST_IN_SWEEP:
         return [errors_table(rows, published)]
