@@ -47,8 +47,8 @@ def band_table(people, attributes, with_upper_end=False):
             names = [f"<={edges[0]}", *(f"({a}, {b}]" for a, b in pairwise(edges)), f">{edges[-1]}"]
         else:
             names = [f"<{edges[0]}", *(f"[{a}, {b})" for a, b in pairwise(edges)), f"{edges[-1]}+"]
-        at = np.searchsorted(edges, people[name], "left" if with_upper_end else "right")
-        band = pd.Series(np.array(names)[at], people.index, name=name)
+        index = np.searchsorted(edges, people[name], "left" if with_upper_end else "right")
+        band = pd.Series(np.array(names)[index], people.index, name=name)
         parts.append(
             people["fair"].groupby(band).agg(mean="mean", sd="std", n="size").reset_index()
         )
@@ -82,14 +82,14 @@ def figure(errors, path):
     canvas.savefig(path, dpi=110)
 
 
-def labels(given):
+def labels(args):
     modes, errors, rows = ("exact", "other rows", "none", "noise"), {}, []
     for spec in harness.REAL_TABLES:
         jobs = [
-            (spec, given.data, n, seed, m)
+            (spec, args.data, n, seed, m)
             for m in modes
             for n in BUDGETS
-            for seed in range(given.draws)
+            for seed in range(args.draws)
         ]
         means = np.reshape(
             harness.in_parallel(by_labels, jobs), (len(modes), len(BUDGETS), -1)
@@ -102,10 +102,10 @@ def labels(given):
     figure(errors, "labels.png")
 
 
-def bands(given):
+def bands(args):
     forms, rows = ("bands (a, b]", "bands [a, b)", "people"), []
     for spec in harness.REAL_TABLES:
-        jobs = [(spec, given.data, seed, form) for form in forms for seed in range(given.splits)]
+        jobs = [(spec, args.data, seed, form) for form in forms for seed in range(args.splits)]
         means = np.reshape(harness.in_parallel(by_bands, jobs), (len(forms), -1, 2)).mean(axis=1)
         rows.append([spec.name, *(f"{error:.3g} / {bias:.3g}" for error, bias in means)])
     harness.print_table(["Table", *forms], rows)
@@ -115,16 +115,18 @@ def verdicts_by_bands(folder, seed):
     """Of the body-fat formula, and of the true values in its place, at a tolerance of 1."""
     spec = harness.REAL_TABLES[0]
     (table, others), names = harness.split(spec.read(folder), seed), list(spec.attributes)
-    given = {"attributes": names, "reference": band_table(others, names), "reference_by": names}
+    settings = {"attributes": names, "reference": band_table(others, names), "reference_by": names}
     return [
-        fairaudit.audit(table, score=score, tolerance=1, correct=False, **given).summary["verdict"]
+        fairaudit.audit(table, score=score, tolerance=1, correct=False, **settings).summary[
+            "verdict"
+        ]
         for score in ("score", "fair")
     ]
 
 
-def verdicts(given):
-    found = harness.in_parallel(verdicts_by_bands, [(given.data, seed) for seed in range(200)])
-    fails = np.mean(np.array(found) == "fail", axis=0)
+def verdicts(args):
+    pairs = harness.in_parallel(verdicts_by_bands, [(args.data, seed) for seed in range(200)])
+    fails = np.mean(np.array(pairs) == "fail", axis=0)
     harness.print_table(["The formula fails", "The truth fails"], [map(harness.percent, fails)])
 
 
@@ -140,8 +142,8 @@ def by_blind(folder, seed, reference):
     return rmse(error), harness.decile_bias(error, table[names].drop(rows))
 
 
-def blind(given):
-    jobs = [(given.data, seed, reference) for reference in (1, 0) for seed in range(given.draws)]
+def blind(args):
+    jobs = [(args.data, seed, reference) for reference in (1, 0) for seed in range(args.draws)]
     means = np.reshape(harness.in_parallel(by_blind, jobs), (2, -1, 2)).mean(axis=1)
     harness.print_table(
         ["With the reference", "Without"], [[f"{e:.3g} / {b:.3g}" for e, b in means]]
@@ -150,6 +152,6 @@ def blind(given):
 
 if __name__ == "__main__":
     parts = {"labels": labels, "bands": bands, "verdicts": verdicts, "blind": blind}
-    given = harness.arguments(__doc__, data=True, parts=parts, draws=10, splits=30)
-    for name in given.only:
-        parts[name](given)
+    args = harness.arguments(__doc__, data=True, parts=parts, draws=10, splits=30)
+    for name in args.only:
+        parts[name](args)

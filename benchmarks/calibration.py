@@ -136,10 +136,10 @@ def recommendation_rate(gaps, labels, attributes, audits, rows=2000):
     return recommended / audits
 
 
-def errors(given):
+def errors(args):
     sizes = [(labels, attributes) for labels in (30, 100, 1000) for attributes in (1, 3)]
     for planned, chosen in ((False, sizes), (True, sizes[2:4])):
-        jobs = [(gaps, *size, planned, given.audits) for size in chosen for gaps in GAPS]
+        jobs = [(gaps, *size, planned, args.audits) for size in chosen for gaps in GAPS]
         rates = np.reshape(harness.in_parallel(error_rates, jobs), (len(chosen), len(GAPS), 3))
         rows = [
             [*size, *map(harness.percent, row)] for size, row in zip(chosen, rates, strict=True)
@@ -147,30 +147,30 @@ def errors(given):
         harness.print_table(["Planned labels" if planned else "Labels", "Attributes", *GAPS], rows)
 
 
-def lone_gaps(given):
+def lone_gaps(args):
     expected = (3.5, 4, 4.5, 5)
-    rates = harness.in_parallel(lone_gap_rate, [(count, given.audits) for count in expected])
+    rates = harness.in_parallel(lone_gap_rate, [(count, args.audits) for count in expected])
     harness.print_table(["Expected", *expected], [["Pass", *map(harness.percent, rates)]])
 
 
-def power(given):
+def power(args):
     rows = []
     for labels in (1000, 1200, 2000):
-        passes = harness.in_parallel(pass_rate, [(g, labels, False, given.audits) for g in GAPS])
+        passes = harness.in_parallel(pass_rate, [(g, labels, False, args.audits) for g in GAPS])
         rows.append([labels, *map(harness.percent, passes)])
     harness.print_table(["Labels", *GAPS], rows)
     asked = zip(
         harness.REAL_TABLES, ((100, 120, 130, 200), (200, 220, 240)), (1, 0.05), strict=False
     )
     for spec, sizes, tolerance in asked:
-        jobs = [(spec.read(given.data), spec.attributes, n, tolerance, given.audits) for n in sizes]
+        jobs = [(spec.read(args.data), spec.attributes, n, tolerance, args.audits) for n in sizes]
         fails = harness.in_parallel(fail_rate, jobs)
         harness.print_table(["Labels", *sizes], [[spec.name, *map(harness.percent, fails)]])
 
 
-def recommendations(given):
+def recommendations(args):
     sizes = [(30, 1), (100, 3), (1000, 1), (100, 1), (30, 3)]
-    jobs = [(gaps, *size, given.fits) for gaps, size in zip(GAPS, sizes, strict=True)]
+    jobs = [(gaps, *size, args.fits) for gaps, size in zip(GAPS, sizes, strict=True)]
     rates = harness.in_parallel(recommendation_rate, jobs)
     rows = [[*job[:3], harness.percent(rate)] for job, rate in zip(jobs, rates, strict=True)]
     harness.print_table(["Gaps", "Labels", "Attributes", "Recommended"], rows)
@@ -178,6 +178,6 @@ def recommendations(given):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (errors, lone_gaps, power, recommendations)}
-    given = harness.arguments(__doc__, data=True, parts=parts, audits=400, fits=100)
-    for name in given.only:
-        parts[name](given)
+    args = harness.arguments(__doc__, data=True, parts=parts, audits=400, fits=100)
+    for name in args.only:
+        parts[name](args)

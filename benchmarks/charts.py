@@ -40,8 +40,8 @@ def verdict(by_month, skewed, tolerance, bias, seed):
     noise = rng.exponential(size=ROWS) - 1 if skewed else rng.normal(size=ROWS)
     table["score"] = _mean(table) + SPREAD * noise + bias * 8 / 7 * (table["month"] < 48)
     columns = {"attributes": "month", "groups": "sex", "reference_by": ["month", "sex"]}
-    given = {"reference": _chart(by_month), "tolerance": tolerance, "correct": False}
-    return fairaudit.audit(table, score="score", **columns, **given).summary["verdict"]
+    settings = {"reference": _chart(by_month), "tolerance": tolerance, "correct": False}
+    return fairaudit.audit(table, score="score", **columns, **settings).summary["verdict"]
 
 
 if __name__ == "__main__":
@@ -49,6 +49,6 @@ if __name__ == "__main__":
     for name, *kind in (("By month", 1, 0), ("By month, skewed", 1, 1), ("Control", 0, 0)):
         rows.append([name])
         for counted, *truth in TRUTHS.values():
-            found = harness.in_parallel(verdict, [(*kind, *truth, seed) for seed in seeds])
-            rows[-1].append(harness.percent(np.mean(np.array(found) == counted)))
+            verdicts = harness.in_parallel(verdict, [(*kind, *truth, seed) for seed in seeds])
+            rows[-1].append(harness.percent(np.mean(np.array(verdicts) == counted)))
     harness.print_table(["Chart", *TRUTHS], rows)

@@ -29,18 +29,22 @@ def widening(table, corrected, truth, settings):
     parts = [table[name] for name in settings.get("groups", ())]
     parts += [pd.qcut(table[name], 4, labels=False) for name in settings.get("attributes", ())]
     axis = np.log if settings.get("scale") == "ratio" else np.asarray
-    before, after, truth = (axis(np.asarray(one)) for one in (table["score"], corrected, truth))
+    before, after, truth = (
+        axis(np.asarray(values)) for values in (table["score"], corrected, truth)
+    )
     weight = np.asarray(table.get(settings.get("weight"), np.ones(len(table))))
     members = [(part == value).to_numpy() for part in parts for value in part.unique()]
     grown = (_gaps(after, truth, m, weight) - _gaps(before, truth, m, weight) for m in members)
-    return max(one.max() for one in grown) / before.std()
+    return max(values.max() for values in grown) / before.std()
 
 
 def compared(table, truth, settings):
     """The audit's advice, and the true error and harm of its correction and of the control."""
     result = fairaudit.audit(table, score="score", fair="fair", baselines=[], **settings)
-    given, hidden = {"reference": None} | settings, table["fair"].isna()
-    control = harness.corrected(table, given.pop("attributes"), table[~hidden], **given)
+    control_settings, hidden = {"reference": None} | settings, table["fair"].isna()
+    control = harness.corrected(
+        table, control_settings.pop("attributes"), table[~hidden], **control_settings
+    )
     return result.summary["correction"], [
         (np.sqrt(np.mean((scores - truth)[hidden] ** 2)), widening(table, scores, truth, settings))
         for scores in (result.corrected["corrected"], control)
@@ -59,7 +63,9 @@ def simulated(kind, labels, seed):
     rng = np.random.default_rng(seed)
     minority, age = rng.random(ROWS) < 0.3, rng.uniform(20, 70, ROWS)
     lower = 0.4 * (age - 45) if "merit by age" in kind else 8 * minority
-    truth = rng.normal(55, 8, ROWS) - lower * ("equal merit" not in kind)
+    truth = rng.normal(55, 8, ROWS)
+    if "equal merit" not in kind:
+        truth -= lower
     bias = 2 if "offset" in kind else -5 * minority if "against" in kind else 0.3 * (age - 45)
     score = truth + bias + rng.normal(0, 7, ROWS)
     settings = {"groups": ["group"], "attributes": ["age"]}
@@ -68,7 +74,7 @@ def simulated(kind, labels, seed):
         score, truth = np.exp(score / 25), np.exp(truth / 25)
         settings |= {"scale": "ratio"}
     if "probability" in kind:
-        score, truth = (expit(logit(0.3) + (one - 55) / 15) for one in (score, truth))
+        score, truth = (expit(logit(0.3) + (values - 55) / 15) for values in (score, truth))
         settings |= {"scale": "probability"}
     if "weights" in kind:
         table["weight"], settings["weight"] = rng.lognormal(0, 0.5, ROWS), "weight"
@@ -94,11 +100,11 @@ KINDS = (
 COLUMNS = ["Recommended", "RMSE", "Control's RMSE", "Widening", "Control's widening"]
 
 
-def _cells(found):
+def _cells(results):
     """The widening is a mean over the audits whose correction is recommended, if there are any."""
-    advice, numbers = [one for one, _ in found], np.array([pair for _, pair in found])
-    counts = Counter(one["candidate"] for one in advice if one["recommended"])
-    recommended = [one["recommended"] for one in advice]
+    advice, numbers = [entry for entry, _ in results], np.array([pair for _, pair in results])
+    counts = Counter(entry["candidate"] for entry in advice if entry["recommended"])
+    recommended = [entry["recommended"] for entry in advice]
     return [
         ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none",
         *(f"{error:.4g}" for error in numbers[:, :, 0].mean(axis=0)),
@@ -107,24 +113,24 @@ def _cells(found):
     ]
 
 
-def tables(given):
+def tables(args):
     rows = []
     for spec in harness.REAL_TABLES:
-        jobs = [(spec, given.data, seed) for seed in range(given.draws)]
+        jobs = [(spec, args.data, seed) for seed in range(args.draws)]
         rows.append([spec.name, *_cells(harness.in_parallel(on_real_table, jobs))])
     harness.print_table(["Table", *COLUMNS], rows)
 
 
-def kinds(given):
+def kinds(args):
     rows = []
     for kind in KINDS:
-        jobs = [(kind, given.labels, seed) for seed in range(given.draws)]
+        jobs = [(kind, args.labels, seed) for seed in range(args.draws)]
         rows.append([kind, *_cells(harness.in_parallel(simulated, jobs))])
     harness.print_table(["The score has", *COLUMNS], rows)
 
 
 if __name__ == "__main__":
     parts = {"tables": tables, "kinds": kinds}
-    given = harness.arguments(__doc__, data=True, parts=parts, draws=10, labels=300)
-    for name in given.only:
-        parts[name](given)
+    args = harness.arguments(__doc__, data=True, parts=parts, draws=10, labels=300)
+    for name in args.only:
+        parts[name](args)

@@ -67,9 +67,9 @@ def decile_bias(error, attributes):
 
 def corrected(table, attributes, labels, **settings):
     """The full fit's scores, without the time for cross-validation, evidence or a choice."""
-    given = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
+    inputs = {"data": table.drop(columns="fair"), "score": "score", "attributes": attributes}
     job = checked(
-        given | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
+        inputs | {"labels": labels, "reference": table["fair"].to_numpy()} | settings, Settings
     )
     case = Cohort.of(people_for(job.settings), job.settings).case
     outcome = fit_correction(job.recipe, case, job.settings.seed)
@@ -98,9 +98,9 @@ def _pool():
     return ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
 
 
-def in_new_process(function, *given):
+def in_new_process(function, *args):
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *given).result()
+        return pool.submit(function, *args).result()
 
 
 def print_table(columns, rows):

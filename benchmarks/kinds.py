@@ -269,61 +269,61 @@ KINDS = {
 }
 
 
-def _question(table, settings):
-    given = {"data": table, "score": "score", "attributes": ["age"], "fair": "fair"} | settings
-    if "calibrate" not in given:
-        given["calibrate"] = False
+def _cohort(table, settings):
+    merged = {"data": table, "score": "score", "attributes": ["age"], "fair": "fair"} | settings
+    if "calibrate" not in merged:
+        merged["calibrate"] = False
     try:
-        people = people_for(Settings(**given))
-    except QuestionError as asked:  # every simulated value is real
-        real = re.findall(r"--real (\S+)\.(?:\s|$)", str(asked))
-        return _question(table, settings | {"real": [*settings.get("real", []), *real]})
-    return Cohort.of(people, Settings(**given))
+        people = people_for(Settings(**merged))
+    except QuestionError as question:  # every simulated value is real
+        real = re.findall(r"--real (\S+)\.(?:\s|$)", str(question))
+        return _cohort(table, settings | {"real": [*settings.get("real", []), *real]})
+    return Cohort.of(people, Settings(**merged))
 
 
-def _true_largest(table, settings, asked, found):
-    """In any window, and in those that a pass vouches for."""
+def _true_largest(table, settings, cohort, bias):
+    """In any window, and in those that a pass covers."""
     if "reference" in settings:
-        gap = (table["score"] - table["truth"]).to_numpy()[asked.order]
-        sizes = np.abs(found.population.means(gap) - gap.mean())
-        return np.nanmax(sizes[found.examined]), sizes[found.vouched].max()
-    case = asked.case.with_labels(table["truth"].to_numpy()[asked.order])
-    if asked.direction:
-        case = _question(table.assign(fair=table["truth"]), settings).case
-    truth = Bias.of(asked.population.with_score(case.score), case, 0, outcomes=asked.outcomes)
+        gap = (table["score"] - table["truth"]).to_numpy()[cohort.order]
+        sizes = np.abs(bias.population.means(gap) - gap.mean())
+        return np.nanmax(sizes[bias.examined]), sizes[bias.vouched].max()
+    case = cohort.case.with_labels(table["truth"].to_numpy()[cohort.order])
+    if cohort.direction:
+        case = _cohort(table.assign(fair=table["truth"]), settings).case
+    truth = Bias.of(cohort.population.with_score(case.score), case, 0, outcomes=cohort.outcomes)
     sizes = np.abs(truth.value[:-1])
-    return np.nanmax(sizes), np.nanmax(sizes[asked.population.vouched])
+    return np.nanmax(sizes), np.nanmax(sizes[cohort.population.vouched])
 
 
 def rates(kind, audits):
     """Shares of: fail with no bias, fail at the tolerance, pass just beyond it; the controls."""
-    found = []
+    outcomes = []
     for seed in range(audits):
         judged = []
         for strength in (0, 1):
             rng = np.random.default_rng([seed, strength, 7])
             table, labels, settings = KINDS[kind](rng, strength)
-            asked = _question(table.assign(fair=table["fair"].head(labels)), settings)
-            judged.append(asked.bias(seed))
+            cohort = _cohort(table.assign(fair=table["fair"].head(labels)), settings)
+            judged.append(cohort.bias(seed))
         unbiased, biased = judged
-        largest, vouched = _true_largest(table, settings, asked, biased)
+        largest, covered = _true_largest(table, settings, cohort, biased)
         seen_only = replace(biased.estimates, unseen=0 * biased.estimates.unseen)
         trusting = Bias.banded(biased.population, seen_only, None, rng, biased.basis)
-        found.append(
+        outcomes.append(
             [
                 unbiased.verdict(0) == "fail",
                 biased.verdict(largest) == "fail",
-                biased.verdict(JUST_BELOW * vouched) == "pass",
+                biased.verdict(JUST_BELOW * covered) == "pass",
                 biased.verdict(0) == "fail",
-                trusting.verdict(JUST_BELOW * vouched) == "pass",
+                trusting.verdict(JUST_BELOW * covered) == "pass",
             ]
         )
-    return np.mean(found, axis=0)
+    return np.mean(outcomes, axis=0)
 
 
 if __name__ == "__main__":
-    given = harness.arguments(__doc__, parts=KINDS, audits=200)
-    found = harness.in_parallel(rates, [(kind, given.audits) for kind in given.only])
-    rows = [[kind, *map(harness.percent, row)] for kind, row in zip(given.only, found, strict=True)]
+    args = harness.arguments(__doc__, parts=KINDS, audits=200)
+    shares = harness.in_parallel(rates, [(kind, args.audits) for kind in args.only])
+    rows = [[kind, *map(harness.percent, row)] for kind, row in zip(args.only, shares, strict=True)]
     wrong = ["Fail, no bias", "Fail, at tolerance", "Pass, beyond"]
     harness.print_table(["Kind", *wrong, "Control: found", "Control: trusting pass"], rows)

@@ -34,10 +34,10 @@ def finds(bias, seed):
     from mcgrad.metrics import MulticalibrationError
 
     table = simulated(bias, seed)
-    given = {"attributes": "age", "groups": ["sex", "race"], "tolerance": 0, "correct": False}
-    ours = fairaudit.audit(table, score="score", fair="fair", **given).verdict == "fail"
-    theirs = MulticalibrationError(table, "fair", "score", None, ["sex", "race"], ["age"])
-    return ours, theirs.mce_pvalue < 0.05, theirs.mce_sigma > 5
+    settings = {"attributes": "age", "groups": ["sex", "race"], "tolerance": 0, "correct": False}
+    audit_fails = fairaudit.audit(table, score="score", fair="fair", **settings).verdict == "fail"
+    peer = MulticalibrationError(table, "fair", "score", None, ["sex", "race"], ["age"])
+    return audit_fails, peer.mce_pvalue < 0.05, peer.mce_sigma > 5
 
 
 def brier(table, attributes, groups, labels, seed):
@@ -47,27 +47,30 @@ def brier(table, attributes, groups, labels, seed):
     logging.disable(logging.WARNING)
     train, test = harness.split(table, seed)
     rows = harness.random_rows(train, min(labels, len(train)), seed)
-    given = {"score": "score", "fair": "fair", "attributes": attributes, "groups": groups}
-    ours = fairaudit.fit(harness.with_labels(train, rows), **given)
+    settings = {"score": "score", "fair": "fair", "attributes": attributes, "groups": groups}
+    correction = fairaudit.fit(harness.with_labels(train, rows), **settings)
     columns = {
         "prediction_column_name": "score",
         "categorical_feature_column_names": groups,
         "numerical_feature_column_names": attributes,
     }
-    theirs = MCGrad().fit(train.iloc[rows], label_column_name="fair", **columns)
-    scores = ours.predict(test, unrecommended=True)["corrected"], theirs.predict(test, **columns)
-    return [np.mean((own - test["fair"]) ** 2) for own in (test["score"], *scores)]
+    peer = MCGrad().fit(train.iloc[rows], label_column_name="fair", **columns)
+    scores = (
+        correction.predict(test, unrecommended=True)["corrected"],
+        peer.predict(test, **columns),
+    )
+    return [np.mean((score - test["fair"]) ** 2) for score in (test["score"], *scores)]
 
 
-def finding(given):
-    jobs = [(bias, seed) for bias in BIASES for seed in range(given.audits)]
-    found = np.reshape(harness.in_parallel(finds, jobs), (len(BIASES), -1, 3)).mean(axis=1)
-    rows = [[bias, *map(harness.percent, own)] for bias, own in zip(BIASES, found, strict=True)]
+def finding(args):
+    jobs = [(bias, seed) for bias in BIASES for seed in range(args.audits)]
+    shares = np.reshape(harness.in_parallel(finds, jobs), (len(BIASES), -1, 3)).mean(axis=1)
+    rows = [[bias, *map(harness.percent, row)] for bias, row in zip(BIASES, shares, strict=True)]
     harness.print_table(["Bias", "fairaudit", "MCGrad, p < 0.05", "MCGrad, sigma > 5"], rows)
 
 
-def correcting(given):
-    deaths, rows = pd.read_csv(given.data / "mortality_risk.csv.gz"), []
+def correcting(args):
+    deaths, rows = pd.read_csv(args.data / "mortality_risk.csv.gz"), []
     works = {
         "`mortality_risk`, 300": (deaths, ["age"], ["sex"], 300),
         "`mortality_risk`, all": (deaths, ["age"], ["sex"], ROWS),
@@ -75,13 +78,13 @@ def correcting(given):
     for bias in ("Crossed groups", "By the score's level"):
         works[f"{bias}, all"] = (simulated(bias, 0), ["age"], ["sex", "race"], ROWS)
     for name, work in works.items():
-        found = harness.in_parallel(brier, [(*work, seed) for seed in range(given.draws)])
-        rows.append([name, *(f"{mean:.4f}" for mean in np.mean(found, axis=0))])
+        errors = harness.in_parallel(brier, [(*work, seed) for seed in range(args.draws)])
+        rows.append([name, *(f"{mean:.4f}" for mean in np.mean(errors, axis=0))])
     harness.print_table(["Table, labels", "Uncorrected", "fairaudit", "MCGrad"], rows)
 
 
 if __name__ == "__main__":
     parts = {"finding": finding, "correcting": correcting}
-    given = harness.arguments(__doc__, data=True, parts=parts, audits=50, draws=6)
-    for name in given.only:
-        parts[name](given)
+    args = harness.arguments(__doc__, data=True, parts=parts, audits=50, draws=6)
+    for name in args.only:
+        parts[name](args)

@@ -76,8 +76,8 @@ def status(people, attributes, groups, oracle, seed, bias=0):
         "calibrate": False,
     }
     try:
-        given = {"attributes": attributes, "groups": groups, "correct": False}
-        return fairaudit.audit(table, score="score", fair="fair", **given | settings).status
+        columns = {"attributes": attributes, "groups": groups, "correct": False}
+        return fairaudit.audit(table, score="score", fair="fair", **columns | settings).status
     except fairaudit.InputError:
         return "asks"
 
@@ -92,7 +92,7 @@ def tally(folder, oracle, audits, bias):
 
 def passes(smallest_share, bias, audits, rows=30_000):
     """The share of passes for a risk score, whose oldest quarter is off by `bias` tolerances."""
-    found = []
+    statuses = []
     for seed in range(audits):
         rng = np.random.default_rng(seed)
         risk, age = rng.beta(1.2, 4.2, rows), rng.uniform(21, 75, rows)
@@ -100,28 +100,29 @@ def passes(smallest_share, bias, audits, rows=30_000):
         table = pd.DataFrame(
             {"age": age, "score": risk, "fair": 1 * (rng.random(rows) < risk + off)}
         )
-        given = {"attributes": "age", "tolerance": 0.022, "smallest_share": smallest_share}
-        found.append(
-            fairaudit.audit(table, score="score", fair="fair", correct=False, **given).status
+        settings = {"attributes": "age", "tolerance": 0.022, "smallest_share": smallest_share}
+        statuses.append(
+            fairaudit.audit(table, score="score", fair="fair", correct=False, **settings).status
         )
-    return found.count("pass") / audits
+    return statuses.count("pass") / audits
 
 
 if __name__ == "__main__":
-    given = harness.arguments(__doc__, data=True, audits=60)
-    runs = [(given.data, name, given.audits // (1 + 4 * b), b) for name in ORACLES for b in (0, 1)]
-    found = iter(harness.in_parallel(tally, runs))
+    args = harness.arguments(__doc__, data=True, audits=60)
+    audits = {0: args.audits, 1: args.audits // 5}  # without a bias, and with one
+    runs = [(args.data, name, audits[bias], bias) for name in ORACLES for bias in audits]
+    results = iter(harness.in_parallel(tally, runs))
     rows = [
         [name, *(harness.percent(counter[key] / counter.total()) for counter, key in cells)]
-        for name, sound, biased in zip(ORACLES, found, found, strict=False)
+        for name, sound, biased in zip(ORACLES, results, results, strict=False)
         for cells in [[(sound, "fail"), (sound, "asks"), (biased, "fail")]]
     ]
     harness.print_table(["Score", "Fail", "Asked", "Control: fail"], rows)
     shares = (0.1, 0.25)
-    found = iter(
-        harness.in_parallel(passes, [(s, b, given.audits) for s in shares for b in (0, 1)])
+    results = iter(
+        harness.in_parallel(passes, [(s, b, args.audits) for s in shares for b in (0, 1)])
     )
     rows = [
-        [s, *map(harness.percent, pair)] for s, *pair in zip(shares, found, found, strict=False)
+        [s, *map(harness.percent, pair)] for s, *pair in zip(shares, results, results, strict=False)
     ]
     harness.print_table(["Smallest share", "Pass, perfect", "Pass, at the limit"], rows)

@@ -95,12 +95,12 @@ def study_of(scenario, quick):
 
 
 if __name__ == "__main__":
-    given, rows = studies.parser_of(__doc__).parse_args(), []
+    args, rows = studies.parser_of(__doc__).parse_args(), []
     fairaudit.register(GRID_SINKHORN)
-    overrides = {"epochs": QUICK_EPOCHS} if given.quick else {}
+    overrides = {"epochs": QUICK_EPOCHS} if args.quick else {}
     for scenario in SCENARIOS:
-        study = study_of(scenario, given.quick)
-        cube = studies.run(f"pairing/{scenario}", study, overrides, given)
+        study = study_of(scenario, args.quick)
+        cube = studies.run(f"pairing/{scenario}", study, overrides, args)
         for share in cube["label_share"].values:
             errors = [studies.train_and_test(cube, scenario, name, share) for name in METHODS]
             rows.append([f"`{scenario}`", f"{100 * share:g}%", *errors])

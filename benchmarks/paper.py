@@ -15,10 +15,10 @@ DEGREE = 5  # of the plain regression's polynomial
 LATER = 100  # is added to each seed, to check the default on other draws than the study's
 
 
-def study_of(name, given):
+def study_of(name, args):
     """The study's settings, its cells and its cube."""
-    study, overrides = read_study(name, given.quick, {})
-    return study, cells_of(study, overrides), studies.run(name, study, overrides, given)
+    study, overrides = read_study(name, args.quick, {})
+    return study, cells_of(study, overrides), studies.run(name, study, overrides, args)
 
 
 def printed(study, scenario, share):
@@ -64,25 +64,25 @@ def figures(study, cube, scenarios):
     harness.print_table(columns, rows)
 
 
-def one_attribute(given):
-    study, cells, cube = study_of("paper-1d", given)
+def one_attribute(args):
+    study, cells, cube = study_of("paper-1d", args)
     instruments(cells, cube)
     figures(study, cube, ["paper-1d"])
 
 
-def two_attributes(given):
-    study, _, cube = study_of("paper-2d", given)
+def two_attributes(args):
+    study, _, cube = study_of("paper-2d", args)
     figures(study, cube, cube["scenario"].values)
     by_seed = cube["train_mse"].loc["paper-norm", "default", 0, :, 1].values
     print("The default on paper-norm without labels:", *(number(e, 2) for e in by_seed), "\n")
 
 
-def table_1(given):
-    study, cells, cube = study_of("paper-table1", given)
+def table_1(args):
+    study, cells, cube = study_of("paper-table1", args)
     rows, scenario = [], "paper-oscillating"
     for share in cube["label_share"].values:
-        ours = [cell for cell in cells if (cell.method, cell.label_share) == ("default", share)]
-        later = [run_cell(replace(cell, seed=LATER + cell.seed)).periods[0] for cell in ours]
+        defaults = [cell for cell in cells if (cell.method, cell.label_share) == ("default", share)]
+        later = [run_cell(replace(cell, seed=LATER + cell.seed)).periods[0] for cell in defaults]
         errors = zip(*((period.train_mse, period.test_mse) for period in later), strict=True)
         rows.append(
             [
@@ -97,8 +97,8 @@ def table_1(given):
     harness.print_table([*columns, f"Default, on seeds from {LATER}"], rows)
 
 
-def drift(given):
-    study, _, cube = study_of("paper-drift", given)
+def drift(args):
+    study, _, cube = study_of("paper-drift", args)
     (share,), rows = study.label_shares, []
     for scenario in cube["scenario"].values:
         for period in cube["period"].values:
@@ -120,6 +120,6 @@ TABLES = {
 if __name__ == "__main__":
     parser = studies.parser_of(__doc__)
     parser.add_argument("--only", choices=TABLES, help="run one study, and print its tables")
-    given = parser.parse_args()
-    for name in [given.only] if given.only else TABLES:
-        TABLES[name](given)
+    args = parser.parse_args()
+    for name in [args.only] if args.only else TABLES:
+        TABLES[name](args)

@@ -41,8 +41,8 @@ def compared(names, errors):
     relative = np.hypot(*(e.std(axis=1, ddof=1) / e.mean(axis=1) for e in (planned, random)))
     spreads = ratios * relative / np.sqrt(planned.shape[1])
     rows = [
-        [name, f"{ours.mean():.3g}", f"{theirs.mean():.3g}", f"{ratio:.2f} ± {spread:.2f}"]
-        for name, ours, theirs, ratio, spread in zip(
+        [name, f"{with_plan.mean():.3g}", f"{at_random.mean():.3g}", f"{ratio:.2f} ± {spread:.2f}"]
+        for name, with_plan, at_random, ratio, spread in zip(
             names, planned, random, ratios, spreads, strict=True
         )
     ]
@@ -50,12 +50,12 @@ def compared(names, errors):
 
 
 if __name__ == "__main__":
-    given = harness.arguments(__doc__, data=True, draws=30)
-    seeds = range(given.draws)
+    args = harness.arguments(__doc__, data=True, draws=30)
+    seeds = range(args.draws)
     jobs = [(name, seed) for name in PAPER + OWN for seed in seeds]
     rows, ratios = compared(PAPER + OWN, harness.in_parallel(on_scenario, jobs))
     rows.append(["geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}"])
-    jobs = [(spec, given.data, seed) for spec in harness.REAL_TABLES for seed in seeds]
+    jobs = [(spec, args.data, seed) for spec in harness.REAL_TABLES for seed in seeds]
     names = [spec.name for spec in harness.REAL_TABLES]
     rows += compared(names, harness.in_parallel(on_real_table, jobs))[0]
     harness.print_table(["Table", "Planned", "Random", "Ratio"], rows)

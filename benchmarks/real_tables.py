@@ -34,12 +34,12 @@ def one_draw(spec, folder, seed, other_rows):
 
 
 def main():
-    given = harness.arguments(__doc__, data=True, draws=10)
+    args = harness.arguments(__doc__, data=True, draws=10)
     methods = ["uncorrected", "corrected", "labels-only", "linear", "quantile-mapping", "parity"]
     rows = []
     for other_rows in (False, True):
         for spec in harness.REAL_TABLES:
-            jobs = [(spec, given.data, seed, other_rows) for seed in range(given.draws)]
+            jobs = [(spec, args.data, seed, other_rows) for seed in range(args.draws)]
             mean = pd.DataFrame(harness.in_parallel(one_draw, jobs)).mean()
             rows.append(
                 [

@@ -28,19 +28,21 @@ tolerance = 0.05
 """
 
 
-def years(given):
+def years(args):
     rows = []
     with tempfile.TemporaryDirectory() as name:
         config = Path(name) / "review.toml"
         config.write_text(CONFIG)
-        for year, table in TABLE.read(given.data).groupby("year"):
+        for year, table in TABLE.read(args.data).groupby("year"):
             labelled = harness.with_labels(table, harness.random_rows(table, LABELS, year))
             labelled.to_csv(config.with_name(f"{year}.csv"), index=False)
             fairaudit.review(config, year)
         for entry in History(Path(name) / "history" / "model").entries():
             review, poorest = entry.review, entry.review.quarters["income_k"]
             bias = f"{poorest.bias[0]:+.3f} ({poorest.lower[0]:+.3f} to {poorest.upper[0]:+.3f})"
-            changed = ", ".join(one.period for one in review.comparisons if one.bias.changed)
+            changed = ", ".join(
+                comparison.period for comparison in review.comparisons if comparison.bias.changed
+            )
             in_use = review.correction_in_use.status if review.correction_in_use else ""
             rows.append([entry.period, entry.summary.verdict, bias, changed, in_use])
     columns = ["Year", "Verdict", "Bias, poorest quarter", "Bias changed since", "Last correction"]
@@ -53,19 +55,21 @@ def month(seed, number, slope, labelled):
     age, fair = rng.uniform(-1, 1, 600), rng.normal(0, 3, 600)
     table = pd.DataFrame({"age": age, "sex": rng.choice(["F", "M"], 600)})
     table = table.assign(score=rng.normal(fair + slope * age), fair=pd.Series(fair[:300]))
-    given = {"score": "score", "attributes": "age", "groups": "sex", "fair": labelled and "fair"}
-    settings = Settings(data=table, **{key: value for key, value in given.items() if value})
+    columns = {"score": "score", "attributes": "age", "groups": "sex"}
+    if labelled:
+        columns["fair"] = "fair"
+    settings = Settings(data=table, **columns)
     return Cohort.of(people_for(settings), settings)
 
 
 def _alarm(now, earlier, seed):
-    found = (change.compare(one, now, 1 / 12 / len(earlier), seed) for one in earlier)
+    comparisons = (change.compare(cohort, now, 1 / 12 / len(earlier), seed) for cohort in earlier)
     return any(
         c.bias.changed
         or c.population.changed
         or c.scores.changed
         or (c.bias.offset and c.bias.offset.changed)
-        for c in found
+        for c in comparisons
     )
 
 
@@ -75,40 +79,52 @@ def alarms(kind, seed):
     Each month is reviewed on arrival, and again when its labels come. A change ends the run.
     """
     slope = {
-        "none": lambda at: 0,
-        "step": lambda at: 1.0 * (at >= BEGINS),
-        "drift": lambda at: 0.05 * max(at - BEGINS + 1, 0),
+        "none": lambda number: 0,
+        "step": lambda number: 1.0 if number >= BEGINS else 0.0,
+        "drift": lambda number: 0.05 * max(number - BEGINS + 1, 0),
     }[kind]
-    waiting, done, series, found = [], [], [], []
-    for at in range(MONTHS):
-        waiting.append(month(seed, at, slope(at), labelled=False))
-        against = [*waiting[-2:-1], *done[1:][-1:], *(done or waiting[:-2])[:1]]
+    waiting, labelled_months, series, alarmed = [], [], [], []
+    for number in range(MONTHS):
+        waiting.append(month(seed, number, slope(number), labelled=False))
+        against = [
+            *waiting[-2:-1],
+            *labelled_months[1:][-1:],
+            *(labelled_months or waiting[:-2])[:1],
+        ]
         sounds = _alarm(waiting[-1], against, seed)
-        if at >= LATE:
-            done.append(month(seed, at - LATE, slope(at - LATE), labelled=True))
-            series.append((str(at), readings(done[-1])))
-            sounds |= _alarm(done[-1], [*done[1:-1][-1:], *done[:-1][:1]], seed)
+        if number >= LATE:
+            labelled_months.append(month(seed, number - LATE, slope(number - LATE), labelled=True))
+            series.append((str(number), readings(labelled_months[-1])))
+            sounds |= _alarm(
+                labelled_months[-1], [*labelled_months[1:-1][-1:], *labelled_months[:-1][:1]], seed
+            )
             sounds |= drift(series, 12) is not None
-        found += [at] * bool(sounds)
-        if kind != "none" and sounds and at >= BEGINS:
+        if sounds:
+            alarmed.append(number)
+        if kind != "none" and sounds and number >= BEGINS:
             break
-    return found
+    return alarmed
 
 
-def months(given):
-    quiet = harness.in_parallel(alarms, [("none", seed) for seed in range(given.draws)])
-    years = [any(at // 12 == year for at in own) for own in quiet for year in (0, 1)]
+def months(args):
+    quiet = harness.in_parallel(alarms, [("none", seed) for seed in range(args.draws)])
+    years = [
+        any(number // 12 == year for number in alarmed) for alarmed in quiet for year in (0, 1)
+    ]
     print(f"With nothing changing, {harness.percent(np.mean(years))}% of years have an alarm.\n")
     rows = []
     for kind in ("step", "drift"):
-        found = harness.in_parallel(alarms, [(kind, seed) for seed in range(given.draws // 3)])
-        waits = [own[-1] - BEGINS if own and own[-1] >= BEGINS else np.inf for own in found]
+        runs = harness.in_parallel(alarms, [(kind, seed) for seed in range(args.draws // 3)])
+        waits = [
+            alarmed[-1] - BEGINS if alarmed and alarmed[-1] >= BEGINS else np.inf
+            for alarmed in runs
+        ]
         rows.append([kind, *np.quantile(waits, [0.5, 0.9], method="inverted_cdf")])
     harness.print_table(["Change", "Months until found: median", "90%"], rows)
 
 
 if __name__ == "__main__":
     parts = {"years": years, "months": months}
-    given = harness.arguments(__doc__, data=True, parts=parts, draws=60)
-    for part in given.only:
-        parts[part](given)
+    args = harness.arguments(__doc__, data=True, parts=parts, draws=60)
+    for part in args.only:
+        parts[part](args)

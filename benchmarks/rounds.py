@@ -65,38 +65,38 @@ def half_filled(filled, biased, seed):
     return settled(table, ["a", "b"], 0.05, 60, 6, True, seed, filled)
 
 
-def _cells(found, wanted):
+def _cells(results, wanted):
     """The share that gets the verdict, the labels by which 80% have it, and the mean labels."""
-    verdicts, labels = map(np.array, zip(*found, strict=True))
+    verdicts, labels = map(np.array, zip(*results, strict=True))
     by = np.quantile(np.where(verdicts == wanted, labels, np.inf), 0.8, method="inverted_cdf")
     return harness.percent(np.mean(verdicts == wanted)), f"{by:.0f}", f"{labels.mean():.0f}"
 
 
-def cost(given):
-    rows, seeds = [], range(given.audits)
+def cost(args):
+    rows, seeds = [], range(args.audits)
     for aimed in (True, False):
         drawn = "aimed" if aimed else "at random"
         for spec, plan in zip(harness.REAL_TABLES, ((1, 14, 10), (0.05, 40, 8)), strict=False):
-            jobs = [(spec, given.data, *plan, aimed, seed) for seed in seeds]
-            found = harness.in_parallel(on_real_table, jobs)
-            rows.append([f"{spec.name}: fail", drawn, *_cells(found, "fail")])
-        found = harness.in_parallel(on_simulated, [("unbiased", aimed, seed) for seed in seeds])
-        rows.append(["unbiased: pass", drawn, *_cells(found, "pass")])
+            jobs = [(spec, args.data, *plan, aimed, seed) for seed in seeds]
+            results = harness.in_parallel(on_real_table, jobs)
+            rows.append([f"{spec.name}: fail", drawn, *_cells(results, "fail")])
+        results = harness.in_parallel(on_simulated, [("unbiased", aimed, seed) for seed in seeds])
+        rows.append(["unbiased: pass", drawn, *_cells(results, "pass")])
     harness.print_table(["Verdict", "Rounds", "Reached, %", "By 80%", "Mean labels"], rows)
 
 
-def errors(given):
+def errors(args):
     rows = []
     for kind, wrong in (("step", "fail"), ("tail", "pass")):
-        found = harness.in_parallel(on_simulated, [(kind, True, s) for s in range(given.audits)])
-        rows.append([kind, wrong, _cells(found, wrong)[0]])
+        results = harness.in_parallel(on_simulated, [(kind, True, s) for s in range(args.audits)])
+        rows.append([kind, wrong, _cells(results, wrong)[0]])
     harness.print_table(["Bias at the limit", "Wrong verdict", "Over all rounds, %"], rows)
 
 
-def halves(given):
+def halves(args):
     rows = []
     for filled in FILLED:
-        jobs = ([(filled, bias, seed) for seed in range(given.audits)] for bias in (0, 1))
+        jobs = ([(filled, bias, seed) for seed in range(args.audits)] for bias in (0, 1))
         rows.append(
             [filled, *(_cells(harness.in_parallel(half_filled, j), "fail")[0] for j in jobs)]
         )
@@ -105,6 +105,6 @@ def halves(given):
 
 if __name__ == "__main__":
     parts = {"cost": cost, "errors": errors, "halves": halves}
-    given = harness.arguments(__doc__, data=True, parts=parts, audits=100)
-    for name in given.only:
-        parts[name](given)
+    args = harness.arguments(__doc__, data=True, parts=parts, audits=100)
+    for name in args.only:
+        parts[name](args)

@@ -40,14 +40,14 @@ def table_of(period):
 def errors(shape, bias, seed):
     """MSE uncorrected, corrected, and corrected from a score that is only noise."""
     table, rng = table_of(period_of(shape, seed)), np.random.default_rng([seed, 2])
-    rows, merit = harness.random_rows(table, 100, seed), MERIT * (bias == WITH_MERIT)
+    rows, merit = harness.random_rows(table, 100, seed), MERIT if bias == WITH_MERIT else 0.0
     table["score"] += BIASES[bias](table["x1"], table["x2"])
-    own = rng.normal(0, merit, len(table))
-    table = table.assign(score=table["score"] + own, fair=table["fair"] + own)
+    merits = rng.normal(0, merit, len(table))
+    table = table.assign(score=table["score"] + merits, fair=table["fair"] + merits)
     labels = table.iloc[rows].assign(fair=rng.normal(table["fair"].iloc[rows], LABEL_NOISE * merit))
     fits = [
-        harness.corrected(given, ["x1", "x2"], labels)
-        for given in (table, harness.with_noise_for_score(table, seed))
+        harness.corrected(version, ["x1", "x2"], labels)
+        for version in (table, harness.with_noise_for_score(table, seed))
     ]
     return [np.mean((values - table["fair"]) ** 2) for values in (table["score"], *fits)]
 
@@ -63,13 +63,13 @@ def table_1_control(labels, seed):
 if __name__ == "__main__":
     seeds = harness.arguments(__doc__, seeds=3).seeds
     jobs = [(s, bias, seed) for s in FAIR_SCORES for bias in BIASES for seed in range(seeds)]
-    found = np.reshape(harness.in_parallel(errors, jobs), (len(FAIR_SCORES), len(BIASES), seeds, 3))
+    mses = np.reshape(harness.in_parallel(errors, jobs), (len(FAIR_SCORES), len(BIASES), seeds, 3))
     rows = [
-        [shape, *(f"{ours:.2g} ({control:.2g})" for _, ours, control in row)]
-        for shape, row in zip(FAIR_SCORES, found.mean(axis=2), strict=True)
+        [shape, *(f"{corrected:.2g} ({control:.2g})" for _, corrected, control in row)]
+        for shape, row in zip(FAIR_SCORES, mses.mean(axis=2), strict=True)
     ]
     harness.print_table(["Fair score", *BIASES], rows)
     budgets = range(0, 101, 20)
-    found = harness.in_parallel(table_1_control, [(n, s) for n in budgets for s in range(seeds)])
-    means = np.reshape(found, (-1, seeds)).mean(axis=1)
+    mses = harness.in_parallel(table_1_control, [(n, s) for n in budgets for s in range(seeds)])
+    means = np.reshape(mses, (-1, seeds)).mean(axis=1)
     harness.print_table(["Labels", *budgets], [["Control", *(f"{m:.2g}" for m in means)]])

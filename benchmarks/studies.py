@@ -19,15 +19,15 @@ def parser_of(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def run(name, study, overrides, given):
+def run(name, study, overrides, args):
     """The study's cube. Its page and notebook go in the folder `name` of the output."""
     with progress.shown():
         return run_study(
             study,
             overrides,
-            given.output / name,
-            Computing(workers=given.workers),
-            quick=given.quick,
+            args.output / name,
+            Computing(workers=args.workers),
+            quick=args.quick,
             force=False,
             templates=None,
         ).cube

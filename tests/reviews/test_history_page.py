@@ -103,7 +103,7 @@ def test_a_limit_that_is_one_categorys_alone_is_drawn_only_for_it(review):
     stored = read_json("history/model/records/0001-q1/summary.json")["analyses"]["accuracy"]
     (row,) = [row for row in stored["metrics"] if row["status"] == "fail"]
     (chart,) = [chart for chart in report().charts() if "accuracy" in chart.name]
-    assert [(one.name, *one.y) for one in chart.series] == [("region west", row["value"])]
+    assert [(line.name, *line.y) for line in chart.series] == [("region west", row["value"])]
     assert list(chart.guides) == [row["most"]]
 
 

@@ -57,8 +57,8 @@ def test_each_kind_of_change_is_told_from_the_others(review, kind, table, refere
         (people(1000, seed=seed)["truth"] + shift).to_csv(f"{period}-fair.csv", index=False)
     review("q1", people(1500, 500, seed=2))
     review("q2", table)
-    (found,) = read_json(RECORDS / "0002-q2/review.json")["comparisons"]
-    changed = [k for k in ("population", "scores", "bias", "reference") if found[k]["changed"]]
+    (comparison,) = read_json(RECORDS / "0002-q2/review.json")["comparisons"]
+    changed = [k for k in ("population", "scores", "bias", "reference") if comparison[k]["changed"]]
     assert changed == ([kind] if kind else [])
 
 
@@ -87,7 +87,7 @@ def test_a_declared_tolerance_applies_from_then_on_and_is_stated(review):
     Path("review.toml").write_text(MEASURING.replace("tolerance = 1", "tolerance = 50"))
     assert "tolerance changed from 1" in review("q2", people(seed=1)).out
     stored = [read_json(RECORDS / name / "summary.json") for name in records()]
-    assert [one["verdict"] for one in stored] == ["fail", "pass"]
+    assert [summary["verdict"] for summary in stored] == ["fail", "pass"]
 
 
 def test_the_default_gate_trips_without_labels_but_not_when_inconclusive(review):

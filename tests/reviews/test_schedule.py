@@ -47,7 +47,7 @@ def summary():
 
 
 def failures():
-    return [one.text for one in ElementTree.parse("results.xml").iter("failure")]
+    return [failure.text for failure in ElementTree.parse("results.xml").iter("failure")]
 
 
 def records():
@@ -72,7 +72,7 @@ def test_an_open_period_waits_a_grown_one_is_redone_and_a_shrunk_one_is_kept(rev
     assert review(whole).code == 3
     review(whole[-12:], flags="--force")
     kept = [read_json(folder / "summary.json") for folder in records()]
-    assert [one["rows"]["used"] for one in kept] == [20, 300]
+    assert [summary["rows"]["used"] for summary in kept] == [20, 300]
 
 
 def test_a_missing_month_and_a_dead_feed_trip_the_gate(review):

@@ -56,10 +56,10 @@ def tables_of(report):
 
 def test_each_method_has_the_papers_table_1_with_the_deviation_over_seeds():
     printed = Published(scenario="a", label_share=0, test=0.9, test_deviation=0.2)
-    ours, raw = tables_of(report_of({"a": ["default", "uncorrected"]}, published=[printed]))
-    assert ours.caption == "default, 3 seeds"
-    assert [row[0] for row in ours.rows] == ["0%", "0.5%", "1%"]
-    assert dict(zip(ours.columns, ours.rows[0], strict=True)) == {
+    default, raw = tables_of(report_of({"a": ["default", "uncorrected"]}, published=[printed]))
+    assert default.caption == "default, 3 seeds"
+    assert [row[0] for row in default.rows] == ["0%", "0.5%", "1%"]
+    assert dict(zip(default.columns, default.rows[0], strict=True)) == {
         "Labels": "0%",
         "Train MSE": "2 ± 1",
         "Test MSE": "20 ± 10",
