@@ -22,23 +22,28 @@ from fairaudit.fitting.harm import GroupGap
 from fairaudit.fitting.result import FitResult
 
 
-def _opened(before: Bias, after: Bias, tolerance: float) -> int | None:
-    """A window with a sure bias that the score did not have: a larger one, or on the other side."""
+def _newly_biased_window(before: Bias, after: Bias, tolerance: float) -> int | None:
+    """Return a window with a significant bias that is new: larger, or on the other side."""
     lower, upper, was_lower, was_upper = (
-        v[:-1] for v in (after.lower, after.upper, before.lower, before.upper)
+        limit[:-1] for limit in (after.lower, after.upper, before.lower, before.upper)
     )
     beyond = np.fmax(lower - np.fmax(was_upper, 0), np.fmin(was_lower, 0) - upper)
-    now = after.fails(tolerance)
-    new = (beyond > 0) | (
-        (now != 0)
-        & np.isfinite(before.value[:-1])
-        & (now * np.nan_to_num(before.value[:-1]) <= tolerance / 2)
+    failing_sign = after.fails(tolerance)
+    was = before.value[:-1]
+    newly_fails = (
+        (failing_sign != 0)
+        & np.isfinite(was)
+        & (failing_sign * np.nan_to_num(was) <= tolerance / 2)
     )
-    return int(np.argmax(np.where(new, np.fmax(lower, -upper), -np.inf))) if new.any() else None
+    opened = (beyond > 0) | newly_fails
+    if not opened.any():
+        return None
+    return int(np.argmax(np.where(opened, np.fmax(lower, -upper), -np.inf)))
 
 
-def _left(before: Bias, after: Bias, tolerance: float) -> Left:
-    worst = _opened(before, after, tolerance)
+def _bias_left(before: Bias, after: Bias, tolerance: float) -> Left:
+    """Summarise the bias that remains after the correction."""
+    worst = _newly_biased_window(before, after, tolerance)
     if worst is None and after.fails(tolerance).any():
         worst = int(np.nanargmax(after.sure))
     return Left(
@@ -68,10 +73,13 @@ def _group_change(gap: GroupGap, scale: Scale) -> GroupChange:
 def _reason(
     outcome: FitResult, before: Bias, after: Bias, error: MethodError, tolerance: float
 ) -> Reason:
-    """Lower error is not enough: merely shrinking a noisy, unbiased score also lowers it."""
+    """Return the reason to recommend the correction, or the first one against it.
+
+    Lower error is not enough: merely shrinking a noisy, unbiased score also lowers it.
+    """
     if not before.shows_any:
         return "no-bias-shown"
-    if _opened(before, after, tolerance) is not None:
+    if _newly_biased_window(before, after, tolerance) is not None:
         return "opens-bias"
     if after.verdict(tolerance) == "fail":
         return "bias-left"
@@ -91,37 +99,37 @@ def correction_summary(
     tolerance: float,
     objections: Sequence[str],
 ) -> CorrectionSummary:
-    run, stored = outcome.training, described(outcome.correction)
+    """Summarise a fitted correction, with the bias `before` it and on held-out labels `after`."""
+    run, description = outcome.training, described(outcome.correction)
     source, reason, left = label_source(labelled), "unverified", None
     if before is not None and after is not None:
         reason = _reason(outcome, before, after, error, tolerance)
-        left = _left(before, after, tolerance)
-        doubts: dict[Reason, object] = {
-            "label-from-input": source,
-            "labels-in-doubt": after.barring("recommendation"),
-            "breaks-rule": objections,
-        }
-        reason = next(filter(doubts.get, doubts), reason)
+        left = _bias_left(before, after, tolerance)
+        if source:
+            reason = "label-from-input"
+        elif after.barring("recommendation"):
+            reason = "labels-in-doubt"
+        elif objections:
+            reason = "breaks-rule"
+    first_component = outcome.components[0]
     return CorrectionSummary(
         fitted=True,
         verified=reason != "unverified",
         recommended=reason == "helps",
         reason=reason,
-        method=outcome.components[0].name
-        if outcome.components[0].kind == "baseline"
-        else "default",
+        method=first_component.name if first_component.kind == "baseline" else "default",
         candidate=outcome.candidate,
         start=run and ("estimate" if run.from_estimate else "score"),
         distance_weight=run and run.distance_weight,
         shift=run and run.shift,
-        coverage=stored.coverage,
-        half_width=stored.half_width,
+        coverage=description.coverage,
+        half_width=description.half_width,
         trade_off=tuple(
             TradeOff(distance_weight=weight, label_loss=terms.label_loss, distance=terms.distance)
             for weight, terms in (run.trade_off.items() if run else ())
         ),
         after=left,
-        uses=stored.columns.protected,
+        uses=description.columns.protected,
         at_equal_label=tuple(_group_change(gap, labelled.scale) for gap in outcome.gaps),
         label_source=source,
         objections=tuple(objections),
@@ -131,6 +139,7 @@ def correction_summary(
 def correction_findings(
     correction: CorrectionSummary, bounds: dict[str, Bound], labelled: Case
 ) -> Iterator[Finding]:
+    """Yield the findings on an unverified correction, missing intervals and violated bounds."""
     if correction.reason == "unverified":
         yield Finding(
             "correction-unverified",

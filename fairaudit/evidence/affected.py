@@ -1,4 +1,4 @@
-"""Who is affected: the plainest description of the failing windows, with nobody named twice."""
+"""Who is affected: the simplest description of the failing windows, with nobody named twice."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ MOST_TRIED = 200  # descriptions, the surest first: each is checked against ever
 
 @dataclass(frozen=True)
 class _Candidate:
+    """Failing windows of one family and one `sign`, which could be named together."""
+
     family: Family
     windows: list[int]
     clearest: int
@@ -23,18 +25,18 @@ class _Candidate:
 
 
 def _runs(family: Family, failing: Array) -> list[list[int]]:
-    """The failing windows of one side, in sets that are to be named together."""
+    """Split the failing windows of one sign into the sets that are to be named together."""
     if family.kind.surface:
         return [failing.tolist()]
     if not (family.ends() or family.kind.overlaps):  # categories have no neighbours
-        return [[at] for at in failing.tolist()]
+        return [[window] for window in failing.tolist()]
     runs: list[list[int]] = []
     reached = -1
-    for at in sorted(failing.tolist(), key=lambda at: family.boxes[at, 0, 0]):
-        first, past = family.boxes[at, 0]
+    for window in sorted(failing.tolist(), key=lambda window: family.boxes[window, 0, 0]):
+        first, past = family.boxes[window, 0]
         if first > reached:
             runs.append([])
-        runs[-1].append(at)
+        runs[-1].append(window)
         reached = max(reached, past)
     return runs
 
@@ -48,76 +50,88 @@ def _candidates(bias: Bias, tolerance: float) -> Iterator[_Candidate]:
             failing = np.flatnonzero(signs[span] == sign)
             for run in _runs(family, failing) if len(failing) else ():
                 # A range leaves out windows that reach into one that fails the other way.
-                taken = family.membership[:, signs[span] == -sign].any(axis=1)
-                apart = [at for at in run if not (family.membership[:, at] * taken).any()] or run
-                windows = [span.start + at for at in apart]
+                opposite_cells = family.membership[:, signs[span] == -sign].any(axis=1)
+                touches = opposite_cells @ family.membership > 0
+                apart = [window for window in run if not touches[window]] or run
+                windows = [span.start + window for window in apart]
                 clearest = max(windows, key=sure.__getitem__)
                 if family.kind.overlaps and not family.kind.curve:
-                    windows = [clearest := max(windows, key=strength.__getitem__)]
+                    clearest = max(windows, key=strength.__getitem__)
+                    windows = [clearest]
                 yield _Candidate(family, windows, clearest, sign, strength[windows].max())
 
 
-def _accounts_for(bias: Bias, one: _Candidate, expected: float) -> bool:
-    """Whether the candidate's bias is not surely beyond what other windows lead one to expect."""
-    return bool(one.sign * expected >= bias.sure[one.clearest])
+def _accounts_for(bias: Bias, candidate: _Candidate, expected: float) -> bool:
+    """Whether the bias `expected` from other windows reaches the lower confidence bound."""
+    return bool(candidate.sign * expected >= bias.sure[candidate.clearest])
 
 
-def _along_margins(bias: Bias, one: _Candidate) -> float:
-    """The bias in a pair's window if its two columns only added up."""
-    population, inside, total = bias.population, bias.population.holds([one.clearest]), 0.0
+def _additive_bias(bias: Bias, candidate: _Candidate) -> float:
+    """Return the bias that a pair's window would have if its two columns' effects were additive."""
+    population, inside, total = bias.population, bias.population.holds([candidate.clearest]), 0.0
     for (family, span), cells in zip(population.spans(), population.cells, strict=True):
-        if family.kind.marginal and family.title in one.family.columns:
+        if family.kind.marginal and family.title in candidate.family.columns:
             # The margin is the window that is most nearly the pair's own range or category.
             sizes = np.bincount(cells, minlength=len(family.membership))
-            held = sizes * (np.bincount(cells, inside, len(sizes)) > 0)
-            shared = held @ family.membership * np.isfinite(bias.value[span])
-            nearest = np.argmax(shared / (held.sum() + sizes @ family.membership - shared))
+            overlapping = sizes * (np.bincount(cells, inside, len(sizes)) > 0)
+            shared = overlapping @ family.membership * np.isfinite(bias.value[span])
+            nearest = np.argmax(shared / (overlapping.sum() + sizes @ family.membership - shared))
             total += np.nan_to_num(bias.value[span][nearest])
     return total
 
 
-def _chosen(bias: Bias, candidates: list[_Candidate]) -> list[_Candidate]:
-    """Greedily: a description is dropped if those before it account for its bias."""
+def _without_repeats(bias: Bias, candidates: list[_Candidate]) -> list[_Candidate]:
+    """Select greedily: a description is dropped if those before it account for its bias."""
     chosen: list[_Candidate] = []
     effect = np.zeros(len(bias.population.case))  # of the chosen, on each row
-    for one in candidates:
-        inside, single = bias.population.holds([one.clearest]), len(one.family.axes) == 1
+    for candidate in candidates:
+        family, inside = candidate.family, bias.population.holds([candidate.clearest])
         expected = inside @ effect / inside.sum()
-        kin = [other for other in chosen if set(other.family.columns) & set(one.family.columns)]
-        if one.family.kind.by_level:
-            repeats = any(not other.family.kind.by_level for other in kin)
-        elif single and (same := [o for o in kin if o.family.title == one.family.title]):
-            repeats = any(o.family is not one.family and o.sign == one.sign for o in same)
+        related = [other for other in chosen if set(other.family.columns) & set(family.columns)]
+        same_title = [other for other in related if other.family.title == family.title]
+        if family.kind.by_level:
+            repeats = any(not other.family.kind.by_level for other in related)
+        elif len(family.axes) == 1 and same_title:
+            repeats = any(
+                other.family is not family and other.sign == candidate.sign for other in same_title
+            )
         else:
-            repeats = bool(kin) and _accounts_for(bias, one, expected)
+            repeats = bool(related) and _accounts_for(bias, candidate, expected)
         if repeats:
             continue
-        chosen.append(one)
-        if not one.family.kind.by_level and (share := inside.mean()) < 1:
-            effect += (bias.value[one.clearest] - expected) * (inside - share) / (1 - share)
+        chosen.append(candidate)
+        if not family.kind.by_level and (share := inside.mean()) < 1:
+            effect += (bias.value[candidate.clearest] - expected) * (inside - share) / (1 - share)
     return chosen
 
 
 def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
-    """The harmed first if the sign of a `harmful` bias is known, and then the surest."""
-    every = sorted(_candidates(bias, tolerance), key=lambda one: -one.strength)
-    singles = [one for one in every if len(one.family.axes) == 1]
-    pairs = [one for one in every if len(one.family.axes) > 1][:MOST_TRIED]
+    """Describe who is affected, the harmed first and then by the lower confidence bound.
+
+    `harmful` is the sign of a bias that harms, or 0 if that is not known.
+    """
+    candidates = sorted(_candidates(bias, tolerance), key=lambda candidate: -candidate.strength)
+    singles = [candidate for candidate in candidates if len(candidate.family.axes) == 1]
+    pairs = [candidate for candidate in candidates if len(candidate.family.axes) > 1][:MOST_TRIED]
     # A pair is named only where it says more than its two columns do, or if nothing else fails.
-    telling = [
-        one
-        for one in pairs
-        if one.family.kind.by_level or not _accounts_for(bias, one, _along_margins(bias, one))
+    interactions = [
+        candidate
+        for candidate in pairs
+        if candidate.family.kind.by_level
+        or not _accounts_for(bias, candidate, _additive_bias(bias, candidate))
     ]
-    ranked = sorted(singles + telling, key=lambda one: (one.family.kind.by_level, -one.strength))
-    found = [
+    ranked = sorted(
+        singles + interactions,
+        key=lambda candidate: (candidate.family.kind.by_level, -candidate.strength),
+    )
+    descriptions = [
         Affected(
-            where=bias.population.where(one.windows),
-            share=bias.population.holds(one.windows).mean(),
-            direction="high" if one.sign > 0 else "low",
-            harmed=one.sign == harmful if harmful else None,
-            clearest=bias.window(one.clearest),
+            where=bias.population.where(candidate.windows),
+            share=bias.population.holds(candidate.windows).mean(),
+            direction="high" if candidate.sign > 0 else "low",
+            harmed=candidate.sign == harmful if harmful else None,
+            clearest=bias.window(candidate.clearest),
         )
-        for one in _chosen(bias, ranked or pairs[:1])
+        for candidate in _without_repeats(bias, ranked or pairs[:1])
     ]
-    return sorted(found, key=lambda one: (not one.harmed, -one.clearest.sure))
+    return sorted(descriptions, key=lambda people: (not people.harmed, -people.clearest.sure))

@@ -48,6 +48,8 @@ class StoredSection(Frozen):
 
 @dataclass(frozen=True)
 class Chosen:
+    """An installed analysis, and whether the user `named` it."""
+
     name: str
     component: Component
     named: bool
@@ -58,6 +60,7 @@ class Chosen:
         return self.component.spec
 
     def runs_on(self, audited: Audited, as_last_resort: bool = False) -> bool:
+        """Whether it is to run. A named analysis raises an error if it lacks an input."""
         cut, prompts = audited.stages[0].threshold, self.spec.prompted_by
         threshold = None if np.isnan(cut) else cut
         if self.named:
@@ -72,13 +75,18 @@ class Chosen:
         )
 
     def columns(self) -> list[str]:
-        """Every text among its options, since any of them may name a column of the data."""
-        values = [v if isinstance(v, list | tuple) else [v] for _, v in self.component.options]
-        return [text for own in values for text in own if isinstance(text, str) and text]
+        """Return every text among its options, since any of them may name a column of the data."""
+        values = [
+            value if isinstance(value, list | tuple) else [value]
+            for _, value in self.component.options
+        ]
+        return [text for option in values for text in option if isinstance(text, str) and text]
 
 
 @dataclass
 class Analyses:
+    """The results of the analyses that have run so far."""
+
     summaries: dict[str, AnalysisSummary] = field(default_factory=dict)
     sections: dict[str, StoredSection] = field(default_factory=dict)
     nodes: dict[str, xr.Dataset] = field(default_factory=dict)
@@ -89,104 +97,116 @@ class Analyses:
 
     @property
     def judged(self) -> bool:
-        return any(one.counts for one in self.summaries.values())
+        """Whether some analysis counts toward the audit's status."""
+        return any(summary.counts for summary in self.summaries.values())
 
 
 def choose_analyses(names: Sequence[str], settings: Settings, registry: Registry) -> list[Chosen]:
-    """The named ones, then every other that is installed. A built-in keeps its bare name."""
+    """Return the named analyses, then all other installed ones. A built-in keeps its bare name."""
     entries = [entry for entry in registry.entries if entry.spec.kind == "analysis"]
     chosen: dict[str, Chosen] = {}
     problems: list[str] = []
     installed = [f"{entry.distribution}:{entry.spec.name}" for entry in entries]
     for name in (*names, *installed):
         try:
-            part = registry.choose("analysis", name, settings.options)
+            component = registry.choose("analysis", name, settings.options)
         except InputError as error:
             problems += error.problems
             continue
-        key, provider = part.spec.name, part.entry.distribution
+        key, provider = component.spec.name, component.entry.distribution
         if provider != BUILT_IN and sum(entry.spec.name == key for entry in entries) > 1:
             key = f"{provider}.{key}"
-        chosen.setdefault(key, Chosen(key, part, name in names))
+        chosen.setdefault(key, Chosen(key, component, name in names))
     raise_all(list(dict.fromkeys(problems)))
     return list(chosen.values())
 
 
 def _flaws(section: StoredSection) -> Iterator[str]:
+    """Yield what is malformed in the tables and charts of a section."""
     charts = [block for block in section.blocks if isinstance(block, Chart)]
     for table in (*section.blocks, *section.page, *(chart.table for chart in charts)):
         if isinstance(table, Table) and any(
-            len(r) != (len(table.columns) or 2) for r in table.rows
+            len(row) != (len(table.columns) or 2) for row in table.rows
         ):
             yield f"a row of the table with the columns {list(table.columns)} has another length"
     for chart in charts:
         if not re.fullmatch(r"[\w.-]+", chart.name) or not chart.series:
             yield f"the chart {chart.name!r} needs a series, and a name of letters and hyphens"
-        for one in chart.series:
-            if len(one.y) != len(one.x) or {len(one.lower), len(one.upper)} - {0, len(one.x)}:
-                yield f"the series {one.name!r} has columns of unequal length"
+        for series in chart.series:
+            band_lengths = {len(series.lower), len(series.upper)}
+            if len(series.y) != len(series.x) or band_lengths - {0, len(series.x)}:
+                yield f"the series {series.name!r} has columns of unequal length"
 
 
-def _headline(found: Analysed, judged: Judgement) -> str:
-    """With the doubts that changed the status, or that qualify one which is no fail."""
-    told = [
-        d
-        for d in judged.doubts
-        if judged.status not in ("fail", None) and d.bars != ("recommendation",)
-    ]
-    told = [doubt for doubt in told if judged.status == "inconclusive" or not doubt.bars]
-    return " ".join([found.headline, *(doubt.sentence for doubt in told)]).strip()
+def _headline(analysed: Analysed, judgement: Judgement) -> str:
+    """Return the headline, with the doubts that changed or qualify a status other than fail."""
+    if judgement.status in ("fail", None):
+        return analysed.headline.strip()
+    doubts = [doubt for doubt in judgement.doubts if doubt.bars != ("recommendation",)]
+    if judgement.status != "inconclusive":
+        doubts = [doubt for doubt in doubts if not doubt.bars]
+    return " ".join([analysed.headline, *(doubt.sentence for doubt in doubts)]).strip()
 
 
 def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None:
-    """Run one analysis, and judge its rows. All goes through JSON, as it will when it is stored."""
-    part, analysis = chosen.component, chosen.component.create()
-    with part.blamed():
-        found = analysis.analyse(audited, np.random.default_rng(seed))
-        if not isinstance(found, Analysed):
-            raise TypeError(f"`analyse` must return an Analysed, not {type(found).__name__}")
-        if found.status not in (None, *get_args(Status)):
-            raise ValueError(f"a status is one of {get_args(Status)}, not {found.status!r}")
-        judged = audited.judge(found.metrics, found.doubts, found.status)
-        rows = [{key: getattr(row, key) for key in Row.model_fields} for row in judged.metrics]
+    """Run one analysis, judge its rows, and add its results to `into`.
+
+    Everything goes through JSON, as it will when it is stored.
+    """
+    component, analysis = chosen.component, chosen.component.create()
+    with component.blamed():
+        analysed = analysis.analyse(audited, np.random.default_rng(seed))
+        if not isinstance(analysed, Analysed):
+            raise TypeError(f"`analyse` must return an Analysed, not {type(analysed).__name__}")
+        if analysed.status not in (None, *get_args(Status)):
+            raise ValueError(f"a status is one of {get_args(Status)}, not {analysed.status!r}")
+        judgement = audited.judge(analysed.metrics, analysed.doubts, analysed.status)
+        rows = [{key: getattr(row, key) for key in Row.model_fields} for row in judgement.metrics]
         summary = AnalysisSummary(
-            status=judged.status,
+            status=judgement.status,
             named=chosen.named,
-            counts=judged.status is not None,
-            title=found.title,
-            headline=_headline(found, judged),
+            counts=judgement.status is not None,
+            title=analysed.title,
+            headline=_headline(analysed, judgement),
             metrics=plain(rows),
-            details=plain(found.details),
+            details=plain(analysed.details),
         )
-        clauses = [(found.title, one) if isinstance(one, str) else one for one in found.clauses]
-        shown = replace(found, metrics=(), arrays=(), scores={}, clauses=clauses)
-        section = StoredSection.model_validate(plain(asdict(shown)))
+        clauses = [
+            (analysed.title, clause) if isinstance(clause, str) else clause
+            for clause in analysed.clauses
+        ]
+        for_report = replace(analysed, metrics=(), arrays=(), scores={}, clauses=clauses)
+        section = StoredSection.model_validate(plain(asdict(for_report)))
         if flaw := next(_flaws(section), None):
             raise ValueError(flaw)
-        findings = [Finding(str(f.code), str(f.message), f.severity) for f in found.findings]
+        findings = [Finding(str(f.code), str(f.message), f.severity) for f in analysed.findings]
         nodes = {
-            f"{chosen.name}/{at}": xr.Dataset(dict(d), d.coords)
-            for at, d in enumerate(found.arrays)
+            f"{chosen.name}/{index}": xr.Dataset(dict(dataset), dataset.coords)
+            for index, dataset in enumerate(analysed.arrays)
         }
-        scores = {str(name): np.asarray(v, dtype=float) for name, v in found.scores.items()}
+        scores = {str(name): np.asarray(v, dtype=float) for name, v in analysed.scores.items()}
         if any(values.shape != (len(audited.case),) for values in scores.values()):
             raise ValueError("`scores` must have one value for each row")
     shared = {doubt.reason for doubt in audited.doubts}
-    doubts = [doubt for doubt in judged.doubts if doubt.reason not in shared]
-    findings += [replace(d.finding, message=f"{found.title}: {d.finding.message}") for d in doubts]
+    doubts = [doubt for doubt in judgement.doubts if doubt.reason not in shared]
+    findings += [
+        replace(d.finding, message=f"{analysed.title}: {d.finding.message}") for d in doubts
+    ]
     into.scores |= scores
-    into.findings += findings + part.findings(analysis)
+    into.findings += findings + component.findings(analysis)
     into.summaries[chosen.name], into.sections[chosen.name] = summary, section
     into.nodes |= nodes
     objections = [replace(d, bars=()).sentence for d in doubts if "recommendation" in d.bars]
-    into.objections += [*objections, *([str(found.objection)] if found.objection else [])]
-    into.components.append(part.describe())
+    into.objections += objections
+    if analysed.objection:
+        into.objections.append(str(analysed.objection))
+    into.components.append(component.describe())
 
 
 def _copy_doubts(chosen: Chosen, audited: Audited, seed: int) -> Iterator[Doubt]:
-    """Copies flatter any test, so its pass must also hold without the labels that equal the score.
+    """Yield a doubt unless a pass also holds without the labels that equal their score.
 
-    Several raters are taken to have worked on their own.
+    Copies flatter any test. Several raters are taken to have worked independently.
     """
     case = audited.case
     copies = possible_copies(case, rounded=False)
@@ -201,29 +221,34 @@ def _copy_doubts(chosen: Chosen, audited: Audited, seed: int) -> Iterator[Doubt]
         yield Doubt("labels-partly-copied", reason, COPIES)
 
 
-def _hold_back(done: Analyses, doubt: Doubt, names: Iterable[str]) -> None:
-    """Apply a doubt that only shows once the tests have run."""
+def _withhold_passes(results: Analyses, doubt: Doubt, names: Iterable[str]) -> None:
+    """Turn these passes into inconclusive, for a doubt that shows only once the tests have run."""
     for name in names:
-        if (summary := done.summaries[name]).status == "pass":
-            held = {"status": "inconclusive", "doubt": doubt.code}
-            rows = [r.model_copy(update=held) if r.status == "pass" else r for r in summary.metrics]
+        if (summary := results.summaries[name]).status == "pass":
+            withheld = {"status": "inconclusive", "doubt": doubt.code}
+            rows = [
+                row.model_copy(update=withheld) if row.status == "pass" else row
+                for row in summary.metrics
+            ]
             headline = f"{summary.headline} {doubt.sentence}"
-            done.summaries[name] = summary.model_copy(
+            results.summaries[name] = summary.model_copy(
                 update={"status": "inconclusive", "headline": headline, "metrics": tuple(rows)}
             )
-    done.findings.append(doubt.finding)
+    results.findings.append(doubt.finding)
 
 
 def _doubts_without_verdict(
-    done: Analyses, chosen: Sequence[Chosen], audited: Audited
+    results: Analyses, chosen: Sequence[Chosen], audited: Audited
 ) -> Iterator[Doubt]:
-    """What the verdict would have spoken for: the declared columns, and the tolerance."""
-    counting = {name: summary for name, summary in done.summaries.items() if summary.counts}
+    """Yield a doubt if no test stands in for the bias along the columns or at the tolerance."""
+    counting = {name: summary for name, summary in results.summaries.items() if summary.counts}
     columns = list(declared_columns(audited.case))
     if counting and columns and not any(row.along for s in counting.values() for row in s.metrics):
         yield Doubt("windows-unjudged", f"no test compared people along {joined(columns)}")
-    used = any("tolerance" not in one.spec.ignores for one in chosen if one.name in counting)
-    if counting and audited.tolerance_declared and not used:
+    tolerance_used = any(
+        "tolerance" not in analysis.spec.ignores for analysis in chosen if analysis.name in counting
+    )
+    if counting and audited.tolerance_declared and not tolerance_used:
         advice = "It is for the bias, which needs labels, or for the analysis adjusted-gap."
         yield Doubt("tolerance-unused", "no test could use the declared tolerance", advice)
 
@@ -231,47 +256,49 @@ def _doubts_without_verdict(
 def run_analyses(
     chosen: Sequence[Chosen], audited: Audited, cohort: Cohort, seed: int, judged: bool
 ) -> Analyses:
-    """`judged` says that the bias has a verdict, or will have one once its labels come.
+    """Run the named analyses, then the unnamed ones that apply, then any of last resort.
+
+    `judged` says that the bias has a verdict, or will have one once its labels come.
 
     An analysis that nobody named cannot stop the audit, but its absence is reported.
     """
-    done, tried = Analyses(), set[str]()
+    results, tried = Analyses(), set[str]()
 
     def run(analyses: Iterable[Chosen], judging: bool, as_last_resort: bool = False) -> None:
-        for one in analyses:
-            if one.name in tried or not one.runs_on(audited, as_last_resort):
+        for analysis in analyses:
+            if analysis.name in tried or not analysis.runs_on(audited, as_last_resort):
                 continue
-            tried.add(one.name)
-            reads_labels = "labels" not in one.spec.ignores
-            given = replace(
+            tried.add(analysis.name)
+            reads_labels = "labels" not in analysis.spec.ignores
+            doubts = (*cohort.doubts(), *audited.doubts) if reads_labels else cohort.doubts(False)
+            its_input = replace(
                 audited,
-                named=one.named,
+                named=analysis.named,
                 judging=judging,
-                fail_counts=one.spec.unnamed == "fail-counts",
-                doubts=(*cohort.doubts(), *audited.doubts)
-                if reads_labels
-                else cohort.doubts(False),
+                fail_counts=analysis.spec.unnamed == "fail-counts",
+                doubts=doubts,
             )
             try:
-                analyse(one, given, seed, done)
+                analyse(analysis, its_input, seed, results)
                 if (
-                    done.summaries[one.name].status == "pass"
+                    results.summaries[analysis.name].status == "pass"
                     and reads_labels
                     and cohort.copies.any()
                 ):
-                    for doubt in _copy_doubts(one, given, seed):
-                        _hold_back(done, doubt, [one.name])
+                    for doubt in _copy_doubts(analysis, its_input, seed):
+                        _withhold_passes(results, doubt, [analysis.name])
             except (InputError, PluginError) as error:
-                if one.named or isinstance(error, QuestionError):
+                if analysis.named or isinstance(error, QuestionError):
                     raise
-                done.findings.append(
+                results.findings.append(
                     Finding("analysis-not-run", f"An analysis was left out. {error}")
                 )
 
-    run((one for one in chosen if one.named), judging=True)
-    run(chosen, judging=not (judged or done.judged))
-    if not (judged or done.judged) and declared_columns(audited.case):
+    run((analysis for analysis in chosen if analysis.named), judging=True)
+    run(chosen, judging=not (judged or results.judged))
+    if not (judged or results.judged) and declared_columns(audited.case):
         run(chosen, judging=True, as_last_resort=True)
-    for doubt in () if judged else list(_doubts_without_verdict(done, chosen, audited)):
-        _hold_back(done, doubt, done.summaries)
-    return done
+    if not judged:
+        for doubt in list(_doubts_without_verdict(results, chosen, audited)):
+            _withhold_passes(results, doubt, results.summaries)
+    return results

@@ -49,6 +49,8 @@ from fairaudit.version import FORMAT_VERSION, METHOD_VERSION
 
 @dataclass(frozen=True)
 class Evidence:
+    """An audit's summary, and its datasets by their path in result.nc."""
+
     summary: Summary
     nodes: dict[str, xr.Dataset]
 
@@ -56,26 +58,32 @@ class Evidence:
 def _families(
     cohort: Cohort, before: Bias | None, after: Bias | None, tolerance: float
 ) -> dict[str, dict[str, Along]]:
-    """By the summary's key, and title."""
-    found: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}, "levels": {}}
+    """Return the verdict along each column or pair, by the summary's key and then by title."""
+    along: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}, "levels": {}}
     for title, columns in {f.title: f.columns for f in cohort.population.families}.items():
-        first, later = (bias and bias.judged(title, tolerance) for bias in (before, after))
-        key = "attributes" if title in cohort.case.attribute_names else "groups"
-        key = "levels" if LEVEL in columns else "pairs" if len(columns) > 1 else key
-        own = {"columns": columns, "after": later}
-        found[key][title] = Along.model_validate(dict(first or Judged()) | own)
-    return found
+        uncorrected = before.judged(title, tolerance) if before else Judged()
+        corrected = after.judged(title, tolerance) if after else None
+        if LEVEL in columns:
+            key = "levels"
+        elif len(columns) > 1:
+            key = "pairs"
+        else:
+            key = "attributes" if title in cohort.case.attribute_names else "groups"
+        fields = dict(uncorrected) | {"columns": columns, "after": corrected}
+        along[key][title] = Along.model_validate(fields)
+    return along
 
 
 def _largest(bias: Bias) -> Largest:
+    """Return the confidence limits of the largest bias, and where each of them is reached."""
     limits, population = bias.largest(), bias.population
 
     def words(where: Where) -> str:
         return in_words(where, population.open_ends)
 
     sources = {
-        one.least_bias: f"{words(one.low)}, against {words(one.high)}"
-        for one in bias.contrasts.values()
+        contrast.least_bias: f"{words(contrast.low)}, against {words(contrast.high)}"
+        for contrast in bias.contrasts.values()
     }
     if bias.aimed:
         sources[bias.aimed.least_bias] = bias.aimed.words
@@ -86,11 +94,12 @@ def _largest(bias: Bias) -> Largest:
         **dict(limits),
         lower_at=sources.get(limits.lower or np.nan),
         upper_at=None if bias.barring("pass") else sources.get(limits.upper or np.nan, widest),
-        upper_is_estimate=not bias.vouched[bias.widest] and limits.upper == bias.ceilings.max(),
+        upper_is_estimate=not bias.vouched[bias.widest] and limits.upper == bias.upper_bounds.max(),
     )
 
 
 def _scope(cohort: Cohort, bias: Bias, tolerance: float, settings: Settings) -> Scope:
+    """Return what the verdict covers, and what it leaves out."""
     labelled, small = cohort.labelled, bias.examined & ~bias.vouched
     within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
     shares = sorted({0.5, 0.25, 0.1, settings.smallest_share}, reverse=True)
@@ -120,7 +129,7 @@ def _scope(cohort: Cohort, bias: Bias, tolerance: float, settings: Settings) -> 
 
 
 def _points_per_unit(cohort: Cohort) -> float | None:
-    """How many of the score's own points a unit of the labels is worth, in the middle 80%."""
+    """Return the raw score's points per unit of the labels, over the middle 80% of the rows."""
     if not cohort.direction:
         return None
     points, units = (np.ptp(np.quantile(c.score, [0.1, 0.9])) for c in (cohort.raw, cohort.case))
@@ -128,17 +137,19 @@ def _points_per_unit(cohort: Cohort) -> float | None:
 
 
 def _methods(cohort: Cohort, outcome: FitResult | None) -> dict[str, MethodError]:
+    """Return each method's held-out error, and its Wasserstein distance to the reference."""
     labelled, everyone, tame = cohort.labelled, cohort.population.case, cohort.population.tame
-    held = {UNCORRECTED: labelled.score} if len(labelled) and not cohort.uncalibrated else {}
-    held |= outcome.heldout if outcome else {}
+    predictions = {UNCORRECTED: labelled.score} if len(labelled) and not cohort.uncalibrated else {}
+    predictions |= outcome.heldout if outcome else {}
     reference = everyone.reference if is_distribution(everyone) else None
     methods = {}
-    for name, values in (
-        outcome.estimates if outcome else {UNCORRECTED: cohort.case.score}
-    ).items():
+    estimates = outcome.estimates if outcome else {UNCORRECTED: cohort.case.score}
+    for name, values in estimates.items():
         error = MethodError()
-        if name in held:
-            error = heldout.error_of(held[name], labelled.with_score(held[UNCORRECTED]))
+        if name in predictions:
+            error = heldout.error_of(
+                predictions[name], labelled.with_score(predictions[UNCORRECTED])
+            )
         weight = everyone.weight[tame] if everyone.weighted else None
         methods[name] = error.model_copy(
             update={"w1": reference and reference.w1(cohort.counted(values)[tame], weight)}
@@ -150,7 +161,7 @@ def _training_nodes(run: TrainingRun) -> dict[str, xr.Dataset]:
     return {
         f"training/{name}": xr.Dataset(
             {
-                term: ("step", [getattr(at, term) for at in curve.values()])
+                term: ("step", [getattr(losses, term) for losses in curve.values()])
                 for term in LossTerms._fields
             },
             coords={"step": list(curve)},
@@ -166,17 +177,20 @@ def _nodes(
     after: Bias | None,
     tolerance: float,
 ) -> dict[str, xr.Dataset]:
+    """Return the datasets behind the figures, by their path in result.nc."""
     population = cohort.population
     everyone = cohort.population.case
     tame = cohort.population.tame
-    shown = {UNCORRECTED: everyone.score}
+    scores = {UNCORRECTED: everyone.score}
     if outcome is not None:
-        shown[CORRECTED] = cohort.counted(outcome.estimates[CORRECTED])
+        scores[CORRECTED] = cohort.counted(outcome.estimates[CORRECTED])
     reference = everyone.reference if is_distribution(everyone) else None
     return {
-        **bias_datasets(population, before, after, shown.get(CORRECTED), tolerance),
+        **bias_datasets(population, before, after, scores.get(CORRECTED), tolerance),
         "distributions": histograms(
-            {n: v[tame] for n, v in shown.items()}, everyone.weight[tame], reference
+            {name: values[tame] for name, values in scores.items()},
+            everyone.weight[tame],
+            reference,
         ),
         **(_training_nodes(outcome.training) if outcome and outcome.training else {}),
     }
@@ -213,13 +227,17 @@ def assess(
     cohort: Cohort,
     before: Bias | None,
     outcome: FitResult | None,
-    done: Analyses,
+    analyses: Analyses,
     settings: Settings,
     tolerance: Tolerance,
     awaiting: bool,
     recurring: bool,
 ) -> Evidence:
-    """An audit is `recurring` if it is one period of a review."""
+    """Gather the verdict, the advice on the correction and all findings into one summary.
+
+    `before` is the unrounded bias of the uncorrected score. An audit is `recurring` if it is one
+    period of a review, and `awaiting` if that period's labels have yet to come.
+    """
     case, labelled, seed, limit = cohort.case, cohort.labelled, settings.seed, tolerance.value
     methods, after = _methods(cohort, outcome), None
     bounds = theorem.bounds(outcome.training if outcome else None)
@@ -233,7 +251,7 @@ def assess(
             after = replace(after, doubts=(*after.doubts, *shared))
         after = after and published_bias(after, limit, recurring)
         correction = advice.correction_summary(
-            outcome, labelled, before, after, methods[CORRECTED], limit, done.objections
+            outcome, labelled, before, after, methods[CORRECTED], limit, analyses.objections
         )
         findings += [*outcome.findings, *advice.correction_findings(correction, bounds, labelled)]
         if outcome.blind is not None:
@@ -242,7 +260,7 @@ def assess(
             findings += blindness.proxy_findings(blind)
     rows = people.totals or {"read": len(people.case), "used": len(case)}
     verdict = before.verdict(limit) if before else "not-assessed"
-    needed = (
+    sample_size = (
         labels_needed(exact, limit, rows["used"], seed, rates(case).to_pass)
         if exact and verdict == "inconclusive"
         else Needed()
@@ -254,7 +272,7 @@ def assess(
     summary = Summary(
         format_version=FORMAT_VERSION,
         method_version=METHOD_VERSION,
-        status=worst(counting(verdict, awaiting, done.summaries).values()),
+        status=worst(counting(verdict, awaiting, analyses.summaries).values()),
         verdict=verdict,
         awaiting=awaiting,
         basis=before and before.basis,
@@ -280,14 +298,16 @@ def assess(
         groups=families["groups"],
         levels=families["levels"],
         offset=before and before.offset,
-        labels_needed=needed.total,
-        near_tolerance=needed.too_near,
+        labels_needed=sample_size.total,
+        near_tolerance=sample_size.too_near,
         methods=methods,
         correction=correction,
         theorem=bounds,
-        analyses=done.summaries,
+        analyses=analyses.summaries,
         findings=tuple(
-            sorted(dict.fromkeys(findings + done.findings), key=lambda f: f.severity != "warning")
+            sorted(
+                dict.fromkeys(findings + analyses.findings), key=lambda f: f.severity != "warning"
+            )
         ),
     )
     if not len(labelled) and summary.status == "not-assessed" and not awaiting:
@@ -298,4 +318,4 @@ def assess(
             update={"findings": (Finding("no-labels", message), *summary.findings)}
         )
     summary = published(summary, limit, everything=recurring)
-    return Evidence(summary, done.nodes | _nodes(cohort, outcome, before, after, limit))
+    return Evidence(summary, analyses.nodes | _nodes(cohort, outcome, before, after, limit))

@@ -1,4 +1,4 @@
-"""The bias in every window, and the verdicts that its band gives."""
+"""The bias in every window, its simultaneous confidence band, and the verdicts that follow."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ DISAGREEMENT_ALPHA = 0.02  # between the labels and a broken-down reference
 
 
 def contrast_factors(population: Population) -> Array:
-    """Shape (window + 1, contrast). Each column is half of (high end − low end)."""
+    """Return the coefficients of the contrasts (high end − low end) / 2.
+
+    The shape is (window + 1, contrast), and the last row is that of the offset.
+    """
     columns = [np.zeros((len(population.rows) + 1, 0))]
     for family, span in population.spans():
         for low, high in family.ends():
@@ -40,7 +43,7 @@ def contrast_factors(population: Population) -> Array:
 
 @dataclass(frozen=True)
 class ErrorBudget:
-    """The chances of a false fail and of a false pass that one look at the labels may spend."""
+    """The probabilities of a false fail and of a false pass that one interim analysis may spend."""
 
     to_fail: float = ALPHA
     to_pass: float = ALPHA
@@ -49,17 +52,20 @@ class ErrorBudget:
 WHOLE = ErrorBudget()
 
 
-def _surest_contrasts(population: Population, band: Band, factors: Array) -> dict[str, Contrast]:
-    """By attribute. The band has the windows, the offset, and then the contrasts."""
-    scale, found = population.case.scale, dict[str, Contrast]()
-    for at, column in enumerate(factors.T, len(factors)):
-        if np.isnan(band.lower[at]) or not column.any():
+def _strongest_contrasts(population: Population, band: Band, factors: Array) -> dict[str, Contrast]:
+    """Return, for each attribute, the significant contrast with the highest lower bound.
+
+    The band has the windows, the offset, and then the contrasts.
+    """
+    scale, strongest = population.case.scale, dict[str, Contrast]()
+    for index, column in enumerate(factors.T, len(factors)):
+        if np.isnan(band.lower[index]) or not column.any():
             continue
         low, high = (np.flatnonzero(sign * column > 0).tolist() for sign in (-1, 1))
         title = population.family_of(low)[0].title
-        least = float(scale.least_bias(np.maximum(max(band.lower[at], -band.upper[at]), 0)))
-        if least > (found[title].least_bias if title in found else 0):
-            found[title] = Contrast(
+        least = float(scale.least_bias(np.maximum(max(band.lower[index], -band.upper[index]), 0)))
+        if least > (strongest[title].least_bias if title in strongest else 0):
+            strongest[title] = Contrast(
                 low=population.where(low),
                 high=population.where(high),
                 low_bias=np.mean(scale.bias(band.value[low])),
@@ -67,38 +73,41 @@ def _surest_contrasts(population: Population, band: Band, factors: Array) -> dic
                 share=population.holds(low + high).mean(),
                 least_bias=least,
             )
-    return found
+    return strongest
 
 
 @dataclass(frozen=True)
 class Bias:
-    """One entry per window, then the offset. NaN where a window has too little evidence.
+    """The estimated bias of every window, with a simultaneous confidence band.
 
-    `examined` are the windows that the evidence speaks of, and `vouched` those that a pass must
-    vouch for. `ceilings` has the bias that each window keeps from being ruled out. The core judges
-    the windows and the contrasts, as it does any analysis's rows, and applies the `doubts`.
+    `value`, `lower` and `upper` have one entry per window and then the offset, with NaN where a
+    window has too little evidence. The windows and the contrasts are judged as any analysis's rows
+    are, and the `doubts` are then applied.
+
+    `examined` marks the windows that the evidence speaks of, and `vouched` those that a pass must
+    cover. `upper_bounds` has the largest absolute bias that each window keeps from being ruled out.
     """
 
     population: Population
     value: Array
     lower: Array
     upper: Array
-    ceilings: Array
+    upper_bounds: Array
     examined: Array
     vouched: Array
     estimates: Estimates
     critical: Array
-    contrasts: dict[str, Contrast] = field(default_factory=dict)  # the surest, by attribute
+    contrasts: dict[str, Contrast] = field(default_factory=dict)  # the strongest, by attribute
     basis: Basis = "labels"
     doubts: tuple[Doubt, ...] = ()
     disagreement: Window | None = None  # between the labels and the reference, which was set aside
     aimed: Aimed | None = None
     # If nobody said what the labels are: each window's bias and band, were they outcomes.
     as_outcomes: Array | None = None
-    reach: Array = field(default_factory=lambda: np.zeros(0))  # each window's one-sided limit
+    reach: Array = field(default_factory=lambda: np.zeros(0))  # one-sided bounds on |bias|
     # How far each window is from its own fair scores. One by level has no such figure.
     gaps: Array = field(default_factory=lambda: np.zeros(0))
-    widest: int = 0  # the window that sets the ceiling, or that leaves it open
+    widest: int = 0  # the window that sets the upper confidence bound, or that leaves it open
 
     @classmethod
     def of(
@@ -112,7 +121,11 @@ class Bias:
         selective: bool = False,
         rates: ErrorBudget = WHOLE,
     ) -> Bias | None:
-        """The bias of the case's score, if there is anything to judge it by."""
+        """Estimate the bias of the case's score, or return None if nothing can judge it.
+
+        With `by_reference`, a broken-down reference is evidence too. `Labelled` says what
+        `outcomes` and `selective` mean.
+        """
         rng = np.random.default_rng(seed)
         labelled, broken_down = case.labelled.any(), by_reference and case.breakdown is not None
         if not population.families or not (labelled or broken_down):
@@ -120,48 +133,67 @@ class Bias:
         if not labelled:
             return cls._of_reference(population, rng)
         labels = Labelled(population, case, rng, outcomes, selective)
-        found = cls._of_labels(labels, broken_down, rates)
-        return (
-            replace(found, as_outcomes=None)
-            if outcomes or selective or case.design.labelling.kind
-            else found
-        )
+        bias = cls._of_labels(labels, broken_down, rates)
+        if outcomes or selective or case.design.labelling.kind:
+            return replace(bias, as_outcomes=None)
+        return bias
 
     @classmethod
     def _of_labels(cls, labels: Labelled, broken_down: bool, rates: ErrorBudget) -> Bias:
-        population, case, rng, ours = labels.population, labels.case, labels.rng, labels.estimates()
-        second = labels.second_view(ours)
+        """Estimate from the labels, pooled with a broken-down reference unless they disagree."""
+        population, case, rng, by_labels = (
+            labels.population,
+            labels.case,
+            labels.rng,
+            labels.estimates(),
+        )
+        second = labels.second_view(by_labels)
         if not broken_down or case.strata is not None:  # a reference knows no strata
-            return cls.banded(population, ours, second, rng, rates=rates)
+            return cls.banded(population, by_labels, second, rng, rates=rates)
         by_level = np.append(population.trait(lambda kind: kind.by_level), False)
-        theirs = reference_estimates(population, rng)[0]
-        theirs = replace(theirs, solid=theirs.solid & ~by_level)  # where it measures another thing
-        apart = cls.difference(population, ours.minus(theirs), rng, DISAGREEMENT_ALPHA)
-        if apart.excludes_zero[:-1].any() or apart.contrasts:
-            found = cls.banded(population, ours, second, rng, rates=rates)
-            return replace(found, disagreement=apart.window(int(np.nanargmax(apart.sure))))
-        if apart.excludes_zero[-1]:  # only the level is off, which no window's bias depends on
-            theirs = replace(theirs, solid=np.append(theirs.solid[:-1], False))
-        ours, second = ours.combined(theirs), second and second.combined(theirs)
-        return cls.banded(population, ours, second, rng, "labels and reference", rates)
+        by_reference = reference_estimates(population, rng)[0]
+        by_reference = replace(
+            by_reference, solid=by_reference.solid & ~by_level
+        )  # where it measures another thing
+        discrepancy = cls.difference(
+            population, by_labels.minus(by_reference), rng, DISAGREEMENT_ALPHA
+        )
+        if discrepancy.excludes_zero[:-1].any() or discrepancy.contrasts:
+            bias = cls.banded(population, by_labels, second, rng, rates=rates)
+            return replace(
+                bias, disagreement=discrepancy.window(int(np.nanargmax(discrepancy.sure)))
+            )
+        if discrepancy.excludes_zero[
+            -1
+        ]:  # only the level is off, which no window's bias depends on
+            by_reference = replace(by_reference, solid=np.append(by_reference.solid[:-1], False))
+        by_labels, second = (
+            by_labels.combined(by_reference),
+            second and second.combined(by_reference),
+        )
+        return cls.banded(population, by_labels, second, rng, "labels and reference", rates)
 
     @classmethod
     def _of_reference(cls, population: Population, rng: np.random.Generator) -> Bias:
+        """Estimate from a broken-down reference alone, with a doubt if it lacks a column."""
         case, (estimates, second) = population.case, reference_estimates(population, rng)
         covered = {
-            c for family in population.families if covers(case, family) for c in family.columns
+            column
+            for family in population.families
+            if covers(case, family)
+            for column in family.columns
         }
-        missing = [c for c in declared_columns(case) if c not in covered]
+        missing = [column for column in declared_columns(case) if column not in covered]
         if case.strata is not None:  # so no window can be compared as was asked
             missing.append(case.design.strata or "the strata")
             blank = Estimates.absent(len(population.rows), len(estimates.influence))
             estimates, second = Estimates.joined([blank, estimates[[-1]]]), None
-        found = replace(
+        bias = replace(
             cls.banded(population, estimates, second, rng, "reference"), as_outcomes=None
         )
         reason = f"the reference is not broken down by {joined(missing)}"
         doubt = Doubt("reference-partial", reason, "Get a reference for every column, or labels.")
-        return replace(found, doubts=(doubt,)) if missing else found
+        return replace(bias, doubts=(doubt,)) if missing else bias
 
     @classmethod
     def _excesses(
@@ -172,7 +204,7 @@ class Bias:
         rng: np.random.Generator,
         rates: ErrorBudget,
     ) -> Bias:
-        """With the band and the contrasts, before the scale has turned excesses into biases."""
+        """Return the band and the contrasts, before the scale turns excesses into biases."""
         shares, factors = np.append(population.shares, 1), contrast_factors(population)
         views = [
             Estimates.joined([view, contrasts(view, factors, shares)])
@@ -181,7 +213,7 @@ class Bias:
         tiers = np.concatenate([population.tiers, [WIDE], np.full(factors.shape[1], CONTRAST)])
         critical = critical_values(views[0], tiers, TIER_SHARES, rng, rates.to_fail)
         band, *others = (Band.of(view, critical, rates.to_pass) for view in views)
-        alone = np.array([band.value, band.lower, band.upper])[:, : len(shares) - 1]
+        first_view = np.array([band.value, band.lower, band.upper])[:, : len(shares) - 1]
         band = band.agreed(others[0]) if others else band
         for (family, span), cells in zip(population.spans(), population.cells, strict=True):
             if family.kind.estimated:
@@ -191,19 +223,27 @@ class Bias:
         margin = ROUNDING * np.abs(score).max() / scale.mass(score).max()
         lower = np.minimum(band.lower, band.value - margin)
         upper = np.maximum(band.upper, band.value + margin)
-        found = _surest_contrasts(population, replace(band, lower=lower, upper=upper), factors)
-        own, examined = slice(len(shares)), population.rows > 0
-        ceilings = np.abs(scale.bias(np.array([band.least, band.most]))).max(axis=0)[
-            : len(examined)
-        ]
-        numbers = band.value[own], lower[own], upper[own], ceilings
+        strongest = _strongest_contrasts(
+            population, replace(band, lower=lower, upper=upper), factors
+        )
+        no_contrasts, examined = slice(len(shares)), population.rows > 0
+        one_sided = scale.bias(np.array([band.least, band.most]))
+        upper_bounds = np.abs(one_sided).max(axis=0)[: len(examined)]
+        numbers = band.value[no_contrasts], lower[no_contrasts], upper[no_contrasts], upper_bounds
         bias = cls(
-            population, *numbers, examined, examined, estimates, critical, found, reach=ceilings
+            population,
+            *numbers,
+            examined,
+            examined,
+            estimates,
+            critical,
+            strongest,
+            reach=upper_bounds,
         )
         return replace(
             bias,
             as_outcomes=np.where(
-                population.trait(lambda kind: kind.by_level), scale.bias(alone), np.nan
+                population.trait(lambda kind: kind.by_level), scale.bias(first_view), np.nan
             ),
         )
 
@@ -211,7 +251,7 @@ class Bias:
     def difference(
         cls, population: Population, estimates: Estimates, rng: np.random.Generator, alpha: float
     ) -> Bias:
-        """A band on the difference between two sets of estimates, which needs no ceiling."""
+        """Return a band on the difference of two sets of estimates, which needs no upper bound."""
         seen = replace(estimates, unseen=0 * estimates.unseen)
         return cls._excesses(population, seen, None, rng, ErrorBudget(alpha))
 
@@ -225,19 +265,20 @@ class Bias:
         basis: Basis = "labels",
         rates: ErrorBudget = WHOLE,
     ) -> Bias:
-        found, case = cls._excesses(population, estimates, second, rng, rates), population.case
+        """Return the bias with its simultaneous band. It must show in a `second` view too."""
+        bias, case = cls._excesses(population, estimates, second, rng, rates), population.case
         value, lower, upper = (
-            np.array(case.scale.bias(v)) for v in (found.value, found.lower, found.upper)
+            np.array(case.scale.bias(excess)) for excess in (bias.value, bias.lower, bias.upper)
         )
         everyone = np.flatnonzero(population.rows == len(case))  # such a window is the offset
-        value[everyone] = lower[everyone] = upper[everyone] = found.reach[everyone] = 0
-        examined = found.examined
+        value[everyone] = lower[everyone] = upper[everyone] = bias.reach[everyone] = 0
+        examined = bias.examined
         if basis == "reference":
-            own = [covers(case, family) for family in population.families]
-            examined = examined & np.repeat(own, list(map(len, population.families)))
+            in_reference = [covers(case, family) for family in population.families]
+            examined = examined & np.repeat(in_reference, list(map(len, population.families)))
         gaps = case.scale.actual(value[:-1], value[-1])
-        found = replace(
-            found,
+        bias = replace(
+            bias,
             value=value,
             lower=lower,
             upper=upper,
@@ -246,29 +287,38 @@ class Bias:
             vouched=population.vouched & examined,
             basis=basis,
         )
-        return replace(found, widest=int(found._ceilings(found.vouched).argmax())).cut()
+        return replace(bias, widest=int(bias._upper_bounds(bias.vouched).argmax())).cut()
 
-    def _ceilings(self, vouched: Array) -> Array:
-        """A window that is not vouched for stands in a pass's way only if it surely has a bias."""
-        shows = self.excludes_zero[:-1] & self.examined
-        return np.where(vouched, self.reach, np.where(shows, np.abs(self.value[:-1]), 0))
+    def _upper_bounds(self, vouched: Array) -> Array:
+        """Return the absolute bias that each window keeps from being ruled out.
+
+        For a window that a pass covers, it is the one-sided upper confidence bound. Any other
+        window counts only if its bias is significant, and then at its estimate.
+        """
+        significant = self.excludes_zero[:-1] & self.examined
+        return np.where(vouched, self.reach, np.where(significant, np.abs(self.value[:-1]), 0))
 
     def cut(self) -> Bias:
-        """With the bands cut at the ceiling, so that they say what the verdict does."""
-        ceilings, vouched = self._ceilings(self.vouched), self.vouched
-        widest = ceilings[self.widest]  # which is NaN if some window has no band
-        highest = np.nanmax(ceilings, initial=0) if np.isnan(widest) else widest
-        ceiling = max(highest, self.least(list(self.contrasts)))
+        """Clip the bands at the upper bound on the largest bias, to agree with the verdict."""
+        upper_bounds, vouched = self._upper_bounds(self.vouched), self.vouched
+        widest = upper_bounds[self.widest]  # which is NaN if some window has no band
+        highest = np.nanmax(upper_bounds, initial=0) if np.isnan(widest) else widest
+        bound = max(highest, self.least(list(self.contrasts)))
         value, lower, upper = (
-            np.where(np.append(vouched, False), numbers.clip(-ceiling, ceiling), numbers)
+            np.where(np.append(vouched, False), numbers.clip(-bound, bound), numbers)
             for numbers in (self.value, self.lower, self.upper)
         )
-        ceilings = np.where(vouched, np.maximum(-lower, upper)[:-1], ceilings.clip(max=ceiling))
-        reach = np.where(vouched, self.reach.clip(max=ceiling), self.reach)
-        return replace(self, value=value, lower=lower, upper=upper, ceilings=ceilings, reach=reach)
+        upper_bounds = np.where(
+            vouched, np.maximum(-lower, upper)[:-1], upper_bounds.clip(max=bound)
+        )
+        reach = np.where(vouched, self.reach.clip(max=bound), self.reach)
+        return replace(
+            self, value=value, lower=lower, upper=upper, upper_bounds=upper_bounds, reach=reach
+        )
 
     @property
     def labels(self) -> Array:
+        """The number of labels in each window, and then in all."""
         return self.estimates.count
 
     @property
@@ -277,12 +327,12 @@ class Bias:
 
     @property
     def sure(self) -> Array:
-        """The bias that each window surely has. It is negative where there may be none."""
+        """The lower confidence bound on each window's |bias|, negative if the band holds zero."""
         return np.where(self.examined, np.fmax(self.lower, -self.upper)[:-1], np.nan)
 
     @property
     def shows_any(self) -> bool:
-        """Whether some bias or the offset is surely not zero."""
+        """Whether some bias or the offset differs significantly from zero."""
         return bool(self.excludes_zero.any() or self.contrasts or self.aimed)
 
     @property
@@ -290,46 +340,53 @@ class Bias:
         return Interval(value=self.value[-1], lower=self.lower[-1], upper=self.upper[-1])
 
     def least(self, titles: list[str]) -> float:
-        """The bias that some window along these columns surely has, though no band shows it."""
-        found = [self.contrasts[title].least_bias for title in titles if title in self.contrasts]
+        """Return the lower bound on |bias| along these columns from contrasts and aimed rounds."""
+        bounds = [self.contrasts[title].least_bias for title in titles if title in self.contrasts]
         aimed = [self.aimed.least_bias] if self.aimed and self.aimed.along in titles else []
-        return max(found + aimed, default=0)
+        return max(bounds + aimed, default=0)
 
     def largest(self, title: str | None = None) -> Limits:
-        """For the largest bias anywhere, or along one column or pair."""
+        """Return confidence limits for the largest |bias|, anywhere or along one title."""
         titled = self.population.titled
         windows = slice(None) if title is None else titled[title]
         least = np.nanmax(
             self.sure[windows], initial=self.least([title] if title else list(titled))
         )
-        most = np.inf if self.barring("pass") else np.max(self.ceilings[windows], initial=least)
+        most = np.inf if self.barring("pass") else np.max(self.upper_bounds[windows], initial=least)
         return Limits(lower=0 if self.barring("fail") else least, upper=most)
 
     def barring(self, barred: Barred) -> list[Doubt]:
+        """Return the doubts that bar a pass, a fail or a recommendation."""
         return [doubt for doubt in self.doubts if barred in doubt.bars]
 
     @cached_property
     def _rows(self) -> list[Metric]:
-        """A row for each window, then for each sure contrast, and for the aimed rounds."""
+        """A row for each window, each significant contrast, and the aimed rounds."""
         population, shows = self.population, self.excludes_zero
-        places = [(f.title, name) for f in population.families for name in population.names(f)]
+        places = [
+            (family.title, name)
+            for family in population.families
+            for name in population.names(family)
+        ]
         bands = np.array([self.value, self.lower, self.upper]).T.tolist()
         rows = [
             Metric.banded(
                 "bias",
-                bands[at],
+                bands[window],
                 *place,
-                required=bool(self.vouched[at]),
-                significant=bool(shows[at]),
+                required=bool(self.vouched[window]),
+                significant=bool(shows[window]),
             )
-            for at, place in enumerate(places)
+            for window, place in enumerate(places)
         ]
-        # Each of these shows a size that some window's bias has at least, and no more than that.
-        sure = {("contrast", title): one.least_bias for title, one in self.contrasts.items()}
-        sure |= {("aimed", self.aimed.along): self.aimed.least_bias} if self.aimed else {}
+        # Each of these gives a lower bound on some window's bias, and no upper bound.
+        lower_bounds = {
+            ("contrast", title): contrast.least_bias for title, contrast in self.contrasts.items()
+        }
+        lower_bounds |= {("aimed", self.aimed.along): self.aimed.least_bias} if self.aimed else {}
         return rows + [
             Metric(name, least, least, None, along, required=False)
-            for (name, along), least in sure.items()
+            for (name, along), least in lower_bounds.items()
         ]
 
     @cached_property
@@ -337,7 +394,10 @@ class Bias:
         return {}
 
     def judgement(self, tolerance: float) -> Judgement:
-        """Its first rows are the windows, in order. One that was not examined has no status."""
+        """Judge all rows against ±tolerance.
+
+        The first rows are the windows, in order. One that was not examined has no status.
+        """
         if tolerance not in self._judgements:
             examined = chain(self.examined, repeat(True))
             rows = [
@@ -350,56 +410,60 @@ class Bias:
         return self._judgements[tolerance]
 
     def verdict(self, tolerance: float, title: str | None = None) -> Verdict:
-        found = self.judgement(tolerance)
+        """Return the verdict on all windows, or on those along one column or pair."""
+        judgement = self.judgement(tolerance)
         if title is None:
-            return found.status or "inconclusive"
-        rows = [row for row in found.metrics if row.along == title and row.status]
-        # Along a pair of columns, a pass may vouch for no window, and need none to pass.
+            return judgement.status or "inconclusive"
+        rows = [row for row in judgement.metrics if row.along == title and row.status]
+        # Along a pair of columns, a pass may cover no window, and need none to pass.
         unneeded: Verdict = "pass" if {row.status for row in rows} == {"pass"} else "not-assessed"
         return worst_status([row.status for row in rows if counts(row)]) or unneeded
 
     def fails(self, tolerance: float) -> Array:
-        """+1 for each window that is surely too high, −1 for each surely too low, and else 0."""
+        """Return +1 where the band is above the tolerance, −1 where it is below, and else 0."""
         signs = (self.lower[:-1] > tolerance) * 1 - (self.upper[:-1] < -tolerance)
-        return np.asarray(0 * signs if self.barring("fail") else signs)
+        return np.zeros_like(signs) if self.barring("fail") else np.asarray(signs)
 
     def ruled_out(self, smallest_share: float) -> float:
-        """The bias that a pass could vouch for no window to exceed, were it given this share."""
-        ceilings = self._ceilings(self.population.vouched_from(smallest_share))
+        """Return the upper bound on the largest bias, were this the smallest share covered."""
+        upper_bounds = self._upper_bounds(self.population.vouched_from(smallest_share))
         judged = self.examined & (self.population.rows < len(self.population.case))
-        return float(np.max(ceilings[judged], initial=self.least(list(self.population.titled))))
+        return float(np.max(upper_bounds[judged], initial=self.least(list(self.population.titled))))
 
-    def window(self, at: int) -> Window:
+    def window(self, index: int) -> Window:
+        """Return one window as the summary stores it."""
         population = self.population
         return Window(
-            where=population.where([at]),
-            share=population.rows[at] / len(population.case),
-            labels=int(self.labels[at]),
-            bias=self.value[at],
-            lower=self.lower[at],
-            upper=self.upper[at],
-            gap=self.gaps[at] if len(self.gaps) else None,
+            where=population.where([index]),
+            share=population.rows[index] / len(population.case),
+            labels=int(self.labels[index]),
+            bias=self.value[index],
+            lower=self.lower[index],
+            upper=self.upper[index],
+            gap=self.gaps[index] if len(self.gaps) else None,
         )
 
     def judged(self, title: str, tolerance: float) -> Judged:
-        every = self.population.titled[title]
-        windows = every[self.vouched[every] | (self.sure[every] > 0)]
-        lower, upper, ceilings = self.lower[windows], self.upper[windows], self.ceilings[windows]
-        banded = not np.isnan(lower).all()
-        clearest = banded and ceilings[np.nanargmax(self.sure[windows])]
-        # Bands are cut at the ceiling, so several may reach it. One of them set it.
-        widest = (
-            self.widest if self.widest in windows else banded and windows[np.nanargmax(ceilings)]
-        )
-        hidden = banded and clearest <= tolerance < np.nanmax(ceilings)
-        return Judged(
+        """Return the verdict along one column or pair, with the windows that explain it."""
+        along = self.population.titled[title]
+        windows = along[self.vouched[along] | (self.sure[along] > 0)]
+        lower, upper, bounds = self.lower[windows], self.upper[windows], self.upper_bounds[windows]
+        judged = Judged(
             verdict=self.verdict(tolerance, title),
-            highest=self.window(windows[np.nanargmax(lower)]) if banded else None,
-            lowest=self.window(windows[np.nanargmin(upper)]) if banded else None,
-            unsettled=self.window(widest) if hidden else None,
-            widest=self.window(widest) if banded else None,
-            reach=np.nanmax(ceilings) if banded else None,
             contrast=self.contrasts.get(title),
-            windows=int(self.examined[every].sum()),
+            windows=int(self.examined[along].sum()),
             unjudged_windows=int(np.isnan(lower).sum()),
         )
+        if np.isnan(lower).all():
+            return judged
+        # Bands are clipped at the upper bound, so several may reach it. One of them set it.
+        widest = self.widest if self.widest in windows else windows[np.nanargmax(bounds)]
+        unsettled = bounds[np.nanargmax(self.sure[windows])] <= tolerance < np.nanmax(bounds)
+        extremes = {
+            "highest": self.window(windows[np.nanargmax(lower)]),
+            "lowest": self.window(windows[np.nanargmin(upper)]),
+            "unsettled": self.window(widest) if unsettled else None,
+            "widest": self.window(widest),
+            "reach": np.nanmax(bounds),
+        }
+        return Judged.model_validate(dict(judged) | extremes)

@@ -19,23 +19,25 @@ FEWEST_ROWS = 20
 
 
 def _revealed(case: Case) -> dict[str, float]:
-    """The adjusted R² of each attribute's rank on the features, or of a group's best category."""
+    """Return the adjusted R² on the features of each attribute's rank and group's best category."""
     from scipy.linalg import orth
 
     case = case.take(slice(None, None, len(case) // ROWS + 1))
     case = case.take(np.asarray(np.isfinite(case.attributes).all(axis=1)))
     design = np.column_stack(
-        [np.ones(len(case)), *(ramps(c, knots_of(c)) for c in case.features.T)]
+        [np.ones(len(case)), *(ramps(column, knots_of(column)) for column in case.features.T)]
     )
     basis = orth(design, 1e-9)
 
     def explained(values: Array) -> float:
-        left = np.sum((values - basis @ (basis.T @ values)) ** 2) / max(
+        residual_variance = np.sum((values - basis @ (basis.T @ values)) ** 2) / max(
             len(case) - basis.shape[1], 1
         )
-        return max(1 - left / values.var(ddof=1), 0) if np.ptp(values) else 0
+        return max(1 - residual_variance / values.var(ddof=1), 0) if np.ptp(values) else 0
 
-    found = {name: explained(case.slices(name, 100).codes * 1.0) for name in case.attribute_names}
+    r_squared = {
+        name: explained(case.slices(name, 100).codes * 1.0) for name in case.attribute_names
+    }
     for name, group in case.groups.items():
         counts = np.bincount(group.codes + 1)
         largest = [
@@ -43,13 +45,17 @@ def _revealed(case: Case) -> dict[str, float]:
             for code in np.argsort(-counts)[:LARGEST_CATEGORIES]
             if counts[code] >= FEWEST_ROWS
         ]
-        found[name] = max((explained((group.codes == code) * 1.0) for code in largest), default=0)
-    return found
+        r_squared[name] = max(
+            (explained((group.codes == code) * 1.0) for code in largest), default=0
+        )
+    return r_squared
 
 
 def blind_summary(cohort: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
-    def rmse(held: Array | None) -> float | None:
-        return None if held is None else error_of(held, cohort.labelled).heldout_rmse
+    """Summarise the trade-off between error and bias, and how much the features reveal."""
+
+    def rmse(predictions: Array | None) -> float | None:
+        return None if predictions is None else error_of(predictions, cohort.labelled).heldout_rmse
 
     points = [
         BlindPoint(
@@ -71,11 +77,12 @@ def blind_summary(cohort: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
 
 
 def proxy_findings(blind: Blind) -> Iterator[Finding]:
-    if shown := [
+    """Yield a finding if the features are a proxy for an attribute or a group."""
+    if revealed := [
         f"{name!r} ({share:.0%})" for name, share in blind.revealed.items() if share >= REVEALING
     ]:
         yield Finding(
             "features-reveal-attribute",
-            f"The features explain much of the variance of {joined(shown)}. A correction that "
+            f"The features explain much of the variance of {joined(revealed)}. A correction that "
             "reads a proxy may be as restricted as one that reads the attribute itself.",
         )

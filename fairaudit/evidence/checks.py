@@ -23,6 +23,7 @@ CORRELATED = 0.3  # at which a bias along one attribute shows a third as large a
 
 
 def _against_reference(everyone: Case, labelled: Case) -> Iterator[Finding]:
+    """Yield a finding if only the means of the reference count, or the labels are unlike it."""
     reference, comparable = everyone.reference, is_distribution(everyone)
     if reference and not comparable:
         message = (
@@ -33,8 +34,8 @@ def _against_reference(everyone: Case, labelled: Case) -> Iterator[Finding]:
     if len(labelled) < FEWEST_UNITS or everyone.scale.is_outcome(labelled.fair).any():
         return
     labels = labelled_sample(labelled.fair, labelled)
-    shaped = comparable and not (everyone.breakdown and everyone.breakdown.people is None)
-    if reference and shaped and difference(labels, reference).p_value < FALSE_ALARM:
+    shape_known = comparable and not (everyone.breakdown and everyone.breakdown.people is None)
+    if reference and shape_known and difference(labels, reference).p_value < FALSE_ALARM:
         yield Finding(
             "labels-disagree-with-reference",
             f"The labels (mean {number(labels.mean, 3)}, standard deviation "
@@ -44,7 +45,7 @@ def _against_reference(everyone: Case, labelled: Case) -> Iterator[Finding]:
         )
 
 
-def _thin_regions(bias: Bias) -> Iterator[Finding]:
+def _windows_without_labels(bias: Bias) -> Iterator[Finding]:
     population = bias.population
     empty = bias.vouched & (bias.labels[:-1] == 0) & (bias.basis == "labels")
     if titles := [family.title for family, span in population.spans() if empty[span].any()]:
@@ -52,7 +53,7 @@ def _thin_regions(bias: Bias) -> Iterator[Finding]:
         yield Finding("regions-without-labels", message)
 
 
-def _of_reference(bias: Bias) -> Iterator[Finding]:
+def _reference_disagreement(bias: Bias) -> Iterator[Finding]:
     population, scale = bias.population, bias.population.case.scale
     if (window := bias.disagreement) is not None:
         yield Finding(
@@ -64,11 +65,12 @@ def _of_reference(bias: Bias) -> Iterator[Finding]:
         )
 
 
-def _correlated(everyone: Case) -> Iterator[Finding]:
+def _correlated_attributes(everyone: Case) -> Iterator[Finding]:
     case = everyone.take(slice(None, None, max(len(everyone) // COMPARED_ROWS, 1)))
     tenths = {name: case.slices(name, 10).codes for name in case.attribute_names}
     for (first, a), (second, b) in combinations(tenths.items(), 2):
-        a, b = a[(known := (a >= 0) & (b >= 0))], b[known]
+        known = (a >= 0) & (b >= 0)
+        a, b = a[known], b[known]
         correlation = np.corrcoef(a, b)[0, 1] if len(a) and np.ptp(a) and np.ptp(b) else 0
         if abs(correlation) > CORRELATED:
             yield Finding(
@@ -79,7 +81,7 @@ def _correlated(everyone: Case) -> Iterator[Finding]:
             )
 
 
-def _of_labels(cohort: Cohort) -> Iterator[Finding]:
+def _label_findings(cohort: Cohort) -> Iterator[Finding]:
     labelled = cohort.labelled
     if (independent := independent_labels(labelled)) < FEW_LABELS - 1e-6:
         yield Finding(
@@ -96,16 +98,17 @@ def _of_labels(cohort: Cohort) -> Iterator[Finding]:
 
 
 def evidence_findings(cohort: Cohort, bias: Bias | None) -> Iterator[Finding]:
+    """Yield the findings on the labels, the reference, the offset and correlated attributes."""
     population, labelled = cohort.population, cohort.labelled
     yield from _against_reference(population.case, labelled)
     if len(labelled):
-        yield from _of_labels(cohort)
+        yield from _label_findings(cohort)
     if bias is not None:
-        yield from _thin_regions(bias)
-        yield from _of_reference(bias)
+        yield from _windows_without_labels(bias)
+        yield from _reference_disagreement(bias)
         if bias.excludes_zero[-1]:
             scale = labelled.scale
-            (value, lower, upper) = (bias.value[-1], bias.lower[-1], bias.upper[-1])
+            value, lower, upper = bias.value[-1], bias.lower[-1], bias.upper[-1]
             yield Finding(
                 "offset",
                 f"On average the score is {scale.amount(abs(value))} "
@@ -113,4 +116,4 @@ def evidence_findings(cohort: Cohort, bias: Bias | None) -> Iterator[Finding]:
                 f"{scale.figure(lower, True)} to {scale.figure(upper, True)}). That is a mean over "
                 "everyone, and no part of the verdict.",
             )
-    yield from _correlated(population.case)
+    yield from _correlated_attributes(population.case)

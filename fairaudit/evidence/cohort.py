@@ -1,4 +1,4 @@
-"""What an audit asks of its people: their rows in canonical order, in the unit that is judged."""
+"""The audited rows in canonical order, with the score in the unit that is judged."""
 
 from __future__ import annotations
 
@@ -30,7 +30,10 @@ MOST_CODED = 0.1  # of the rows: a larger heap is part of what the score is like
 
 @dataclass(frozen=True)
 class Cohort:
-    """`order` has the input position of each row of `raw` and of `case`."""
+    """The rows of an audit that have a score, with their windows and their labels.
+
+    `order` has the input position of each row of `raw` and of `case`.
+    """
 
     raw: Case  # every row with a score
     case: Case  # the same, with the score calibrated if that was asked for
@@ -44,6 +47,10 @@ class Cohort:
     def of(
         cls, people: People, settings: ColumnSettings, curves: list[Family] | None = None
     ) -> Cohort:
+        """Sort the rows, calibrate the score if asked to, and lay out the windows.
+
+        `curves` are the windows of an earlier period, which are then used again.
+        """
         scored = people.case.take(has_score(people.case)) if settings.calibrate else None
         direction = 0 if scored is None else calibration.direction(scored)
         order = people.sorted_rows(direction or 1)
@@ -53,37 +60,40 @@ class Cohort:
         if direction:
             case = raw.with_score(calibration.cross_fitted(raw, direction))
         counted = case if case.representative.all() else case.take(case.representative)
-        others = case.breakdown and case.breakdown.people
-        observations = max(case.labelled.sum(), min(len(others), len(counted)) if others else 0)
+        reference_people = case.breakdown and case.breakdown.people
+        observations = max(
+            case.labelled.sum(), min(len(reference_people), len(counted)) if reference_people else 0
+        )
         population = Population(counted, labels=observations, curves=curves)
         uncalibrated = bool(settings.calibrate and not direction)
         return cls(raw, case, order, population, direction, uncalibrated, settings.score)
 
     @cached_property
     def complete(self) -> Array:
-        """The rows with all that a correction needs."""
+        """A mask of the rows with every column that a correction needs."""
         return usable(self.raw)
 
     @cached_property
     def coverage(self) -> Coverage:
+        """Whom the labels cover, judged on the uncalibrated score."""
         everyone = self.population.case.with_score(self.counted(self.raw.score))
-        own = self.raw.take(self.raw.labelled)
-        return Coverage.of(self.population, self.labelled, everyone, own, self.score_name)
+        raw_labelled = self.raw.take(self.raw.labelled)
+        return Coverage.of(self.population, self.labelled, everyone, raw_labelled, self.score_name)
 
     @cached_property
     def copies(self) -> Array:
-        """The rows whose label may be a copy of the score, unless the user says that none is."""
+        """A mask of the labels that may be copies of the score, unless declared independent."""
         if self.case.design.labelling.independent or self.direction:
             return np.zeros(len(self.case), dtype=bool)
         # An outcome is often what a good score rounds to, and a good decision often is the outcome.
         copies = possible_copies(self.raw, rounded=not self.outcomes)
-        return copies & (
-            not is_decision(self.raw.score) or np.array_equal(copies, self.raw.labelled)
-        )
+        if is_decision(self.raw.score) and not np.array_equal(copies, self.raw.labelled):
+            return np.zeros_like(copies)
+        return copies
 
     @cached_property
     def _doubts(self) -> tuple[list[Doubt], list[Doubt]]:
-        """Those about the design, and the further ones about the labels."""
+        """The doubts about the design, and the further ones about the labels."""
         all_copied = bool(self.copies.any()) and np.array_equal(self.copies, self.case.labelled)
         of_design = list(design_doubts(self.population.case))
         of_labels = list(label_doubts(self.labelled, self.coverage, all_copied))
@@ -93,7 +103,7 @@ class Cohort:
         return of_design, of_labels
 
     def doubts(self, labels: bool = True) -> tuple[Doubt, ...]:
-        """Those that touch a test, by whether it rests on the `labels`."""
+        """Return the doubts that apply to a test, by whether it rests on the `labels`."""
         of_design, of_labels = self._doubts
         return (*of_design, *of_labels) if labels else tuple(of_design)
 
@@ -112,6 +122,7 @@ class Cohort:
 
     @property
     def unassessed(self) -> Unassessed | None:
+        """Why the bias cannot be assessed, or None if it can."""
         if not self.population.families:
             return "nothing-to-compare"
         if not self.case.labelled.any() and (self.uncalibrated or not self.case.breakdown):
@@ -119,18 +130,19 @@ class Cohort:
         return "other-unit" if self.uncalibrated else None
 
     def counted(self, values: Array) -> Array:
-        """From one value per row of the case, those of the population."""
+        """Select the population's rows from one value per row of the case."""
         return (
             values
             if len(self.population.case) == len(self.case)
             else values[self.case.representative]
         )
 
-    def _judged(
+    def _estimate_bias(
         self, population: Population, case: Case, seed: int, as_scored: bool
     ) -> Bias | None:
+        """Estimate a bias and attach the doubts. `as_scored` is true of the uncorrected score."""
         coverage = self.coverage
-        found = Bias.of(
+        bias = Bias.of(
             population,
             coverage.weighted(case),
             seed,
@@ -139,39 +151,43 @@ class Cohort:
             selective=coverage.selective,
             rates=rounds.rates(case) if as_scored else WHOLE,
         )
-        return found and replace(found, doubts=(*found.doubts, *self.doubts()))
+        return bias and replace(bias, doubts=(*bias.doubts, *self.doubts()))
 
     def bias(self, seed: int) -> Bias | None:
-        found = None if self.unassessed else self._judged(self.population, self.case, seed, True)
-        return found and replace(found, aimed=rounds.aimed(self.case, seed))
+        """Estimate the bias of the uncorrected score, or return None if it cannot be assessed."""
+        if self.unassessed:
+            return None
+        bias = self._estimate_bias(self.population, self.case, seed, as_scored=True)
+        return bias and replace(bias, aimed=rounds.aimed(self.case, seed))
 
     def reading_doubts(self, bias: Bias, tolerance: float, seed: int) -> tuple[Doubt, ...]:
-        """Where the labels can be read in two ways, and the verdict depends on it."""
-        doubts, share = (
-            list(kind_doubts(bias, self.labelled, tolerance)),
-            self.copies.sum() / max(len(self.labelled), 1),
-        )
+        """Return the doubts where the labels can be read in two ways, with different verdicts."""
+        doubts = list(kind_doubts(bias, self.labelled, tolerance))
+        share = self.copies.sum() / max(len(self.labelled), 1)
         if 0 < share < 1:
             others = without(self.coverage.weighted(self.case), self.copies)
-            found = Bias.of(
+            alternative = Bias.of(
                 self.population, others, seed, by_reference=False, rates=rounds.rates(others)
             )
-            assert found is not None
-            doubts += copy_doubts(bias, replace(found, doubts=bias.doubts), share, tolerance)
+            assert alternative is not None
+            doubts += copy_doubts(bias, replace(alternative, doubts=bias.doubts), share, tolerance)
         if self.case.design.labelling.may_be_means:
             pairs = np.column_stack([self.case.score, np.nan_to_num(self.case.fair)])
-            rows = np.unique(pairs, axis=0, return_inverse=True)[1]
-            found = self._judged(self.population, self.case.with_clusters(rows), seed, True)
-            doubts += mean_doubts(bias, found, tolerance) if found else ()
+            clusters = np.unique(pairs, axis=0, return_inverse=True)[1]
+            alternative = self._estimate_bias(
+                self.population, self.case.with_clusters(clusters), seed, True
+            )
+            doubts += mean_doubts(bias, alternative, tolerance) if alternative else ()
         return tuple(doubts)
 
     def bias_left(self, scores: Array, seed: int) -> Bias | None:
-        """Of other scores for the same rows, by the labels alone. NaN keeps a row's own score."""
+        """Estimate the bias of other scores by the labels alone. NaN keeps a row's score."""
         scores = np.where(np.isnan(scores), self.case.score, scores)
         population = self.population.with_score(self.counted(scores))
-        return self._judged(population, self.case.with_score(scores), seed, False)
+        return self._estimate_bias(population, self.case.with_score(scores), seed, False)
 
     def tolerance(self, settings: ColumnSettings) -> Tolerance:
+        """Return the declared tolerance, or else the scale's default for these scores."""
         if (declared := settings.tolerance_value) is not None:
             return Tolerance(value=declared, declared=True)
         # A calibrated score is flat if it tells nothing, so the labels then set the size.

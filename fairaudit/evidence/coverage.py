@@ -19,29 +19,36 @@ from fairaudit.evidence.summary import in_words
 from fairaudit.stats.basics import kish
 
 FALSE_ALARM = 1e-3  # of each of the two tests. An alarm costs a pass, so it must be rare
-LEAST_SHARE = 0.01  # of the people: fewer make no difference that a pass would vouch for
+LEAST_SHARE = 0.01  # of the people: fewer change no window that a pass covers
 MOST_WEIGHT = 10  # times the median, for a label whose chance had to be estimated
 
 
 def independent_labels(labelled: Case) -> float:
+    """Return Kish's effective sample size of the labels, with each cluster as one unit."""
     mass = np.bincount(labelled.units, labelled.label_weight)
     return float(mass.sum() ** 2 / (mass**2).sum())
 
 
 def labelled_sample(values: Array, labelled: Case) -> WeightedSample:
+    """Return these values of the labelled rows as a weighted sample, at its effective size."""
     sample = WeightedSample.of(values, labelled.label_weight)
     return replace(sample, size=independent_labels(labelled))
 
 
-def _stretches(ordered: Array, labelled: Array, fewest: float) -> Iterator[tuple[int, int]]:
-    """Runs of at least `fewest` sorted values that lie between two labelled ones, or beyond all."""
+def _unlabelled_runs(ordered: Array, labelled: Array, fewest: float) -> Iterator[tuple[int, int]]:
+    """Yield the runs of `fewest` or more sorted values that hold no labelled value."""
     marks = np.unique(labelled[np.isfinite(labelled)])
     first = np.append(0, np.searchsorted(ordered, marks, "right"))
     past = np.append(np.searchsorted(ordered, marks), len(ordered))
     return zip(first[past - first >= fewest], past[past - first >= fewest], strict=True)
 
 
-def _unlike(everyone: Case, labelled: Case, score: str) -> list[str]:
+def _differing_columns(everyone: Case, labelled: Case, score: str) -> list[str]:
+    """Return the columns in which the labelled rows differ significantly from everyone.
+
+    Each column gets a Kolmogorov-Smirnov test and a mean-rank test, with a Bonferroni correction.
+    """
+
     def columns(case: Case) -> list[Array]:
         numbers = (
             np.nan_to_num(column, nan=float(np.finfo(np.float32).max))
@@ -54,26 +61,29 @@ def _unlike(everyone: Case, labelled: Case, score: str) -> list[str]:
     size = independent_labels(labelled) / max(
         float(1 - kish(labelled.label_weight) / kish(everyone.weight)), 1e-3
     )
-    for name, theirs, ours in zip(names, columns(everyone), columns(labelled), strict=True):
-        whole, part = (
-            thinned(theirs, everyone.weight),
-            WeightedSample.of(ours, labelled.label_weight),
-        )
+    for name, all_values, labelled_values in zip(
+        names, columns(everyone), columns(labelled), strict=True
+    ):
+        whole = thinned(all_values, everyone.weight)
+        part = WeightedSample.of(labelled_values, labelled.label_weight)
         noise = 1 / size + (1 / whole.size if len(everyone) >= 2 * COMPARED_ROWS else 0)
-        found = difference(replace(whole, size=np.inf), replace(part, size=1 / noise))
+        ks_test = difference(replace(whole, size=np.inf), replace(part, size=1 / noise))
         # The mean rank finds a steady lean, and Kolmogorov and Smirnov's test any other shape.
         ranks = (
             whole.cumulative(part.values) + whole.cumulative(np.nextafter(part.values, -np.inf))
         ) / 2
-        lean = 2 * ndtr(-abs(part.weights @ ranks - 0.5) / np.sqrt(noise / 12))
-        if min(found.p_value, lean) < FALSE_ALARM / (2 * len(names)) and found.ks > LEAST_SHARE:
+        rank_p_value = 2 * ndtr(-abs(part.weights @ ranks - 0.5) / np.sqrt(noise / 12))
+        significant = min(ks_test.p_value, rank_p_value) < FALSE_ALARM / (2 * len(names))
+        if significant and ks_test.ks > LEAST_SHARE:
             unlike.append(name)
     return unlike
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """`uncovered` says in words who has no label, though a random draw would surely give some.
+    """Whom the labels cover, and whether they are a random sample of those people.
+
+    `uncovered` says in words who has no label, though a random draw would surely give some.
 
     `unlike` are the columns in which the labelled rows differ from the other covered ones, and
     `ranges` has the extent of the labels in each column that they do not reach the end of.
@@ -87,13 +97,16 @@ class Coverage:
 
     @property
     def selective(self) -> bool:
+        """Whether the labels are demonstrably not a random sample of everyone."""
         return bool(self.uncovered or self.unlike)
 
     @classmethod
     def of(
         cls, population: Population, counted: Case, raw: Case, labelled: Case, score: str
     ) -> Coverage:
-        """`counted` are the labelled rows, with the score that the population has.
+        """Find the ranges and windows without labels, and test the rest for selection.
+
+        `counted` are the labelled rows, with the score that the population has.
 
         `raw` and `labelled` are the population and those rows again, with the user's own score.
         """
@@ -104,37 +117,40 @@ class Coverage:
         # A share s has no label with the chance exp(−s·draws), and there are many to look at.
         tries = draws * (1 + len(raw.attribute_names)) + len(population.rows)
         least = max(np.log(tries / FALSE_ALARM) / draws, LEAST_SHARE)
-        bare, words, ranges = np.zeros(len(raw), dtype=bool), [], dict[str, tuple[float, float]]()
+        is_uncovered, words = np.zeros(len(raw), dtype=bool), []
+        ranges: dict[str, tuple[float, float]] = {}
         columns = {n: (raw.attribute(n), labelled.attribute(n)) for n in raw.attribute_names}
         for name, (values, marks) in ({score: (raw.score, labelled.score)} | columns).items():
             ordered = ascending(values) if name == score else population.ordered[name]
-            for first, past in _stretches(ordered, marks, least * len(raw)):
+            for first, past in _unlabelled_runs(ordered, marks, least * len(raw)):
                 (low,), (high,) = extents(ordered, np.array([first]), np.array([past]))
-                bare |= (values >= low) & (values <= high)
+                is_uncovered |= (values >= low) & (values <= high)
                 words.append(f"{name} {span(low, high, open_ends(ordered))}")
-                was = ranges.get(name, (-np.inf, np.inf))
-                if first == 0 or past == len(ordered):
-                    ranges[name] = (
-                        (np.nextafter(high, np.inf), was[1])
-                        if first == 0
-                        else (was[0], np.nextafter(low, -np.inf))
-                    )
+                lowest, highest = ranges.get(name, (-np.inf, np.inf))
+                if first == 0:
+                    ranges[name] = np.nextafter(high, np.inf), highest
+                elif past == len(ordered):
+                    ranges[name] = lowest, np.nextafter(low, -np.inf)
         empty = Population(counted, population.families).rows == 0
         estimated = population.trait(lambda kind: kind.estimated)
         shares = np.where(empty & ~estimated, population.rows / len(raw), 0)
-        for at in np.argsort(-shares)[: np.sum(shares >= least)]:
-            if np.mean(~bare & (inside := population.holds([at]) > 0)) >= least:
-                bare |= inside
-                words.append(in_words(population.where([at]), population.open_ends))
-        covered = raw.take(~bare) if bare.any() else raw
-        unlike, chance = _unlike(covered, labelled, score), None
+        for window in np.argsort(-shares)[: np.sum(shares >= least)]:
+            inside = population.holds([window]) > 0
+            if np.mean(~is_uncovered & inside) >= least:
+                is_uncovered |= inside
+                words.append(in_words(population.where([window]), population.open_ends))
+        covered = raw.take(~is_uncovered) if is_uncovered.any() else raw
+        unlike, chance = _differing_columns(covered, labelled, score), None
         if unlike:
             odds = 1 / Propensity(covered, labelled, by_score=True)(labelled) - 1
             chance = 1 / np.minimum(odds, MOST_WEIGHT * np.median(odds))
-        return cls(tuple(words), float(np.mean(~bare)), tuple(unlike), ranges, chance)
+        return cls(tuple(words), float(np.mean(~is_uncovered)), tuple(unlike), ranges, chance)
 
     def weighted(self, case: Case) -> Case:
-        """With the estimated chances, so that the labels stand for all who are covered."""
+        """Return the case with the estimated inclusion probabilities, if there are any.
+
+        Inverse-probability weighting then lets the labels stand for all who are covered.
+        """
         if self.chance is None:
             return case
         chance = np.full(len(case), np.nan)

@@ -16,7 +16,7 @@ EXTENTS = ("x_from", "x_to")
 
 
 def _grid(family: Family) -> tuple[dict[str, Array], tuple[Array, ...]]:
-    """The grid's coordinates, and each window's index along every dimension."""
+    """Return the grid's coordinates, and each window's index along every dimension."""
     if not family.widths:
         names = np.array(family.axes[0].names, dtype=object)
         return {"category": names}, (np.arange(len(names)),)
@@ -37,27 +37,32 @@ def _family_dataset(family: Family, variables: dict[str, Array]) -> xr.Dataset:
     for name, values in variables.items():
         shape = [*values.shape[:-1], *map(len, coordinates.values())]
         grid = np.full(shape, "", object) if values.dtype == object else np.full(shape, np.nan)
-        at: tuple[Any, ...] = (..., *index)
-        grid[at] = values
-        grids[name] = [*["stage"] * (values.ndim - 1), *coordinates], grid
+        cells: tuple[Any, ...] = (..., *index)
+        grid[cells] = values
+        leading = ["stage"] if values.ndim > 1 else []
+        grids[name] = [*leading, *coordinates], grid
     labels = {"stage": STAGES, "column": family.columns}
     coordinates |= {name: np.array(values, dtype=object) for name, values in labels.items()}
     return xr.Dataset(grids, coordinates, {"kind": family.kind.name})
 
 
-def _further(population: Population, parts: list[tuple[Family, dict[str, Array]]]) -> xr.Dataset:
-    """All other windows along one dimension, since there may be a hundred families of them."""
+def _undrawn_dataset(
+    population: Population, parts: list[tuple[Family, dict[str, Array]]]
+) -> xr.Dataset:
+    """Lay all other windows along one dimension, since there may be a hundred families of them."""
     columns = [
         {name: np.full(len(family), np.nan) for name in EXTENTS}
-        | own
+        | arrays
         | {
             "along": np.full(len(family), family.title, dtype=object),
             "kind": np.full(len(family), family.kind.name, dtype=object),
             "where": np.array(population.names(family), dtype=object),
         }
-        for family, own in parts
+        for family, arrays in parts
     ]
-    joined = {name: np.concatenate([own[name] for own in columns], axis=-1) for name in columns[0]}
+    joined = {
+        name: np.concatenate([arrays[name] for arrays in columns], axis=-1) for name in columns[0]
+    }
     variables = {
         name: (("stage", "window")[-values.ndim :], values) for name, values in joined.items()
     }
@@ -71,7 +76,7 @@ def bias_datasets(
     corrected: Array | None,
     tolerance: float,
 ) -> dict[str, xr.Dataset]:
-    """By their place in result.nc: one for each family that is drawn, and one for all others.
+    """Return the windows by path in result.nc: a dataset per drawn family, and one for the rest.
 
     `gap` is how far a window's mean `score` is from its own mean `fair` score.
     """
@@ -83,22 +88,18 @@ def bias_datasets(
 
     def staged(field: str) -> Array:
         return np.stack(
-            [missing if one is None else getattr(one, field)[:-1] for one in (before, after)]
+            [missing if bias is None else getattr(bias, field)[:-1] for bias in (before, after)]
         )
 
     def judged(field: str, absent: str) -> Array:
-        stages = [
-            [
-                getattr(row, field) or absent
-                for row in one.judgement(tolerance).metrics[: len(missing)]
-            ]
-            if one
-            else [absent] * len(missing)
-            for one in (before, after)
-        ]
-        return np.array(stages, dtype=object).reshape(2, -1)
+        texts = np.full((len(STAGES), len(missing)), absent, dtype=object)
+        for stage, bias in enumerate((before, after)):
+            if bias is not None:
+                rows = bias.judgement(tolerance).metrics[: len(missing)]
+                texts[stage] = [getattr(row, field) or absent for row in rows]
+        return texts
 
-    gap = np.stack([missing if one is None else one.gaps for one in (before, after)])
+    gap = np.stack([missing if bias is None else bias.gaps for bias in (before, after)])
     variables = {
         "bias": staged("value"),
         "lower": staged("lower"),
@@ -109,18 +110,18 @@ def bias_datasets(
         "score": np.stack(means),
         "fair": scale.fair_mean(means[0], gap[0]),
         "rows": population.rows,
-        "labels": 0 * population.rows if before is None else before.labels[:-1],
+        "labels": np.zeros_like(population.rows) if before is None else before.labels[:-1],
         "vouched": 1.0 * (population.vouched if before is None else before.vouched),
         "change": means[1] - means[0],
     }
     drawn, others = [], []
     for family, span in population.spans():
-        own = {name: values[..., span] for name, values in variables.items()}
+        arrays = {name: values[..., span] for name, values in variables.items()}
         for axis, ends in zip(AXES, population.extents(family).values(), strict=False):
-            own |= {f"{axis}_from": ends[:, 0], f"{axis}_to": ends[:, 1]}
+            arrays |= {f"{axis}_from": ends[:, 0], f"{axis}_to": ends[:, 1]}
         if family.kind.drawn:
-            drawn.append(_family_dataset(family, own))
+            drawn.append(_family_dataset(family, arrays))
         else:
-            others.append((family, own))
-    further = {"windows": _further(population, others)} if others else {}
-    return {f"bias/{at}": dataset for at, dataset in enumerate(drawn)} | further
+            others.append((family, arrays))
+    further = {"windows": _undrawn_dataset(population, others)} if others else {}
+    return {f"bias/{index}": dataset for index, dataset in enumerate(drawn)} | further

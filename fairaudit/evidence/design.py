@@ -11,7 +11,7 @@ from fairaudit.contract import Array
 
 
 def _lattice_steps(axes: int) -> Array:
-    """Steps whose multiples fill a cube evenly: the golden ratio's, then other surds'."""
+    """Return the steps of a Kronecker lattice: the golden ratio's, then other surds'."""
     return np.array([(5**0.5 - 1) / 2, 2**0.5 - 1, 3**0.5 - 1, 7**0.5 - 2, 11**0.5 - 3])[:axes]
 
 
@@ -26,7 +26,7 @@ def _row_at(columns: Array, rows: Array, point: Array) -> int:
 
 
 def spread_sample(columns: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Positions of `size` distinct rows, and each one's chance of being drawn."""
+    """Draw `size` distinct rows, and return their positions and inclusion probabilities."""
     if not size:
         return np.zeros(0, dtype=int), np.zeros(0)
     shuffled = rng.permutation(len(columns))  # ties fall at random
@@ -39,7 +39,7 @@ def spread_sample(columns: Array, size: int, rng: np.random.Generator) -> tuple[
 
 
 def systematic_sample(chance: Array, order: Array, rng: np.random.Generator) -> Array:
-    """Positions of rows that are drawn with these chances, evenly along this `order` of them."""
+    """Draw a systematic sample along this `order`, with inclusion probabilities `chance`."""
     reached = np.cumsum(chance[order])
     steps = rng.random() + np.arange(round(reached[-1]))
     return np.asarray(order[np.minimum(np.searchsorted(reached, steps, "right"), len(order) - 1)])

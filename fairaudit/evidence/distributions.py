@@ -16,13 +16,15 @@ COMPARED_ROWS = 100_000  # more would not move a test that matters
 
 
 class Difference(Frozen):
+    """The Wasserstein-1 distance, and the Kolmogorov-Smirnov statistic with its p-value."""
+
     w1: float
     ks: float
     p_value: float
 
 
 def difference(first: WeightedSample, second: WeightedSample) -> Difference:
-    """W1, and the Kolmogorov-Smirnov statistic with its p-value at the samples' effective sizes."""
+    """Compare two distributions. The p-value is asymptotic, at the effective sample sizes."""
     points = np.union1d(first.values, second.values)
     apart = np.abs(first.cumulative(points) - second.cumulative(points))
     noise = np.sqrt(1 / first.size + 1 / second.size)
@@ -31,23 +33,24 @@ def difference(first: WeightedSample, second: WeightedSample) -> Difference:
 
 
 def thinned(values: Array, weight: Array | None = None) -> WeightedSample:
-    every = slice(None, None, max(len(values) // COMPARED_ROWS, 1))
+    """Return the weighted distribution of the values, from every k-th if they are very many."""
+    stride = slice(None, None, max(len(values) // COMPARED_ROWS, 1))
     even = weight is None or weight[0] == weight.min() == weight.max()
-    return WeightedSample.of(values[every], None if even or weight is None else weight[every])
+    return WeightedSample.of(values[stride], None if even or weight is None else weight[stride])
 
 
 def distribution_of(values: Array, case: Case, weight: Array | None = None) -> WeightedSample:
-    """The known values, at the effective size that the case's clusters leave them."""
+    """Return the distribution of the finite values, at the effective size of the clusters."""
     known = np.isfinite(values)
-    own = np.ones(known.sum()) if weight is None else weight[known]
-    mass = np.bincount(case.units[known], own)
-    return replace(WeightedSample.of(values[known], own), size=mass.sum() ** 2 / (mass @ mass))
+    weights = np.ones(known.sum()) if weight is None else weight[known]
+    mass = np.bincount(case.units[known], weights)
+    return replace(WeightedSample.of(values[known], weights), size=mass.sum() ** 2 / (mass @ mass))
 
 
 def histograms(
     series: dict[str, Array], weight: Array, reference: WeightedSample | None
 ) -> xr.Dataset:
-    """Each series' share per bin, and the shares `below` and `above` all bins."""
+    """Return each series' share per bin, and the shares `below` and `above` all bins."""
     columns = {name: (values, weight / weight.sum()) for name, values in series.items()}
     if reference is not None:
         columns["reference"] = reference.values, reference.weights
@@ -58,8 +61,12 @@ def histograms(
     low, high = np.floor(ends.min() / step) * step, (np.floor(ends.max() / step) + 1) * step
     shares = np.array(
         [
-            [w[v < low].sum(), *np.histogram(v, bins, (low, high), weights=w)[0], w[v > high].sum()]
-            for v, w in columns.values()
+            [
+                weights[values < low].sum(),
+                *np.histogram(values, bins, (low, high), weights=weights)[0],
+                weights[values > high].sum(),
+            ]
+            for values, weights in columns.values()
         ]
     )
     shares = blurred(shares, FEWEST_PEOPLE / rows)  # so that no bar is one person

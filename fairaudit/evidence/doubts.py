@@ -28,9 +28,10 @@ POOLED = "To compare over everyone, leave out --strata."
 
 
 def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterator[Doubt]:
-    """Weights repair a selection only if it depends on columns that we see, which no data can show.
+    """Yield the doubts about labels that are copied, incomplete in coverage, or selected.
 
-    So a selection that is found, and that the user did not declare, bars a fail as well.
+    Weights repair a selection only if it depends on observed columns, which no data can show. So a
+    selection that is detected, and that the user did not declare, bars a fail as well.
     """
     if all_copied:
         advice = "Get labels that are made without sight of the score."
@@ -40,11 +41,11 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
     labelling = labelled.design.labelling
     declared = labelling.chosen_by or labelled.labels.inclusion_probability is not None
     if coverage.uncovered or labelling.unreached >= LEAST_SHARE:
-        nobody = (
+        uncovered = (
             ", or with ".join(coverage.uncovered) or f"some values of {joined(labelling.chosen_by)}"
         )
         covered = percent(min(coverage.share, 1 - labelling.unreached))
-        reason = f"the labels cover only {covered} of the people, and nobody with {nobody}"
+        reason = f"the labels cover only {covered} of the people, and nobody with {uncovered}"
         advice = "Get labels for the people who have none."
         if declared:
             yield Doubt("labels-do-not-cover", reason, advice, bars=OF_LABELS)
@@ -60,41 +61,49 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
 
 
 def _category_overlap(case: Case, strata: str) -> Iterator[Doubt]:
+    """Yield a doubt for each group whose categories seldom or never share a stratum."""
     assert case.strata is not None
     for column, group in case.categories.items():
         group = group.with_unknown()
         sizeable = [
-            at
-            for at, n in enumerate(group.names)
-            if is_answer(n) and group.counts[at] >= FEWEST_PEOPLE
+            code
+            for code, name in enumerate(group.names)
+            if is_answer(name) and group.counts[code] >= FEWEST_PEOPLE
         ]
         if len(sizeable) < 2:
             continue
-        chain = linked(group.codes, case.strata.codes)
+        component = linked(group.codes, case.strata.codes)
         shares = compared_shares(group.codes, case.weight, case.strata.codes)
         largest = max(sizeable, key=group.counts.__getitem__)
-        if apart := [group.names[at] for at in sizeable if chain[at] != chain[largest]]:
-            reason = f"no {strata} links {column} {several(apart)} to {group.names[largest]}"
+        if unlinked := [
+            group.names[code] for code in sizeable if component[code] != component[largest]
+        ]:
+            reason = f"no {strata} links {column} {several(unlinked)} to {group.names[largest]}"
             yield Doubt("strata-do-not-overlap", reason, POOLED, along=column)
         elif few := [
-            f"{percent(shares[at])} of {group.names[at]}" for at in sizeable if shares[at] < MOSTLY
+            f"{percent(shares[code])} of {group.names[code]}"
+            for code in sizeable
+            if shares[code] < MOSTLY
         ]:
             reason = f"only {several(few)} share their {strata} with anybody of another {column}"
-            most = min(shares[sizeable]) >= LEAST_COMPARED
+            mostly_compared = min(shares[sizeable]) >= LEAST_COMPARED
             yield Doubt(
-                "strata-overlap-partly", reason, bars=() if most else ("pass",), along=column
+                "strata-overlap-partly",
+                reason,
+                bars=() if mostly_compared else ("pass",),
+                along=column,
             )
 
 
 def labelled_overlap(labelled: Case) -> Iterator[Doubt]:
-    """Where the strata overlap among everyone, but not among those who have labels."""
+    """Yield the doubts where the strata do not overlap among the labelled people."""
     for doubt in _category_overlap(labelled, labelled.design.strata or "stratum"):
         if doubt.bars:
             yield replace(doubt, reason=f"among the labelled people, {doubt.reason}")
 
 
 def design_doubts(case: Case) -> Iterator[Doubt]:
-    """Where the columns or the strata leave nobody to compare."""
+    """Yield the doubts where the columns or the strata leave nobody to compare."""
     for column, group in case.groups.items():
         if len(set(group.with_unknown().pools().values())) < 2:
             reason = f"{column} has no two categories of five people or more to compare"
@@ -111,21 +120,22 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
     yield from _category_overlap(case, strata)
     for column in (name for name in case.attribute_names if name not in case.cuts):
         values = case.attribute(column)
-        divide, mixing = cleanest_divide(values[known := np.isfinite(values)], stratum[known])
+        known = np.isfinite(values)
+        divide, mixing = cleanest_divide(values[known], stratum[known])
         if mixing < LEAST_MIXING:
             divide = blurred_quantile(np.sort(values[known]), divide)
             reason = f"people below and above {column} {number(divide)} seldom share their {strata}"
             yield Doubt("strata-do-not-overlap", reason, POOLED, along=column)
     for column, chances in case.chances.items():
         known = np.isfinite(next(iter(chances.values())))
-        if told := [
+        if attenuated := [
             name
             for name, chance in chances.items()
             if np.ptp(chance[known])
             and attenuation(chance[known], case.weight[known], stratum[known]) < LEAST_SHOWN
         ]:
             reason = (
-                f"{strata} itself tells who is {column} {several(told)}, and the chances may be "
-                "wrong within it"
+                f"{strata} itself tells who is {column} {several(attenuated)}, and the chances "
+                "may be wrong within it"
             )
             yield Doubt("strata-do-not-overlap", reason, POOLED, along=column)

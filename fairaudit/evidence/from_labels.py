@@ -33,7 +33,10 @@ LABELS_PER_STEP, MOST_STEPS = 10, 50  # of the step function that takes out a tr
 
 
 def predicted_gaps(case: Case, gaps: Sample) -> Array:
-    """Each row's gap less the mean gap. A labelled row's comes from a fit without its fold."""
+    """Predict each row's gap less the mean gap, by cross-fitted ridge regression.
+
+    A labelled row's prediction comes from a fit without its fold.
+    """
     labelled, columns = np.flatnonzero(case.labelled), [case.score, *case.attributes.T]
     for group in case.groups.values():
         counts = np.bincount(group.codes[labelled] + 1)
@@ -41,23 +44,27 @@ def predicted_gaps(case: Case, gaps: Sample) -> Array:
         columns += [group.codes == code - 1 for code in common[common != counts.argmax()]]
     most = np.clip(gaps.units // LABELS_PER_COLUMN, 1 + case.attributes.shape[1], MOST_COLUMNS)
     columns = [*columns, *case.features.T][:most]
-    columns = [c for c in columns if len(np.unique(c[labelled][np.isfinite(c[labelled])])) > 1]
-    scales = [(np.nanmean(c[labelled]), np.nanstd(c[labelled])) for c in columns]
+    columns = [
+        column
+        for column in columns
+        if len(np.unique(column[labelled][np.isfinite(column[labelled])])) > 1
+    ]
+    scales = [(np.nanmean(column[labelled]), np.nanstd(column[labelled])) for column in columns]
 
-    def standard(at: int, rows: Array | slice) -> Array:
-        values = np.clip((columns[at][rows] - scales[at][0]) / scales[at][1], -FAR, FAR)
+    def standard(index: int, rows: Array | slice) -> Array:
+        values = np.clip((columns[index][rows] - scales[index][0]) / scales[index][1], -FAR, FAR)
         return np.where(np.isnan(values), 0, values)
 
     design = np.column_stack(
-        [np.ones(len(labelled)), *(standard(at, labelled) for at in range(len(columns)))]
+        [np.ones(len(labelled)), *(standard(index, labelled) for index in range(len(columns)))]
     )
     mass, total, fold = gaps.powers["m"], gaps.powers["t"], gaps.unit % FOLDS
-    each = total / np.where(mass, mass, np.inf)
-    folds = left_out_ridge(design, each, mass, RIDGE, fold)
+    row_gaps = total / np.where(mass, mass, np.inf)
+    folds = left_out_ridge(design, row_gaps, mass, RIDGE, fold)
     left_out = np.einsum("ij,ij->i", design[:, 1:], folds[fold, 1:])
     predicted = np.zeros(len(case))
-    for at, slope in enumerate(ridge(design, each, mass, RIDGE)[1:]):
-        predicted += slope * standard(at, slice(None))
+    for index, slope in enumerate(ridge(design, row_gaps, mass, RIDGE)[1:]):
+        predicted += slope * standard(index, slice(None))
     predicted[labelled] = left_out
     # The prediction is trusted only as far as it foretold the left-out labels.
     centred = left_out - np.average(left_out, weights=mass)
@@ -65,7 +72,7 @@ def predicted_gaps(case: Case, gaps: Sample) -> Array:
 
 
 def label_limits(labelled: Case) -> tuple[float, float] | None:
-    """The lowest and the highest possible label, if the scale or the bounds give both."""
+    """Return the lowest and highest possible label, if the scale or the bounds give both."""
     scale, labels = labelled.scale, labelled.fair
     if np.isin(labels, (0, 1)).all() and 0 <= labelled.score.min() <= labelled.score.max() <= 1:
         return 0, 1
@@ -76,7 +83,9 @@ def label_limits(labelled: Case) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class Labelled:
-    """`case` has the population's rows, and any labelled ones beyond them.
+    """The estimator of every window from the labels.
+
+    `case` has the population's rows, and any labelled ones beyond them.
 
     `outcomes` says that the labels scatter around what the score should be, and `selective` that
     they were not drawn at random or with known chances.
@@ -90,6 +99,7 @@ class Labelled:
 
     @cached_property
     def rows(self) -> Case:
+        """The labelled rows."""
         return self.case.take(self.case.labelled)
 
     @cached_property
@@ -102,7 +112,7 @@ class Labelled:
         return self._with_unseen(gaps, gaps)
 
     def _with_unseen(self, gaps: Sample, raw: Sample) -> Sample:
-        """With how far below and above the mean an unseen label's gap may lie.
+        """Add how far below and above the mean an unseen label's gap may lie.
 
         Where the labels have limits, it is as far as those allow. Elsewhere it is the largest seen,
         and at least one step of the labels. If almost none differed, it is the whole range. The
@@ -110,57 +120,60 @@ class Labelled:
         """
         scale, labels, unlabelled = self.case.scale, self.rows.fair, 1 - self._share
         scores = self.case.score[:: max(len(self.case) // 100_000, 1)]
-        unit, seen = float(np.mean(scale.mass(scores))), np.sort(np.abs(gaps.apart))[-2:]
+        unit, two_largest = float(np.mean(scale.mass(scores))), np.sort(np.abs(gaps.apart))[-2:]
         if limits := label_limits(self.rows):
             below = (limits[1] - self.case.score.min()) / unit + raw.mean
             above = (self.case.score.max() - limits[0]) / unit - raw.mean
             part = 1 if np.isin(labels, limits).all() else unlabelled  # an outcome could be either
             return replace(
-                gaps, farthest=(max(part * below, seen[-1]), max(part * above, seen[-1]))
+                gaps,
+                farthest=(max(part * below, two_largest[-1]), max(part * above, two_largest[-1])),
             )
         low, high = np.quantile(np.append(scores, labels), [0.001, 0.999])
         step = np.diff(np.unique(labels)).min(initial=np.inf)
         deviation = np.subtract(*np.quantile(scores, [0.84, 0.16])) / 2
         least = max(step if step < np.inf else 0, unlabelled * LEAST_FARTHEST * deviation) / unit
-        each = raw.total / np.where(raw.mass, raw.mass, np.inf)
-        if (
-            np.sum(~np.isclose(each, np.median(each), atol=1e-9 * (high - low) / unit))
-            < FEWEST_UNITS
-        ):
+        row_gaps = raw.total / np.where(raw.mass, raw.mass, np.inf)
+        differing = ~np.isclose(row_gaps, np.median(row_gaps), atol=1e-9 * (high - low) / unit)
+        if differing.sum() < FEWEST_UNITS:
             least = max(least, unlabelled * (high - low) / unit)
         at_lowest = scale.gap(scores, scale.label_range[0])
         top = np.max(at_lowest / np.maximum(scale.mass(scores), 1e-9 * unit)) - raw.mean
         farthest, second = (
             (distance, min(distance, max(top, gaps.apart.max())))
-            for distance in (max(least, seen[-1]), max(least, seen[0], LEAST_SECOND * seen[-1]))
+            for distance in (
+                max(least, two_largest[-1]),
+                max(least, two_largest[0], LEAST_SECOND * two_largest[-1]),
+            )
         )
         return replace(gaps, farthest=farthest, second=second)
 
     def _by_level(self, gaps: Sample, family: Family, level: Array) -> Estimates:
-        """Each window against everyone at its own level."""
-        own = Family.listing(GROUP, family.axes[0])
+        """Estimate each window against everyone at the same `level`."""
+        listing = Family.listing(GROUP, family.axes[0])
         cells, levels, parts = family.axes[0].cells(self.rows), family.axes[1].size, []
-        for at in range(levels):
-            rows = np.flatnonzero(level == at)
+        for index in range(levels):
+            rows = np.flatnonzero(level == index)
             if len(rows) < 2 * FEWEST_UNITS or not (part := gaps[rows]).mass.any():
-                parts.append(Estimates.absent(len(own), gaps.units))
+                parts.append(Estimates.absent(len(listing), gaps.units))
                 continue
-            found = excesses(part, cells[rows], own.membership)
-            parts.append(
-                found if self.case.scale.linear else on_scale(found, overall(part), self.case.scale)
-            )
+            estimates = excesses(part, cells[rows], listing.membership)
+            if not self.case.scale.linear:
+                estimates = on_scale(estimates, overall(part), self.case.scale)
+            parts.append(estimates)
         return Estimates.joined(parts)[np.arange(len(family)).reshape(levels, -1).T.ravel()]
 
-    def _powered(self) -> tuple[Sample, Array]:
-        """The gaps less their prediction, and what the prediction adds to each window."""
+    def _prediction_powered(self) -> tuple[Sample, Array]:
+        """Return the gaps less their prediction, and what the prediction adds to each window."""
         raw, population, everyone = self._gaps, self.population, self.population.case
         few = raw.units < FOLDS or self._share > MOST_LABELLED
         if few or self.selective or self.case.strata is not None:
             return raw, np.zeros(len(population.rows) + 1)
-        predicted, kept = predicted_gaps(self.case, raw), self._share**0.5
-        own = raw.mass * predicted[self.case.labelled]
+        predicted, retained = predicted_gaps(self.case, raw), self._share**0.5
+        predicted_total = raw.mass * predicted[self.case.labelled]
         mass = everyone.weight * self.case.scale.mass(everyone.score)
-        mass = mass if isinstance(population.tame, slice) else mass * population.tame
+        if not isinstance(population.tame, slice):
+            mass = mass * population.tame
 
         def excess(rows: Population, total: Array, mass: Array) -> Array:
             mean = total.sum() / mass.sum()
@@ -169,48 +182,53 @@ class Labelled:
                 return np.append(rows.sums(total) / sizes - mean, mean)
 
         added = excess(population, mass * predicted[self.case.representative], mass)
-        added -= kept * excess(Population(self.rows, population.families), own, raw.mass)
+        labelled = Population(self.rows, population.families)
+        added -= retained * excess(labelled, predicted_total, raw.mass)
         # The variance is the residuals' over the labels, plus the prediction's over all rows.
         # Leaving √share of the prediction in the gaps gives them exactly that variance.
-        return self._with_unseen(replace(raw, total=raw.total - (1 - kept) * own), raw), added
+        residuals = replace(raw, total=raw.total - (1 - retained) * predicted_total)
+        return self._with_unseen(residuals, raw), added
 
     def estimates(self) -> Estimates:
-        """Every window, and then the offset."""
-        (gaps, added), rows, parts = self._powered(), self.rows, []
+        """Estimate the excess of every window, and then the offset."""
+        (gaps, added), rows, parts = self._prediction_powered(), self.rows, []
         offset = overall(gaps)
         offset = replace(offset, value=offset.value + added[-1])
-        for family, own in self.population.spans():
+        for family, span in self.population.spans():
             if family.kind.by_level:
                 parts.append(self._by_level(self._gaps, family, family.axes[1].cells(rows)))
                 continue
             if family.kind.estimated:
-                found = family_excesses(self._gaps, rows, family)
+                estimates = family_excesses(self._gaps, rows, family)
             else:
-                found = family_excesses(gaps, rows, family)
-                found = replace(found, value=found.value + added[own])
-            parts.append(on_scale(found, offset, rows.scale))
+                estimates = family_excesses(gaps, rows, family)
+                estimates = replace(estimates, value=estimates.value + added[span])
+            parts.append(on_scale(estimates, offset, rows.scale))
         return Estimates.joined([*parts, offset])
 
     def second_view(self, first: Estimates) -> Estimates | None:
-        """The same windows, in a view in which noise errs the other way. See docs/method.md.
+        """Estimate the windows again, in a view in which noise errs the other way.
 
-        A noisy score looks biased at its own levels wherever merit differs, and so it does when
-        the labels were chosen by it. Given the label it does not, and noisy labels do the reverse.
+        A noisy score looks biased at its own levels wherever merit differs, and so it does when the
+        labels were chosen by it. Given the label it does not, and noisy labels do the reverse.
+        See docs/method.md.
         """
         if self.outcomes and not self.selective:
             return None
         rows, gaps, parts = self.rows, self._gaps, []
-        given = rows.score if self.outcomes else rows.fair
+        conditioning = rows.score if self.outcomes else rows.fair
         if self.selective:
             steps = int(np.clip(len(rows) // LABELS_PER_STEP, 2, MOST_STEPS))
-            gaps = gaps.within(Categorical.ranges(given, steps).codes)
-        order = np.argsort(given)
-        thirds = cell_of(given, quantile_edges(given[order], 3, rows.label_weight[order]))
-        for family, own in self.population.spans():
+            gaps = gaps.within(Categorical.ranges(conditioning, steps).codes)
+        order = np.argsort(conditioning)
+        thirds = cell_of(
+            conditioning, quantile_edges(conditioning[order], 3, rows.label_weight[order])
+        )
+        for family, span in self.population.spans():
             if family.kind.by_level:
                 parts.append(self._by_level(gaps, family, thirds))
             elif self.selective:
                 parts.append(on_scale(family_excesses(gaps, rows, family), first[[-1]], rows.scale))
             else:
-                parts.append(first[own])
+                parts.append(first[span])
         return Estimates.joined([*parts, first[[-1]]])

@@ -1,4 +1,4 @@
-"""What a broken-down reference says of each window: its mean score against the reference's mean."""
+"""The bias of each window by a broken-down reference: its mean score against the reference's."""
 
 from dataclasses import replace
 
@@ -31,75 +31,84 @@ def _sample(case: Case, values: Array, rng: np.random.Generator) -> Sample:
 
 
 def _spreads(case: Case, family: Family, rng: np.random.Generator) -> tuple[Estimates, Estimates]:
-    """Half the distance from the mean of a cell's lowest third to that of its highest.
+    """Estimate half the distance between the means of each cell's lowest and highest thirds.
 
-    It is the mean of a value per row. The first estimates are it less everyone's.
+    It is written as the mean of a value per row. The first estimates are less everyone's spread,
+    and the second are the spreads themselves.
     """
-    own, score = Family.listing(GROUP, family.axes[0]), case.scale.additive(case.score)
+    listing, score = Family.listing(GROUP, family.axes[0]), case.scale.additive(case.score)
     cells, values = family.axes[0].cells(case), np.zeros(len(case))
     for rows in (cells == cell for cell in np.unique(cells)):
         low, high = np.quantile(score[rows], [1 / 3, 2 / 3])
         beyond = np.maximum(score[rows] - high, 0) + np.maximum(low - score[rows], 0)
         values[rows] = (high - low + 3 * beyond) / 2
     sample = _sample(case, values, rng)
-    return excesses(sample, cells, own.membership), means(sample, cells, own.membership)
+    return excesses(sample, cells, listing.membership), means(sample, cells, listing.membership)
 
 
-def _squeezes(
+def _level_biases(
     case: Case, people: Case, family: Family, rng: np.random.Generator
 ) -> tuple[Estimates, Estimates]:
-    """Two views of the bias at each level: against everyone's spread, and against the cell's own.
+    """Estimate the bias at each level twice: from the relative spread, and from the absolute one.
 
     Noise widens a score, so only a spread that is narrower than the reference's shows a bias.
     """
     pairs = zip(_spreads(case, family, rng), _spreads(people, family, rng), strict=True)
-    relative, own = (ours.minus(theirs) for ours, theirs in pairs)
+    relative, absolute = (of_score.minus(of_reference) for of_score, of_reference in pairs)
     cell, level = family.boxes[..., 0].T
-    narrower = replace(own, value=np.minimum(own.value, 0))
+    narrower = replace(absolute, value=np.minimum(absolute.value, 0))
     return relative[cell].scaled(level - 1.0), narrower[cell].scaled(level - 1.0)
 
 
 def _from_people(
     population: Population, people: Case, rng: np.random.Generator
 ) -> tuple[Estimates, Estimates]:
+    """Estimate both views of every window from a reference that is a sample of people."""
     case, people = (
-        one.take(slice(None, None, len(one) // MOST_ROWS + 1))
-        for one in (population.case.take(population.tame), people)
+        sample.take(slice(None, None, len(sample) // MOST_ROWS + 1))
+        for sample in (population.case.take(population.tame), people)
     )
-    ours, theirs = (_sample(one, one.score, rng) for one in (case, people))
-    scale, whole = case.scale, case.scale.mass(np.array([ours.mean]))
-    offset = overall(ours).minus(overall(theirs)).scaled(1 / whole)
+    scores, reference = (_sample(sample, sample.score, rng) for sample in (case, people))
+    scale, whole = case.scale, case.scale.mass(np.array([scores.mean]))
+    offset = overall(scores).minus(overall(reference)).scaled(1 / whole)
     level, views = scale.level(offset.value[0])[0], []
     for family in population.families:
         if not covers(case, family):
-            views.append((Estimates.absent(len(family), ours.units + theirs.units),) * 2)
+            views.append((Estimates.absent(len(family), scores.units + reference.units),) * 2)
         elif family.kind.by_level:
-            views.append(_squeezes(case, people, family, rng))
+            views.append(_level_biases(case, people, family, rng))
         else:  # each window's mean gap less everyone's, to first order in the two samples' means
-            own = family_excesses(ours, case, family)
-            mass = scale.mass(own.value + ours.mean)
-            other = family_excesses(theirs, people, family).scaled(1 / mass)
-            views.append((on_scale(own.scaled(level / mass).minus(other), offset, scale),) * 2)
+            of_score = family_excesses(scores, case, family)
+            mass = scale.mass(of_score.value + scores.mean)
+            of_reference = family_excesses(reference, people, family).scaled(1 / mass)
+            views.append(
+                (on_scale(of_score.scaled(level / mass).minus(of_reference), offset, scale),) * 2
+            )
     first, second = (Estimates.joined([*view, offset]) for view in zip(*views, strict=True))
     return replace(first, count=0 * first.count), second
 
 
-def _spread(case: Case, mean: Array, spread: Array, theirs: Array, std: Array) -> Array:
-    """The variance of the reference's values in each band, beside the scores' `mean` and `spread`.
+def _reference_variance(
+    case: Case, mean: Array, spread: Array, reference_mean: Array, std: Array
+) -> Array:
+    """Return the variance of the reference's values in each band.
 
-    Without an sd, the scores' stands in. Outcomes scatter as their chance says, seen or not.
+    `mean` and `spread` are the scores' mean and variance, and the latter stands in where the table
+    has no `std`. Outcomes have the variance that their probability implies.
     """
     if case.scale.known_variance:
-        of_outcomes = np.maximum(case.scale.variance(mean), case.scale.variance(theirs))
-        if not np.nansum(std**2) < 0.9 * (theirs * (1 - theirs))[np.isfinite(std)].sum():
+        of_outcomes = np.maximum(case.scale.variance(mean), case.scale.variance(reference_mean))
+        if_binary = (reference_mean * (1 - reference_mean))[np.isfinite(std)].sum()
+        if not np.nansum(std**2) < 0.9 * if_binary:
             return np.asarray(of_outcomes)
-    if np.all((theirs >= 0) & (theirs <= 1)):  # they may be rates, whatever the scale
-        spread = np.fmax(spread, theirs * (1 - theirs))
+    # They may be rates, whatever the scale.
+    if np.all((reference_mean >= 0) & (reference_mean <= 1)):
+        spread = np.fmax(spread, reference_mean * (1 - reference_mean))
     return np.where(np.isnan(std), spread, std**2)
 
 
 def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Estimates]:
-    """A table's bands and then its offset. Each band's two means are independent of the others'."""
+    """Estimate a table's bands and its offset. The means of different bands are independent."""
     strata, weight = family.axes[0].strata, case.weight
     count = len(strata)
     size, squares = (np.bincount(cells, w, count + 1)[:count] for w in (weight, weight**2))
@@ -107,41 +116,45 @@ def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Es
     expected = np.zeros(len(case))  # by each row's own band, which may be part of a merged one
     for band in as_published(strata):
         expected[case.within(band)] = band.mean
-    theirs = np.bincount(cells, weight * expected, count + 1)[:count] / size
-    apart = weight * (case.score - expected - np.append(mean - theirs, 0)[cells])
-    second, third = (np.bincount(cells, apart**power, count + 1)[:count] for power in (2, 3))
+    reference_mean = np.bincount(cells, weight * expected, count + 1)[:count] / size
+    residuals = weight * (case.score - expected - np.append(mean - reference_mean, 0)[cells])
+    second, third = (np.bincount(cells, residuals**power, count + 1)[:count] for power in (2, 3))
     rows = size**2 / squares
     spread = second / squares * rows / np.maximum(rows - 1, 1)
     std, people = np.array([(s.std, s.size) for s in strata], dtype=float).T
     people = np.nan_to_num(people, nan=np.inf)
-    ours_part, their_part = spread / rows, _spread(case, mean, spread, theirs, std) / people
-    their_part += np.array([band.error or 0 for band in strata]) ** 2
+    score_variance = spread / rows
+    reference_variance = _reference_variance(case, mean, spread, reference_mean, std) / people
+    reference_variance += np.array([band.error or 0 for band in strata]) ** 2
     mass = case.scale.mass(mean)
-    gap, error = case.scale.gap(mean, theirs) / mass, np.sqrt(ours_part + their_part) / mass
+    gap = case.scale.gap(mean, reference_mean) / mass
+    error = np.sqrt(score_variance + reference_variance) / mass
     share = size * mass / (size @ mass)
     influence = error[:, None] * np.column_stack([np.eye(count) - share[:, None], share])
     fewer = np.minimum(rows, people)
     # The reference is taken to be as skewed as the scores, which is all that is known of it.
-    leaning = third / np.maximum(second, 1e-200) ** 1.5 * np.sqrt(rows)
+    score_skew = third / np.maximum(second, 1e-200) ** 1.5 * np.sqrt(rows)
     skew = (
-        leaning
-        * (ours_part**1.5 / rows**0.5 - their_part**1.5 / people**0.5)
-        / np.maximum(ours_part + their_part, 1e-200) ** 1.5
+        score_skew
+        * (score_variance**1.5 / rows**0.5 - reference_variance**1.5 / people**0.5)
+        / np.maximum(score_variance + reference_variance, 1e-200) ** 1.5
     )
     value, sizes = np.append(gap - share @ gap, share @ gap), np.append(fewer, fewer.sum())
-    found = Estimates.of_influence(value, influence, sizes)
+    estimates = Estimates.of_influence(value, influence, sizes)
     # A band with few rows can miss the tail and look calm, so it also gets all bands' spread.
     typical = np.average(spread, weights=rows - 1 + 1e-9)
-    guarded = np.sqrt(typical / rows + their_part) / mass * (rows < FEW_ROWS)
-    pooled = np.maximum(found.pooled, np.append(guarded, 0))
-    found = replace(found, count=0 * found.count, skew=np.append(skew, 0), pooled=pooled)
-    return Estimates.joined([found[:-1], Estimates.absent(1, count)]), found[-1:]
+    guarded = np.sqrt(typical / rows + reference_variance) / mass * (rows < FEW_ROWS)
+    pooled = np.maximum(estimates.pooled, np.append(guarded, 0))
+    estimates = replace(
+        estimates, count=0 * estimates.count, skew=np.append(skew, 0), pooled=pooled
+    )
+    return Estimates.joined([estimates[:-1], Estimates.absent(1, count)]), estimates[-1:]
 
 
 def reference_estimates(
     population: Population, rng: np.random.Generator
 ) -> tuple[Estimates, Estimates | None]:
-    """Every window and then the offset, with NaN where the reference does not cover it.
+    """Estimate every window and then the offset, with NaN where the reference says nothing.
 
     The second estimates are another view, which a bias must show in too.
     """
@@ -152,7 +165,7 @@ def reference_estimates(
     units, first = sum(len(family.axes[0].strata) for family in population.families), 0
 
     def placed(part: Estimates) -> Estimates:
-        """Among the units of all tables, which are taken as independent of each other."""
+        """Pad the influence to the units of all tables, which are taken as independent."""
         rows = (first, units - first - len(part.influence))
         return replace(part, influence=np.pad(part.influence, (rows, (0, 0))))
 

@@ -9,17 +9,19 @@ from fairaudit.stats.estimate import rmse_change
 
 
 def error_of(estimate: Array, labelled: Case) -> MethodError:
-    """The RMSE, and its change from the uncorrected score's with a 95% interval.
+    """Return the RMSE, and its change from the uncorrected score's with a 95% interval.
 
     There is no interval if hardly any outcome is an event: the errors then look far too sure.
     """
     weight, scale = labelled.label_weight, labelled.scale
-    ours, raw = (scale.gap(score, labelled.fair) for score in (estimate, labelled.score))
-    change = rmse_change(raw, ours, weight, labelled.units)
+    errors, uncorrected_errors = (
+        scale.gap(score, labelled.fair) for score in (estimate, labelled.score)
+    )
+    change = rmse_change(uncorrected_errors, errors, weight, labelled.units)
     lower, upper = (
         change.interval() if scale.events(labelled.fair) >= FEWEST_EVENTS else (None, None)
     )
     return MethodError(
-        heldout_rmse=np.sqrt(np.average(ours**2, weights=weight)),
+        heldout_rmse=np.sqrt(np.average(errors**2, weights=weight)),
         rmse_change=Interval(value=change.value, lower=lower, upper=upper),
     )

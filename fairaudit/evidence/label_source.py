@@ -14,7 +14,7 @@ MOST_ROWS = 20_000
 
 
 def label_source(labelled: Case) -> str | None:
-    """An attribute or feature of which the label is a monotone function, if there is one."""
+    """Return an attribute or feature of which the label is a monotone function, if any."""
     labelled = labelled.take(np.asarray(np.isfinite(labelled.attributes).all(axis=1)))
     if len(labelled) < FEWEST_LABELS or not np.ptp(labelled.fair):
         return None

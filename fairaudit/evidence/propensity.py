@@ -12,7 +12,11 @@ RIDGE = 0.1  # only enough to keep a category of one set from an infinite coeffi
 
 
 class Propensity:
-    """A logistic regression on a broken line in each attribute's rank, and on the groups."""
+    """A logistic regression on a linear spline in each attribute, and on the groups.
+
+    The knots are the deciles, and the products of the ranks are terms too. With `by_score`, the
+    score counts as one more attribute. A call returns the propensity scores.
+    """
 
     def __init__(self, first: Case, second: Case, by_score: bool = False) -> None:
         self.by_score = by_score
@@ -20,7 +24,7 @@ class Propensity:
             name: tuple(n for n in group.names if n in first.groups[name].names)[:MOST_CATEGORIES]
             for name, group in second.groups.items()
         }
-        steps = [len(one) // MOST_ROWS + 1 for one in (first, second)]
+        steps = [len(case) // MOST_ROWS + 1 for case in (first, second)]
         first = first.take(slice(None, None, steps[0]))
         second = second.take(slice(None, None, steps[1]))
         pooled = np.vstack([self._numbers(first), self._numbers(second)])
@@ -49,5 +53,5 @@ class Propensity:
         return np.clip(Probability().inverse(self._design(case) @ self.slopes), 1e-9, 1 - 1e-9)
 
     def overlapping(self, case: Case, is_second: bool) -> Case:
-        """With overlap weights (Li, Morgan and Zaslavsky, 2018), which make the two sets alike."""
+        """Apply overlap weights (Li, Morgan and Zaslavsky, 2018), which balance the two sets."""
         return case.with_weight(case.weight * (1 - self(case) if is_second else self(case)))

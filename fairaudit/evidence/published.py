@@ -36,7 +36,7 @@ EXACT = (
 
 
 def _places(band: Array, coarse: Array | bool) -> Array:
-    """For biases: what their bands warrant, and three significant digits at most."""
+    """Return the decimal places that the bands warrant, for three significant digits at most."""
     most = places_of(np.nanmax(np.where(np.isfinite(band), np.abs(band), 0), axis=0))
     return np.asarray(np.fmin(places_for(PLAIN * (band[2] - band[1]), coarse), most))
 
@@ -46,7 +46,7 @@ def _rounded_band(band: Array, places: Array | float, tolerance: float) -> Array
 
 
 def published_bias(bias: Bias, tolerance: float, coarse: bool) -> Bias:
-    """With every window's status as it was. All is `coarse` if other periods will follow."""
+    """Round a bias, so that no window's status changes. It is `coarse` if periods will follow."""
     overlaps = np.append(bias.population.trait(lambda kind: kind.overlaps), False)
     band = np.array([bias.value, bias.lower, bias.upper])
     places = _places(band, coarse | overlaps & (bias.labels < MANY_LABELS))
@@ -59,20 +59,20 @@ def published_bias(bias: Bias, tolerance: float, coarse: bool) -> Bias:
         return size and float(at_places(size, places_of(size, 2)))
 
     contrasts = {
-        title: one.model_copy(
+        title: contrast.model_copy(
             update={
-                "least_bias": at_least(one.least_bias),
-                "low_bias": about(one.low_bias),
-                "high_bias": about(one.high_bias),
+                "least_bias": at_least(contrast.least_bias),
+                "low_bias": about(contrast.low_bias),
+                "high_bias": about(contrast.high_bias),
             }
         )
-        for title, one in bias.contrasts.items()
+        for title, contrast in bias.contrasts.items()
     }
     aimed = bias.aimed and bias.aimed.model_copy(
         update={"least_bias": at_least(bias.aimed.least_bias)}
     )
     reach = _rounded_band(np.tile(bias.reach, (3, 1)), places[:-1], tolerance)[2]
-    found = replace(
+    rounded = replace(
         bias,
         value=band[0],
         lower=band[1],
@@ -82,10 +82,11 @@ def published_bias(bias: Bias, tolerance: float, coarse: bool) -> Bias:
         aimed=aimed,
         reach=reach,
     )
-    return found.cut()
+    return rounded.cut()
 
 
 def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
+    """Round every band in dumped JSON, and with `everything` the other numbers too."""
     if isinstance(content, list | tuple):
         return [_rounded(item, tolerance, everything) for item in content]
     if not isinstance(content, dict):
@@ -94,7 +95,8 @@ def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
     middle, limits = "bias" if "bias" in content else "value", BAND[1:]
     if middle not in content or any(content.get(key) is None for key in limits):
         return {
-            k: v if k in EXACT else _rounded(v, tolerance, everything) for k, v in content.items()
+            key: value if key in EXACT else _rounded(value, tolerance, everything)
+            for key, value in content.items()
         }
     if all(digits_in(content[key]) for key in limits):
         return content
@@ -107,12 +109,15 @@ def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
 
 
 def published(record: Stored, tolerance: float, everything: bool) -> Stored:
-    """With its other bands rounded too; and `everything` else, if other periods will follow."""
+    """Round the bands of a record, and `everything` else too if other periods will follow."""
     return record.model_validate(_rounded(record.model_dump(), tolerance, everything))
 
 
 def published_windows(windows: xr.Dataset, tolerance: float, spread: float) -> xr.Dataset:
-    """A dataset of windows with rounded means, and no small ones. `spread` is the score's."""
+    """Round the means in a dataset of windows, and blank the small windows.
+
+    `spread` is the standard deviation of the score.
+    """
     rows, band = windows["rows"], np.array([windows[name].values for name in BAND])
     places = places_for(4 * spread / np.sqrt(np.maximum(rows.values, 1)), coarse=True)
     means = filter(windows.__contains__, ("score", "fair", "change"))
@@ -127,7 +132,10 @@ def published_windows(windows: xr.Dataset, tolerance: float, spread: float) -> x
         values["fair"] = np.where(np.isnan(values["gap"][0]), np.nan, values["fair"])
     numbers = (*BAND[1:], *(str(n) for n in windows if str(n).endswith(("_from", "_to"))))
     values = {name: windows[name].values for name in numbers} | values
-    shown = rows >= (FEWEST_PEOPLE if "category" in windows.dims else FEWEST_SHOWN)
+    large_enough = rows >= (FEWEST_PEOPLE if "category" in windows.dims else FEWEST_SHOWN)
     return windows.assign(
-        {name: windows[name].copy(data=own).where(shown) for name, own in values.items()}
+        {
+            name: windows[name].copy(data=rounded).where(large_enough)
+            for name, rounded in values.items()
+        }
     )

@@ -23,43 +23,55 @@ COPIES = (
 
 
 def kind_doubts(bias: Bias, labelled: Case, tolerance: float) -> Iterator[Doubt]:
-    """Against outcomes, the gap at an equal score is a bias, with no second view to excuse it."""
+    """Yield a doubt if labels of unknown kind show a bias only when read as outcomes.
+
+    Against outcomes, the gap at an equal score is a bias, with no second view to excuse it.
+    """
     if bias.as_outcomes is None or bias.verdict(tolerance) == "fail":
         return
     value, sure = np.abs(bias.as_outcomes[0]), np.fmax(bias.as_outcomes[1], -bias.as_outcomes[2])
     suspect = (value > tolerance) & (sure > 0) & (bias.sure <= 0) | (sure > tolerance)
     if suspect.any():
-        at, population = int(np.argmax(np.where(suspect, sure, -1))), bias.population
-        who = in_words(population.where([at]), population.open_ends)
+        window, population = int(np.argmax(np.where(suspect, sure, -1))), bias.population
+        who = in_words(population.where([window]), population.open_ends)
         reason = f"the labels show a bias for those with {who} only if they are outcomes"
-        if sure[at] > tolerance:
+        if sure[window] > tolerance:
             yield Doubt("label-kind-decides", reason, KINDS)
         elif noisy_side(labelled.score, labelled.fair) != "score":
             yield Doubt("label-kind-unknown", reason, KINDS)
 
 
 def mean_doubts(bias: Bias, as_means: Bias, tolerance: float) -> Iterator[Doubt]:
-    """In a table of counts, `as_means` takes each label for one mean of its people's outcomes."""
-    ours, theirs = bias.verdict(tolerance), as_means.verdict(tolerance)
-    if ours not in (theirs, "inconclusive"):
-        reason = f"the verdict is {ours} if each label holds for all its people, and else {theirs}"
+    """Yield a doubt if the verdict depends on whether a label is a mean.
+
+    In a table of counts, `as_means` takes each label for one mean of its people's outcomes.
+    """
+    verdict, alternative = bias.verdict(tolerance), as_means.verdict(tolerance)
+    if verdict not in (alternative, "inconclusive"):
+        reason = (
+            f"the verdict is {verdict} if each label holds for all its people, "
+            f"and else {alternative}"
+        )
         yield Doubt(DECIDES, reason, KINDS, bars=("pass", "fail", "recommendation"))
 
 
 def copy_doubts(bias: Bias, without: Bias, share: float, tolerance: float) -> Iterator[Doubt]:
-    """`without` is the bias by the labels that differ from their score, and `share` the others'."""
-    ours, theirs = bias.verdict(tolerance), without.verdict(tolerance)
-    if ours == "fail" and (bias.fails(tolerance) * without.value[:-1] > tolerance).any():
-        theirs = "fail"  # the fewer labels show as much, if less surely
-    if ours == "fail" and not bias.fails(tolerance).any() and theirs != "pass":
-        theirs = "fail"  # a contrast failed, which copies can only weaken
+    """Yield a doubt if the verdict depends on the labels that equal their score.
+
+    `share` is the share of those labels, and `without` is the bias by the others.
+    """
+    with_copies, without_copies = bias.verdict(tolerance), without.verdict(tolerance)
+    if with_copies == "fail" and (bias.fails(tolerance) * without.value[:-1] > tolerance).any():
+        without_copies = "fail"  # the fewer labels show as much, if less surely
+    if with_copies == "fail" and not bias.fails(tolerance).any() and without_copies != "pass":
+        without_copies = "fail"  # a contrast failed, which copies can only weaken
     reason = (
-        f"{percent(share)} of the labels equal their row's score, and the verdict is {ours} with "
-        f"them but {theirs} without"
+        f"{percent(share)} of the labels equal their row's score, and the verdict is "
+        f"{with_copies} with them but {without_copies} without"
     )
-    if ours != theirs and (ours, theirs) != ("inconclusive", "pass"):
-        bars: tuple[Barred, ...] = ("pass", "fail") if ours == "fail" else ("pass",)
+    if with_copies != without_copies and (with_copies, without_copies) != ("inconclusive", "pass"):
+        bars: tuple[Barred, ...] = ("pass", "fail") if with_copies == "fail" else ("pass",)
         yield Doubt("labels-partly-copied", reason, COPIES, bars=(*bars, "recommendation"))
-    elif ours == "fail":
+    elif with_copies == "fail":
         reason = f"{percent(share)} of the labels equal their score, so the bias may be larger"
         yield Doubt("labels-partly-copied", reason, COPIES, bars=())

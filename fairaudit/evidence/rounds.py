@@ -53,7 +53,10 @@ def _inside(box: Box, case: Case) -> Array:
 
 
 class Aim(Frozen):
-    """Windows with their factors. With `words`, their sum is tested; without, each is narrowed.
+    """The target of one round of labels.
+
+    `windows` come with their factors. With `words` their sum is tested, and without, each
+    window's band is narrowed.
 
     `drawn` is the number of rows on the round's sheet, or zero if that is not known.
     """
@@ -63,20 +66,27 @@ class Aim(Frozen):
     words: str = ""
     drawn: int = 0
 
-    def _each(self, case: Case) -> Iterator[tuple[float, Array]]:
+    def _window_coefficients(self, case: Case) -> Iterator[tuple[float, Array]]:
+        """Yield each window's factor, and the coefficients of the rows in its excess."""
         mass = case.weight * case.scale.mass(case.score)
         for box, factor in self.windows:
             inside = _inside(box, case)
             yield factor, inside / (mass @ inside or np.inf) - 1 / mass.sum()
 
     def factors(self, case: Case) -> Array:
-        """What each row's weighted gap is multiplied by, in the sum of the windows' excesses."""
-        return np.asarray(sum(factor * excess for factor, excess in self._each(case)))
+        """Return the coefficient of each row's weighted gap in the sum of the excesses."""
+        return np.asarray(
+            sum(factor * excess for factor, excess in self._window_coefficients(case))
+        )
 
     def chances(self, case: Case, free: Array, size: int) -> Array:
-        """Each row's chance in a draw of this `size` from the `free` rows, were it among them."""
+        """Return each row's inclusion probability in a draw of `size` from the `free` rows.
+
+        A row that is not free gets the probability that it would have among them.
+        """
         squares = sum(
-            (factor * excess**2 for factor, excess in self._each(case)), np.zeros(len(case))
+            (factor * excess**2 for factor, excess in self._window_coefficients(case)),
+            np.zeros(len(case)),
         )
         pull = np.abs(self.factors(case)) if self.words else np.sqrt(squares)
         pull = pull * case.weight * case.scale.mass(np.abs(case.score))
@@ -91,51 +101,58 @@ class Aim(Frozen):
 
 @dataclass(frozen=True)
 class Round:
-    """`earlier` and `own` are masks of labelled rows, and `chance` is every row's."""
+    """One round of labels, with every row's inclusion probability as its `chance`.
+
+    `earlier` marks the rows that were labelled before it, and `filled` those labelled in it.
+    """
 
     aim: Aim
     earlier: Array
-    own: Array
+    filled: Array
     chance: Array
 
 
 def rounds_of(case: Case) -> list[Round]:
-    """Labels that are of no round count as drawn at random, before the first."""
-    found = []
+    """Return the case's rounds. Labels of no round count as drawn at random before the first."""
+    rounds = []
     for number, text in enumerate(case.design.labelling.aims, 1):
         drawn, aim = case.dataset["round"].values, Aim.model_validate_json(text)
-        earlier, own = case.labelled & (drawn < number), case.labelled & (drawn == number)
-        size = max(aim.drawn, int(own.sum()), 1)
-        chance = aim.chances(case, ~earlier, size) * own.sum() / size  # of being drawn and filled
-        found.append(Round(aim, earlier, own, chance))
-    return found
+        earlier, filled = case.labelled & (drawn < number), case.labelled & (drawn == number)
+        size = max(aim.drawn, int(filled.sum()), 1)
+        # This is the probability of being both drawn and filled in.
+        chance = aim.chances(case, ~earlier, size) * filled.sum() / size
+        rounds.append(Round(aim, earlier, filled, chance))
+    return rounds
 
 
-def _is_like_its_draw(case: Case, one: Round) -> bool:
+def _is_like_its_draw(case: Case, round_: Round) -> bool:
     """Whether the rows that were filled in could be a random part of those on the sheet."""
-    if one.own.sum() >= one.aim.drawn > 0:
+    if round_.filled.sum() >= round_.aim.drawn > 0:
         return True
-    free, columns = ~one.earlier, [case.score, *np.nan_to_num(case.attributes.T)]
+    free, columns = ~round_.earlier, [case.score, *np.nan_to_num(case.attributes.T)]
     columns += [group.codes for group in case.groups.values()]
-    found = (
-        difference(thinned(column[free], one.chance[free]), WeightedSample.of(column[one.own]))
+    tests = (
+        difference(
+            thinned(column[free], round_.chance[free]), WeightedSample.of(column[round_.filled])
+        )
         for column in columns
     )
-    return min(test.p_value for test in found) > UNLIKE / len(columns)
+    return min(test.p_value for test in tests) > UNLIKE / len(columns)
 
 
 def _pooled(case: Case, rounds: list[Round]) -> Case:
-    missed = np.prod([1 - one.chance for one in rounds], axis=0) * (1 - rounds[0].earlier.mean())
+    missed = np.prod([1 - round_.chance for round_ in rounds], axis=0)
+    missed = missed * (1 - rounds[0].earlier.mean())
     return case.with_inclusion_probability(np.where(case.labelled, 1 - missed, np.nan))
 
 
 def with_pooled_chances(case: Case) -> Case:
-    """With each label's chance of being drawn in any round, which weights it in all else."""
+    """Give each label its probability of inclusion in any round, which weights it elsewhere."""
     return _pooled(case, rounds) if (rounds := rounds_of(case)) else case
 
 
 def rates(case: Case) -> ErrorBudget:
-    """What this look at the labels may spend."""
+    """Return the error rates that this interim analysis may spend, by Pocock's boundary."""
     labelling = case.design.labelling
     looks, planned = labelling.looks, labelling.planned_looks
     alpha = pocock(unplanned(ALPHA, max(looks - planned, 0) + 1), planned)
@@ -144,41 +161,53 @@ def rates(case: Case) -> ErrorBudget:
     return ErrorBudget(pocock(alpha * (1 - AIMED_ALPHA / ALPHA), most), pocock(alpha, most))
 
 
-def _terms(case: Case, earlier: list[Round], now: Round, rng: np.random.Generator) -> Array:
-    """One estimate of the round's aim from each of its labels."""
-    known = case.with_labels(np.where(now.earlier, case.fair, np.nan))
+def _estimates_by_label(
+    case: Case, earlier: list[Round], current: Round, rng: np.random.Generator
+) -> Array:
+    """Return one augmented inverse-probability estimate of the round's aim per label."""
+    known = case.with_labels(np.where(current.earlier, case.fair, np.nan))
     known = (
-        _pooled(known, earlier) if earlier else known.with_inclusion_probability(now.earlier * 1.0)
+        _pooled(known, earlier)
+        if earlier
+        else known.with_inclusion_probability(current.earlier * 1.0)
     )
-    gaps, scale = gaps_of(known.take(now.earlier), rng), case.scale
+    gaps, scale = gaps_of(known.take(current.earlier), rng), case.scale
     total = case.weight * scale.gap(case.score, case.fair)
-    guess = case.weight * scale.mass(case.score) * (gaps.mean + predicted_gaps(known, gaps))
-    factors = now.aim.factors(case) / scale.level(gaps.mean)[0]
-    residuals = (factors * (total - guess) / now.chance)[now.own]
-    return np.asarray(factors @ np.where(now.earlier, total, guess) + len(residuals) * residuals)
+    predicted = case.weight * scale.mass(case.score) * (gaps.mean + predicted_gaps(known, gaps))
+    factors = current.aim.factors(case) / scale.level(gaps.mean)[0]
+    residuals = (factors * (total - predicted) / current.chance)[current.filled]
+    return np.asarray(
+        factors @ np.where(current.earlier, total, predicted) + len(residuals) * residuals
+    )
 
 
 def aimed(case: Case, seed: int) -> Aimed | None:
-    """The bias that the aimed rounds surely show, if any."""
+    """Return the lower confidence bound that the aimed rounds give, if it is above zero."""
     rounds, rng = rounds_of(case), np.random.default_rng(seed)
     tested = [
-        at
-        for at, one in enumerate(rounds)
-        if one.aim.words and one.earlier.any() and one.own.any() and _is_like_its_draw(case, one)
+        index
+        for index, round_ in enumerate(rounds)
+        if round_.aim.words
+        and round_.earlier.any()
+        and round_.filled.any()
+        and _is_like_its_draw(case, round_)
     ]
-    terms = [_terms(case, rounds[:at], rounds[at], rng) for at in tested]
+    terms = [_estimates_by_label(case, rounds[:index], rounds[index], rng) for index in tested]
     if sum(map(len, terms)) < FEWEST_UNITS or case.strata is not None:
         return None
-    every = np.concatenate(terms)
+    all_terms = np.concatenate(terms)
     # Rounds differ in what they aim at, which is no error of any one of them.
     influence = np.concatenate(
-        [(x - x.mean()) * (len(x) / max(len(x) - 1, 1)) ** 0.5 for x in terms]
+        [
+            (values - values.mean()) * (len(values) / max(len(values) - 1, 1)) ** 0.5
+            for values in terms
+        ]
     )
-    units = np.concatenate([case.units[rounds[at].own] for at in tested])
+    units = np.concatenate([case.units[rounds[index].filled] for index in tested])
     labelling, last = case.design.labelling, rounds[tested[-1]].aim
-    looks = labelling.most_rounds - (not rounds[0].earlier.any())
-    alpha = pocock(unplanned(AIMED_ALPHA, labelling.looks), looks)
-    least = Estimate.of(every.mean(), influence / len(every), units).interval(2 * alpha)[0]
+    analyses = labelling.most_rounds - (not rounds[0].earlier.any())
+    alpha = pocock(unplanned(AIMED_ALPHA, labelling.looks), analyses)
+    least = Estimate.of(all_terms.mean(), influence / len(all_terms), units).interval(2 * alpha)[0]
     if not least > 0:
         return None
     return Aimed(

@@ -19,7 +19,10 @@ EveryRow = Callable[[Case, Correction | None], tuple[Case, Array, Array]]
 
 
 def _cut_offs(settings: Settings, score: Array) -> tuple[float, ...]:
-    """From the easiest to clear to the hardest. A level at either end may hold nobody."""
+    """Return the cut-offs, from the easiest to clear to the hardest.
+
+    With levels, a cut-off that leaves nobody on one side is dropped.
+    """
     cuts = settings.thresholds
     if settings.levels:
         cuts = [cut for cut in cuts if score.min() < cut <= score.max()]
@@ -35,6 +38,7 @@ def audited(
     every_row: EveryRow | None = None,
     model: ScoringModel | None = None,
 ) -> Audited:
+    """Build the input of the analyses: the rows, and a stage before and after the correction."""
     case = raw = cohort.raw
     sign, filing = cohort.direction or 1, settings.filing.model_dump(exclude_none=True)
 
@@ -43,24 +47,24 @@ def audited(
             return calibration.curve_of(raw, np.flatnonzero(raw.labelled), sign)(scores)
         return scores + np.nan if cohort.uncalibrated else scores
 
-    corrected, held = np.full(len(case), np.nan), np.flatnonzero(case.labelled)
+    corrected, labelled_rows = np.full(len(case), np.nan), np.flatnonzero(case.labelled)
     if every_row is not None:
-        case, corrected, held = every_row(case, outcome.correction if outcome else None)
+        case, corrected, labelled_rows = every_row(case, outcome.correction if outcome else None)
     elif outcome is not None:
         corrected = np.where(cohort.complete, outcome.estimates[CORRECTED], np.nan)
     calibrated = in_label_unit(case.score)
     estimate = np.array(calibrated) if cohort.direction else calibrated
     if cohort.direction:
-        estimate[held] = cohort.case.score[raw.labelled]
+        estimate[labelled_rows] = cohort.case.score[raw.labelled]
     cuts = _cut_offs(settings, case.score)
     cut = cuts[-1] if cuts else np.nan
     stages = [Stage("before", case.score, estimate, np.zeros(len(case)), cut, cuts)]
     if outcome is not None:
         unseen = corrected.copy()
-        unseen[held] = outcome.heldout.get(CORRECTED, np.nan)
-        cut, *moved = (sign * in_label_unit(np.array([cut, *cuts]))).tolist()
+        unseen[labelled_rows] = outcome.heldout.get(CORRECTED, np.nan)
+        cut, *corrected_cuts = (sign * in_label_unit(np.array([cut, *cuts]))).tolist()
         change = sign * (corrected - calibrated)
-        stages.append(Stage("after", sign * corrected, unseen, change, cut, tuple(moved)))
+        stages.append(Stage("after", sign * corrected, unseen, change, cut, tuple(corrected_cuts)))
     if not case.representative.all():
         counted = case.representative
         case = case.take(counted)

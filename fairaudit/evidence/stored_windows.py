@@ -13,7 +13,10 @@ from fairaudit.frozen import Frozen, plain
 
 
 class StoredFamily(Frozen):
-    """`names` are a group's cells, or else the windows' widths."""
+    """A family of windows as JSON.
+
+    `names` are a group's cells, or else the windows' widths.
+    """
 
     kind: str
     columns: tuple[str, ...]
@@ -42,11 +45,11 @@ class StoredFamily(Frozen):
         )
 
     def restored(self, names: Mapping[str, str] | None = None) -> Family:
-        """`names` has the present name of any column that was renamed."""
+        """Rebuild the family. `names` has the present name of any column that was renamed."""
         columns = [(names or {}).get(column, column) for column in self.columns]
         kind = kind_named(self.kind)
         if kind.categorical:
-            members = self.members or {name: at for at, name in enumerate(self.names)}
+            members = self.members or {name: cell for cell, name in enumerate(self.names)}
             return Family.listing(kind, Axis(columns[0], names=self.names, members=members))
         axes = tuple(map(Axis, columns, map(np.array, self.edges)))
         return Family(kind, axes, np.array(self.boxes), np.array(self.places), self.names)

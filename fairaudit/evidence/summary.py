@@ -35,22 +35,30 @@ Reason = Literal[
 
 
 def place(column: str, at: str | tuple[float, float], open_ends: Mapping[str, Ends]) -> str:
+    """Return a category as it is, or a range in words."""
     return at if isinstance(at, str) else span(*at, open_ends.get(column, (None, None)))
 
 
 def in_words(where: Where, open_ends: Mapping[str, Ends]) -> str:
+    """Describe a window in words, such as "age 20 to 30 and sex F"."""
     return " and ".join(
-        f"a score in the {at}" if column == LEVEL else f"{column} {place(column, at, open_ends)}"
-        for column, at in where.items()
+        f"a score in the {part}"
+        if column == LEVEL
+        else f"{column} {place(column, part, open_ends)}"
+        for column, part in where.items()
     )
 
 
 class Limits(Frozen):
+    """Confidence limits. None stands for no limit."""
+
     lower: Maybe = None
     upper: Maybe = None
 
 
 class Interval(Frozen):
+    """An estimate with its confidence interval."""
+
     value: Maybe
     lower: Maybe
     upper: Maybe
@@ -61,6 +69,8 @@ class Interval(Frozen):
 
 
 class Window(Frozen):
+    """One window's bias with its simultaneous band, and its `share` of the people."""
+
     where: Where
     share: float
     labels: int
@@ -71,12 +81,12 @@ class Window(Frozen):
 
     @property
     def sure(self) -> float:
-        """The bias that it surely has. It is not above zero if there may be none."""
+        """The lower confidence bound on |bias|. It is not above zero if the band holds zero."""
         return max(self.lower or 0, -(self.upper or 0))
 
 
 class Contrast(Frozen):
-    """The two ends of an attribute differ so much that one surely has `least_bias` or more."""
+    """A difference between an attribute's two ends, which bounds some bias by `least_bias`."""
 
     low: Where
     high: Where
@@ -87,7 +97,7 @@ class Contrast(Frozen):
 
 
 class Aimed(Frozen):
-    """Rounds of labels, the last of which was aimed at `words`, show `least_bias` or more."""
+    """The lower bound `least_bias` from rounds of labels, the last of them aimed at `words`."""
 
     along: str
     words: str
@@ -103,7 +113,7 @@ class Largest(Limits):
 
 
 class RuledOut(Frozen):
-    """No category, and no range with this `share` of the people, has a bias beyond `most`."""
+    """The upper bound `most` on the bias of all categories, and all ranges of this `share`."""
 
     share: float
     most: Maybe
@@ -112,7 +122,7 @@ class RuledOut(Frozen):
 class Scope(Frozen):
     """What the verdict speaks of.
 
-    `too_small` counts the windows that a pass does not vouch for, and that may be beyond the
+    `too_small` counts the windows that a pass does not cover, and that may be beyond the
     tolerance. `unseen` is the share of people who could be far off with no label showing it.
     """
 
@@ -130,6 +140,8 @@ class Scope(Frozen):
 
 
 class Rounds(Frozen):
+    """The rounds of labels that are `done`, out of the `most` that were planned."""
+
     done: int
     most: int
     aims: tuple[str, ...] = ()  # by round, the people whose bias it tested, if any
@@ -146,9 +158,11 @@ class Affected(Frozen):
 
 
 class Judged(Frozen):
-    """`highest` and `lowest` are the windows most surely so. `widest` has the largest `reach`.
+    """The verdict along one column or pair, and the windows that explain it.
 
-    If the clearer of the first two is within the tolerance, `unsettled` is one that may not be.
+    `highest` has the highest lower limit and `lowest` the lowest upper limit. `widest` has the
+    largest upper bound on |bias|, which is `reach`. If the clearer of the first two is within the
+    tolerance, `unsettled` is one that may not be.
     """
 
     verdict: Verdict = "not-assessed"
@@ -183,11 +197,15 @@ class Along(Judged):
 
 
 class Tolerance(Frozen):
+    """The equivalence margin, and whether the user `declared` it."""
+
     value: float
     declared: bool
 
 
 class MethodError(Frozen):
+    """A method's held-out error, and its Wasserstein-1 distance to the reference."""
+
     heldout_rmse: Maybe = None
     rmse_change: Interval | None = None
     w1: Maybe = None
@@ -203,6 +221,8 @@ class Left(Frozen):
 
 
 class TradeOff(Frozen):
+    """The two losses of a fit at one weight of the distance to the reference."""
+
     distance_weight: float
     label_loss: float
     distance: float
@@ -218,7 +238,10 @@ class BlindPoint(Frozen):
 
 
 class Blind(Frozen):
-    """`revealed` is the share of each attribute's or group's variance that the features explain."""
+    """The trade-off of a blind correction between error and bias.
+
+    `revealed` is the share of each attribute's or group's variance that the features explain.
+    """
 
     trade_off: tuple[BlindPoint, ...]
     uncorrected_bias: float
@@ -241,6 +264,8 @@ class GroupChange(Frozen):
 
 
 class CorrectionSummary(Frozen):
+    """The fitted correction, and the `reason` for which it is recommended or not."""
+
     fitted: bool = False
     verified: bool = False
     recommended: bool = False
@@ -262,6 +287,8 @@ class CorrectionSummary(Frozen):
 
 
 class Bound(Frozen):
+    """One bound of the theorem, lhs ≤ rhs + slack. See evidence/theorem.py."""
+
     lhs: Maybe = None
     rhs: Maybe = None
     slack: Maybe = None
@@ -289,7 +316,7 @@ class Row(Frozen):
 
 
 class AnalysisSummary(Frozen):
-    """Its status is part of the audit's if it `counts`."""
+    """The result of one analysis. Its status is part of the audit's if it `counts`."""
 
     status: Status | None = None
     named: bool = False
@@ -301,7 +328,10 @@ class AnalysisSummary(Frozen):
 
 
 class Summary(Frozen):
-    """`rows` has those `read`, `used` and `labelled`, and those `sampled` from a large table."""
+    """The content of summary.json.
+
+    `rows` has those `read`, `used` and `labelled`, and those `sampled` from a large table.
+    """
 
     format_version: int
     method_version: int = 1
@@ -340,6 +370,7 @@ class Summary(Frozen):
     findings: tuple[Finding, ...]
 
     def families(self) -> Iterator[tuple[str, Along]]:
+        """Yield the title and the result of each attribute, pair, group and level."""
         for section in (self.attributes, self.pairs, self.groups, self.levels):
             yield from section.items()
 
@@ -347,7 +378,7 @@ class Summary(Frozen):
         return in_words(where, self.open_ends)
 
     def in_points(self, amount: float | None) -> float | None:
-        """What an amount in the labels' unit comes to in a calibrated score's own points."""
+        """Convert an amount in the labels' unit to the points of the uncalibrated score."""
         if not (self.points_per_unit and amount) or self.scale.restored().relative:
             return None
         return float(f"{abs(amount) * self.points_per_unit:.2g}")
@@ -359,11 +390,11 @@ class Summary(Frozen):
 def counting(
     verdict: Verdict, awaiting: bool, analyses: Mapping[str, AnalysisSummary]
 ) -> dict[str, Verdict]:
-    """The statuses that count, by test. The audit's one status is the worst of them."""
+    """Return the statuses that count, by test. The audit's status is the worst of them."""
     tests: dict[str, Verdict] = {n: a.status for n, a in analyses.items() if a.counts and a.status}
-    return (
-        {"bias": verdict, **tests} if verdict != "not-assessed" or awaiting or not tests else tests
-    )
+    if verdict == "not-assessed" and tests and not awaiting:
+        return tests
+    return {"bias": verdict, **tests}
 
 
 def worst(statuses: Iterable[Verdict]) -> Verdict:

@@ -20,9 +20,9 @@ def test_scoring_rates_and_impact_ratios_are_fairlearns():
         expected = MetricFrame(
             metrics=selection_rate, y_true=chosen, y_pred=chosen, sensitive_features=known
         ).by_group
-        own = metrics[metrics["along"] == " × ".join(groups)].groupby("metric")["value"]
-        np.testing.assert_allclose(own.get_group("scoring_rate"), expected)
-        np.testing.assert_allclose(own.get_group("scoring_ratio"), expected / expected.max())
+        by_metric = metrics[metrics["along"] == " × ".join(groups)].groupby("metric")["value"]
+        np.testing.assert_allclose(by_metric.get_group("scoring_rate"), expected)
+        np.testing.assert_allclose(by_metric.get_group("scoring_ratio"), expected / expected.max())
 
 
 def test_a_groups_gap_has_a_band_around_the_truth():

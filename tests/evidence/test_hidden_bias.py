@@ -67,8 +67,8 @@ def test_auc_by_group_is_scikit_learns(rng):
     table = everyone(rows=2000).eval("risk = risk / 100")
     table["fair"] = 1.0 * (rng.normal(table["truth"], 10) > 50)
     found = metric(measured(table, attributes=[], groups="sex"), "auc", "sex")["value"]
-    for sex, own in table.groupby("sex"):
-        assert found[sex] == pytest.approx(roc_auc_score(own["fair"], own["risk"]), abs=0.003)
+    for sex, rows in table.groupby("sex"):
+        assert found[sex] == pytest.approx(roc_auc_score(rows["fair"], rows["risk"]), abs=0.003)
 
 
 @pytest.mark.parametrize("unlabelled", ["risk < 52", "sex == 'F' and age > 58", "region == 'west'"])
