@@ -25,6 +25,8 @@ class DamagedError(InputError):
 
 
 class ChainLink(Frozen):
+    """The record that precedes this one in a history."""
+
     record: str
     sha256: str  # of its manifest
 
@@ -38,7 +40,10 @@ class Content(Frozen):
 
 
 class Manifest(Frozen):
-    """Its keys that are read back. A history's entry that `forgot` rows lists their receipts."""
+    """The keys of manifest.json that are read back.
+
+    A history's entry that `forgot` rows lists their receipts.
+    """
 
     digest: str
     outputs: dict[str, str]
@@ -58,26 +63,28 @@ class Manifest(Frozen):
 
 
 def digest_of(content: object) -> str:
+    """Return the SHA-256 of the content as JSON."""
     return hashlib.sha256(json_bytes(content)).hexdigest()
 
 
 def sealed(content: Mapping[str, object]) -> bytes:
-    """The content with its own hash, so that an edit to the file itself shows too."""
+    """Return the content as JSON with its hash, so that an edit to the file itself shows too."""
     body = {"format_version": FORMAT_VERSION} | {k: v for k, v in content.items() if k != "digest"}
     return json_bytes(body | {"digest": digest_of(body)})
 
 
 def _notebook_cells(path: Path) -> tuple[str | None, bool]:
-    """The hash of what its cells say, and whether any of them was run."""
+    """Return the hash of a notebook's cell sources, and whether any cell was run."""
     try:
         cells = json.loads(path.read_bytes())["cells"]
-        said = [[cell["cell_type"], text] for cell in cells if (text := "".join(cell["source"]))]
-        return digest_of(said), any(cell.get("execution_count") for cell in cells)
+        sources = [[cell["cell_type"], text] for cell in cells if (text := "".join(cell["source"]))]
+        return digest_of(sources), any(cell.get("execution_count") for cell in cells)
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None, False
 
 
 def write_manifest(folder: Path, content: Mapping[str, object]) -> None:
+    """Write the manifest, with the hash of every file that is in the folder."""
     outputs = {path.name: sha256(path) for path in sorted(folder.iterdir())}
     cells = _notebook_cells(folder / NOTEBOOK)[0]
     (folder / MANIFEST).write_bytes(
@@ -86,7 +93,7 @@ def write_manifest(folder: Path, content: Mapping[str, object]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A stored JSON file, provided that its format is one we know."""
+    """Read a stored JSON file, and refuse a format that is newer than this release."""
     try:
         content = json.loads(path.read_bytes())
         newer = content["format_version"] > FORMAT_VERSION
@@ -103,6 +110,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_as(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dict) -> Stored:
+    """Read a stored JSON file, migrate it, and validate it as this model."""
     try:
         return model.model_validate(migrate(read_json(path)))
     except (ValidationError, KeyError, TypeError):
@@ -115,6 +123,7 @@ def is_intact(path: Path) -> bool:
 
 
 def read_sealed(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dict) -> Stored:
+    """Do as `read_as`, and refuse a file that no longer matches its hash."""
     content = read_as(model, path, migrate)
     if not is_intact(path):
         raise DamagedError(f"{path} has changed.")
@@ -129,7 +138,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def changed_files(folder: Path, hashes: Mapping[str, str], names: Iterable[str]) -> list[str]:
-    """A sentence for each of these files that does not have its hash."""
+    """Return a sentence for each of these files that is missing or has another hash."""
     problems = []
     for name in names:
         if not (folder / name).is_file():

@@ -17,11 +17,12 @@ TEXTS = ("summary", "provenance", "context")
 
 
 def _completed(summary: dict[str, Any]) -> dict[str, Any]:
-    """With every key that a summary has today, and no other."""
+    """Return the summary with every key of the current format, and no other."""
     return Summary.model_validate(summary).model_dump(mode="json")
 
 
 def todays_summary(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return a stored summary in the current format."""
     is_current = stored["format_version"] == FORMAT_VERSION
     return stored if is_current else _completed(migrated_summary(stored))
 
@@ -39,7 +40,10 @@ def _todays_tree(tree: xr.DataTree, state: State) -> xr.DataTree:
 
 
 def todays_record(tree: xr.DataTree, state: State, state_version: int) -> Record:
-    """The `state` may be older than the tree, which `forget` writes in the format of its day."""
+    """Return the stored tree and arrays as a record of the current format.
+
+    The `state` may be older than the tree, which `forget` writes in the format of its day.
+    """
     tree = _todays_tree(tree, state)
     context = json.loads(tree.attrs["context"])
     latest = {name: array for name, array in state.items() if not name.startswith(EARLIER)}

@@ -8,7 +8,7 @@ import xarray as xr
 
 
 def netcdf_bytes(content: xr.Dataset | xr.DataTree) -> bytes:
-    """Through memory, because HDF5 does not survive a full disk."""
+    """Serialise in memory, because HDF5 does not survive a full disk."""
     # Near a Dask client xarray takes a cluster-wide lock, which fails on a file in memory.
     dask = sys.modules.get("dask")
     with dask.config.set(scheduler="synchronous") if dask else nullcontext():
@@ -16,6 +16,7 @@ def netcdf_bytes(content: xr.Dataset | xr.DataTree) -> bytes:
 
 
 def read_tree(path: Path) -> xr.DataTree:
+    """Read a whole file into memory, and close it."""
     with xr.open_datatree(path, engine="h5netcdf") as tree:
         for node in tree.subtree:  # `DataTree.load` would leave the arrays in the file
             for variable in node.variables.values():

@@ -36,6 +36,8 @@ EARLIER = "earlier."  # in a record's state, marks the correction that this one 
 
 
 class Provenance(Frozen):
+    """When an audit was made, and from which versions, settings, components and files."""
+
     created: str
     method_version: int = 1
     versions: dict[str, str]
@@ -46,6 +48,8 @@ class Provenance(Frozen):
 
 
 class Stamp(Frozen):
+    """The model and the period of a review that an audit belongs to."""
+
     model: str
     period: str
     awaiting: bool = False
@@ -74,6 +78,8 @@ class Context(Frozen):
 
 @dataclass(frozen=True, eq=False)
 class Record:
+    """A stored audit: the `tree` of result.nc, and the correction's arrays as its `state`."""
+
     tree: xr.DataTree
     state: State
 
@@ -92,6 +98,7 @@ class Record:
         return cls(xr.DataTree.from_dict({"/": root, **nodes}), state)
 
     def stamped(self, stamp: Stamp) -> "Record":
+        """Return a copy that is marked as one period of a review."""
         context = self.context.model_copy(update={"review": stamp})
         tree = self.tree.copy(deep=False)
         tree.attrs = self.tree.attrs | {"context": json.dumps(context.model_dump(mode="json"))}
@@ -120,7 +127,7 @@ class Record:
 
     @cached_property
     def settings(self) -> Settings:
-        """As they were given, but with files known by name only."""
+        """The settings as they were given, but with files known by name only."""
         config = self.provenance.config
         return Settings.model_validate({k: config[k] for k in config if k in Settings.model_fields})
 
@@ -138,29 +145,33 @@ class Record:
         return None if stored is None else Correction(stored, under(EARLIER, self.state))
 
     def node(self, path: str) -> xr.Dataset:
+        """Return a top-level dataset, with a clear error if it held rows that were forgotten."""
         if path in rows.GROUPS and "case" not in self.tree.children:
             raise InputError("This audit's rows were forgotten. Its report and correction remain.")
         return self.tree.children[path].to_dataset()
 
     def numbered(self, path: str) -> Iterator[xr.Dataset]:
-        """The datasets at path/0, path/1 and so on."""
+        """Iterate over the datasets at path/0, path/1 and so on."""
         children = self.tree.children[path].children if path in self.tree.children else {}
         return (children[str(number)].to_dataset() for number in range(len(children)))
 
     def further_windows(self) -> list[xr.Dataset]:
-        """The one dataset of all windows that lie on no curve or surface, if there are any."""
+        """Return the dataset of the windows that lie on no curve or surface, if there is one."""
         return [self.node("windows")] if "windows" in self.tree.children else []
 
     def windows(self, names: Mapping[str, str] | None = None) -> list[Family]:
+        """Rebuild the families of windows. `names` maps any renamed column to its new name."""
         return [stored.restored(names) for stored in self.context.windows]
 
     def index(self) -> pd.Index:
+        """Return the index of the input rows."""
         case = self.node("case")
         if "index" not in case:
             return pd.RangeIndex(case.sizes["record"])
         return pd.Index(case["index"].values, name=self.context.index_name)
 
     def corrected(self, index: pd.Index) -> pd.DataFrame:
+        """Return each row's corrected score with its interval, in input order."""
         node, correction = self.node("estimates"), self.summary.correction
         values = np.full(len(index), np.nan)
         if correction.fitted:
@@ -169,6 +180,7 @@ class Record:
         return pd.DataFrame(with_interval(values, outside, scale, correction.half_width), index)
 
     def scores(self, index: pd.Index) -> pd.DataFrame:
+        """Return the scores that analyses gave to each row, in input order."""
         if "scores" not in self.tree.children:
             return pd.DataFrame(index=index)
         scores = self.node("scores")["score"]
@@ -179,12 +191,12 @@ class Record:
         return self.cohort_as({})
 
     def cohort_as(self, names: Mapping[str, str]) -> Cohort:
-        """With these new names for its columns."""
+        """Rebuild the cohort, with these new names for its columns."""
         people, windows = self.people(), self.windows(names) if self.context.inherited else None
         return Cohort.of(replace(people, case=people.case.renamed(names)), self.settings, windows)
 
     def people(self) -> People:
-        """The audit's input, as it was read."""
+        """Rebuild the audit's input, as it was read."""
         node, context, scale = self.node("case"), self.context, self.summary.scale.restored()
         return People(
             case=rows.stored_case(

@@ -38,7 +38,10 @@ def _case_node(people: People) -> xr.Dataset:
 
 @dataclass(frozen=True)
 class Estimated:
-    """In input order. `values` has the shape (method, record), with NaN in the rows left out."""
+    """Every method's estimates, in input order.
+
+    `values` has the shape (method, record), with NaN in the rows that were left out.
+    """
 
     methods: list[str]
     values: Array
@@ -48,7 +51,10 @@ class Estimated:
 def row_nodes(
     people: People, estimated: Estimated, order: Array, heldout: Mapping[str, Array]
 ) -> dict[str, xr.Dataset]:
-    """`order` lists the rows that were used, in the order that `heldout` has their labels."""
+    """Return the datasets that hold rows, by their path in result.nc.
+
+    `order` lists the rows that were used, in the order that `heldout` has their labels.
+    """
     case, methods = people.case, np.array(estimated.methods, dtype=object)
     variables = {
         "estimate": (("method", "record"), estimated.values),
@@ -67,18 +73,18 @@ def row_nodes(
     if (reference := case.reference) is not None:
         arrays = {"value": ("point", reference.values), "weight": ("point", reference.weights)}
         nodes["reference"] = xr.Dataset({**arrays, "size": ((), reference.size)})
-    if case.breakdown and (others := case.breakdown.people):
-        dataset = others.dataset.drop_vars(["record", "fair"]).drop_dims(
-            [t for t in TABLES if not others.dataset.sizes[t]]
+    if case.breakdown and (reference_people := case.breakdown.people):
+        dataset = reference_people.dataset.drop_vars(["record", "fair"]).drop_dims(
+            [table for table in TABLES if not reference_people.dataset.sizes[table]]
         )
         nodes["reference/people"] = dataset.assign_attrs(
-            codebook=json.dumps(asdict(others.codebook))
+            codebook=json.dumps(asdict(reference_people.codebook))
         )
     return nodes
 
 
 def scores_node(scores: Mapping[str, Array], order: Array, rows: int) -> xr.Dataset:
-    """The scores that analyses gave, in input order."""
+    """Return the scores that analyses gave, in input order."""
     values = np.full((len(scores), rows), np.nan)
     values[:, order] = list(scores.values())
     names = np.array(list(scores), dtype=object)
@@ -91,13 +97,13 @@ def _score_spread(tree: xr.DataTree) -> float:
 
 
 def shown_windows(windows: xr.Dataset, tree: xr.DataTree, tolerance: float) -> xr.Dataset:
-    """As a report may show them. Those of a forgotten audit already are."""
+    """Round the windows as a report may show them. Those of a forgotten audit already are."""
     has_rows = "case" in tree.children
     return published_windows(windows, tolerance, _score_spread(tree)) if has_rows else windows
 
 
 def without_rows(tree: xr.DataTree, tolerance: float) -> xr.DataTree:
-    """With the windows rounded, so that none can be solved for a person."""
+    """Drop the rows, and round the windows so that none can be solved for a person."""
     nodes = {}
     for node in tree.subtree:
         if (group := node.path.split("/")[1]) in GROUPS:
@@ -111,6 +117,7 @@ def without_rows(tree: xr.DataTree, tolerance: float) -> xr.DataTree:
 
 
 def _restored(node: xr.Dataset) -> xr.Dataset:
+    """Add back the empty tables, which are not stored."""
     empty = Case.of({}, node["score"].values).dataset
     return node.merge(
         empty.drop_vars([name for name in empty.variables if name in node])
@@ -124,7 +131,7 @@ def stored_case(
     scale: Scale,
     bands: tuple[Partition, ...] | None,
 ) -> Case:
-    """`bands` are those of a reference that was given as a table."""
+    """Rebuild the case. `bands` are those of a reference that was given as a table."""
     reference, breakdown = None, None if bands is None else Breakdown(bands)
     if "reference" in tree.children:
         stored = tree.children["reference"]

@@ -1,4 +1,4 @@
-"""A record to and from its files. They hold arrays and JSON only, so opening them runs nothing."""
+"""Writing and reading a record. Its files hold only arrays and JSON, so opening runs no code."""
 
 from pathlib import Path
 
@@ -35,7 +35,7 @@ WITH_ROWS = (CORRECTED_CSV, TREE)  # in the order that they are removed
 
 
 class Receipt(Frozen):
-    """Says that the rows of the `audit` with this digest were forgotten, and what was kept."""
+    """The proof that the rows of the `audit` with this digest were forgotten, and what was kept."""
 
     audit: str
     date: str
@@ -45,6 +45,7 @@ class Receipt(Frozen):
 
 
 def write_record(record: Record, folder: Path) -> None:
+    """Write the summary, the metrics, the tree and the correction's arrays."""
     (folder / SUMMARY).write_bytes(json_bytes(record.stored_summary))
     write_table(folder / METRICS_CSV, [metrics_frame(record.summary)], private=False)
     atomic.private(folder / TREE).write_bytes(netcdf_bytes(record.tree))
@@ -70,6 +71,7 @@ def is_forgotten(folder: Path) -> bool:
 
 
 def read_receipt(folder: Path) -> Receipt:
+    """Read forgotten.json, and check that it is intact and belongs to this audit."""
     receipt = read_sealed(Receipt, folder / RECEIPT, migrated_receipt)
     if receipt.audit != read_manifest(folder).digest:
         raise DamagedError(f"{folder / RECEIPT} belongs to another audit.")
@@ -77,7 +79,7 @@ def read_receipt(folder: Path) -> Receipt:
 
 
 def read_record(folder: Path) -> Record:
-    """Of a forgotten audit, all but its rows."""
+    """Read an audit folder, check its hashes, and migrate it. A forgotten audit has no rows."""
     require_audit_folder(folder)
     hashes, summary, tree = read_manifest(folder).outputs, read_json(folder / SUMMARY), TREE
     if is_forgotten(folder):

@@ -19,19 +19,20 @@ from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.table import FORMULA_START, normalised
 
 
-def beside(theirs: Mapping[str, Any], ours: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns, then ours. One of theirs that has a name of ours gains "_input"."""
+def beside(inputs: Mapping[str, Any], outputs: pd.DataFrame) -> pd.DataFrame:
+    """Join the user's columns and the outputs. An input with an output's name gains "_input"."""
     columns: dict[str, object] = {}
-    for name, values in theirs.items():
-        while normalised(name) in map(normalised, [*columns, *ours.columns]):
+    for name, values in inputs.items():
+        while normalised(name) in map(normalised, [*columns, *outputs.columns]):
             name += "_input"
         columns[name] = getattr(values, "array", values)
     return pd.concat(
-        [pd.DataFrame(columns, index=range(len(ours))), ours.reset_index(drop=True)], axis=1
+        [pd.DataFrame(columns, index=range(len(outputs))), outputs.reset_index(drop=True)], axis=1
     )
 
 
-def _inert(texts: pd.Series) -> pd.Series:
+def _escape_formulas(texts: pd.Series) -> pd.Series:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
     risky = texts.str.match(FORMULA_START) & ~texts.str.fullmatch(PLAIN)
     return texts.mask(risky, "'" + texts)
 
@@ -41,10 +42,12 @@ def _write_csv(stream: pa.NativeFile, frames: Iterable[pd.DataFrame], separator:
     for number, frame in enumerate(frames):
         if number == 0:
             header = io.StringIO()
-            names = _inert(pd.Series(frame.columns, dtype="str"))
+            names = _escape_formulas(pd.Series(frame.columns, dtype="str"))
             csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
             stream.write(header.getvalue().encode())
-        texts = {n: _inert(c.astype("str")) for n, c in frame.items() if c.dtype.kind == "O"}
+        texts = {
+            n: _escape_formulas(c.astype("str")) for n, c in frame.items() if c.dtype.kind == "O"
+        }
         table = pa.table({name: texts.get(name, frame[name]) for name in frame.columns})
         arrow_csv.write_csv(table, stream, options)
 
@@ -72,6 +75,7 @@ def require_output(path: Path, force: bool, inputs: Iterable[Any]) -> None:
 
 
 def require_apart(path: Path, inputs: Iterable[Any]) -> None:
+    """Refuse a path that is one of the inputs, or lies inside one."""
     for source in inputs:
         if isinstance(source, list):
             require_apart(path, source)
