@@ -45,6 +45,7 @@ def migrated_receipt(stored: Json) -> Json:
 
 
 def migrated_audit(audit: StoredAudit, state: State, version: int) -> StoredAudit:
+    """Migrate the content of result.nc or kept.nc from this format `version`."""
     for step in _steps_from(version):
         step.audit(audit, state)
         step.summary(audit.summary)
@@ -55,14 +56,14 @@ def migrated_audit(audit: StoredAudit, state: State, version: int) -> StoredAudi
 
 
 def migrated_arrays(state: State, description: Json, version: int) -> State:
-    """The arrays of one correction, from a file of this format `version`."""
+    """Migrate the arrays of one correction, from a file of this format `version`."""
     for step in _steps_from(version):
         step.arrays(state, description)
     return state
 
 
 def migrated_correction(stored: Json, state: State) -> tuple[Json, State]:
-    """The description and the arrays of a correction's file that is opened on its own."""
+    """Migrate the description and the arrays of a correction's file that is opened alone."""
     version = stored["format_version"]
     description = _migrated(stored, lambda step, description: step.correction(description))
     return description, migrated_arrays(state, description, version)

@@ -43,26 +43,27 @@ EVENTS = {
 
 
 def summaries(summary: Json) -> dict[str, Json]:
+    """Return the summary's `analyses`, from format 1's scoring rates, decisions and dependence."""
     details = {
         "impact": summary["scoring_rates"] and {"scoring_rates": summary["scoring_rates"]},
         "decisions": summary["decisions"],
-        "dependence": {name: one["dependence"] for name, one in summary["attributes"].items()},
+        "dependence": {name: along["dependence"] for name, along in summary["attributes"].items()},
     }
-    found = {
+    analyses = {
         name: {"title": title, "headline": headline, "details": details[name], "metrics": []}
         for name, (title, headline) in WORDING.items()
         if details[name]
     }
     for rates in summary["scoring_rates"]:
         along = " × ".join(rates["groups"])
-        found["impact"]["metrics"] += [
+        analyses["impact"]["metrics"] += [
             {"metric": metric, "value": entry[key], "stage": stage, "along": along, "where": where}
             for entry in rates["categories"]
             for where in [" × ".join(entry["category"])]
             for key, (metric, stage, _) in RATES.items()
             if key in entry
         ]
-    return found
+    return analyses
 
 
 def _table(columns: list[str], rows: list[list[str]], caption: str = "") -> Json:
@@ -86,24 +87,25 @@ def _rates(summary: Json) -> Iterator[Json]:
 
 
 def sections(summary: Json, nodes: dict[str, xr.Dataset]) -> dict[str, list[Json]]:
+    """Return the report's blocks for those analyses, by name."""
     totals, attributes = summary["decisions"] or {}, summary["attributes"]
     counts = [[title, count(totals[event])] for event, title in EVENTS.items() if event in totals]
-    ties = [
-        [name, *(number(one["dependence"][key]) for key in ("maximal_correlation", "p_value"))]
-        for name, one in attributes.items()
+    correlations = [
+        [name, *(number(along["dependence"][key]) for key in ("maximal_correlation", "p_value"))]
+        for name, along in attributes.items()
     ]
     decisions = [
         _table(["", "Count"], counts, f"The cut-off is {number(totals.get('threshold'), 8)}.")
     ]
-    dependence = [_table(["Attribute", "Maximal correlation", "p-value"], ties)]
-    for at, name in enumerate(attributes):
-        tenths = nodes[f"/dependence/{at}"]
+    dependence = [_table(["Attribute", "Maximal correlation", "p-value"], correlations)]
+    for index, name in enumerate(attributes):
+        tenths = nodes[f"/dependence/{index}"]
         x, (lowest, _, median, _, highest) = tenths["x"].values, tenths["score"].values.T.tolist()
         band = {"x": x.tolist(), "y": median, "lower": lowest, "upper": highest}
         spread = [{"name": "median, and the middle 80%", **band}]
         caption = f"The score in each tenth of {name}."
-        dependence.append(_chart(f"dependence-{at}", caption, name, summary["score"], spread))
-        if (events := nodes.get(f"/decisions/{at}")) is not None:
+        dependence.append(_chart(f"dependence-{index}", caption, name, summary["score"], spread))
+        if (events := nodes.get(f"/decisions/{index}")) is not None:
             places, rows = events["x"].values.tolist(), events["rows"]
             shares = [
                 {"name": title, "x": places, "y": (events[event] / rows).values.tolist()}
@@ -111,6 +113,6 @@ def sections(summary: Json, nodes: dict[str, xr.Dataset]) -> dict[str, list[Json
                 if event in events
             ]
             caption = f"The share at or above the cut-off, in each tenth of {name}."
-            chart = _chart(f"decisions-{at}", caption, name, "rows", shares)
+            chart = _chart(f"decisions-{index}", caption, name, "rows", shares)
             decisions.append(chart | {"percent": True})
     return {"impact": list(_rates(summary)), "decisions": decisions, "dependence": dependence}

@@ -24,7 +24,10 @@ class StoredAudit:
 
 
 class Step:
-    """Each method changes one stored thing in place. A step overrides those that its format did."""
+    """The migration to one format.
+
+    Each method changes one stored thing in place. A step overrides those that its format changed.
+    """
 
     version: int  # the format that it leads to
 

@@ -9,25 +9,20 @@ from fairaudit.migration import first_analyses
 from fairaudit.migration.step import Json, Step, StoredAudit
 
 FAMILIES = ("attributes", "pairs", "groups")
+EXTREMES = (("highest", "lower", "high", 1), ("lowest", "upper", "low", -1))
 
 
 def _extremes(summary: Json) -> Json:
-    """Format 1 had no largest bias and nobody `affected`. Its extreme windows tell both."""
-    every = [along for key in FAMILIES for along in summary[key].values()]
-    sides = sorted(
-        (
-            (sign * window[limit], side, window)
-            for along in every
-            for key, limit, side, sign in (
-                ("highest", "lower", "high", 1),
-                ("lowest", "upper", "low", -1),
-            )
-            if (window := along.get(key)) and window[limit] is not None
-        ),
-        key=lambda one: -one[0],
-    )
+    """Derive the largest bias and who is `affected`, which format 1 lacked, from its windows."""
+    families = [along for key in FAMILIES for along in summary[key].values()]
+    sides = []
+    for along in families:
+        for key, limit, side, sign in EXTREMES:
+            if (window := along.get(key)) and window[limit] is not None:
+                sides.append((sign * window[limit], side, window))
+    sides.sort(key=lambda extreme: -extreme[0])
     reaches: list[Any] = [
-        None if along.get("unjudged_windows") else along.get("reach") for along in every
+        None if along.get("unjudged_windows") else along.get("reach") for along in families
     ]
     return {
         "basis": "labels",
@@ -36,15 +31,23 @@ def _extremes(summary: Json) -> Json:
             "upper": None if None in reaches else max(reaches),
         },
         "affected": [
-            {"where": at["where"], "share": at["share"], "direction": side, "clearest": at}
-            for least, side, at in sides
+            {
+                "where": window["where"],
+                "share": window["share"],
+                "direction": side,
+                "clearest": window,
+            }
+            for least, side, window in sides
             if least > summary["tolerance"]["value"]
         ],
     }
 
 
 def _description(audit: StoredAudit, state: State) -> Json:
-    """Format 1's correction knew no groups, and kept the columns' ranges in its scaling."""
+    """Build the description of a correction of format 1.
+
+    Format 1's correction knew no groups, and kept the columns' ranges in its scaling.
+    """
     config, coding = audit.provenance["config"], audit.context["coding"]
     attributes = sorted(config["attributes"])
     numeric = [name for name, rule in coding.items() if not isinstance(rule, list)]

@@ -24,9 +24,10 @@ BEST_TO_WORST = ("pass", "not-assessed", "inconclusive", "fail")
 
 
 def _published_facts(provenance: Json) -> Json:
-    given = provenance["config"]["filing"]
-    rows = [("Date of the audit", given.get("audit_date") or provenance["created"][:10])]
-    rows += [(title, given.get(key) or NOT_SUPPLIED) for key, title in PUBLISHED.items()]
+    """Return the table of facts that heads a published page."""
+    filing = provenance["config"]["filing"]
+    rows = [("Date of the audit", filing.get("audit_date") or provenance["created"][:10])]
+    rows += [(title, filing.get(key) or NOT_SUPPLIED) for key, title in PUBLISHED.items()]
     return {"kind": "table", "columns": [], "rows": rows}
 
 
@@ -40,11 +41,17 @@ class ToFormat3(Step):
         analyses = summary["analyses"].values()
         awaiting = any(finding["code"] == "labels-awaited" for finding in summary["findings"])
         has_verdict = summary["verdict"] != "not-assessed" or awaiting
-        judged = has_verdict or any(one.get("named") and one.get("status") for one in analyses)
+        judged = has_verdict or any(
+            analysis.get("named") and analysis.get("status") for analysis in analyses
+        )
         # An unnamed analysis had a status too, which counted only in place of a verdict.
         for analysis in analyses:
             analysis["counts"] = analysis.get("named") or not judged
-        statuses = [one["status"] for one in analyses if one["counts"] and one.get("status")]
+        statuses = [
+            analysis["status"]
+            for analysis in analyses
+            if analysis["counts"] and analysis.get("status")
+        ]
         if has_verdict or not statuses:
             statuses.append(summary["verdict"])
         summary.update(awaiting=awaiting, status=max(statuses, key=BEST_TO_WORST.index))

@@ -57,7 +57,7 @@ def _codebook(roles: Json) -> Json:
 
 
 def _judge_windows(audit: StoredAudit) -> None:
-    """A window's status was not stored. It follows from its band, and from the verdict's doubts."""
+    """Derive each window's status, which was not stored, from its band and the verdict's doubts."""
     summary, tolerance = audit.summary, audit.summary["tolerance"]["value"]
     doubts = (summary.get("scope") or {}).get("doubts", [])
     verdicts = {
@@ -71,9 +71,8 @@ def _judge_windows(audit: StoredAudit) -> None:
         lower, upper = node["lower"].values, node["upper"].values
         passes = (lower >= -tolerance) & (upper <= tolerance)
         fails = (lower > tolerance) | (upper < -tolerance)
-        status = np.select([fails, passes & (not doubts)], ["fail", "pass"], "inconclusive").astype(
-            object
-        )
+        status = np.select([fails, passes & (not doubts)], ["fail", "pass"], "inconclusive")
+        status = status.astype(object)
         titles = node["along"].values if "along" in node else " × ".join(node["column"].values)
         unassessed = np.vectorize(verdicts.get)(titles, "") == "not-assessed"
         unassessed |= by_table and node.attrs.get("kind") != "bands"
