@@ -20,7 +20,7 @@ from fairaudit.evidence.coverage import independent_labels
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
 from fairaudit.evidence.from_labels import label_limits
-from fairaudit.evidence.published import published, published_bias
+from fairaudit.evidence.published import published_bias, published_record
 from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
@@ -317,5 +317,5 @@ def assess(
         summary = summary.model_copy(
             update={"findings": (Finding("no-labels", message), *summary.findings)}
         )
-    summary = published(summary, limit, everything=recurring)
+    summary = published_record(summary, limit, everything=recurring)
     return Evidence(summary, analyses.nodes | _nodes(cohort, outcome, before, after, limit))

@@ -108,7 +108,7 @@ def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
     return content | {key: float(number) for key, number in numbers.items()}
 
 
-def published(record: Stored, tolerance: float, everything: bool) -> Stored:
+def published_record(record: Stored, tolerance: float, everything: bool) -> Stored:
     """Round the bands of a record, and `everything` else too if other periods will follow."""
     return record.model_validate(_rounded(record.model_dump(), tolerance, everything))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairaudit.correction.correction import corrected_case, described, works_row_by_row
 from fairaudit.errors import InputError, listed, raise_all
-from fairaudit.evidence.published import published
+from fairaudit.evidence.published import published_record
 from fairaudit.results.record import Record
 from fairaudit.results.store import is_forgotten, read_receipt, read_record
 from fairaudit.reviews import change
@@ -174,7 +174,7 @@ class Past:
             in_use = self._tried(self.in_use, record)
         current = [comparisons.get(e.name) or self._comparison(e, record) for e in self.against]
         standing = Standing(comparisons=tuple(current), correction_in_use=in_use)
-        return published(standing, record.summary.tolerance.value, everything=True)
+        return published_record(standing, record.summary.tolerance.value, everything=True)
 
     def outdates(self, known: Standing, entry: Entry) -> bool:
         """Return whether a period was added or replaced since the entry's standing was `known`."""
