@@ -98,7 +98,7 @@ def _rounded(content: Any, tolerance: float, everything: bool) -> Any:
             key: value if key in EXACT else _rounded(value, tolerance, everything)
             for key, value in content.items()
         }
-    if all(digits_in(content[key]) for key in limits):
+    if all(digits_in(content[key]) for key in limits):  # a band is rounded only once
         return content
     band = np.array([content[key] for key in (middle, *limits)], dtype=float)
     places = _places(band, everything)
@@ -113,16 +113,19 @@ def published_record(record: Stored, tolerance: float, everything: bool) -> Stor
     return record.model_validate(_rounded(record.model_dump(), tolerance, everything))
 
 
-def published_windows(windows: xr.Dataset, tolerance: float, spread: float) -> xr.Dataset:
+def published_windows(
+    windows: xr.Dataset, tolerance: float, spread: float, round_bands: bool
+) -> xr.Dataset:
     """Round the means in a dataset of windows, and blank the small windows.
 
-    `spread` is the standard deviation of the score.
+    `spread` is the standard deviation of the score. `round_bands` is for bands that are still
+    exact.
     """
     rows, band = windows["rows"], np.array([windows[name].values for name in BAND])
     places = places_for(4 * spread / np.sqrt(np.maximum(rows.values, 1)), coarse=True)
     means = filter(windows.__contains__, ("score", "fair", "change"))
     values = {name: at_places(windows[name].values, places) for name in means}
-    if not all(map(digits_in, band[1][np.isfinite(band[1])])):  # as before format 4
+    if round_bands:
         places = _places(band, coarse=True)
         values |= dict(zip(BAND, _rounded_band(band, places, tolerance), strict=True))
         values |= {n: at_places(windows[n].values, places) for n in ("gap",) if n in windows}

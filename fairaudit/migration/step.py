@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+UNROUNDED = "unrounded"  # the attribute of a dataset of windows whose bands were stored exactly
+
 
 @dataclass(frozen=True)
 class StoredAudit:

@@ -1,11 +1,17 @@
 """From format 3, which release 0.3.0 wrote, to format 4."""
 
+from __future__ import annotations
+
 import json
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fairaudit.contract import State
-from fairaudit.migration.step import Json, Step, StoredAudit
+from fairaudit.migration.step import UNROUNDED, Json, Step, StoredAudit
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 BUILT_IN = "fairaudit-toolkit"
 FIRST_FAR = 10.0  # the standard deviations at which format 1's sine bases levelled off
@@ -56,6 +62,10 @@ def _codebook(roles: Json) -> Json:
     }
 
 
+def _window_nodes(audit: StoredAudit) -> list[xr.Dataset]:
+    return [node for path, node in audit.nodes.items() if path.startswith(("/bias/", "/windows"))]
+
+
 def _judge_windows(audit: StoredAudit) -> None:
     """Derive each window's status, which was not stored, from its band and the verdict's doubts."""
     summary, tolerance = audit.summary, audit.summary["tolerance"]["value"]
@@ -63,7 +73,7 @@ def _judge_windows(audit: StoredAudit) -> None:
     verdicts = {
         name: along["verdict"] for key in FAMILIES for name, along in summary.get(key, {}).items()
     }
-    nodes = [node for path, node in audit.nodes.items() if path.startswith(("/bias/", "/windows"))]
+    nodes = _window_nodes(audit)
     by_table = summary.get("basis") == "reference" and any(
         n.attrs.get("kind") == "bands" for n in nodes
     )
@@ -92,6 +102,9 @@ class ToFormat4(Step):
     def audit(self, audit: StoredAudit, state: State) -> None:
         """The case's untyped `roles` became a design and a codebook."""
         _judge_windows(audit)
+        if "/case" in audit.nodes:  # the bands were rounded only when shown or forgotten
+            for node in _window_nodes(audit):
+                node.attrs[UNROUNDED] = 1
         roles = audit.context.pop("roles")
         audit.context["design"] = _design(roles, audit.provenance["config"])
         audit.context["codebook"] = _codebook(roles)

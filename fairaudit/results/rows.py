@@ -18,6 +18,7 @@ from fairaudit.contract.design import Codebook, Design
 from fairaudit.evidence.published import published_windows
 from fairaudit.inputs.breakdown import of_people
 from fairaudit.inputs.people import People
+from fairaudit.migration.step import UNROUNDED
 
 GROUPS = ("case", "estimates", "heldout", "reference", "scores")
 TABLES = ("attribute", "feature", "instrument")  # a case always has these, even if they are empty
@@ -98,8 +99,11 @@ def _score_spread(tree: xr.DataTree) -> float:
 
 def shown_windows(windows: xr.Dataset, tree: xr.DataTree, tolerance: float) -> xr.Dataset:
     """Round the windows as a report may show them. Those of a forgotten audit already are."""
-    has_rows = "case" in tree.children
-    return published_windows(windows, tolerance, _score_spread(tree)) if has_rows else windows
+    if "case" not in tree.children:
+        return windows
+    windows = windows.copy()
+    round_bands = bool(windows.attrs.pop(UNROUNDED, False))
+    return published_windows(windows, tolerance, _score_spread(tree), round_bands)
 
 
 def without_rows(tree: xr.DataTree, tolerance: float) -> xr.DataTree:

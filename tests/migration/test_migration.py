@@ -11,8 +11,10 @@ import safetensors.numpy
 
 import fairaudit
 from fairaudit.contract.design import Codebook, Design
+from fairaudit.contract.privacy import digits_in
 from fairaudit.correction.correction import described
 from fairaudit.migration import STEPS
+from fairaudit.results.rows import shown_windows
 from fairaudit.results.store import read_record
 from fairaudit.version import FORMAT_VERSION
 from support import contents, read_json, unpacked
@@ -137,3 +139,14 @@ def test_a_correction_of_format_1_applies_wherever_it_was_passed_on(cli):
         np.testing.assert_allclose(
             correction.predict(rows)["corrected"], old.corrected["corrected"]
         )
+
+
+def test_bands_that_were_stored_exactly_are_shown_rounded(release):
+    record = read_record(release / "audit")
+    stored = next(record.numbered("bias"))
+    shown = shown_windows(stored, record.tree, record.summary.tolerance.value)
+    banded = np.isfinite(shown["lower"].values)
+    exact, rounded = stored["lower"].values[banded], shown["lower"].values[banded]
+    assert not any(map(digits_in, exact))
+    assert banded.any() and all(map(digits_in, rounded))
+    assert (rounded <= exact).all()
