@@ -1,4 +1,4 @@
-"""The two errors a user can meet, and the wording they share."""
+"""The errors that a user can meet, and helpers for their messages."""
 
 import difflib
 import logging
@@ -8,20 +8,35 @@ BULLET = "\n- "
 
 
 class InputError(ValueError):
-    """Bad input or usage. The command line exits with 2."""
+    """Bad input or usage. The command line exits with 2.
+
+    Examples:
+        >>> try:
+        ...     fairaudit.load("nowhere")
+        ... except fairaudit.InputError as error:
+        ...     print(error.problems)
+        ['There is no folder nowhere.']
+    """
 
     @property
     def problems(self) -> list[str]:
-        """Each mistake on its own, when several are reported together."""
+        """The separate mistakes, since one error may report several."""
         return str(self).split(BULLET)[1:] or [str(self)]
 
 
 class QuestionError(InputError):
-    """The input can be read in two ways with different results. It names the settling setting."""
+    """Input that can be read in two ways with different results.
+
+    The message names the setting that settles it.
+    """
 
 
 class RowError(InputError):
-    """Bad input whose message quotes people's ids or values. `shareable` says it without them."""
+    """Bad input whose message quotes people's ids or values.
+
+    Attributes:
+        shareable: The same message without them, which may be stored.
+    """
 
     def __init__(self, message: str, shareable: str = "") -> None:
         super().__init__(message)
@@ -29,7 +44,7 @@ class RowError(InputError):
 
 
 def tell_privately(detail: str) -> None:
-    """For the terminal alone: what would expose a person if it were stored in a report."""
+    """Log a warning for the terminal alone, since storing it in a report would expose a person."""
     logging.getLogger("fairaudit").warning("%s", detail)
 
 
@@ -45,7 +60,7 @@ def listed(values: Iterable[object], limit: int = 8) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence with the known names nearest to a misspelt one."""
+    """Return a sentence that offers the known names nearest to a misspelt one."""
     by_folded = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3)
     if nearest:

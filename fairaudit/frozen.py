@@ -18,12 +18,13 @@ Maybe = Annotated[float | None, BeforeValidator(_finite)]
 
 
 class Frozen(BaseModel):
-    """Keys that a later release adds are ignored."""
+    """An immutable record that is stored as JSON. Keys that a later release adds are ignored."""
 
     model_config = ConfigDict(frozen=True)
 
 
 def plain(value: Any) -> Any:
+    """Return the value in JSON's types, with None for NaN and infinity."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -34,4 +35,5 @@ def plain(value: Any) -> Any:
 
 
 def json_bytes(value: Any) -> bytes:
+    """Return the value as strict, indented JSON."""
     return (json.dumps(plain(value), indent=2) + "\n").encode()

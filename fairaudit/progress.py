@@ -17,7 +17,7 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 @contextmanager
 def shown() -> Iterator[None]:
-    """Give every `tracked` loop inside a bar. The bars vanish afterwards."""
+    """Show a bar for every `tracked` loop inside this context. The bars vanish afterwards."""
     if _display.get() is not None or not sys.stderr.isatty():
         yield
         return
@@ -30,6 +30,7 @@ def shown() -> Iterator[None]:
 
 
 def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, and advance a progress bar if bars are being shown."""
     display = _display.get()
     if display is None:
         yield from items

@@ -27,17 +27,8 @@ BUILT_IN = "fairaudit-toolkit"
 SCRIPT = "script"
 RESERVED_NAMES = ("auto", "uncorrected", "corrected", "labels-only", "sighted")
 STORED_NAMES = (  # groups of result.nc, files of the folder, and sections of the report
-    *(
-        "case",
-        "reference",
-        "estimates",
-        "heldout",
-        "bias",
-        "distributions",
-        "training",
-        "kept",
-        "windows",
-    ),
+    *("case", "reference", "estimates", "heldout", "bias", "distributions", "training"),
+    *("kept", "windows"),
     *("report", "summary", "correction", "findings", "filing", "signature", "provenance"),
 )
 HOOKS = {f"fairaudit_{plural(kind)}": spec for kind, spec in SPECS.items()}
@@ -59,6 +50,7 @@ HOW_TO_SUPPLY = {
 
 
 def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
+    """Return whether the case has what a component needs."""
     tests: dict[Need, Callable[[], object]] = {
         "grid": case.grid,
         "labels": lambda: case.labelled.any(),
@@ -78,7 +70,10 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
 
 
 class Described(Frozen):
-    """A component as a record names it. An estimator's `start` says what the refiner was given."""
+    """A component as a stored result describes it.
+
+    For an estimator, `start` says what the refiner was given.
+    """
 
     kind: str
     name: str
@@ -90,7 +85,7 @@ class Described(Frozen):
 
 @dataclass(frozen=True)
 class Provided:
-    """A component's record, and who provides it."""
+    """A component's spec, with the distribution that provides it."""
 
     spec: Spec
     distribution: str
@@ -102,7 +97,7 @@ class Provided:
 
 @dataclass(frozen=True)
 class Component:
-    """An entry with validated options, ready to be made."""
+    """A component with validated options, which makes it and checks what it returns."""
 
     entry: Provided
     options: BaseModel
@@ -124,6 +119,7 @@ class Component:
         )
 
     def create(self) -> Any:
+        """Import the component's factory, and call it with the options."""
         factory = self.spec.factory
         with self.blamed():
             make = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
@@ -142,20 +138,25 @@ class Component:
             raise PluginError(f"The {self} failed: {type(error).__name__}: {error}") from error
 
     def lacks(self, case: Case, threshold: float | None = None) -> list[Need]:
+        """Return the component's needs that the case does not meet."""
         return [need for need in self.spec.needs if not supplies(case, need, threshold)]
 
     def require(self, case: Case, threshold: float | None = None) -> None:
+        """Raise an InputError that says how to supply each need that the case does not meet."""
         lacking = self.lacks(case, threshold)
         raise_all([f"The {self} needs {HOW_TO_SUPPLY[need]}." for need in lacking])
 
-    def findings(self, made: object) -> list[Finding]:
-        """What this component, or its module, has to say after it has run."""
+    def findings(self, instance: object) -> list[Finding]:
+        """Return the findings that the component, or its torch module, reports after it has run."""
         with self.blamed():
-            found = made.findings() if isinstance(made, HasFindings) else ()
-            return [Finding(str(f.code), str(f.message), f.severity) for f in found]
+            reported = instance.findings() if isinstance(instance, HasFindings) else ()
+            return [
+                Finding(str(finding.code), str(finding.message), finding.severity)
+                for finding in reported
+            ]
 
     def one_per_row(self, output: Any, rows: int) -> Array:
-        """The component's output as a flat array, or an error that says what is wrong with it."""
+        """Return the component's output as finite floats of shape (rows,), or raise PluginError."""
         with self.blamed():
             values = np.asarray(output, dtype=float)
         if values.shape != (rows,):
@@ -165,6 +166,7 @@ class Component:
         return values
 
     def one_per_record(self, output: Any, case: Case) -> Array:
+        """Check as `one_per_row` does, and also that a `record` coordinate is unchanged."""
         values = self.one_per_row(output, len(case))
         records = getattr(output, "coords", {}).get("record")
         if records is not None and not np.array_equal(records, case.dataset["record"]):
@@ -172,12 +174,13 @@ class Component:
         return values
 
     def estimate(self, fitted: Any, case: Case) -> Array:
-        """Ask a fitted estimator or baseline about these rows, showing it no label."""
+        """Return a fitted estimator's or baseline's estimates, without showing it any label."""
         with self.blamed():
             output = fitted.estimate(case.unsupervised())
         return self.one_per_record(output, case)
 
     def state(self, fitted: Any) -> State:
+        """Return a copy of the component's state, which must be numeric arrays."""
         with self.blamed():
             state = {name: np.array(value, order="C") for name, value in fitted.state().items()}
         for name, value in state.items():
@@ -193,34 +196,41 @@ class Registry:
     entries: list[Provided] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)
 
-    def add_plugin(self, point: metadata.EntryPoint) -> None:
-        distribution = _distribution_of(point)
-        version = point.dist.version if point.dist else "unknown"
+    def add_plugin(self, entry_point: metadata.EntryPoint) -> None:
+        """Load an entry point's components, or note its error in `broken`."""
+        distribution = _distribution_of(entry_point)
+        version = entry_point.dist.version if entry_point.dist else "unknown"
         try:
-            specs = _specs_of(point.load())
+            specs = _specs_of(entry_point.load())
         except (Exception, SystemExit) as error:
-            self.broken[f"{distribution} ({point.value})"] = f"{type(error).__name__}: {error}"
+            self.broken[f"{distribution} ({entry_point.value})"] = (
+                f"{type(error).__name__}: {error}"
+            )
         else:
             self.entries += [Provided(spec, distribution, version) for spec in specs]
 
     def find(self, kind: str, name: str) -> Provided:
         """Look up `name`, or `distribution:name`."""
-        distribution, _, bare = name.rpartition(":")
+        distribution, _, bare_name = name.rpartition(":")
         of_kind = [entry for entry in self.entries if entry.spec.kind == kind]
-        found = [
+        matches = [
             entry
             for entry in of_kind
-            if entry.spec.name == bare and _normalised(distribution) in ("", entry.distribution)
+            if entry.spec.name == bare_name
+            and _normalised(distribution) in ("", entry.distribution)
         ]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            choices = " and ".join(f"{entry.distribution}:{bare}" for entry in found)
-            raise InputError(f"The {kind} {bare!r} has several providers: {choices}. Name one.")
-        nearest = suggestion(bare, [entry.spec.name for entry in of_kind])
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            choices = " and ".join(f"{entry.distribution}:{bare_name}" for entry in matches)
+            raise InputError(
+                f"The {kind} {bare_name!r} has several providers: {choices}. Name one."
+            )
+        nearest = suggestion(bare_name, [entry.spec.name for entry in of_kind])
         raise InputError(f"No {kind} is called {name!r}. {nearest}{self.broken_hint()}")
 
     def broken_hint(self) -> str:
+        """Return a line for each plugin that did not load, to append to a failed lookup."""
         return "".join(
             f"\nThe plugin {plugin} did not load, and may provide it: {error}"
             for plugin, error in self.broken.items()
@@ -229,24 +239,26 @@ class Registry:
     def choose(self, kind: str, name: str, options: Mapping[str, Mapping[str, Any]]) -> Component:
         """Look up a component, and validate the options filed under its name."""
         entry = self.find(kind, name)
-        model = entry.spec.options
-        given = {**options.get(entry.spec.name, {}), **options.get(name, {})}
-        given = {key.replace("-", "_"): value for key, value in given.items()}
+        options_model = entry.spec.options
+        values = {**options.get(entry.spec.name, {}), **options.get(name, {})}
+        values = {key.replace("-", "_"): value for key, value in values.items()}
         problems = [
             f"The {kind} {entry.spec.name!r} has no option {key!r}. "
-            + suggestion(key, model.model_fields)
-            for key in given
-            if key not in model.model_fields
+            + suggestion(key, options_model.model_fields)
+            for key in values
+            if key not in options_model.model_fields
         ]
         try:
-            valid = model(**{key: given[key] for key in given if key in model.model_fields})
+            validated = options_model(
+                **{key: values[key] for key in values if key in options_model.model_fields}
+            )
         except ValidationError as error:
             problems += [
                 f"{'.'.join(map(str, (entry.spec.name, *problem['loc'])))}: {problem['msg']}."
                 for problem in error.errors()
             ]
         raise_all(problems)
-        return Component(entry, valid)
+        return Component(entry, validated)
 
 
 def _normalised(distribution: str) -> str:
@@ -258,6 +270,7 @@ def _distribution_of(point: metadata.EntryPoint) -> str:
 
 
 def _specs_of(plugin: object) -> list[Spec]:
+    """Return the validated specs that a plugin's hooks yield."""
     # A manager per plugin, so that one plugin's fault cannot reach another's components.
     manager = pluggy.PluginManager("fairaudit")
     manager.add_hookspecs(hooks)
@@ -278,6 +291,7 @@ def _specs_of(plugin: object) -> list[Spec]:
 
 
 def validated_spec(spec: Spec) -> Spec:
+    """Return the spec, or raise PluginError if its version, name, options or needs are wrong."""
     if spec.api_version != API_VERSION:
         raise PluginError(
             f"{spec.name!r} declares API version {spec.api_version}; "
@@ -302,12 +316,27 @@ _registered: dict[tuple[str, str], Provided] = {}
 
 
 def register(*specs: Spec) -> None:
-    """Add components from a script or notebook. Registering a name again replaces it."""
+    """Add components from a script or notebook, without installing a plugin.
+
+    Args:
+        *specs: The components' specs. One with the kind and name of an earlier one replaces it.
+
+    Examples:
+        >>> from fairaudit.contract import Analysed, AnalysisSpec
+        >>> class RowCount:
+        ...     def __init__(self, options): ...
+        ...     def analyse(self, audited, rng):
+        ...         return Analysed(title="Rows", headline=f"There are {len(audited.case)} rows.")
+        >>> fairaudit.register(
+        ...     AnalysisSpec(name="rows", summary="Counts rows.", factory=RowCount, unnamed="never")
+        ... )
+    """
     for spec in specs:
         _registered[spec.kind, spec.name] = Provided(validated_spec(spec), SCRIPT, "unversioned")
 
 
 def registered() -> list[Spec]:
+    """Return the specs that `register` added."""
     return [entry.spec for entry in _registered.values()]
 
 
@@ -321,6 +350,9 @@ def _installed(allowed: frozenset[str] | None) -> Registry:
 
 
 def discover(plugins: Collection[str] | None = None) -> Registry:
-    """Every component. With `plugins`, no other third-party distribution is even imported."""
+    """Return the registry of all installed and registered components.
+
+    With `plugins`, no other third-party distribution is even imported.
+    """
     installed = _installed(None if plugins is None else frozenset(map(_normalised, plugins)))
     return Registry([*installed.entries, *_registered.values()], dict(installed.broken))
