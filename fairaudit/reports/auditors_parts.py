@@ -1,4 +1,4 @@
-"""The auditor's own HTML as blocks for the PDF: its text, lists, tables and embedded images."""
+"""The HTML of an auditor's templates as blocks for the PDF: text, lists, tables and images."""
 
 import re
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ PARAGRAPHS = (
     *(*HEADINGS, "p", "div", "li", "dt", "dd", "pre", "blockquote", "address", "caption"),
     *("figcaption", "header", "footer", "section", "article", "aside", "ul", "ol", "hr"),
 )
-UNSEEN = ("style", "script", "template", "title")
+HIDDEN_TAGS = ("style", "script", "template", "title")
 SVG_NAMESPACE = "http://www.w3.org/2000/svg"
 
 
 @dataclass(frozen=True)
 class Image:
-    """`width` and `height` are in CSS pixels, where the tag gives them."""
+    """An embedded image, with its `width` and `height` in CSS pixels if the tag gives them."""
 
     content: bytes
     alt: str
@@ -32,9 +32,10 @@ Part = Text | Table | Image
 
 
 def _pixels(attributes: dict[str, str], side: str) -> float | None:
+    """Return a tag's width or height in pixels, from its style or else its attribute."""
     styled = re.search(rf"(?<![\w-]){side}\s*:\s*(\d+(?:\.\d+)?)px", attributes.get("style", ""))
-    found = styled or re.fullmatch(r"(\d+(?:\.\d+)?)(?:px)?", attributes.get(side, ""))
-    return float(found[1]) if found else None
+    size = styled or re.fullmatch(r"(\d+(?:\.\d+)?)(?:px)?", attributes.get(side, ""))
+    return float(size[1]) if size else None
 
 
 def _image(attributes: dict[str, str]) -> Image:
@@ -51,7 +52,7 @@ def _image(attributes: dict[str, str]) -> Image:
 
 
 def _as_img(drawing: re.Match[str]) -> str:
-    """An inline SVG as an image, since an HTML parser would put its names in lower case."""
+    """Return an inline SVG as an image tag, since an HTML parser would lower-case its names."""
     svg = drawing[0]
     if SVG_NAMESPACE not in svg:
         svg = svg.replace("<svg", f'<svg xmlns="{SVG_NAMESPACE}"', 1)
@@ -59,6 +60,8 @@ def _as_img(drawing: re.Match[str]) -> str:
 
 
 class _MarkupReader(HTMLParser):
+    """A parser that collects paragraphs, tables and images in `parts`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[Part] = []
@@ -66,24 +69,24 @@ class _MarkupReader(HTMLParser):
         self.style: TextStyle = "paragraph"
         self.lists: list[int | None] = []  # for each open list, its last number if it has them
         self.rows: list[list[str]] = []
-        self.has_header = self.unseen = False
+        self.has_header = self.hidden = False
         self.in_cell = False
-        self.tables = 0  # that are open; an inner one is read as text
+        self.open_tables = 0  # an inner one is read as text
 
-    def _taken(self) -> str:
+    def _take_text(self) -> str:
         text, self.text = self.text, ""
         return re.sub(r" *\n *", "\n", re.sub(" +", " ", text)).strip()
 
     def end_paragraph(self) -> None:
         if self.in_cell:
             self.text = self.text.rstrip() + "\n"
-        elif text := self._taken():
+        elif text := self._take_text():
             self.parts.append(Text(text, style=self.style))
             self.style = "paragraph"
 
     def _end_cell(self) -> None:
         if self.in_cell:
-            self.rows[-1].append(self._taken())
+            self.rows[-1].append(self._take_text())
             self.in_cell = False
 
     def end_table(self) -> None:
@@ -97,7 +100,7 @@ class _MarkupReader(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in PARAGRAPHS or tag == "table" or (tag == "img" and not self.in_cell):
             self.end_paragraph()
-        self.unseen |= tag in UNSEEN
+        self.hidden |= tag in HIDDEN_TAGS
         if tag in HEADINGS and not self.in_cell:
             self.style = "heading"
         elif tag in ("ul", "ol"):
@@ -112,8 +115,8 @@ class _MarkupReader(HTMLParser):
         elif tag == "img":
             self.parts.append(_image({name: value or "" for name, value in attrs}))
         elif tag == "table":
-            self.tables += 1
-        elif tag in ("tr", "th", "td") and self.tables == 1:
+            self.open_tables += 1
+        elif tag in ("tr", "th", "td") and self.open_tables == 1:
             self._end_cell()
             if tag == "tr" or not self.rows:
                 self.rows.append([])
@@ -124,23 +127,24 @@ class _MarkupReader(HTMLParser):
             self.text += " "
 
     def handle_endtag(self, tag: str) -> None:
-        self.unseen &= tag not in UNSEEN
+        self.hidden &= tag not in HIDDEN_TAGS
         if tag in PARAGRAPHS:
             self.end_paragraph()
             self.style = "paragraph"
         if tag in ("ul", "ol"):
             del self.lists[-1:]
-        elif tag == "table" and self.tables:
-            self.tables -= 1
-            if not self.tables:
+        elif tag == "table" and self.open_tables:
+            self.open_tables -= 1
+            if not self.open_tables:
                 self.end_table()
 
     def handle_data(self, data: str) -> None:
-        if not self.unseen:
+        if not self.hidden:
             self.text += re.sub(r"[ \t\r\n]+", " ", data)
 
 
 def parts_of(html: str) -> list[Part]:
+    """Return the HTML's visible content, in order."""
     reader = _MarkupReader()
     reader.feed(re.sub(r"(?s)(?<![,\"'])<svg\b.*?</svg>", _as_img, html))
     reader.close()

@@ -58,8 +58,10 @@ STYLE: dict[Any, Any] = {
 
 
 def width_of(text: str) -> float:
-    """In characters of the Latin alphabet."""
-    return sum(IDEOGRAPH if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    """Return the text's width, in characters of the Latin alphabet."""
+    return sum(
+        IDEOGRAPH if unicodedata.east_asian_width(character) in "WF" else 1 for character in text
+    )
 
 
 def _widest_line(texts: Iterable[str]) -> float:
@@ -67,29 +69,30 @@ def _widest_line(texts: Iterable[str]) -> float:
 
 
 def _label(text: str, longest: int = 36) -> str:
-    """Users' text, shortened in the middle, and without the characters that XML forbids."""
+    """Return users' text, shortened in the middle, and without the characters that XML forbids."""
     text = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
     text = "\u200b" + text if text.startswith("_") else text  # a legend hides names like _this
     if width_of(text) <= longest:
         return text
-    kept = int(longest * len(text) / width_of(text))
-    return f"{text[: kept - kept // 3 - 1]}…{text[-(kept // 3) :]}"
+    length = int(longest * len(text) / width_of(text))
+    return f"{text[: length - length // 3 - 1]}…{text[-(length // 3) :]}"
 
 
 def _wrapped(name: str, width: int = SIDE_CHARACTERS) -> str:
-    """A name on as many lines as it takes. An equation such as "k = 2" stays on one."""
+    """Return a name on as many lines as it takes. An equation such as "k = 2" stays on one."""
     text = re.sub(r"\b(\w) = ", "\\1\u00a0=\u00a0", _label(name, LONGEST_NAME))
     tries = (textwrap.wrap(text, characters) for characters in range(width, 0, -1))
     return "\n".join(next(lines for lines in tries if _widest_line(lines) <= width))
 
 
 def _height(names: Sequence[str]) -> float:
-    """A figure grows until the names at its side do not run into each other."""
+    """Return a height at which the names at the side do not run into each other."""
     lines = max((_wrapped(name).count("\n") + 1 for name in names), default=0)
     return HEIGHT + LINE * max(lines * len(names) - SIDE_LINES, 0)
 
 
 def _numbers(series: Series) -> list[Array]:
+    """Return a series' y, lower and upper, with NaN for whatever is not finite."""
     values = (np.array(v, dtype=float) for v in (series.y, series.lower, series.upper))
     return [np.where(np.isfinite(v), v, np.nan) for v in values]
 
@@ -98,7 +101,7 @@ def _colour(series: Series, position: int) -> str:
     return PALETTE[(position if series.colour is None else series.colour) % len(PALETTE)]
 
 
-def _ticked(axis: Axis, logarithmic: bool, percent: bool = False, most: int = 5) -> list[str]:
+def _set_ticks(axis: Axis, logarithmic: bool, percent: bool = False, most: int = 5) -> list[str]:
     """Give an axis of numbers fixed ticks, and return their texts."""
     from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -106,57 +109,62 @@ def _ticked(axis: Axis, logarithmic: bool, percent: bool = False, most: int = 5)
     locator: Any = MaxNLocator(most, steps=[1, 2, 2.5, 5, 10])
     if logarithmic and high > 10 * low:
         locator = LogLocator(subs=(1,) if high > 100 * low else (1, 3), numticks=most + 2)
-    places = [at for at in locator.tick_values(low, high) if low <= at <= high]
-    rounded = [float(f"{at:.10g}") if logarithmic else round(at, 12) for at in places]
-    texts = [f"{number(100 * at, 6)}%" if percent else span(at, at) for at in rounded]
+    places = [place for place in locator.tick_values(low, high) if low <= place <= high]
+    rounded = [float(f"{place:.10g}") if logarithmic else round(place, 12) for place in places]
+    texts = [f"{number(100 * place, 6)}%" if percent else span(place, place) for place in rounded]
     axis.set_ticks(places, texts)
     axis.set_ticks([], minor=True)
     return texts
 
 
 def _by_category(axes: Axes, chart: Chart, names: list[str]) -> list[str]:
-    """Categories down the side, the first at the top."""
-    shared = sum(len(one.x) for one in chart.series) > len(names)
-    for at, one in enumerate(chart.series):
-        y, lower, upper = _numbers(one)
-        place = np.array([names.index(str(x)) for x in one.x], dtype=float)
-        place += shared * DODGE * ((at + 0.5) / len(chart.series) - 0.5)
+    """Plot categories down the side, the first at the top, and return their labels."""
+    shared = sum(len(series.x) for series in chart.series) > len(names)
+    for index, series in enumerate(chart.series):
+        y, lower, upper = _numbers(series)
+        place = np.array([names.index(str(x)) for x in series.x], dtype=float)
+        if shared:
+            place += DODGE * ((index + 0.5) / len(chart.series) - 0.5)
         if len(lower) and len(upper):
-            axes.hlines(place, lower, np.where(np.isnan(upper), y, upper), color=_colour(one, at))
-        marker = MARKERS[at % len(MARKERS)]
-        name = _wrapped(one.name, LEGEND_CHARACTERS)
-        axes.plot(y, place, marker, color=_colour(one, at), label=name)
+            axes.hlines(
+                place, lower, np.where(np.isnan(upper), y, upper), color=_colour(series, index)
+            )
+        marker = MARKERS[index % len(MARKERS)]
+        name = _wrapped(series.name, LEGEND_CHARACTERS)
+        axes.plot(y, place, marker, color=_colour(series, index), label=name)
     for guide in chart.guides:
         axes.axvline(guide, color=PALETTE[INK], linestyle="--", linewidth=0.8)
     axes.set(xscale="log" if chart.log_y else "linear", xlabel=_label(chart.y_label, 32))
-    _ticked(axes.xaxis, chart.log_y, chart.percent, most=3)
+    _set_ticks(axes.xaxis, chart.log_y, chart.percent, most=3)
     axes.set_yticks(range(len(names)), texts := [_wrapped(name) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     return texts
 
 
-def _series(axes: Axes, one: Series, at: int, shift: float) -> None:
-    (y, lower, upper), x = _numbers(one), np.array(one.x, dtype=float) + shift
-    colour, name = _colour(one, at), _wrapped(one.name, LEGEND_CHARACTERS)
-    if one.style in ("steps", "filled"):
-        look: Any = {"fill": True, "alpha": 0.3} if one.style == "filled" else {"linewidth": 1.4}
-        axes.stairs(y[:-1], x, color=colour, label=name, linestyle="--" if at % 2 else "-", **look)
+def _plot_series(axes: Axes, series: Series, index: int, shift: float) -> None:
+    (y, lower, upper), x = _numbers(series), np.array(series.x, dtype=float) + shift
+    colour, name = _colour(series, index), _wrapped(series.name, LEGEND_CHARACTERS)
+    if series.style in ("steps", "filled"):
+        look: Any = {"fill": True, "alpha": 0.3} if series.style == "filled" else {"linewidth": 1.4}
+        axes.stairs(
+            y[:-1], x, color=colour, label=name, linestyle="--" if index % 2 else "-", **look
+        )
         return
     if len(lower) and len(upper):
         if shift or len(np.unique(x)) < max(len(x) / 3, 2):  # too few places to show an area
             axes.vlines(x, lower, upper, color=colour, linewidth=1)
         else:
             axes.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0)
-    marker, size = MARKERS[at % len(MARKERS)], 4
-    if one.style == "span":
+    marker, size = MARKERS[index % len(MARKERS)], 4
+    if series.style == "span":
         marker, size = "|", 9
     elif len(y) > MOST_DOTS:
-        marker, size = marker if one.style == "points" else "", 2
-    axes.plot(x, y, ls=LINES.get(one.style, "-"), marker=marker, ms=size, c=colour, label=name)
+        marker, size = marker if series.style == "points" else "", 2
+    axes.plot(x, y, ls=LINES.get(series.style, "-"), marker=marker, ms=size, c=colour, label=name)
 
 
-def _named_places(axes: Axes, names: Sequence[str], first: float = 0) -> None:
-    """Names that are too long to stand below the plot are numbered, and go into the legend."""
+def _name_positions(axes: Axes, names: Sequence[str], first: float = 0) -> None:
+    """Name the positions on the x axis. Long names are numbered, and go into the legend."""
     every = -(-len(names) // MOST_TICKS)
     texts = [_label(name, LONGEST_NAME) for name in names[::every]]
     if _widest_line(texts) > BELOW_CHARACTERS:
@@ -165,27 +173,32 @@ def _named_places(axes: Axes, names: Sequence[str], first: float = 0) -> None:
         texts = [f"({key})" for key in range(1, len(texts) + 1)]
     slanted = sum(map(width_of, texts)) > 34
     places = first + np.arange(len(names))[::every]
-    axes.set_xticks(places, texts, rotation=30 * slanted, ha="right" if slanted else "center")
+    axes.set_xticks(
+        places, texts, rotation=30 if slanted else 0, ha="right" if slanted else "center"
+    )
     axes.set_xlim(first - 0.5, first + len(names) - 0.5)
 
 
 def _over_numbers(axes: Axes, chart: Chart) -> list[str]:
-    for at, one in enumerate(chart.series):
-        _series(axes, one, at, bool(chart.x_names) * 0.06 * (at - len(chart.series) / 2 + 0.25))
+    """Plot the series over a numeric x axis, and return the labels of the y ticks."""
+    for index, series in enumerate(chart.series):
+        shift = 0.06 * (index - len(chart.series) / 2 + 0.25) if chart.x_names else 0
+        _plot_series(axes, series, index, shift)
     for guide in chart.guides:
         axes.axhline(guide, color=PALETTE[INK], linestyle="--", linewidth=0.8)
     if chart.log_x or chart.log_y:
         axes.set(**{f"{n}scale": "log" for n, on in (("x", chart.log_x), ("y", chart.log_y)) if on})
     axes.set(xlabel=_label(chart.x_label), ylabel=_label(chart.y_label, 28), ylim=chart.y_range)
     if chart.x_names:
-        _named_places(axes, chart.x_names)
+        _name_positions(axes, chart.x_names)
     else:
-        _ticked(axes.xaxis, chart.log_x, most=5 if max(axes.get_xlim()) < 1e5 else 3)
-    return _ticked(axes.yaxis, chart.log_y, chart.percent)
+        _set_ticks(axes.xaxis, chart.log_x, most=5 if max(axes.get_xlim()) < 1e5 else 3)
+    return _set_ticks(axes.yaxis, chart.log_y, chart.percent)
 
 
 def _heat_map(axes: Axes, chart: Chart) -> list[str]:
-    values, lower, upper = np.array([_numbers(one) for one in chart.series]).swapaxes(0, 1)
+    """Plot each series as a row of cells, and return the rows' labels."""
+    values, lower, upper = np.array([_numbers(series) for series in chart.series]).swapaxes(0, 1)
     limit = max(chart.guides, default=0)
     reach = chart.y_range[1] if chart.y_range else np.nanmax(np.abs(values), initial=limit)
     axes.pcolormesh(values, cmap="PuOr_r", vmin=-(reach or 1), vmax=reach or 1)
@@ -199,8 +212,8 @@ def _heat_map(axes: Axes, chart: Chart) -> list[str]:
         if cells.any():
             y, x = np.array(np.nonzero(cells)) + 0.5
             axes.plot(x, y, marker, label=name, color=PALETTE[INK], markersize=6, mfc="white")
-    _named_places(axes, [str(x) for x in chart.series[0].x], 0.5)
-    texts = [_wrapped(one.name) for one in chart.series]
+    _name_positions(axes, [str(x) for x in chart.series[0].x], 0.5)
+    texts = [_wrapped(series.name) for series in chart.series]
     axes.set_yticks(np.arange(len(texts)) + 0.5, texts)
     axes.set(xlabel=_label(chart.x_label, 28), ylabel=_label(chart.y_label, 24))
     return texts
@@ -217,16 +230,16 @@ def _legend(axes: Axes) -> int:
     return int(max(column.sum() for column in np.array_split(lines, columns)))
 
 
-def _framed(figure: Figure, axes: Axes, side: list[str], height: float = HEIGHT) -> None:
+def _lay_out(figure: Figure, axes: Axes, side: list[str], height: float = HEIGHT) -> None:
     """Leave room for the legend, the texts at the `side`, and those below."""
     legend = _legend(axes)
     height += (LINE + 1.5) * max(legend - LEGEND_LINES, 0)
     figure.set_figheight(height / 72)
-    left = CHARACTER * _widest_line(side) + PAD + (LINE + 5) * bool(axes.get_ylabel())
+    left = CHARACTER * _widest_line(side) + PAD + (LINE + 5 if axes.get_ylabel() else 0)
     below = axes.get_xticklabels()
     slant = _widest_line(t.get_text() for t in below if t.get_rotation()) * CHARACTER
     last = width_of(below[-1].get_text()) * CHARACTER / 2 if below and not slant else 0
-    left, bottom = max(left, 0.85 * slant), LINE * (1 + bool(axes.get_xlabel())) + PAD + slant / 2
+    left, bottom = max(left, 0.85 * slant), LINE * (2 if axes.get_xlabel() else 1) + PAD + slant / 2
     across, up = WIDTH - left - max(PAD, last), height - bottom - PAD - (LINE + 1.5) * legend
     axes.set_position((left / WIDTH, bottom / height, across / WIDTH, up / height))
 
@@ -241,23 +254,27 @@ def _styled() -> Iterator[None]:
 
 
 def drawn(chart: Chart) -> Figure:
+    """Return the chart as a matplotlib figure."""
     from matplotlib.figure import Figure
 
     with _styled():
         figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72))
         axes = figure.add_subplot()
-        names = list(dict.fromkeys(x for one in chart.series for x in one.x if isinstance(x, str)))
+        names = list(
+            dict.fromkeys(x for series in chart.series for x in series.x if isinstance(x, str))
+        )
         if chart.heat_map:
-            height = _height([one.name for one in chart.series])
-            _framed(figure, axes, _heat_map(axes, chart), height)
+            height = _height([series.name for series in chart.series])
+            _lay_out(figure, axes, _heat_map(axes, chart), height)
         elif names:
-            _framed(figure, axes, _by_category(axes, chart, names), _height(names))
+            _lay_out(figure, axes, _by_category(axes, chart, names), _height(names))
         else:
-            _framed(figure, axes, _over_numbers(axes, chart))
+            _lay_out(figure, axes, _over_numbers(axes, chart))
     return figure
 
 
 def svg(chart: Chart) -> str:
+    """Return the chart as SVG on one line, in which text stays text."""
     text, nothing = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
     with _styled():
         drawn(chart).savefig(text, format="svg", metadata=nothing)

@@ -14,7 +14,10 @@ PAGE = "report.html"
 def report_files(
     report: Report, loading: str, templates: Path | None, exercises: Sequence[Exercise] = ()
 ) -> dict[str, bytes]:
+    """Return the page and the notebook by file name.
 
+    `loading` is the Python expression with which the notebook opens the result.
+    """
     drawings = drawings_of(report)
     return {
         PAGE: html_page(report, templates, drawings).encode(),

@@ -18,12 +18,13 @@ PARTS = ("letterhead.html", "sections.html", "footer.html", "custom.css", "style
 
 
 def _least_width(cell: object) -> float:
+    """Return the fewest characters across that keep a cell's words whole and its lines few."""
     text = str(cell)
     return max([width_of(text) / PHONE_LINES, *map(width_of, text.split())])
 
 
 def _too_wide_for_a_phone(table: Table) -> bool:
-    """Whether its columns cannot stand side by side with every word whole."""
+    """Return whether the columns cannot stand side by side with every word whole."""
     columns = zip(table.columns, *table.rows, strict=False)
     return sum(1 + max(map(_least_width, cells)) for cells in columns) > PHONE_CHARACTERS
 
@@ -48,6 +49,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
 
 @contextmanager
 def _blaming(templates: Path | None) -> Iterator[None]:
+    """Report an error inside as a fault of the user's templates, if there are any."""
     try:
         yield
     except (jinja2.TemplateError, UnicodeError, TypeError) as error:
@@ -73,7 +75,7 @@ def check_templates(templates: Path | None) -> None:
 
 
 def auditors_parts(report: Report, templates: Path | None) -> dict[str, str]:
-    """The HTML of the letterhead, the auditor's own sections and the footer."""
+    """Return the HTML of the letterhead, the auditor's added sections and the footer."""
     with _blaming(templates):
         environment = _environment(templates)
         return {
@@ -85,18 +87,24 @@ def auditors_parts(report: Report, templates: Path | None) -> dict[str, str]:
 
 
 def first_screen(report: Report) -> str:
-    """The first section alone, as a piece of another page."""
-    images = {b.name: data_uri(svg(b)) for b in report.sections[0].blocks if isinstance(b, Chart)}
+    """Return the first section as an HTML fragment, for a notebook to display."""
+    images = {
+        block.name: data_uri(svg(block))
+        for block in report.sections[0].blocks
+        if isinstance(block, Chart)
+    }
     return _environment(None).get_template("screen.html").render(report=report, images=images)
 
 
 def drawings_of(report: Report) -> dict[str, str]:
+    """Return each chart's SVG, by the chart's name."""
     return {chart.name: svg(chart) for chart in report.charts()}
 
 
 def html_page(
     report: Report, templates: Path | None, drawings: Mapping[str, str] | None = None
 ) -> str:
+    """Return the whole page. Its charts are drawn, unless `drawings` has them already."""
     check_templates(templates)
     images = {
         name: data_uri(drawing) for name, drawing in (drawings or drawings_of(report)).items()

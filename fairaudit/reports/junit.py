@@ -21,23 +21,25 @@ class JUnitCase(NamedTuple):
 
 
 def outcomes(summary: Summary, gate: Collection[str]) -> list[JUnitCase]:
-    """One for each test that counts. What trips the `gate` is a failure."""
-    return [
-        JUnitCase(
-            name,
-            "failure" if status in gate else "" if status == "pass" else "skipped",
-            f"{status}: "
-            + (sentences.verdict(summary) if name == "bias" else summary.analyses[name].headline),
-        )
-        for name, status in summary.counting().items()
-    ]
+    """Return a case for each test that counts. A status in `gate` is a failure."""
+    cases = []
+    for name, status in summary.counting().items():
+        headline = sentences.verdict(summary) if name == "bias" else summary.analyses[name].headline
+        reason = f"{status}: {headline}"
+        if status in gate:
+            cases.append(JUnitCase(name, "failure", reason))
+        else:
+            cases.append(JUnitCase(name, "" if status == "pass" else "skipped", reason))
+    return cases
 
 
 def junit(suites: Mapping[str, Sequence[JUnitCase]]) -> bytes:
+    """Return the XML document, with a test suite for each title."""
     root = ElementTree.Element("testsuites", name="fairaudit")
     for title, cases in suites.items():
-        kinds, title = [case.kind for case in cases], re.sub(NOT_IN_XML, " ", title)
-        counts = {plural: str(sum(own == kind for own in kinds)) for kind, plural in COUNTS.items()}
+        kinds: list[str] = [case.kind for case in cases]
+        title = re.sub(NOT_IN_XML, " ", title)
+        counts = {plural: str(kinds.count(kind)) for kind, plural in COUNTS.items()}
         suite = ElementTree.SubElement(root, "testsuite", counts, name=title, tests=str(len(cases)))
         for name, kind, reason in cases:
             case = ElementTree.SubElement(suite, "testcase", classname=title, name=name)

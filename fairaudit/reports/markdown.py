@@ -12,8 +12,9 @@ SPECIAL = re.compile(
 
 
 def escaped(text: object) -> str:
+    """Return the text on one line, with nothing that Markdown or MathJax would interpret."""
     one_line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", str(text)).strip()
-    inert = SPECIAL.sub(lambda found: f"&#{ord(found[0])};", one_line)
+    inert = SPECIAL.sub(lambda match: f"&#{ord(match[0])};", one_line)
     return inert.replace("&#36;", "<span>&#36;</span>")  # two signs in one text node make a formula
 
 
@@ -22,11 +23,12 @@ def _row(cells: Iterable[object]) -> str:
 
 
 def markdown(block: Text | Table) -> str:
+    """Return a text or a table as Markdown."""
     if isinstance(block, Text):
-        lead = f"**{escaped(block.lead)}** " * bool(block.lead)
-        before = {"heading": "### ", "bullet": "- ", "note": "- ", "warning": "- "}
-        after = f": {'…' * 20}" * (block.style == "signature")
-        return before.get(block.style, "") + lead + escaped(block.text) + after
+        lead = f"**{escaped(block.lead)}** " if block.lead else ""
+        prefixes = {"heading": "### ", "bullet": "- ", "note": "- ", "warning": "- "}
+        suffix = f": {'…' * 20}" if block.style == "signature" else ""
+        return prefixes.get(block.style, "") + lead + escaped(block.text) + suffix
     if not block.columns:
         return "\n".join(f"- **{escaped(name)}:** {escaped(value)}" for name, value in block.rows)
     lines = [_row(block.columns), "|" + "---|" * len(block.columns), *map(_row, block.rows)]

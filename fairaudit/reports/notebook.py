@@ -9,7 +9,7 @@ from fairaudit.contract.blocks import Chart, Report
 from fairaudit.reports.drawing import data_uri
 from fairaudit.reports.markdown import escaped, markdown
 
-NEEDS = (
+HOW_TO_RUN = (
     "You can read this notebook as it is. To run it, you need fairaudit installed, and the whole "
     "folder that it came with: the next cell opens that folder. Running and saving is fine. To "
     "change cells, work on a copy, since the folder's manifest covers this file."
@@ -19,31 +19,31 @@ KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
 @dataclass(frozen=True)
 class Exercise:
-    """A notebook's cell to run and change, and what it is for."""
+    """A code cell for the reader to run and change, with the text that introduces it."""
 
     text: str
     source: str
 
 
-def _text(source: str) -> dict[str, Any]:
+def _markdown_cell(source: str) -> dict[str, Any]:
     return {"cell_type": "markdown", "source": source}
 
 
-def _code(source: str, outputs: list[dict[str, Any]]) -> dict[str, Any]:
+def _code_cell(source: str, outputs: list[dict[str, Any]]) -> dict[str, Any]:
     return {"cell_type": "code", "source": source, "outputs": outputs, "execution_count": None}
 
 
 def _figure_cells(figure: Chart, drawing: str) -> Iterator[dict[str, Any]]:
     # Jupyter hides an untrusted notebook's SVG outputs, but shows an image inside HTML.
-    shown = {
+    formats = {
         "image/svg+xml": drawing,
         "text/html": f'<img alt="{escape(figure.caption)}" src="{data_uri(drawing)}">',
         "text/plain": figure.caption,
     }
-    yield _text(f"*{escaped(figure.caption)}*")
-    output = {"output_type": "display_data", "data": shown, "metadata": {}}
-    yield _code(f"result.figure({figure.name!r})", [output])
-    yield _text(
+    yield _markdown_cell(f"*{escaped(figure.caption)}*")
+    output = {"output_type": "display_data", "data": formats, "metadata": {}}
+    yield _code_cell(f"result.figure({figure.name!r})", [output])
+    yield _markdown_cell(
         f"<details><summary>Its numbers</summary>\n\n{markdown(figure.numbers)}\n\n</details>"
     )
 
@@ -51,7 +51,7 @@ def _figure_cells(figure: Chart, drawing: str) -> Iterator[dict[str, Any]]:
 def notebook(
     report: Report, loading: str, drawings: Mapping[str, str], exercises: Sequence[Exercise]
 ) -> str:
-    """`loading` is the Python expression that opens the result."""
+    """Return the notebook's JSON. `loading` is the Python expression that opens the result."""
     import nbformat  # which is slow to import
 
     opening = [f"# {escaped(report.title)}", escaped(report.subtitle)]
@@ -60,23 +60,24 @@ def notebook(
             f"**{escaped(report.judged or 'Status')}: {report.status}.** {escaped(report.headline)}"
         )
     cells = [
-        _text("\n\n".join([*opening, NEEDS])),
-        _code(f"%matplotlib inline\nimport fairaudit\n\nresult = {loading}", []),
+        _markdown_cell("\n\n".join([*opening, HOW_TO_RUN])),
+        _code_cell(f"%matplotlib inline\nimport fairaudit\n\nresult = {loading}", []),
     ]
     for section in report.sections:
-        cells.append(_text(f"## {escaped(section.title)}"))
+        cells.append(_markdown_cell(f"## {escaped(section.title)}"))
         for block in section.blocks:
             if isinstance(block, Chart):
                 cells += _figure_cells(block, drawings[block.name])
             elif cells[-1]["cell_type"] == "markdown":
                 cells[-1]["source"] += "\n\n" + markdown(block)
             else:
-                cells.append(_text(markdown(block)))
+                cells.append(_markdown_cell(markdown(block)))
         if exercises and section is report.sections[0]:
-            cells.append(_text("## Work with the result"))
-            cells += [c for one in exercises for c in (_text(one.text), _code(one.source, []))]
+            cells.append(_markdown_cell("## Work with the result"))
+            for exercise in exercises:
+                cells += [_markdown_cell(exercise.text), _code_cell(exercise.source, [])]
     # Numbered ids, since nbformat's own are random and would make every rendering differ.
-    numbered = [cell | {"id": f"cell-{at}", "metadata": {}} for at, cell in enumerate(cells)]
+    numbered = [cell | {"id": f"cell-{index}", "metadata": {}} for index, cell in enumerate(cells)]
     content = {
         "nbformat": 4,
         "nbformat_minor": 5,

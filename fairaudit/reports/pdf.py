@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.resources import files
@@ -23,22 +24,20 @@ MOST_PRINTED = 20  # rows of a figure's table; of a longer one, only the marked 
 WIDEST = 45  # characters: a column of longer texts gets no more room
 
 
+def _column_width(cells: Sequence[str]) -> float:
+    """Return a width that fits the longest word, and grows with the texts below the header."""
+    longest_text = min(max(map(width_of, cells[1:]), default=0), WIDEST)
+    longest_word = max((width_of(word) for cell in cells for word in cell.split()), default=0)
+    return 2 + float(max(longest_text**0.9, min(longest_word, 24) + 1))
+
+
 def _table(table: Table) -> dict[str, Any]:
-    """With a width for each column: enough for its longest word, and more if its texts are long."""
-    columns = zip(table.columns, *table.rows, strict=False)
-    widths = [
-        2
-        + max(
-            min(max(map(width_of, cells[1:]), default=0), WIDEST) ** 0.9,
-            *(min(width_of(w), 24) + 1 for c in cells for w in ["", *c.split()]),
-        )
-        for cells in columns
-    ]
+    widths = [_column_width(cells) for cells in zip(table.columns, *table.rows, strict=False)]
     return asdict(replace(table, marked=list(table.marked), links=())) | {"widths": widths}
 
 
 def _label(text: ElementTree.Element) -> dict[str, Any]:
-    """One of matplotlib's SVG texts: where its baseline starts, in points, and how it is set."""
+    """Return an SVG text's content, the start of its baseline in points, and how it is set."""
     style = dict(re.findall(r"([\w-]+): ([^;]+)", text.attrib["style"]))
     moves = dict(re.findall(r"(\w+)\((.*?)\)", text.get("transform", "")))
     x, y = moves.get("translate", f"{text.get('x')} {text.get('y')}").split()
@@ -53,7 +52,10 @@ def _label(text: ElementTree.Element) -> dict[str, Any]:
 
 
 def _drawing(chart: Chart) -> dict[str, Any]:
-    """Typst sets the labels itself, since it cannot mix fonts reliably within an SVG."""
+    """Return a chart's SVG without its texts, and those texts.
+
+    Typst sets them itself, since it cannot mix fonts reliably within an SVG.
+    """
     drawing = svg(chart)
     texts = ElementTree.fromstring(drawing).iterfind(".//{*}text")
     return {
@@ -64,12 +66,15 @@ def _drawing(chart: Chart) -> dict[str, Any]:
 
 
 def _block(block: Block) -> dict[str, Any]:
+    """Return a block as the JSON that report.typ reads."""
     if not isinstance(block, Chart):
         return _table(block) if isinstance(block, Table) else asdict(block)
     table = block.numbers
     if len(table.rows) > MOST_PRINTED:
         table = replace(
-            table, rows=[table.rows[at] for at in table.marked], marked=range(len(table.marked))
+            table,
+            rows=[table.rows[index] for index in table.marked],
+            marked=range(len(table.marked)),
         )
     return _drawing(block) | {
         "caption": block.caption,
@@ -78,18 +83,19 @@ def _block(block: Block) -> dict[str, Any]:
 
 
 def _part(part: Part, folder: Path) -> dict[str, Any]:
-    """One of the auditor's own blocks. An image goes into the folder that Typst reads."""
+    """Return a block of the auditor's templates. An image goes into the folder that Typst reads."""
     if not isinstance(part, Image):
         return _block(part)
     name = hashlib.sha256(part.content).hexdigest()
     (folder / name).write_bytes(part.content)
-    # A drawing's own text is there to be seen by the search for fonts.
+    # The text of an SVG is included so that the search for fonts sees it.
     text = part.content.decode(errors="ignore") if b"<svg" in part.content else ""
     sides = {"width": part.width, "height": part.height}
     return {"kind": "image", "file": name, "alt": part.alt, "text": text, **sides}
 
 
 def pdf_bytes(report: Report, digest: str, created: str, templates: Path | None) -> bytes:
+    """Return the PDF, with the audit's `digest` on every page and `created` as its date."""
     try:
         import typst
     except ImportError:
@@ -100,11 +106,11 @@ def pdf_bytes(report: Report, digest: str, created: str, templates: Path | None)
     content["digest"] = digest
     content["sections"] = [
         {
-            "name": s.name,
-            "title": s.title,
-            "runs": [(kind, list(map(_block, run))) for kind, run in s.runs()],
+            "name": section.name,
+            "title": section.title,
+            "runs": [(kind, list(map(_block, run))) for kind, run in section.runs()],
         }
-        for s in report.sections
+        for section in report.sections
     ]
     with tempfile.TemporaryDirectory() as folder:
         content["parts"] = {

@@ -13,16 +13,18 @@ HISTORY = Link("All periods", "../../../index.html")  # seen from a record's fol
 
 
 def page_name(analysis: str) -> str:
+    """Return the file name of the page that an analysis publishes."""
     return f"{analysis}-summary.html"
 
 
 def _analyses(record: Record) -> list[Section]:
-    """The named ones first, then those with a status, then those that only describe."""
+    """Return a section for each analysis: the named ones, those that count, and then the rest."""
     sections, analyses = [], record.summary.analyses
-    for name in sorted(analyses, key=lambda n: (not analyses[n].named, not analyses[n].counts)):
-        one, stored = analyses[name], record.context.sections[name]
-        lead = f"{one.status.capitalize()}." if one.status and one.counts else ""
-        blocks: list[Block] = [Text(one.headline, lead)]
+    order = sorted(analyses, key=lambda n: (not analyses[n].named, not analyses[n].counts))
+    for name in order:
+        analysis, stored = analyses[name], record.context.sections[name]
+        lead = f"{analysis.status.capitalize()}." if analysis.status and analysis.counts else ""
+        blocks: list[Block] = [Text(analysis.headline, lead)]
         blocks += [
             block
             for block in stored.blocks
@@ -30,7 +32,7 @@ def _analyses(record: Record) -> list[Section]:
         ]
         if stored.page:
             blocks.append(Text(f"A summary to publish is in the audit folder: {page_name(name)}."))
-        sections.append(Section(name, one.title, blocks))
+        sections.append(Section(name, analysis.title, blocks))
     return sections
 
 
@@ -40,13 +42,13 @@ def _title(record: Record) -> str:
 
 def _subtitle(record: Record) -> str:
     rows, noun = record.summary.rows, "people" if record.settings.count else "rows"
-    labelled = [f"{count(rows['labelled'])} labelled"] * bool(rows["labelled"])
+    labelled = [f"{count(rows['labelled'])} labelled"] if rows["labelled"] else []
     used = f"{count(rows['used'])} of {count(rows['read'])} {noun} used"
     return " · ".join([used, *labelled, record.provenance.created[:10]])
 
 
 def _of_period(report: Report, stamp: Stamp) -> Report:
-    """A review's report names its period, and opens with the alarms that the period raised."""
+    """Return the report as a review shows it: titled by its period, with the alarms first."""
     first, *later = report.sections
     alarms = [Text(words, "Alarm.", "warning") for words in stamp.alarms]
     sections = [replace(first, blocks=[*alarms, *first.blocks]), *later]
@@ -55,9 +57,14 @@ def _of_period(report: Report, stamp: Stamp) -> Report:
 
 
 def audit_report(record: Record) -> Report:
-    summary, first = record.summary, leading(record.summary)
+    """Return the audit's report, in which the evidence of the leading test comes first."""
+    summary, leading_test = record.summary, leading(record.summary)
     evidence = [*filter(None, [bias.section(record)]), *_analyses(record)]
-    evidence.sort(key=lambda section: not first or summary.analyses.get(section.name) is not first)
+    evidence.sort(
+        key=lambda section: (
+            not leading_test or summary.analyses.get(section.name) is not leading_test
+        )
+    )
     scores = Section("scores", "The scores", correction.distribution_figures(record))
     body = filled([*evidence, None if is_detailed(record) else scores, correction.section(record)])
     body = [first_screen.section(summary, body), first_screen.findings_section(summary), *body]
@@ -67,7 +74,7 @@ def audit_report(record: Record) -> Report:
         subtitle=_subtitle(record),
         status=summary.status,
         headline=headline(summary),
-        judged=first.title if first else "",
+        judged=leading_test.title if leading_test else "",
         sections=filled([*sections, filing.provenance_section(record)]),
         summary=record.stored_summary,
     )
@@ -77,14 +84,11 @@ def audit_report(record: Record) -> Report:
 
 
 def published_pages(record: Record) -> dict[str, Report]:
-    """By file name, the pages that analyses publish on their own."""
-    return {
-        page_name(name): Report(
-            ": ".join(filter(None, [title, record.settings.filing.system])),
-            "",
-            [Section(name, "Summary for publication", stored.page)],
-        )
-        for name, stored in record.context.sections.items()
-        if stored.page
-        for title in [record.summary.analyses[name].title]
-    }
+    """Return the pages that analyses publish apart from the report, by file name."""
+    pages = {}
+    for name, stored in record.context.sections.items():
+        if stored.page:
+            titles = [record.summary.analyses[name].title, record.settings.filing.system]
+            section = Section(name, "Summary for publication", stored.page)
+            pages[page_name(name)] = Report(": ".join(filter(None, titles)), "", [section])
+    return pages

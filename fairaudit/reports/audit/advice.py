@@ -12,19 +12,24 @@ SLIGHT = 0.01  # of the error: a smaller gain would read as "from 1,375 to 1,375
 
 
 def is_detailed(record: Record) -> bool:
-    """A correction that is not recommended gets only a sentence, unless it was asked for."""
+    """Return whether the report shows the correction in full.
+
+    One that is not recommended gets only a sentence, unless it was asked for.
+    """
     correction, settings = record.summary.correction, record.settings
     asked = settings.correction != "default" or settings.blind or settings.baselines
     return correction.fitted and bool(correction.recommended or asked)
 
 
 def _errors(summary: Summary) -> tuple[str, str]:
+    """Return the held-out RMSE before and after, with enough digits to tell them apart."""
     before, after = (summary.methods[name].heldout_rmse for name in (UNCORRECTED, CORRECTED))
     digits = digits_apart(before, after)
     return number(before, digits), scale_of(summary).in_unit(number(after, digits))
 
 
 def bias_left(scale: Scale, left: Left) -> str:
+    """Return the verdict on the corrected score's bias, as a sentence."""
     least, most = left.largest_bias.lower, left.largest_bias.upper
     if left.verdict == "pass":
         return "The bias that it leaves is within the tolerance."
@@ -36,6 +41,7 @@ def bias_left(scale: Scale, left: Left) -> str:
 
 
 def _widening(summary: Summary) -> str:
+    """Return a clause on the group whose gap the correction widens most."""
     scale, changes = scale_of(summary), summary.correction.at_equal_label
     widened = [group for group in changes if group.widened]
     if not widened:
@@ -51,6 +57,7 @@ def _widening(summary: Summary) -> str:
 
 
 def legal_note(summary: Summary) -> str:
+    """Return a sentence on which protected attributes the correction reads."""
     if summary.correction.candidate == "shift":
         return "It is one shift for everyone, and reads no attribute or group."
     if uses := summary.correction.uses:
@@ -59,6 +66,7 @@ def legal_note(summary: Summary) -> str:
 
 
 def correction_advice(summary: Summary) -> str:
+    """Return whether the correction is recommended, and why."""
     correction, scale = summary.correction, scale_of(summary)
     left, refused = correction.after, "A correction was fitted but is not recommended:"
     if not correction.fitted:
@@ -72,10 +80,13 @@ def correction_advice(summary: Summary) -> str:
     worst = ""
     if left.worst:
         worst = f" ({scale.amount(left.worst.bias, True)} at {summary.words(left.worst.where)})"
-    raw, now = (summary.methods[name].heldout_rmse or 0 for name in (UNCORRECTED, CORRECTED))
+    rmse_before, rmse_after = (
+        summary.methods[name].heldout_rmse or 0 for name in (UNCORRECTED, CORRECTED)
+    )
     gain = f"from {before} to {after}"
-    if raw - now < SLIGHT * raw:
-        gain = f"only slightly, by {number(raw - now, 2)} of {scale.in_unit(number(raw))}"
+    if rmse_before - rmse_after < SLIGHT * rmse_before:
+        drop = number(rmse_before - rmse_after, 2)
+        gain = f"only slightly, by {drop} of {scale.in_unit(number(rmse_before))}"
     if correction.recommended:
         return (
             "A correction was fitted and is recommended: on labels that it had not seen, it "

@@ -59,8 +59,8 @@ TWO_VIEWS = (
 )
 
 
-def _counted(summary: Summary, table: Table) -> Table:
-    """Without its third column, of labels, if the audit had none."""
+def _without_unused_labels(summary: Summary, table: Table) -> Table:
+    """Return the table without its third column, of labels, if the audit had none."""
     if summary.rows["labelled"]:
         return table
     columns, *rows = ([*row[:2], *row[3:]] for row in (table.columns, *table.rows))
@@ -84,16 +84,18 @@ class Panel:
 
     @cached_property
     def windows(self) -> pd.DataFrame:
+        """The windows that may be shown, with a row for each."""
         frame = family_windows(self.family, self.summary)
         frame = frame[(frame["stage"] == self.stage) & (frame["rows"] > 0)]
         return frame if "category" in self.family.dims else frame[frame["rows"] >= FEWEST_SHOWN]
 
     @property
     def grids(self) -> xr.Dataset:
+        """The bias and its band, over the family's dimensions."""
         return self.family[list(BAND)]
 
     def foremost(self, most: int) -> pd.DataFrame:
-        """The failing windows and then the largest, in their own order."""
+        """Return at most this many windows, in order: those that fail, and then the largest."""
         ranked = self.windows.assign(fine=self.windows["verdict"] != "fail")
         return ranked.sort_values(["fine", "rows"], ascending=[True, False])[:most].sort_index()
 
@@ -101,58 +103,71 @@ class Panel:
     def guides(self) -> list[float]:
         return [-self.summary.tolerance.value, self.summary.tolerance.value]
 
-    def _reach(self, bands: bool) -> float:
-        """Both stages share a scale, which one thinly labelled window may not stretch."""
+    def _axis_limit(self, bands: bool) -> float:
+        """Return the half-range of the bias axis.
+
+        Both stages share it, and one thinly labelled window may not stretch it.
+        """
         limits = np.abs([self.grids["lower"].values, self.grids["upper"].values])
         limits = np.append(limits[np.isfinite(limits) & bands], 0)
         least = max(min(limits.max(), 1.5 * np.quantile(limits, 0.9)), self.guides[1])
         return float(1.1 * np.nanmax(np.abs(self.grids["bias"].values), initial=least)) or 1
 
     def curve(self, chart: Chart) -> Chart:
-        x, reach, series = self.family["x"].values.tolist(), self._reach(bands=True), []
+        """Fill the chart with the bias along one attribute, and mark the reported windows."""
+        x, limit, series = self.family["x"].values.tolist(), self._axis_limit(bands=True), []
         styles: dict[str, SeriesStyle] = {"tenth": "dotted", "quarter": "line"}
         for width, style in styles.items():
-            part = self.grids.sel(stage=self.stage, width=width).clip(-9 * reach, 9 * reach)
+            part = self.grids.sel(stage=self.stage, width=width).clip(-9 * limit, 9 * limit)
             y, lower, upper = (part[key].values.tolist() for key in BAND)
             name = f"{width}s, with band"
             series.append(Series(name, x, y, lower, upper, style=style, colour=COLOURS[self.stage]))
-        own = [one.clearest for one in self.summary.affected if self.stage == "before"]
-        own = [w for w in own if list(w.where) == [chart.x_label]]
-        for at, window in enumerate(own or filter(None, [self.judged.deciding])):
+        reported = []
+        if self.stage == "before":
+            clearest = (people.clearest for people in self.summary.affected)
+            reported = [window for window in clearest if list(window.where) == [chart.x_label]]
+        for index, window in enumerate(reported or filter(None, [self.judged.deciding])):
             ends = window.where.get(chart.x_label)
             if isinstance(ends, tuple) and can_be_shown(self.summary, window):
-                drawn = np.clip(np.nan_to_num(np.array(ends, float), nan=x[-1]), x[0], x[-1])
-                drawn[0] = x[0] if ends[0] is None else drawn[0]
-                title = "" if at else "reported window"
+                extent = np.clip(np.nan_to_num(np.array(ends, float), nan=x[-1]), x[0], x[-1])
+                if ends[0] is None:
+                    extent[0] = x[0]
+                title = "reported window" if index == 0 else ""
                 series.append(
-                    Series(title, list(drawn), [window.bias] * 2, style="span", colour=INK)
+                    Series(title, list(extent), [window.bias] * 2, style="span", colour=INK)
                 )
-        return replace(chart, series=series, y_range=(-reach, reach))
+        return replace(chart, series=series, y_range=(-limit, limit))
 
     def surface(self, chart: Chart) -> Chart:
-        part, reach = self.grids.sel(stage=self.stage), self._reach(bands=False)
-        x, y = (
-            [span(at, at) for at in map(float, map("{:.3g}".format, part[n].values))] for n in "xy"
-        )
+        """Fill the chart with a heat map of the bias over two attributes."""
+        part, limit = self.grids.sel(stage=self.stage), self._axis_limit(bands=False)
+
+        def ticks(axis: str) -> list[str]:
+            centres = (float(f"{centre:.3g}") for centre in part[axis].values)
+            return [span(centre, centre) for centre in centres]
+
+        x, y = ticks("x"), ticks("y")
         rows = zip(y, *(part[key].values.T.tolist() for key in BAND), strict=True)
         first, second = self.family["column"].values
         series = [Series(name, x, *numbers) for name, *numbers in rows]
-        reached = (-reach, reach)
+        y_range = (-limit, limit)
         return replace(
-            chart, x_label=first, y_label=second, series=series, heat_map=True, y_range=reached
+            chart, x_label=first, y_label=second, series=series, heat_map=True, y_range=y_range
         )
 
     def categories(self, chart: Chart) -> Chart:
-        shown, caption = self.foremost(MOST_DRAWN), chart.caption
+        """Fill the chart with a dot and a band for each category."""
+        windows, caption = self.foremost(MOST_DRAWN), chart.caption
         if len(self.windows) > MOST_DRAWN:
             caption += f" {MOST_DRAWN} of {len(self.windows):,} are drawn."
-        y, lower, upper = (list(shown[key]) for key in BAND)
-        x, colour = list(shown["where"]), COLOURS[self.stage]
+        y, lower, upper = (list(windows[key]) for key in BAND)
+        x, colour = list(windows["where"]), COLOURS[self.stage]
         series = Series("bias, with band", x, y, lower, upper, colour=colour)
         return replace(chart, series=[series], caption=caption)
 
     def table(self, name: str) -> Table:
-        scale, shown = scale_of(self.summary), self.foremost(MOST_LISTED)
+        """Return the numbers behind the figure, with the failing windows marked."""
+        scale, windows = scale_of(self.summary), self.foremost(MOST_LISTED)
         rows = [
             [
                 *(place, count(rows), count(labels)),
@@ -160,24 +175,27 @@ class Panel:
                 band(scale, lower, upper),
                 scale.figure(gap, True),
             ]
-            for place, rows, labels, bias, lower, upper, gap in shown[
+            for place, rows, labels, bias, lower, upper, gap in windows[
                 ["where", "rows", "labels", "bias", "lower", "upper", "gap"]
             ].itertuples(index=False)
         ]
-        marked = np.flatnonzero(shown["verdict"] == "fail").tolist()
-        caption = "Marked rows are surely beyond the tolerance." * bool(marked)
-        if len(shown) < len(self.windows):
-            caption += f" These are {len(shown)} of {len(self.windows):,}; result.windows has all."
-        return _counted(
+        marked = np.flatnonzero(windows["verdict"] == "fail").tolist()
+        caption = "Marked rows are surely beyond the tolerance." if marked else ""
+        if len(windows) < len(self.windows):
+            caption += (
+                f" These are {len(windows)} of {len(self.windows):,}; result.windows has all."
+            )
+        return _without_unused_labels(
             self.summary,
             Table([name, "Rows", "Labels", "Bias", "Band", "Gap"], rows, caption, marked),
         )
 
-    def figure(self, at: int) -> Chart:
+    def figure(self, index: int) -> Chart:
+        """Return the chart that suits the family. `index` goes into its name."""
         name, scale = self.title, scale_of(self.summary)
         table, before = self.table(name), self.stage == "before"
         chart = Chart(
-            name=f"bias-{at}" + "-after" * (not before),
+            name=f"bias-{index}" if before else f"bias-{index}-after",
             caption=f"{CAPTIONS[self.stage]}: {self.judged.verdict}. Dashes mark the tolerance.",
             x_label=name,
             y_label=bias_label(scale),
@@ -192,104 +210,87 @@ class Panel:
         return self.surface(chart) if "y" in self.family.dims else self.curve(chart)
 
 
-def _levels(at: int, panel: Panel) -> list[Chart]:
-    """Predicted beside observed, which is how a probability or a price is usually judged."""
+def _calibration_charts(index: int, panel: Panel) -> list[Chart]:
+    """Return a chart of expected beside observed, as a probability or a price is usually judged."""
     scale, kind = scale_of(panel.summary), kind_named(panel.family.attrs["kind"])
     if scale.linear or kind.surface:
         return []
-    name, slides = " × ".join(panel.family["column"].values), kind.curve
-    shown = panel.windows.query("width == 'tenth'") if slides else panel.foremost(MOST_DRAWN)
-    known = (shown["labels"] >= 2 * FEWEST_UNITS) | (panel.summary.basis != "labels")
-    shown = shown[known & (shown["rows"] >= FEWEST_SHOWN)].dropna(subset="fair")
-    shown = shown.assign(fair=shown["fair"].clip(*scale.label_range))  # it is an estimate
-    x = list((shown["x_from"] + shown["x_to"]) / 2 if slides else shown["where"])
+    name, is_curve = " × ".join(panel.family["column"].values), kind.curve
+    windows = panel.windows.query("width == 'tenth'") if is_curve else panel.foremost(MOST_DRAWN)
+    enough_labels = (windows["labels"] >= 2 * FEWEST_UNITS) | (panel.summary.basis != "labels")
+    windows = windows[enough_labels & (windows["rows"] >= FEWEST_SHOWN)].dropna(subset="fair")
+    windows = windows.assign(fair=windows["fair"].clip(*scale.label_range))  # it is an estimate
+    x = list((windows["x_from"] + windows["x_to"]) / 2 if is_curve else windows["where"])
     series = [
-        Series("expected", x, list(shown["score"])),
-        Series("observed", x, list(shown["fair"])),
+        Series("expected", x, list(windows["score"])),
+        Series("observed", x, list(windows["fair"])),
     ]
     rows = [
         [place, number(score), number(fair), number(fair / score if score else None)]
-        for place, score, fair in shown[["where", "score", "fair"]].itertuples(index=False)
+        for place, score, fair in windows[["where", "score", "fair"]].itertuples(index=False)
     ]
     table = Table([name, "Expected", "Observed", "Observed over expected"], rows)
     caption = (
         "What the scores lead one to expect, and the mean fair score, "
-        f"{'in tenths of' if slides else 'by'} {name}."
+        f"{'in tenths of' if is_curve else 'by'} {name}."
     )
-    chart = Chart(f"levels-{at}", caption, name, scale.score_unit, series, table=table)
+    chart = Chart(f"levels-{index}", caption, name, scale.score_unit, series, table=table)
     return [chart] if rows else []
 
 
-def _deciding(summary: Summary) -> Table:
-    windows = [one.clearest for one in summary.affected]
+def _deciding_table(summary: Summary) -> Table:
+    """Return the windows and contrasts that decide the verdict, with the affected ones marked."""
+    windows = [people.clearest for people in summary.affected]
     marked, scale = len(windows), scale_of(summary)
-    every = [along for _, along in summary.families()]
-    for along in (
-        *(along for _, along in foremost(summary)),
-        max(every, key=lambda a: a.reach or 0),
-    ):
+    families = [along for _, along in summary.families()]
+    least_settled = max(families, key=lambda along: along.reach or 0)
+    for along in (*(along for _, along in foremost(summary)), least_settled):
         windows += filter(None, [along.lowest, along.highest, along.widest or along.unsettled])
-    distinct = {summary.words(w.where): w for w in windows}
+    distinct = {summary.words(window.where): window for window in windows}
     rows = [
         [
-            place if can_be_shown(summary, w) else "A window of very few rows",
-            *(percent(w.share, 1), count(w.labels)),
-            *(with_band(scale, w), scale.figure(w.gap, True)),
+            place if can_be_shown(summary, window) else "A window of very few rows",
+            percent(window.share, 1),
+            count(window.labels),
+            with_band(scale, window),
+            scale.figure(window.gap, True),
         ]
-        for at, (place, w) in enumerate(distinct.items())
-        if at < marked or can_be_shown(summary, w)
+        for index, (place, window) in enumerate(distinct.items())
+        if index < marked or can_be_shown(summary, window)
     ]
-    rows += [
-        [
-            f"{summary.words(ends.low)}, against {summary.words(ends.high)}",
-            *(
-                percent(ends.share, 1),
-                ABSENT,
-                f"at least {scale.figure(ends.least_bias)} at one of the two",
-                ABSENT,
-            ),
-        ]
-        for along in every
-        if (ends := along.contrast)
-        and ends.least_bias > (along.clearest.sure if along.clearest else 0)
-    ]
-    caption = (
-        "The numbers behind the verdict: "
-        + "everyone affected, then " * bool(marked)
-        + "the extremes and the widest bands."
-    )
-    return _counted(
-        summary,
-        Table(["Window", "Share", "Labels", "Bias (band)", "Gap"], rows, caption, range(marked)),
-    )
+    for along in families:
+        ends, surest_window = along.contrast, along.clearest.sure if along.clearest else 0
+        if ends and ends.least_bias > surest_window:
+            place = f"{summary.words(ends.low)}, against {summary.words(ends.high)}"
+            bias = f"at least {scale.figure(ends.least_bias)} at one of the two"
+            rows.append([place, percent(ends.share, 1), ABSENT, bias, ABSENT])
+    affected = "everyone affected, then " if marked else ""
+    caption = f"The numbers behind the verdict: {affected}the extremes and the widest bands."
+    table = Table(["Window", "Share", "Labels", "Bias (band)", "Gap"], rows, caption, range(marked))
+    return _without_unused_labels(summary, table)
 
 
-def _further(summary: Summary, windows: xr.Dataset, first: int) -> list[Block]:
-    """Cuts and estimated categories, and any other windows along which the verdict fails."""
-    alongs, kinds = (windows[name].values for name in ("along", "kind"))
+def _further_blocks(summary: Summary, windows: xr.Dataset, first_index: int) -> list[Block]:
+    """Return figures for cuts, estimated categories, and other windows where the verdict fails."""
+    titles, kinds = (windows[name].values for name in ("along", "kind"))
     before = windows.sel(stage="before")
     fails = (before["status"] == "fail").values
     listed = np.array([kind_named(name).listed for name in kinds], dtype=bool)
-    drawn = listed | fails & np.isin(alongs, failing(summary))
+    drawn = listed | (fails & np.isin(titles, failing(summary)))
     blocks: list[Block] = [heading("Further windows")]
     if searched := int(np.sum(~listed & np.isfinite(before["lower"].values))):
-        blocks.append(
-            Text(
-                FURTHER.format(count=count(searched))
-                + f" {counted(np.sum(fails & ~listed), 'is', 'are')} surely beyond the tolerance."
-            )
-        )
-    for at, title in enumerate(dict.fromkeys(alongs[drawn]), first):
-        own = windows.isel(
-            window=(alongs == title) & np.isin(kinds, kinds[drawn & (alongs == title)])
-        )
-        blocks.append(
-            Panel(summary, own, "before", dict(summary.families())[title], title).figure(at)
-        )
+        beyond = f"{counted(np.sum(fails & ~listed), 'is', 'are')} surely beyond the tolerance."
+        blocks.append(Text(f"{FURTHER.format(count=count(searched))} {beyond}"))
+    for index, title in enumerate(dict.fromkeys(titles[drawn]), first_index):
+        in_family = titles == title
+        family = windows.isel(window=in_family & np.isin(kinds, kinds[drawn & in_family]))
+        judged = dict(summary.families())[title]
+        blocks.append(Panel(summary, family, "before", judged, title).figure(index))
     return blocks if len(blocks) > 1 else []
 
 
 def section(record: Record) -> Section | None:
+    """Return the evidence on the bias, or None if the bias was not assessed."""
     summary, scale = record.summary, scale_of(record.summary)
     if summary.verdict == "not-assessed":
         return None
@@ -300,13 +301,14 @@ def section(record: Record) -> Section | None:
         unit="percent" if scale.relative else scale.bias_unit,
         high="that the score overstates the outcome" if summary.calibration else "scored too high",
     )
-    blocks: list[Block] = [Text(f"{scale.gap_definition} {method}"), _deciding(summary)]
-    blocks += [Text(TWO_VIEWS)] * bool(summary.rows["labelled"])
+    blocks: list[Block] = [Text(f"{scale.gap_definition} {method}"), _deciding_table(summary)]
+    if summary.rows["labelled"]:
+        blocks.append(Text(TWO_VIEWS))
     families, further = (
-        [shown_windows(one, record.tree, summary.tolerance.value) for one in datasets]
+        [shown_windows(dataset, record.tree, summary.tolerance.value) for dataset in datasets]
         for datasets in (record.numbered("bias"), record.further_windows())
     )
-    for at, family in enumerate(families):
+    for index, family in enumerate(families):
         name = " × ".join(family["column"].values)
         along = dict(summary.families())[name]
         panels = [
@@ -314,11 +316,14 @@ def section(record: Record) -> Section | None:
             for stage, judged in (("before", along), ("after", along.after))
             if judged and (stage == "before" or is_detailed(record))
         ]
-        figures = [one.figure(at) for one in panels if one.windows["lower"].notna().any()]
-        figures += _levels(at, panels[0]) if figures else []
+        figures = [panel.figure(index) for panel in panels if panel.windows["lower"].notna().any()]
         from_table = kind_named(family.attrs["kind"]).from_table
-        title = f"{name}, in the reference's bands" if from_table else name
-        thin = Text("No window has enough evidence to be shown.")
-        blocks += [heading(title), *figures, *[thin] * (not figures)]
-    blocks += [block for windows in further for block in _further(summary, windows, len(families))]
+        blocks.append(heading(f"{name}, in the reference's bands" if from_table else name))
+        if figures:
+            blocks += [*figures, *_calibration_charts(index, panels[0])]
+        else:
+            blocks.append(Text("No window has enough evidence to be shown."))
+    blocks += [
+        block for windows in further for block in _further_blocks(summary, windows, len(families))
+    ]
     return Section("bias", "Evidence on the bias", blocks)

@@ -1,4 +1,4 @@
-"""Did the correction help, and what does it change?"""
+"""The report's section on the correction: whether it helped, and what it changes."""
 
 from __future__ import annotations
 
@@ -69,46 +69,46 @@ SERIES: dict[str, tuple[SeriesStyle, int]] = {
 
 
 def distribution_figures(record: Record) -> list[Chart]:
+    """Return a histogram of the scores and the reference, if enough rows and bins fill it."""
     histograms, summary = record.node("distributions"), record.summary
     if (
         summary.rows["used"] < FEWEST_FOR_HISTOGRAM
         or (histograms["share"] > 0).sum("bin").max() <= 2
     ):
         return []
-    edges, series = histograms["edges"].values, list(histograms["series"].values)
+    edges, sources = histograms["edges"].values, list(histograms["series"].values)
     bins = list(zip(map(span, edges, edges[1:]), histograms["share"].values.T, strict=True))
-    caption = (
-        "The distribution of the "
-        f"{'outcomes that the scores predict' if summary.calibration else 'scores'}"
-        + " and of the reference"
-        * ("reference" in series)
-    )
+    subject = "outcomes that the scores predict" if summary.calibration else "scores"
+    caption = f"The distribution of the {subject}"
+    if "reference" in sources:
+        caption += " and of the reference"
     if "below" in histograms:
         bins.insert(0, (f"below {number(edges[0], 6)}", histograms["below"].values))
         bins.append((f"above {number(edges[-1], 6)}", histograms["above"].values))
         outside = float((histograms["below"] + histograms["above"]).max())
-        caption += f". Up to {percent(outside, 1)} lie outside the plot" * (outside > 0)
+        if outside > 0:
+            caption += f". Up to {percent(outside, 1)} lie outside the plot"
     else:
         caption += ". The two end bins also hold all that lies beyond them"
     rows = [[place, *(percent(share, 1) for share in shares)] for place, shares in bins]
     name = "predicted outcome" if summary.calibration else summary.score
-    titles = {own: own for own in series} | {UNCORRECTED: "as scored"}
-    drawn = [
-        Series(
-            titles[own], edges.tolist(), [*shares, 0], style=SERIES[own][0], colour=SERIES[own][1]
+    titles = {source: source for source in sources} | {UNCORRECTED: "as scored"}
+    series = []
+    for source, shares in zip(sources, histograms["share"].values.tolist(), strict=True):
+        style, colour = SERIES[source]
+        series.append(
+            Series(titles[source], edges.tolist(), [*shares, 0], style=style, colour=colour)
         )
-        for own, shares in zip(series, histograms["share"].values.tolist(), strict=True)
-    ]
-    table = Table([name, *map(titles.__getitem__, series)], rows)
+    table = Table([name, *map(titles.__getitem__, sources)], rows)
     return [
-        Chart("distributions", f"{caption}.", name, "rows", drawn[::-1], table=table, percent=True)
+        Chart("distributions", f"{caption}.", name, "rows", series[::-1], table=table, percent=True)
     ]
 
 
 def _change_figures(record: Record) -> list[Chart]:
-    """What the correction does along each attribute. It needs no labels."""
+    """Return a chart of the correction's mean change along each attribute. It needs no labels."""
     figures, unit = [], scale_of(record.summary).score_unit
-    for at, curve in enumerate(record.numbered("bias")):
+    for index, curve in enumerate(record.numbered("bias")):
         if not kind_named(curve.attrs["kind"]).curve:
             continue
         name = curve["column"].item()
@@ -126,22 +126,25 @@ def _change_figures(record: Record) -> list[Chart]:
             f"{name}."
         )
         if len(windows):
-            figures.append(Chart(f"change-{at}", caption, name, unit, [series], [0]))
+            figures.append(Chart(f"change-{index}", caption, name, unit, [series], [0]))
     return figures
 
 
 def _methods_table(summary: Summary) -> Table:
-    raw = summary.methods[UNCORRECTED].heldout_rmse
-    digits = max(4, digits_apart(raw, summary.methods[CORRECTED].heldout_rmse))
+    """Return each method's held-out RMSE and distance, without the columns that are empty."""
+    raw_rmse = summary.methods[UNCORRECTED].heldout_rmse
+    digits = max(4, digits_apart(raw_rmse, summary.methods[CORRECTED].heldout_rmse))
     columns = {
         "Method": list(summary.methods),
         "What it is": [METHODS.get(name, "A baseline, for comparison") for name in summary.methods],
-        "Typical error": [number(one.heldout_rmse, digits) for one in summary.methods.values()],
-        "Change (95% interval)": [
-            ABSENT if name == UNCORRECTED else with_band(Scale(), one.rmse_change)
-            for name, one in summary.methods.items()
+        "Typical error": [
+            number(method.heldout_rmse, digits) for method in summary.methods.values()
         ],
-        "Distance": [number(one.w1) for one in summary.methods.values()],
+        "Change (95% interval)": [
+            ABSENT if name == UNCORRECTED else with_band(Scale(), method.rmse_change)
+            for name, method in summary.methods.items()
+        ],
+        "Distance": [number(method.w1) for method in summary.methods.values()],
     }
     filled = {title: cells for title, cells in columns.items() if set(cells) != {ABSENT}}
     caption = f"Amounts are in {scale_of(summary).score_unit}."
@@ -150,12 +153,12 @@ def _methods_table(summary: Summary) -> Table:
 
 def _methods_figure(summary: Summary) -> Chart:
     changes = {
-        name: one.rmse_change
-        for name, one in summary.methods.items()
-        if one.rmse_change and name != UNCORRECTED
+        name: method.rmse_change
+        for name, method in summary.methods.items()
+        if method.rmse_change and name != UNCORRECTED
     }
     values, lower, upper = (
-        [dict(c)[key] for c in changes.values()] for key in ("value", "lower", "upper")
+        [dict(change)[key] for change in changes.values()] for key in ("value", "lower", "upper")
     )
     series = Series("change, with 95% interval", list(changes), values, lower, upper)
     caption = "Each method's typical error on held-out labels, less the score's. Left is better."
@@ -164,6 +167,7 @@ def _methods_figure(summary: Summary) -> Chart:
 
 
 def _equal_label(summary: Summary) -> list[Block]:
+    """Return the table of each group's gap at an equal label, before and after."""
     scale, changes = scale_of(summary), summary.correction.at_equal_label
     rows = [
         [
@@ -176,28 +180,29 @@ def _equal_label(summary: Summary) -> list[Block]:
         for group in changes
     ]
     columns = ["Group", "Labels", "Gap before", "Gap after", "Change (95% interval)", "Widened"]
-    marked = [at for at, group in enumerate(changes) if group.widened]
+    marked = [index for index, group in enumerate(changes) if group.widened]
     table = Table(columns, rows, f"Amounts are in {scale.bias_unit}.", marked)
     return [heading("Each group's change at an equal label"), Text(EQUAL_LABEL), table]
 
 
 def _blind(summary: Summary, blind: Blind) -> list[Block]:
-    scale, raw = scale_of(summary), summary.methods[UNCORRECTED].heldout_rmse
+    """Return the blind correction's trade-off between error and bias."""
+    scale, raw_rmse = scale_of(summary), summary.methods[UNCORRECTED].heldout_rmse
     points = [point for point in blind.trade_off if point.bias_weight is not None]
-    others = {
+    landmarks = {
         "stored": [(p.bias, p.rmse) for p in points if p.chosen],
         "sees the attributes": [(p.bias, p.rmse) for p in blind.trade_off if p not in points],
-        "uncorrected": [(blind.uncorrected_bias, raw)],
+        "uncorrected": [(blind.uncorrected_bias, raw_rmse)],
     }
 
-    drawn = [Series("blind", [p.bias for p in points], [p.rmse for p in points], colour=GREY)]
-    drawn += [
+    series = [Series("blind", [p.bias for p in points], [p.rmse for p in points], colour=GREY)]
+    series += [
         Series(name, [bias], [error], style="points", colour=colour)
-        for (name, own), colour in zip(others.items(), (BLUE, INK, ORANGE), strict=True)
-        for bias, error in own
+        for (name, pairs), colour in zip(landmarks.items(), (BLUE, INK, ORANGE), strict=True)
+        for bias, error in pairs
     ]
     named = [(f"blind, weight {number(p.bias_weight)} on bias", p.bias, p.rmse) for p in points]
-    named += [(name, *point) for name, own in others.items() for point in own]
+    named += [(name, *point) for name, pairs in landmarks.items() for point in pairs]
     rows = [[name, scale.figure(bias), number(error, 4)] for name, bias, error in named]
     caption = "Error against bias, the latter as the correction that sees the attributes finds it."
     table = Table(["Correction", "Typical bias left", "Typical error"], rows)
@@ -206,20 +211,27 @@ def _blind(summary: Summary, blind: Blind) -> list[Block]:
         heading("Without the attributes"),
         Text("This correction was trained with the attributes, and is applied without them."),
         Chart(
-            "blind", caption, "typical bias left", "typical error", drawn, table=table, printed=True
+            "blind",
+            caption,
+            "typical bias left",
+            "typical error",
+            series,
+            table=table,
+            printed=True,
         ),
         Table(["Attribute or group", "Share that the features reveal"], revealed),
     ]
 
 
 def section(record: Record) -> Section | None:
+    """Return the section on the correction, or None if none was fitted."""
     summary, correction, scale = record.summary, record.summary.correction, scale_of(record.summary)
     if not correction.fitted:
         return None
     if not is_detailed(record):
         return Section("correction", "The correction", [Text(correction_advice(summary))])
     pairs = [
-        ("Method", f"{correction.method}{', blind' * bool(correction.blind)}"),
+        ("Method", f"{correction.method}, blind" if correction.blind else f"{correction.method}"),
         ("What is stored", CANDIDATES[correction.candidate]),
         ("Reference", summary.reference or "none, so the fit uses the labels alone"),
     ]
@@ -230,18 +242,15 @@ def section(record: Record) -> Section | None:
         title = f"{percent(correction.coverage)} interval"
         pairs.append((title, scale.interval_words(correction.half_width)))
     table = _methods_table(summary)
-    terms = [HELD_OUT] * ("Typical error" in table.columns) + [DISTANCE] * (
-        "Distance" in table.columns
-    )
+    definitions = {"Typical error": HELD_OUT, "Distance": DISTANCE}
+    terms = [text for column, text in definitions.items() if column in table.columns]
     figures = [_methods_figure(summary)] if summary.methods[CORRECTED].rmse_change else []
     blocks: list[Block] = [
-        *(
-            Text(correction_advice(summary)),
-            Text(LEGAL),
-            facts(pairs),
-            Text(" ".join(terms)),
-            table,
-        ),
+        Text(correction_advice(summary)),
+        Text(LEGAL),
+        facts(pairs),
+        Text(" ".join(terms)),
+        table,
         *(figures + distribution_figures(record) + _change_figures(record)),
         *(_equal_label(summary) if correction.at_equal_label else ()),
         *(_blind(summary, correction.blind) if correction.blind else ()),

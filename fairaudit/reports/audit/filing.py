@@ -46,7 +46,7 @@ CHECKING = (
 
 
 def _limitations(record: Record) -> Iterator[str]:
-    """Only those that hold of what this run did."""
+    """Yield the limitations that apply to what this audit did."""
     summary, basis = record.summary, record.summary.basis or ""
     if "labels" in basis:
         yield (
@@ -83,44 +83,51 @@ def _limitations(record: Record) -> Iterator[str]:
 
 
 def _limits(record: Record) -> list[tuple[str, str]]:
-    """What the tests that count were judged by."""
-    summary, counting, found = record.summary, record.summary.counting(), []
+    """Return the name and value of each limit by which a test that counts was judged."""
+    summary, counting, limits = record.summary, record.summary.counting(), []
     if summary.verdict != "not-assessed":
         tolerance = summary.tolerance
+        amount = scale_of(summary).amount(tolerance.value, digits=6)
+        if points := worth(summary, tolerance.value):
+            amount += f" ({points})"
         origin = (
             "declared in the audit's settings" if tolerance.declared else "a default, not declared"
         )
-        points = f" ({points})" if (points := worth(summary, tolerance.value)) else ""
-        found.append(
-            (
-                "Tolerance",
-                f"{scale_of(summary).amount(tolerance.value, digits=6)}{points}, {origin}",
-            )
-        )
-    return found + [
-        pair for n, own in record.context.sections.items() if n in counting for pair in own.limits
-    ]
+        limits.append(("Tolerance", f"{amount}, {origin}"))
+    for name, section in record.context.sections.items():
+        if name in counting:
+            limits += section.limits
+    return limits
 
 
 def _facts(record: Record) -> Table:
-    given = dict(record.settings.filing)
-    pairs = [("Date of the audit", given["audit_date"] or record.provenance.created[:10])]
+    supplied = dict(record.settings.filing)
+    pairs = [("Date of the audit", supplied["audit_date"] or record.provenance.created[:10])]
     for key, title in FIELDS.items():
-        pairs += _limits(record) if key == "tolerance_rationale" else []
-        if given[key] or key != "labelling_procedure" or record.summary.rows["labelled"]:
-            pairs.append((title, given[key] or NOT_SUPPLIED))
+        if key == "tolerance_rationale":
+            pairs += _limits(record)
+        if supplied[key] or key != "labelling_procedure" or record.summary.rows["labelled"]:
+            pairs.append((title, supplied[key] or NOT_SUPPLIED))
     return facts(pairs)
 
 
 def sections(record: Record, earlier: Sequence[Section]) -> list[Section]:
+    """Return the filing, limitations and signature sections.
+
+    The map of legal clauses also refers to the `earlier` sections.
+    """
     later = [
         Section("limitations", "Limitations", bullets(_limitations(record))),
         Section("signature", "Signature", [Text(line, style="signature") for line in SIGNED]),
     ]
     titles = {"filing": "Filing"} | {section.name: section.title for section in (*earlier, *later)}
-    theirs = [(name, *one) for name, own in record.context.sections.items() for one in own.clauses]
-    every = sorted([*CLAUSES, *theirs], key=lambda row: [*titles, row[0]].index(row[0]))
-    rows = [[content, titles[name], clause] for name, content, clause in every if name in titles]
+    from_analyses = [
+        (name, *clause_row)
+        for name, stored in record.context.sections.items()
+        for clause_row in stored.clauses
+    ]
+    in_order = sorted([*CLAUSES, *from_analyses], key=lambda row: [*titles, row[0]].index(row[0]))
+    rows = [[content, titles[name], clause] for name, content, clause in in_order if name in titles]
     links = [Link(title, f"#{name}") for name, title in titles.items()]
     clauses = Table(["Content", "Section", "Asked for by"], rows, links=links)
     blocks = (_facts(record), heading("Sections and clauses"), Text(CAUTION), clauses)
@@ -128,6 +135,7 @@ def sections(record: Record, earlier: Sequence[Section]) -> list[Section]:
 
 
 def components_table(components: Sequence[Described]) -> Table:
+    """Return a table of the components, with their providers and options."""
     rows = [
         [part.kind, part.name, f"{part.distribution} {part.version}", options_text(part.options)]
         for part in components
@@ -136,15 +144,23 @@ def components_table(components: Sequence[Described]) -> Table:
 
 
 def provenance_section(record: Record) -> Section:
+    """Return the appendix of versions, settings and input hashes."""
     provenance, files = record.provenance, record.provenance.inputs
     defaults = {name: field.default for name, field in Settings.model_fields.items()}
-    config = {k: v for k, v in provenance.config.items() if k != "filing" and v != defaults.get(k)}
+    config = {
+        key: value
+        for key, value in provenance.config.items()
+        if key != "filing" and value != defaults.get(key)
+    }
     pairs = [
         ("Made", provenance.created),
         ("Method version", number(provenance.method_version)),
         ("Versions", ", ".join(map(" ".join, provenance.versions.items()))),
         ("Settings, other than the defaults", options_text(config)),
-        *((f"{f.role.capitalize()}: {f.name}", f"SHA-256 {f.sha256}") for f in files[-MOST_FILES:]),
+        *(
+            (f"{file.role.capitalize()}: {file.name}", f"SHA-256 {file.sha256}")
+            for file in files[-MOST_FILES:]
+        ),
     ]
     if len(files) > MOST_FILES:
         pairs.append(("Other input files", f"{len(files) - MOST_FILES:,}, listed in manifest.json"))

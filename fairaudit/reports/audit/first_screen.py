@@ -20,14 +20,15 @@ OVERVIEWS = ("overview", "overview-2")
 
 
 def can_be_shown(summary: Summary, window: Window) -> bool:
-    listed = all(isinstance(at, str) for at in window.where.values())
-    return listed or round(window.share * summary.rows["used"]) >= FEWEST_SHOWN
+    """Return whether a window may be named: it is a category, or a range of enough people."""
+    is_category = all(isinstance(place, str) for place in window.where.values())
+    return is_category or round(window.share * summary.rows["used"]) >= FEWEST_SHOWN
 
 
 def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
-    """Where the verdict along one column was decided, and by what."""
-    scale, tolerance, at = sentences.scale_of(summary), summary.tolerance.value, along.deciding
-    if along.verdict == "fail" and not (at and at.sure > tolerance):
+    """Return where the verdict along one column was decided, and the bias there."""
+    scale, tolerance, window = sentences.scale_of(summary), summary.tolerance.value, along.deciding
+    if along.verdict == "fail" and not (window and window.sure > tolerance):
         if (ends := along.contrast) and ends.least_bias > tolerance:
             place = f"{summary.words(ends.low)}, against {summary.words(ends.high)}"
             return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
@@ -36,7 +37,7 @@ def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
     is_named = " × ".join(along.columns) in sentences.failing(summary)
     if along.verdict == "fail" and len(along.columns) > 1 and not is_named:
         return "people who are already named", ABSENT
-    if at is None or not can_be_shown(summary, at):
+    if window is None or not can_be_shown(summary, window):
         return ABSENT, ABSENT
     if (
         along.verdict == "inconclusive"
@@ -44,46 +45,60 @@ def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
         and along.unjudged_windows
     ):
         return counted(along.unjudged_windows, "window"), "too little evidence"
-    return summary.words(at.where), with_band(scale, at)
+    return summary.words(window.where), with_band(scale, window)
 
 
 def foremost(summary: Summary) -> list[tuple[str, Along]]:
-    """Every column alone, each pair that is named, and the worst of the other pairs and levels."""
+    """Return every single column, each failing pair, and the worst other pair and level."""
     named, rows = sentences.failing(summary), [*summary.attributes.items(), *summary.groups.items()]
-    for every, title in (
+
+    def severity(item: tuple[str, Along]) -> tuple[int, float]:
+        return VERDICTS.index(item[1].verdict), item[1].reach or 0
+
+    for families, title in (
         (summary.pairs, "pairs of columns"),
         (summary.levels, "by the score's level"),
     ):
-        rows += [(name, along) for name, along in every.items() if name in named]
-        if rest := {
-            n: a for n, a in every.items() if n not in named and a.verdict != "not-assessed"
-        }:
-            name = max(rest, key=lambda n: (VERDICTS.index(rest[n].verdict), rest[n].reach or 0))
-            rows.append(
-                (name if len(rest) == 1 else f"{title}: the worst of {len(rest)}", rest[name])
-            )
+        rows += [(name, along) for name, along in families.items() if name in named]
+        rest = [
+            (name, along)
+            for name, along in families.items()
+            if name not in named and along.verdict != "not-assessed"
+        ]
+        if rest:
+            name, worst = max(rest, key=severity)
+            rows.append((name if len(rest) == 1 else f"{title}: the worst of {len(rest)}", worst))
     return rows
 
 
 def verdict_table(summary: Summary) -> Table:
+    """Return the verdict along each column, with the window that decides it."""
     rows = [[name, along.verdict, *_grounds(summary, along)] for name, along in foremost(summary)]
     unit = bias_label(sentences.scale_of(summary), "Bias there")
     return Table(["Along", "Verdict", "Decided at", f"{unit}, with its likely range"], rows)
 
 
 def other_tests(summary: Summary) -> list[list[str]]:
-    """Each test that was named or that counts, but for the one that leads the report."""
-    first = sentences.leading(summary)
-    shown = [a for a in summary.analyses.values() if (a.named or a.counts) and a is not first]
-    rows = [[one.title, one.counts * (one.status or "") or ABSENT, one.headline] for one in shown]
-    if first and "bias" in summary.counting():
+    """Return the title, status and headline of each test but the one that leads the report.
+
+    Only tests that were named or that count are listed.
+    """
+    leading_test = sentences.leading(summary)
+    tests = [
+        a for a in summary.analyses.values() if (a.named or a.counts) and a is not leading_test
+    ]
+    rows = [
+        [test.title, test.status if test.counts and test.status else ABSENT, test.headline]
+        for test in tests
+    ]
+    if leading_test and "bias" in summary.counting():
         rows.insert(0, ["Bias", summary.verdict, sentences.verdict(summary)])
     return rows
 
 
 def _pictured(summary: Summary) -> list[Window]:
-    """Everyone affected, then each column's extremes and its widest band."""
-    windows = [one.clearest for one in summary.affected]
+    """Return the windows to draw: the affected, then each column's extremes and widest band."""
+    windows = [people.clearest for people in summary.affected]
     for along in (*summary.groups.values(), *summary.attributes.values()):
         extremes = [along.lowest, along.highest, along.widest or along.unsettled]
         if along.verdict == "fail":  # of which only the side that is not yet shown is news
@@ -99,7 +114,8 @@ def _numbers(summary: Summary, windows: list[Window]) -> Table:
     return Table(["Who", "Bias"], [[summary.words(w.where), with_band(scale, w)] for w in windows])
 
 
-def _picture(summary: Summary) -> list[Chart]:
+def _dot_chart(summary: Summary) -> list[Chart]:
+    """Return a chart with a dot and a band for each pictured window, if there is any."""
     scale, tolerance, series = sentences.scale_of(summary), summary.tolerance.value, []
     windows = _pictured(summary)
     fails = summary.verdict == "fail"  # or else a doubt has kept a band from counting
@@ -107,13 +123,16 @@ def _picture(summary: Summary) -> list[Chart]:
         (True, "surely beyond", ORANGE),
         (False, "not surely beyond", GREY),
     ):
-        own = [w for w in windows if beyond == (fails and w.sure > tolerance)]
-        columns = zip(
-            *((summary.words(w.where), w.bias, w.lower, w.upper) for w in own), strict=True
-        )
-        series += [Series(name, *columns, colour=colour)] if own else []
+        points = [
+            (summary.words(window.where), window.bias, window.lower, window.upper)
+            for window in windows
+            if beyond == (fails and window.sure > tolerance)
+        ]
+        if points:
+            series.append(Series(name, *zip(*points, strict=True), colour=colour))
     rows = list(_numbers(summary, windows).rows)
-    for name, along in summary.attributes.items() if fails and not summary.affected else ():
+    contrasted = summary.attributes if fails and not summary.affected else {}
+    for name, along in contrasted.items():
         if (ends := along.contrast) and ends.least_bias > tolerance:
             place, least = f"one end of {name}, at least", ends.least_bias
             series.insert(0, Series(f"{name}: surely beyond", [place], [least], colour=ORANGE))
@@ -124,12 +143,12 @@ def _picture(summary: Summary) -> list[Chart]:
     return [replace(chart, table=table, percent=scale.in_percent)] if rows else []
 
 
-def _curve(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
-    """Of the first attribute that is named, or else of the one with the worst verdict."""
+def _leading_curve(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
+    """Return the curve of the first failing attribute, or else the one with the worst verdict."""
     named = sentences.failing(summary)
     ranked = sorted(
         summary.attributes.items(),
-        key=lambda one: ([*named, one[0]].index(one[0]), -VERDICTS.index(one[1].verdict)),
+        key=lambda item: ([*named, item[0]].index(item[0]), -VERDICTS.index(item[1].verdict)),
     )
     charts = [b for s in sections if s.name == "bias" for b in s.blocks if isinstance(b, Chart)]
     curves = [c for name, _ in ranked for c in charts if c.x_label == name and not c.heat_map]
@@ -147,18 +166,19 @@ def _curve(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
 
 
 def _charts(summary: Summary, sections: Sequence[Section]) -> list[Chart]:
-    """The curve, and dots for whoever it leaves out. The one with the news comes first."""
-    curve, named = _curve(summary, sections), sentences.failing(summary)
+    """Return the curve, and dots for whoever it leaves out. The main finding comes first."""
+    curve, named = _leading_curve(summary, sections), sentences.failing(summary)
     drawn = [chart.x_label for chart in curve]
     others = [name for name in named if name not in drawn]
-    dots = _picture(summary) if others or summary.groups or not curve else []
-    charts = [*dots, *curve] if named[:1] == others[:1] != [] else [*curve, *dots]
-    return [replace(c, caption=f"{sentences.meaning(summary)} {c.caption}") for c in charts[:1]] + (
-        charts[1:]
-    )
+    dots = _dot_chart(summary) if others or summary.groups or not curve else []
+    dots_lead = bool(named) and named[0] not in drawn
+    charts = [*dots, *curve] if dots_lead else [*curve, *dots]
+    if charts:
+        charts[0] = replace(charts[0], caption=f"{sentences.meaning(summary)} {charts[0].caption}")
+    return charts
 
 
-def _of_bias(summary: Summary) -> list[Block]:
+def _bias_blocks(summary: Summary) -> list[Block]:
     blocks: list[Block] = [Text(sentences.largest(summary) or "", "How large.")]
     blocks.append(
         Text(ruled, "Ruled out.") if (ruled := sentences.ruled_out(summary)) else Text("")
@@ -173,20 +193,32 @@ def _of_bias(summary: Summary) -> list[Block]:
 
 
 def section(summary: Summary, sections: Sequence[Section] = ()) -> Section:
-    """`sections` are the report's others, in which the leading analysis has its first chart."""
-    first, assessed = sentences.leading(summary), summary.verdict != "not-assessed"
-    own = [s for s in sections if first and summary.analyses.get(s.name) is first]
-    charts = [b for s in own for b in s.blocks if isinstance(b, Chart)]
-    charts = charts[:1] if first else _charts(summary, sections)
-    blocks: list[Block] = [
-        replace(c, name=name) for name, c in zip(OVERVIEWS, charts, strict=False)
+    """Return the first section.
+
+    `sections` are the report's others, from which the leading analysis's first chart is taken.
+    """
+    leading_test, assessed = sentences.leading(summary), summary.verdict != "not-assessed"
+    leading_sections = [
+        evidence
+        for evidence in sections
+        if leading_test and summary.analyses.get(evidence.name) is leading_test
     ]
-    if assessed and not first:
-        blocks += _of_bias(summary)
+    charts = [
+        block
+        for evidence in leading_sections
+        for block in evidence.blocks
+        if isinstance(block, Chart)
+    ]
+    charts = charts[:1] if leading_test else _charts(summary, sections)
+    blocks: list[Block] = [
+        replace(chart, name=name) for name, chart in zip(OVERVIEWS, charts, strict=False)
+    ]
+    if assessed and not leading_test:
+        blocks += _bias_blocks(summary)
     blocks += [
         Text(block.text, "What was tested.")
-        for s in own
-        for block in s.blocks[1:2]
+        for evidence in leading_sections
+        for block in evidence.blocks[1:2]
         if isinstance(block, Text) and not block.lead and block.style == "paragraph"
     ]
     step = sentences.next_step(summary)
@@ -197,17 +229,18 @@ def section(summary: Summary, sections: Sequence[Section] = ()) -> Section:
     blocks.append(Text(step, "What next."))
     blocks.append(Table(["Other test", "Status", "What it found"], other_tests(summary)))
     if assessed:
-        blocks += [*(_of_bias(summary) if first else ()), verdict_table(summary)]
+        blocks += [*(_bias_blocks(summary) if leading_test else ()), verdict_table(summary)]
     if summary.correction.fitted:
         blocks.append(Text(correction_advice(summary), "Correction."))
     return Section("summary", "Result", blocks)
 
 
 def findings_section(summary: Summary) -> Section:
-    found = [
-        Text(f.message, f"{f.severity.capitalize()}: {f.code}.", f.severity)
-        for f in summary.findings
+    """Return the section that lists the warnings and notes."""
+    texts = [
+        Text(finding.message, f"{finding.severity.capitalize()}: {finding.code}.", finding.severity)
+        for finding in summary.findings
     ]
     return Section(
-        "findings", "Findings", found or [Text("No check on the evidence raised a doubt.")]
+        "findings", "Findings", texts or [Text("No check on the evidence raised a doubt.")]
     )

@@ -48,15 +48,13 @@ BOUNDS = {
 
 
 def _figure(curves: dict[str, xr.Dataset], term: str) -> Chart:
-    rows = [
-        [FITS[n][0], count(c["step"].values[-1]), *(number(v, 4) for v in c[term].values[[0, -1]])]
-        for n, c in curves.items()
-    ]
-    series = [
-        Series(title, list(c["step"].values), list(c[term].values), style=style, colour=colour)
-        for name, c in curves.items()
-        for title, style, colour in [FITS[name]]
-    ]
+    """Return a chart of one term of the objective over the training steps, for each fit."""
+    rows, series = [], []
+    for name, curve in curves.items():
+        title, style, colour = FITS[name]
+        steps, losses = curve["step"].values, curve[term].values
+        rows.append([title, count(steps[-1]), number(losses[0], 4), number(losses[-1], 4)])
+        series.append(Series(title, list(steps), list(losses), style=style, colour=colour))
     values = np.concatenate([curve[term].values for curve in curves.values()])
     return Chart(
         name=f"training-{term.replace('_', '-')}",
@@ -71,7 +69,9 @@ def _figure(curves: dict[str, xr.Dataset], term: str) -> Chart:
 
 def _inequality(bound: Bound) -> str:
     left, right, slack = bound.lhs or 0, bound.rhs or 0, bound.slack or 0
-    sign = ">" if bound.status == "violated" else "≤" if left <= right + slack else "≈"
+    sign = "≤" if left <= right + slack else "≈"
+    if bound.status == "violated":
+        sign = ">"
     total = f"{number(right, 4)} + {number(slack, 4)} = {number(right + slack, 4)}"
     return f"{number(left, 4)} {sign} {total}"
 
@@ -88,11 +88,12 @@ def _theorem(theorem: dict[str, Bound]) -> list[Block]:
         heading("The theorem's bounds"),
         Text(THEOREM),
         Table(["Bound", "In numbers", "Margin", "Status"], rows),
-        *[Text(BY_CONSTRUCTION)] * theorem["fidelity"].by_construction,
+        *([Text(BY_CONSTRUCTION)] if theorem["fidelity"].by_construction else []),
     ]
 
 
 def section(record: Record) -> Section | None:
+    """Return the appendix on training, or None if nothing was trained."""
     summary, correction = record.summary, record.summary.correction
     if "training" not in record.tree.children:
         return None

@@ -17,6 +17,7 @@ windows[(windows["lower"] > tolerance) | (windows["upper"] < -tolerance)]"""
 
 
 def _made_up_row(correction: Correction) -> dict[str, float | str]:
+    """Return a row that is nobody's: the middle of each range, and each first category."""
     columns = described(correction).columns
     middles = {
         name: float(f"{sum(columns.ranges.get(name, [0])) / 2:.3g}") for name in columns.numeric
@@ -29,6 +30,7 @@ def _made_up_row(correction: Correction) -> dict[str, float | str]:
 
 
 def exercises(record: Record) -> list[Exercise]:
+    """Return the cells that invite the reader to explore this result."""
     summary = record.summary
     cells = [
         Exercise("Every headline number, with its interval.", "result.metrics()"),
@@ -48,7 +50,9 @@ def exercises(record: Record) -> list[Exercise]:
         ):
             # Users' names stay inert even where a viewer takes a cell for markup.
             row = re.sub(
-                "[<>$&`]", lambda c: f"\\x{ord(c[0]):x}", repr(_made_up_row(record.correction))
+                "[<>$&`]",
+                lambda match: f"\\x{ord(match[0]):x}",
+                repr(_made_up_row(record.correction)),
             )
             source = f"result.correction.predict({row})"
             cells.append(Exercise("Correct a new row. This one is made up.", source))

@@ -60,12 +60,12 @@
 #let picture(item) = block(breakable: false, {
   layout(room => block({
     image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
-    for one in item.labels { label-at(one, room.width / item.width) }
+    for chart-label in item.labels { label-at(chart-label, room.width / item.width) }
   }))
   text(7.5pt, soft, item.caption)
 })
 
-// The auditor's own blocks. An image without a size of its own is as high as a logo.
+// The blocks of the auditor's templates. An image without a size is as high as a logo.
 #let part(items) = for item in items {
   if item.kind == "image" {
     let length(pixels) = if pixels == none { auto } else { calc.min(pixels * 0.75pt, 176mm) }
