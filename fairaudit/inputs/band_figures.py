@@ -24,36 +24,45 @@ LEVELS = (np.arange(100) + 0.5) / 100  # of the quantiles that stand for a strat
 
 
 def column_of(table: InputTable, statistic: str) -> str | None:
+    """Return the header of the column that holds this statistic, under any of its usual names."""
     column = next(filter(table.has, STATISTICS[statistic]), None)
-    return column and table.headers[table.position(column)]
+    return None if column is None else table.headers[table.position(column)]
 
 
 def _percentiles(table: InputTable) -> dict[float, str]:
-    found = {0.5: table.headers[table.position("median")]} if table.has("median") else {}
+    """Return the percentile columns by level, if there are at least two."""
+    by_level = {0.5: table.headers[table.position("median")]} if table.has("median") else {}
     for header in table.headers:
         if match := re.fullmatch(PERCENTILE, normalised(header)):
-            found[float(match[1] or match[2]) / 100] = header
-    return dict(sorted(found.items())) if len(found) > 1 else {}
+            by_level[float(match[1] or match[2]) / 100] = header
+    return dict(sorted(by_level.items())) if len(by_level) > 1 else {}
 
 
 def has_bands(table: InputTable, settings: Settings) -> bool:
-    """Whether its rows are bands, and not people."""
-    ranged = any(not table.is_numeric(n) for n in settings.reference_by if n in settings.attributes)
+    """Return whether the table's rows are bands, and not people."""
+    ranged = any(
+        not table.is_numeric(name) for name in settings.reference_by if name in settings.attributes
+    )
     spread = column_of(table, "std") or column_of(table, "error")
     return bool(ranged or spread or column_of(table, "mean") or _percentiles(table))
 
 
 def _from_percentiles(levels: Array, values: Array) -> Array:
-    """Linear in the normal score between the percentiles, and beyond them too."""
+    """Return the quantiles at `LEVELS`, by linear interpolation in the normal score.
+
+    Beyond the first and last percentile, the nearest slope is extended.
+    """
     known, wanted = ndtri(levels.clip(1e-4, 1 - 1e-4)), ndtri(LEVELS)
-    first, last = np.diff(values)[[0, -1]] / np.diff(known)[[0, -1]]
-    beyond = first * np.minimum(wanted - known[0], 0) + last * np.maximum(wanted - known[-1], 0)
+    first_slope, last_slope = np.diff(values)[[0, -1]] / np.diff(known)[[0, -1]]
+    beyond = first_slope * np.minimum(wanted - known[0], 0) + last_slope * np.maximum(
+        wanted - known[-1], 0
+    )
     return np.asarray(np.interp(wanted, known, values) + beyond)
 
 
 @dataclass(frozen=True)
 class Figures:
-    """The table's columns by statistic, and by level."""
+    """A table of bands, with the header of each statistic and of each percentile's level."""
 
     table: InputTable
     statistics: dict[str, str | None]
@@ -61,6 +70,7 @@ class Figures:
 
     @classmethod
     def of(cls, table: InputTable, settings: Settings) -> "Figures":
+        """Find the columns, and ask if nothing tells how precise the means are."""
         columns = {name: column_of(table, name) for name in STATISTICS}
         percentiles = _percentiles(table)
         if settings.reference_column is not None:
@@ -77,21 +87,26 @@ class Figures:
                 "mean's standard error."
             )
         used = {*columns.values(), *percentiles.values()}
-        if unused := [h for h in table.wanted if h and h not in used and table.is_numeric(h)]:
+        if unused := [
+            header
+            for header in table.wanted
+            if header and header not in used and table.is_numeric(header)
+        ]:
             message = f"The reference's columns {listed(unused)} were not used."
             table.findings.append(Finding("reference-columns-unused", message, "note"))
         return cls(table, columns, percentiles)
 
     def stratum(self, row: int, name: str, where: dict[str, str | Range]) -> Stratum:
+        """Return one row as a stratum, deriving what it lacks from its other figures."""
         table = self.table
         mean, std, error, size = (
             table.numbers(column)[row] if column else np.nan for column in self.statistics.values()
         )
-        given = {at: table.numbers(column)[row] for at, column in self.percentiles.items()}
-        levels = np.array([at for at in given if np.isfinite(given[at])])
+        by_level = {level: table.numbers(column)[row] for level, column in self.percentiles.items()}
+        levels = np.array([level for level in by_level if np.isfinite(by_level[level])])
         quantiles = np.zeros(0)
         if len(levels) > 1:
-            quantiles = _from_percentiles(levels, np.array([given[at] for at in levels]))
+            quantiles = _from_percentiles(levels, np.array([by_level[level] for level in levels]))
             # Percentiles pin a mean only roughly, as a sample of modest size would.
             if np.isnan(mean) or np.isnan([size, error]).all():
                 size = np.fmin(size, (10 * len(levels)) ** 2)

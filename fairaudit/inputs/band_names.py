@@ -15,14 +15,15 @@ NUMBER = r"([+-]?(?:\d+\.?\d*|\.\d+))"
 
 @dataclass(frozen=True)
 class NamedRange:
-    """From `low`, up to but without `high`. `step` is the last digit written at its ends."""
+    """The half-open range [low, high). `step` is the unit of the last digit at its ends."""
 
     low: float
     high: float
     step: float
 
 
-def _band(text: str) -> NamedRange | None:
+def _parsed_band(text: str) -> NamedRange | None:
+    """Return the range that a band's name stands for, or None if it is no band."""
     text = re.sub(
         r"(?<=\d),(?=\d{3}\b)|[$€£%]|\b(?:years?|yrs?|old|aged?|from)\b", "", normalised(text)
     )
@@ -33,28 +34,30 @@ def _band(text: str) -> NamedRange | None:
     def past(end: str) -> float:
         return float(np.nextafter(float(end), np.inf))
 
-    if found := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
-        low = past(found[2]) if found[1] == "(" else float(found[2])
-        return NamedRange(low, past(found[3]) if found[4] == "]" else float(found[3]), 0)
-    if found := re.fullmatch(rf"{NUMBER} *(?:[-‐–—]|to|through) *(<|under)? *{NUMBER}", text):
-        return NamedRange(float(found[1]), float(found[3]) if found[2] else past(found[3]), step)
-    if found := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
-        return NamedRange(-np.inf, float(found[1]), 0)
-    if found := re.fullmatch(
+    if match := re.fullmatch(rf"([(\[]) *{NUMBER}, *{NUMBER} *([)\]])", text):
+        low = past(match[2]) if match[1] == "(" else float(match[2])
+        return NamedRange(low, past(match[3]) if match[4] == "]" else float(match[3]), 0)
+    if match := re.fullmatch(rf"{NUMBER} *(?:[-‐–—]|to|through) *(<|under)? *{NUMBER}", text):
+        return NamedRange(float(match[1]), float(match[3]) if match[2] else past(match[3]), step)
+    if match := re.fullmatch(rf"(?:<|under|below|less than) *{NUMBER}", text):
+        return NamedRange(-np.inf, float(match[1]), 0)
+    if match := re.fullmatch(
         rf"(?:<=|up to) *{NUMBER}|{NUMBER} *(?:and|or) (?:under|less|below|younger)", text
     ):
-        return NamedRange(-np.inf, past(found[1] or found[2]), step)
-    if found := re.fullmatch(rf"(?:>|over|above|more than) *{NUMBER}", text):
-        return NamedRange(past(found[1]), np.inf, 0)
-    if found := re.fullmatch(
+        return NamedRange(-np.inf, past(match[1] or match[2]), step)
+    if match := re.fullmatch(rf"(?:>|over|above|more than) *{NUMBER}", text):
+        return NamedRange(past(match[1]), np.inf, 0)
+    if match := re.fullmatch(
         rf">= *{NUMBER}|{NUMBER} *(?:\+|(?:and|or) (?:over|more|above|older|up))", text
     ):
-        return NamedRange(float(found[1] or found[2]), np.inf, 0)
+        return NamedRange(float(match[1] or match[2]), np.inf, 0)
     return NamedRange(float(text), past(text), step) if re.fullmatch(NUMBER, text) else None
 
 
 def ranges_of(table: InputTable, column: str, rows: list[int], chart: bool) -> dict[str, Range]:
-    """A band reaches up to the next, if that starts within one step: 18–29 holds 29.5.
+    """Return the range of each band that these rows name in a column.
+
+    A band reaches up to the next, if that starts within one step: 18–29 holds 29.5.
 
     In a `chart` of single values, as a growth chart is, each one stands for those nearest to it.
     """
@@ -69,7 +72,7 @@ def ranges_of(table: InputTable, column: str, rows: list[int], chart: bool) -> d
         padded = np.concatenate([2 * points[:1] - points[1], points, 2 * points[-1:] - points[-2]])
         return dict(zip(names, pairwise(((padded[1:] + padded[:-1]) / 2).tolist()), strict=True))
     for row in rows:
-        if (band := _band(texts[row])) is None or band.low >= band.high:
+        if (band := _parsed_band(texts[row])) is None or band.low >= band.high:
             raise table.fault(row, column, "is no band, such as 18-29, <18, 60+ or 60 and over")
         bands[texts[row]] = band
     ordered, ranges = sorted(bands.items(), key=lambda item: (item[1].low, item[1].high)), {}

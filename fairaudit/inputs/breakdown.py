@@ -10,7 +10,7 @@ from fairaudit.contract.breakdown import Partition, Range, Stratum
 from fairaudit.contract.case import Breakdown
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.band_figures import LEVELS, Figures, column_of, has_bands
-from fairaudit.inputs.band_merging import JOINER, Held, coarsened, margin
+from fairaudit.inputs.band_merging import JOINER, OccupiedBand, coarsened, margin
 from fairaudit.inputs.band_names import ranges_of
 from fairaudit.inputs.reference_table import value_column
 from fairaudit.inputs.settings import Settings
@@ -22,7 +22,13 @@ STRATUM_PEOPLE = 120  # of a reference of people: enough to place a stratum's me
 MOST_STRATA = 10  # along one attribute
 
 
+def _lower_end(stratum: Stratum, column: str) -> float:
+    low = stratum.where[column][0]
+    return -np.inf if low is None else float(low)
+
+
 def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
+    """Read a table of bands, with a partition for each set of columns that rows fill."""
     texts = {column: table.texts(column) for column in sorted(settings.reference_by)}
     rows_of: dict[tuple[str, ...], list[int]] = {}
     for row in range(len(table)):
@@ -39,16 +45,14 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
         strata = []
         for row in rows:
             spelt = {column: texts[column][row] for column in columns}
-            where = {c: ranges[c][t] if c in ranges else category(t) for c, t in spelt.items()}
+            where = {
+                c: ranges[c][text] if c in ranges else category(text) for c, text in spelt.items()
+            }
             strata.append(figures.stratum(row, JOINER.join(spelt.values()), dict(where)))
-        if twice := [a.name for a, b in combinations(strata, 2) if a.where == b.where]:
-            raise InputError(f"{table.name} has more than one row for {listed(twice)}.")
+        if duplicated := [a.name for a, b in combinations(strata, 2) if a.where == b.where]:
+            raise InputError(f"{table.name} has more than one row for {listed(duplicated)}.")
         if len(columns) == 1 and ranges:
-            strata.sort(
-                key=lambda one: np.nan_to_num(
-                    np.array(one.where[columns[0]][0], float), nan=-np.inf
-                )
-            )
+            strata.sort(key=lambda stratum: _lower_end(stratum, columns[0]))
         partitions[columns] = tuple(strata)
     if not partitions:
         raise InputError(f"{table.name} has no band or category in {listed(texts)}.")
@@ -56,7 +60,10 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
 
 
 def of_people(people: Case) -> Breakdown:
-    """Strata for the correction. The verdict uses the people themselves, in the usual windows."""
+    """Divide a reference of people into strata, for the correction.
+
+    The verdict uses the people themselves, in the usual windows.
+    """
 
     def stratum(name: str, where: dict[str, str | Range], rows: Array) -> Stratum:
         sample = WeightedSample.of(people.score[rows], people.weight[rows])
@@ -71,8 +78,8 @@ def of_people(people: Case) -> Breakdown:
         edges = [None, *(float(values[rows].min()) for rows in members[1:]), None]
         partitions.append(
             tuple(
-                stratum(slices.names[at], {name: (edges[at], edges[at + 1])}, rows)
-                for at, rows in enumerate(members)
+                stratum(slices.names[index], {name: (edges[index], edges[index + 1])}, rows)
+                for index, rows in enumerate(members)
             )
         )
     for name, group in people.groups.items():
@@ -82,11 +89,14 @@ def of_people(people: Case) -> Breakdown:
 
 
 def _from_people(table: InputTable, settings: Settings) -> Breakdown:
+    """Read a table with a row for each person, sorted so that its order does not matter."""
     by, weight = settings.reference_by, settings.reference_weight
     if weight is None and settings.weight and table.has(settings.weight):
         weight = settings.weight
     taken = {normalised(name) for name in (*by, weight or "")}
-    column = value_column(table, [h for h in table.headers if normalised(h) not in taken], settings)
+    column = value_column(
+        table, [header for header in table.headers if normalised(header) not in taken], settings
+    )
     if (counts := column_of(table, "size")) and counts != column and not weight:
         message = (
             f"The reference's column {counts!r} was not used, and each row counts as one person. "
@@ -100,18 +110,18 @@ def _from_people(table: InputTable, settings: Settings) -> Breakdown:
         groups=groups,
         weight=table.numbers(weight) if weight else None,
     )
-    whole = (
+    complete = (
         np.isfinite(people.score) & np.isfinite(people.attributes).all(axis=1) & (people.weight > 0)
     )
-    if whole.sum() < 2:
+    if complete.sum() < 2:
         raise InputError(f"{table.name} has no people with a fair score and with {listed(by)}.")
-    if not whole.all():
+    if not complete.all():
         message = (
-            f"{np.sum(~whole):,} rows of the reference lack a value or an attribute, "
+            f"{np.sum(~complete):,} rows of the reference lack a value or an attribute, "
             "and were left out."
         )
         table.findings.append(Finding("reference-rows-left-out", message))
-    people = people.take(whole)
+    people = people.take(complete)
     codes = (group.codes for group in people.groups.values())
     return of_people(
         people.take(np.lexsort([people.weight, *codes, *people.attributes.T, people.score]))
@@ -119,46 +129,53 @@ def _from_people(table: InputTable, settings: Settings) -> Breakdown:
 
 
 def read_breakdown(table: InputTable, settings: Settings) -> Breakdown:
-    if others := [
-        n for n in settings.reference_by if n not in (*settings.attributes, *settings.groups)
+    """Read the reference that `reference_by` describes, in either form."""
+    if unknown := [
+        name
+        for name in settings.reference_by
+        if name not in (*settings.attributes, *settings.groups)
     ]:
         raise InputError(
-            f"reference_by names {listed(others)}, which is no attribute or group of this audit."
+            f"reference_by names {listed(unknown)}, which is no attribute or group of this audit."
         )
     table.require(settings.reference_by)
     table.wanted = [
-        h for h in table.headers if normalised(h) not in map(normalised, settings.reference_by)
+        header
+        for header in table.headers
+        if normalised(header) not in map(normalised, settings.reference_by)
     ]
     return (_from_bands if has_bands(table, settings) else _from_people)(table, settings)
 
 
-def _shaped(stratum: Stratum, scores: Array, case: Case) -> Stratum:
-    """A mean and an sd say nothing of the shape, so the stratum borrows that of its own scores."""
+def _with_shape(stratum: Stratum, scores: Array, case: Case) -> Stratum:
+    """Give a stratum of only a mean and an sd the shape of the audited scores in it."""
     if stratum.quantiles or stratum.std is None or not case.scale.linear or not np.ptp(scores):
         return stratum
-    own = np.quantile(scores, LEVELS)
-    standard = (own - own.mean()) / (own.std() or 1)
+    score_quantiles = np.quantile(scores, LEVELS)
+    standard = (score_quantiles - score_quantiles.mean()) / (score_quantiles.std() or 1)
     return replace(stratum, quantiles=tuple(stratum.mean + stratum.std * standard))
 
 
-def _held(bands: Partition, case: Case) -> list[Held]:
-    """The bands that hold any of the case's rows."""
+def _occupied(bands: Partition, case: Case) -> list[OccupiedBand]:
+    """Return the bands that hold any of the case's rows."""
     total = case.weight.sum()
-    held = [
-        Held(_shaped(band, case.score[rows], case), rows.sum(), case.weight[rows].sum() / total)
+    occupied = [
+        OccupiedBand(
+            _with_shape(band, case.score[rows], case), rows.sum(), case.weight[rows].sum() / total
+        )
         for band in bands
         if (rows := case.within(band)).any()
     ]
-    if len(held) < 2:
+    if len(occupied) < 2:
         raise InputError(
             f"Fewer than two of the reference's rows for {listed(bands[0].where)} match "
             f"anyone in the data. They are {listed(band.name for band in bands)}."
         )
-    return held
+    return occupied
 
 
 def pooled(breakdown: Breakdown, case: Case) -> tuple[Breakdown, WeightedSample]:
-    """The breakdown in bands that can judge this case's rows, and its one distribution.
+    """Return the breakdown in bands large enough for this case, and its pooled distribution.
 
     A cross-table also gives a table for each of its columns.
     """
@@ -166,22 +183,25 @@ def pooled(breakdown: Breakdown, case: Case) -> tuple[Breakdown, WeightedSample]
         return breakdown, WeightedSample.of(
             people.score, people.weight if people.weighted else None
         )
-    tables = {tuple(bands[0].where): _held(bands, case) for bands in breakdown.partitions}
+    tables = {tuple(bands[0].where): _occupied(bands, case) for bands in breakdown.partitions}
     for columns, cells in list(tables.items()):
         for column in columns:
             if (column,) not in tables and len(bands := margin(cells, column)) > 1:
                 tables[column,] = bands
     ordered = [tables[columns] for columns in sorted(tables, key=lambda key: (len(key), key))]
-    widest = max(ordered, key=lambda bands: round(sum(one.share for one in bands), 9))
-    values = [one.band.quantiles or (one.band.mean,) for one in widest]
-    weights = [np.full(len(v), one.share / len(v)) for v, one in zip(values, widest, strict=True)]
-    size = sum(one.band.size or np.inf for one in widest)
+    widest = max(ordered, key=lambda bands: round(sum(cell.share for cell in bands), 9))
+    values = [cell.band.quantiles or (cell.band.mean,) for cell in widest]
+    weights = [
+        np.full(len(quantiles), cell.share / len(quantiles))
+        for quantiles, cell in zip(values, widest, strict=True)
+    ]
+    size = sum(cell.band.size or np.inf for cell in widest)
     sample = replace(WeightedSample.of(np.concatenate(values), np.concatenate(weights)), size=size)
     return Breakdown(tuple(map(coarsened, ordered))), sample
 
 
 def is_distribution(case: Case) -> bool:
-    """Whether the reference describes the spread of fair scores. If not, only its mean is used."""
+    """Return whether the reference gives the spread of fair scores, and not only their mean."""
     if case.reference is None or case.scale.is_outcome(case.reference.values).any():
         return False
     partitions = case.breakdown.partitions if case.breakdown else ()

@@ -1,7 +1,7 @@
 """Each label's chance of being drawn, from the columns that alone decided who got one.
 
 The chance is the labelled share of the people who are alike in those columns. Categories are
-crossed. Numbers are divided, as in a classification tree, wherever that share surely changes.
+crossed. Numbers are split, as in a classification tree, wherever that share surely changes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,39 +11,48 @@ from scipy.special import xlogy
 
 from fairaudit.contract import Array, Categorical
 
-SURELY = 15  # the deviance that a divide must explain, since the best of many is taken
-FEWEST_ROWS = 20  # on either side of a divide
-SURELY_DRAWN = 7  # labels that a set of people can expect, so that having none is no accident
+LEAST_DEVIANCE = 15  # the deviance that a split must explain, since the best of many is taken
+FEWEST_ROWS = 20  # on either side of a split
+LEAST_EXPECTED = 7  # labels that a set of people can expect, so that having none is no accident
 
 
-def _fit(labels: Array, rows: Array) -> Array:
-    """Twice the log-likelihood of so many labels among so many rows, at their own rate."""
+def _twice_log_likelihood(labels: Array, rows: Array) -> Array:
+    """Return twice the maximised binomial log-likelihood of so many labels among so many rows."""
     return np.asarray(2 * (xlogy(labels, labels / rows) + xlogy(rows - labels, 1 - labels / rows)))
 
 
-def _best_divide(values: Array, labelled: Array) -> tuple[float, float]:
-    """What it explains, and the last value below it."""
+def _best_split(values: Array, labelled: Array) -> tuple[float, float]:
+    """Return the deviance that the best split explains, and the last value below it."""
     order = np.argsort(values)
     values, below, rows = values[order], np.cumsum(labelled[order]), np.arange(1, len(values) + 1)
-    at = np.flatnonzero(values[:-1] < values[1:])
-    at = at[np.minimum(rows[at], len(values) - rows[at]) >= FEWEST_ROWS]
-    if not len(at):
+    candidates = np.flatnonzero(values[:-1] < values[1:])
+    candidates = candidates[
+        np.minimum(rows[candidates], len(values) - rows[candidates]) >= FEWEST_ROWS
+    ]
+    if not len(candidates):
         return 0, np.nan
-    gain = _fit(below[at], rows[at]) + _fit(below[-1] - below[at], len(values) - rows[at])
-    return float(gain.max() - _fit(below[-1], rows[-1])), float(values[at[gain.argmax()]])
+    gain = _twice_log_likelihood(below[candidates], rows[candidates]) + _twice_log_likelihood(
+        below[-1] - below[candidates], len(values) - rows[candidates]
+    )
+    return float(gain.max() - _twice_log_likelihood(below[-1], rows[-1])), float(
+        values[candidates[gain.argmax()]]
+    )
 
 
-def _alike(rows: Array, numbers: Sequence[Array], labelled: Array) -> Iterator[Array]:
+def _leaves(rows: Array, numbers: Sequence[Array], labelled: Array) -> Iterator[Array]:
+    """Yield the rows of each leaf of a classification tree for being labelled."""
     waiting = [rows]
     while waiting:
         rows = waiting.pop()
-        divides = [
-            (*_best_divide(column[rows], labelled[rows]), at) for at, column in enumerate(numbers)
+        splits = [
+            (*_best_split(column[rows], labelled[rows]), index)
+            for index, column in enumerate(numbers)
         ]
-        gain, last, at = max(divides, default=(0, 0, 0))
-        if gain > SURELY:
+        gain, threshold, index = max(splits, default=(0, 0, 0))
+        if gain > LEAST_DEVIANCE:
             waiting += [
-                rows[side] for side in (numbers[at][rows] <= last, numbers[at][rows] > last)
+                rows[side]
+                for side in (numbers[index][rows] <= threshold, numbers[index][rows] > threshold)
             ]
         else:
             yield rows
@@ -52,7 +61,7 @@ def _alike(rows: Array, numbers: Sequence[Array], labelled: Array) -> Iterator[A
 def inclusion_chances(
     columns: Sequence[Array | Categorical], labelled: Array
 ) -> tuple[Array, float]:
-    """Every row's chance, and the share of the people who had none."""
+    """Return every row's inclusion probability, and the share of the people who had no chance."""
     cell, numbers = np.zeros(len(labelled), dtype=int), []
     for column in columns:
         if isinstance(column, Categorical):
@@ -61,8 +70,8 @@ def inclusion_chances(
             numbers.append(np.nan_to_num(column, nan=np.inf))
     chance, unreached = np.zeros(len(labelled)), 0
     for members in Categorical(cell, ("",) * (cell.max() + 1)).members():
-        for rows in _alike(members, numbers, labelled):
+        for rows in _leaves(members, numbers, labelled):
             chance[rows] = labelled[rows].mean()
-            if not labelled[rows].any() and len(rows) * labelled.mean() >= SURELY_DRAWN:
+            if not labelled[rows].any() and len(rows) * labelled.mean() >= LEAST_EXPECTED:
                 unreached += len(rows)
     return chance, unreached / len(labelled)

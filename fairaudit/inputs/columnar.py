@@ -25,12 +25,15 @@ NULLABLE = {
 
 
 def is_table(source: object) -> bool:
-    """Whether it has named columns, as pandas, polars and Arrow tables and dicts do."""
+    """Return whether it has named columns, as pandas, polars and Arrow tables and dicts do."""
     return isinstance(source, Mapping) or hasattr(source, "columns")
 
 
 def arrow_frame(table: pa.Table, schema: pa.Schema, first_row: int = 0) -> pd.DataFrame:
-    """`schema` is the whole file's: pandas keeps a consecutive index only in its metadata."""
+    """Return an Arrow table as a frame, with a named index as a column.
+
+    `schema` is the whole file's, since pandas keeps a consecutive index only in its metadata.
+    """
     frame = table.to_pandas(ignore_metadata=True, types_mapper=NULLABLE.get)
     for index in (schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index["name"] and index["name"] not in schema.names:
@@ -51,6 +54,7 @@ def _from_frame(
 
 
 def _grid_rows(dataset: xr.Dataset, names: Sequence[str]) -> pd.DataFrame:
+    """Return a gridded dataset with a row for each cell."""
     wanted = [name for name in dataset.data_vars if headers.matches([name], names)]
     present = [*dataset.variables, *dataset.dims]
     if wanted and all(headers.matches(present, [name]) for name in names):
@@ -60,6 +64,7 @@ def _grid_rows(dataset: xr.Dataset, names: Sequence[str]) -> pd.DataFrame:
 
 
 def from_memory(name: str, source: Any, names: Sequence[str], reading: FileSettings) -> InputTable:
+    """Read a frame, an Arrow table, an xarray object, a dict or a list of dicts."""
     if isinstance(source, xr.DataArray):
         source = source.to_dataset(name=source.name or names[0])
     if isinstance(source, xr.Dataset):
@@ -85,6 +90,7 @@ def from_memory(name: str, source: Any, names: Sequence[str], reading: FileSetti
 def _numbered(
     path: Path, frame: pd.DataFrame, names: Sequence[str], reading: FileSettings
 ) -> InputTable:
+    """Return a file's frame as a table whose rows are numbered from one."""
     limits.refuse_rows(len(frame))
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     return InputTable(path.name, frame, list(map(str, frame.columns)), reading, names)
@@ -96,12 +102,13 @@ def read_netcdf(path: Path, names: Sequence[str], reading: FileSettings) -> Inpu
 
 
 def read_parquet(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
+    """Read the named columns, or all of them if one is missing, so that errors can list them."""
     with parquet.ParquetFile(path) as file:
         limits.refuse_rows(file.metadata.num_rows)
         present = file.schema_arrow.names
         complete = all(headers.matches(present, [name]) for name in names)
         columns = (
-            [c for c in present if headers.matches([c], names)]
+            [column for column in present if headers.matches([column], names)]
             if complete and not reading.every_column
             else None
         )
@@ -114,7 +121,10 @@ def read_feather(path: Path, names: Sequence[str], reading: FileSettings) -> Inp
 
 
 def read_stata(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
-    """A variable keeps its numbers if only some of them have labels, such as 99 "refused"."""
+    """Read a Stata file.
+
+    A variable keeps its numbers if only some of them have labels, such as 99 "refused".
+    """
     frame, unlabelled = pd.read_stata(path), pd.read_stata(path, convert_categoricals=False)
     for name, column in frame.select_dtypes("category").items():
         if not all(isinstance(category, str) for category in column.cat.categories):

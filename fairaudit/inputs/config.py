@@ -20,8 +20,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        at = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(at[1]) - 1 if at else -1]  # its repr shows invisible characters
+        line_number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[
+            int(line_number[1]) - 1 if line_number else -1
+        ]  # its repr shows invisible characters
         raise InputError(
             f"The config {path} is not valid TOML: {error}: {line!r:.120}. TOML needs plain "
             "spaces, straight quotes around text, and 'single' ones around a Windows path."
@@ -45,21 +47,27 @@ def with_paths(
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """Read a config, with its paths anchored at its folder."""
     return with_paths(read_toml(path), path.parent)
 
 
-def _together(first: Any, second: Any) -> Any:
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _combined(first: Any, second: Any) -> Any:
+    """Return two values of one option as one. Tables are merged, and others are listed."""
     if first == second:
         return first
     if isinstance(first, dict) and isinstance(second, dict):
         return first | {
-            key: _together(first.get(key, value), value) for key, value in second.items()
+            key: _combined(first.get(key, value), value) for key, value in second.items()
         }
-    return [value for one in (first, second) for value in (one if isinstance(one, list) else [one])]
+    return [*_as_list(first), *_as_list(second)]
 
 
 def parsed_options(assignments: list[str]) -> dict[str, dict[str, Any]]:
-    """`--set gaussian.sigma=5` as {"gaussian": {"sigma": 5}}. Values are TOML, or else text.
+    """Parse `--set gaussian.sigma=5` to {"gaussian": {"sigma": 5}}. Values are TOML, or text.
 
     An option that is set twice gets both values, as a list. One that takes no list is then refused.
     """
@@ -74,12 +82,12 @@ def parsed_options(assignments: list[str]) -> dict[str, dict[str, Any]]:
         except tomllib.TOMLDecodeError:
             value = text
         earlier = options.setdefault(component, {})
-        earlier[option] = _together(earlier.get(option, value), value)
+        earlier[option] = _combined(earlier.get(option, value), value)
     return options
 
 
 def merged_options(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, option by option."""
+    """Merge components' options. Later layers win, option by option."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for name, options in layer.items():
@@ -89,7 +97,10 @@ def merged_options(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def merged_settings(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
-    """The second wins. Tables are merged key by key, and components' options one by one."""
+    """Merge two configs, of which the second wins.
+
+    Tables are merged key by key, and components' options one by one.
+    """
     values = merged_options(first, second)
     if all(isinstance(layer.get("options"), Mapping) for layer in (first, second)):
         values["options"] = merged_options(first["options"], second["options"])

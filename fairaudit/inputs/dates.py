@@ -29,31 +29,44 @@ DAY_FIRST, MONTH_FIRST = r"\3-\2-\1", r"\3-\1-\2"
 
 
 class DateSpan(NamedTuple):
+    """A period of so many `months` from `start`. A day or a week has no months."""
+
     start: date
     months: int
 
 
+def _numbered_period(text: str) -> DateSpan | None:
+    """Return the half, quarter, month or week that a text such as 2026-Q4 or H1-2026 names."""
+    match = re.fullmatch(r"(?P<year>\d{4})-?(?P<kind>[QHWM])(?P<number>\d\d?)", text)
+    match = match or re.fullmatch(r"(?P<kind>[QHWM])(?P<number>\d\d?)-(?P<year>\d{4})", text)
+    if not match:
+        return None
+    year, number = int(match["year"]), int(match["number"])
+    with suppress(ValueError):
+        if match["kind"] == "W":
+            return DateSpan(date.fromisocalendar(year, number, 1), 0)
+        months = {"H": 6, "Q": 3, "M": 1}[match["kind"]]
+        return DateSpan(date(year, months * (number - 1) + 1, 1), months)
+    return None
+
+
+def _calendar_date(text: str) -> DateSpan | None:
+    """Return the year, month or day by the first of `FORMS` that fits the text."""
+    for form, months in FORMS.items():
+        with suppress(ValueError):
+            return DateSpan(datetime.strptime(text, form).date(), months)
+    return None
+
+
 def span_of(name: str) -> DateSpan | None:
-    """What 2026, 2026-Q4, H1 2026, 2026-W07, 2026-03, Mar 2026 or 2026-03-31 stands for."""
+    """Return what 2026, 2026-Q4, H1 2026, 2026-W07, 2026-03, Mar 2026 or 2026-03-31 stands for."""
     text = re.sub(r"[ _./,]+", "-", name.strip().upper())
-    part = re.fullmatch(r"(?P<y>\d{4})-?(?P<k>[QHWM])(?P<n>\d\d?)", text)
-    part = part or re.fullmatch(r"(?P<k>[QHWM])(?P<n>\d\d?)-(?P<y>\d{4})", text)
-    found = None
-    if part:
-        year = int(part["y"])
-        number = int(part["n"])
-        months = {"H": 6, "Q": 3, "M": 1}.get(part["k"], 0)
-        with suppress(ValueError):
-            week = None if months else date.fromisocalendar(year, number, 1)
-            found = DateSpan(week or date(year, months * (number - 1) + 1, 1), months)
-    for form, months in FORMS.items() if not found else ():
-        with suppress(ValueError):
-            found = found or DateSpan(datetime.strptime(text, form).date(), months)
-    return found if found and found.start.year in YEARS else None
+    span = _numbered_period(text) or _calendar_date(text)
+    return span if span and span.start.year in YEARS else None
 
 
 def _day_texts(table: InputTable, column: str) -> pd.Series:
-    """Without the time of day. An instant falls on the day that its own clock shows."""
+    """Return dates without the time of day. An instant falls on the day that its clock shows."""
     cells = table.cells(column)
     if pd.api.types.is_datetime64_any_dtype(cells):
         return cells.dt.strftime("%Y-%m-%d").fillna("")
@@ -61,24 +74,27 @@ def _day_texts(table: InputTable, column: str) -> pd.Series:
 
 
 def _in_both_orders(text: str) -> list[DateSpan | None]:
+    """Return the date as read with the day first, and with the month first."""
     return [span_of(re.sub(YEAR_LAST, order, text)) for order in (DAY_FIRST, MONTH_FIRST)]
 
 
 def declared_missing(table: InputTable, column: str) -> Array:
-    """True where the date is one that the user gave as missing, however either is spelt."""
-    given = {re.sub(TIME_OF_DAY, "", value.strip()).lower() for value in table.reading.missing}
-    if not given:
+    """Return True where the date is one that the user gave as missing, however either is spelt."""
+    declared = {re.sub(TIME_OF_DAY, "", value.strip()).lower() for value in table.reading.missing}
+    if not declared:
         return np.zeros(len(table), dtype=bool)
-    days = {span for value in given for span in _in_both_orders(value) if span}
+    days = {span for value in declared for span in _in_both_orders(value) if span}
     codes, spellings = pd.factorize(_day_texts(table, column))
-    found = [text.lower() in given or bool(days & {*_in_both_orders(text)}) for text in spellings]
-    return np.asarray(np.array(found, dtype=bool)[codes])
+    is_missing = [
+        text.lower() in declared or bool(days & {*_in_both_orders(text)}) for text in spellings
+    ]
+    return np.asarray(np.array(is_missing, dtype=bool)[codes])
 
 
 def read_dates(
     table: InputTable, column: str, meaning: Callable[[DateSpan], str], what: str
 ) -> Array:
-    """What each row's date means, with "" where it is blank or missing.
+    """Return the `meaning` of each row's date, with "" where it is blank or missing.
 
     Dates with the year last are read if only one order fits them all, or if it does not matter.
     """
@@ -88,22 +104,22 @@ def read_dates(
     readings = [np.array([meaning(span) if span else "" for span in order]) for order in spans]
     if not readings:
         return np.zeros(0, dtype=object)
-    names, others = sorted(readings, key=lambda one: np.sum(one == ""))
+    best, other = sorted(readings, key=lambda reading: np.sum(reading == ""))
     blank = np.array([text.lower() in MISSING for text in spellings], dtype=bool)
-    if (unread := (names == "") & ~blank).any():
+    if (unread := (best == "") & ~blank).any():
         reason = (
             f"does not tell {what}. Write every row's date, as 2026-03-31, or name a placeholder "
             "with --missing"
         )
         raise table.fault(int(unread[codes].argmax()), column, reason)
-    if (others != "")[~blank].all() and (unsure := names != others).any():
+    if (other != "")[~blank].all() and (unsure := best != other).any():
         reason = "may have the day or the month first. Write the year first, as 2026-03-31"
         raise table.fault(int(unsure[codes].argmax()), column, reason)
-    return np.asarray(np.asarray(names, dtype=object)[codes])
+    return np.asarray(np.asarray(best, dtype=object)[codes])
 
 
 def attribute_values(table: InputTable, column: str) -> Array:
-    """A column's numbers, or if it holds dates, the whole years from each to `as_of`."""
+    """Return a column's numbers or, if it holds dates, the whole years from each to `as_of`."""
     cells, day = table.cells(column), table.reading.as_of
     if (
         cells.dtype.kind in "biuf"
@@ -111,8 +127,8 @@ def attribute_values(table: InputTable, column: str) -> Array:
         or (cells.dtype.kind != "M" and table.is_numeric(column))
     ):
         return table.numbers(column)
-    first = _day_texts(replace(table, frame=table.frame.head(1000)), column)
-    if not any(any(_in_both_orders(text)) for text in first.unique()[:20]):
+    first_texts = _day_texts(replace(table, frame=table.frame.head(1000)), column)
+    if not any(any(_in_both_orders(text)) for text in first_texts.unique()[:20]):
         return table.numbers(column)
     if day is None:
         raise InputError(
@@ -121,11 +137,10 @@ def attribute_values(table: InputTable, column: str) -> Array:
 
     def age(span: DateSpan) -> str:
         born = span.start
-        return (
-            ""
-            if span.months
-            else str(day.year - born.year - ((day.month, day.day) < (born.month, born.day)))
-        )
+        if span.months:  # a month or a year of birth does not settle the age
+            return ""
+        years = day.year - born.year
+        return str(years - 1 if (day.month, day.day) < (born.month, born.day) else years)
 
     ages = np.array([float(text or "nan") for text in read_dates(table, column, age, "a day")])
     if (ages < 0).any():

@@ -8,16 +8,17 @@ from fairaudit.contract import Array, Categorical
 from fairaudit.errors import InputError
 from fairaudit.inputs import limits
 
-# Per feature, the value that fills its gaps, or its categories. Stored, so `apply` codes alike.
+# For each feature, the value that fills its gaps, or its categories. It is stored for `apply`.
 Coding = dict[str, float | list[str]]
 
 
 def dummy_name(feature: str, category: str) -> str:
+    """Return the name of a category's indicator column."""
     return f"{feature} = {category}"
 
 
 def encoded(features: Mapping[str, Array | Categorical]) -> tuple[Coding, dict[str, Array], Array]:
-    """The coding, the numeric columns, and which rows had a gap."""
+    """Return the coding, the numeric columns, and which rows had a missing value."""
     coding: Coding = {}
     for name, values in features.items():
         if isinstance(values, Categorical):
@@ -38,7 +39,8 @@ def encoded(features: Mapping[str, Array | Categorical]) -> tuple[Coding, dict[s
         if isinstance(values, Categorical):
             gaps = gaps | (values.codes < 0)
             columns |= {
-                dummy_name(name, c): values.codes == at for at, c in enumerate(values.names)
+                dummy_name(name, category): values.codes == code
+                for code, category in enumerate(values.names)
             }
         else:
             gaps = gaps | np.isnan(values)

@@ -20,12 +20,13 @@ Rows = Sequence[Sequence[object]]
 
 
 def matches(row: Sequence[object], names: Sequence[str]) -> int:
+    """Return how many of the names are among the row's cells."""
     cells = {f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in row}
     return len(set(map(normalised, cells)) & set(map(normalised, names)))
 
 
 def header_row(rows: Rows, names: Sequence[str]) -> tuple[int, int]:
-    """The first row with most of these names, and how many it has.
+    """Return the position of the first row with most of these names, and how many it has.
 
     With none, it is the last row above the numbers, or −1 if the numbers start at once. With no
     numbers either, it is the first.
@@ -53,11 +54,11 @@ def _texts(cells: pd.Series) -> pd.Series:
 
 
 def _has_units_row(table: InputTable) -> bool:
-    """Whether the first row has no number, where the rows below it have."""
+    """Return whether the first row has no number, in columns where the rows below it have."""
     first, below = table.frame.iloc[0], table.frame.iloc[1:TYPICAL_ROWS]
     if numbers.looks_numeric(first).any():
         return False
-    numeric = np.array([numbers.looks_numeric(c).mean() > 0.9 for _, c in below.items()])
+    numeric = np.array([numbers.looks_numeric(cells).mean() > 0.9 for _, cells in below.items()])
     units, others = _texts(first)[numeric], _texts(first)[~numeric]
     worded = len(numbers.looks_numeric(units)) or re.fullmatch("[-–—]+", "".join(units))
     # Beside one column of numbers, a word may as well be a person's mistyped value.
@@ -93,17 +94,19 @@ def settle_other_rows(table: InputTable) -> None:
         settle_totals(table, totals.summary_rows(table))
 
 
-def settle_totals(table: InputTable, found: Array, captions: Sequence[str] = ()) -> None:
-    """Leave out the rows that were `found` to sum up others, once the user has said so."""
-    if not found.any():
+def settle_totals(table: InputTable, is_total: Array, captions: Sequence[str] = ()) -> None:
+    """Leave out the rows that sum up others if the user has said so, and otherwise ask."""
+    if not is_total.any():
         return
-    rows = [table.row(int(at)) for at in np.flatnonzero(found)]
+    rows = [table.row(int(position)) for position in np.flatnonzero(is_total)]
     which = joined(captions) if captions else several(rows)
     if table.reading.totals is None:
         ask(
-            f"{table.name}, {table.row(int(found.argmax()))} looks like a totals row: its numbers "
-            f"sum up other rows. Leave out {which} with --totals drop, or count such rows as "
-            "people with --totals keep."
+            f"{table.name}, {table.row(int(is_total.argmax()))} looks like a totals row: its "
+            f"numbers sum up other rows. Leave out {which} with --totals drop, or count such rows "
+            "as people with --totals keep."
         )
-    message = f"Left out {counted(found.sum(), 'totals row')} of {table.called}, as asked: {which}."
-    _drop(table, found, Finding("totals-dropped", message, "note"))
+    message = (
+        f"Left out {counted(is_total.sum(), 'totals row')} of {table.called}, as asked: {which}."
+    )
+    _drop(table, is_total, Finding("totals-dropped", message, "note"))

@@ -30,7 +30,10 @@ WHOLE_POPULATION = 0.75  # a round's Σ 1/probability comes to at least this sha
 
 @dataclass(frozen=True)
 class LabelTable:
-    """The labels of one table. `probability` is None if none was given."""
+    """The labels from one source, with an entry per label in each array.
+
+    `row` is the labelled row of the data. `probability` is None if none was given.
+    """
 
     row: Array
     value: Array
@@ -43,6 +46,7 @@ class LabelTable:
 
 
 def sources(settings: ColumnSettings) -> list[object]:
+    """Return the paths or tables that the `labels` setting names."""
     labels = settings.labels
     return [] if labels is None else list(labels) if isinstance(labels, list | tuple) else [labels]
 
@@ -50,6 +54,7 @@ def sources(settings: ColumnSettings) -> list[object]:
 def read_label_table(
     source: object, settings: ColumnSettings, also: tuple[str, ...] = ()
 ) -> InputTable:
+    """Read one labels table. `also` names further columns to read."""
     named = [settings.id, settings.inclusion_probability, settings.cluster, settings.rater]
     names = [
         *filter(None, named),
@@ -77,6 +82,7 @@ def read_label_tables(settings: ColumnSettings) -> list[InputTable]:
 
 
 def _fair_columns(table: InputTable, settings: ColumnSettings) -> list[str]:
+    """Return the table's columns of fair scores: those named, `fair`, or the only one left."""
     if named := [name for name in settings.fair_columns if table.has(name)]:
         return named
     if table.has(FAIR):
@@ -103,8 +109,8 @@ def _fair_columns(table: InputTable, settings: ColumnSettings) -> list[str]:
 
 
 def fair_in_data(tables: list[InputTable], settings: ColumnSettings) -> list[str]:
-    """The data must have each column of `fair` that no labels table has."""
-    return [name for name in settings.fair_columns if not any(t.has(name) for t in tables)]
+    """Return the columns of `fair` that no labels table has, and that the data must have."""
+    return [name for name in settings.fair_columns if not any(table.has(name) for table in tables)]
 
 
 def _bad_keys(problem: str, keys: pd.Index) -> RowError:
@@ -114,20 +120,22 @@ def _bad_keys(problem: str, keys: pd.Index) -> RowError:
 def _rows_by_key(
     keys: pd.Index, wanted: pd.Index, table: InputTable, data: InputTable, what: str
 ) -> Array:
+    """Return the position of each `wanted` key among the data's `keys`, where it must be unique."""
     candidates = np.flatnonzero(keys.isin(wanted))
     keys = keys[candidates]
     if keys.has_duplicates:
         problem = f"{data.name} has duplicate {what}, so labels cannot be joined"
         raise _bad_keys(problem, keys[keys.duplicated()])
-    found = keys.get_indexer(wanted)
-    if (found < 0).any():
-        raise _bad_keys(f"{table.name} has unknown {what}, not in the data", wanted[found < 0])
-    return np.asarray(candidates[found])
+    positions = keys.get_indexer(wanted)
+    if (positions < 0).any():
+        raise _bad_keys(f"{table.name} has unknown {what}, not in the data", wanted[positions < 0])
+    return np.asarray(candidates[positions])
 
 
 def _joined_rows(
     table: InputTable, filled: Array, rater: Array, data: InputTable, settings: ColumnSettings
 ) -> Array:
+    """Return the data's row for each `filled` row of the table, by id, row number or index."""
     shared = [name for name in settings.attributes if table.has(name) and not settings.id]
     if settings.id is not None:
         ids = table.keys(settings.id)
@@ -143,22 +151,25 @@ def _joined_rows(
         raise InputError(
             f"{table.name} is joined to the data on an id. Name that column with --id."
         )
-    if (
-        repeated := pd.MultiIndex.from_arrays([wanted.to_flat_index(), rater[filled]]).duplicated()
-    ).any():
+    repeated = pd.MultiIndex.from_arrays([wanted.to_flat_index(), rater[filled]]).duplicated()
+    if repeated.any():
         raise _bad_keys(f"{table.name} has duplicate {what}", wanted[repeated])
     rows = _rows_by_key(keys, wanted, table, data, what)
     # Without an id, the attributes are the only proof that both tables mean the same people.
     for name in shared:
-        ours, theirs = attribute_values(data, name), attribute_values(table, name)[filled]
-        if (differs := np.abs(ours[rows] - theirs) > SAME_PERSON * np.nanstd(ours)).any():
+        in_data, in_table = attribute_values(data, name), attribute_values(table, name)[filled]
+        if (differs := np.abs(in_data[rows] - in_table) > SAME_PERSON * np.nanstd(in_data)).any():
             position = np.flatnonzero(filled)[differs.argmax()]
             raise table.fault(position, name, "differs from that row of the data. Join with --id")
     return rows
 
 
 def _people_of(rows: Array, counts: Array) -> tuple[Array, Array]:
-    """Everyone whom these rows of a table of counts stand for, and the position of each one's."""
+    """Expand rows of a table of counts to people.
+
+    Returns:
+        Each person's position among everyone, and the position in `rows` that they come from.
+    """
     sizes = counts[rows]
     copies = np.repeat(np.arange(len(rows)), sizes)
     within = np.arange(len(copies)) - (sizes.cumsum() - sizes)[copies]
@@ -173,7 +184,7 @@ def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
 
 
 def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[int, str], int]:
-    """Each label's round, each round's aim, and the most rounds that were planned."""
+    """Return each label's round, each round's aim, and the most rounds that were planned."""
     if not (table.has(ROUND) and table.has(AIM) and len(rows)):
         return np.zeros(len(rows), dtype=int), {}, 0
     texts, aims = table.texts(ROUND).iloc[rows], table.texts(AIM).iloc[rows]
@@ -190,18 +201,22 @@ def _rounds(table: InputTable, rows: Array) -> tuple[Array, dict[int, str], int]
     return number, dict(zip(named["round"], named["aim"], strict=True)), int(most.max())
 
 
-def _labelling(found: list[LabelTable]) -> Labelling:
-    """How the labels were come by: in planned rounds, and in looks that nobody planned."""
-    aims = {(number, aim) for source in found for number, aim in source.aims.items()}
-    planned = {source.most_rounds for source in found if source.aims}
-    if len(planned) > 1 or sorted(n for n, _ in aims) != list(range(1, len(aims) + 1)):
+def _labelling(tables: list[LabelTable]) -> Labelling:
+    """Describe how the labels arrived: in planned rounds, and in unplanned interim analyses."""
+    aims = {(number, aim) for source in tables for number, aim in source.aims.items()}
+    planned = {source.most_rounds for source in tables if source.aims}
+    if len(planned) > 1 or sorted(number for number, _ in aims) != list(range(1, len(aims) + 1)):
         raise InputError(
             "The sheets are not the rounds of one plan. Give every round so far, each once, "
             "planned with the same --rounds."
         )
-    # Sources of the same people are raters, and not looks.
-    unplanned = {frozenset(s.row[s.round == 0].tolist()) for s in found} - {frozenset()}
-    looks = sum(not any(own < other for other in unplanned) for own in unplanned) + bool(aims)
+    # Sources of the same people are raters, and not interim analyses.
+    unplanned = {frozenset(source.row[source.round == 0].tolist()) for source in tables} - {
+        frozenset()
+    }
+    looks = sum(not any(rows < other for other in unplanned) for rows in unplanned)
+    if aims:  # the planned rounds share one error budget
+        looks += 1
     return Labelling(
         aims=tuple(aim for _, aim in sorted(aims)),
         most_rounds=max(planned, default=0),
@@ -209,51 +224,59 @@ def _labelling(found: list[LabelTable]) -> Labelling:
     )
 
 
-def _source(
+def _label_table(
     table: InputTable, columns: list[str], data: InputTable, settings: ColumnSettings
 ) -> LabelTable:
+    """Return the labels in these columns, joined to the data. `table` may be the data itself."""
     if table is not data and table.has(SECOND_RATER) and table.has(SECOND_FAIR):
         columns = list(dict.fromkeys([*columns, SECOND_FAIR]))
     values = np.column_stack([measurements(table, column) for column in columns])
-    at, column = np.nonzero(np.isfinite(values))
+    table_rows, column = np.nonzero(np.isfinite(values))
     filled, rater = np.isfinite(values).any(axis=1), np.zeros(len(table))
     by_column = len(columns) > 1 or len(settings.fair_columns) > 1
     raters = np.array(columns if by_column else [FAIR], dtype=object)[column]
     if settings.rater and table is not data:
         rater = table.keys(settings.rater).to_numpy(dtype=object)
-        raters = rater[at]
+        raters = rater[table_rows]
         if (raters == "").any():
             raise table.fault(
-                at[raters == ""][0], settings.rater, "is blank, but the row has a label"
+                table_rows[raters == ""][0], settings.rater, "is blank, but the row has a label"
             )
-    rows = at
+    rows = table_rows
     if table is not data:
         # A plan numbers the people, whereas an id names a row of the table of counts.
         counted = None if table.has(ROW_NUMBER) and not settings.id else data.counted
         keyed = counted[0] if counted else data
-        rows = _joined_rows(table, filled, rater, keyed, settings)[np.cumsum(filled)[at] - 1]
+        rows = _joined_rows(table, filled, rater, keyed, settings)[
+            np.cumsum(filled)[table_rows] - 1
+        ]
         if counted:
             rows, copies = _people_of(rows, counted[1])
-            at, column, raters = at[copies], column[copies], raters[copies]
+            table_rows, column, raters = table_rows[copies], column[copies], raters[copies]
     named, probability = settings.inclusion_probability, None
     if table is not data and table.has(named or PROBABILITY):
-        probability = _probabilities(table, named or PROBABILITY, at)
+        probability = _probabilities(table, named or PROBABILITY, table_rows)
     elif named:
         probability = _probabilities(data, named, rows)
-    cluster = np.zeros(len(at))
+    cluster = np.zeros(len(table_rows))
     if name := settings.cluster:
-        home, places = (table, at) if table.has(name) else (data, rows)
-        cluster = home.keys(name).to_numpy(dtype=object)[places]
+        holder, places = (table, table_rows) if table.has(name) else (data, rows)
+        cluster = holder.keys(name).to_numpy(dtype=object)[places]
         if (blank := cluster == "").any():
-            raise home.fault(places[blank][0], name, "is a blank cluster, but the row has a label")
-    return LabelTable(rows, values[at, column], raters, probability, cluster, *_rounds(table, at))
+            raise holder.fault(
+                places[blank][0], name, "is a blank cluster, but the row has a label"
+            )
+    return LabelTable(
+        rows, values[table_rows, column], raters, probability, cluster, *_rounds(table, table_rows)
+    )
 
 
-def _chances(found: list[LabelTable], rows: int) -> Array:
-    """Each label's inclusion probability.
+def _inclusion_probabilities(tables: list[LabelTable], rows: int) -> Array:
+    """Return each label's inclusion probability.
 
-    Those that were given win. But a source without any, or one whose own show that it was drawn
-    from everyone, is a round of labels: it stands for the whole population, by its size.
+    Stated probabilities are used as they are. But a source that states none, or whose
+    probabilities show that it was drawn from everyone, is a round of labels: it stands for the
+    whole population, in proportion to its size.
     """
 
     def is_round(source: LabelTable) -> bool:
@@ -262,51 +285,57 @@ def _chances(found: list[LabelTable], rows: int) -> Array:
         first = np.unique(source.row, return_index=True)[1]
         return bool(np.sum(1 / source.probability[first]) >= WHOLE_POPULATION * rows)
 
-    given = [np.ones(len(s.row)) if s.probability is None else s.probability for s in found]
-    stated = [s.probability is not None for s in found]
-    if all(stated) and (len(found) == 1 or not all(map(is_round, found))):
-        return np.concatenate(given)
-    pools = list(range(len(found)))
-    if not all(map(is_round, found)):
-        pools = [-1 if is_stated else at for at, is_stated in enumerate(stated)]
-    chance, pool = np.concatenate(given), np.repeat(pools, list(map(len, given)))
+    chances = [
+        np.ones(len(source.row)) if source.probability is None else source.probability
+        for source in tables
+    ]
+    stated = [source.probability is not None for source in tables]
+    if all(stated) and (len(tables) == 1 or not all(map(is_round, tables))):
+        return np.concatenate(chances)
+    pools = list(range(len(tables)))
+    if not all(map(is_round, tables)):
+        pools = [-1 if is_stated else index for index, is_stated in enumerate(stated)]
+    chance, pool = np.concatenate(chances), np.repeat(pools, list(map(len, chances)))
     for number in set(pools):
         chance[pool == number] *= np.mean(1 / chance[pool == number])
     return np.asarray(chance * len(chance) / rows)
 
 
-def _sources(
+def _label_tables(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings
 ) -> list[LabelTable]:
-    found = [_source(table, _fair_columns(table, settings), data, settings) for table in tables]
-    if own := [name for name in settings.fair_columns if data.has(name)]:
-        source = _source(data, own, data, settings)
+    """Return the labels of every source that has any: the tables, and the data's columns."""
+    labelled = [
+        _label_table(table, _fair_columns(table, settings), data, settings) for table in tables
+    ]
+    if in_data := [name for name in settings.fair_columns if data.has(name)]:
+        source = _label_table(data, in_data, data, settings)
         if fair_in_data(tables, settings) or not any(
-            np.isin(s.row, source.row).any() for s in found
+            np.isin(other.row, source.row).any() for other in labelled
         ):
-            found.append(source)
+            labelled.append(source)
         else:
             message = (
-                f"The column {listed(own)} of the data labels some of the same rows as the "
+                f"The column {listed(in_data)} of the data labels some of the same rows as the "
                 "labels table. Only the table was used."
             )
             data.findings.append(Finding("fair-column-unused", message))
-    return [source for source in found if len(source.row)]
+    return [source for source in labelled if len(source.row)]
 
 
 def gather_labels(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings
 ) -> tuple[Labels, Labelling]:
-    """The labels, and how they arrived."""
+    """Return the labels of all sources together, and how they arrived."""
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
-    if not (found := _sources(data, tables, settings)):
+    if not (labelled := _label_tables(data, tables, settings)):
         return Labels.of([]), Labelling()
     row, value, names, cluster, round = (
-        np.concatenate([getattr(source, part) for source in found])
+        np.concatenate([getattr(source, part) for source in labelled])
         for part in ("row", "value", "rater", "cluster", "round")
     )
-    if len(found) > 1 and (twice := pd.MultiIndex.from_arrays([row, names]).duplicated()).any():
+    if len(labelled) > 1 and (twice := pd.MultiIndex.from_arrays([row, names]).duplicated()).any():
         problem = (
             f"Two sources both label {listed(map(data.row, row[twice][:9]))} of {data.called}."
         )
@@ -314,7 +343,7 @@ def gather_labels(
     counts, rater = np.bincount(row), Categorical.of(names)
     limits.refuse_labels(int(np.count_nonzero(counts)))
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
-    chance = _chances(found, len(data))
+    chance = _inclusion_probabilities(labelled, len(data))
     labels = Labels(
         row,
         value,
@@ -323,4 +352,4 @@ def gather_labels(
         cluster if settings.cluster else None,
         round if round.any() else None,
     )
-    return labels, _labelling(found)
+    return labels, _labelling(labelled)

@@ -1,4 +1,4 @@
-"""The largest inputs we accept. docs/inputs.md states them."""
+"""The largest inputs that are accepted. docs/inputs.md states them."""
 
 from fairaudit.errors import InputError
 
@@ -20,6 +20,7 @@ FEWEST_ROWS = 10
 
 
 def refuse_above(limit: int, count: int, what: str, advice: str = "") -> None:
+    """Raise an InputError if the count of `what` is over the limit."""
     if count > limit:
         raise InputError(f"There are {count:,} {what}; the limit is {limit:,}. {advice}".strip())
 

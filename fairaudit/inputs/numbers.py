@@ -38,6 +38,8 @@ class CellError(Exception):
 
 @dataclass(frozen=True)
 class Parsed:
+    """A column's numbers, and whether they were written with percent signs."""
+
     values: Array
     had_percent: bool = False
 
@@ -47,19 +49,21 @@ def _refuse(wrong: pd.Series, reason: str) -> None:
         raise CellError(wrong.idxmax(), reason)
 
 
-def _pattern(mark: str) -> str:
+def _number_pattern(mark: str) -> str:
+    """Return a pattern for numbers with this decimal mark, and Western or Indian digit groups."""
     point, group = f"[{mark}]", f"[{OTHER_MARK[mark]}]"
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
     return rf"[+-]?(?:(?:\d+|{grouped})(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
 
 
 def numeric_codes(missing: Sequence[str]) -> list[float]:
-    """Those of the user's missing values that are numbers, which match in any spelling."""
+    """Return those of the user's missing values that are numbers, which match in any spelling."""
     plain = (value.strip().replace("−", "-").replace(",", ".") for value in missing)
     return [float(value) for value in plain if re.fullmatch(PLAIN, value)]
 
 
 def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
+    """Return the cells that are not missing as text, with true and false as 1 and 0."""
     text = cells.astype("str").dropna().str.strip()
     if text.str.contains("[０-９]").any():
         text = text.str.translate(FULL_WIDTH)
@@ -71,13 +75,13 @@ def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
 
 
 def _matches(text: pd.Series, pattern: str) -> pd.Series:
-    """By Arrow itself, since pandas parses the pattern anew on every call."""
-    found = pc.match_substring_regex(pa.array(text, pa.string()), f"^(?:{pattern})$")
-    return pd.Series(np.asarray(found, dtype=bool), text.index)
+    """Return which texts match in full. It calls Arrow, as pandas reparses a pattern each time."""
+    matched = pc.match_substring_regex(pa.array(text, pa.string()), f"^(?:{pattern})$")
+    return pd.Series(np.asarray(matched, dtype=bool), text.index)
 
 
 def _bare(text: pd.Series) -> pd.Series:
-    """Digits and marks only: no currency, percent sign, accounting brackets or spacing."""
+    """Return digits and marks only: no currency, percent sign, accounting brackets or spacing."""
     if _matches(text, r"-?[\d.,]*").all():
         return text
     for pattern, replacement in (
@@ -96,19 +100,20 @@ def _bare(text: pd.Series) -> pd.Series:
     return text.mask(spaced, text.str.replace("[ '’]", "", regex=True))
 
 
-def _fits(bare: pd.Series) -> tuple[pd.Series, pd.Series]:
-    return _matches(bare, _pattern(".")), _matches(bare, _pattern(","))
+def _fits_each_mark(bare: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Return which cells are numbers with a decimal point, and which with a decimal comma."""
+    return _matches(bare, _number_pattern(".")), _matches(bare, _number_pattern(","))
 
 
 def looks_numeric(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
-    """For each cell that is not missing, whether it can be a number."""
-    point, comma = _fits(_bare(_filled(cells, missing)))
+    """Return, for each cell that is not missing, whether it can be a number."""
+    point, comma = _fits_each_mark(_bare(_filled(cells, missing)))
     return point | comma
 
 
 def evident_marks(cells: pd.Series) -> set[str]:
-    """The decimal marks that some cell cannot be read without."""
-    point, comma = _fits(_bare(_filled(cells)))
+    """Return the decimal marks that some cell cannot be read without."""
+    point, comma = _fits_each_mark(_bare(_filled(cells)))
     return {mark for mark, only in {".": point & ~comma, ",": comma & ~point}.items() if only.any()}
 
 
@@ -117,7 +122,8 @@ def _floats(text: pd.Series) -> Array:
 
 
 def _decimal_mark(bare: pd.Series, settle: Callable[[str, int], str]) -> str:
-    point, comma = _fits(bare)
+    """Return the one decimal mark that fits every cell. If both do, `settle` chooses."""
+    point, comma = _fits_each_mark(bare)
     _refuse(~(point | comma), "is not a number")
     if not point.all() and not comma.all():
         rarer = ~point if point.sum() >= comma.sum() else ~comma
@@ -163,7 +169,7 @@ def parse(
 
 
 def widened(values: Array) -> Array:
-    """Single precision as it is written: 0.7 stays 0.7, and does not become 0.69999999."""
+    """Return float64 values in which a single-precision 0.7 stays 0.7, and not 0.69999999."""
     if values.dtype not in (np.float16, np.float32):
         return np.asarray(values, dtype=float)
     texts = pa.array(values.astype(np.float32).ravel()).cast(pa.string())

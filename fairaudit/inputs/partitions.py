@@ -32,7 +32,7 @@ def is_partitioned(source: Any) -> bool:
 
 
 def _walked(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Every file, also through linked folders, but not round a loop of links."""
+    """Yield every file, also through linked folders, but not round a loop of links."""
     for path in folder.iterdir():
         if not path.is_dir():
             yield path
@@ -41,10 +41,12 @@ def _walked(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 
 def parquet_files(folder: Path) -> list[Path]:
-    """In natural order, part-9 before part-10, without what writers mark as hidden."""
+    """Return the data files in natural order, part-9 before part-10, without hidden ones."""
 
     def natural(path: Path) -> list[Any]:
-        return [int(t) if t.isdecimal() else t for t in re.split(r"(\d+)", path.as_posix())]
+        return [
+            int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path.as_posix())
+        ]
 
     for marker, kind in VERSIONED.items():
         above = (parent.glob(marker) for parent in folder.resolve().parents)
@@ -68,6 +70,8 @@ def parquet_files(folder: Path) -> list[Path]:
 
 @dataclass(frozen=True)
 class Piece:
+    """Consecutive row groups of one Parquet file, whose `name` is relative to the `folder`."""
+
     folder: Path
     name: Path
     row_groups: tuple[int, ...]
@@ -80,14 +84,15 @@ class Piece:
     def read(
         self, names: Sequence[str], reading: FileSettings, optional: Sequence[str] = ()
     ) -> InputTable:
+        """Read the named columns, and those of the `optional` ones that exist."""
         try:
             with parquet.ParquetFile(self.folder / self.name) as file:
                 present = file.schema_arrow.names
                 wanted = [
                     column for column in present if headers.matches([column], [*names, *optional])
                 ]
-                read = file.read_row_groups(self.row_groups, wanted)
-                frame = arrow_frame(read, file.schema_arrow, self.first_row - 1)
+                arrow_table = file.read_row_groups(self.row_groups, wanted)
+                frame = arrow_frame(arrow_table, file.schema_arrow, self.first_row - 1)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.folder / self.name} cannot be read: {error}") from error
         frame = frame.set_axis(pd.RangeIndex(self.first_row, self.first_row + len(frame)))
@@ -103,6 +108,7 @@ class Piece:
 
 
 def pieces_of(folder: Path) -> list[Piece]:
+    """Divide the folder's rows into pieces, from the files' metadata alone."""
     pieces = []
     for path in parquet_files(folder):
         try:
@@ -124,7 +130,7 @@ def pieces_of(folder: Path) -> list[Piece]:
 
 
 def placed(table: InputTable, names: Sequence[str], rows: Array | slice) -> pd.DataFrame:
-    """Some of a piece's cells, with row names that still tell their file in the whole table."""
+    """Return some of a piece's cells, with row names that tell which file they come from."""
     columns = {table.headers[table.position(name)]: table.cells(name) for name in names}
     frame = pd.DataFrame(columns)[rows]
     return frame.set_axis(frame.index.astype("str") + f" of {table.name}")
@@ -133,15 +139,15 @@ def placed(table: InputTable, names: Sequence[str], rows: Array | slice) -> pd.D
 def stacked(
     name: str, parts: Sequence[pd.DataFrame], reading: FileSettings, names: Sequence[str]
 ) -> InputTable:
-    """Under the first part's headers, which the others may spell in another way."""
+    """Join parts under the first one's headers, which the others may spell in another way."""
     frame = pd.concat([part.set_axis(parts[0].columns, axis=1) for part in parts])
     return InputTable(name, frame, list(frame.columns), reading, names)
 
 
 def read_whole(source: str | Path, names: Sequence[str], reading: FileSettings) -> InputTable:
-    """Those of these columns that it has, of every row at once."""
+    """Read every row of a folder at once, with those of the named columns that it has."""
     pieces = pieces_of(folder := Path(source))
-    limits.refuse_above(limits.ROWS, sum(p.rows for p in pieces), f"rows in {folder.name}")
+    limits.refuse_above(limits.ROWS, sum(piece.rows for piece in pieces), f"rows in {folder.name}")
     present = list(filter(pieces[0].read([], reading, names).has, names))
     parts = [placed(piece.read(present, reading), present, slice(None)) for piece in pieces]
     return stacked(folder.name, parts, reading, names)

@@ -23,7 +23,11 @@ TRIFLE = 0.01  # of the usual pay
 
 @dataclass(frozen=True)
 class Payroll:
-    """`variable` and `hours` are the columns of numbers that the analysis's options name."""
+    """The data of a pay report, with the checks on it.
+
+    `variable` and `hours` are the numeric columns that the analysis's options name. `on_top` says
+    that variable pay is added to the score.
+    """
 
     data: InputTable
     settings: Settings
@@ -33,7 +37,7 @@ class Payroll:
 
     @classmethod
     def of(cls, data: InputTable, settings: ColumnSettings) -> "Payroll | None":
-        """None unless a pay report was asked for."""
+        """Return the payroll, or None unless a pay report was asked for."""
         if not isinstance(settings, Settings) or ANALYSIS not in settings.analyses:
             return None
         options = settings.options.get(ANALYSIS, {})
@@ -50,7 +54,10 @@ class Payroll:
         return np.asarray(np.nansum(columns, axis=0))
 
     def basic_pay(self, score: Array) -> Array:
-        """A worker on commission alone may have a blank for a basic pay of zero."""
+        """Return the basic pay, once it is settled what a blank beside variable pay means.
+
+        A worker on commission alone may have a blank for a basic pay of zero.
+        """
         data, name, missing = self.data, self.settings.score, self.settings.missing
         blank = np.isnan(data.numbers(name)) & (self._variable_pay() > 0)
         if not (self.on_top and blank.any()):
@@ -71,15 +78,15 @@ class Payroll:
     def _check_named_once(self) -> None:
         seen: dict[int, str] = {}
         for name in (*self.variable, *self.hours):
-            if (at := self.data.position(name)) in seen:
+            if (position := self.data.position(name)) in seen:
                 raise InputError(
-                    f"{seen[at]!r} and {name!r} are one column, which would count twice. Name it "
-                    f"once in the options of {ANALYSIS}."
+                    f"{seen[position]!r} and {name!r} are one column, which would count twice. "
+                    f"Name it once in the options of {ANALYSIS}."
                 )
-            seen[at] = name
+            seen[position] = name
 
     def _check_money(self, name: str, usual: float) -> None:
-        """A workbook's 15% arrives as 0.15, with no sign."""
+        """Ask whether variable pay is in percent. A workbook's 15% arrives as a bare 0.15."""
         largest = np.nanmax(self.data.numbers(name), initial=0)
         signed = name in self.data.in_percent
         headed = re.search(PERCENT_HEADER, name) and 0 < largest <= 100
@@ -92,33 +99,30 @@ class Payroll:
             )
 
     def _check_repayments(self, used: Array) -> None:
-        negative = used & (self._variable_pay() < 0)
-        if negative.any() and "negative" not in self.settings.real:
-            at = int(negative.argmax())
-            name = min(self.variable, key=lambda name: np.nan_to_num(self.data.numbers(name)[at]))
+        repaid = used & (self._variable_pay() < 0)
+        if repaid.any() and "negative" not in self.settings.real:
+            row = int(repaid.argmax())
+            name = min(self.variable, key=lambda name: np.nan_to_num(self.data.numbers(name)[row]))
             ask(
                 f"{self.data.name}: the variable pay is below zero for "
-                f"{counted(negative.sum(), 'worker')}, as in {self.data.row(at)}, column {name!r}. "
+                f"{counted(repaid.sum(), 'worker')}, as in {self.data.row(row)}, column {name!r}. "
                 "If that is pay taken back, give --real negative, and it lowers their total pay. "
                 "Otherwise correct it, or name a code for none with --missing."
             )
 
     def _check_hours(self, name: str, case: Case) -> None:
-        """A slip shows in an hourly pay far from the usual one, for which the hours account."""
-        hours, pay = (
-            self.data.numbers(name),
-            np.where(case.score == 0, self._variable_pay(), case.score),
-        )
-        logs = (
-            pd.DataFrame({"rate": pay, "hours": hours}).where(lambda both: both > 0).apply(np.log)
-        )
+        """Ask about hours that put a worker's hourly pay far from the usual one."""
+        hours = self.data.numbers(name)
+        pay = np.where(case.score == 0, self._variable_pay(), case.score)
+        amounts = pd.DataFrame({"rate": pay, "hours": hours})
+        logs = amounts.where(amounts > 0).apply(np.log)
         logs["rate"] -= logs["hours"]
-        apart = logs - logs.median()
+        deviation = logs - logs.median()
         if case.strata is not None:  # a job may rightly pay much for few hours
             usual = logs["rate"].groupby(case.strata.codes).transform("median")
-            apart["rate"] = logs["rate"] - usual
-        far = apart["rate"].abs() > np.log(suspects.STRAY)
-        slips = (far & (-apart["hours"] / apart["rate"] > 0.5)).to_numpy()
+            deviation["rate"] = logs["rate"] - usual
+        far = deviation["rate"].abs() > np.log(suspects.STRAY)
+        slips = (far & (-deviation["hours"] / deviation["rate"] > 0.5)).to_numpy()
         slips = slips & ~np.isin(hours, numbers.numeric_codes(self.settings.real))
         for value in np.unique(hours[slips])[: FEW**2]:
             row = self.data.row(int(np.argmax(slips & (hours == value))))
@@ -131,16 +135,19 @@ class Payroll:
         if not self.settings.id or self.settings.count:
             return
         ids = self.data.keys(self.settings.id)[used]
-        if again := int(np.sum(ids.duplicated() & (ids != ""))):
+        if repeats := int(np.sum(ids.duplicated() & (ids != ""))):
             ask(
-                f"In {counted(again, 'row')} of {self.data.called}, the {self.settings.id!r} has "
+                f"In {counted(repeats, 'row')} of {self.data.called}, the {self.settings.id!r} has "
                 "come before, and a pay report counts each row as a worker. If the rows are "
                 "months or payments, export each worker's sums for the whole period. If each is a "
                 "job that is to count as a worker, leave --id out."
             )
 
     def checked(self, case: Case, used: Array) -> Case:
-        """With the number of rows left out, which the page to publish states."""
+        """Run the checks, and return the case with the count of rows that were left out.
+
+        The page to publish states that count.
+        """
         self._check_named_once()
         for name in self.variable:
             self._check_money(name, float(np.median(case.score[used])))

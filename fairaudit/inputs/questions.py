@@ -10,7 +10,7 @@ _open: ContextVar[list[str] | None] = ContextVar("questions", default=None)
 
 
 def ask(question: str) -> None:
-    """Stop, or inside `together`, go on for now so that any other question comes up too."""
+    """Raise a QuestionError, or inside `together`, note the question so that others come up too."""
     if (questions := _open.get()) is None:
         raise QuestionError(question)
     if question not in questions:

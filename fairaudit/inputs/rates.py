@@ -9,16 +9,21 @@ from fairaudit.inputs.settings import ColumnSettings
 
 
 def _could_be_rates(labels: Array, counts: Array) -> bool:
-    """Whether each is a whole number of its people, to the decimals that the labels have."""
-    places = next((at for at in range(2, 7) if np.allclose(labels, labels.round(at), 0, 1e-9)), 6)
-    apart = np.abs(labels - (labels * counts).round() / counts)
-    return bool(0 <= labels.min() <= labels.max() <= 1 and apart.max() <= 0.51 * 10.0**-places)
+    """Return whether each label times its count is a whole number, to the labels' precision."""
+    places = next(
+        (digits for digits in range(2, 7) if np.allclose(labels, labels.round(digits), 0, 1e-9)), 6
+    )
+    rounding_error = np.abs(labels - (labels * counts).round() / counts)
+    return bool(
+        0 <= labels.min() <= labels.max() <= 1 and rounding_error.max() <= 0.51 * 10.0**-places
+    )
 
 
 def with_outcomes(case: Case, counts: Array, settings: ColumnSettings) -> Case:
-    """A rate becomes that many outcomes of 0 and 1. The case has a row for each person.
+    """Replace a label that is a rate by the corresponding outcomes of 0 and 1.
 
-    `counts` has the count of the table's row that each person comes from, and they are in order.
+    The case has a row for each person, in the table's order. `counts` has the count of the
+    table's row that each person comes from.
     """
     labels = case.fair[case.labelled]
     if settings.label_kind == "fair-score" or case.labels.rater or np.isin(labels, (0, 1)).all():

@@ -53,9 +53,12 @@ def is_path(source: object) -> bool:
 
 
 def existing(source: str | os.PathLike[str]) -> Path:
+    """Return the path, or raise an error that suggests a file with a similar name."""
     path = Path(source)
     if not path.exists():
-        siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
+        siblings = (
+            [sibling.name for sibling in path.parent.iterdir()] if path.parent.is_dir() else []
+        )
         nearest = suggestion(path.name, siblings)
         raise InputError(f"There is no file {path}. {nearest if 'mean' in nearest else ''}".strip())
     return path
@@ -66,6 +69,7 @@ class EmptyError(InputError):
 
 
 def _undecodable(path: Path, encoding: str, role: str) -> InputError:
+    """Return the error for a file that is not text in this encoding."""
     if not {suffix.lower() for suffix in path.suffixes} & set(text.SUFFIXES):
         return InputError(
             f"{path.name} is in a format that fairaudit does not read, as far as its name tells. "
@@ -101,8 +105,8 @@ def _read_file(path: Path, names: Sequence[str], reading: FileSettings, role: st
             f"{path.name} does not fit in memory. Use a folder of Parquet files."
         ) from None
     except UNREADABLE as error:
-        doubt = " Is it in the format that its suffix names?" * (suffix in READERS)
-        raise InputError(f"{path} cannot be read: {str(error).rstrip('.')}.{doubt}") from error
+        hint = " Is it in the format that its suffix names?" if suffix in READERS else ""
+        raise InputError(f"{path} cannot be read: {str(error).rstrip('.')}.{hint}") from error
     if not len(table):
         if names and any(table.headers) and not any(map(table.has, names)):
             raise InputError(

@@ -46,14 +46,25 @@ def _floats(values: ArrayLike, what: str) -> Array:
     return numbers.ravel()
 
 
-def _tabled(sample: WeightedSample, rows: int) -> WeightedSample:
-    """A table that does not count its people is coarse, and stands for a sample of modest size."""
+def _with_modest_size(sample: WeightedSample, rows: int) -> WeightedSample:
+    """Give a table that does not count its people the precision of a sample of modest size."""
     return replace(sample, size=float(min(rows**2, KNOTS)))
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A reference distribution. Build one with a `from_` method."""
+    """The distribution of fair scores, to pass as `reference`. Build one with a `from_` method.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> table = pd.DataFrame({"age": rng.uniform(20, 70, 200), "score": rng.normal(50, 9, 200)})
+        >>> reference = fairaudit.Reference.from_sample(rng.normal(50, 9, 500))
+        >>> result = fairaudit.audit(
+        ...     table, score="score", attributes="age", reference=reference, correct=False
+        ... )
+        >>> result.summary["reference"]
+        'a sample of 500 values'
+    """
 
     _description: str
     _sample: WeightedSample | None = None
@@ -62,7 +73,15 @@ class Reference:
 
     @classmethod
     def from_sample(cls, values: ArrayLike, weights: ArrayLike | None = None) -> Reference:
-        """Fair scores in any order, optionally weighted. Missing values are left out."""
+        """Build a reference from a sample of fair scores.
+
+        Args:
+            values: Fair scores in any order. Missing values are left out.
+            weights: A weight for each value. By default they count alike.
+
+        Examples:
+            >>> reference = fairaudit.Reference.from_sample([48, 52, 55], weights=[1, 2, 1])
+        """
         values = _floats(values, "values")
         weights = None if weights is None else _floats(weights, "weights")
         present = ~np.isnan(values)
@@ -74,7 +93,17 @@ class Reference:
 
     @classmethod
     def from_quantiles(cls, levels: ArrayLike, values: ArrayLike) -> Reference:
-        """A quantile table with levels in [0, 1]: linear between its rows, level beyond them."""
+        """Build a reference from a table of quantiles.
+
+        The quantile function is linear between the table's rows, and constant beyond them.
+
+        Args:
+            levels: Two or more probabilities, between 0 and 1.
+            values: The fair score at each level. They must rise with the levels.
+
+        Examples:
+            >>> reference = fairaudit.Reference.from_quantiles([0, 0.5, 1], [20, 50, 80])
+        """
         levels, values = _floats(levels, "levels"), _floats(values, "values")
         if len(levels) != len(values) or len(levels) < 2 or not np.isfinite([levels, values]).all():
             raise InputError(
@@ -88,11 +117,21 @@ class Reference:
         if not np.ptp(levels) or (np.diff(values[order]) < 0).any():
             raise InputError("In a quantile table, the values rise with the levels.")
         sample = WeightedSample.of(np.interp(LEVELS, levels[order], values[order]))
-        return cls(f"a table of {len(levels):,} quantiles", _tabled(sample, len(levels)))
+        return cls(f"a table of {len(levels):,} quantiles", _with_modest_size(sample, len(levels)))
 
     @classmethod
     def from_subpopulation(cls, column: str, value: object, comparison: str = "=") -> Reference:
-        """The scores of the rows where `column` is `value`, or compares to it by <, <=, > or >=."""
+        """Build a reference from the audited scores of some rows, which are taken as fair.
+
+        Args:
+            column: The column of the data that selects the rows.
+            value: The category or number that it is compared with.
+            comparison: One of "=", "<", "<=", ">" and ">=".
+
+        Examples:
+            >>> men = fairaudit.Reference.from_subpopulation("sex", "Male")
+            >>> young = fairaudit.Reference.from_subpopulation("age", 40, "<")
+        """
         if comparison not in ("=", *COMPARISONS):
             raise InputError(f"{comparison!r} is no comparison. Use =, <, <=, > or >=.")
         return cls("a sub-population", _conditions=((column, comparison, str(value)),))
@@ -107,7 +146,10 @@ class ParsedReference:
 
 
 def _from_condition(text: str) -> Reference:
-    """A column's name or a category may hold a sign too, so the data settles which one is meant."""
+    """Parse a condition such as age>=40, in every way that it can be read.
+
+    A column's name or a category may hold a sign too, so the data settles which one is meant.
+    """
     readings = tuple(
         (column, sign[0].replace("==", "="), value)
         for sign in re.finditer("<=|>=|==?|<|>", text)
@@ -119,6 +161,7 @@ def _from_condition(text: str) -> Reference:
 
 
 def _from_distribution(distribution: Any) -> Reference:
+    """Build a reference from a scipy distribution, which has no sampling error."""
     inverse = getattr(distribution, "ppf", None) or distribution.icdf
     try:
         sample = WeightedSample.of(inverse(LEVELS))
@@ -129,7 +172,7 @@ def _from_distribution(distribution: Any) -> Reference:
 
 
 def _from_counts(values: Array, counts: Array) -> Reference:
-    """A table that counts people is as sure as a sample of that many."""
+    """Build a reference from a frequency table, which is as precise as a sample of its people."""
     sample = WeightedSample.of(values, counts)
     if (counts != counts.round()).any():
         return Reference(f"a weighted sample of {len(values):,} values", sample)
@@ -139,10 +182,13 @@ def _from_counts(values: Array, counts: Array) -> Reference:
 
 def _from_shares(values: Array, shares: Array) -> Reference:
     sample = WeightedSample.of(values, shares)
-    return Reference(f"a table of {len(values):,} shares", _tabled(sample, len(sample.values)))
+    return Reference(
+        f"a table of {len(values):,} shares", _with_modest_size(sample, len(sample.values))
+    )
 
 
 def _from_cumulative(values: Array, cumulative: Array) -> Reference:
+    """Build a reference from cumulative counts, shares or percentages."""
     order = np.argsort(values)
     values, cumulative = values[order], cumulative[order]
     steps, total = np.diff(cumulative, prepend=0), cumulative[-1]
@@ -150,7 +196,9 @@ def _from_cumulative(values: Array, cumulative: Array) -> Reference:
         raise InputError("In a cumulative table, the share at or below a value never falls.")
     in_percent = LAST_PERCENTILE <= total <= 100
     is_counted = total > 1 and not in_percent and (cumulative == cumulative.round()).all()
-    whole = total if is_counted else 1.0 if total <= 1 else 100.0
+    whole = 1.0 if total <= 1 else 100.0
+    if is_counted:
+        whole = total
     # A table of every value that occurs is exact. One that starts at nothing or stops short of
     # everyone marks points along a continuous distribution.
     consecutive = (np.diff(values) == 1).all()
@@ -161,19 +209,20 @@ def _from_cumulative(values: Array, cumulative: Array) -> Reference:
 
 
 def _from_table(table: InputTable, settings: Settings) -> Reference:
-    found = reference_table.layout_of(table, settings)
-    if found.beside is None or found.meaning is None or found.meaning == "weight":
-        reference = Reference.from_sample(found.values, found.beside)
-    elif found.meaning == "level":
-        reference = Reference.from_quantiles(found.beside, found.values)
+    layout = reference_table.layout_of(table, settings)
+    if layout.beside is None or layout.meaning is None or layout.meaning == "weight":
+        reference = Reference.from_sample(layout.values, layout.beside)
+    elif layout.meaning == "level":
+        reference = Reference.from_quantiles(layout.beside, layout.values)
     else:
         readers = {"count": _from_counts, "share": _from_shares, "cumulative": _from_cumulative}
-        reference = readers[found.meaning](found.values, found.beside)
-    column = f", column {normalised(found.column)!r}" if found.column else ""
+        reference = readers[layout.meaning](layout.values, layout.beside)
+    column = f", column {normalised(layout.column)!r}" if layout.column else ""
     return replace(reference, _description=reference._description + column)
 
 
 def read_reference(settings: Settings) -> ParsedReference | None:
+    """Return the reference that the settings describe, or None if there is none."""
     source = settings.reference
     if isinstance(source, pd.Series):
         source = reference_table.from_series(source, settings)
@@ -198,34 +247,36 @@ def read_reference(settings: Settings) -> ParsedReference | None:
             reading = reading.model_copy(update={"totals": reading.totals or "keep"})
         table = read_table(source, [*names, *settings.reference_by], reading, "reference")
         if settings.reference_by:
-            found = breakdown.read_breakdown(table, settings)
-            form = f"{len(found.people):,} people" if found.people else "a table"
+            by_strata = breakdown.read_breakdown(table, settings)
+            form = f"{len(by_strata.people):,} people" if by_strata.people else "a table"
             description = f"{form}, broken down by {joined(sorted(settings.reference_by))}"
-            return ParsedReference(Reference(description, _breakdown=found), table.findings)
+            return ParsedReference(Reference(description, _breakdown=by_strata), table.findings)
         return ParsedReference(_from_table(table, settings), table.findings)
     column = pd.DataFrame({"values": _floats(source, "values")})
     table = InputTable("The reference", column, ["values"], settings)
     return ParsedReference(Reference.from_sample(measurements(table, "values")), table.findings)
 
 
-def columns_needed(given: ParsedReference | None) -> list[str]:
-    """The columns of the data that the reference may be drawn by."""
-    return [column for column, _, _ in given.reference._conditions] if given else []
+def columns_needed(parsed: ParsedReference | None) -> list[str]:
+    """Return the columns of the data by which the reference may select its rows."""
+    return [column for column, _, _ in parsed.reference._conditions] if parsed else []
 
 
 def resolve(reference: Reference, data: InputTable, case: Case, used: Array) -> tuple[Case, str]:
-    """The case with its reference, and that in words."""
+    """Return the case with its reference, and the reference's description."""
     if reference._breakdown is not None:
-        found, whole = breakdown.pooled(reference._breakdown, case.take(used & case.representative))
-        return replace(case, reference=whole, breakdown=found), reference._description
+        by_strata, pooled = breakdown.pooled(
+            reference._breakdown, case.take(used & case.representative)
+        )
+        return replace(case, reference=pooled, breakdown=by_strata), reference._description
     if not reference._conditions:
         if reference._sample is None:
             raise InputError(
                 "Build a Reference with from_sample, from_quantiles or from_subpopulation."
             )
         return replace(case, reference=reference._sample), reference._description
-    fitting = [reading for reading in reference._conditions if data.has(reading[0])]
-    column, comparison, value = (fitting[::-1] or reference._conditions)[0]
+    readable = [reading for reading in reference._conditions if data.has(reading[0])]
+    column, comparison, value = readable[-1] if readable else reference._conditions[0]
     description = f"the scores of the rows where {column} {comparison} {value}"
     if comparison == "=" and (not data.is_numeric(column) or value.lower() in TRUTH):
         wanted = category(value)

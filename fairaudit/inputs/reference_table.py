@@ -33,7 +33,7 @@ ROW_NAMES = r"(.* )?(id|index|row( number)?)|unnamed: \d+|"
 
 @dataclass(frozen=True)
 class ReferenceLayout:
-    """The values, and the column beside them if it has a meaning."""
+    """A reference's values, and the numbers `beside` them if those have a `meaning`."""
 
     column: str
     values: Array
@@ -42,12 +42,16 @@ class ReferenceLayout:
 
 
 def _meaning(header: str) -> Meaning | None:
+    """Return what a column's header says that it holds, ignoring a unit in brackets."""
     bare = re.sub(r" ?[(\[].*[)\]]$", "", normalised(header))
     return next((kind for kind, words in MEANINGS.items() if re.fullmatch(words, bare)), None)
 
 
 def from_series(series: pd.Series, settings: Settings) -> pd.Series | pd.DataFrame:
-    """What `value_counts`, `size` and `quantile` return is a table, partly in its index."""
+    """Return a Series as a table if part of it is in its index, and otherwise as it is.
+
+    That is the case for what `value_counts`, `size` and `quantile` return.
+    """
     index = series.index
     if isinstance(index, pd.CategoricalIndex) and isinstance(index.categories, pd.IntervalIndex):
         index = pd.IntervalIndex(index).mid.rename(index.name)
@@ -64,7 +68,7 @@ def from_series(series: pd.Series, settings: Settings) -> pd.Series | pd.DataFra
 
 
 def _are_levels(values: Array, beside: Array) -> bool:
-    """Shares add up to everyone. If they do not, and rise with the values, they are levels."""
+    """Return whether supposed shares are levels: they rise with the values, and do not add up."""
     ordered = beside[np.argsort(values)]
     adds_up = np.isclose(beside.sum(), (1, 100), rtol=0.02).any()
     rises = (
@@ -77,6 +81,7 @@ def _are_levels(values: Array, beside: Array) -> bool:
 
 
 def _refuse_two_bare_columns(table: InputTable) -> None:
+    """Refuse a file without a header whose lines may be one number or two, such as 5,12."""
     if table.separator != NO_SEPARATOR or any(table.headers) or table.reading.decimal == ",":
         return
     if (split := table.texts("").str.contains(r"[,;\t]").to_numpy()).any():
@@ -88,6 +93,7 @@ def _refuse_two_bare_columns(table: InputTable) -> None:
 
 
 def value_column(table: InputTable, others: list[str], settings: Settings) -> str:
+    """Return the header of the fair scores: the one named, a usual name, or the only other."""
     if settings.reference_column is not None:
         return table.headers[table.position(settings.reference_column)]
     for name in (*settings.fair_columns, *VALUE_COLUMNS, settings.score):
@@ -102,7 +108,7 @@ def value_column(table: InputTable, others: list[str], settings: Settings) -> st
 
 
 def _is_cumulative(values: Array, beside: Array) -> bool:
-    """Whether it rises with the values, which are all different, up to everyone."""
+    """Return whether `beside` rises with the values, which are all different, up to everyone."""
     known = np.isfinite(values) & np.isfinite(beside)
     ordered, distinct = beside[known][np.argsort(values[known])], len(np.unique(values[known]))
     ends = known.any() and ordered[0] >= 0 and (0.9 <= ordered[-1] <= 1 or 90 <= ordered[-1] <= 100)
@@ -110,7 +116,10 @@ def _is_cumulative(values: Array, beside: Array) -> bool:
 
 
 def _check_ignored(table: InputTable, values: Array, ignored: list[str], named: bool) -> None:
-    """Beside distinct, sorted values, numbers are probably counts or levels by an unknown name."""
+    """Ask about unused numeric columns that may be counts or levels, and note any others.
+
+    Beside distinct, sorted values, numbers are probably counts or levels by an unknown name.
+    """
     steps = np.diff(values[np.isfinite(values)])
     tabular = not named and ((steps > 0).all() or (steps < 0).all())
     if tabular or any(_is_cumulative(values, table.numbers(name)) for name in ignored):
@@ -125,8 +134,13 @@ def _check_ignored(table: InputTable, values: Array, ignored: list[str], named: 
 
 
 def layout_of(table: InputTable, settings: Settings) -> ReferenceLayout:
+    """Find the column of values and the one that weights them, or ask which they are."""
     _refuse_two_bare_columns(table)
-    filled = [h for i, h in enumerate(table.headers) if h or table.frame.iloc[:, i].ne("").any()]
+    filled = [
+        header
+        for position, header in enumerate(table.headers)
+        if header or table.frame.iloc[:, position].ne("").any()
+    ]
     table.wanted = filled
     meanings = {header: kind for header in filled if (kind := _meaning(header))}
     if settings.reference_weight:
@@ -134,23 +148,27 @@ def layout_of(table: InputTable, settings: Settings) -> ReferenceLayout:
         meanings = {name: "count" if meanings.get(name) == "count" else "weight"}
     if len(filled) == 1:
         meanings = {}
-    column = value_column(table, [h for h in filled if h not in meanings], settings)
+    column = value_column(table, [header for header in filled if header not in meanings], settings)
     meanings.pop(column, None)
     values = measurements(table, column)
-    rest = [h for h in filled if h != column and h not in meanings]
+    rest = [header for header in filled if header != column and header not in meanings]
     ignored = [
-        h for h in rest if not re.fullmatch(ROW_NAMES, normalised(h)) and table.is_numeric(h)
+        header
+        for header in rest
+        if not re.fullmatch(ROW_NAMES, normalised(header)) and table.is_numeric(header)
     ]
     if ignored and not settings.reference_weight:  # in a table of people, `weight` may be in kg
         unclear = [
-            h for h, kind in meanings.items() if not re.match("percentile|quantile", normalised(h))
+            header
+            for header, kind in meanings.items()
+            if not re.match("percentile|quantile", normalised(header))
         ]
         if unclear and settings.reference_column is None:
             raise InputError(
                 f"{table.name} has a column {unclear[0]!r}. Weight the reference by it with "
                 "--reference-weight, or ignore it by naming the values with --reference-column."
             )
-        meanings = {h: k for h, k in meanings.items() if h not in unclear}
+        meanings = {header: kind for header, kind in meanings.items() if header not in unclear}
         ignored = ignored + unclear
     if not meanings:
         if ignored:
@@ -159,7 +177,7 @@ def layout_of(table: InputTable, settings: Settings) -> ReferenceLayout:
     order = ("count", "weight", "share", "level", "cumulative")  # the most exact first
     name = min(meanings, key=lambda header: order.index(meanings[header]))
     beside = table.numbers(name)
-    alike = [h for h, kind in meanings.items() if kind == meanings[name]]
+    alike = [header for header, kind in meanings.items() if kind == meanings[name]]
     shapes = [values / np.nanmax(values) for values in (beside, *map(table.numbers, alike))]
     if not np.allclose(shapes, shapes[0], atol=0.01, equal_nan=True):
         ask(
@@ -174,10 +192,10 @@ def layout_of(table: InputTable, settings: Settings) -> ReferenceLayout:
         meanings[name] = "cumulative"
     if (blank := np.isfinite(values) & np.isnan(beside)).any():
         raise table.fault(int(blank.argmax()), name, "is missing, but the row has a value")
-    given = np.isfinite(values)
-    if meanings[name] == "share" and _are_levels(values[given], beside[given]):
+    has_value = np.isfinite(values)
+    if meanings[name] == "share" and _are_levels(values[has_value], beside[has_value]):
         meanings[name] = "level"
-    kept = np.isfinite(beside if meanings[name] == "level" else values)
+    usable = np.isfinite(beside if meanings[name] == "level" else values)
     if meanings[name] == "level" and "quantile" not in normalised(name) and (beside > 1).any():
         beside = beside / 100
-    return ReferenceLayout(column, values[kept], meanings[name], beside[kept])
+    return ReferenceLayout(column, values[usable], meanings[name], beside[usable])

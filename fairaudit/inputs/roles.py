@@ -28,6 +28,7 @@ COPIED_RUN = 10  # different labelled rows that come again in the same order, as
 
 
 def _roles(settings: ColumnSettings, fair: list[str]) -> dict[str, list[str]]:
+    """Return the columns of each role, by the role's name in messages."""
     return {
         "the score": [settings.score],
         "the fair score": fair,
@@ -40,17 +41,18 @@ def _roles(settings: ColumnSettings, fair: list[str]) -> dict[str, list[str]]:
         "the weight": [*filter(None, [settings.weight])],
         "the count": [*filter(None, [settings.count])],
         "the strata": [*filter(None, [settings.strata])],
-        "a chance": [name for own in settings.group_probabilities.values() for name in own],
+        "a chance": [name for columns in settings.group_probabilities.values() for name in columns],
     }
 
 
 def data_columns(settings: ColumnSettings, label_tables: list[InputTable]) -> list[str]:
-    """The columns that the data itself must have."""
+    """Return the columns that the data itself must have."""
     roles = _roles(settings, labels.fair_in_data(label_tables, settings))
     beside_labels = [
         name
         for name in (settings.cluster, settings.inclusion_probability)
-        if name and not (settings.labels is not None and all(t.has(name) for t in label_tables))
+        if name
+        and not (settings.labels is not None and all(table.has(name) for table in label_tables))
     ]
     named = [name for names in roles.values() for name in names]
     return list(
@@ -61,23 +63,28 @@ def data_columns(settings: ColumnSettings, label_tables: list[InputTable]) -> li
 def require_one_role_each(
     data: InputTable, label_tables: list[InputTable], settings: ColumnSettings
 ) -> None:
-    """By position, since "Score" finds the column `score` too."""
+    """Refuse a column that has two roles which exclude each other.
+
+    Columns are compared by position, since "Score" finds the column `score` too.
+    """
     seen: list[tuple[int, str]] = []
     problems = []
     for role, names in _roles(settings, labels.fair_in_data(label_tables, settings)).items():
         for name in names:
-            position, apart = data.position(name), (role, *ALSO_APART.get(role, EXCLUSIVE))
+            position, excluded = data.position(name), (role, *ALSO_APART.get(role, EXCLUSIVE))
             problems += [
                 f"The column {name!r} cannot be both {other} and {role}."
-                for at, other in seen
-                if at == position and other in apart
+                for seen_position, other in seen
+                if seen_position == position and other in excluded
             ]
             seen.append((position, role))
     if set(settings.chosen_by) & set(settings.fair_columns):
         problems.append("No weights can make up for labels that were chosen by their own value.")
     if isinstance(settings, Settings) and settings.blind:
         both = [
-            g for g in settings.groups if data.position(g) in map(data.position, settings.features)
+            group
+            for group in settings.groups
+            if data.position(group) in map(data.position, settings.features)
         ]
         problems += [
             f"A blind correction cannot have the group {name!r} as a feature." for name in both
@@ -85,39 +92,45 @@ def require_one_role_each(
     raise_all(problems)
 
 
-def _repeats(case: Case) -> int:
-    """How many rows repeat an earlier one, if that is beyond what equal people explain."""
+def _count_copies(case: Case) -> int:
+    """Return how many rows repeat an earlier one, or 0 if equal people can explain that."""
     case = case.take(case.labelled if case.labelled.any() else np.isfinite(case.score))
     case = case.take(slice(MOST_COMPARED))
     if len(np.unique(case.score)) <= MANY_VALUES:  # a table of decisions rightly has equal rows
         return 0
     coded = [*case.groups.values(), *case.controls.values(), *case.extras.values(), case.strata]
-    people = [c.codes if isinstance(c, Categorical) else c for c in coded if c is not None]
-    people += [*case.attributes.T, *case.features.T, *case.instruments.T, case.weight]
-    people += [chance for chances in case.chances.values() for chance in chances.values()]
+    covariates = [
+        column.codes if isinstance(column, Categorical) else column
+        for column in coded
+        if column is not None
+    ]
+    covariates += [*case.attributes.T, *case.features.T, *case.instruments.T, case.weight]
+    covariates += [chance for chances in case.chances.values() for chance in chances.values()]
 
-    def kinds(columns: list[Array]) -> Array:
+    def row_codes(columns: list[Array]) -> Array:
         frame = pd.DataFrame(dict(enumerate(columns)))
         return np.asarray(pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0])
 
-    kind = kinds([case.score, case.fair, *people])
-    counts, copies = np.bincount(kind), len(kind) - kind.max() - 1
+    codes = row_codes([case.score, case.fair, *covariates])
+    counts, copies = np.bincount(codes), len(codes) - codes.max() - 1
     if not copies:
         return 0
-    is_copy = kind <= np.maximum.accumulate(np.append(-1, kind[:-1]))
-    breaks = np.flatnonzero(~(is_copy[1:] & is_copy[:-1] & (np.diff(kind) == 1)))
-    in_order = np.diff(breaks, prepend=-1, append=len(kind) - 1).max() >= COPIED_RUN
+    is_copy = codes <= np.maximum.accumulate(np.append(-1, codes[:-1]))
+    breaks = np.flatnonzero(~(is_copy[1:] & is_copy[:-1] & (np.diff(codes) == 1)))
+    in_order = np.diff(breaks, prepend=-1, append=len(codes) - 1).max() >= COPIED_RUN
     # Two raters seldom agree exactly, so with fine labels, any excess over chance is a copy.
     fine = len(np.unique(case.fair[case.labelled])) > MANY_VALUES
     rng = np.random.default_rng(0)
-    by_chance = len(kind) - kinds([case.score, case.fair, *map(rng.permutation, people)]).max() - 1
-    excess = fine and copies > max(0.2 * len(kind), 4 * by_chance)
+    by_chance = (
+        len(codes) - row_codes([case.score, case.fair, *map(rng.permutation, covariates)]).max() - 1
+    )
+    excess = fine and copies > max(0.2 * len(codes), 4 * by_chance)
     return int(copies) if in_order or excess or np.gcd.reduce(counts) > 1 else 0
 
 
 def check_repeats(data: InputTable, case: Case) -> None:
-    """A table that is stacked on itself has too many labels, which narrows every band."""
-    if copies := _repeats(case):
+    """Ask about copied rows, since a table that is stacked on itself narrows every band."""
+    if copies := _count_copies(case):
         ask(
             f"{counted(copies, 'row')} of {data.called} repeat an earlier one exactly. If they are "
             "repeats, remove them, or name the column that they share with --cluster. If they are "
@@ -126,14 +139,14 @@ def check_repeats(data: InputTable, case: Case) -> None:
 
 
 def recurring_ids(data: InputTable, case: Case, id_column: str) -> Array | None:
-    """A cluster for each row, if some ids recur: one person's labels err together."""
+    """Return a cluster for each row if some ids recur, since one person's labels err together."""
     ids = data.keys(id_column)
     repeated = (ids.duplicated(keep=False) & (ids != "")).to_numpy()
     if not repeated.any():
         return None
     rows = ids[repeated].to_frame("id").assign(score=case.score[repeated])
-    for at, column in enumerate(case.attributes.T):
-        rows[at] = column[repeated]
+    for index, column in enumerate(case.attributes.T):
+        rows[index] = column[repeated]
     if (copies := rows.duplicated()).any() and not data.dated:
         problem = f"{data.name} has duplicate ids, on rows with the same score and attributes"
         raise RowError(f"{problem}: {listed(rows['id'][copies].unique())}.", f"{problem}.")

@@ -23,8 +23,8 @@ CODE = r"0|-?(9+[789]|77+|88+)(\.9+)?|-\d"  # a number that fills its field, or 
 STRAY = 5  # times the next largest gap, which even very heavy tails seldom reach
 MANY_DASHES = 0.03  # of the rows: fewer cannot move a rate by much
 JAGGED = 0.02  # of the score's variance, which a control explains only as categories
-BY_CHANCE = 1e-5  # that it seems to
-SURELY = 3  # standard errors
+BY_CHANCE = 1e-5  # the p-value below which a control is taken to do so
+STANDARD_ERRORS = 3  # beyond which a difference is sure
 ABBREVIATION = r"[A-Z]{2,5}"
 
 
@@ -33,7 +33,7 @@ def _spelt(value: float) -> str:
 
 
 def ask_about(table: InputTable, column: str, value: float, rows: int, why: str) -> bool:
-    """Whether it had to be asked, since the user has not said that the value is real."""
+    """Ask whether a value is real, unless the user has said so. Return whether it was asked."""
     if _spelt(value) in map(_spelt, numeric_codes(table.reading.real)):
         return False
     ask(
@@ -44,39 +44,39 @@ def ask_about(table: InputTable, column: str, value: float, rows: int, why: str)
     return True
 
 
-def _standing_apart(values: Array) -> dict[float, int]:
-    """The values at either end that a wide gap parts from all others, with their counts."""
+def _isolated_values(values: Array) -> dict[float, int]:
+    """Return the values at either end that a wide gap parts from all others, with their counts."""
     distinct, counts = np.unique_counts(values[np.isfinite(values)])
-    found = {}
+    isolated = {}
     for sign in (1, -1):
-        ordered, held = (sign * distinct)[::sign], counts[::sign]
+        ordered, ordered_counts = (sign * distinct)[::sign], counts[::sign]
         for size in range(1, min(FEW, len(ordered) - 2) + 1):
             rest = ordered[:-size]
             gap, many = ordered[-size] - rest[-1], len(rest) > MANY_VALUES
             spread = np.ptp(rest[[len(rest) // 20, -1 - len(rest) // 20]])
-            for value, count in zip(sign * ordered[-size:], held[-size:], strict=True):
+            for value, count in zip(sign * ordered[-size:], ordered_counts[-size:], strict=True):
                 is_code = re.fullmatch(CODE, _spelt(value))
                 is_heap = many and count >= FEWEST_HEAPED
                 far = gap > spread if many else gap > 2 * spread and value != 0
                 alone_below_zero = is_heap and value <= -1 and sign * rest[-1] >= 0 and sign < 0
                 if (far and (is_code or is_heap)) or (is_code and is_heap and gap > spread / 4):
-                    found[float(value) + 0.0] = int(count)
+                    isolated[float(value) + 0.0] = int(count)  # adding zero turns −0 into 0
                 elif is_code and alone_below_zero:
-                    found[float(value)] = int(count)
-    return found
+                    isolated[float(value)] = int(count)
+    return isolated
 
 
 def measurements(table: InputTable, column: str, values: Array | None = None) -> Array:
-    """A column's numbers, once it is settled that none of them is a code."""
+    """Return a column's numbers, and ask about any that may be a code for a missing value."""
     values = table.numbers(column) if values is None else values
-    for value, count in _standing_apart(values).items():
+    for value, count in _isolated_values(values).items():
         if ask_about(table, column, value, count, "far from all its other values"):
             values = np.where(values == value, np.nan, values)  # or it would raise other questions
     return values
 
 
 def payments(table: InputTable, column: str) -> Array:
-    """Amounts among which zero means none, and only a number that looks like a code is suspect."""
+    """Return amounts among which zero means none, and ask only about what looks like a code."""
     values = table.numbers(column)
     unread = table.texts(column)[np.isnan(values)]
     if len(unread := unread[~unread.isin(["", *DASHES, *table.reading.missing])]):
@@ -85,7 +85,7 @@ def payments(table: InputTable, column: str) -> Array:
             f"{unread.iloc[0]!r}. Those were taken as blank."
         )
         table.findings.append(Finding("cells-unread", message))
-    for value, count in _standing_apart(values[values != 0]).items():
+    for value, count in _isolated_values(values[values != 0]).items():
         if re.fullmatch(CODE, _spelt(value)):
             ask_about(table, column, value, count, "far from all its other values")
     return values
@@ -94,7 +94,10 @@ def payments(table: InputTable, column: str) -> Array:
 def check_abbreviations(
     table: InputTable, column: str, names: Sequence[str], unknown: Sequence[str]
 ) -> None:
-    """Beside EU and APAC, NA may be North America. Beside F and M, it is a missing value."""
+    """Ask what NA means among abbreviations.
+
+    Beside EU and APAC, NA may be North America. Beside F and M, it is a missing value.
+    """
     alike = [bool(re.fullmatch(ABBREVIATION, name)) for name in names]
     declared = {value.strip().upper() for value in table.reading.missing}
     if "NA" in unknown and "NA" not in declared and 2 * sum(alike) >= len(alike) > 0:
@@ -106,12 +109,12 @@ def check_abbreviations(
 
 
 def is_mostly_zero(values: Array) -> bool:
-    """Such a column holds amounts that few people have, and those may be of any size."""
+    """Return whether a column holds amounts that few people have, which may be of any size."""
     return bool(np.mean(values == 0) > 0.5 and not (values < 0).any())
 
 
 def check_dashes(table: InputTable, column: str) -> None:
-    """In a column of amounts that has no zero, a dash may stand for one."""
+    """Ask whether dashes stand for zero, in a column of amounts that has no zero."""
     values, cells = table.numbers(column), table.cells(column)
     if cells.dtype.kind in "biuf" or not np.isnan(values).any() or (values <= 0).any():
         return
@@ -127,23 +130,28 @@ def check_dashes(table: InputTable, column: str) -> None:
 
 
 def _breaks_the_scale(score: Array, rating: Array) -> bool:
-    """Whether those rated zero surely score better than those with the lowest other ratings."""
+    """Return whether those rated zero surely score better than those rated just above it."""
     zero, rated = rating == 0, rating > 0
     if (rating < 0).any() or len(np.unique(rating[rated])) < 2 or not np.ptp(score[rated]):
         return False
     correlation = np.corrcoef(score[rated], rating[rated])[0, 1]
-    if abs(correlation) * np.sqrt(rated.sum()) < SURELY:  # then no score is the better one
+    if abs(correlation) * np.sqrt(rated.sum()) < STANDARD_ERRORS:  # then no score is the better one
         return False
     lowest = rated & (rating <= np.quantile(rating[rated], 0.02))
     spread = score[rated].std() * np.sqrt(1 - correlation**2)
     error = spread * np.sqrt(1 / zero.sum() + 1 / lowest.sum())
-    return bool(np.sign(correlation) * (score[zero].mean() - score[lowest].mean()) > SURELY * error)
+    return bool(
+        np.sign(correlation) * (score[zero].mean() - score[lowest].mean()) > STANDARD_ERRORS * error
+    )
 
 
 def check_zeros(
     table: InputTable, column: str, score: Array, rating: Array, settings: ColumnSettings
 ) -> None:
-    """A zero for "not rated" shows beside its row's score. Each rating counts on its own."""
+    """Ask whether a rating of zero means "not rated", if it does not fit its rows' scores.
+
+    Each rating counts separately.
+    """
     score, rating = score[np.isfinite(score)], rating[np.isfinite(score)]
     if not (zero := rating == 0).any():
         return
@@ -154,27 +162,30 @@ def check_zeros(
         if not suspect and not scored.all() and (zero & scored).any():
             suspect = _breaks_the_scale(score[scored], rating[scored])
     else:  # these may also be outcomes, whose gaps have a long tail
-        apart = np.abs(score - rating - np.median((score - rating)[~zero]))
-        far = np.quantile(apart[zero], 0.1) > 2 * np.quantile(apart[~zero], 0.99)
+        deviation = np.abs(score - rating - np.median((score - rating)[~zero]))
+        far = np.quantile(deviation[zero], 0.1) > 2 * np.quantile(deviation[~zero], 0.99)
         suspect = far and zero.sum() >= FEWEST_HEAPED and not settings.calibrate
     if suspect:
         ask_about(table, column, 0, int(zero.sum()), "which does not fit their scores")
 
 
 def _agree_only_on_zero(score: Array, rating: Array) -> bool:
-    """Whether the two all but always share a zero, though they often differ elsewhere."""
+    """Return whether the two all but always share a zero, though they often differ elsewhere."""
     either, both = (score == 0) | (rating == 0), (score == 0) & (rating == 0)
     if either.all():
         return False
     step = np.diff(np.unique(rating)).min()
     expected = either.sum() * np.mean(np.abs(score - rating)[~either] > step / 2)
-    return bool(expected >= SURELY**2 and np.sum(either & ~both) < expected / LEAP)
+    return bool(expected >= STANDARD_ERRORS**2 and np.sum(either & ~both) < expected / LEAP)
 
 
 def check_unscored(
     table: InputTable, score: Array, labels: Labels, settings: ColumnSettings
 ) -> None:
-    """A zero for "not scored" shows beside its row's ratings, which may have the same code."""
+    """Ask whether a score of zero means "not scored", judging by its rows' ratings.
+
+    The ratings may use the same code.
+    """
     rows, known = int(np.sum(score == 0)), np.isfinite(score[labels.row])
     score, rating = score[labels.row][known], labels.value[known]
     levels, zero = np.unique(rating), score == 0
@@ -182,7 +193,7 @@ def check_unscored(
     if settings.calibrate or settings.levels or not is_scale or not zero.any():
         return
     rated = rating > 0
-    off_scale = rated.all() and rows >= SURELY**2 and np.isin(score[~zero], levels).all()
+    off_scale = rated.all() and rows >= STANDARD_ERRORS**2 and np.isin(score[~zero], levels).all()
     if _agree_only_on_zero(score, rating):
         why = "where the ratings are 0 too, as for responses that nobody scored"
     elif off_scale or ((zero & rated).any() and _breaks_the_scale(rating[rated], score[rated])):
@@ -193,7 +204,7 @@ def check_unscored(
 
 
 def check_gaps(table: InputTable, column: str, score: Array, fair: Array, scale: Scale) -> None:
-    """A slip, such as 5500 for 55, shows in its gap to the score."""
+    """Ask about a label whose gap to the score suggests a slip, such as 5500 for 55."""
     known = np.isfinite(score) & np.isfinite(fair)
     score, fair = score[known], fair[known]
     gaps, zero = score - fair, fair == 0
@@ -201,17 +212,20 @@ def check_gaps(table: InputTable, column: str, score: Array, fair: Array, scale:
         return
     if scale.relative and not zero.any():
         gaps = scale.additive(score) - scale.additive(fair)
-    apart = np.abs(gaps - np.median(gaps[~zero]))
-    order = np.argsort(-apart)[: FEW + 1]
-    leaps = np.flatnonzero(apart[order[:-1]] > STRAY * apart[order[1:]])
-    if len(leaps) and np.median(apart) > 1e-6 * np.std(score):  # or most agree exactly
+    deviation = np.abs(gaps - np.median(gaps[~zero]))
+    order = np.argsort(-deviation)[: FEW + 1]
+    leaps = np.flatnonzero(deviation[order[:-1]] > STRAY * deviation[order[1:]])
+    if len(leaps) and np.median(deviation) > 1e-6 * np.std(score):  # or most agree exactly
         for value in np.unique(fair[order[: leaps[-1] + 1]]):
             why = f"over {STRAY} times as far from the score as any other label"
             ask_about(table, column, value, int(np.sum(fair == value)), why)
 
 
 def check_control(table: InputTable, column: str, values: Array, score: Array) -> None:
-    """Whole numbers along which the score jumps about are likelier codes than amounts."""
+    """Ask whether a control of whole numbers holds codes, if the score jumps about along it.
+
+    This is a lack-of-fit F test of the means at each value, against a monotone or quadratic curve.
+    """
     from scipy.optimize import isotonic_regression
 
     known = np.isfinite(values) & np.isfinite(score) & ~is_wild(np.nan_to_num(score))
@@ -225,11 +239,11 @@ def check_control(table: InputTable, column: str, values: Array, score: Array) -
     smooth = [isotonic_regression(means, weights=counts, increasing=way).x for way in (True, False)]
     if len(distinct) > 2 * FEW:  # a hump, as pay has with age
         smooth.append(np.polynomial.Polynomial.fit(distinct, means, 2, w=counts**0.5)(distinct))
-    between = min(counts @ (means - fitted) ** 2 for fitted in smooth)
+    lack_of_fit = min(counts @ (means - fitted) ** 2 for fitted in smooth)
     df = len(distinct) - 1, len(score) - len(distinct)
     noise = max(np.sum((score - means[code]) ** 2) / df[1], 1e-300)
-    beyond_noise = between - df[0] * noise > JAGGED * len(score) * score.var()
-    if beyond_noise and fdtrc(*df, between / df[0] / noise) < BY_CHANCE:
+    beyond_noise = lack_of_fit - df[0] * noise > JAGGED * len(score) * score.var()
+    if beyond_noise and fdtrc(*df, lack_of_fit / df[0] / noise) < BY_CHANCE:
         ask(
             f"The control {column!r} of {table.called} has numbers along which the score jumps up "
             f"and down. If they are codes, give --categorical {column}. If they are amounts, give "
@@ -238,10 +252,11 @@ def check_control(table: InputTable, column: str, values: Array, score: Array) -
 
 
 def outliers(table: InputTable, column: str, values: Array) -> list[Finding]:
+    """Return a finding that counts a column's outliers. Only the terminal names their rows."""
     rows = np.flatnonzero(np.isfinite(values))
     if not len(wild := rows[is_wild(values[rows])]):
         return []
-    examples = ", ".join(f"{values[at]:g} in {table.row(at)!r}" for at in wild[:3])
+    examples = ", ".join(f"{values[row]:g} in {table.row(row)!r}" for row in wild[:3])
     tell_privately(f"Outliers in {column!r}: {examples}.")
     message = (
         f"Column {column!r} has {counted(len(wild), 'outlier')}, far from all other values. Check "

@@ -36,11 +36,14 @@ FIRST_COLUMNS = 30  # kept even if unnamed, since labels, references and footers
 
 
 def _opened(path: Path) -> IO[bytes]:
+    """Open a file that may be compressed, or the one table in a zip archive."""
     if path.suffix.lower() != ".zip":
         stream: IO[bytes] = OPENERS.get(path.suffix.lower(), open)(path, "rb")
         return stream
     with zipfile.ZipFile(path) as archive:
-        files = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+        files = [
+            name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)
+        ]
         if len(files) != 1 or Path(files[0]).suffix.lower() not in SUFFIXES:
             raise InputError(
                 f"{path.name} should hold one CSV file, not {listed(files) or 'none'}. Unzip it."
@@ -49,7 +52,7 @@ def _opened(path: Path) -> IO[bytes]:
 
 
 def _refuse_if_too_large(path: Path) -> None:
-    """A first pass that holds nothing, since a small archive can unpack to any size."""
+    """Check the rows and line lengths in a first pass, as an archive can unpack to any size."""
     lines, unfinished = 0, 0
     with _opened(path) as stream:
         while block := stream.read(limits.LINE_BYTES):
@@ -78,20 +81,23 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _find_header(lines: list[str], names: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator and the line that yield the most named columns, and then the most columns."""
+    """Return the separator, and the position and cells of the header.
+
+    They are those that yield the most named columns, and then the most columns.
+    """
     choices = []
     # Finding a header by its cells is slow, so separators that the text lacks are not tried.
-    for separator in (
-        s for s in SEPARATORS if s == NO_SEPARATOR or any(s in line for line in lines)
-    ):
+    for separator in SEPARATORS:
+        if separator != NO_SEPARATOR and not any(separator in line for line in lines):
+            continue
         rows = [_cells(line, separator) for line in lines]
-        at, named = headers.header_row(rows, names)
+        position, named = headers.header_row(rows, names)
         # A header must be as wide as the row below it, or the separator is not the file's.
-        below = next((row for row in rows[at + 1 :] if any(row)), [])
-        header = (rows[at] if at >= 0 else []) or [""]
+        below = next((row for row in rows[position + 1 :] if any(row)), [])
+        header = (rows[position] if position >= 0 else []) or [""]
         if separator != " " or named > 1:  # spaces part words too
-            fit = (named, separator != " ", min(len(header), len(below)), -at)
-            choices.append((fit, separator, at, header))
+            fit = (named, separator != " ", min(len(header), len(below)), -position)
+            choices.append((fit, separator, position, header))
     return max(choices, key=lambda choice: choice[0])[1:]
 
 
@@ -117,17 +123,19 @@ class _Body:
         )
 
     def _refuse_swallowed(self, rows: list[list[str]]) -> None:
-        """A cell may span lines, but not hold what are plainly whole rows."""
+        """Refuse a cell that spans lines and plainly holds whole rows."""
         for number, row in enumerate(rows, self.next_row):
             for cell in (cell for cell in row if "\n" in cell):
                 breaks = len(re.findall("\n+", cell))
                 parts = re.split(f"[\n{self.separator}]", cell)
                 as_wide = cell.count(self.separator) >= ROW_LIKE * breaks * (self.width - 1)
-                if as_wide and any(re.fullmatch(PLAIN, p.replace(",", ".")) for p in parts[1:]):
+                if as_wide and any(
+                    re.fullmatch(PLAIN, part.replace(",", ".")) for part in parts[1:]
+                ):
                     raise self._open_quote(number)
 
     def batches(self, file: Iterable[str]) -> Iterator[tuple[Array, Array, list[list[str]]]]:
-        """Each row's number, its count of cells, and its cells, without the blank rows."""
+        """Yield batches of row numbers, counts of cells, and cells, without the blank rows."""
         # The blank line at the end comes back as a row unless an open quote swallows it.
         reader = csv.reader(chain(file, ["\n"]), delimiter=self.separator, skipinitialspace=True)
         last: list[str] = []
@@ -147,34 +155,36 @@ class _Body:
             last, self.next_row = rows[-1], self.next_row + len(rows)
             rows = [row for row, keep in zip(rows, filled, strict=True) if keep]
             counts = np.fromiter(map(len, rows), np.int32, len(rows))
-            for at in np.flatnonzero(counts != self.width):
-                if "".join(rows[at][self.width :]).strip():
-                    raise self.too_many_cells(numbers[at])
-                rows[at] += [""] * (self.width - counts[at])
+            for index in np.flatnonzero(counts != self.width):
+                if "".join(rows[index][self.width :]).strip():
+                    raise self.too_many_cells(numbers[index])
+                rows[index] += [""] * (self.width - counts[index])
             yield numbers, counts, rows
         if last:
             raise self._open_quote(self.next_row - 1)
 
 
-def _spanning(lines: list[str], names: Sequence[str], header: list[str]) -> list[str] | None:
-    """The lines with those of one quoted cell joined, if that shows a header with a line break."""
-    first = next((at for at, line in enumerate(lines) if line.count('"') % 2), None)
+def _with_header_joined(
+    lines: list[str], names: Sequence[str], header: list[str]
+) -> list[str] | None:
+    """Return the lines with a quoted cell's joined, if that shows a header with a line break."""
+    first = next((position for position, line in enumerate(lines) if line.count('"') % 2), None)
     if first is None:
         return None
     past = first + 1
     while past < len(lines) and "".join(lines[first:past]).count('"') % 2:
         past += 1
     joined = [*lines[:first], "".join(lines[first:past]), *lines[past:]]
-    _, at, cells = _find_header(joined, names)
+    _, position, cells = _find_header(joined, names)
     return (
         joined
-        if at == first and headers.matches(cells, names) >= headers.matches(header, names)
+        if position == first and headers.matches(cells, names) >= headers.matches(header, names)
         else None
     )
 
 
 def _has_row_names(lines: list[str], separator: str) -> bool:
-    """Whether each row starts with a name that the header lacks, as R's write.table has it."""
+    """Return whether each row starts with a name that the header lacks, as R writes tables."""
     header, *rows = (_cells(line, separator) for line in lines[:-1] or ["\n"])
     firsts = {row[0] for row in rows if len(row) == len(header) + 1 and row[-1]}
     # Between commas, one more cell is likelier half of a number.
@@ -184,39 +194,46 @@ def _has_row_names(lines: list[str], separator: str) -> bool:
 
 def _count_numbers(chunks: list[pa.Array]) -> int:
     return sum(
-        compute.sum(compute.match_substring_regex(one, r"\d")).as_py() or 0 for one in chunks
+        compute.sum(compute.match_substring_regex(chunk, r"\d")).as_py() or 0 for chunk in chunks
     )
 
 
-def _shifted(table: InputTable, cells: pd.Series, width: int) -> int | None:
-    """A row that has lost a cell in its middle. Some writers leave off blank cells at the end."""
-    short = (cells < width).to_numpy()
+def _shifted_row(table: InputTable, cell_counts: pd.Series, width: int) -> int | None:
+    """Return the number of a row that seems to have lost a cell in its middle, if any does.
+
+    A short row alone does not show that, since some writers leave off blank cells at the end.
+    """
+    short = (cell_counts < width).to_numpy()
     if not short.any() or short.all() or table.frame.shape[1] < width:
-        return int(cells.idxmin()) if 0 < short.mean() <= FEW_SHORT else None
+        return int(cell_counts.idxmin()) if 0 < short.mean() <= FEW_SHORT else None
     full = table.frame[~short]
     if short.mean() <= FEW_SHORT or (full.iloc[:, -1].str.strip() == "").any():
-        return int(cells.index[short][0])
-    for count, rows in table.frame[short].groupby(cells[short]):
-        # Such a row's last cell is more like the next column's than like its own.
+        return int(cell_counts.index[short][0])
+    for count, rows in table.frame[short].groupby(cell_counts[short]):
+        # Such a row's last cell is more like the next column than like the one it is in.
         last = rows.iloc[:, count - 1]
-        own, following = (_unlikeness(last, full.iloc[:, at]) for at in (count - 1, count))
-        if following < own / 2 and own > 2 / len(last) ** 0.5:
+        from_same, from_next = (
+            _ks_distance(last, full.iloc[:, position]) for position in (count - 1, count)
+        )
+        if from_next < from_same / 2 and from_same > 2 / len(last) ** 0.5:
             return int(rows.index[0])
     return None
 
 
-def _unlikeness(first: pd.Series, second: pd.Series) -> float:
-    """The largest difference between two columns' cumulative shares, as numbers or as text."""
+def _ks_distance(first: pd.Series, second: pd.Series) -> float:
+    """Return the Kolmogorov–Smirnov distance between two columns, as numbers or as text."""
     ranks = pd.concat([first, second], ignore_index=True).str.strip()
     values = pd.to_numeric(ranks.str.replace(",", "."), errors="coerce")
     codes = pd.factorize(values if values.notna().mean() > 0.9 else ranks, sort=True)[0] + 1
     shares = [
-        np.bincount(c, minlength=codes.max() + 1) / len(c) for c in np.split(codes, [len(first)])
+        np.bincount(column_codes, minlength=codes.max() + 1) / len(column_codes)
+        for column_codes in np.split(codes, [len(first)])
     ]
     return float(np.abs(np.cumsum(shares[0] - shares[1])).max())
 
 
 def read_text(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
+    """Read a delimited file as text cells, and refuse rows that do not fit the header."""
     _refuse_if_too_large(path)
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))  # a cell may fill its line
     encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
@@ -224,34 +241,40 @@ def read_text(path: Path, names: Sequence[str], reading: FileSettings) -> InputT
         lines = list(islice(file, headers.SEARCHED_ROWS))
         if any("\0" in line for line in lines):
             raise UnicodeError
-        separator, at, header = _find_header(lines or ["\n"], names)
-        if (header_lines := _spanning(lines, names, header)) is not None:
+        separator, header_at, header = _find_header(lines or ["\n"], names)
+        if (header_lines := _with_header_joined(lines, names, header)) is not None:
             lines = header_lines
-            separator, at, header = _find_header(lines, names)
-        header = [""] * _has_row_names(lines[at:], separator) + [cell.strip() for cell in header]
-        kept = [
+            separator, header_at, header = _find_header(lines, names)
+        header = [cell.strip() for cell in header]
+        if _has_row_names(lines[header_at:], separator):
+            header.insert(0, "")
+        positions = [
             i
             for i, cell in enumerate(header)
             if i < FIRST_COLUMNS or reading.every_column or headers.matches([cell], names)
         ]
-        labels = {i: 0 for i in kept if headers.matches([header[i]], reading.fair_columns)}
-        body = _Body(path.name, separator, len(header), at + 2)
+        label_counts = {
+            i: 0 for i in positions if headers.matches([header[i]], reading.fair_columns)
+        }
+        body = _Body(path.name, separator, len(header), header_at + 2)
         numbers, counts = [], []
-        columns: list[list[pa.Array]] = [[] for _ in kept]
-        for row_numbers, cell_counts, rows in body.batches(chain(lines[at + 1 :], file)):
+        columns: list[list[pa.Array]] = [[] for _ in positions]
+        for row_numbers, cell_counts, rows in body.batches(chain(lines[header_at + 1 :], file)):
             numbers.append(row_numbers)
             counts.append(cell_counts)
-            for position, chunks in zip(kept, columns, strict=True):
+            for position, chunks in zip(positions, columns, strict=True):
                 chunks.append(pa.array(list(map(itemgetter(position), rows)), pa.large_string()))
-                if position in labels and body.next_row > limits.LABELS // 2:
-                    labels[position] += _count_numbers(chunks[-1:] if labels[position] else chunks)
-                    limits.refuse_labels(labels[position])
+                if position in label_counts and body.next_row > limits.LABELS // 2:
+                    label_counts[position] += _count_numbers(
+                        chunks[-1:] if label_counts[position] else chunks
+                    )
+                    limits.refuse_labels(label_counts[position])
     index = pd.Index(np.concatenate(numbers))
     cells = {i: pd.array(pa.chunked_array(chunks), dtype="str") for i, chunks in enumerate(columns)}
     table = InputTable(
         path.name,
         pd.DataFrame(cells, index),
-        [header[i] for i in kept],
+        [header[i] for i in positions],
         reading,
         names,
         typed=False,
@@ -259,10 +282,10 @@ def read_text(path: Path, names: Sequence[str], reading: FileSettings) -> InputT
     table.separator, table.unread = separator, header
     headers.settle_other_rows(table)
     # Blank cells beyond the header are harmless on every row. On some, the others have shifted.
-    found = pd.Series(np.concatenate(counts), index).loc[table.frame.index]
-    if len(found) and found.max() > max(len(header), found.min()):
-        raise body.too_many_cells(found.idxmax())
-    if len(found) and (row := _shifted(table, found, len(header))) is not None:
+    row_widths = pd.Series(np.concatenate(counts), index).loc[table.frame.index]
+    if len(row_widths) and row_widths.max() > max(len(header), row_widths.min()):
+        raise body.too_many_cells(row_widths.idxmax())
+    if len(row_widths) and (row := _shifted_row(table, row_widths, len(header))) is not None:
         raise InputError(
             f"{path.name}, row {row} has fewer cells than the header, so its values may be in the "
             "wrong columns. Give it a separator for each blank cell."

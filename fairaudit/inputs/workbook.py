@@ -26,10 +26,13 @@ SPARSE_RATIO = 20  # of the rectangle to its filled cells
 
 
 def _column_number(letters: bytes) -> int:
+    """Return the number of a column such as AB, counting from one."""
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
 
 
 def _sheet_xml(path: Path, title: str) -> bytes:
+    """Return the XML of one sheet of an .xlsx file."""
+
     def attributes(member: str, element: str) -> list[dict[str, str]]:
         tags = re.findall(rf"<(?:\w+:)?{element} [^>]*>", archive.read(member).decode())
         return [dict(re.findall(r'(\w+)="([^"]*)"', tag)) for tag in tags]
@@ -39,21 +42,25 @@ def _sheet_xml(path: Path, title: str) -> bytes:
             limits.refuse_above(
                 limits.SHEET_BYTES, member.file_size, f"bytes in a part of {path.name}"
             )
-        sheets = {html.unescape(s["name"]): s["id"] for s in attributes("xl/workbook.xml", "sheet")}
+        sheets = {
+            html.unescape(sheet["name"]): sheet["id"]
+            for sheet in attributes("xl/workbook.xml", "sheet")
+        }
         links = {
-            r["Id"]: r["Target"] for r in attributes("xl/_rels/workbook.xml.rels", "Relationship")
+            link["Id"]: link["Target"]
+            for link in attributes("xl/_rels/workbook.xml.rels", "Relationship")
         }
         target = links[sheets[title]]
         return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
 
 
 def _uncomputed(path: Path, title: str) -> dict[int, int]:
-    """By column, the first row with a formula that was never computed. Refuses a stray cell."""
+    """Return, by column, the first row whose formula was never computed. Refuse a stray cell."""
     if path.suffix.lower() not in (".xlsx", ".xlsm"):
         return {}
     xml = _sheet_xml(path, title)
     if cells := FILLED.findall(xml):
-        width, height = max(map(_column_number, {c for c, _ in cells})), int(cells[-1][1])
+        width, height = max(map(_column_number, {column for column, _ in cells})), int(cells[-1][1])
         if width * height > max(SPARSE_AREA, SPARSE_RATIO * len(cells)):
             stray = max(cells, key=lambda cell: _column_number(cell[0]) * int(cell[1]))
             raise InputError(
@@ -70,6 +77,7 @@ def _uncomputed(path: Path, title: str) -> dict[int, int]:
 
 
 def _cells(book: CalamineWorkbook, title: str) -> list[list[object]]:
+    """Return a sheet's rows, with a merged cell's value in every row that it spans."""
     sheet = book.get_sheet_by_name(title)
     rows: list[list[object]] = [list(row) for row in sheet.to_python(skip_empty_area=False)]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -79,10 +87,13 @@ def _cells(book: CalamineWorkbook, title: str) -> list[list[object]]:
 
 
 def read_workbook(path: Path, names: Sequence[str], reading: FileSettings) -> InputTable:
+    """Read the sheet that was chosen, or else the one with most of the named columns."""
     with CalamineWorkbook.from_path(path) as book:
         wanted = reading.sheet
         titles = [
-            t for t in book.sheet_names if wanted is None or normalised(t) == normalised(wanted)
+            title
+            for title in book.sheet_names
+            if wanted is None or normalised(title) == normalised(wanted)
         ]
         if wanted is not None and not titles:
             raise InputError(
@@ -90,10 +101,12 @@ def read_workbook(path: Path, names: Sequence[str], reading: FileSettings) -> In
             )
         uncomputed = {title: _uncomputed(path, title) for title in titles}
         sheets = {title: rows for title in titles if (rows := _cells(book, title))}
-    found = {
-        t: headers.header_row(rows[: headers.SEARCHED_ROWS], names) for t, rows in sheets.items()
+    header_rows = {
+        title: headers.header_row(rows[: headers.SEARCHED_ROWS], names)
+        for title, rows in sheets.items()
     }
-    best = [t for t, (_, named) in found.items() if named == max(n for _, n in found.values())]
+    most_named = max((named for _, named in header_rows.values()), default=0)
+    best = [title for title, (_, named) in header_rows.items() if named == most_named]
     if not best:
         return InputTable(path.name, pd.DataFrame(), [], reading, names)
     if len(best) > 1:
@@ -101,19 +114,21 @@ def read_workbook(path: Path, names: Sequence[str], reading: FileSettings) -> In
             f"{path.name} has several sheets that could be meant: {listed(best)}. "
             "Choose one with --sheet, --labels-sheet or --reference-sheet."
         )
-    rows, (at, _) = sheets[best[0]], found[best[0]]
+    rows, (header_at, _) = sheets[best[0]], header_rows[best[0]]
     header = (
-        [str(cell).strip().removesuffix(".0") for cell in rows[at]]
-        if at >= 0
+        [str(cell).strip().removesuffix(".0") for cell in rows[header_at]]
+        if header_at >= 0
         else [""] * len(rows[0])
     )
     filled = {
         number: row
-        for number, row in enumerate(rows[at + 1 :], at + 2)
+        for number, row in enumerate(rows[header_at + 1 :], header_at + 2)
         if any(cell.strip(headers.BLANK) if isinstance(cell, str) else True for cell in row)
     }
     frame = pd.DataFrame(list(filled.values()), list(filled), range(len(header)), dtype=object)
     table = InputTable(path.name, frame, header, reading, names, typed=False)
     headers.settle_other_rows(table)
-    table.uncomputed = {c: row for c, row in uncomputed[best[0]].items() if at + 1 < row}
+    table.uncomputed = {
+        column: row for column, row in uncomputed[best[0]].items() if header_at + 1 < row
+    }
     return table

@@ -132,8 +132,8 @@ def test_a_footer_is_known_by_its_arithmetic(names, captions, first):
 def test_subtotals_are_found_among_the_rows():
     parts = [
         part
-        for sex, own in TABLE.groupby("sex")
-        for part in (own, statistics(own, "sum").assign(id=f"Summe {sex}"))
+        for sex, rows in TABLE.groupby("sex")
+        for part in (rows, statistics(rows, "sum").assign(id=f"Summe {sex}"))
     ]
     assert_clean(audit_of(pd.concat(parts).to_csv(index=False), totals="drop"))
 
