@@ -11,6 +11,8 @@ from fairaudit.contract import Options, WeightedSample
 
 @dataclass
 class Cramer:
+    """A distance: the integrated squared difference of two distribution functions."""
+
     options: Options
 
     def prepare(

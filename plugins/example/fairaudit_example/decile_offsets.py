@@ -8,6 +8,8 @@ PRIOR_LABELS = 3  # draws a tenth with few labels toward the overall offset
 
 
 class DecileOffsets:
+    """A baseline: a ridge regression of the labels' gaps on each attribute's deciles."""
+
     def __init__(self, options: Options) -> None:
         self.edges, self.offsets = np.zeros((0, 9)), np.zeros(1)
 
@@ -29,6 +31,7 @@ class DecileOffsets:
         self.edges, self.offsets = state["edges"], state["offsets"]
 
     def _tenths(self, case: Case) -> Array:
+        """Return the design matrix: an intercept, and ten indicators for each attribute."""
         pairs = zip(self.edges, case.attributes.T, strict=True)
-        marks = [np.eye(10)[np.searchsorted(edges, values)] for edges, values in pairs]
-        return np.column_stack([np.ones(len(case)), *marks])
+        indicators = [np.eye(10)[np.searchsorted(edges, values)] for edges, values in pairs]
+        return np.column_stack([np.ones(len(case)), *indicators])

@@ -1,4 +1,4 @@
-"""AUC in every window, by a statistic of the plugin's own."""
+"""An analysis with a custom statistic: the AUC in every window."""
 
 from dataclasses import dataclass
 

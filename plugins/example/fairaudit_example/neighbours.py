@@ -11,9 +11,11 @@ FEWEST_ROWS = 5  # in a neighbourhood
 
 
 class Neighbours:
+    """An estimator that gives each row the mean score of the nearest neighbourhood."""
+
     def __init__(self, options: NeighboursOptions) -> None:
         self.count = options.count
-        self.kept: State = {}
+        self.arrays: State = {}
 
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         scale = case.attributes.std(axis=0)
@@ -22,14 +24,14 @@ class Neighbours:
         rows = np.bincount(nearest)
         sums = np.column_stack([np.bincount(nearest, column) for column in (case.score, *points.T)])
         means = sums[rows >= FEWEST_ROWS] / rows[rows >= FEWEST_ROWS, None]
-        self.kept = {"points": means[:, 1:].copy(), "scores": means[:, 0].copy(), "scale": scale}
+        self.arrays = {"points": means[:, 1:].copy(), "scores": means[:, 0].copy(), "scale": scale}
 
     def estimate(self, case: Case) -> Array:
-        nearest = KDTree(self.kept["points"]).query(case.attributes / self.kept["scale"])[1]
-        return np.asarray(self.kept["scores"][nearest])
+        nearest = KDTree(self.arrays["points"]).query(case.attributes / self.arrays["scale"])[1]
+        return np.asarray(self.arrays["scores"][nearest])
 
     def state(self) -> State:
-        return self.kept
+        return self.arrays
 
     def restore(self, state: State) -> None:
-        self.kept = state
+        self.arrays = state

@@ -18,6 +18,7 @@ class Redlining:
         return [Period(case=case, truth=now[1], test_case=later[0], test_truth=later[1])]
 
     def _applicants(self, rng: np.random.Generator) -> tuple[Case, Array]:
+        """Return simulated applicants, and their fair scores."""
         share = rng.beta(0.8, 1.4, self.options.rows)
         income = rng.lognormal(4 - 0.5 * share, 0.4)
         fair = rng.normal(500 + 45 * np.log(income), 50)

@@ -21,6 +21,8 @@ class Scorecard:
 
 
 class Curves(torch.nn.Module):
+    """The score plus a piecewise-linear function of each attribute and of the score."""
+
     def __init__(self, inputs: int, options: ScorecardOptions) -> None:
         super().__init__()
         self.options = options

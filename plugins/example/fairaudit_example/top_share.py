@@ -1,4 +1,4 @@
-"""A lender's own rule: nobody's kind of people may be nearly shut out of the best scores."""
+"""A lender's rule: no window may have too small a share of the best scores."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class TopShare:
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, least, metrics = audited.case, self.options.least, []
-        score = case.score * (-1 if case.scale.favourable == "low" else 1)
+        score = -case.score if case.scale.favourable == "low" else case.score
         for split in audited.windows(ranges=[5]):
             shares = split.estimate(score >= np.quantile(score, 1 - TOP), "mean")
             metrics += split.metrics("top_share", shares, least=least)
