@@ -26,22 +26,25 @@ BLOCK = 2000  # windows whose draws are held at once
 
 
 def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
-    """Sums of excesses of windows that share no rows. `factors` has the shape (window, sum)."""
+    """Return linear combinations of the excesses of windows that share no rows.
+
+    `factors` has the shape (window, contrast), and `shares` has each window's share of the people.
+    """
     used = factors != 0
     bounded = ~(np.isnan(estimates.error) @ used)
-    # A window's own error includes that of everyone's mean, which cancels in a contrast.
-    apart = 1 / np.sqrt(np.maximum(1 - shares, 1e-9))
+    # Each window's error includes that of everyone's mean, which cancels in a contrast.
+    inflation = 1 / np.sqrt(np.maximum(1 - shares, 1e-9))
 
     def summed(errors: Array) -> Array:
-        return np.asarray(np.sqrt(np.nan_to_num(errors * apart) ** 2 @ factors**2))
+        return np.asarray(np.sqrt(np.nan_to_num(errors * inflation) ** 2 @ factors**2))
 
     influence, nearby = estimates.influence @ factors, summed(estimates.nearby)
-    own = np.nan_to_num(estimates.error)[:, None] ** 2 * factors**2
+    variances = np.nan_to_num(estimates.error)[:, None] ** 2 * factors**2
     with np.errstate(invalid="ignore", divide="ignore"):
-        df = own.sum(axis=0) ** 2 / (finite(1 / estimates.df) @ own**2)
-        skew = finite(estimates.skew * (estimates.nearby * apart) ** 3) @ factors**3 / nearby**3
-        # The noisier end decides a contrast, and its own values may be more skewed than the pooled.
-        seen = finite((influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5)
+        df = variances.sum(axis=0) ** 2 / (finite(1 / estimates.df) @ variances**2)
+        skew = finite(estimates.skew * (estimates.nearby * inflation) ** 3) @ factors**3 / nearby**3
+        # The noisier end decides a contrast, and may be more skewed than the pooled values.
+        observed_skew = finite((influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5)
     unseen = np.nan_to_num(estimates.unseen.max(axis=0))[:, None] * np.abs(factors)
     return Estimates(
         value=np.where(bounded, np.nan_to_num(estimates.value) @ factors, np.nan),
@@ -51,7 +54,7 @@ def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
         pooled=summed(estimates.pooled),
         nearby=nearby,
         df=np.nan_to_num(df, nan=1),
-        skew=np.where(np.abs(seen) > np.abs(finite(skew)), seen, finite(skew)),
+        skew=np.where(np.abs(observed_skew) > np.abs(finite(skew)), observed_skew, finite(skew)),
         unseen=np.tile(unseen.max(axis=0, initial=0), (2, 1)),
         influence=influence * bounded,
     )
@@ -60,10 +63,10 @@ def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
 def critical_values(
     estimates: Estimates, tier: Array, shares: Array, rng: np.random.Generator, alpha: float
 ) -> Array:
-    """Per window, a bound that all standardised errors keep with chance 1 − α, were they normal.
+    """Return each window's critical value, such that all hold together with chance 1 − α.
 
-    Each window is in one `tier`. The tiers divide α in proportion to their `shares`, and the
-    windows of a tier divide its part evenly.
+    They bound the standardised errors, were those normal. Each window is in one `tier`. The tiers
+    divide α in proportion to their `shares`, and the windows of a tier divide its part evenly.
     """
     varying = estimates.solid & estimates.influence.any(axis=0)
     if not varying.any():
@@ -80,13 +83,13 @@ def critical_values(
 def _smallest_p(
     estimates: Estimates, varying: Array, weight: Array, tier: Array, rng: np.random.Generator
 ) -> Array:
-    """In each draw of the bootstrap, the smallest p-value over its tier's weight."""
+    """Return, for each draw of the bootstrap, the smallest p-value over its tier's weight."""
     lengths = np.sqrt((estimates.influence**2).sum(axis=0))
     multipliers = rng.standard_normal((DRAWS, len(estimates.influence)), dtype=np.float32)
     smallest = np.full(DRAWS, np.inf)
     for number in np.unique(tier[varying]):
-        own = np.flatnonzero(varying & (tier == number))
-        for block in np.array_split(own, len(own) // BLOCK + 1):
+        windows = np.flatnonzero(varying & (tier == number))
+        for block in np.array_split(windows, len(windows) // BLOCK + 1):
             directions = (estimates.influence[:, block] / lengths[block]).astype(np.float32)
             largest = np.abs(multipliers @ directions).max(axis=1).astype(float)
             smallest = np.minimum(smallest, 2 * ndtr(-largest) / weight[number])
@@ -94,12 +97,12 @@ def _smallest_p(
 
 
 def simultaneous(estimates: Estimates, critical: Array) -> Array:
-    """Shape (2, window): the lower and the upper limits."""
+    """Return the simultaneous lower and upper limits, of shape (2, window)."""
     student = -stdtrit(np.maximum(estimates.df, 1), ndtr(-critical))
     width = np.maximum(student * estimates.error, critical * estimates.pooled)
-    lean = estimates.skew * (2 * critical**2 + 1) / 6
+    skew_term = estimates.skew * (2 * critical**2 + 1) / 6
     below, above = (
-        np.maximum(width, (critical + np.maximum(side * lean, 0)) * estimates.nearby)
+        np.maximum(width, (critical + np.maximum(side * skew_term, 0)) * estimates.nearby)
         for side in (-1, 1)
     )
     return np.array([estimates.value - below, estimates.value + above])
@@ -108,7 +111,7 @@ def simultaneous(estimates: Estimates, critical: Array) -> Array:
 def gaffke_margin(
     error: Array, pull: Array, third: Array | float = 0, alpha: float = ALPHA
 ) -> Array:
-    """The 1 − α quantile of Σ aᵢ·(Eᵢ − 1) + pull·E₀ for unit exponentials E.
+    """Return the 1 − α quantile of Σ aᵢ·(Eᵢ − 1) + pull·E₀ for unit exponentials E.
 
     `error`² is Σaᵢ², and `third` is Σaᵢ³. It is Wilson and Hilferty's gamma quantile with those
     three moments, so that for counts of rare events it is Poisson's exact limit.
@@ -120,7 +123,7 @@ def gaffke_margin(
 
 
 def one_sided(estimates: Estimates, alpha: float = ALPHA) -> Array:
-    """Shape (2, window): limits that each hold with chance 1 − α on their own."""
+    """Return Gaffke's limits, of shape (2, window). Each alone holds with chance 1 − α."""
     influence, error = estimates.influence, np.maximum(estimates.error, estimates.nearby)
     third = np.einsum("ij,ij,ij->j", influence, influence, influence)
     margins = (
@@ -132,7 +135,11 @@ def one_sided(estimates: Estimates, alpha: float = ALPHA) -> Array:
 
 @dataclass(frozen=True)
 class Band:
-    """`lower` and `upper` hold for all windows at once, and `least` and `most` one by one."""
+    """Estimates with two pairs of confidence limits, one entry per window.
+
+    `lower` and `upper` hold for all windows at once. `least` and `most` are one-sided limits that
+    hold one by one.
+    """
 
     value: Array
     lower: Array
@@ -144,9 +151,12 @@ class Band:
     def of(
         cls, estimates: Estimates, critical: Array, alpha: float = ALPHA, null: float = 0
     ) -> Band:
-        """Too few observations can bound a difference from the `null`, but never show one."""
-        (lower, upper) = simultaneous(estimates, critical)
-        (least, most) = one_sided(estimates, alpha)
+        """Return the band of these estimates, given their `critical_values`.
+
+        Too few observations can bound a difference from the `null`, but never show one.
+        """
+        lower, upper = simultaneous(estimates, critical)
+        least, most = one_sided(estimates, alpha)
         lower, upper = np.minimum(lower, least), np.maximum(upper, most)
         lower, upper = np.where(
             estimates.solid, (lower, upper), (np.minimum(lower, null), np.maximum(upper, null))
@@ -154,7 +164,7 @@ class Band:
         return cls(estimates.value, lower, upper, least, most)
 
     def spanning(self, second: Band, windows: slice) -> Band:
-        """With the limits of these `windows` widened to hold those of a second estimator."""
+        """Return the band with the limits of `windows` widened to hold a second estimator's."""
         band = Band(*map(np.array, vars(self).values()))
         for name, wider in (
             ("lower", np.minimum),
@@ -168,16 +178,16 @@ class Band:
         return band
 
     def agreed(self, other: Band) -> Band:
-        """What two views agree on: the smaller if they have one sign, and else zero.
+        """Return what two bands agree on: the smaller value if they have one sign, else zero.
 
-        That is the median of the two and zero, which rises with each, so limits carry over. Views
-        that surely differ in sign would leave no width, so the band keeps that of the narrower.
+        That is the median of the two and zero, which rises with each, so limits carry over. Bands
+        that surely differ in sign would leave no width, so the result keeps that of the narrower.
         """
         unknown = (0.0, -np.inf, np.inf, -np.inf, np.inf)  # where the other view has nothing
         pairs = zip(vars(self).values(), vars(other).values(), unknown, strict=True)
         value, lower, upper, least, most = (
-            np.median([ours, np.where(np.isnan(theirs), far, theirs), 0 * ours], axis=0)
-            for ours, theirs, far in pairs
+            np.median([first, np.where(np.isnan(second), fallback, second), 0 * first], axis=0)
+            for first, second, fallback in pairs
         )
         below = np.fmin(self.value - self.lower, other.value - other.lower)
         above = np.fmin(self.upper - self.value, other.upper - other.value)

@@ -15,24 +15,45 @@ FEWEST_UNITS = 5  # independent observations, with fewer of which a spread is ha
 
 
 def status_within(lower: float, upper: float, least: float, most: float) -> Status:
-    """Whether an interval lies wholly inside the acceptable range, wholly outside, or neither."""
+    """Return the status of a confidence interval against an acceptable range.
+
+    Args:
+        lower: The lower end of the interval.
+        upper: Its upper end.
+        least: The lowest acceptable value, or −∞.
+        most: The highest acceptable value, or ∞.
+
+    Returns:
+        "pass" if the interval lies wholly inside the range, "fail" if it lies wholly outside, and
+        otherwise "inconclusive".
+
+    Examples:
+        >>> from fairaudit.stats import status_within
+        >>> status_within(-0.5, 0.8, least=-1, most=1)
+        'pass'
+        >>> status_within(0.5, 1.8, least=-1, most=1)
+        'inconclusive'
+    """
     if upper < least or lower > most:
         return "fail"
     return "pass" if least <= lower and upper <= most else "inconclusive"
 
 
 def finite(values: Array) -> Array:
-    """The values, with zero where a ratio had nothing to divide by."""
+    """Return the values, with zero in place of NaN and infinities."""
     return np.where(np.isfinite(values), values, 0)
 
 
 def kish(weights: Array) -> Array:
-    """The number of equal weights that would be as even as these, along the first axis."""
+    """Return Kish's effective sample size, (Σw)² / Σw², along the first axis."""
     return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
 
 
 def noisy_side(score: Array, label: Array) -> Literal["score", "label"] | None:
-    """Which is plainly the other plus noise, if either is. The gap then follows that one alone."""
+    """Return which of the two is plainly the other plus noise, if either is.
+
+    The gap between them then covaries with the noisy one alone.
+    """
     with_score, with_label = (abs(np.cov(score - label, side)[0, 1]) for side in (score, label))
     if max(with_score, with_label) <= PLAINLY * min(with_score, with_label):
         return None
@@ -40,7 +61,7 @@ def noisy_side(score: Array, label: Array) -> Literal["score", "label"] | None:
 
 
 def weighted_quantiles(values: Array, weight: Array, levels: ArrayLike) -> Array:
-    """Of the values, each repeated by its weight. Some weights may be negative.
+    """Return the quantiles of the values, each repeated by its weight, which may be negative.
 
     A level that falls exactly between two values gives their mean, as numpy's median does.
     """
@@ -52,4 +73,15 @@ def weighted_quantiles(values: Array, weight: Array, levels: ArrayLike) -> Array
 
 
 def weighted_median(values: Array, weight: Array) -> float:
+    """Return the median of the values, each repeated by its weight.
+
+    Args:
+        values: Shape (n,).
+        weight: Shape (n,). Some may be negative, if their sum is positive.
+
+    Examples:
+        >>> from fairaudit.stats import weighted_median
+        >>> weighted_median(np.array([1.0, 2.0, 9.0]), np.array([1, 1, 3]))
+        9.0
+    """
     return float(weighted_quantiles(values, weight, 0.5))

@@ -14,13 +14,13 @@ from fairaudit.stats.basics import ALPHA, Array, finite
 def totals_by(
     unit: Array, cell: Array, membership: sparse.csr_array, values: Array
 ) -> sparse.csr_array:
-    """Shape (unit, window): the sums of one value per row."""
+    """Return the sums of one value per row, of shape (unit, window)."""
     shape = (unit.max() + 1, membership.shape[0])
     return sparse.csr_array((values, (unit, cell)), shape) @ membership
 
 
 def fisher(hits: int, size: int, other_hits: int, other_size: int) -> float:
-    """The two-sided p-value of Fisher's exact test."""
+    """Return the two-sided p-value of Fisher's exact test of two rates."""
     total = hits + other_hits
     possible = np.arange(max(total - other_size, 0), min(size, total) + 1)
     cells = (possible, size - possible, total - possible, other_size - total + possible)
@@ -31,11 +31,12 @@ def fisher(hits: int, size: int, other_hits: int, other_size: int) -> float:
 
 @dataclass(frozen=True)
 class Ratios:
-    """Each window's rate over the `comparator`'s.
+    """Each window's rate over the `comparator`'s, with confidence limits.
 
     The upper limits hold together, since any of them could give a false fail. A false pass needs
     the one worst pair to mislead, so the lower ones need not. `deviations` is the difference in
-    standard errors, and `shortfall` is how many more it would have at the two's common rate.
+    standard errors, and `shortfall` is how many more hits the window would have at the two's common
+    rate.
     """
 
     comparator: int
@@ -49,7 +50,7 @@ class Ratios:
 
 @dataclass(frozen=True)
 class Rates:
-    """`size` is each window's effective number of rows, which is its count without weights."""
+    """Each window's rate, and its effective number of rows, which without weights is its count."""
 
     rate: Array
     size: Array
@@ -64,31 +65,37 @@ class Rates:
         weight: Array,
         unit: Array | None,
     ) -> Rates:
-        """`membership` has the shape (cell, window). `unit` has each row's cluster, if any."""
+        """Return the weighted rate of the 0/1 outcome `happens` in each window.
+
+        `membership` has the shape (cell, window). `unit` has each row's cluster, if any.
+        """
         total, squares, hits = (
             np.bincount(cell, w, membership.shape[0]) @ membership
             for w in (weight, weight**2, weight * happens)
         )
-        rate, size = np.minimum(hits / total, 1), total**2 / squares
+        rate = np.minimum(hits / total, 1)
+        size = total**2 / squares
         if unit is None:
             return cls(rate, size)
         # As many independent rows would scatter as the clusters do. If all agree, each is one row.
-        mass, own = (totals_by(unit, cell, membership, w) for w in (weight, weight * happens))
+        mass, cluster_hits = (
+            totals_by(unit, cell, membership, w) for w in (weight, weight * happens)
+        )
         clusters = total**2 / (mass**2).sum(axis=0)
-        scatter = ((own - mass * finite(rate)) ** 2).sum(axis=0) / total**2
-        alike = rate * (1 - rate) / scatter * (clusters - 1) / clusters
+        scatter = ((cluster_hits - mass * finite(rate)) ** 2).sum(axis=0) / total**2
+        effective = rate * (1 - rate) / scatter * (clusters - 1) / clusters
         # Few clusters leave that scatter ill known, which Korn and Graubard (1998) allow for.
-        known = (ndtri(ALPHA / 2) / stdtrit(np.maximum(clusters - 1, 1), ALPHA / 2)) ** 2
-        return cls(rate, np.fmax(np.minimum(alike, size) * known, clusters))
+        df_factor = (ndtri(ALPHA / 2) / stdtrit(np.maximum(clusters - 1, 1), ALPHA / 2)) ** 2
+        return cls(rate, np.fmax(np.minimum(effective, size) * df_factor, clusters))
 
     def limits(self, alpha: float = ALPHA / 2) -> tuple[Array, Array]:
-        """Clopper and Pearson's, each of which fails with a chance of at most `alpha`."""
+        """Return the Clopper-Pearson limits, each wrong with a chance of at most `alpha`."""
         hits, misses = self.rate * self.size, (1 - self.rate) * self.size
         lower = np.where(hits == 0, 0, betaincinv(hits, misses + 1, alpha))
         return lower, np.where(misses == 0, 1, betaincinv(hits + 1, misses, 1 - alpha))
 
     def _upper_ratios(self, alpha: float, above: Array | slice, below: Array | slice) -> Array:
-        """Upper limits of one rate over another, by Zou and Donner's recovery of variances."""
+        """Return upper limits of ratios of rates, by Zou and Donner's MOVER."""
         lower, upper = self.limits(alpha)
         rate, most = self.rate[above, None], upper[above, None]
         other, least = self.rate[below], lower[below]
@@ -97,11 +104,13 @@ class Rates:
 
     @np.errstate(invalid="ignore", divide="ignore")
     def ratios(self, candidates: Array, pairs: int, rows: Array) -> Ratios:
-        """To the highest of the `candidates`, with limits that allow for which that truly is.
+        """Return the ratios to the highest of the `candidates`, with Fisher's exact test.
 
-        `pairs` is the number of comparisons in all, and `rows` has each window's count of people.
+        The limits allow for which candidate truly is the highest. `pairs` is the number of
+        comparisons in all, and `rows` has each window's count of people.
         """
-        top, rate, size = int(candidates[self.rate[candidates].argmax()]), self.rate, self.size
+        rate, size = self.rate, self.size
+        top = int(candidates[rate[candidates].argmax()])
         itself = np.arange(len(rate))[:, None] == candidates
         upper = self._upper_ratios(ALPHA / max(2 * pairs, 1), slice(None), candidates)
         lower = 1 / self._upper_ratios(ALPHA, candidates, slice(None)).T
@@ -110,7 +119,7 @@ class Rates:
         counts = np.rint(finite(np.array([rate * size, size]))).astype(int).T
         common = (rate * size + rate[top] * size[top]) / (size + size[top])
         error = np.sqrt(common * (1 - common) * (1 / size + 1 / size[top]))
-        p_value = np.array([fisher(*own, *counts[top]) for own in counts])
+        p_value = np.array([fisher(*window_counts, *counts[top]) for window_counts in counts])
         shortfall = (rate[top] - rate) * rows * rows[top] / (rows + rows[top])
         return Ratios(
             top, value, lower, upper, p_value, finite((rate - rate[top]) / error), shortfall
@@ -119,7 +128,7 @@ class Rates:
 
 @dataclass(frozen=True)
 class Stratified:
-    """A 2 × 2 table for each stratum and window. Only those that hold anyone are listed."""
+    """The hits and the size of each stratum in each window. Empty ones are not listed."""
 
     stratum: Array
     window: Array
@@ -136,65 +145,73 @@ class Stratified:
         happens: Array,
         weight: Array,
     ) -> Stratified:
-        both = totals_by(stratum, cell, membership, weight * (1 + 1j * happens)).tocoo()
-        both.eliminate_zeros()
-        return cls(both.row, both.col, both.data.imag, both.data.real, membership.shape[1])
+        """Tabulate the 0/1 outcome `happens`. `membership` has the shape (cell, window)."""
+        # One complex sum keeps the sizes (real) and the hits (imaginary) in one sparse pattern.
+        totals = totals_by(stratum, cell, membership, weight * (1 + 1j * happens)).tocoo()
+        totals.eliminate_zeros()
+        return cls(totals.row, totals.col, totals.data.imag, totals.data.real, membership.shape[1])
 
     def _sum(self, values: Array) -> Array:
         return np.bincount(self.window, finite(values), self.windows)
 
-    def _beside(self, window: int) -> tuple[Array, Array]:
-        own, strata = self.window == window, self.stratum.max() + 1
+    def _counts_in_stratum(self, window: int) -> tuple[Array, Array]:
+        """Return, for each entry, the hits and the size of `window` in the same stratum."""
+        in_window, strata = self.window == window, self.stratum.max() + 1
         hits, size = (
-            np.bincount(self.stratum[own], v[own], strata) for v in (self.hits, self.size)
+            np.bincount(self.stratum[in_window], v[in_window], strata)
+            for v in (self.hits, self.size)
         )
         return hits[self.stratum], size[self.stratum]
 
     @np.errstate(invalid="ignore", divide="ignore")
     def against(self, window: int) -> tuple[Array, Array, Array]:
-        """The two sums of Mantel and Haenszel's ratio, and Greenland and Robins's term.
+        """Return the two sums of the Mantel-Haenszel risk ratio, and the Greenland-Robins term.
 
-        The variance of the ratio's logarithm is that term over the product of the other two.
+        The variance of the ratio's logarithm is that term over the product of the two sums.
         """
-        (b, m), a, n = self._beside(window), self.hits, self.size
+        (b, m), a, n = self._counts_in_stratum(window), self.hits, self.size
         term = (n * m * (a + b) - a * b * (n + m)) / (n + m) ** 2
         return self._sum(a * m / (n + m)), self._sum(b * n / (n + m)), self._sum(term)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def highest(self, candidates: Array) -> int:
-        """The window with the most hits for what its strata lead one to expect."""
+        """Return the candidate with the highest ratio of observed to expected hits."""
         common = np.bincount(self.stratum, self.hits) / np.bincount(self.stratum, self.size)
         standardised = self._sum(self.hits) / self._sum(self.size * common[self.stratum])
         return int(candidates[finite(standardised)[candidates].argmax()])
 
     @np.errstate(invalid="ignore", divide="ignore")
     def ratios(self, candidates: Array, pairs: int, effect: Array) -> Ratios:
-        """As `Rates.ratios`, with Cochran, Mantel and Haenszel's test.
+        """Return Mantel-Haenszel ratios as `Rates.ratios`, with the Cochran-Mantel-Haenszel test.
 
         The weights must average one. `effect` is each window's design effect.
         """
         top, lowers, uppers = self.highest(candidates), [], []
-        sure, most = -ndtri(ALPHA), -ndtri(ALPHA / max(2 * pairs, 1))
+        z_lower, z_upper = -ndtri(ALPHA), -ndtri(ALPHA / max(2 * pairs, 1))
         for other in candidates:
-            ours, theirs, term = self.against(other)
+            numerator, denominator, term = self.against(other)
             # Half a hit stands in for the variance that a table without misses does not show.
             error = np.sqrt(
-                np.maximum(term, 0.5) / (ours * theirs) * np.fmax(effect, effect[other])
+                np.maximum(term, 0.5) / (numerator * denominator) * np.fmax(effect, effect[other])
             )
             error[other] = 0
-            shared = self._sum(self._beside(other)[1]) > 0
+            shared = self._sum(self._counts_in_stratum(other)[1]) > 0
+            without_hits = np.where(shared, 0, np.nan)
             lowers.append(
                 np.where(
-                    ours > 0, ours / theirs * np.exp(-sure * error), np.where(shared, 0, np.nan)
+                    numerator > 0, numerator / denominator * np.exp(-z_lower * error), without_hits
                 )
             )
-            uppers.append(np.where(ours > 0, ours * np.exp(most * error), most**2) / theirs)
-        (b, m), a, n = self._beside(top), self.hits, self.size
+            uppers.append(
+                np.where(numerator > 0, numerator * np.exp(z_upper * error), z_upper**2)
+                / denominator
+            )
+        (b, m), a, n = self._counts_in_stratum(top), self.hits, self.size
         shortfall = self._sum(n * (a + b) / (n + m) - a)
         variance = self._sum(n * m * (a + b) * (n + m - a - b) / ((n + m) ** 2 * (n + m - 1)))
         deviations = finite(-shortfall / np.sqrt(variance * np.fmax(effect, effect[top])))
-        ours, theirs, _ = self.against(top)
-        value = ours / np.where(theirs > 0, theirs, np.nan)
+        numerator, denominator, _ = self.against(top)
+        value = numerator / np.where(denominator > 0, denominator, np.nan)
         lower, upper = (np.fmin.reduce(limits) + 0 * value for limits in (lowers, uppers))
         return Ratios(
             top, value, lower, upper, 2 * ndtr(-np.abs(deviations)), deviations, shortfall

@@ -1,4 +1,4 @@
-"""One number with its standard error, and its status against limits."""
+"""One number with its standard error and its confidence interval."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ UNSEEN_ROWS = 3  # the rule of three: so many may be missing by chance where non
 
 @dataclass(frozen=True)
 class Estimate:
+    """A point estimate, with its standard error and the degrees of freedom of Student's t."""
+
     value: float
     error: float
     df: float = NORMAL
@@ -31,10 +33,11 @@ class Estimate:
     def of(
         cls, value: float, influence: Array, unit: Array, weight: Array | None = None
     ) -> Estimate:
-        """From each row's influence value. Rows of one unit err together.
+        """Return the estimate with a cluster-robust error, from each row's influence value.
 
-        A unit's leverage is its share of the rows' `weight`. It enlarges the unit's residual as the
-        jackknife does, and sets the degrees of freedom, so that few or unequal units do no harm.
+        Rows of one `unit` err together. A unit's leverage is its share of the rows' `weight`. It
+        enlarges the unit's residual as the jackknife does, and sets the degrees of freedom, so that
+        few or unequal units do no harm.
         """
         mass = np.bincount(unit, None if weight is None else np.abs(weight))
         sums, leverage = np.bincount(unit, influence)[mass > 0], mass[mass > 0] / mass.sum()
@@ -47,10 +50,12 @@ class Estimate:
 
     @classmethod
     def mean(cls, values: Array, weight: Array, unit: Array) -> Estimate:
+        """Return the weighted mean, with a cluster-robust error."""
         share = weight / weight.sum()
         return cls.of(share @ values, share * (values - share @ values), unit, weight)
 
     def spanning(self, second: Estimate) -> Estimate:
+        """Return this estimate, with an interval that also holds that of a second estimator."""
         return replace(self, second_distance=second.value - self.value, second_error=second.error)
 
     def scaled(self, factor: float) -> Estimate:
@@ -59,6 +64,7 @@ class Estimate:
         return replace(self, **signed, **{key: abs(factor) * getattr(self, key) for key in sizes})
 
     def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
+        """Return the two-sided 1 − α confidence interval."""
         values = self.value + np.array([0, self.second_distance])
         margins = stdtrit(self.df, 1 - alpha / 2) * np.array([self.error, self.second_error])
         if self.by_factor and values.min() > 0:
@@ -67,7 +73,10 @@ class Estimate:
         return (values - margins).min(), (values + margins).max()
 
     def guarded(self, unseen: bool = False) -> Estimate:
-        """Taken to be no calmer than everyone, and with `unseen`, to lack a few far rows."""
+        """Return the estimate with at least the pooled error.
+
+        With `unseen`, the error also allows for a few far rows that the sample may have missed.
+        """
         missed = UNSEEN_ROWS * self.unseen / stdtrit(self.df, 1 - ALPHA / 2) if unseen else 0
         return replace(self, error=float(np.hypot(np.maximum(self.error, self.pooled), missed)))
 
@@ -75,7 +84,7 @@ class Estimate:
 def jackknife(
     statistic: Callable[[Array], Array], weight: Array, unit: Array, rng: np.random.Generator
 ) -> list[Estimate]:
-    """Several statistics of the weights, with errors from leaving out random groups of units."""
+    """Return several statistics of the weights, with delete-a-group jackknife errors."""
     groups = min(unit.max() + 1, JACKKNIFE_GROUPS)
     group = (rng.permutation(unit.max() + 1) % groups)[unit]
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -86,7 +95,10 @@ def jackknife(
 
 
 def median(values: Array, weight: Array) -> tuple[float, Array]:
-    """With each row's influence value, from the density over the median's own interval."""
+    """Return the weighted median, and each row's influence value.
+
+    The density at the median is taken over its confidence interval, as in Woodruff's method.
+    """
     share = weight / weight.sum()
     half = min(np.sqrt(share @ share), 0.5)
     low, middle, high = weighted_quantiles(values, share, [0.5 - half, 0.5, 0.5 + half])
@@ -95,16 +107,21 @@ def median(values: Array, weight: Array) -> tuple[float, Array]:
 
 
 def rmse_change(before: Array, after: Array, weight: Array, unit: Array) -> Estimate:
-    """Of two sets of errors on the same rows: (mean a² − mean b²) / (RMSE a + RMSE b)."""
-    share, apart = weight / weight.sum(), after**2 - before**2
-    both = np.sqrt(share @ before**2) + np.sqrt(share @ after**2) or 1
-    return Estimate.of(share @ apart / both, share * (apart - share @ apart) / both, unit, weight)
+    """Return the change in RMSE on the same rows: (mean a² − mean b²) / (RMSE a + RMSE b)."""
+    share, squares_change = weight / weight.sum(), after**2 - before**2
+    rmse_sum = np.sqrt(share @ before**2) + np.sqrt(share @ after**2) or 1
+    return Estimate.of(
+        share @ squares_change / rmse_sum,
+        share * (squares_change - share @ squares_change) / rmse_sum,
+        unit,
+        weight,
+    )
 
 
 def auc(
     score: Array, outcome: Array, weight: Array, stratum: Array | None = None
 ) -> tuple[float, Array]:
-    """The area under the ROC curve for 0/1 outcomes, and each row's influence value.
+    """Return the area under the ROC curve for 0/1 outcomes, and each row's influence value.
 
     A row's placement value is the share of the other class that it is rightly ranked against
     (DeLong, DeLong and Clarke-Pearson, 1988). Ties count half. Only rows of one `stratum` are
@@ -114,17 +131,17 @@ def auc(
     rank, event = np.unique(score, return_inverse=True)[1], outcome > 0
     if stratum.any():
         rank = np.unique(stratum * np.int64(len(score)) + rank, return_inverse=True)[1]
-    (others, below), (events, lower) = (
-        (
-            totals[stratum],
-            (ranked.cumsum() - ranked / 2)[rank] - (totals.cumsum() - totals)[stratum],
-        )
-        for side in (weight * ~event, weight * event)
-        for totals, ranked in [(np.bincount(stratum, side), np.bincount(rank, side))]
-    )
+
+    def placed(class_weight: Array) -> tuple[Array, Array]:
+        """Return a class's weight in each row's stratum, and the part of it below the row."""
+        totals, ranked = np.bincount(stratum, class_weight), np.bincount(rank, class_weight)
+        earlier_strata = (totals.cumsum() - totals)[stratum]
+        return totals[stratum], (ranked.cumsum() - ranked / 2)[rank] - earlier_strata
+
+    others, others_below = placed(weight * ~event)
+    events, events_below = placed(weight * event)
     if not (pairs := (weight * event) @ others):
         return np.nan, np.full(len(score), np.nan)
-    area = float((weight * event) @ below / pairs)
-    return area, weight * np.where(
-        event, below - area * others, (1 - area) * events - lower
-    ) / pairs
+    area = float((weight * event) @ others_below / pairs)
+    centred = np.where(event, others_below - area * others, (1 - area) * events - events_below)
+    return area, weight * centred / pairs

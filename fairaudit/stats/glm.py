@@ -11,6 +11,8 @@ CONVERGED = 1e-6  # on the link's axis
 
 
 class LinkFunction(Protocol):
+    """A link, its inverse, the mean's derivative along it, and the variance function."""
+
     def link(self, score: Array) -> Array: ...
     def inverse(self, linked: Array) -> Array: ...
     def slope(self, score: Array) -> Array: ...
@@ -18,7 +20,7 @@ class LinkFunction(Protocol):
 
 
 def ridge(design: Array, outcome: Array, weight: Array, penalty: Array | float) -> Array:
-    """The β that minimises Σ weight·(outcome − design·β)² + Σ penalty·β²."""
+    """Return the β that minimises Σ weight·(outcome − design·β)² + Σ penalty·β²."""
     weighted = design.T * weight
     gram = weighted @ design + penalty * np.eye(design.shape[1])
     return np.asarray(np.linalg.solve(gram, weighted @ outcome))
@@ -27,11 +29,13 @@ def ridge(design: Array, outcome: Array, weight: Array, penalty: Array | float) 
 def left_out_ridge(
     design: Array, outcome: Array, weight: Array, penalty: float, fold: Array
 ) -> Array:
-    """Shape (fold, column): the coefficients of `ridge` without each fold's rows."""
+    """Return the coefficients of `ridge` without each fold's rows, of shape (fold, column)."""
     weighted = design.T * weight
     gram, moment = weighted @ design + penalty * np.eye(design.shape[1]), weighted @ outcome
     folds = (fold == number for number in range(fold.max() + 1))
-    parts = [(weighted[:, own] @ design[own], weighted[:, own] @ outcome[own]) for own in folds]
+    parts = [
+        (weighted[:, rows] @ design[rows], weighted[:, rows] @ outcome[rows]) for rows in folds
+    ]
     return np.array([np.linalg.solve(gram - square, moment - cross) for square, cross in parts])
 
 
@@ -43,10 +47,10 @@ def penalised_glm(
     link: LinkFunction,
     offset: Array | float = 0.0,
 ) -> Array:
-    """The β that minimises Σ weight·deviance(outcome, offset + design·β) + Σ penalty·β².
+    """Return the β that minimises Σ weight·deviance(outcome, offset + design·β) + Σ penalty·β².
 
-    No step moves a row by more than one unit of the link, so that a rare outcome cannot throw
-    the fit far.
+    No step moves a row by more than one unit of the link, so that a rare outcome cannot throw the
+    fit far.
     """
     slopes = np.zeros(design.shape[1])
     for _ in range(STEPS):

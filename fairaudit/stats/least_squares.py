@@ -25,6 +25,14 @@ def _centred(columns: Array, weight: Array) -> Array:
     return np.asarray(centred * (np.ptp(columns, axis=0) > 0))
 
 
+def _design_block(column: Array, weight: Array) -> sparse.sparray:
+    """Return an indicator for each level of a column of integers, or else the centred column."""
+    if column.dtype.kind != "i":
+        return sparse.csr_array(_centred(column[:, None], weight))
+    codes = np.unique(column, return_inverse=True)[1]
+    return summing(codes, codes.max() + 1).T
+
+
 class Controls:
     """The projection onto a constant and the controls. Integers are fixed effects.
 
@@ -34,53 +42,52 @@ class Controls:
 
     def __init__(self, controls: Mapping[str, Array], weight: Array) -> None:
         columns = [np.zeros(len(weight), dtype=int), *controls.values()]
-        blocks = [
-            summing(codes := np.unique(column, return_inverse=True)[1], codes.max() + 1).T
-            if column.dtype.kind == "i"
-            else sparse.csr_array(_centred(column[:, None], weight))
-            for column in columns
-        ]
+        blocks = [_design_block(column, weight) for column in columns]
         order = np.argsort([-block.shape[1] for block in blocks], kind="stable")
-        design = sparse.hstack([blocks[at] for at in order], format="csr")
+        design = sparse.hstack([blocks[index] for index in order], format="csr")
         length = np.sqrt(weight @ design**2)
         self.design, self.weight = (design / np.where(length > 0, length, np.inf)).tocsr(), weight
-        self.owner = np.repeat(order - 1, [blocks[at].shape[1] for at in order])
-        gram, self.absorbed = (
-            ((self.design.T * weight) @ self.design).tocsr(),
-            blocks[order[0]].shape[1],
-        )
+        self.owner = np.repeat(order - 1, [blocks[index].shape[1] for index in order])
+        gram = ((self.design.T * weight) @ self.design).tocsr()
+        self.absorbed = blocks[order[0]].shape[1]
         shared = gram[: self.absorbed, self.absorbed :]
-        left = gram[self.absorbed :, self.absorbed :] - shared.T @ shared
-        kept, self.whitening = np.flatnonzero(left.diagonal() > COLLINEAR), np.zeros((0, 0))
-        if len(kept):
-            factor, pivots, rank, _ = lapack.dpstrf(left[kept][:, kept].toarray(), COLLINEAR)
-            kept = kept[pivots[:rank] - 1]
+        remainder = gram[self.absorbed :, self.absorbed :] - shared.T @ shared
+        basis, self.whitening = np.flatnonzero(remainder.diagonal() > COLLINEAR), np.zeros((0, 0))
+        if len(basis):
+            factor, pivots, rank, _ = lapack.dpstrf(remainder[basis][:, basis].toarray(), COLLINEAR)
+            basis = basis[pivots[:rank] - 1]
             self.whitening = solve_triangular(factor[:rank, :rank], np.eye(rank))
-        # This takes the design's columns to what the absorbed factor leaves of the kept ones.
-        self.rest = sparse.vstack([-shared, sparse.eye_array(left.shape[0])], format="csc")[:, kept]
+        # This takes the design's columns to what the absorbed factor leaves of the basis.
+        self.rest = sparse.vstack([-shared, sparse.eye_array(remainder.shape[0])], format="csc")[
+            :, basis
+        ]
 
     def solve(self, moments: Array) -> Array:
-        """The coefficients that have these moments, of shape (column, outcome)."""
+        """Return the coefficients that have these moments, of shape (column, outcome)."""
         slopes = self.rest @ (self.whitening @ (self.whitening.T @ (self.rest.T @ moments)))
         slopes[: self.absorbed] += moments[: self.absorbed]
         return np.asarray(slopes)
 
     def slopes(self, outcomes: Array) -> Array:
+        """Return the coefficients for outcomes of the shape (row, outcome)."""
         return self.solve(self.design.T @ (self.weight[:, None] * outcomes))
 
     def explained(self, moments: sparse.csr_array) -> Array:
-        """For each row of moments, the sum of squares that the controls explain."""
+        """Return, for each row of moments, the sum of squares that the controls explain."""
         rest, step = (moments @ self.rest).tocsr(), BLOCK // max(len(self.whitening), 1)
-        whitened = (rest[at : at + step] @ self.whitening for at in range(0, rest.shape[0], step))
+        whitened = (
+            rest[start : start + step] @ self.whitening for start in range(0, rest.shape[0], step)
+        )
         squares = np.concatenate([(block**2).sum(axis=1) for block in whitened])
         return np.asarray((moments[:, : self.absorbed] ** 2).sum(axis=1) + squares)
 
 
 class Regression:
-    """Of any outcome on the `first` columns and the controls, by Frisch, Waugh and Lovell.
+    """The regression of any outcome on the `first` columns and the controls.
 
-    `slopes` maps an outcome to the coefficients, and `solver` to their `contrasts`, which have the
-    shape (contrast, column). By default they are the coefficients themselves.
+    The controls are partialled out, by the Frisch-Waugh-Lovell theorem. `slopes` maps an outcome to
+    the coefficients, and `solver` to their `contrasts`, which have the shape (contrast, column). By
+    default they are the coefficients themselves.
     """
 
     def __init__(
@@ -108,15 +115,18 @@ class Regression:
         return np.asarray(left - self.columns @ (self.slopes @ outcome))
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def estimate(self, at: int, value: float, influence: Array) -> Estimate:
-        """Each unit's influence is enlarged by its leverage along the contrast's own weights."""
-        if not self.identified[at]:
+    def estimate(self, contrast: int, value: float, influence: Array) -> Estimate:
+        """Return one contrast with its HC3 or CR3 error, from each row's influence value.
+
+        Each unit's influence is enlarged by its leverage along the contrast's weights.
+        """
+        if not self.identified[contrast]:
             return Estimate(np.nan, np.nan)
-        information = self.solver[at] ** 2 / self.controls.weight
+        information = self.solver[contrast] ** 2 / self.controls.weight
         if self.unit is None:
             leverage = self.leverage
         else:
-            moments = summing(self.unit, self.unit.max() + 1) * self.solver[at]
+            moments = summing(self.unit, self.unit.max() + 1) * self.solver[contrast]
             influence, information = (np.bincount(self.unit, v) for v in (influence, information))
             first = moments @ self.columns
             explained = self.controls.explained((moments @ self.controls.design).tocsr())
@@ -127,22 +137,22 @@ class Regression:
         return Estimate(value, float(error), max(float(kish(information)) - 1, 1))
 
     def coefficients(self, outcome: Array) -> list[Estimate]:
-        """With what a status needs to know, should the rows that decide it be few."""
+        """Return each contrast's estimate, with the guards that a status needs if rows are few."""
         residuals = self.residuals(outcome)
         spread, farthest = np.sqrt(np.mean(residuals**2)), np.abs(residuals).max()
         return [
             replace(
-                self.estimate(at, pull @ outcome, pull * residuals),
-                pooled=float(np.linalg.norm(pull)) * spread,
-                unseen=np.abs(pull).max() * farthest,
+                self.estimate(contrast, loading @ outcome, loading * residuals),
+                pooled=float(np.linalg.norm(loading)) * spread,
+                unseen=np.abs(loading).max() * farthest,
             )
-            for at, pull in enumerate(self.solver)
+            for contrast, loading in enumerate(self.solver)
         ]
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """For the first columns: the coefficient alone, with the controls, and the difference."""
+    """Each contrast without and with the controls, and the part that each control explains."""
 
     raw: list[Estimate]
     adjusted: list[Estimate]
@@ -157,26 +167,29 @@ def gaps_of(
     unit: Array | None,
     contrasts: Array | None = None,
 ) -> Gaps:
-    """A control explains the gap in its own fitted part, whatever the controls' order."""
+    """Return the raw and the adjusted gaps, with Gelbach's decomposition of their difference.
+
+    A control explains the gap in its fitted part, whatever the controls' order.
+    """
     base = Regression(first, Controls({}, weight), unit, contrasts)
     outcome, terms = _centred(outcome, weight), range(len(base.solver))
     raw = base.coefficients(outcome)
     explained: list[dict[str, Estimate]] = [{} for _ in terms]
     if not controls:
         return Gaps(raw, raw, explained)
-    others = Controls(controls, weight)
-    full = Regression(first, others, unit, contrasts)
-    left = full.residuals(outcome)
-    effects = others.slopes((outcome - base.columns @ (full.slopes @ outcome))[:, None])[:, 0]
+    projection = Controls(controls, weight)
+    full = Regression(first, projection, unit, contrasts)
+    residuals = full.residuals(outcome)
+    effects = projection.slopes((outcome - base.columns @ (full.slopes @ outcome))[:, None])[:, 0]
     for number, name in enumerate(controls):
-        held = others.owner == number
-        fitted = _centred(others.design @ (effects * held), weight)
+        in_control = projection.owner == number
+        fitted = _centred(projection.design @ (effects * in_control), weight)
         part, unexplained = base.solver @ fitted, base.residuals(fitted)
         # The part moves with the control's coefficients, and those with every residual.
-        moments = held[:, None] * (others.design.T @ base.solver.T)
-        pull = weight * (others.design @ others.solve(moments)).T
+        moments = in_control[:, None] * (projection.design.T @ base.solver.T)
+        pull = weight * (projection.design @ projection.solve(moments)).T
         pull -= (pull @ base.columns) @ full.slopes
-        for at in terms:
-            influence = base.solver[at] * unexplained + pull[at] * left
-            explained[at][name] = full.estimate(at, part[at], influence)
+        for term in terms:
+            influence = base.solver[term] * unexplained + pull[term] * residuals
+            explained[term][name] = full.estimate(term, part[term], influence)
     return Gaps(raw, full.coefficients(outcome), explained)

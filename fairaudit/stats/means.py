@@ -1,7 +1,7 @@
 """Means in overlapping windows, with the influence values that their bands are made from.
 
 With tᵢ and mᵢ an observation's total and mass, a window's mean is the ratio b = Σtᵢ / Σmᵢ. Each
-independent unit moves it by its own Σ(tᵢ − b·mᵢ) / Σmᵢ, which is that unit's influence value.
+independent unit moves it by its Σ(tᵢ − b·mᵢ) / Σmᵢ, which is that unit's influence value.
 
 A family of windows is given as `cell`, each observation's cell, and `membership`, of shape
 (cell, window), which is 1 where the window holds the cell.
@@ -25,12 +25,15 @@ SLACK = 1e-9  # on counts of units, which are ratios of sums
 
 @dataclass(frozen=True)
 class Estimates:
-    """One entry per window. `value` and the errors are NaN where the observations are too few."""
+    """An estimate for each window, with its standard errors and its influence values.
+
+    `value` and the errors are NaN where the observations are too few.
+    """
 
     value: Array
     count: Array  # of the observations in the window
     solid: Array  # whether they are enough to show a difference, and not only to bound one
-    error: Array  # the standard error, from the window's own observations
+    error: Array  # the standard error, from the window's observations alone
     pooled: Array  # the same at the spread of its whole family
     nearby: Array  # and at the spread of the windows that overlap it
     df: Array  # degrees of freedom of Student's t
@@ -40,12 +43,13 @@ class Estimates:
 
     @classmethod
     def joined(cls, parts: Sequence[Estimates]) -> Estimates:
+        """Return the windows of all the parts, in order. They must have the same units."""
         columns = ([getattr(part, f.name) for part in parts] for f in fields(cls))
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
     @classmethod
     def of_influence(cls, value: Array, influence: Array, count: Array) -> Estimates:
-        """For estimates whose errors need no guard but their own degrees of freedom."""
+        """Return estimates whose errors need no guard beyond their degrees of freedom."""
         solid, zeros = (count > FEWEST_UNITS - SLACK) & np.isfinite(value), np.zeros(len(value))
         influence = np.where(solid, influence, 0)
         value, error = np.where(solid, [value, np.sqrt((influence**2).sum(axis=0))], np.nan)
@@ -54,13 +58,14 @@ class Estimates:
 
     @classmethod
     def absent(cls, windows: int, units: int) -> Estimates:
+        """Return estimates for windows that hold no observations."""
         return cls.of_influence(np.zeros(windows), np.zeros((units, windows)), np.zeros(windows))
 
     def __getitem__(self, windows: Array | slice | list[int]) -> Estimates:
         return Estimates(*(getattr(self, f.name)[..., windows] for f in fields(self)))
 
     def scaled(self, factor: Array | float) -> Estimates:
-        """Each window times its factor. A window with the factor zero is exactly zero."""
+        """Return each window times its factor. One with the factor zero is exactly zero."""
         size, factors = np.abs(factor), np.broadcast_to(factor, self.value.shape)
 
         def times(values: Array, by: Array | float) -> Array:
@@ -79,10 +84,13 @@ class Estimates:
         )
 
     def plus(self, other: Estimates, same_units: bool = False) -> Estimates:
-        """The sum with an independent sample's estimates, or with others from the same units."""
+        """Return the sum with an independent sample's estimates, or with some of the same units.
+
+        The degrees of freedom are Welch and Satterthwaite's.
+        """
         error = np.hypot(self.error, other.error)
         with np.errstate(invalid="ignore", divide="ignore"):
-            parts = sum(np.nan_to_num(one.error**4 / one.df) for one in (self, other))
+            parts = sum(np.nan_to_num(term.error**4 / term.df) for term in (self, other))
             welch = np.fmax(np.where(parts, error**4 / parts, 0), np.fmin(self.df, other.df))
             skew = (self.skew * self.error**3 + other.skew * other.error**3) / error**3
         influence = np.vstack([self.influence, other.influence])
@@ -106,7 +114,7 @@ class Estimates:
         return self.plus(other.scaled(-1.0), same_units)
 
     def blended(self, factors: Array) -> Estimates:
-        """Sums of these estimates, by `factors` of the shape (window, window)."""
+        """Return linear combinations of the estimates, by `factors` of shape (window, window)."""
         influence, known = self.influence @ factors, ~(np.isnan(self.value) @ (factors != 0))
         value, error = np.where(
             known, [finite(self.value) @ factors, np.linalg.norm(influence, axis=0)], np.nan
@@ -116,34 +124,41 @@ class Estimates:
         )
 
     def less_alike(self, other: Estimates) -> Estimates:
-        """Less other estimates from the same units, where the errors need no guard."""
-        found = self.minus(other, same_units=True)
-        return replace(found, pooled=found.error, nearby=found.error)
+        """Return the difference from estimates of the same units, with unguarded errors."""
+        difference = self.minus(other, same_units=True)
+        return replace(difference, pooled=difference.error, nearby=difference.error)
 
     def over(self, other: Estimates) -> Estimates:
-        """The ratio to other estimates from the same units, by the delta method."""
+        """Return the ratio to other estimates from the same units, by the delta method."""
         with np.errstate(invalid="ignore", divide="ignore"):
             ratio = np.where(other.value > 0, self.value / other.value, np.nan)
-            apart = self.plus(other.scaled(-ratio), same_units=True)
-            return replace(apart.scaled(1 / other.value + 0 * ratio), value=ratio + 0 * apart.error)
+            linearised = self.plus(other.scaled(-ratio), same_units=True)
+            return replace(
+                linearised.scaled(1 / other.value + 0 * ratio), value=ratio + 0 * linearised.error
+            )
 
     def combined(self, other: Estimates) -> Estimates:
-        """Two independent estimates of the same windows, weighted by their precision."""
-        ours, theirs = (
-            np.where(one.solid, 1 / np.maximum(one.pooled, 1e-150) ** 2, 0) for one in (self, other)
+        """Return the precision-weighted mean of two independent estimates of the same windows."""
+        precision, other_precision = (
+            np.where(part.solid, 1 / np.maximum(part.pooled, 1e-150) ** 2, 0)
+            for part in (self, other)
         )
-        share = np.where(theirs > 0, ours / np.where(theirs > 0, ours + theirs, 1), 1)
+        share = np.where(
+            other_precision > 0,
+            precision / np.where(other_precision > 0, precision + other_precision, 1),
+            1,
+        )
         return self.scaled(share).plus(other.scaled(1 - share))
 
     def in_units_of(self, level: float, slope: float, mean: Estimates) -> Estimates:
-        """Divided by a `level`, which itself moves with the overall `mean` by this `slope`."""
+        """Return the estimates over a `level` that moves with the overall `mean` by `slope`."""
         if not slope:
             return self
-        found = self.scaled(1 / level if level > 0 else np.nan)
-        moved = slope / (level or 1) * np.outer(mean.influence, found.value)
-        influence = np.nan_to_num(found.influence - moved)
-        error = np.sqrt((influence**2).sum(axis=0)) + 0 * found.error
-        return replace(found, influence=influence, error=error)
+        divided = self.scaled(1 / level if level > 0 else np.nan)
+        moved = slope / (level or 1) * np.outer(mean.influence, divided.value)
+        influence = np.nan_to_num(divided.influence - moved)
+        error = np.sqrt((influence**2).sum(axis=0)) + 0 * divided.error
+        return replace(divided, influence=influence, error=error)
 
 
 @dataclass(frozen=True)
@@ -173,11 +188,11 @@ class Sample:
         rng: np.random.Generator,
         stratum: Array | None = None,
     ) -> Sample:
-        """`cluster` numbers the independent units from zero up."""
+        """Return the sample. `cluster` numbers the independent units from zero up."""
         clusters = cluster.max() + 1
-        unit = (
-            (rng.permutation(clusters) % MOST_UNITS)[cluster] if clusters > MOST_UNITS else cluster
-        )
+        unit = cluster
+        if clusters > MOST_UNITS:
+            unit = (rng.permutation(clusters) % MOST_UNITS)[cluster]
         units = min(clusters, MOST_UNITS)
         return cls(total, mass, unit, units, clusters / len(total), stratum=stratum)
 
@@ -205,14 +220,14 @@ class Sample:
         return {"t": t, "m": m, "tt": tt, "tm": t * m, "mm": mm, **cubes}
 
     def within(self, stratum: Array) -> Sample:
-        """With the differences between the strata's means taken out."""
+        """Return the sample with the differences between the strata's means taken out."""
         mass = np.bincount(stratum, self.mass)
         means = np.bincount(stratum, self.total) / np.where(mass, mass, 1)
         return replace(self, total=self.total - (means[stratum] - self.mean) * self.mass)
 
     @cached_property
     def residual(self) -> Sample:
-        """With the spread that is left within the strata, allowing for their fitted means."""
+        """The sample with the spread that is left within strata, allowing for their means."""
         if self.stratum is None:
             return self
         spare = max(len(self.total) - int(np.count_nonzero(np.bincount(self.stratum))), 1)
@@ -234,7 +249,9 @@ class _Windows:
         self.in_cell = np.bincount(cell, minlength=cells)
         self.count, self.size = self.in_cell @ membership, self.mass.sum(axis=0)
         self.sums = {
-            k: np.bincount(cell, v, cells) @ membership for k, v in powers.items() if k[1:]
+            key: np.bincount(cell, products, cells) @ membership
+            for key, products in powers.items()
+            if len(key) > 1
         }
         self.mean = self.total.sum(axis=0) / self.size
         self.effective = self.size**2 / self.sums["mm"]  # Kish's number of observations
@@ -246,38 +263,44 @@ class _Windows:
         self.influence = residual / self.size * np.sqrt(self.units / (self.units - 1))
 
     def _moments(self) -> tuple[Array, Array]:
-        """The second and third moments of an observation about its window's mean."""
+        """Return the second and third moments of an observation about its window's mean."""
         s, b = self.sums, self.mean
         second = np.maximum(s["tt"] - 2 * b * s["tm"] + b**2 * s["mm"], 0) / s["mm"]
         return second, (s["ttt"] - 3 * b * s["ttm"] + 3 * b**2 * s["tmm"]) / s["mmm"] - b**3
 
-    def guarded(self, found: Estimates, per_observation: Array) -> Estimates:
-        """With the errors that stand in where a small window looks calm by chance.
+    def guarded(self, estimates: Estimates, per_observation: Array) -> Estimates:
+        """Add the pooled and nearby errors, which stand in where a window looks calm by chance.
 
         `per_observation` is the estimate's variance over that of one observation.
         """
-        (second, third), effective, membership = self._moments(), self.effective, self.membership
-        weight = np.where(np.isnan(found.error), 0, effective)
+        second, third = self._moments()
+        effective, membership = self.effective, self.membership
+        weight = np.where(np.isnan(estimates.error), 0, effective)
         pooled = np.nansum(weight * second * effective / (effective - 1)) / weight.sum()
         skew = np.nansum(weight * third) / np.nansum(weight * second**1.5)
         overlaps = membership.T @ membership > 0
-        nearby = finite(weight * found.error**2 / per_observation) @ overlaps / (weight @ overlaps)
+        nearby = (
+            finite(weight * estimates.error**2 / per_observation) @ overlaps / (weight @ overlaps)
+        )
         # The nearby spread comes from more observations, which add degrees of freedom.
-        own_share = self.count / (self.in_cell @ (membership @ overlaps > 0))
-        every = np.bincount(self.sample.unit, self.sample.powers["m"])
-        most = np.maximum(every.sum() ** 2 / (every**2).sum(), found.df + 1) - 1
+        share_of_nearby = self.count / (self.in_cell @ (membership @ overlaps > 0))
+        unit_mass = np.bincount(self.sample.unit, self.sample.powers["m"])
+        most_df = np.maximum(unit_mass.sum() ** 2 / (unit_mass**2).sum(), estimates.df + 1) - 1
         return replace(
-            found,
+            estimates,
             pooled=np.sqrt(pooled * per_observation),
             nearby=np.sqrt(nearby * per_observation),
-            df=np.fmin(found.df / own_share, most),
-            skew=finite(skew / np.sqrt(found.df + 1) * own_share),
+            df=np.fmin(estimates.df / share_of_nearby, most_df),
+            skew=finite(skew / np.sqrt(estimates.df + 1) * share_of_nearby),
         )
 
     def estimates(
         self, value: Array, influence: Array, units: Array, fewest: float, pull: Array
     ) -> Estimates:
-        """`pull` is the weight that one more observation in the window would have."""
+        """Return the estimates, which are NaN in a window with under `fewest` units.
+
+        `pull` is the weight that one more observation in the window would have.
+        """
         bounded, sample = units > fewest - SLACK, self.sample
         error = np.where(bounded, np.sqrt((influence**2).sum(axis=0)), np.nan)
         holds_farthest = self.membership[self.cell[np.abs(sample.apart).argmax()], :, None] > 0
@@ -300,15 +323,17 @@ class _Windows:
 def means(
     sample: Sample, cell: Array, membership: Array, fewest: float = FEWEST_UNITS
 ) -> Estimates:
-    """Each window's own mean. One with under `fewest` independent units gets none."""
-    own = _Windows(sample, cell, membership)
-    pull = 1 / (own.independent + 1)
-    found = own.estimates(own.mean + sample.mean, own.influence, own.units, fewest, pull)
-    return own.guarded(found, 1 / own.effective)
+    """Return each window's mean. One with under `fewest` independent units gets none."""
+    windows = _Windows(sample, cell, membership)
+    pull = 1 / (windows.independent + 1)
+    estimates = windows.estimates(
+        windows.mean + sample.mean, windows.influence, windows.units, fewest, pull
+    )
+    return windows.guarded(estimates, 1 / windows.effective)
 
 
 def overall(sample: Sample) -> Estimates:
-    """Everyone's mean, as one window. It has a value even if it has no error."""
+    """Return everyone's mean, as one window. It has a value even if it has no error."""
     return replace(means(sample, 0 * sample.unit, np.ones((1, 1))), value=np.array([sample.mean]))
 
 
@@ -316,54 +341,54 @@ def overall(sample: Sample) -> Estimates:
 def excesses(
     sample: Sample, cell: Array, membership: Array, fewest: float = FEWEST_UNITS
 ) -> Estimates:
-    """Each window's mean less everyone's: (share outside) × (mean inside − mean outside)."""
+    """Return each window's mean less everyone's: share outside × (mean inside − mean outside)."""
     if sample.stratum is not None:
         mass = np.bincount(cell, sample.mass, len(membership)) / sample.mass.sum()
-        found = differences(sample, cell, membership, 1 - membership, fewest)
+        estimates = differences(sample, cell, membership, 1 - membership, fewest)
         outside = mass @ (1 - membership)
-        return found.scaled(np.where(outside > SLACK, outside, np.nan))
-    own, powers = _Windows(sample, cell, membership), sample.powers
+        return estimates.scaled(np.where(outside > SLACK, outside, np.nan))
+    windows, powers = _Windows(sample, cell, membership), sample.powers
     all_mass, all_total = (np.bincount(sample.unit, powers[k], sample.units)[:, None] for k in "mt")
-    other_mass = np.maximum(all_mass - own.mass, 0)
+    other_mass = np.maximum(all_mass - windows.mass, 0)
     rest = other_mass.sum(axis=0)
     share, other_units = rest / len(cell), rest**2 / (other_mass**2).sum(axis=0)
-    other_effective = rest**2 / (powers["mm"].sum() - own.sums["mm"])
-    outside = (all_total - own.total + other_mass * own.mean * own.size / rest) / rest
-    influence = share * (own.influence - outside * np.sqrt(other_units / (other_units - 1)))
-    units = np.where(share > SLACK, np.minimum(own.units, other_units), 0)
-    other_independent = other_effective * own.independent / own.effective
-    pull = share / (np.minimum(own.independent, other_independent) + 1)
-    found = own.estimates(own.mean, influence, units, fewest, pull)
-    mostly_inside = share**2 * (own.influence**2).sum(axis=0) >= (influence**2).sum(axis=0) / 2
+    other_effective = rest**2 / (powers["mm"].sum() - windows.sums["mm"])
+    outside = (all_total - windows.total + other_mass * windows.mean * windows.size / rest) / rest
+    influence = share * (windows.influence - outside * np.sqrt(other_units / (other_units - 1)))
+    units = np.where(share > SLACK, np.minimum(windows.units, other_units), 0)
+    other_independent = other_effective * windows.independent / windows.effective
+    pull = share / (np.minimum(windows.independent, other_independent) + 1)
+    estimates = windows.estimates(windows.mean, influence, units, fewest, pull)
+    mostly_inside = share**2 * (windows.influence**2).sum(axis=0) >= (influence**2).sum(axis=0) / 2
     # An unseen observation outside moves everyone's mean, and so the excess the other way.
     from_outside = np.outer(sample.farthest[::-1], share / (other_independent + 1))
-    found = replace(
-        found,
-        df=np.where(mostly_inside, own.units, units) - 1,
-        unseen=np.maximum(found.unseen, from_outside),
+    estimates = replace(
+        estimates,
+        df=np.where(mostly_inside, windows.units, units) - 1,
+        unseen=np.maximum(estimates.unseen, from_outside),
     )
-    return own.guarded(found, share**2 * (1 / own.effective + 1 / other_effective))
+    return windows.guarded(estimates, share**2 * (1 / windows.effective + 1 / other_effective))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def differences(
     sample: Sample, cell: Array, inside: Array, other: Array, fewest: float = FEWEST_UNITS
 ) -> Estimates:
-    """Each window's mean less that of the `other` cells, which it does not share."""
+    """Return each window's mean less that of the `other` cells, which it does not share."""
     if sample.stratum is None:
-        ours, theirs = (means(sample, cell, side, fewest) for side in (inside, other))
-        return ours.minus(theirs, same_units=True)
+        inside_means, other_means = (means(sample, cell, side, fewest) for side in (inside, other))
+        return inside_means.minus(other_means, same_units=True)
     strata = Strata(sample.total, sample.mass, cell, sample.stratum, sample.unit, sample.units)
     value, influence, units, variance = strata.differences(inside, other)
     independent = np.minimum(1 / variance, np.maximum(units, sample.independence / variance))
     windows = _Windows(sample.residual, cell, inside)
-    found = windows.estimates(value, influence, units, fewest, 1 / (independent + 1))
-    return windows.guarded(found, variance)
+    estimates = windows.estimates(value, influence, units, fewest, 1 / (independent + 1))
+    return windows.guarded(estimates, variance)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def chance_loadings(chances: Array, mass: Array, stratum: Array | None) -> Array:
-    """Shape (observation, category): what each total counts for in a category's mean.
+    """Return what each total counts for in a category's mean, of shape (observation, category).
 
     The means are those of the regression on the chances, with the strata as fixed effects. A
     category gets NaN if its chances do not vary within them.
@@ -381,19 +406,19 @@ def chance_loadings(chances: Array, mass: Array, stratum: Array | None) -> Array
 
 @np.errstate(invalid="ignore", divide="ignore")
 def by_chances(sample: Sample, chances: Array) -> Estimates:
-    """The means of categories that are known only as `chances`, of shape (observation, category).
+    """Return the means of categories that are known only as `chances`, by the linear estimator.
 
-    They are those of the regression on the chances, which is right or overstates a disparity.
+    `chances` has the shape (observation, category). The means are those of the regression on the
+    chances, which is right or overstates a disparity.
     """
     by_unit, mass = summing(sample.unit, sample.units), sample.mass[:, None]
     loading = chance_loadings(chances, sample.mass, sample.stratum)
     value = sample.total @ loading
-    left = replace(
-        sample, total=sample.total - sample.mass * (chances @ finite(value - sample.mean))
-    ).residual
+    fitted = sample.mass * (chances @ finite(value - sample.mean))
+    residual = replace(sample, total=sample.total - fitted).residual
     information = by_unit @ (mass * loading**2)
     leverage = finite(information / information.sum(axis=0))
-    influence = by_unit @ (loading * (left.total - left.mean * sample.mass)[:, None])
+    influence = by_unit @ (loading * (residual.total - residual.mean * sample.mass)[:, None])
     influence /= np.sqrt(np.maximum(1 - leverage, 1e-2))
     units = finite(np.minimum(kish(information), kish(by_unit @ (mass * chances))))
     return replace(Estimates.of_influence(value, influence, units), count=chances.sum(axis=0))
@@ -401,7 +426,7 @@ def by_chances(sample: Sample, chances: Array) -> Estimates:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def chance_blend(chances: Array, weight: Array) -> Array:
-    """The matrix that turns the regression's means into those that are weighted by the chances.
+    """Return the matrix that turns the regression's means into those weighted by the chances.
 
     Those understate a disparity. Under the conditions of Elzayn and others (2023), the truth lies
     between the two.

@@ -1,4 +1,4 @@
-"""Error rates that hold however often the evidence is looked at."""
+"""Error rates that hold over repeated interim analyses."""
 
 from functools import cache
 
@@ -12,9 +12,10 @@ GRID = 300  # points, which give a boundary to three decimals
 
 @cache
 def pocock(alpha: float, looks: int) -> float:
-    """The one-sided level of each of equally spaced looks, so that all together have α.
+    """Return the one-sided level of each of `looks` equally spaced interim analyses.
 
-    This is Pocock's (1977) boundary, by the recursive integration of Armitage and others.
+    Together they have the level α. This is Pocock's (1977) boundary, by the recursive integration
+    of Armitage and others.
     """
     from scipy.optimize import brentq
 
@@ -30,12 +31,12 @@ def pocock(alpha: float, looks: int) -> float:
 
 
 def unplanned(alpha: float, look: int) -> float:
-    """The level of a look that nobody planned. The second and all later ones share one α."""
+    """Return the level of an unplanned interim analysis. The second and later ones share one α."""
     return alpha * 2 / (look * (look + 1))
 
 
 def accumulated(scores: Array, longest: int) -> tuple[Array, Array]:
-    """For each column of a series of estimates, the largest standardised shift in its last rows.
+    """Return the largest standardised shift at the end of each series: a change-point scan.
 
     `scores` has the shape (2, period, series): the estimates, and their standard errors. For each
     of the `longest` latest change points, the precision-weighted mean since then is set against
@@ -48,8 +49,10 @@ def accumulated(scores: Array, longest: int) -> tuple[Array, Array]:
             (total[part].sum(axis=0), weight[part].sum(axis=0))
             for part in (slice(-back), slice(-back, None))
         ]
-        (before, old), (since, new) = sums
+        (before, precision_before), (since, precision_since) = sums
         with np.errstate(divide="ignore", invalid="ignore"):
-            shift = np.abs(since / new - before / old) / np.sqrt(1 / old + 1 / new)
+            shift = np.abs(since / precision_since - before / precision_before) / np.sqrt(
+                1 / precision_before + 1 / precision_since
+            )
         shifts.append(np.nan_to_num(shift, posinf=0) * (weight[-1] > 0))
     return np.max(shifts, axis=0), np.argmax(shifts, axis=0) + 1

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def shrunk(estimate: float, variance: float, prior: float, prior_variance: float) -> float:
-    """The mean of an estimate and a prior guess, each weighted by its precision."""
+    """Return the mean of an estimate and a prior guess, each weighted by its precision."""
     if np.isinf(variance) or variance + prior_variance == 0:
         return prior
     return prior + (estimate - prior) * prior_variance / (prior_variance + variance)

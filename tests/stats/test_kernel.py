@@ -18,11 +18,11 @@ def test_a_mean_has_the_cluster_robust_error_of_a_regression(rng):
     values, cell = rng.normal(rng.normal(size=80)[cluster]), cluster % 2
     sample = Sample.of(values, np.ones(400), cluster, rng)
     fit = sm.OLS(values, np.eye(2)[cell]).fit(cov_type="cluster", cov_kwds={"groups": cluster})
-    own, apart = (find(sample, cell, np.eye(2)) for find in (means, excesses))
-    np.testing.assert_allclose(own.value, fit.params)
-    np.testing.assert_allclose(own.error, fit.bse, rtol=0.01)
-    np.testing.assert_allclose(apart.value, fit.params - values.mean())
-    np.testing.assert_allclose(apart.error, np.hypot(*fit.bse) / 2, rtol=0.01)
+    level, excess = (find(sample, cell, np.eye(2)) for find in (means, excesses))
+    np.testing.assert_allclose(level.value, fit.params)
+    np.testing.assert_allclose(level.error, fit.bse, rtol=0.01)
+    np.testing.assert_allclose(excess.value, fit.params - values.mean())
+    np.testing.assert_allclose(excess.error, np.hypot(*fit.bse) / 2, rtol=0.01)
 
 
 @pytest.mark.parametrize(("influence", "tests"), [(np.eye(20), 20), (np.ones((20, 20)), 1)])
