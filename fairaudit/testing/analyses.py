@@ -64,60 +64,62 @@ def _audited(corrected: bool = True, gaps: bool = False, shuffled: bool = False)
     return Audited(case, (before, after) if corrected else (before,), tolerance=1, model=model)
 
 
-def _run(part: Component, given: Audited) -> Analyses:
-    done = Analyses()
-    analyse(Chosen("trial", part, named=True), given, 1, done)
-    return done
+def _run(component: Component, inputs: Audited) -> Analyses:
+    analyses = Analyses()
+    analyse(Chosen("trial", component, named=True), inputs, 1, analyses)
+    return analyses
 
 
-def valid_output(part: Component) -> None:
+def valid_output(component: Component) -> None:
     """`analyse` returns an `Analysed` that can be stored, with and without a correction."""
     for corrected in (True, False):
-        _run(part, _audited(corrected))
+        _run(component, _audited(corrected))
 
 
-def deterministic(part: Component) -> None:
+def deterministic(component: Component) -> None:
     """All randomness comes from `rng`, so the same seed gives the same analysis."""
-    first, second = (_run(part, _audited()) for _ in range(2))
+    first, second = (_run(component, _audited()) for _ in range(2))
     require(first.summaries == second.summaries, "two runs with one seed differ.")
 
 
-def inputs_unchanged(part: Component) -> None:
+def inputs_unchanged(component: Component) -> None:
     """The analysis leaves the case and the stages as they were."""
-    given, fresh = _audited(), _audited()
-    _run(part, given)
-    require(given.case.dataset.identical(fresh.case.dataset), "the case was changed.")
-    require_close(given.corrected, fresh.corrected, "the corrected scores before and after")
+    used, fresh = _audited(), _audited()
+    _run(component, used)
+    require(used.case.dataset.identical(fresh.case.dataset), "the case was changed.")
+    require_close(used.corrected, fresh.corrected, "the corrected scores before and after")
 
 
-def ignores_order(part: Component) -> None:
+def ignores_order(component: Component) -> None:
     """The order of the rows does not change a metric's value."""
     first, second = (
-        [m.value or 0 for m in _run(part, _audited(shuffled=shuffled)).summaries["trial"].metrics]
+        [
+            row.value or 0
+            for row in _run(component, _audited(shuffled=shuffled)).summaries["trial"].metrics
+        ]
         for shuffled in (False, True)
     )
     require_close(first, second, "the metrics of two orders", 1e-6)
 
 
-def takes_gaps(part: Component) -> None:
+def takes_gaps(component: Component) -> None:
     """Rows that lack an attribute, a group or a control do not turn a metric into NaN."""
-    whole, holed = (
-        {
-            m.metric
-            for m in _run(part, _audited(gaps=gaps)).summaries["trial"].metrics
-            if m.value is not None
-        }
-        for gaps in (False, True)
-    )
+
+    def with_values(gaps: bool) -> set[str]:
+        rows = _run(component, _audited(gaps=gaps)).summaries["trial"].metrics
+        return {row.metric for row in rows if row.value is not None}
+
+    whole, holed = with_values(gaps=False), with_values(gaps=True)
     require(whole <= holed, f"{sorted(whole - holed)} have no value.")
 
 
-def _planted_status(part: Component, naming: str, design: str) -> str | None:
-    """Some people's scores are far too low and far too noisy, and a challenger's are worse still.
+def _planted_status(component: Component, naming: str, design: str) -> str | None:
+    """Return the analysis's status on a table with a planted harm, or "refused".
 
-    Where they have jobs of their own, those jobs score higher, which hides the harm over everyone.
+    Some people's scores are far too low and far too noisy, and a challenger's are worse still.
+    Where their jobs are segregated, those jobs score higher, which hides the harm over everyone.
     """
-    rng, needs = np.random.default_rng(0), part.spec.needs
+    rng, needs = np.random.default_rng(0), component.spec.needs
     marked, fair = rng.random(PLANTED_ROWS) < 0.3, rng.normal(100, 8, PLANTED_ROWS)
     columns, settings = gathered(naming, design, marked, rng)
     score = rng.normal(fair, 1 + 11 * marked) - 30 * marked
@@ -142,27 +144,30 @@ def _planted_status(part: Component, naming: str, design: str) -> str | None:
         "favourable": "high",
         "instruments": "distance",
     }
-    settings |= {"scale": "ratio"} if "ratios" in needs else {}
-    settings |= {"reference": fair} if "reference" in needs else {}
-    settings |= {"model": lambda rows: rows["copy"]} if "model" in needs else {}
-    given = Settings(data=pd.DataFrame(columns), **settings)
-    people = read_people(given, [])
-    cohort = Cohort.of(people, given)
-    if part.lacks(cohort.raw, max(given.thresholds, default=None)):
+    if "ratios" in needs:
+        settings["scale"] = "ratio"
+    if "reference" in needs:
+        settings["reference"] = fair
+    if "model" in needs:
+        settings["model"] = lambda rows: rows["copy"]
+    parsed = Settings(data=pd.DataFrame(columns), **settings)
+    people = read_people(parsed, [])
+    cohort = Cohort.of(people, parsed)
+    if component.lacks(cohort.raw, max(parsed.thresholds, default=None)):
         return "refused"
-    model = people.model and people.model.of_rows(cohort.order)
-    case = audited(cohort, None, given, "", cohort.tolerance(given), model=model)
+    model = people.model.of_rows(cohort.order) if people.model else None
+    case = audited(cohort, None, parsed, "", cohort.tolerance(parsed), model=model)
     try:
-        return _run(part, replace(case, doubts=cohort.doubts())).summaries["trial"].status
+        return _run(component, replace(case, doubts=cohort.doubts())).summaries["trial"].status
     except InputError:
         return "refused"
 
 
-def earns_its_pass(part: Component) -> None:
+def earns_its_pass(component: Component) -> None:
     """A harm that fails in one table passes in none, however its people are named or gathered."""
     statuses = {}
     for design, naming in product(DESIGNS, NAMINGS):
-        statuses[naming, design] = _planted_status(part, naming, design)
+        statuses[naming, design] = _planted_status(component, naming, design)
         if statuses[naming, design] is None:  # it only describes
             return
     passed = [f"by {run[0]} in {run[1]}" for run, status in statuses.items() if status == "pass"]

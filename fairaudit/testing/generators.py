@@ -7,17 +7,17 @@ from fairaudit.registry import Component
 from fairaudit.studies.scenarios import periods_of
 from fairaudit.testing.samples import require, require_close
 
+USUAL_VARIABLES = {"score", "fair", "attributes", "features", "instruments"}
+
 
 def _numbers(generator: Component, seed: int) -> Array:
     parts = []
     for period in periods_of(generator, seed):
         for case in (period.case, period.test_case):
             parts += [case.score, case.attributes.ravel(), case.features.ravel()]
-        parts += [
-            period.truth,
-            period.test_truth,
-            *([] if period.labels is None else [period.labels]),
-        ]
+        parts += [period.truth, period.test_truth]
+        if period.labels is not None:
+            parts.append(period.labels)
     return np.concatenate(parts)
 
 
@@ -41,13 +41,7 @@ def truth_kept_apart(generator: Component) -> None:
     for period in periods_of(generator, 0):
         for case, truth in ((period.case, period.truth), (period.test_case, period.test_truth)):
             require(not case.labelled.any(), "a case has labels; the core draws those.")
-            extra = set(case.dataset.data_vars) - {
-                "score",
-                "fair",
-                "attributes",
-                "features",
-                "instruments",
-            }
+            extra = set(case.dataset.data_vars) - USUAL_VARIABLES
             columns = [
                 *case.features.T,
                 *case.instruments.T,

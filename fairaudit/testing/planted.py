@@ -72,10 +72,12 @@ DESIGNS: dict[str, Maker] = {
 
 
 def gathered(naming: str, design: str, marked: Array, rng: np.random.Generator) -> Part:
-    """Sex is always declared too, and never matters."""
-    (named, naming_settings), (designed, design_settings) = (
-        make(rng, marked) for make in (NAMINGS[naming], DESIGNS[design])
-    )
+    """Return the columns and the settings of one naming under one design.
+
+    Sex is always declared too, and never matters.
+    """
+    named, naming_settings = NAMINGS[naming](rng, marked)
+    designed, design_settings = DESIGNS[design](rng, marked)
     columns = {"sex": rng.choice(["F", "M"], len(marked)), **named, **designed}
     settings = {"score": "score", "groups": ["sex"], "correct": False}
     return columns, settings | naming_settings | design_settings

@@ -36,7 +36,7 @@ def _corrected(refiner: Component) -> Array:
 
 
 def _trained(refiner: Component) -> tuple[TwoStepLearner, Fit]:
-    """The module itself, which a correction does not keep."""
+    """Return a learner and its fit, which has the module that a correction does not keep."""
     case = sample_case(refiner)
     learner = TwoStepLearner(_recipe(refiner), case, 1, Schema.of(case))
     return learner, learner.fit(np.flatnonzero(case.labelled), case.reference)
@@ -81,7 +81,7 @@ def saves_and_loads(refiner: Component) -> None:
     learner, fit = _trained(refiner)
     state = through_a_file(network_state(refiner, fit.joint.network))
     networks = fit.joint.network, build_network(refiner, learner.layout, 2, state).eval()
-    trained, restored = (output_of(refiner, one, fit.objective.batch) for one in networks)
+    trained, restored = (output_of(refiner, network, fit.objective.batch) for network in networks)
     require_close(trained, restored, "trained and restored")
 
 
@@ -110,8 +110,8 @@ def formula_agrees(refiner: Component) -> None:
         rows = Rows(
             batch.score.numpy(), tuple(batch.attributes.numpy().T), tuple(batch.features.numpy().T)
         )
-        found = formula(rows, batch.estimate.numpy(), batch.start.numpy())
-        require_close(output_of(refiner, network, batch), found, "the module and the formula")
+        by_formula = formula(rows, batch.estimate.numpy(), batch.start.numpy())
+        require_close(output_of(refiner, network, batch), by_formula, "the module and the formula")
 
 
 RULES = (

@@ -16,7 +16,7 @@ MOST_GROWTH = 0.25  # numbers of state for each added row, which leaves room for
 
 
 def sample_case(component: Component, seed: int = 0, side: int = SIDE) -> Case:
-    """Shuffled rows with uneven record numbers, on a grid if the component needs one."""
+    """Return shuffled rows with uneven record numbers, on a grid if the component needs one."""
     rng, rows = np.random.default_rng(seed), side**2
     x, y = rng.uniform(-1, 1, (2, rows))
     if "grid" in component.spec.needs:
@@ -33,12 +33,13 @@ def sample_case(component: Component, seed: int = 0, side: int = SIDE) -> Case:
     return replace(case, dataset=case.dataset.assign_coords(record=3 * rng.permutation(rows)))
 
 
-def require(condition: Any, found: str) -> None:
+def require(condition: Any, message: str) -> None:
     if not condition:
-        raise AssertionError(found)
+        raise AssertionError(message)
 
 
 def require_close(first: Any, second: Any, what: str, tolerance: float = 1e-9) -> None:
+    """Require that two arrays agree, within a tolerance that is relative to their size."""
     first, second = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
     require(first.shape == second.shape, f"{what} have shapes {first.shape} and {second.shape}.")
     apart = np.abs(first - second).max(initial=0)
@@ -48,11 +49,15 @@ def require_close(first: Any, second: Any, what: str, tolerance: float = 1e-9) -
 
 
 def through_a_file(state: State) -> State:
+    """Return a state as it comes back from being saved and loaded."""
     return dict(safetensors.numpy.load(safetensors.numpy.save(state)))
 
 
 def require_no_rows(component: Component, state_of: Callable[[Case], State]) -> None:
-    """A component that needs a grid keeps a value for each place on it, which is no person."""
+    """Require that a fitted state neither grows with the rows nor holds a score or a label.
+
+    A component that needs a grid is exempt. It keeps a value for each place, which is no person.
+    """
     if "grid" in component.spec.needs:
         return
     cases = [sample_case(component, side=side) for side in LARGER_SIDES]

@@ -27,7 +27,18 @@ def rule_name(rule: Rule) -> str:
 
 @dataclass(frozen=True)
 class Check:
-    """One rule on one component. Calling it raises AssertionError if the rule is broken."""
+    """One rule on one component. Calling it raises AssertionError if the rule is broken.
+
+    Attributes:
+        name: The rule's name.
+
+    Examples:
+        >>> from fairaudit.testing import checks_for
+        >>> check = checks_for("identity", kind="estimator")[0]
+        >>> str(check)
+        'identity: valid-output'
+        >>> check()
+    """
 
     _rule: Rule
     _component: Component
@@ -57,7 +68,21 @@ def checks_for(
     kind: str | None = None,
     options: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[Check]:
-    """The checks of a record, a named component, or every component of a distribution."""
+    """Return the conformance checks of one component, or of all that a distribution provides.
+
+    Args:
+        component: A component's record, its name, or the name of a distribution.
+        kind: The only kind of component to check, such as "analysis".
+        options: By component's name, the options to make it with.
+
+    Returns:
+        A check for each rule and component. Call each one, as in a parametrised test.
+
+    Examples:
+        >>> from fairaudit.testing import checks_for
+        >>> [check.name for check in checks_for("identity", kind="estimator")][:2]
+        ['valid-output', 'deterministic']
+    """
     if kind is not None and kind not in SPECS:
         raise InputError(f"There is no kind {kind!r}. {suggestion(kind, SPECS)}")
     if isinstance(component, Spec):
@@ -76,8 +101,8 @@ def checks_for(
         nearest = suggestion(component, [entry.spec.name for entry in registry.entries])
         raise InputError(f"No component is called {component!r}. {nearest}{registry.broken_hint()}")
     parts = [
-        registry.choose(e.spec.kind, f"{e.distribution}:{e.spec.name}", options or {})
-        for e in entries
+        registry.choose(entry.spec.kind, f"{entry.distribution}:{entry.spec.name}", options or {})
+        for entry in entries
     ]
     return [
         Check(rule, part)
