@@ -41,10 +41,19 @@ RANGES = (4, 10, 40, 160)  # side by side along an attribute
 class Stage:
     """The scores before or after the correction: one per row, NaN where there is none.
 
-    `score` runs in the direction of the user's column, `threshold` is the cut-off for it (NaN
-    without one), and `change` is how far the correction moved it. With several cut-offs,
-    `thresholds` has them all, from the easiest to clear to the hardest, which is `threshold`.
-    `estimate` is the same in the labels' unit, and never comes from a fit that saw the row's label.
+    Attributes:
+        name: "before" or "after".
+        score: The score, in the direction of the user's column.
+        estimate: The score in the labels' unit. It never comes from a fit that saw the row's label.
+        change: How far the correction moved the score.
+        threshold: The cut-off for `score`, or NaN. Of several, it is the hardest to clear.
+        thresholds: Every cut-off, from the easiest to clear to the hardest.
+
+    Examples:
+        >>> from fairaudit.contract import Stage
+        >>> score = np.array([40.0, 60.0])
+        >>> Stage("before", score, score, np.zeros(2), threshold=50).thresholds
+        (50,)
     """
 
     name: StageName
@@ -59,6 +68,11 @@ class Stage:
             object.__setattr__(self, "thresholds", (self.threshold,))
 
     def take(self, rows: Array) -> Stage:
+        """Return the stage of some of the rows.
+
+        Args:
+            rows: Positions, or a mask.
+        """
         return replace(
             self, score=self.score[rows], estimate=self.estimate[rows], change=self.change[rows]
         )
@@ -71,17 +85,41 @@ class ScoringModel(Protocol):
     def inputs(self) -> pd.DataFrame: ...
 
     def __call__(self, rows: pd.DataFrame) -> Array:
-        """Its scores for rows with the same columns."""
+        """Return the model's scores for rows with the same columns as `inputs`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Audited:
-    """`case` has every row with a score, so its attributes and controls may hold NaN.
+    """What an analysis is given: the people, their scores, and the audit's settings.
 
-    An analysis that is not `judging` gives numbers, and its status is dropped, unless it fails and
-    its `fail_counts`. `doubts` are the core's about its evidence. `covered` is false if some kinds
-    of people have no labels. A `blind` correction reads no attribute or group. `filing` is what the
-    auditor supplied.
+    Attributes:
+        case: Every row with a score, so its attributes and controls may hold NaN.
+        stages: The scores before the correction, and after it if there is one.
+        tolerance: The largest acceptable bias.
+        score_name: What to call the score in text.
+        named: Whether the user asked for this analysis by name.
+        judging: Whether its status counts. If not, it gives numbers alone.
+        tolerance_declared: Whether the user chose the tolerance.
+        calibrated: Whether the score was mapped to the labels' unit.
+        covered: False if some kinds of people have no labels.
+        blind: Whether the correction reads no attribute or group.
+        filing: What the auditor supplied for the report.
+        model: The model that gave the scores, if it is in hand.
+        doubts: The core's doubts about the analysis's evidence.
+        fail_counts: Whether a fail counts even if the analysis is not `judging`.
+        levels: By value, the words of a score that was given in words.
+        label_kind: What the labels are, if that is declared or evident.
+        recurring: Whether this is a period of a review, whose numbers are rounded more.
+
+    Examples:
+        >>> from fairaudit.contract import Audited, Case, Stage
+        >>> score = np.arange(40.0)
+        >>> case = Case.of({}, score, groups={"sex": ["F"] * 20 + ["M"] * 20})
+        >>> audited = Audited(case, (Stage("before", score, score, 0 * score),), tolerance=1)
+        >>> audited.compare(score, np.random.default_rng(0))[["where", "rows", "value"]]
+          where  rows  value
+        0     F    20  -10.0
+        1     M    20   10.0
     """
 
     case: Case
@@ -104,6 +142,7 @@ class Audited:
 
     @property
     def corrected(self) -> Array | None:
+        """The corrected scores, or None if there is no correction."""
         return self.stages[1].score if len(self.stages) > 1 else None
 
     @property
@@ -112,45 +151,66 @@ class Audited:
         import pandas as pd
 
         columns = {
-            name: pd.Categorical.from_codes(c.codes, c.names) if isinstance(c, Categorical) else c
-            for name, c in self.case.extras.items()
+            name: pd.Categorical.from_codes(column.codes, column.names)
+            if isinstance(column, Categorical)
+            else column
+            for name, column in self.case.extras.items()
         }
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.case)))
 
     def windows(
         self, ranges: Sequence[int] = RANGES, observations: int | None = None
     ) -> list[Split]:
-        """The windows along every declared column, and along each pair of groups.
+        """Return the windows along every declared column, and along each pair of groups.
 
         Args:
             ranges: Into how many equal ranges each attribute is cut. The first are listed, a pass
-                vouches for those as wide as `smallest_share`, and finer ones are only searched.
+                covers those as wide as `smallest_share`, and finer ones are only searched.
             observations: How many rows have a value, if not all. It limits the finer ranges.
+
+        Returns:
+            A `Split` for each column or pair, which measures any value in its windows.
+
+        Examples:
+            >>> from fairaudit.contract import Audited, Case
+            >>> case = Case.of({}, np.arange(20.0), groups={"sex": ["F", "M"] * 10})
+            >>> (split,) = Audited(case, stages=(), tolerance=1).windows()
+            >>> split.names, [float(mean.value) for mean in split.estimate(case.score, "mean")]
+            (['F', 'M'], [9.0, 10.0])
         """
         from fairaudit.contract.splitting import category_splits, range_splits
 
-        numbers = range_splits(self.case, ranges, observations or len(self.case))
-        return list(filter(len, [*category_splits(self.case), *numbers]))
+        by_attribute = range_splits(self.case, ranges, observations or len(self.case))
+        return list(filter(len, [*category_splits(self.case), *by_attribute]))
 
     def everyone(self) -> Split:
-        """All people as one window."""
+        """Return all people as one window."""
         from fairaudit.contract.splits import Split
 
         return Split.of(self.case, "", Categorical(np.zeros(len(self.case), dtype=int), ("",)))
 
     def lacking(self, rows: Array, code: str, cause: str, labelled: bool = False) -> list[Doubt]:
-        """A doubt if a test leaves out these `rows`. A tenth of any window bars a pass.
+        """Return the doubt that arises if a test leaves out some rows.
 
-        With `labelled`, the shares are of the rows that have a label.
+        Args:
+            rows: True for each row that is left out.
+            code: The doubt's code.
+            cause: Words that follow "12 rows", such as "without a grade".
+            labelled: Whether shares are taken of the rows that have a label.
+
+        Returns:
+            One doubt, or none if no row is left out. It bars a pass if the rows are a tenth of any
+            window that a pass covers.
         """
         if not rows.any():
             return []
         among = self.case.labelled if labelled else np.ones(len(rows))
         shares = {"everyone": rows.sum() / among.sum()}
         for split in self.windows([10]):
-            lost = split.sums(rows) / split.sums(among).clip(1) * split.required
+            lost = np.where(split.required, split.sums(rows) / split.sums(among).clip(1), 0)
             shares |= {
-                f"{split.along} {name}": s for name, s in zip(split.names, lost, strict=True)
+                f"{split.along} {name}": share
+                for name, share in zip(split.names, lost, strict=True)
             }
         who = max(shares, key=shares.__getitem__)
         reason = f"{counted(rows.sum(), 'row')} {cause} had to be left out"
@@ -165,20 +225,35 @@ class Audited:
         claimed: Status | None = None,
         reveal: bool = False,
     ) -> Judgement:
-        """What the core makes of these rows and doubts, for the analysis to put into words.
+        """Judge rows as the core will, so that the analysis can put the result into words.
 
-        The rows are as they will be published. With `reveal`, small windows keep their numbers.
+        Args:
+            metrics: The rows. Those with `least` or `most` are tests.
+            doubts: The analysis's doubts, which join the core's.
+            claimed: A status that the analysis gives itself. It can only make the result worse.
+            reveal: Whether windows of under five people keep their numbers.
+
+        Returns:
+            The rows as they will be published, the overall status, and the doubts behind it.
+
+        Examples:
+            >>> from fairaudit.contract import Audited, Case, Metric
+            >>> case = Case.of({}, np.arange(20.0), groups={"sex": ["F", "M"] * 10})
+            >>> audited = Audited(case, stages=(), tolerance=1)
+            >>> rows = [Metric("gap", 0.1, -0.2, 0.4, "sex", sex, most=1) for sex in "FM"]
+            >>> audited.judge(rows).status, audited.judge(rows[:1]).status
+            ('pass', 'inconclusive')
         """
         declared = declared_columns(self.case)
-        found = judge(metrics, [*self.doubts, *doubts], declared, claimed)
+        judgement = judge(metrics, [*self.doubts, *doubts], declared, claimed)
         # A fail that a doubt holds back still stands in the way of a pass.
-        held = (row.rule(row) for row in found.metrics if row.doubt not in ("", UNJUDGED))
-        counts = self.judging or (self.fail_counts and "fail" in (found.status, *held))
+        held_back = (row.rule(row) for row in judgement.metrics if row.doubt not in ("", UNJUDGED))
+        counts = self.judging or (self.fail_counts and "fail" in (judgement.status, *held_back))
         if reveal:
-            found = replace(found, metrics=[row.rounded() for row in found.metrics])
+            judgement = replace(judgement, metrics=[row.rounded() for row in judgement.metrics])
         else:
-            found = published(found, self.case, self.recurring)
-        return found if counts else described(found)
+            judgement = published(judgement, self.case, self.recurring)
+        return judgement if counts else described(judgement)
 
     def compare(
         self,
@@ -189,7 +264,7 @@ class Audited:
         along: Sequence[str] | Mapping[str, Categorical] | None = None,
         alpha: float = ALPHA,
     ) -> pd.DataFrame:
-        """Each window's mean of one value per row, set against another mean, with one band.
+        """Set each window's mean of one value per row against another, with a simultaneous band.
 
         Args:
             values: One per row, NaN where there is none.
@@ -201,8 +276,16 @@ class Audited:
                 they are the verdict's windows, without those by the score's level.
             alpha: The chance that any limit is wrong.
 
-        Returns a row per window: `along`, `where`, `rows`, `value`, `lower` and `upper`, and the
-        `share` of people in it. The numbers are NaN where a window has too few values.
+        Returns:
+            A row per window, with `along`, `where`, `rows`, `value`, `lower` and `upper`, and the
+            `share` of people in it. The numbers are NaN where a window has too few values.
+
+        Examples:
+            >>> from fairaudit.contract import Audited, Case
+            >>> case = Case.of({}, np.arange(20.0), groups={"sex": ["F", "M"] * 10})
+            >>> audited, rng = Audited(case, stages=(), tolerance=1), np.random.default_rng(0)
+            >>> audited.compare(case.score, rng, "mean")["value"].round(1).tolist()
+            [9.0, 10.0]
         """
         from fairaudit.contract.comparison import compared
 
@@ -210,12 +293,22 @@ class Audited:
 
 
 def is_decision(score: Array) -> bool:
-    """Whether the score has just two values, as hired and not hired."""
+    """Return whether the score has just two values, as hired and not hired."""
     return bool(((score == np.nanmin(score)) | (score == np.nanmax(score))).all())
 
 
 class Clause(NamedTuple):
-    """A row of the report's clause map."""
+    """A row of the report's clause map, which says which rule asks for which content.
+
+    Attributes:
+        content: What the report holds.
+        asked_for_by: The law or the standard that asks for it.
+
+    Examples:
+        >>> from fairaudit.contract import Clause
+        >>> Clause("Approval rates by sex", "Lending policy, section 4").content
+        'Approval rates by sex'
+    """
 
     content: str
     asked_for_by: str
@@ -223,17 +316,35 @@ class Clause(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Analysed:
-    """`headline` is one sentence for the first screen, and `blocks` make the report's section.
+    """What an analysis returns: its rows, its doubts, and its section of the report.
 
-    The core judges the `metrics` that have limits, and applies the `doubts`. A `status` of the
-    analysis's own can make the result worse, and never better.
+    All but `scores` outlives `fairaudit forget`, so nothing else may hold a person's row.
 
-    `details` is any JSON for the summary, and `arrays` become the groups NAME/0, NAME/1 and so on
-    of result.nc. `page` is written as NAME.html, to be published on its own. All of this outlives
-    `fairaudit forget`, so none of it may hold a person's row. An `objection` says which rule the
-    correction surely breaks, and keeps it from being recommended. `limitations` join the report's,
-    and `limits` are what the status was judged by, each as a name and a value.
-    Only `scores` may have a value per row. They join corrected.csv, and are forgotten with it.
+    Attributes:
+        title: The title of its section.
+        headline: One sentence for the first screen.
+        status: A status that the analysis gives itself. It can make the result worse, never better.
+        metrics: Its rows. The core judges those that have limits.
+        doubts: Reasons why the result may be false, which the core applies.
+        findings: Notes and warnings for the reader.
+        blocks: The text, tables and charts of its section.
+        page: What is written as NAME.html, to be published separately.
+        details: Any JSON for the summary.
+        arrays: Datasets that become the groups NAME/0, NAME/1 and so on of result.nc.
+        clauses: Rows for the report's clause map.
+        limitations: Sentences that join the report's limitations.
+        limits: What the status was judged by, each as a name and a value.
+        objection: The rule that the correction surely breaks. It is then not recommended.
+        scores: Columns with a value per row. They join corrected.csv, and are forgotten with it.
+
+    Examples:
+        >>> from fairaudit.contract import Analysed, Metric, Text
+        >>> analysed = Analysed(
+        ...     title="Waiting times",
+        ...     headline="People wait 12 days on average.",
+        ...     metrics=[Metric("mean_wait", 12.0, 11.2, 12.8, most=14)],
+        ...     blocks=[Text("The wait runs from the application to the decision.")],
+        ... )
     """
 
     title: str
@@ -254,5 +365,7 @@ class Analysed:
 
 
 class Analysis(Protocol):
+    """A test of one trade, one law or one firm."""
+
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        """Raise `InputError` if these inputs do not allow the analysis."""
+        """Analyse the audited people. Raise `InputError` if the inputs do not allow it."""

@@ -30,5 +30,5 @@ Partition = tuple[Stratum, ...]  # strata of the same columns, which share nobod
 
 
 def as_published(partition: Partition) -> Partition:
-    """The table's own rows that these strata are made of."""
+    """Return the rows of the published table that these strata were merged from."""
     return tuple(part for stratum in partition for part in stratum.parts or (stratum,))

@@ -34,7 +34,7 @@ def _matrix(columns: Columns, rows: int, kind: type = float) -> Array:
 
 
 def _label_variables(labels: Labels, rows: int) -> Variables:
-    """The long table laid along `record`, so that taking rows takes their labels too."""
+    """Lay the long table along `record`, so that taking rows takes their labels too."""
 
     def per_row(values: Array, absent: float) -> tuple[str, Array]:
         column = np.full(rows, absent)
@@ -53,10 +53,11 @@ def _label_variables(labels: Labels, rows: int) -> Variables:
         variables["cluster"] = per_row(np.unique(labels.cluster, return_inverse=True)[1], UNKNOWN)
     if labels.rater is not None and len(person):
         order = np.lexsort((labels.rater.codes, person))
-        at = labels.row[order], np.arange(len(order)) - (counts.cumsum() - counts)[person[order]]
+        slot = np.arange(len(order)) - (counts.cumsum() - counts)[person[order]]
+        index = labels.row[order], slot
         ratings = np.full((rows, counts.max()), np.nan)
         raters = np.full(ratings.shape, UNKNOWN, dtype=np.int32)
-        ratings[at], raters[at] = labels.value[order], labels.rater.codes[order]
+        ratings[index], raters[index] = labels.value[order], labels.rater.codes[order]
         variables["ratings"] = ("record", "rating"), ratings
         variables["raters"] = ("record", "rating"), raters
     return variables
@@ -70,7 +71,7 @@ def _control(values: ArrayLike | Categorical) -> Array | Categorical:
 
 @dataclass(frozen=True, eq=False)
 class Breakdown:
-    """A reference by strata. `people` is its own case, whose score is their fair score."""
+    """A reference by strata. `people` are its rows, as a case whose score is the fair one."""
 
     partitions: tuple[Partition, ...]
     people: Case | None = None
@@ -78,9 +79,23 @@ class Breakdown:
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A labelled `dataset`, with a read-only, typed view of each role. `Case.of` builds them all.
+    """The people, or the points of a grid, that a component is given. `Case.of` builds one.
 
-    The columns of every role are in alphabetical order.
+    Each role of a column has a read-only, typed view, whose columns are in alphabetical order.
+
+    Attributes:
+        dataset: The arrays, along the dimension `record`.
+        reference: The distribution that fair scores should have, if one is known.
+        scale: What a gap is, and how the score is fitted.
+        breakdown: The reference by attribute or group, if it has been broken down.
+        design: The sampling design, and the other choices that the user declared.
+        codebook: The names behind the codes of categories.
+
+    Examples:
+        >>> from fairaudit.contract import Case
+        >>> case = Case.of({"age": [25, 40, 61]}, [52, 47, 58], fair=[50, np.nan, 55])
+        >>> len(case), case.attribute_names, case.labelled.tolist()
+        (3, ['age'], [True, False, True])
     """
 
     dataset: xr.Dataset
@@ -113,9 +128,33 @@ class Case:
         scale: Scale | None = None,
         design: Design | None = None,
     ) -> Case:
-        """Build a case from flat columns of equal length. Give `fair` or `labels`, not both.
+        """Build a case from flat columns of equal length.
 
-        `cluster` has a code for every row, −1 for one that stands alone.
+        Args:
+            attributes: The continuous protected attributes, by name.
+            score: The model's score.
+            fair: Each row's label, NaN where it has none. Give this or `labels`, not both.
+            labels: The labels as a long table, as from several raters.
+            groups: The categorical protected attributes, by name.
+            features: Other numbers that a correction may read.
+            controls: Columns that may rightly move the score.
+            instruments: Instrumental variables, by name.
+            weight: Each row's exposure or survey weight.
+            cluster: An integer code for every row, −1 for one that stands alone.
+            challenger: Another model's score.
+            representative: False for labelled rows that were added to a sample of a larger table.
+            strata: The sets within which people compete or are alike.
+            chances: By group and category, each row's chance of belonging to it.
+            extras: Columns that only an analysis reads.
+            reference: The distribution that fair scores should have.
+            scale: The score's scale. By default a gap is a difference.
+            design: What the user declared.
+
+        Examples:
+            >>> from fairaudit.contract import Case
+            >>> case = Case.of({"age": [25, 40, 61]}, [52, 47, 58], groups={"sex": ["M", "F", "M"]})
+            >>> case.groups["sex"].names
+            ('F', 'M')
         """
         import xarray as xr
 
@@ -126,7 +165,7 @@ class Case:
         variables: Variables = {"score": ("record", score), **_label_variables(labels, rows)}
         stratum = None if strata is None else Categorical.of(strata).with_unknown()
         for name, values, kind in (
-            ("stratum", stratum and stratum.codes, np.int32),
+            ("stratum", stratum.codes if stratum else None, np.int32),
             ("row_weight", weight, float),
             ("cluster", cluster, int),
             ("challenger", challenger, float),
@@ -135,20 +174,22 @@ class Case:
             if values is not None:
                 variables[name] = "record", np.array(values, dtype=kind)
         grouped = {name: Categorical.of(values) for name, values in (groups or {}).items()}
-        controlled, extra = (
-            {name: _control(values) for name, values in (own or {}).items()}
-            for own in (controls, extras)
-        )
+        controlled = {name: _control(values) for name, values in (controls or {}).items()}
+        extra = {name: _control(values) for name, values in (extras or {}).items()}
         tables = {
             "attribute": attributes,
             "feature": features or {},
             "instrument": instruments or {},
         }
         if chances:
-            tables["chance"] = {name: c for own in chances.values() for name, c in own.items()}
+            tables["chance"] = {
+                name: chance for group in chances.values() for name, chance in group.items()
+            }
         for dimension, mixed in (("group", grouped), ("control", controlled), ("extra", extra)):
             if mixed:
-                tables[dimension] = {name: getattr(c, "codes", c) for name, c in mixed.items()}
+                tables[dimension] = {
+                    name: getattr(column, "codes", column) for name, column in mixed.items()
+                }
         coordinates: dict[str, object] = {"record": np.arange(rows)}
         for dimension, columns in tables.items():
             matrix = _matrix(columns, rows, np.int16 if dimension == "group" else float)
@@ -157,7 +198,9 @@ class Case:
         codebook = Codebook(
             categories={name: grouped[name].names for name in sorted(grouped)},
             control_categories={
-                n: c.names for n, c in (controlled | extra).items() if isinstance(c, Categorical)
+                n: column.names
+                for n, column in (controlled | extra).items()
+                if isinstance(column, Categorical)
             },
             chances={group: tuple(columns) for group, columns in (chances or {}).items()},
             strata=stratum.names if stratum else (),
@@ -183,12 +226,12 @@ class Case:
 
     @property
     def score(self) -> Array:
-        """Shape (record,)."""
+        """The model's score, of shape (record,)."""
         return self._view("score")
 
     @property
     def fair(self) -> Array:
-        """Shape (record,): the mean of each row's labels, NaN where it has none."""
+        """The mean of each row's labels, of shape (record,). It is NaN where a row has none."""
         return self._view("fair")
 
     @property
@@ -198,6 +241,7 @@ class Case:
 
     @property
     def labels(self) -> Labels:
+        """The labels as a long table, with one entry for each rating."""
         ratings, rater = self._optional("ratings"), None
         if ratings is None:
             row = np.flatnonzero(self.labelled)
@@ -214,43 +258,47 @@ class Case:
 
     @property
     def attributes(self) -> Array:
-        """Shape (record, attribute)."""
+        """The continuous protected attributes, of shape (record, attribute)."""
         return self._view("attributes")
 
     @property
     def features(self) -> Array:
-        """Shape (record, feature). A categorical feature is one 0/1 column per category."""
+        """The features, of shape (record, feature). A category is a 0/1 column."""
         return self._view("features")
 
     @property
     def instruments(self) -> Array:
-        """Shape (record, instrument)."""
+        """The instrumental variables, of shape (record, instrument)."""
         return self._view("instruments")
 
     @property
     def attribute_names(self) -> list[str]:
+        """The names of the columns of `attributes`."""
         return self._names("attribute")
 
     @property
     def feature_names(self) -> list[str]:
+        """The names of the columns of `features`."""
         return self._names("feature")
 
     @property
     def instrument_names(self) -> list[str]:
+        """The names of the columns of `instruments`."""
         return self._names("instrument")
 
     @property
     def groups(self) -> dict[str, Categorical]:
+        """The categorical protected attributes, by name."""
         return {
-            name: Categorical(self._view("groups")[:, at], self.codebook.categories[name])
-            for at, name in enumerate(self._names("group"))
+            name: Categorical(self._view("groups")[:, index], self.codebook.categories[name])
+            for index, name in enumerate(self._names("group"))
         }
 
     def _mixed(self, dimension: str) -> dict[str, Array | Categorical]:
         categories = self.codebook.control_categories
         columns: dict[str, Array | Categorical] = {}
-        for at, name in enumerate(self._names(dimension)):
-            values = columns[name] = self._view(f"{dimension}s")[:, at]
+        for index, name in enumerate(self._names(dimension)):
+            values = columns[name] = self._view(f"{dimension}s")[:, index]
             if name in categories:
                 columns[name] = Categorical(values.astype(int), categories[name])
         return columns
@@ -273,7 +321,10 @@ class Case:
     @property
     def categories(self) -> dict[str, Categorical]:
         """The groups, and the attributes that are cut into ranges."""
-        cut = {name: Categorical.cut(self.attribute(name), at) for name, at in self.cuts.items()}
+        cut = {
+            name: Categorical.cut(self.attribute(name), points)
+            for name, points in self.cuts.items()
+        }
         return self.groups | cut
 
     @property
@@ -308,10 +359,12 @@ class Case:
 
     @property
     def clustered(self) -> bool:
+        """Whether some rows err together. `units` says which."""
         return "cluster" in self.dataset.variables
 
     @property
     def weighted(self) -> bool:
+        """Whether the rows have weights."""
         return "row_weight" in self.dataset.variables
 
     @property
@@ -341,9 +394,19 @@ class Case:
         return np.ones(len(self), dtype=bool) if drawn is None else drawn.astype(bool)
 
     def attribute(self, name: str) -> Array:
+        """Return one attribute's values, of shape (record,).
+
+        Args:
+            name: One of `attribute_names`.
+        """
         return self.attributes[:, self.attribute_names.index(name)]
 
     def within(self, stratum: Stratum) -> Array:
+        """Return True for each row that lies in one stratum of a reference.
+
+        Args:
+            stratum: A band, a category or a cell of the reference's table.
+        """
         if stratum.parts:
             return np.asarray(np.any([self.within(part) for part in stratum.parts], axis=0))
         inside = np.ones(len(self), dtype=bool)
@@ -357,30 +420,69 @@ class Case:
         return inside
 
     def slices(self, attribute: str, count: int) -> Categorical:
-        """An attribute cut into `count` ranges of equal weight, or fewer where values tie."""
+        """Cut an attribute into ranges of equal weight.
+
+        Args:
+            attribute: Its name.
+            count: How many ranges. There are fewer where values tie.
+        """
         values = self.attribute(attribute)
         return Categorical.ranges(values, count, self.weight if self.weighted else None)
 
     def take(self, rows: Array | slice) -> Case:
-        """The case of the rows at these positions, or under this mask."""
+        """Return the case of some of the rows, with their labels.
+
+        Args:
+            rows: Positions, a mask or a slice.
+
+        Examples:
+            >>> from fairaudit.contract import Case
+            >>> case = Case.of({"age": [25, 40, 61]}, [52, 47, 58])
+            >>> case.take(case.attribute("age") > 30).score.tolist()
+            [47.0, 58.0]
+        """
         return replace(self, dataset=self.dataset.isel(record=rows))
 
     def with_labels(self, fair: ArrayLike | None) -> Case:
-        """The same rows with other labels, or with none."""
+        """Return the same rows with other labels.
+
+        Args:
+            fair: One per row, NaN where there is none. None removes all labels.
+        """
         values = np.full(len(self), np.nan) if fair is None else np.array(fair, dtype=float)
         unrated = self.dataset.drop_vars(["ratings", "raters"], errors="ignore")
         return replace(self, dataset=unrated.assign(fair=("record", values)))
 
     def with_score(self, score: ArrayLike) -> Case:
+        """Return the same rows with another score.
+
+        Args:
+            score: One per row.
+        """
         return self._with("score", score)
 
     def with_weight(self, weight: ArrayLike) -> Case:
+        """Return the same rows with other weights.
+
+        Args:
+            weight: One per row.
+        """
         return self._with("row_weight", weight)
 
     def with_inclusion_probability(self, chance: ArrayLike) -> Case:
+        """Return the same rows with other chances of having been labelled.
+
+        Args:
+            chance: One per row. Only their ratios matter.
+        """
         return self._with("inclusion_probability", chance)
 
     def with_clusters(self, cluster: ArrayLike) -> Case:
+        """Return the same rows in other clusters.
+
+        Args:
+            cluster: An integer code per row, −1 for one that stands alone.
+        """
         return self._with("cluster", cluster, int)
 
     def _with(self, name: str, values: ArrayLike, kind: type = float) -> Case:
@@ -388,7 +490,11 @@ class Case:
         return replace(self, dataset=self.dataset.assign({name: column}))
 
     def renamed(self, names: Mapping[str, str]) -> Case:
-        """With other names for some attributes and groups, in their alphabetical order."""
+        """Return the case with some attributes and groups renamed, in their alphabetical order.
+
+        Args:
+            names: The new names, by the old ones.
+        """
         dataset = self.dataset
         for dimension in filter(dataset.sizes.get, ("attribute", "group")):
             new = np.array([names.get(old, old) for old in self._names(dimension)], dtype=object)
@@ -406,13 +512,15 @@ class Case:
         return replace(self, dataset=dataset, design=design, codebook=codebook)
 
     def unsupervised(self) -> Case:
-        """The same rows without their labels and without the reference."""
+        """Return the same rows without their labels and without the reference."""
         return replace(self.with_labels(None), reference=None, breakdown=None)
 
     def grid(self) -> tuple[list[Array], Array] | None:
-        """(axes, order) if the rows fill an evenly spaced grid exactly once, else None.
+        """Return the grid that the rows fill, if they fill an evenly spaced one exactly once.
 
-        `case.score[order].reshape([len(axis) for axis in axes])` is the score as an image.
+        Returns:
+            The pair (axes, order), or None. The score as an image is
+            `case.score[order].reshape([len(axis) for axis in axes])`.
         """
         axes = [np.unique(column) for column in self.attributes.T]
         shape = [len(axis) for axis in axes]
@@ -430,9 +538,23 @@ class Case:
 class Period:
     """One period of a scenario. Its cases carry no labels: the core draws those.
 
-    `truth` and `test_truth` are the fair scores, which only scoring ever sees. `labels` is what
-    labelling each row of `case` would give, when that is not the truth itself. `calibrate` says
-    that the score only orders people, and is not in the truth's unit.
+    Attributes:
+        case: The rows that methods are fitted on.
+        truth: Their fair scores, which only scoring ever sees.
+        test_case: The rows that methods are scored on.
+        test_truth: Their fair scores.
+        labels: What labelling each row of `case` would give, when that is not the truth itself.
+        calibrate: Whether the score only orders people, and is not in the truth's unit.
+
+    Examples:
+        >>> from fairaudit.contract import Case, Period
+        >>> age, truth = np.linspace(20, 70, 100), np.random.default_rng(0).normal(50, 8, 100)
+        >>> case = Case.of({"age": age}, truth + 0.1 * (age - 45))
+        >>> even = np.arange(100) % 2 == 0
+        >>> period = Period(
+        ...     case=case.take(even), truth=truth[even],
+        ...     test_case=case.take(~even), test_truth=truth[~even],
+        ... )
     """
 
     case: Case

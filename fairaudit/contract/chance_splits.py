@@ -59,11 +59,11 @@ class ChanceSplit(Split):
         return self._excesses(sample, cell).scaled(1 / np.where(outside > 0, outside, np.nan))
 
     def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
-        """Every row, with a weight that is negative where it takes the other categories out."""
-        rows, weight, _ = self._known(has_value)
+        """Yield every row, with a weight that is negative where it takes other categories out."""
+        rows, weight, _ = self._observed(has_value)
         for loading in chance_loadings(self.inside()[rows], weight, None).T:
-            kept = np.isfinite(loading)
-            yield rows[kept], (weight * loading)[kept]
+            identified = np.isfinite(loading)
+            yield rows[identified], (weight * loading)[identified]
 
     def _regressors(self, rows: Array) -> tuple[Array, Array]:
         chances = self.inside()[rows]
@@ -82,7 +82,7 @@ class WeightedSplit(ChanceSplit):
         return super()._means(sample, cell).blended(chance_blend(self.inside(), self.case.weight))
 
     def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
-        rows, weight, _ = self._known(has_value)
+        rows, weight, _ = self._observed(has_value)
         return ((rows, weight * chance) for chance in self.inside()[rows].T)
 
     def _blended(self, contrasts: Array) -> Array:

@@ -26,7 +26,7 @@ COLUMNS = ["along", "where", "rows", "value", "lower", "upper", "share"]
 
 
 def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
-    """Each window's mean less everyone's. `case` has the sample's rows."""
+    """Return each window's mean less everyone's. `case` has the sample's rows."""
     cells = family.cells(case)
     if family.kind.estimated:
         return by_chances(sample, cells).less_alike(overall(sample)[[0] * len(family)])
@@ -35,23 +35,24 @@ def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
 
 
 def gaps_of(labelled: Case, rng: np.random.Generator) -> Sample:
-    """The gaps between scores and labels, as the scale defines them."""
+    """Return the gaps between scores and labels, as the scale defines them."""
     scale, weight = labelled.scale, labelled.label_weight
     total, mass = scale.gap(labelled.score, labelled.fair), scale.mass(labelled.score)
     return Sample.of(weight * total, weight * mass, labelled.units, rng, labelled.stratum)
 
 
 def on_scale(windows: Estimates, offset: Estimates, scale: Scale) -> Estimates:
-    """Excesses over the `offset`, in units of the scale's level."""
+    """Return the excesses over the `offset`, in units of the scale's level."""
     return windows.in_units_of(*scale.level(offset.value[0]), offset)
 
 
 def plain_estimates(
     labelled: Case, families: Sequence[Family], rng: np.random.Generator
 ) -> Estimates:
-    """Every window of every family and then the offset, from these labels and no other rows."""
+    """Return every window's excess and then the offset, from these labels and no other rows."""
     gaps = gaps_of(labelled, rng)
-    offset, parts = overall(gaps), [family_excesses(gaps, labelled, one) for one in families]
+    offset = overall(gaps)
+    parts = [family_excesses(gaps, labelled, family) for family in families]
     return Estimates.joined([on_scale(Estimates.joined(parts), offset, labelled.scale), offset])
 
 
@@ -78,7 +79,7 @@ def compared(
     along: Sequence[str] | Mapping[str, Categorical] | None,
     alpha: float,
 ) -> pd.DataFrame:
-    """What `Audited.compare` returns."""
+    """Return the table that `Audited.compare` describes."""
     if values.shape != (len(case),):
         raise ValueError(f"compare needs one value for each of {len(case):,} rows")
     if statistic not in ("difference", "mean", "ratio"):
@@ -87,17 +88,19 @@ def compared(
         raise ValueError(f"compare cannot set windows against {against!r}")
     if not (observations := int(np.isfinite(values).sum())):
         raise InputError("no row has a value to compare.")
-    splits = list(
-        filter(len, _splits(case, observations, [along] if isinstance(along, str) else along))
-    )
+    if isinstance(along, str):
+        along = [along]
+    splits = list(filter(len, _splits(case, observations, along)))
     if not splits:
         return pd.DataFrame(columns=COLUMNS)
-    found = Estimates.joined([split.joint(values, statistic, against) for split in splits])
+    estimates = Estimates.joined([split.joint(values, statistic, against) for split in splits])
     sizes = list(map(len, splits))
     shares = np.concatenate([split.sums(case.weight) for split in splits]) / case.weight.sum()
     tiers = tiers_of(np.repeat([split.kind.tier for split in splits], sizes), shares)
-    critical = critical_values(found, tiers, TIER_SHARES, rng, alpha)
-    band = Band.of(replace(found, solid=found.solid | np.isfinite(found.error)), critical, alpha)
+    critical = critical_values(estimates, tiers, TIER_SHARES, rng, alpha)
+    band = Band.of(
+        replace(estimates, solid=estimates.solid | np.isfinite(estimates.error)), critical, alpha
+    )
     for split, end in zip(splits, np.cumsum(sizes), strict=True):
         if second := split.second_estimator:
             span = slice(end - len(split), end)
@@ -107,7 +110,7 @@ def compared(
         np.repeat([split.along for split in splits], sizes),
         [name for split in splits for name in split.names],
         np.concatenate([split.rows for split in splits]),
-        *np.where(found.solid, [band.value, band.lower, band.upper], np.nan),
+        *np.where(estimates.solid, [band.value, band.lower, band.upper], np.nan),
         shares,
     ]
     frame = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))

@@ -9,7 +9,7 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Labelling:
-    """What the labels are, who got one, and how they arrived: in rounds, and in looks."""
+    """What the labels are, who got one, and in which rounds and interim analyses they came."""
 
     aims: tuple[str, ...] = ()  # the aim of each round so far, in order, as its sheet has it
     most_rounds: int = 0  # zero if no rounds were planned
@@ -24,9 +24,10 @@ class Labelling:
 
 @dataclass(frozen=True)
 class Design:
-    """What the user declared. The first four are names of columns, or None where none was given.
+    """The sampling design and the other choices that the user declared.
 
-    A case may have clusters that nobody declared, as when ids recur. `Case.clustered` tells.
+    The first four fields are names of columns, or None where none was given. A case may have
+    clusters that nobody declared, as when ids recur. `Case.clustered` tells.
     """
 
     weight: str | None = None
@@ -36,7 +37,7 @@ class Design:
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     comparators: Mapping[str, str] = field(default_factory=dict)
     labelling: Labelling = Labelling()
-    smallest_share: float = 0.1  # of the people, in a range that a pass vouches for
+    smallest_share: float = 0.1  # of the people, in a range that a pass covers
     rows_left_out: int = 0  # of a payroll, for having no pay
     has_model: bool = False  # whether the model that gave the scores is in hand
 

@@ -1,5 +1,6 @@
-"""Which windows a population has. They depend on who is in it and on how many labels there are,
-but never on what the labels say.
+"""The choice of a population's windows.
+
+They depend on who is in it and on how many labels there are, but never on what the labels say.
 """
 
 from __future__ import annotations
@@ -31,17 +32,20 @@ MOST_CELLS, MOST_WINDOWS, SAMPLED_ROWS = 2000, 200, 50_000
 
 
 def vouched_width(smallest_share: float) -> float:
-    """The widest of the usual ranges that is no wider than a pass promises."""
-    return next(
-        width for width in (0.5, 0.25, *(0.1 / 2**k for k in range(5))) if width <= smallest_share
-    )
+    """Return the widest of the usual ranges that is no wider than a pass promises to cover."""
+    widths = (0.5, 0.25, *(0.1 / 2**halvings for halvings in range(5)))
+    return next(width for width in widths if width <= smallest_share)
 
 
 def group_axis(name: str, group: Categorical) -> Axis:
-    """A cell for each category and for the rows of unknown category, with the tiny ones pooled."""
+    """Return an axis with a cell for each category and for the unknown. Tiny ones are pooled."""
     pools = group.with_unknown().pools()
-    cells = {pool: at for at, pool in enumerate(dict.fromkeys(pools.values()))}
-    return Axis(name, names=tuple(cells), members={c: cells[pool] for c, pool in pools.items()})
+    cells = {pool: cell for cell, pool in enumerate(dict.fromkeys(pools.values()))}
+    return Axis(
+        name,
+        names=tuple(cells),
+        members={category: cells[pool] for category, pool in pools.items()},
+    )
 
 
 def _of_bands(kind: kinds.Kind, bands: Partition) -> Family:
@@ -70,14 +74,25 @@ def _grown(box: Array, shares: Array, nominal: float) -> Array:
 
 
 def _halving(cells: int, widest: int) -> list[tuple[int, int]]:
-    """Ranges of cells whose widths halve down to two, each sliding by half its width."""
+    """Return ranges of cells whose widths halve down to two, each sliding by half its width."""
     widths = (widest >> halved for halved in range(widest.bit_length() - 1))
-    return [(at, at + w) for w in widths for at in range(0, cells - w + 1, w // 2)]
+    return [
+        (start, start + width)
+        for width in widths
+        for start in range(0, cells - width + 1, width // 2)
+    ]
+
+
+def _single_cells(axis: Axis) -> list[tuple[int, int]]:
+    return [(cell, cell + 1) for cell in range(axis.size)]
 
 
 @dataclass(frozen=True)
 class Families:
-    """`labels` is how many observations the windows will be judged by."""
+    """The maker of a case's families of windows.
+
+    `labels` is how many observations the windows will be judged by.
+    """
 
     case: Case
     labels: float
@@ -90,8 +105,14 @@ class Families:
 
     @cached_property
     def _weights(self) -> dict[str, Array]:
-        case, named = self.case, self.ordered.items() if self.case.weighted else ()
-        return {n: case.weight[np.argsort(case.attribute(n))][: len(v)] for n, v in named}
+        """The weights of the values in `ordered`, if the case has any."""
+        case = self.case
+        if not case.weighted:
+            return {}
+        return {
+            name: case.weight[np.argsort(case.attribute(name))][: len(known)]
+            for name, known in self.ordered.items()
+        }
 
     @cached_property
     def _sample(self) -> Case:
@@ -105,7 +126,7 @@ class Families:
         return Axis(name, quantile_edges(self.ordered[name], cells, self._weights.get(name)))
 
     def _shares(self, family: Family) -> Array:
-        """Of each cell."""
+        """Return the share of the people in each of a family's cells."""
         shares = np.bincount(family.cells(self._sample), self._sample.weight, np.prod(family.shape))
         return np.asarray(shares.reshape(family.shape) / shares.sum())
 
@@ -118,50 +139,58 @@ class Families:
             for first in product(range(cells - width + 1), repeat=len(axes)):
                 box = np.array([[start, start + width] for start in first])
                 places.append(box.mean(axis=1) / cells)
-                nominal = (width / cells) ** len(axes) * shares.any()
+                nominal = (width / cells) ** len(axes) if shares.any() else 0
                 boxes.append(_grown(box, shares / known, nominal))
                 names.append(name)
         return Family(kind, axes, np.array(boxes), np.array(places), tuple(names))
 
     def curve(self, name: str) -> Family:
+        """Return the sliding tenths and quarters of an attribute."""
         return self._sliding(kinds.ATTRIBUTE, (self._axis(name, CURVE_CELLS),), CURVE_WIDTHS)
 
     def curves_and_surfaces(self) -> list[Family]:
+        """Return a curve for each attribute, and a surface for each pair of them."""
         pairs = combinations([self._axis(name, PAIR_CELLS) for name in self.ordered], 2)
         surfaces = [self._sliding(kinds.PAIR, axes, {"third": PAIR_WIDTH}) for axes in pairs]
         return [*map(self.curve, self.ordered), *surfaces]
 
     def ranges(self, name: str, count: int) -> Family:
-        """An attribute in ranges of equal weight, or fewer where values tie."""
+        """Return an attribute in `count` ranges of equal weight, or fewer where values tie."""
         axis = Axis(name, np.unique(self._axis(name, count).edges))
         return replace(Family.listing(kinds.PARTS, axis), share=1 / count)
 
     @property
-    def _promised(self) -> float:
+    def _planned_labels(self) -> float:
         """The labels, or as many as it would take to have windows as narrow as a pass promises."""
         width = vouched_width(self.case.design.smallest_share)
         return max(self.labels, 1.001 * FEWEST_EXPECTED / width) if width < 0.1 else self.labels
 
     def halves(self, name: str) -> Family:
+        """Return the lower, the middle and the upper half of an attribute."""
         boxes = np.array([[[0, 2]], [[1, 3]], [[2, 4]]])
         return Family(kinds.HALF, (self._axis(name, 4),), boxes, share=0.5)
 
     def narrow(self, name: str) -> Iterator[Family]:
-        """Ranges that halve from a tenth, for as long as they can expect enough labels."""
-        if halvings := int(np.log2(np.clip(self._promised / FEWEST_EXPECTED, 10, NARROWEST) / 10)):
+        """Yield ranges that halve from a tenth, for as long as they can expect enough labels."""
+        if halvings := int(
+            np.log2(np.clip(self._planned_labels / FEWEST_EXPECTED, 10, NARROWEST) / 10)
+        ):
             cells = 20 << halvings
             yield self._boxed(
                 kinds.NARROW, (self._axis(name, cells),), _halving(cells, cells // 20)
             )
 
     def chances(self) -> Iterator[Family]:
+        """Yield the categories of each group that is known only as chances."""
         for name, chances in self.case.chances.items():
             yield ChanceFamily.listing(kinds.CHANCES, Axis(name, names=tuple(chances), members={}))
 
     def listings(self) -> Iterator[Family]:
+        """Yield the named windows: categories, a reference's bands, cuts and unknown values."""
         case, breakdown = self.case, self.case.breakdown
         yield from (Family.listing(kinds.GROUP, axis) for axis in self._groups)
-        for bands in breakdown.partitions if breakdown and breakdown.people is None else ():
+        tables = breakdown.partitions if breakdown and breakdown.people is None else ()
+        for bands in tables:
             yield _of_bands(kinds.BANDS, bands)
             thin = as_published(bands)
             if len(thin) > len(bands) and thin[0].where.keys() == bands[0].where.keys():
@@ -179,7 +208,7 @@ class Families:
     def _boxed(
         self, kind: kinds.Kind, axes: tuple[Axis, ...], *sides: list[tuple[int, int]]
     ) -> Family:
-        """The largest of these boxes that can expect enough labels, each set of people once."""
+        """Return the largest boxes that can expect enough labels, each set of people once."""
         family = Family(kind, axes, np.array(list(product(*sides))))
         below = self._shares(family)
         for axis in range(below.ndim):
@@ -194,29 +223,27 @@ class Families:
         share = corners.sum(axis=0)
         # Ties leave empty cells, and boxes that differ only by those have the same corners.
         distinct = np.sort(np.unique(corners.round(12), return_index=True, axis=1)[1])
-        own = distinct[share[distinct] * self._promised >= FEWEST_EXPECTED - 1]
+        chosen = distinct[share[distinct] * self._planned_labels >= FEWEST_EXPECTED - 1]
         if kind.overlaps:  # the curves already have the wider ranges
-            own = own[share[own] < 0.1]
+            chosen = chosen[share[chosen] < 0.1]
         else:
-            own = np.sort(own[np.argsort(-share[own], kind="stable")[:MOST_WINDOWS]])
-        return replace(family, boxes=family.boxes[own])
+            chosen = np.sort(chosen[np.argsort(-share[chosen], kind="stable")[:MOST_WINDOWS]])
+        return replace(family, boxes=family.boxes[chosen])
 
     def _largest(self, axis: Axis, most: int) -> Axis:
-        """With only the `most` categories that hold the most people."""
+        """Return the axis with only the `most` categories that hold the most people."""
         if axis.size <= most or axis.members is None:
             return axis
         shares = self._shares(Family.listing(kinds.GROUP, axis))[:-1]
-        kept = {
-            old: new for new, old in enumerate(np.sort(np.argsort(-shares, kind="stable")[:most]))
-        }
-        members = {name: kept[at] for name, at in axis.members.items() if at in kept}
-        return Axis(axis.column, names=tuple(axis.names[at] for at in kept), members=members)
+        largest = np.sort(np.argsort(-shares, kind="stable")[:most])
+        new_cell = {old: new for new, old in enumerate(largest)}
+        members = {name: new_cell[cell] for name, cell in axis.members.items() if cell in new_cell}
+        return Axis(
+            axis.column, names=tuple(axis.names[cell] for cell in new_cell), members=members
+        )
 
     def further(self) -> Iterator[Family]:
-        """Narrow ranges, and every group crossed with every other column."""
-
-        def each(axis: Axis) -> list[tuple[int, int]]:
-            return [(at, at + 1) for at in range(axis.size)]
+        """Yield halves, narrow ranges, and every group crossed with every other column."""
 
         for name in self.ordered:
             yield self.halves(name)
@@ -227,19 +254,23 @@ class Families:
                 self._axis(name, CROSSED_CELLS),
                 self._largest(group, MOST_CELLS // CROSSED_CELLS),
             )
-            yield self._boxed(kinds.CROSSED, axes, ranges, each(axes[1]))
+            yield self._boxed(kinds.CROSSED, axes, ranges, _single_cells(axes[1]))
         for pair in combinations(self._groups, 2):
             smaller = min(pair[0].size, pair[1].size, int(MOST_CELLS**0.5))
             first, second = (self._largest(axis, MOST_CELLS // smaller) for axis in pair)
-            yield self._boxed(kinds.CROSSED, (first, second), each(first), each(second))
+            yield self._boxed(
+                kinds.CROSSED, (first, second), _single_cells(first), _single_cells(second)
+            )
 
     def level_axis(self, score: Array) -> Axis:
+        """Return the axis of the score's thirds."""
         weight = self.case.weight[np.argsort(score)] if self.case.weighted else None
         return Axis(LEVEL, quantile_edges(ascending(score), len(THIRDS), weight), THIRDS)
 
     def levels(self) -> Iterator[Family]:
+        """Yield each column crossed with the score's thirds."""
         level = self.level_axis(self.case.score)
         columns = [self._axis(name, len(THIRDS)) for name in self.ordered]
         for axis in columns + [self._largest(group, MOST_WINDOWS // 3) for group in self._groups]:
-            boxes = product(*([(at, at + 1) for at in range(one.size)] for one in (axis, level)))
+            boxes = product(_single_cells(axis), _single_cells(level))
             yield Family(kinds.LEVEL, (axis, level), np.array(list(boxes)))

@@ -29,13 +29,14 @@ from fairaudit.contract.wording import counted, is_absent, several
 from fairaudit.stats.basics import ALPHA, Status
 
 UNJUDGED = "windows-unjudged"
-COVERED = 0.9  # of a column's people, who must be in the windows that a pass vouches for
+COVERED = 0.9  # of a column's people, who must be in the windows that a pass covers
 
 
 class Column(NamedTuple):
-    """A declared column. `categories` says of each whether a pool that holds it may stand for it.
+    """A declared column: how many people have a value in it, and its categories.
 
-    A category of under five people is lost in a pool, so only a row of its own speaks of it.
+    `categories` says of each whether a pool that holds it may stand for it. A category of under
+    five people is lost in a pool, so only a row for it alone speaks of it.
     """
 
     people: float
@@ -46,7 +47,7 @@ Declared = Mapping[str, Column]
 
 
 def declared_columns(case: Case) -> Declared:
-    """People who gave no answer are no category."""
+    """Return the columns that a pass must cover. People who gave no answer are no category."""
     columns = {n: Column(np.isfinite(case.attribute(n)).sum(), {}) for n in case.attribute_names}
     for name, group in case.categories.items():
         answers = group.answered()
@@ -69,27 +70,32 @@ class Judgement:
     doubts: list[Doubt]
 
     def named(self, metric: str, stage: StageName = "before") -> list[Metric]:
+        """Return the rows of one metric at one stage."""
         return [row for row in self.metrics if (row.metric, row.stage) == (metric, stage)]
 
     @property
     def deciding(self) -> list[Metric]:
         """The rows that give the status, the worst first. Windows that say more come earlier."""
         rows = [row for row in self.metrics if counts(row) and not is_absent(row.value)]
-        status = worst_status([row.rule(row) if row.doubt else row.status for row in rows])
-        rows = [row for row in rows if (row.rule(row) if row.doubt else row.status) == status]
+        status = worst_status([_undoubted_status(row) for row in rows])
+        rows = [row for row in rows if _undoubted_status(row) == status]
         return sorted(rows, key=lambda row: (row.along.count(" × "), not row.listed, -row.excess))
 
 
+def _undoubted_status(row: Metric) -> Status | None:
+    return row.rule(row) if row.doubt else row.status
+
+
 def counts(row: Metric) -> bool:
-    """Whether the row's status is part of the whole one."""
+    """Return whether the row's status is part of the overall one."""
     return row.stage == "before" and bool(row.status) and (row.required or row.status == "fail")
 
 
 def _with_interval_that_decides(row: Metric, tests: int) -> Metric:
-    """Its plain interval, unless a stricter one gives another status.
+    """Return the row with its plain interval, unless a stricter one gives another status.
 
     A false pass needs one particular number to mislead, but any of the `tests` could give a false
-    fail. So a fail allows for their number, and a pass for rows that were not seen.
+    fail. So a fail allows for their number (Bonferroni), and a pass for rows that were not seen.
     """
     if row.estimate is None or row.rule is not by_interval:
         return row
@@ -103,13 +109,16 @@ def _with_interval_that_decides(row: Metric, tests: int) -> Metric:
 
 
 def _tested(metrics: Sequence[Metric]) -> Iterator[Metric]:
-    """The listed rows of a stage share the error rate, and the searched ones half as much again."""
+    """Yield the rows, with each test's status by its rule.
+
+    The listed rows of a stage share the error rate, and the searched ones half as much again.
+    """
     tests = Counter((row.stage, row.listed) for row in metrics if row.is_test)
     for row in metrics:
         if row.is_test:
             shares = tests[row.stage, row.listed] * (1 if row.listed else 2)
             row = _with_interval_that_decides(row, shares)
-            # A window too small to vouch for still bars a pass if it looks surely wrong.
+            # A window too small to be covered still bars a pass if it looks surely wrong.
             suspect = row.significant and row.excess > 0
             row = replace(row, status=row.rule(row), required=row.required or suspect)
         yield row
@@ -125,23 +134,23 @@ def _has_no_basis(row: Metric) -> bool:
 
 
 def _missing(rows: Sequence[Metric], column: Column) -> list[str]:
-    """The categories that these rows say nothing of, or one empty name for the whole column."""
+    """Return the categories that the rows say nothing of, or one empty name for the column."""
     named = {name for row in rows for name in (row.where, row.where.split(" × ")[0], row.against)}
     pooled = {name for pool in named for name in pool.split(" or ")}
     missing = [
-        c
-        for c, sizeable in column.categories.items()
-        if c not in named and not (sizeable and c in pooled)
+        category
+        for category, sizeable in column.categories.items()
+        if category not in named and not (sizeable and category in pooled)
     ]
     if len(missing) < len(column.categories):
         return missing
-    # The rows are about the whole column, or about windows of the analysis's own.
+    # The rows are about the whole column, or about windows that the analysis made.
     people = {row.where: column.people if row.rows is None else row.rows for row in rows}
     return [] if rows and sum(people.values()) >= COVERED * column.people else [""]
 
 
 def _left_out(rows: Sequence[Metric], declared: Declared, bare: bool) -> Iterator[Metric]:
-    """A row for each declared column or category that no test vouches for.
+    """Yield an inconclusive row for each declared column or category that no test covers.
 
     If the analysis gave a `bare` status, any number that it gave counts as a test.
     """
@@ -163,7 +172,10 @@ def _is_category(row: Metric, declared: Declared) -> bool:
 
 
 def _unjudged(rows: Sequence[Metric], declared: Declared) -> Doubt:
-    """Columns and categories are named. Other windows are counted, as some hold very few people."""
+    """Return the doubt about rows that could not be judged.
+
+    Columns and categories are named. Other windows are counted, as some hold very few people.
+    """
     windows = {(row.along, row.where): row for row in rows}.values()
     named = [row for row in windows if not row.where or _is_category(row, declared)]
     others = Counter(row.along for row in windows if row.where and not _is_category(row, declared))
@@ -183,14 +195,17 @@ def judge(
     declared: Declared,
     claimed: Status | None = None,
 ) -> Judgement:
-    """`claimed` is a status that an analysis gave itself. It can only make the result worse."""
+    """Give each test its status, apply the doubts, and find the overall status.
+
+    `claimed` is a status that an analysis gave itself. It can only make the result worse.
+    """
     rows, doubts = list(_tested(metrics)), list(doubts)
     if claimed is None and not any(row.is_test for row in rows):
         return Judgement(rows, None, doubts)
     if claimed is None or any(row.along or row.is_test for row in rows):  # or it compares nobody
         rows += _left_out(rows, declared, bare=claimed is not None)
     unjudged = []
-    for at, row in enumerate(rows):
+    for index, row in enumerate(rows):
         is_blank = (row.is_test and _has_no_basis(row)) or row.metric == "coverage"
         if row.status and _is_tiny(row):  # its status would be a statement about very few people
             is_blank |= row.status != "pass" or (
@@ -202,20 +217,21 @@ def judge(
         if doubt := next((d for d in doubts if barred in d.bars and d.touches(row)), None):
             required = row.required or row.status == "fail"
             row = replace(row, status="inconclusive", doubt=doubt.code, required=required)
-        rows[at] = row
+        rows[index] = row
         if is_blank and counts(row) and not any(d.along and d.touches(row) for d in doubts):
             unjudged.append(row)
     if any(claimed in doubt.bars for doubt in doubts):
         claimed = "inconclusive"
     status = worst_status([claimed, *(row.status for row in rows if counts(row))])
-    doubts += [_unjudged(unjudged, declared)] if unjudged else []
+    if unjudged:
+        doubts.append(_unjudged(unjudged, declared))
     if status != "fail" and (status is None or any("pass" in doubt.bars for doubt in doubts)):
         status = "inconclusive"
     return Judgement(rows, status, doubts)
 
 
 def _nearly_alike(declared: Declared, everyone: int) -> set[str]:
-    """The columns that lack a few of the people whom another column has, or whom the table has.
+    """Return the columns that lack a few of the people whom another column, or the table, has.
 
     Totals along the one, less those along the other, would be the outcomes of those few.
     """
@@ -228,9 +244,9 @@ def _nearly_alike(declared: Declared, everyone: int) -> set[str]:
 
 
 def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
-    """The columns and pairs whose totals would tell of a few people, each with its largest window.
+    """Return the columns and pairs whose totals tell of a few people, with their largest sizes.
 
-    Those few lack the column, or have a category or an intersection whose own figure is hidden.
+    Those few lack the column, or have a category or an intersection whose figure is hidden.
     """
     lacking, largest = _nearly_alike(declared_columns(case), len(case)), dict[str, int]()
     exposed = {
@@ -240,8 +256,9 @@ def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
         or 0 < (row.rows or 0) < FEWEST_PEOPLE
         or (" × " in row.along and " or " in row.where)
     }
-    for row in (row for row in rows if row.along in exposed):
-        largest[row.along] = max(row.rows or 0, largest.get(row.along, 0))
+    for row in rows:
+        if row.along in exposed:
+            largest[row.along] = max(row.rows or 0, largest.get(row.along, 0))
     return largest
 
 
@@ -250,18 +267,20 @@ def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
         return replace(row, value=None, lower=None, upper=None)
     if row.counted and row.along in exposed:
         # A step then stands for two people: of a column's largest window, or of each intersection.
-        people = row.rows or 0 if " × " in row.along else exposed[row.along]
-        places = max(int(np.log10(max(people / 2, 1))), 1)
-        places = int(places_of(row.value or 1, 1)) if is_absent(row.lower) else places
+        people = (row.rows or 0) if " × " in row.along else exposed[row.along]
+        if is_absent(row.lower):
+            places = int(places_of(row.value or 1, 1))
+        else:
+            places = max(int(np.log10(max(people / 2, 1))), 1)
         row = replace(row, decimals=places if row.decimals is None else min(places, row.decimals))
     return row.rounded(coarse)
 
 
 def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgement:
-    """With no number that tells of one person, and with few of the searched windows: the worst,
-    and those at the ends of what fails.
+    """Return the judgement as it may be published, with no number that tells of one person.
 
-    Everything is `coarse` if other periods will follow.
+    Of the searched windows, only the worst and those at the ends of what fails remain. Everything
+    is rounded `coarse` if other periods will follow.
     """
     worst: dict[tuple[str, str], Metric] = {}
     searched = [row for row in judgement.metrics if not row.listed and counts(row)]
@@ -270,15 +289,15 @@ def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgeme
             worst[row.metric, row.along] = row
     failing = [row for row in judgement.metrics if row.status == "fail" and counts(row)]
     ends = [end for run in runs([row for row in failing if row.cells]) for end in run_ends(run)]
-    kept = {(row.along, row.where) for row in (*worst.values(), *ends)}
-    kept |= {(row.along, row.against) for row in judgement.metrics if row.against and row.cells}
-    rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in kept]
+    retained = {(row.along, row.where) for row in (*worst.values(), *ends)}
+    retained |= {(row.along, row.against) for row in judgement.metrics if row.against and row.cells}
+    rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in retained]
     exposed = _exposed([row for row in rows if row.counted], case)
     return replace(judgement, metrics=[_published(row, coarse, exposed) for row in rows])
 
 
 def described(judgement: Judgement) -> Judgement:
-    """The numbers alone, for an analysis whose status does not count."""
+    """Return the numbers alone, for an analysis whose status does not count."""
     rows = [
         replace(row, status=None, doubt="", least=None, most=None)
         for row in judgement.metrics
@@ -293,7 +312,7 @@ def described(judgement: Judgement) -> Judgement:
 
 
 def _severity(row: Metric) -> tuple[bool, bool, float]:
-    """A fail is the worse the farther its interval is beyond the limit."""
-    sure = max(row.limits[0] - row.interval[1], row.interval[0] - row.limits[1])
+    """Return a sort key. A fail is the worse the farther its interval is beyond the limit."""
+    clearance = max(row.limits[0] - row.interval[1], row.interval[0] - row.limits[1])
     fails = row.status == "fail"
-    return fails, row.rule(row) != "pass", sure if fails else row.excess
+    return fails, row.rule(row) != "pass", clearance if fails else row.excess

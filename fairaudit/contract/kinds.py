@@ -19,8 +19,8 @@ class Kind:
     overlaps: bool = False  # its windows slide, so neighbours share people
     categorical: bool = False  # its windows are named categories, and one may be the comparator
     marginal: bool = False  # it is the plain view of one attribute or group
-    always_vouched: bool = False  # a pass vouches for its windows, however small they are
-    drawn: bool = False  # it is stored on a grid of its own, and has its own figure
+    always_vouched: bool = False  # a pass covers its windows, however small they are
+    drawn: bool = False  # it is stored on a separate grid, and has a figure
     listed: bool = False  # it has no grid, but reports show it even where nothing fails
     aimed_at: bool = False  # a round of labels may be aimed at its windows
     tracked: bool = False  # reviews compare its windows between periods
@@ -89,7 +89,7 @@ KINDS = (
 
 
 def kind_named(name: str) -> Kind:
-    """The kind that results store under this name."""
+    """Return the kind that results store under this name."""
     for kind in KINDS:
         if kind.name == name:
             return kind

@@ -26,19 +26,28 @@ FINEST = 6  # significant digits, however narrow an interval is
 
 
 def by_interval(metric: Metric) -> Status:
-    """It fails or passes if its whole interval lies beyond or within the limits."""
+    """Judge a row by its interval, which must lie wholly within or wholly beyond the limits."""
     return status_within(*metric.interval, *metric.limits)
 
 
 def by_value(metric: Metric) -> Status:
-    """It fails if its value reaches a limit. This suits a figure that describes everyone."""
+    """Judge a row by its value alone. This suits a figure that describes everyone.
+
+    Args:
+        metric: The row. It fails if its value reaches a limit.
+
+    Examples:
+        >>> from fairaudit.contract import Metric, by_value
+        >>> by_value(Metric("pay_gap", 0.05, most=0.05, rule=by_value))
+        'fail'
+    """
     if is_absent(metric.value):
         return "inconclusive"
     return "pass" if metric.excess < -NOISE else "fail"
 
 
 def by_significance(metric: Metric) -> Status:
-    """As in the four-fifths guide: it fails if its value is beyond a limit, and `significant`."""
+    """Judge as the four-fifths guide does: a fail is beyond a limit and also `significant`."""
     if metric.significant and metric.excess > NOISE:
         return "fail"
     return "pass" if by_interval(metric) == "pass" else "inconclusive"
@@ -46,9 +55,42 @@ def by_significance(metric: Metric) -> Status:
 
 @dataclass(frozen=True)
 class Metric:
-    """A number for the window `where`, along a column or a pair of columns.
+    """One row of the table of comparisons: a number for one window, with its interval.
 
     With the limits `least` or `most` it is a test, and the core gives it a `status` by its `rule`.
+
+    Attributes:
+        metric: The name of what is measured.
+        value: The number, or None if it is not known.
+        lower: The lower end of its confidence interval.
+        upper: The upper end.
+        along: The column, or a pair as "sex × race". It is empty for everyone.
+        where: The window along it, such as a category or a range.
+        stage: Whether it is about the score "before" or "after" the correction.
+        status: The status, which the core sets.
+        rows: The number of people in the window.
+        least: The lowest acceptable value.
+        most: The highest acceptable value.
+        doubt: The code of a finding that held its status back.
+        rule: The function that judges it. By default the whole interval decides.
+        significant: Whether it surely differs from `neutral`.
+        neutral: The value that means no difference.
+        against: The category that it is set against.
+        support: The fewest people behind it, if those are not its `rows`.
+        required: Whether a pass covers it. If not, it can still fail.
+        listed: False if it is one of many that are searched, of which only the worst is kept.
+        overlapping: Whether other rows share its people, so that it is rounded more.
+        decimals: The places that a rule asks for. By default, as many as its interval warrants.
+        counted: Whether it follows from how many of its people had an outcome.
+        cells: For a range, its first cell and the one past its last.
+        excused: Whether the auditor gave a reason to leave its category untested.
+        estimate: The estimate behind the interval, from which the core can widen it.
+
+    Examples:
+        >>> from fairaudit.contract import Metric
+        >>> row = Metric("gap", 2.3456, 1.2345, 3.4567, "sex", "F", least=-1, most=1)
+        >>> row.who, row.rounded().words(), row.rule(row)
+        ('sex F', '2.3 (1.2 to 3.5)', 'fail')
     """
 
     metric: str
@@ -60,22 +102,22 @@ class Metric:
     stage: StageName = "before"
     status: Status | None = None
     _: KW_ONLY
-    rows: int | None = None  # the people in the window
+    rows: int | None = None
     least: float | None = None
     most: float | None = None
-    doubt: str = ""  # the code of a finding that held its status back
+    doubt: str = ""
     rule: Callable[[Metric], Status] = by_interval
-    significant: bool = False  # whether it surely differs from no difference at all
-    neutral: float = 0  # the value that means no difference
-    against: str = ""  # the category that it is set against
-    support: int | None = None  # the fewest people behind it, if those are not its `rows`
-    required: bool = True  # or else it can fail, but a pass does not vouch for it
-    listed: bool = True  # or else it is one of many that are searched, and only the worst is kept
-    overlapping: bool = False  # whether others share its people, so that it is rounded more
-    decimals: int | None = None  # that a rule asks for, or else as many as its interval warrants
-    counted: bool = False  # whether it follows from how many of its people had an outcome
-    cells: tuple[int, int] | None = None  # of a range: its first cell, and the one past its last
-    excused: bool = False  # whether the auditor gave a reason to leave its category untested
+    significant: bool = False
+    neutral: float = 0
+    against: str = ""
+    support: int | None = None
+    required: bool = True
+    listed: bool = True
+    overlapping: bool = False
+    decimals: int | None = None
+    counted: bool = False
+    cells: tuple[int, int] | None = None
+    excused: bool = False
     estimate: Estimate | None = field(default=None, repr=False)
 
     @classmethod
@@ -88,7 +130,18 @@ class Metric:
         stage: StageName = "before",
         **fields: Any,
     ) -> Metric:
-        """With its 95% interval. The core widens that if it has to allow for the other tests."""
+        """Return the row of an estimate, with its 95% interval.
+
+        The core widens the interval if it has to allow for the other tests.
+
+        Args:
+            name: The name of what is measured.
+            estimate: The value and its standard error.
+            along: The column or the pair of columns.
+            where: The window along it.
+            stage: "before" or "after" the correction.
+            **fields: Any other attributes of the row.
+        """
         ends = estimate.interval()
         return cls(name, estimate.value, *ends, along, where, stage, estimate=estimate, **fields)
 
@@ -96,20 +149,29 @@ class Metric:
     def banded(
         cls, name: str, numbers: Sequence[float] | Any, *place: Any, **fields: Any
     ) -> Metric:
-        """From a value, its lower limit and its upper one."""
+        """Return the row of a value with its confidence limits.
+
+        Args:
+            name: The name of what is measured.
+            numbers: The value, its lower limit and its upper one.
+            *place: `along`, `where` and `stage`, in that order.
+            **fields: Any other attributes of the row.
+        """
         return cls(name, numbers[0], numbers[1], numbers[2], *place, **fields)
 
     @property
     def is_test(self) -> bool:
+        """Whether it has a limit, and so gets a status."""
         return self.least is not None or self.most is not None
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The acceptable range. A missing limit is infinitely far."""
         return _ends(self.least, self.most)
 
     @property
     def interval(self) -> tuple[float, float]:
-        """An end that is not known is infinitely far."""
+        """The confidence interval. An end that is not known is infinitely far."""
         return _ends(self.lower, self.upper)
 
     @property
@@ -128,23 +190,34 @@ class Metric:
         return " and ".join(" ".join(pair).strip() for pair in zip(columns, places, strict=True))
 
     def words(self, spelt: Callable[[float | None], str] = number) -> str:
-        """The value, and its interval in brackets."""
+        """Return the value as text, with its interval in brackets.
+
+        Args:
+            spelt: The function that writes each number.
+        """
         return with_interval(self.value, self.lower, self.upper, spelt)
 
     def _places(self, band: Array, coarse: bool) -> float:
         places, size = places_for(band[2] - band[1], coarse or self.overlapping), abs(band[0])
         if np.isfinite(places):
             return float(np.min([places, places_of(np.nanmax(np.abs(band)), FINEST), 2 * FINEST]))
-        return 0 if size.is_integer() else float(places_of(size, DIGITS - self.overlapping))
+        digits = DIGITS - 1 if self.overlapping else DIGITS
+        return 0 if size.is_integer() else float(places_of(size, digits))
 
     def rounded(self, coarse: bool = False) -> Metric:
-        """As it is published: to its `decimals`, or without the digits that are noise."""
+        """Return the row as it is published: to its `decimals`, or without digits that are noise.
+
+        The interval is rounded outward, and no number is rounded onto or across a limit.
+
+        Args:
+            coarse: Whether to round about half a digit more, as for rows that will recur.
+        """
         band = np.array([self.value, self.lower, self.upper], dtype=float)
         places = self._places(band, coarse) if self.decimals is None else self.decimals
         numbers = rounded_band(band, places, self.limits, self.neutral)
         if abs(band[2] - band[1]) <= 10.0**-MOST_DIGITS * abs(band[0]):  # it has no error
             numbers[1:] = numbers[0]
-        value, lower, upper = (None if np.isnan(one) else one for one in numbers.tolist())
+        value, lower, upper = (None if np.isnan(end) else end for end in numbers.tolist())
         return replace(self, value=value, lower=lower, upper=upper, decimals=int(places))
 
 
@@ -156,29 +229,42 @@ def _ends(low: float | None, high: float | None) -> tuple[float, float]:
 
 
 def runs(rows: Sequence[Metric]) -> list[list[Metric]]:
-    """Ranges of one attribute that touch or overlap, from the low end up. Others stand alone.
+    """Return the runs of ranges of one attribute that touch or overlap, from the low end up.
 
-    A range that holds a narrower, listed one may owe its status to that one, so it is left out.
+    Other rows stand alone. A range that holds a narrower, listed one may owe its status to that
+    one, so it is left out.
     """
-    found, last = [[row] for row in rows if row.cells is None], dict[str, list[Metric]]()
+    all_runs = [[row] for row in rows if row.cells is None]
+    last: dict[str, list[Metric]] = {}
     ranges = [(row.cells, row) for row in rows if row.cells]
     reached: dict[str, int] = {}
     for (first, past), row in sorted(ranges, key=itemgetter(0)):
-        inner = (own for own, one in ranges if one.listed and one.along == row.along)
-        if any(first <= own[0] and own[1] <= past and own != (first, past) for own in inner):
+        listed = {cells for cells, other in ranges if other.listed and other.along == row.along}
+        if any(first <= start and stop <= past for start, stop in listed - {(first, past)}):
             continue
         if first > reached.get(row.along, -1):
-            found.append([])
-            last[row.along] = found[-1]
+            all_runs.append([])
+            last[row.along] = all_runs[-1]
         last[row.along].append(row)
         reached[row.along] = max(past, reached.get(row.along, 0))
-    return sorted(found, key=lambda run: min(map(rows.index, run)))
+    return sorted(all_runs, key=lambda run: min(map(rows.index, run)))
 
 
 def run_ends(run: Sequence[Metric]) -> tuple[Metric, Metric]:
+    """Return the ranges of a run that reach lowest and highest."""
     return run[0], max(run, key=lambda row: (row.cells or (0, 0))[1])
 
 
 def worst_status(statuses: Sequence[Status | None]) -> Status | None:
+    """Return the worst of some statuses: "fail", then "inconclusive", then "pass".
+
+    Args:
+        statuses: The statuses. None is ignored, and is the result if there is nothing else.
+
+    Examples:
+        >>> from fairaudit.contract import worst_status
+        >>> worst_status(["pass", None, "inconclusive"])
+        'inconclusive'
+    """
     order: tuple[Status, ...] = ("fail", "inconclusive", "pass")
     return next((status for status in order if status in statuses), None)

@@ -21,13 +21,17 @@ FEW_LEFT = 0.1  # of a level of the score: a window that leaves fewer has nobody
 
 
 def tiers_of(tiers: Array, shares: Array) -> Array:
-    """The windows' tiers of the error rate, from those of their kinds."""
+    """Return the windows' tiers of the error rate, from those of their kinds."""
     return np.where((tiers == SINGLE) & (shares >= WIDE_SHARE), WIDE, tiers)
 
 
 @dataclass(frozen=True)
 class Population:
-    """`given` are the families, if they were chosen elsewhere."""
+    """A case's rows, placed in the windows of every family.
+
+    Arrays over windows run through all families in order. `given` are the families, if they were
+    chosen elsewhere.
+    """
 
     case: Case
     given: list[Family] | None = None
@@ -42,29 +46,35 @@ class Population:
     def families(self) -> list[Family]:
         if self.given is not None:
             return self.given
-        own = self.chooser
-        families = [*(self.curves or own.curves_and_surfaces()), *own.listings()]
-        return families + list(filter(len, [*own.further(), *own.levels()] if self.labels else []))
+        chooser = self.chooser
+        families = [*(self.curves or chooser.curves_and_surfaces()), *chooser.listings()]
+        if self.labels:
+            families += filter(len, [*chooser.further(), *chooser.levels()])
+        return families
 
     @property
     def ordered(self) -> dict[str, Array]:
         return self.chooser.ordered
 
     def only(self, families: list[Family]) -> Population:
+        """Return the same people with only these families."""
         other = replace(self, given=families)
         vars(other).update(chooser=self.chooser)
         return other
 
     def with_score(self, score: Array) -> Population:
-        """The same people with another score. Only the windows by its level are placed again."""
+        """Return the same people with another score. Only windows by its level are placed again."""
         level, case = self.chooser.level_axis(score), self.case.with_score(score)
         families = [
-            replace(one, axes=(one.axes[0], level)) if one.kind.by_level else one
-            for one in self.families
+            replace(family, axes=(family.axes[0], level)) if family.kind.by_level else family
+            for family in self.families
         ]
         other = replace(self, case=case, given=families)
         placed = zip(families, self.cells, strict=True)
-        cells = [one.cells(case) if one.kind.by_level else own for one, own in placed]
+        cells = [
+            family.cells(case) if family.kind.by_level else old_cells
+            for family, old_cells in placed
+        ]
         vars(other).update(cells=cells, chooser=self.chooser)
         return other
 
@@ -76,12 +86,15 @@ class Population:
 
     @cached_property
     def cells(self) -> list[Array]:
+        """For each family, each row's cell."""
         return [family.cells(self.case) for family in self.families]
 
     def sums(self, values: Array | None = None) -> Array:
-        """Each window's total of one value per row, over all families in order."""
+        """Return each window's total of one value per row, or its count of rows."""
         pairs = zip(self.families, self.cells, strict=True)
-        return np.concatenate([np.zeros(0), *(one.sums(cells, values) for one, cells in pairs)])
+        return np.concatenate(
+            [np.zeros(0), *(family.sums(cells, values) for family, cells in pairs)]
+        )
 
     @cached_property
     def rows(self) -> Array:
@@ -96,7 +109,7 @@ class Population:
         return np.asarray(self.weights / self.case.weight.sum())
 
     def trait(self, of_kind: Callable[[Kind], bool | int]) -> Array:
-        """A trait of each window's kind, over all families in order."""
+        """Return a trait of each window's kind."""
         traits = [of_kind(family.kind) for family in self.families] or np.zeros(0, bool)
         return np.repeat(traits, list(map(len, self.families)))
 
@@ -106,10 +119,11 @@ class Population:
 
     @property
     def vouched(self) -> Array:
+        """True for the windows that a pass covers."""
         return self.vouched_from(self.case.design.smallest_share)
 
     def vouched_from(self, smallest_share: float) -> Array:
-        """Every category, and every other window that holds this share of the people."""
+        """Return True for every category, and every other window with this share of the people."""
         nominal = np.concatenate([np.zeros(0), *(family.nominal for family in self.families)])
         width = vouched_width(smallest_share)
         # Narrow ranges are a little over or under the share that they were cut to hold.
@@ -119,28 +133,28 @@ class Population:
             self.shares >= np.where(narrow, 0.75 * width, smallest_share),
             nominal >= width,
         )
-        vouched = (self.trait(lambda kind: kind.always_vouched) | large) & (self.rows > 0)
-        for family, own in self.spans():
+        covered = (self.trait(lambda kind: kind.always_vouched) | large) & (self.rows > 0)
+        for family, windows in self.spans():
             if family.kind.by_level:  # a window that is nearly its whole level is that level
-                shares = self.shares[own].reshape(-1, family.axes[1].size)
-                vouched[own] &= (shares <= (1 - FEW_LEFT) * shares.sum(axis=0)).ravel()
-        return np.asarray(vouched)
+                shares = self.shares[windows].reshape(-1, family.axes[1].size)
+                covered[windows] &= (shares <= (1 - FEW_LEFT) * shares.sum(axis=0)).ravel()
+        return np.asarray(covered)
 
     def spans(self) -> list[tuple[Family, slice]]:
-        """Each family, and where its windows lie in an array over all windows."""
+        """Return each family, and where its windows lie in an array over all windows."""
         pairs = zip(self.families, np.cumsum(list(map(len, self.families)), dtype=int), strict=True)
         return [(family, slice(end - len(family), end)) for family, end in pairs]
 
     @cached_property
     def titled(self) -> dict[str, Array]:
         """The windows along each column or pair of columns, which may be of several families."""
-        found: dict[str, list[int]] = {}
-        for family, own in self.spans():
-            found.setdefault(family.title, []).extend(range(own.start, own.stop))
-        return {title: np.array(windows) for title, windows in found.items()}
+        by_title: dict[str, list[int]] = {}
+        for family, part in self.spans():
+            by_title.setdefault(family.title, []).extend(range(part.start, part.stop))
+        return {title: np.array(windows) for title, windows in by_title.items()}
 
     def means(self, values: Array) -> Array:
-        """The weighted mean in each window of one value per row."""
+        """Return the weighted mean in each window of one value per row, without absurd scores."""
         weight, total = self.case.weight, self.weights
         if not isinstance(self.tame, slice):
             weight = weight * self.tame
@@ -152,17 +166,17 @@ class Population:
         return {name: open_ends(values) for name, values in self.ordered.items()}
 
     def extents(self, family: Family, windows: list[int] | slice = slice(None)) -> dict[str, Array]:
-        """For each axis along which windows are ranges: shape (window, 2), their two ends."""
-        found = {}
+        """Return the two ends of the windows, of shape (window, 2), along each axis of ranges."""
+        by_column = {}
         for axis, boxes in zip(family.axes, family.boxes[windows].swapaxes(0, 1), strict=True):
             if not axis.names:
                 ordered = self.ordered[axis.column]
                 starts = np.concatenate([[0], np.searchsorted(ordered, axis.edges), [len(ordered)]])
-                found[axis.column] = np.column_stack(extents(ordered, *starts[boxes].T))
-        return found
+                by_column[axis.column] = np.column_stack(extents(ordered, *starts[boxes].T))
+        return by_column
 
     def names(self, family: Family) -> list[str]:
-        """Each of a family's windows in words, without the columns' names."""
+        """Return each of a family's windows in words, without the columns' names."""
         ranges, columns = self.extents(family), []
         for axis, boxes in zip(family.axes, family.boxes.swapaxes(0, 1), strict=True):
             if axis.names:
@@ -173,23 +187,25 @@ class Population:
         return list(map(" × ".join, zip(*columns, strict=True)))
 
     def family_of(self, windows: list[int]) -> tuple[Family, Array, list[int]]:
-        """The family of these windows, its rows' cells, and their positions in it."""
-        at, (family, own) = next(p for p in enumerate(self.spans()) if windows[0] < p[1][1].stop)
-        return family, self.cells[at], [window - own.start for window in windows]
+        """Return the family of these windows, its rows' cells, and their positions in it."""
+        spans = self.spans()
+        index = next(index for index, (_, part) in enumerate(spans) if windows[0] < part.stop)
+        family, part = spans[index]
+        return family, self.cells[index], [window - part.start for window in windows]
 
     def where(self, windows: list[int]) -> Where:
-        """The place of a window, or of neighbouring ones of one family together."""
-        family, _, own = self.family_of(windows)
-        ranges, where = self.extents(family, own), Where()
-        for axis, boxes in zip(family.axes, family.boxes[own].swapaxes(0, 1), strict=True):
+        """Return the place of a window, or of neighbouring ones of one family together."""
+        family, _, positions = self.family_of(windows)
+        ranges, where = self.extents(family, positions), Where()
+        for axis, boxes in zip(family.axes, family.boxes[positions].swapaxes(0, 1), strict=True):
             if axis.names:
-                ends = dict.fromkeys(axis.names[at] for at in (boxes.min(), boxes.max() - 1))
+                ends = dict.fromkeys(axis.names[cell] for cell in (boxes.min(), boxes.max() - 1))
                 where[axis.column or family.title] = " to ".join(ends)
             else:
                 where[axis.column] = ranges[axis.column].min(), ranges[axis.column].max()
         return where
 
     def holds(self, windows: list[int]) -> Array:
-        """For each row, 1 if it is in any of these windows of one family."""
-        family, cells, own = self.family_of(windows)
-        return family.holds(cells, own)
+        """Return, for each row, 1 if it is in any of these windows of one family."""
+        family, cells, positions = self.family_of(windows)
+        return family.holds(cells, positions)

@@ -1,4 +1,4 @@
-"""Numbers that may be published: none is a person's own, and none can be solved for one."""
+"""Rounding for publication, so that no number is one person's, or can be solved for one."""
 
 from collections.abc import Sequence
 
@@ -16,20 +16,23 @@ OPEN_END = (0.05, 0.5)  # of the range: how far beyond the last value an open en
 
 
 def roundest(low: Array, high: Array) -> Array:
-    """The numbers with the fewest digits that lie above `low`, and not above `high`."""
-    found = np.array(high, dtype=float)
-    top = int(np.log10(np.abs(found).max(initial=0) or 1)) + 1
-    digits = np.arange(-top, 15 - top).reshape(-1, *[1] * found.ndim)
-    rounded = at_places(found, digits)
+    """Return the numbers with the fewest digits that lie above `low`, and not above `high`."""
+    numbers = np.array(high, dtype=float)
+    top = int(np.log10(np.abs(numbers).max(initial=0) or 1)) + 1
+    digits = np.arange(-top, 15 - top).reshape(-1, *[1] * numbers.ndim)
+    rounded = at_places(numbers, digits)
     rounded = np.where(rounded > high, at_places(rounded - 10.0**-digits, digits), rounded)
     fits = (low < rounded) & (rounded <= high)
     shortest = np.take_along_axis(rounded, fits.argmax(axis=0)[None], axis=0)[0]
-    found = np.where(fits.any(axis=0), shortest, found)
-    return np.asarray(found + 0.0)
+    numbers = np.where(fits.any(axis=0), shortest, numbers)
+    return np.asarray(numbers + 0.0)
 
 
 def open_ends(ordered: Array) -> tuple[float | None, float | None]:
-    """What stands for the lowest and the highest of sorted values, if few people share them."""
+    """Return stand-ins for the lowest and the highest of sorted values.
+
+    An end gets None if enough people share its value for that to be shown.
+    """
     near, far = np.multiply(OPEN_END, np.ptp(ordered))
     low = roundest(ordered[:1] - far, ordered[:1] - near)[0]
     high = -roundest(-ordered[-1:] - far, -ordered[-1:] - near)[0]
@@ -41,7 +44,7 @@ def open_ends(ordered: Array) -> tuple[float | None, float | None]:
 
 
 def extents(ordered: Array, first: Array, past: Array) -> tuple[Array, Array]:
-    """Round numbers that enclose just `ordered[first:past]`."""
+    """Return round numbers that enclose just `ordered[first:past]`."""
     last, (lowest, highest) = len(ordered) - 1, open_ends(ordered)
     first, past = np.minimum(first, last), np.maximum(past, 1)
     low = roundest(ordered[np.maximum(first - 1, 0)], ordered[first])
@@ -53,24 +56,24 @@ def extents(ordered: Array, first: Array, past: Array) -> tuple[Array, Array]:
 
 
 def places_for(width: Array | float, coarse: Array | bool = False) -> Array:
-    """The decimal places that a band of this width warrants. NaN if it has no finite width.
+    """Return the decimal places that a band of this width warrants, or NaN if it is not finite.
 
     The step is at most a quarter of a standard error, or if `coarse`, the nearest to that.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        power = np.floor(np.log10(np.divide(width, STEPS_PER_BAND)) + np.multiply(coarse, 0.5))
+        power = np.floor(np.log10(np.divide(width, STEPS_PER_BAND)) + np.where(coarse, 0.5, 0))
     return np.where(np.isfinite(power), -power, np.nan)
 
 
 def places_of(size: Array | float, digits: int = DIGITS) -> Array:
-    """The decimal places that leave so many significant digits."""
+    """Return the decimal places that leave so many significant digits."""
     with np.errstate(divide="ignore", invalid="ignore"):
         power = np.floor(np.log10(np.abs(size)))
     return np.asarray(digits - 1 - np.where(np.isfinite(power), power, 0))
 
 
 def at_places(values: Array | float, places: Array | float, toward: Array | int = 0) -> Array:
-    """Rounded down, to the nearest or up, as `toward` is −1, 0 or 1. NaN places change nothing."""
+    """Round down, to the nearest or up, as `toward` is −1, 0 or 1. NaN places change nothing."""
     up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(np.negative(places), 0)
     with np.errstate(invalid="ignore", over="ignore"):
         steps = np.multiply(values, up) / down + np.multiply(toward, 0.5 - 1e-9)
@@ -82,10 +85,11 @@ def at_places(values: Array | float, places: Array | float, toward: Array | int 
 def rounded_band(
     band: Array, places: Array | float, limits: Sequence[float], neutral: float = 0
 ) -> Array:
-    """Values, lower and upper limits, along the first axis. The limits are rounded outward.
+    """Round values to the nearest, and their confidence limits outward.
 
-    A number gets more places where it would else reach or cross one of the `limits`, so a printed
-    row never contradicts its status. An interval also keeps its side of `neutral`.
+    The first axis of `band` has the values, the lower limits and the upper ones. A number gets more
+    places where it would else reach or cross one of the `limits`, so a printed row never
+    contradicts its status. An interval also keeps its side of `neutral`.
     """
     toward = np.reshape([0, -1, 1], (3, *[1] * (band.ndim - 1)))
 
@@ -93,37 +97,37 @@ def rounded_band(
         apart = np.nan_to_num(numbers - mark) if np.isfinite(mark) else 0 * toward
         return np.asarray(np.sign(apart) * (np.abs(apart) > NOISE * abs(mark)))
 
-    found, unsettled = band, np.ones(band.shape, dtype=bool)
+    rounded, unsettled = band, np.ones(band.shape, dtype=bool)
     for more in range(MOST_DIGITS):
-        found = np.where(unsettled, at_places(band, np.add(places, more), toward), found)
-        unsettled = (side(found, neutral) != side(band, neutral)) & (toward != 0)
+        rounded = np.where(unsettled, at_places(band, np.add(places, more), toward), rounded)
+        unsettled = (side(rounded, neutral) != side(band, neutral)) & (toward != 0)
         for limit in limits:
-            unsettled |= side(found, limit) != side(band, limit)
+            unsettled |= side(rounded, limit) != side(band, limit)
         if not unsettled.any():
-            return found
-    return np.where(unsettled, band, found)
+            return rounded
+    return np.where(unsettled, band, rounded)
 
 
 def digits_in(value: float) -> int | None:
-    """How many significant digits a number has, if it has been rounded."""
+    """Return how many significant digits a number has, or None if it has not been rounded."""
     return next((d for d in range(1, MOST_DIGITS) if float(f"{value:.{d}g}") == value), None)
 
 
 def step_for(width: Array | float) -> Array:
-    """What to round a mean to that is stored and not shown, given its band's `width`."""
+    """Return the rounding step of a mean that is stored and not shown, given its band's `width`."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(2.0 ** np.floor(np.log2(np.divide(width, STEPS_PER_BAND))))
 
 
 def blurred(values: Array | float, step: Array | float) -> Array:
-    """Rounded to the step, where there is one."""
+    """Round to a multiple of the step, where there is one."""
     with np.errstate(divide="ignore", invalid="ignore"):
         rounded = np.round(np.divide(values, step)) * step
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
 
 
 def without_giants(values: Array) -> Array:
-    """With the few farthest at each end drawn in, if they alone would set the variance."""
+    """Winsorise the few farthest values at each end, if they alone would set the variance."""
     if len(values) < 2 * FEWEST_SHOWN:
         return values
     ends = np.partition(values, [FEWEST_PEOPLE - 1, -FEWEST_PEOPLE])
@@ -132,12 +136,12 @@ def without_giants(values: Array) -> Array:
 
 
 def blurred_mean(mean: float, spread: float, people: float) -> float:
-    """A mean with no band of its own, rounded as if it had one."""
+    """Round a mean that has no band as if it had one."""
     return float(blurred(mean, step_for(4 * spread / np.sqrt(people))))
 
 
 def blurred_quantile(ordered: Array, value: float) -> float:
-    """The roundest number among the few sorted values that lie nearest to this one."""
+    """Return the roundest number among the few sorted values that lie nearest to this one."""
     first, past = (np.searchsorted(ordered, value, side) for side in ("left", "right"))
     if past - first >= FEWEST_PEOPLE:
         return float(value)

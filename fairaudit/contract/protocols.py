@@ -18,7 +18,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Finding:
-    """Something the reader of a report should know. Scripts rely on `code`."""
+    """Something that the reader of a report should know.
+
+    Attributes:
+        code: A stable name, which scripts rely on.
+        message: Whole sentences for the reader.
+        severity: "note" or "warning".
+
+    Examples:
+        >>> from fairaudit.contract import Finding
+        >>> Finding("few-branches", "Only three branches were sampled.").severity
+        'warning'
+    """
 
     code: str
     message: str
@@ -31,9 +42,18 @@ class Finding:
 
 @dataclass(frozen=True)
 class Layout:
-    """The sizes that fix a refiner's architecture. `grid` is set if the refiner needs one.
+    """The sizes that fix a refiner's architecture.
 
-    The last of the `features` stand for the groups' categories: `groups` says how many for each.
+    Attributes:
+        attributes: The number of attributes.
+        features: The number of features. The last of them stand for the groups' categories.
+        grid: The grid's shape, if the refiner needs one.
+        groups: How many of the features stand for each group.
+
+    Examples:
+        >>> from fairaudit.contract import Layout
+        >>> layout = Layout(attributes=2, features=3)
+        >>> inputs = layout.attributes + layout.features
     """
 
     attributes: int
@@ -46,9 +66,21 @@ class Layout:
 class Batch:
     """A refiner's input: standardised float64 tensors with one row per record.
 
-    `estimate` is the local estimator's output. `start` is what is to be refined: the estimate, or
-    the score, drawn toward the reference if there is one. `weight` is what a labelled row counts
-    for in the loss. A refiner that needs a grid gets every row, in the grid's C order.
+    A refiner that needs a grid gets every row, in the grid's C order.
+
+    Attributes:
+        attributes: Shape (record, attribute).
+        features: Shape (record, feature).
+        score: The model's score, of shape (record,).
+        estimate: The local estimator's output.
+        start: What is to be refined. It is the estimate, or the score, drawn toward the reference
+            if there is one.
+        weight: What a labelled row counts for in the loss.
+
+    Examples:
+        >>> from fairaudit.contract import Batch
+        >>> def forward(self, batch: Batch):
+        ...     return batch.start - batch.attributes @ self.slopes
     """
 
     attributes: torch.Tensor
@@ -61,7 +93,20 @@ class Batch:
 
 @dataclass(frozen=True)
 class Training:
-    """A refiner's training defaults. `distance_weight` is in score units; None is automatic."""
+    """A refiner's training defaults.
+
+    Attributes:
+        optimizer: "adam" or "lbfgs".
+        epochs: How many epochs to train for.
+        learning_rate: The optimiser's step size.
+        distance_weight: The weight of the distance to the reference, in score units. None is
+            automatic.
+
+    Examples:
+        >>> from fairaudit.contract import Training
+        >>> class Shallow:
+        ...     training = Training(optimizer="lbfgs", epochs=50)
+    """
 
     optimizer: Literal["adam", "lbfgs"] = "adam"
     epochs: int = 200
@@ -70,19 +115,23 @@ class Training:
 
 
 class Generator(Protocol):
+    """A scenario with a known truth."""
+
     def generate(self, rng: np.random.Generator) -> Sequence[Period]:
-        """One or more periods, in time order."""
+        """Return one or more periods, in time order."""
 
 
 class Estimator(Protocol):
+    """A local estimator, which denoises the score without labels."""
+
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         """Learn from the case. An estimator's case has no labels and no reference."""
 
     def estimate(self, case: Case) -> ArrayLike:
-        """One finite value per record, in the case's order and the score's units."""
+        """Return one finite value per record, in the case's order and the score's units."""
 
     def state(self) -> State:
-        """What was learnt, as named numeric arrays."""
+        """Return what was learnt, as named numeric arrays."""
 
     def restore(self, state: State) -> None:
         """Become the fitted component that gave this state."""
@@ -103,16 +152,16 @@ class Refiner(Protocol):
     """Builds the network that the core trains."""
 
     def build(self, layout: Layout, rng: np.random.Generator) -> torch.nn.Module:
-        """A module that maps a `Batch` to one corrected score per row.
+        """Return a module that maps a `Batch` to one corrected score per row.
 
-        Its `state_dict` is what is saved, and what a later fit starts from. It may also follow
-        any of `Penalised`, `ClosedForm` and `ManyStarts`.
+        Its `state_dict` is what is saved, and what a later fit starts from. It may also follow any
+        of `Penalised`, `ClosedForm` and `ManyStarts`.
         """
 
 
 @runtime_checkable
 class HasTraining(Protocol):
-    """A refiner with training defaults of its own."""
+    """A refiner that sets its training defaults."""
 
     training: Training
 
@@ -122,29 +171,37 @@ class Widens(Protocol):
     """A refiner that can go on from an earlier period's state when categories come or go."""
 
     def widened(self, state: State, earlier: Layout, sources: Sequence[int]) -> State:
-        """The state for other features. `sources` has each one's earlier position, or −1."""
+        """Return the state for other features. `sources` has each one's earlier position, or −1."""
 
 
 @runtime_checkable
 class Penalised(Protocol):
+    """A refiner's module with a penalty on its parameters."""
+
     def penalty(self) -> torch.Tensor:
-        """Ω, added to the loss."""
+        """Return the penalty Ω, which is added to the loss."""
 
 
 @runtime_checkable
 class ClosedForm(Protocol):
+    """A refiner's module whose fit to the labels alone has a closed form."""
+
     def initialise(self, population: Batch, labelled: Batch, fair: torch.Tensor) -> None:
         """Become the labels-only solution. Without labels, prepare for a fit on W alone."""
 
 
 @runtime_checkable
 class ManyStarts(Protocol):
+    """A refiner's module whose fit without labels is tried from several starts."""
+
     def unsupervised_starts(self, rng: np.random.Generator) -> Iterable[torch.nn.Module]:
-        """The modules from which fits that use no labels begin."""
+        """Return the modules from which fits that use no labels begin."""
 
 
 class Distance(Protocol):
+    """A differentiable distance from a sample to the reference."""
+
     def prepare(
         self, reference: WeightedSample, rng: np.random.Generator
     ) -> Callable[[torch.Tensor], torch.Tensor]:
-        """A function from a flat sample to a differentiable scalar, in the sample's units."""
+        """Return a function from a flat sample to a differentiable scalar in the same units."""

@@ -26,14 +26,34 @@ Need = Literal[
 
 
 class Options(BaseModel):
-    """Base of a component's options. Give each field a default and a description."""
+    """Base of a component's options. Give each field a default and a description.
+
+    Examples:
+        >>> from pydantic import Field
+        >>> from fairaudit.contract import Options
+        >>> class SmootherOptions(Options):
+        ...     width: float = Field(0.1, gt=0, description="The kernel's width.")
+        >>> SmootherOptions(width=0.3).width
+        0.3
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """One component. `factory(options)` makes it; "module:name" defers the import until then."""
+    """The record that announces one component.
+
+    Attributes:
+        name: The name by which users choose it.
+        summary: One line that says what it does.
+        factory: A function from its options to the component. As "module:name", it is imported only
+            when the component is made.
+        options: The model of its options.
+        needs: The inputs without which it cannot run.
+        row_by_row: Whether a row's output is independent of the other rows.
+        api_version: The version of the contract that it was written for.
+    """
 
     kind: ClassVar[str]
 
@@ -47,33 +67,82 @@ class Spec:
 
 
 class GeneratorSpec(Spec):
+    """The record of a generator, which makes scenarios with a known truth. See `Spec`.
+
+    Examples:
+        >>> from fairaudit.contract import GeneratorSpec
+        >>> spec = GeneratorSpec(name="loans", summary="Simulated loans.", factory="acme:Loans")
+    """
+
     kind = "generator"
 
 
 class EstimatorSpec(Spec):
+    """The record of a local estimator, which denoises the score without labels. See `Spec`.
+
+    Examples:
+        >>> from fairaudit.contract import EstimatorSpec
+        >>> spec = EstimatorSpec(name="smooth", summary="A smoother.", factory="acme:Smoother")
+    """
+
     kind = "estimator"
 
 
 class RefinerSpec(Spec):
+    """The record of a refiner, an architecture that the core trains. See `Spec`.
+
+    Examples:
+        >>> from fairaudit.contract import RefinerSpec
+        >>> spec = RefinerSpec(name="shallow", summary="One layer.", factory="acme:Shallow")
+    """
+
     kind = "refiner"
 
 
 class DistanceSpec(Spec):
+    """The record of a differentiable distance from a sample to the reference. See `Spec`.
+
+    Examples:
+        >>> from fairaudit.contract import DistanceSpec
+        >>> spec = DistanceSpec(name="cramer", summary="Cramér's distance.", factory="acme:Cramer")
+    """
+
     kind = "distance"
 
 
 class BaselineSpec(Spec):
+    """The record of a baseline, another correction to compare with. See `Spec`.
+
+    Examples:
+        >>> from fairaudit.contract import BaselineSpec
+        >>> spec = BaselineSpec(
+        ...     name="shift", summary="A constant shift.", factory="acme:Shift", needs=("labels",)
+        ... )
+    """
+
     kind = "baseline"
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisSpec(Spec):
-    """Unless it is named, an analysis runs if it has all it `needs` and any of `prompted_by`.
+    """The record of an analysis. It has the attributes of `Spec`, and these.
 
-    It then gives numbers and no status, unless nothing else can judge. With `unnamed`, it may
-    instead never run, also run as a last resort, or have its fail count. `filing` are the keys
-    that it adds to the setting of that name. What it `ignores` has no bearing on its status: doubts
-    about the labels then leave it alone, and a setting that every test ignores is asked about.
+    Unless it is named, an analysis runs if it has all it `needs` and any of `prompted_by`. It then
+    gives numbers and no status, unless nothing else can judge.
+
+    Attributes:
+        prompted_by: The inputs that make it run without being named.
+        unnamed: What it does when it is not named. Besides describing, it may never run, also run
+            as a last resort, or have its fail count.
+        filing: The keys that it adds to the setting of that name.
+        ignores: What has no bearing on its status. Doubts about the labels then leave it alone, and
+            a setting that every test ignores is asked about.
+
+    Examples:
+        >>> from fairaudit.contract import AnalysisSpec
+        >>> spec = AnalysisSpec(
+        ...     name="waits", summary="Waiting times.", factory="acme:Waits", needs=("groups",)
+        ... )
     """
 
     kind = "analysis"

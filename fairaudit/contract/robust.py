@@ -13,7 +13,7 @@ FEWEST_HEAPED = 3  # rows with one value
 
 
 def is_wild(values: Array) -> Array:
-    """True for values so far out, so isolated and so few that they are likelier a fault."""
+    """Return True for values so far out, so isolated and so few that they are likelier a fault."""
     if not len(values):
         return np.zeros(0, dtype=bool)
     sample = values[:: max(len(values) // 50_000, 1)]  # which places the fences well enough
@@ -35,20 +35,21 @@ def is_wild(values: Array) -> Array:
 
 
 def heaps(values: Array) -> list[float]:
-    """The values that several rows share far out, where next to nobody else is."""
+    """Return the values that several rows share far out, where next to nobody else is."""
     distinct = np.unique(values[:: max(len(values) // 50_000, 1)])
     if len(distinct) <= MANY_VALUES:
         return []
     low, high = np.quantile(distinct, [0.05, 0.95])
-    found: list[float] = []
+    heaped: list[float] = []
     for beyond in (values < 2 * low - high, values > 2 * high - low):
         outside, counts = np.unique(values[beyond], return_counts=True)
         shared = counts >= FEWEST_HEAPED
         if shared.sum() <= FEW:
-            found += outside[shared & (counts > counts[~shared].sum())].tolist()
-    return found
+            heaped += outside[shared & (counts > counts[~shared].sum())].tolist()
+    return heaped
 
 
 def tame(values: Array) -> Array:
+    """Return the values without the wild ones."""
     wild = is_wild(values)
     return np.asarray(values[~wild]) if wild.any() else values

@@ -35,36 +35,57 @@ NO_ANSWER = "(?i)" + "|".join(
 
 
 def is_answer(name: str) -> bool:
-    """False for a category of people who gave none. Such a one is never a comparator."""
+    """Return False for a category of people who gave no answer. It is never a comparator."""
     return not re.fullmatch(NO_ANSWER, name.replace("_", " "))
 
 
 def category_order(name: str) -> tuple[float, str]:
-    """Numbered categories come first, as numbers, and the others by their text."""
+    """Return a sort key: numbered categories first, as numbers, and the others by their text."""
     return (float(name) if re.fullmatch(r"[+-]?\d+(\.\d+)?", name) else np.inf), name
 
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
-    """Each row's position in `names`, or −1 where its category is unknown."""
+    """A column of categories, as integer codes and their names.
+
+    Attributes:
+        codes: Each row's position in `names`, or −1 where its category is unknown.
+        names: The categories.
+
+    Examples:
+        >>> from fairaudit.contract import Categorical
+        >>> sex = Categorical.of(["M", "F", None, "M"])
+        >>> sex.names, sex.codes.tolist(), sex.counts.tolist()
+        (('F', 'M'), [1, 0, -1, 1], [1, 2])
+    """
 
     codes: Array
     names: tuple[str, ...]
 
     @classmethod
     def of(cls, values: ArrayLike | Categorical) -> Categorical:
-        """From one category per row. None and NaN are unknown."""
+        """Code a column, with its categories in order.
+
+        Args:
+            values: One category per row. None and NaN are unknown.
+        """
         if isinstance(values, Categorical):
             return values
         import pandas as pd
 
-        codes, found = pd.factorize(np.asarray(values, dtype=object))
-        names = tuple(map(str, found))
+        codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+        names = tuple(map(str, distinct))
         return cls(codes, names).recoded(tuple(sorted(set(names), key=category_order)))
 
     @classmethod
     def ranges(cls, values: Array, count: int, weight: Array | None = None) -> Categorical:
-        """Numbers cut into `count` ranges of equal weight, or fewer where they tie."""
+        """Cut numbers into ranges of equal weight.
+
+        Args:
+            values: One per row, NaN where it is unknown.
+            count: How many ranges. There are fewer where values tie.
+            weight: Each row's weight. By default they are equal.
+        """
         known = np.isfinite(values)
         ordered = ascending(values[known])
         if weight is not None:
@@ -78,7 +99,17 @@ class Categorical:
 
     @classmethod
     def cut(cls, values: Array, points: Sequence[float]) -> Categorical:
-        """Numbers cut at rising points. A value on a point belongs above it."""
+        """Cut numbers at fixed points.
+
+        Args:
+            values: One per row, NaN where it is unknown.
+            points: Rising points. A value on a point belongs above it.
+
+        Examples:
+            >>> from fairaudit.contract import Categorical
+            >>> Categorical.cut(np.array([25.0, 40.0, 61.0]), [40]).names
+            ('under 40', '40 and over')
+        """
         spelt = [span(point, point) for point in points]
         middle = (f"{low} to under {high}" for low, high in pairwise(spelt))
         names = (f"under {spelt[0]}", *middle, f"{spelt[-1]} and over")
@@ -86,61 +117,81 @@ class Categorical:
 
     @property
     def counts(self) -> Array:
+        """The number of rows in each category."""
         return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
 
     def with_unknown(self) -> Categorical:
-        """Rows of unknown category as a category of their own."""
+        """Return the column with the rows of unknown category as one more category."""
         if (self.codes >= 0).all():
             return self
         names = tuple(dict.fromkeys([*self.names, UNKNOWN_NAME]))
         return Categorical(np.where(self.codes < 0, names.index(UNKNOWN_NAME), self.codes), names)
 
     def answered(self) -> Categorical:
-        """With those who gave no answer among the unknown."""
+        """Return the column with those who gave no answer among the unknown."""
         return self.recoded(tuple(filter(is_answer, self.names)))
 
     def pools(self) -> dict[str, str]:
-        """Each category's name once the tiny ones are pooled, with the next smallest if need be.
+        """Return each category's name once the tiny ones are pooled.
 
-        Hiding a tiny category would not do, since it is everyone less all the others.
+        The next smallest joins the pool if that would still hold under five people. Hiding a tiny
+        category would not do, since it is everyone less all the others.
         """
         counts = self.counts
-        order = [at for at in np.argsort(counts, kind="stable") if counts[at]]
-        tiny = sum(counts[at] < FEWEST_PEOPLE for at in order)
-        pool = order[: tiny + (0 < counts[order[:tiny]].sum() < FEWEST_PEOPLE)][::-1]
-        names = [self.names[at] for at in pool]
+        order = [code for code in np.argsort(counts, kind="stable") if counts[code]]
+        tiny = sum(counts[code] < FEWEST_PEOPLE for code in order)
+        still_tiny = 0 < counts[order[:tiny]].sum() < FEWEST_PEOPLE
+        pool = order[: tiny + 1 if still_tiny else tiny][::-1]
+        names = [self.names[code] for code in pool]
         if len(names) > 3:
             names = [*names[: len(pool) - tiny], f"{tiny} small categories"]
-        present = (at for at in range(len(counts)) if counts[at])
+        present = (code for code in range(len(counts)) if counts[code])
         return {
-            self.names[at]: " or ".join(names) if at in pool else self.names[at] for at in present
+            self.names[code]: " or ".join(names) if code in pool else self.names[code]
+            for code in present
         }
 
     def pooled(self) -> Categorical:
+        """Return the column with its tiny categories merged, as `pools` names them."""
         pools = self.pools()
         named = Categorical(self.codes, tuple(pools.get(name, "") for name in self.names))
         return named.recoded(tuple(dict.fromkeys(pools.values())))
 
     def members(self) -> list[Array]:
-        """The positions of each category's rows, in ascending order."""
-        order = np.argsort(
-            self.codes.astype(np.int16 if len(self.names) < 2**15 else int), kind="stable"
-        )
+        """Return the positions of each category's rows, in ascending order."""
+        narrow = self.codes.astype(np.int16 if len(self.names) < 2**15 else int)  # sorts faster
+        order = np.argsort(narrow, kind="stable")
         ends = np.bincount(self.codes + 1, minlength=len(self.names) + 1).cumsum()
         return np.split(order, ends[:-1])[1:]
 
     def recoded(self, names: tuple[str, ...]) -> Categorical:
-        """The same rows under other names. A category that is not among them becomes unknown."""
-        position = {name: at for at, name in enumerate(names)}
+        """Return the same rows, coded by another list of categories.
+
+        Args:
+            names: The categories. One that is not among them becomes unknown.
+        """
+        position = {name: code for code, name in enumerate(names)}
         lookup = np.array([*(position.get(name, UNKNOWN) for name in self.names), UNKNOWN])
         return Categorical(lookup[self.codes], names)
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """A long table with one entry per label. Several raters may label one `row` of the case.
+    """A long table with one entry per label. Several raters may label one row of the case.
 
-    Only the ratios between inclusion probabilities matter. Labels of one cluster err together.
+    Attributes:
+        row: The position in the case of each label's row.
+        value: The label.
+        rater: Who gave it.
+        inclusion_probability: The row's chance of being labelled. Only their ratios matter.
+        cluster: Its cluster. Labels of one cluster err together.
+        round: The round of planned labelling that it came in, from 1 up.
+
+    Examples:
+        >>> from fairaudit.contract import Labels
+        >>> labels = Labels.of([50, np.nan, 55])
+        >>> labels.row.tolist(), labels.value.tolist()
+        ([0, 2], [50.0, 55.0])
     """
 
     row: Array
@@ -148,11 +199,15 @@ class Labels:
     rater: Categorical | None = None
     inclusion_probability: Array | None = None
     cluster: Array | None = None
-    round: Array | None = None  # of planned labelling, from 1 up
+    round: Array | None = None
 
     @classmethod
     def of(cls, fair: ArrayLike) -> Labels:
-        """From one value per row, NaN where there is no label."""
+        """Return the long table of one column of labels.
+
+        Args:
+            fair: One value per row, NaN where there is no label.
+        """
         values = np.asarray(fair, dtype=float)
         rows = np.flatnonzero(np.isfinite(values))
         return cls(rows, values[rows])

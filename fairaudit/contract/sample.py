@@ -14,10 +14,19 @@ from fairaudit.stats.basics import Array as Array
 
 @dataclass(frozen=True, eq=False)
 class WeightedSample:
-    """Distinct values in ascending order, so no pairing with people survives.
+    """A distribution as distinct values with weights, so that no pairing with people survives.
 
-    `weights` sum to one. `size` is the effective number of observations behind them, and is
-    infinite for a distribution that is known rather than sampled.
+    Attributes:
+        values: The distinct values, in ascending order.
+        weights: Their weights, which sum to one.
+        size: The effective number of observations behind them. It is infinite for a distribution
+            that is known rather than sampled.
+
+    Examples:
+        >>> from fairaudit.contract import WeightedSample
+        >>> reference = WeightedSample.of([3, 1, 3, 5])
+        >>> reference.values.tolist(), reference.weights.tolist(), reference.mean
+        ([1.0, 3.0, 5.0], [0.25, 0.5, 0.25], 3.0)
     """
 
     values: Array
@@ -30,6 +39,12 @@ class WeightedSample:
 
     @classmethod
     def of(cls, values: ArrayLike, weights: ArrayLike | None = None) -> WeightedSample:
+        """Return the empirical distribution of a sample.
+
+        Args:
+            values: Finite numbers, in any order.
+            weights: One for each value, and none negative. By default they are equal.
+        """
         values = np.asarray(values, dtype=float).ravel()
         if not len(values) or not np.isfinite(values).all():
             raise InputError("A reference needs at least one value, and only finite ones.")
@@ -52,19 +67,32 @@ class WeightedSample:
 
     @property
     def mean(self) -> float:
+        """The distribution's mean."""
         return float(self.weights @ self.values)
 
     @property
     def std(self) -> float:
+        """The distribution's standard deviation."""
         return float(np.sqrt(self.weights @ (self.values - self.mean) ** 2))
 
     def quantile(self, levels: ArrayLike) -> Array:
-        """The inverse of the distribution function."""
+        """Return the inverse of the distribution function.
+
+        Args:
+            levels: Probabilities between 0 and 1.
+        """
         index = np.searchsorted(np.cumsum(self.weights), np.asarray(levels) - 1e-12)
         return np.asarray(self.values[np.minimum(index, len(self.values) - 1)])
 
     def transport(self, count: int) -> tuple[Array, Array, Array]:
-        """The optimal plan from `count` sorted, equally weighted values: (rank, target, mass)."""
+        """Return the optimal transport plan from sorted, equally weighted values.
+
+        Args:
+            count: How many values there are.
+
+        Returns:
+            Three arrays (rank, target, mass). The value at each `rank` sends `mass` to `target`.
+        """
         if count not in self._plans:
             edges = np.append(np.arange(count + 1) / count, np.cumsum(self.weights)[:-1])
             edges.sort(kind="stable")  # which merges two sorted runs in one pass
@@ -76,12 +104,26 @@ class WeightedSample:
         return self._plans[count]
 
     def cumulative(self, points: Array) -> Array:
-        """The share of the distribution at or below each point."""
-        at = np.searchsorted(self.values, points, side="right")
-        return np.asarray(np.append(0, np.cumsum(self.weights))[at])
+        """Return the distribution function: the share at or below each point.
+
+        Args:
+            points: Where to evaluate it.
+        """
+        index = np.searchsorted(self.values, points, side="right")
+        return np.asarray(np.append(0, np.cumsum(self.weights))[index])
 
     def w1(self, sample: ArrayLike, weights: ArrayLike | None = None) -> float:
-        """W1 = ∫|Q_sample(t) − Q_reference(t)| dt, exactly, for a flat sample."""
+        """Return the exact Wasserstein distance W1 = ∫|Q_sample(t) − Q_reference(t)| dt.
+
+        Args:
+            sample: The values to compare with this distribution.
+            weights: Their weights. By default they are equal.
+
+        Examples:
+            >>> from fairaudit.contract import WeightedSample
+            >>> WeightedSample.of([1, 3]).w1([2, 4])
+            1.0
+        """
         if weights is not None:
             other = WeightedSample.of(sample, weights)
             points = np.union1d(self.values, other.values)
@@ -93,26 +135,26 @@ class WeightedSample:
 
 
 def ascending(values: Array) -> Array:
-    """Sorted. A case's scores already are, and looking costs far less than sorting."""
+    """Return the values sorted. A case's scores already are, and checking costs far less."""
     return values if (values[:-1] <= values[1:]).all() else np.sort(values)
 
 
 def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> Array:
-    """Boundaries near each quantile of sorted values. Equal values stay in one cell."""
+    """Return round boundaries near each quantile of sorted values. Ties stay in one cell."""
     below = None if weights is None else np.append(0, np.cumsum(weights))
     target = np.arange(1, cells) * (len(ordered) if below is None else below[-1]) / cells
     tied = ordered[target.astype(int) if below is None else below.searchsorted(target, "right") - 1]
     before, after = (np.searchsorted(ordered, tied, side=side) for side in ("left", "right"))
     low, high = (before, after) if below is None else (below[before], below[after])
     cut = np.where(target - low <= high - target, before, after)
-    # Even if one value holds nearly everyone, the others get a cell of their own.
+    # Even if one value holds nearly everyone, the others get a separate cell.
     cut = np.where(cut == 0, after, np.where(cut == len(ordered), before, cut))
     cut = np.minimum(cut, len(ordered) - 1)
     return roundest(ordered[np.maximum(cut - 1, 0)], ordered[cut])
 
 
 def cell_of(values: Array, edges: Array) -> Array:
-    """How many of the sorted edges lie at or below each value."""
+    """Return how many of the sorted edges lie at or below each value."""
     if len(values) < 1000 * len(edges) or len(edges) > np.iinfo(np.int8).max:
         return np.searchsorted(edges, values, side="right")
     # On many rows and few edges, comparing beats a search whose branches cannot be predicted.

@@ -46,9 +46,26 @@ def _spanning(first: list[Estimate], second: list[Estimate]) -> list[Estimate]:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`cell` has each row's cell, and `membership`, of shape (cell, window), the windows' cells.
+    """The windows along one column or pair of columns. `Audited.windows` makes them.
 
-    A pass vouches for the `required` windows. Those that are not `listed` are only searched.
+    Attributes:
+        case: The people.
+        along: The column, or a pair as "sex × race".
+        kind: What the windows have in common.
+        names: Each window in words.
+        cell: Each row's cell.
+        membership: Shape (cell, window), 1 where the window holds the cell.
+        required: True for the windows that a pass covers.
+        listed: False for the windows that are only searched.
+
+    Examples:
+        >>> from fairaudit.contract import Case
+        >>> from fairaudit.contract.splits import Split
+        >>> case = Case.of({}, np.arange(20.0), groups={"sex": ["F", "M"] * 10})
+        >>> split = Split.of(case, "sex", case.groups["sex"])
+        >>> rows = split.metrics("gap", split.estimate(case.score), least=-8, most=8)
+        >>> [(row.who, round(row.value)) for row in rows]
+        [('sex F', -1), ('sex M', 1)]
     """
 
     case: Case
@@ -64,47 +81,48 @@ class Split:
     def of(
         cls, case: Case, along: str, categories: Categorical, kind: kinds.Kind = kinds.GROUP
     ) -> Split:
-        """A window for each category that holds anybody."""
+        """Return a window for each category that holds anybody."""
         filled = np.flatnonzero(categories.counts)
         membership = sparse.eye_array(len(categories.names) + 1, format="csc")[:, filled + 1]
-        names, every = [categories.names[at] for at in filled], np.ones(len(filled), dtype=bool)
+        names, every = [categories.names[code] for code in filled], np.ones(len(filled), dtype=bool)
         return cls(case, along, kind, names, categories.codes + 1, membership.tocsr(), every, every)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def only(self, windows: Array) -> Split:
-        """With only the windows at these positions. The others' people count as outside them."""
+        """Return only the windows at these positions. The others' people count as outside them."""
         return replace(
             self,
-            names=[self.names[at] for at in windows],
+            names=[self.names[window] for window in windows],
             membership=self.membership[:, windows],
             required=self.required[windows],
             listed=self.listed[windows],
         )
 
     def largest(self, most: int) -> Split:
-        """With only the largest windows and the comparator."""
+        """Return only the `most` largest windows, with the comparator among them."""
         order = np.lexsort((-self.rows, np.arange(len(self)) != self.comparator))
         return self.only(np.sort(order[:most]))
 
     def sums(self, values: Array | None = None) -> Array:
-        """Each window's total of one value per row, or its count of rows."""
+        """Return each window's total of one value per row, or its count of rows."""
         return np.asarray(
             np.bincount(self.cell, values, self.membership.shape[0]) @ self.membership
         )
 
     def spread(self, values: Array, outside: float) -> Array:
-        """From one value per window, that of each row's window. The windows may not overlap."""
+        """Give each row its window's value, or `outside`. The windows may not overlap."""
         by_cell = self.membership @ values
         return np.where(self.membership.sum(axis=1) > 0, by_cell, outside)[self.cell]
 
     def inside(self) -> Array:
-        """Shape (row, window): 1 where the window holds the row, or the chance that it does."""
+        """Return 1 where a window holds a row, or the chance that it does, as (row, window)."""
         return np.asarray(self.membership.toarray()[self.cell])
 
     @cached_property
     def rows(self) -> Array:
+        """The number of people in each window."""
         return np.asarray(self.sums().round(), dtype=int)
 
     @property
@@ -120,16 +138,20 @@ class Split:
     @cached_property
     def named_comparator(self) -> int | None:
         """The window that the user wants the others set against, or the pool that it is in."""
-        wanted = " × ".join(self.case.comparators.get(c, "") for c in self.along.split(" × "))
-        pools = [at for at, name in enumerate(self.names) if wanted in name.split(" or ")]
+        wanted = " × ".join(
+            self.case.comparators.get(column, "") for column in self.along.split(" × ")
+        )
+        pools = [window for window, name in enumerate(self.names) if wanted in name.split(" or ")]
         return self.names.index(wanted) if wanted in self.names else next(iter(pools), None)
 
     @cached_property
     def comparator(self) -> int | None:
-        """The named one, or else the largest category that is an answer. Ranges have none."""
+        """The named comparator, or else the largest answered category. Ranges have none."""
         if self.named_comparator is not None or not self.kind.categorical:
             return self.named_comparator
-        return int((self.rows * list(map(is_answer, self.names))).argmax()) if len(self) else None
+        if not len(self):
+            return None
+        return int(np.where(list(map(is_answer, self.names)), self.rows, 0).argmax())
 
     @cached_property
     def _ranges(self) -> list[tuple[int, int] | None]:
@@ -138,39 +160,49 @@ class Split:
             return [None] * len(self)
         cells = map(np.flatnonzero, self.membership.T.toarray())
         return [
-            None if name == UNKNOWN_NAME else (int(own[0]), int(own[-1]) + 1)
-            for name, own in zip(self.names, cells, strict=True)
+            None if name == UNKNOWN_NAME else (int(window_cells[0]), int(window_cells[-1]) + 1)
+            for name, window_cells in zip(self.names, cells, strict=True)
         ]
 
     def metric(
         self,
-        at: int | np.integer[Any],
+        window: int | np.integer[Any],
         name: str,
         numbers: Estimate | Sequence[float] | Array | float,
         **fields: Any,
     ) -> Metric:
-        """One window's row, from an estimate, a lone value, or a value with its two limits."""
+        """Return one window's row, from an estimate, a lone value, or a value and its limits."""
         place: dict[str, Any] = {
             "along": self.along,
-            "where": self.names[at],
-            "rows": int(self.rows[at]),
-            "required": bool(self.required[at]),
-            "listed": bool(self.listed[at]),
+            "where": self.names[window],
+            "rows": int(self.rows[window]),
+            "required": bool(self.required[window]),
+            "listed": bool(self.listed[window]),
             "overlapping": self.kind.overlaps,
-            "cells": self._ranges[at],
+            "cells": self._ranges[window],
         } | fields
         if isinstance(numbers, Estimate):
             return Metric.of(name, numbers, **place)
         return Metric(name, *np.atleast_1d(np.asarray(numbers, dtype=float)).tolist(), **place)
 
     def metrics(self, name: str, estimates: Sequence[Estimate], **fields: Any) -> list[Metric]:
-        """A row for each window. Give `least` or `most` to have them judged."""
-        return [self.metric(at, name, estimate, **fields) for at, estimate in enumerate(estimates)]
+        """Return a row for each window.
+
+        Args:
+            name: The name of what is measured.
+            estimates: One for each window.
+            **fields: Other attributes of a `Metric`. Give `least` or `most` to have the rows
+                judged.
+        """
+        return [
+            self.metric(window, name, estimate, **fields)
+            for window, estimate in enumerate(estimates)
+        ]
 
     # Means
 
-    def _known(self, has_value: Array) -> tuple[Array, Array, Array | None]:
-        """The rows that have a value, with their weights and their strata."""
+    def _observed(self, has_value: Array) -> tuple[Array, Array, Array | None]:
+        """Return the rows that have a value, with their weights and their strata."""
         case, rows = self.case, np.flatnonzero(has_value)
         # Values that only labelled rows have stand for the others too.
         weight = case.label_weight if case.labelled[rows].all() else case.weight
@@ -195,14 +227,14 @@ class Split:
         return self._excesses(sample, cell).plus(replace(level, pooled=0 * level.pooled), True)
 
     def _differences(self, sample: Sample, cell: Array, top: int | None) -> Estimates:
-        """From the window at `top`, or else from all who are outside."""
+        """Return the differences from the window at `top`, or else from all who are outside."""
         inside = self.membership.toarray()
         other = 1 - inside if top is None else inside[:, [top] * len(self)]
         return differences(sample, cell, inside, other)
 
     def sample(self, values: Array) -> tuple[Array, Sample]:
-        """The rows that have a value, and those values in their clusters and strata."""
-        rows, weight, stratum = self._known(np.isfinite(values))
+        """Return the rows that have a value, and those values in their clusters and strata."""
+        rows, weight, stratum = self._observed(np.isfinite(values))
         known, rng = values[rows], np.random.default_rng(0)  # which only bundles many units
         sample = Sample.of(weight * known, weight, self._units(rows), rng, stratum)
         ends = np.array([sample.mean - known.min(), known.max() - sample.mean])
@@ -210,13 +242,13 @@ class Split:
 
     @np.errstate(invalid="ignore", divide="ignore")
     def plain_means(self, total: Array, mass: Array) -> Array:
-        """Each window's total over its mass, with no errors: for a search or a jackknife."""
+        """Return each window's total over its mass, with no errors: for a search or a jackknife."""
         if self.case.strata is None:
             return np.asarray(self.sums(total) / self.sums(mass))
         return np.asarray(total @ chance_loadings(self.inside(), mass, self.case.strata.codes))
 
     def joint(self, values: Array, statistic: Statistic, against: Against) -> Estimates:
-        """The windows' estimates with their influence values, for bands that hold together."""
+        """Return the windows' estimates with their influence values, for simultaneous bands."""
         if not (len(self) and np.isfinite(values).any()):
             return Estimates.absent(len(self), 1)
         rows, sample = self.sample(values)
@@ -226,9 +258,9 @@ class Split:
         if top is None and against != "others":
             difference = self._excesses(sample, cell)
         else:
-            difference = self._differences(sample, cell, top).scaled(
-                1.0 * (np.arange(len(self)) != top)
-            )
+            # The comparator's difference from itself is exactly zero.
+            factor = np.where(np.arange(len(self)) == top, 0.0, 1.0)
+            difference = self._differences(sample, cell, top).scaled(factor)
         if statistic == "difference":
             return difference
         # The guards on the difference already allow for the other side's spread.
@@ -239,65 +271,76 @@ class Split:
     def estimate(
         self, values: Array, statistic: Statistic = "difference", against: Against = "others"
     ) -> list[Estimate]:
-        """Each window's mean, or its difference from or its ratio to another mean.
+        """Return each window's mean, or its difference from or its ratio to another mean.
 
         With strata, a mean is everyone's plus the window's excess within them.
+
+        Args:
+            values: One per row, NaN where there is none.
+            statistic: "difference", "ratio" or "mean".
+            against: "others" for those outside the window, "everyone", or "comparator".
         """
-        found = self.joint(np.asarray(values, dtype=float), statistic, against)
-        guards = np.fmax(found.pooled, found.nearby), found.unseen.max(axis=0)
+        joint = self.joint(np.asarray(values, dtype=float), statistic, against)
+        guards = np.fmax(joint.pooled, joint.nearby), joint.unseen.max(axis=0)
         estimates = [
             Estimate(value, error, max(df, 1), pooled=pooled, unseen=unseen)
             for value, error, df, pooled, unseen in zip(
-                found.value, found.error, finite(found.df), *map(finite, guards), strict=True
+                joint.value, joint.error, finite(joint.df), *map(finite, guards), strict=True
             )
         ]
-        second = self.second_estimator
-        return (
-            _spanning(estimates, second.estimate(values, statistic, against))
-            if second
-            else estimates
-        )
+        if second := self.second_estimator:
+            return _spanning(estimates, second.estimate(values, statistic, against))
+        return estimates
 
     # Any other statistic
 
     def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
-        """Each window's rows among those that have a value, with their weights."""
-        rows, weight, _ = self._known(has_value)
+        """Yield each window's rows among those that have a value, with their weights."""
+        rows, weight, _ = self._observed(has_value)
         cells = Categorical(self.cell[rows], ("",) * self.membership.shape[0]).members()
-        for held in self.membership.T.tolil().rows:
-            inside = np.concatenate([cells[cell] for cell in held])
+        for window_cells in self.membership.T.tolil().rows:
+            inside = np.concatenate([cells[cell] for cell in window_cells])
             yield rows[inside], weight[inside]
 
     def measures(
         self, measured: Measures, has_value: Array, fewest: int = FEWEST_UNITS
     ) -> list[dict[str, Estimate]]:
-        """Several statistics of each window alone. One with under `fewest` values gets none."""
-        found = []
+        """Return several statistics of each window. One with under `fewest` values gets none."""
+        by_window = []
         for (rows, weight), count in zip(
             self.members(has_value), self.sums(has_value), strict=True
         ):
             pairs = measured(rows, weight) if count >= fewest and len(rows) else {}
             units = self._units(rows)
-            found.append({name: Estimate.of(*pair, units, weight) for name, pair in pairs.items()})
+            by_window.append(
+                {name: Estimate.of(*pair, units, weight) for name, pair in pairs.items()}
+            )
         if second := self.second_estimator:
-            for ours, theirs in zip(
-                found, second.measures(measured, has_value, fewest), strict=True
-            ):
-                ours |= {name: one.spanning(theirs.get(name, ABSENT)) for name, one in ours.items()}
-        return found
+            seconds = second.measures(measured, has_value, fewest)
+            for estimates, others in zip(by_window, seconds, strict=True):
+                for name, estimate in estimates.items():
+                    estimates[name] = estimate.spanning(others.get(name, ABSENT))
+        return by_window
 
     def measure(self, statistic: Measure, has_value: Array) -> list[Estimate]:
-        """Any one statistic of each window on its own, over the rows that have a value."""
-        found = self.measures(lambda rows, weight: {"": statistic(rows, weight)}, has_value)
-        return [estimates.get("", ABSENT) for estimates in found]
+        """Return any one statistic of each window.
+
+        Args:
+            statistic: A function from a window's rows and their weights to the statistic's value
+                and the rows' influence values.
+            has_value: True for the rows to use.
+        """
+        by_window = self.measures(lambda rows, weight: {"": statistic(rows, weight)}, has_value)
+        return [estimates.get("", ABSENT) for estimates in by_window]
 
     def medians(self, values: Array) -> list[Estimate]:
+        """Return each window's weighted median of one value per row."""
         return self.measure(lambda rows, weight: median(values[rows], weight), np.isfinite(values))
 
     # Regression
 
     def _regressors(self, rows: Array) -> tuple[Array, Array]:
-        """A column for each cell of alike people, and the windows that hold each column."""
+        """Return a column for each cell of alike people, and the windows that hold each column."""
         alike, column = np.unique(self.membership.toarray(), axis=0, return_inverse=True)
         return np.eye(len(alike))[column[self.cell[rows]]], alike
 
@@ -307,10 +350,11 @@ class Split:
         controls: Mapping[str, Array | Categorical],
         design: Callable[[Array, Array], tuple[Array, Array]],
     ) -> Gaps:
-        """`design` gives the columns and their contrasts, from the rows and their weights."""
-        controls = {**controls, **({STRATUM: self.case.strata} if self.case.strata else {})}
+        """Run the regression whose columns and contrasts `design` makes from rows and weights."""
+        if strata := self.case.strata:
+            controls = {**controls, STRATUM: strata}
         numeric = [c for c in controls.values() if not isinstance(c, Categorical)]
-        rows, weight, _ = self._known(np.isfinite(sum(numeric, values)))
+        rows, weight, _ = self._observed(np.isfinite(sum(numeric, values)))
         first, contrasts = design(rows, weight)
         if len(rows) < FEWEST_UNITS + len(controls) or not contrasts.any():
             absent = [ABSENT] * len(contrasts)
@@ -330,30 +374,34 @@ class Split:
         controls: Mapping[str, Array | Categorical],
         against: Against = "others",
     ) -> Gaps:
-        """Regression coefficients: each window's difference, raw and among people who are alike.
+        """Return each window's difference by regression, raw and adjusted for the controls.
 
-        Categorical controls and the strata are fixed effects. A row needs every numeric control.
+        Args:
+            values: One per row, NaN where there is none.
+            controls: Columns by name. Categorical ones and the strata are fixed effects. A row
+                needs every numeric control.
+            against: "comparator", or else each window is set against those outside it.
         """
 
         @np.errstate(invalid="ignore", divide="ignore")
         def design(rows: Array, weight: Array) -> tuple[Array, Array]:
-            first, held = self._regressors(rows)
+            first, membership = self._regressors(rows)
             top = self.comparator if against == "comparator" else None
-            other = 1 - held if top is None else held[:, [top] * len(self)]
+            other = 1 - membership if top is None else membership[:, [top] * len(self)]
             people, mass = first.sum(axis=0), weight @ first
-            contrasts = mass * finite(held / (mass @ held) - other / (mass @ other)).T
-            contrasts[np.minimum(people @ held, people @ other) < FEWEST_UNITS] = 0
+            contrasts = mass * finite(membership / (mass @ membership) - other / (mass @ other)).T
+            contrasts[np.minimum(people @ membership, people @ other) < FEWEST_UNITS] = 0
             return first, self._blended(contrasts)
 
-        found = self._regressed(values, controls, design)
+        gaps = self._regressed(values, controls, design)
         if second := self.second_estimator:
             other = second.gaps(values, controls, against)
-            found = Gaps(
-                _spanning(found.raw, other.raw),
-                _spanning(found.adjusted, other.adjusted),
-                found.explained,
+            gaps = Gaps(
+                _spanning(gaps.raw, other.raw),
+                _spanning(gaps.adjusted, other.adjusted),
+                gaps.explained,
             )
-        return found
+        return gaps
 
     def _blended(self, contrasts: Array) -> Array:
         return contrasts
@@ -361,19 +409,19 @@ class Split:
     def slope(
         self, values: Array, column: Array, controls: Mapping[str, Array | Categorical]
     ) -> Gaps:
-        """The same for the one coefficient of a column of numbers."""
+        """Return the coefficient of a column of numbers, raw and adjusted as in `gaps`."""
         return self._regressed(
             values + 0 * column, controls, lambda rows, _: (column[rows, None], np.eye(1))
         )
 
     def within(self, codes: Array) -> Split:
-        """The same windows, compared only among rows that share both a stratum and one of these."""
+        """Return the same windows, compared only among rows that share a stratum and a code."""
         stratum = 0 if self.case.stratum is None else self.case.stratum.astype(int)
         crossed = np.unique(stratum * (codes.max() + 1) + codes, return_inverse=True)[1]
         dataset = self.case.dataset.assign(stratum=("record", crossed))
         return replace(self, case=replace(self.case, dataset=dataset))
 
     def pooled(self) -> Split:
-        """The same windows, compared over everyone and not within strata."""
+        """Return the same windows, compared over everyone and not within strata."""
         dataset = self.case.dataset.drop_vars("stratum", errors="ignore")
         return replace(self, case=replace(self.case, dataset=dataset))

@@ -24,9 +24,10 @@ MOST_CROSSED = 50  # intersections of two columns that are searched, the largest
 
 
 def split_of(population: Population, family: Family) -> Split:
-    """A family's windows that hold anybody, each set of people once."""
+    """Return a family's windows that hold anybody, each set of people once."""
     case, names = population.case, population.names(family)
-    make, every = ChanceSplit if family.kind.estimated else Split, np.ones(len(family), dtype=bool)
+    make = ChanceSplit if family.kind.estimated else Split
+    every = np.ones(len(family), dtype=bool)
     membership = np.eye(len(family)) if family.kind.estimated else family.membership
     split = make(
         case,
@@ -43,7 +44,7 @@ def split_of(population: Population, family: Family) -> Split:
 
 
 def _joined(population: Population, families: list[Family], judged: bool = True) -> Split:
-    """One attribute's windows. Unless it is `judged` by them, they are only searched.
+    """Return one attribute's windows. Unless it is `judged` by them, they are only searched.
 
     Those that are listed share nobody: they are the first family's, from the low end up.
     """
@@ -51,9 +52,9 @@ def _joined(population: Population, families: list[Family], judged: bool = True)
     named = [population.names(family) for family in families]
     required = np.isin(split.names, np.concatenate(named)[placed.vouched]) & judged
     listed, taken = np.zeros(len(split), dtype=bool), np.zeros(split.membership.shape[0])
-    for at, cells in enumerate(split.membership.T.toarray()):
-        if judged and split.names[at] in named[0] and not taken @ cells:
-            listed[at], taken = True, taken + cells
+    for window, cells in enumerate(split.membership.T.toarray()):
+        if judged and split.names[window] in named[0] and not taken @ cells:
+            listed[window], taken = True, taken + cells
     split = replace(split, required=required, listed=listed)
     # Ties can leave a range with everyone, or with hardly anyone.
     sizeable = (split.rows >= FEWEST_SHOWN) | required
@@ -61,7 +62,7 @@ def _joined(population: Population, families: list[Family], judged: bool = True)
 
 
 def _with_unknown(split: Split, unknown: Array) -> Split:
-    """With a window for the rows that lack the attribute, which are in the last cell."""
+    """Add a window for the rows that lack the attribute, which are in the last cell."""
     if unknown.sum() < FEWEST_PEOPLE:
         return split
     last = np.eye(split.membership.shape[0])[:, -1:]
@@ -77,16 +78,17 @@ def _with_unknown(split: Split, unknown: Array) -> Split:
 def range_splits(
     case: Case, ranges: Sequence[int], observations: int, promised: bool = True
 ) -> Iterator[Split]:
-    """Each attribute in so many equal ranges, of which the first are listed.
+    """Yield each attribute in so many equal `ranges`, of which the first are listed.
 
-    It is also cut as finely as a pass is `promised` to vouch for. An attribute that a law cuts is
+    It is also cut as finely as a pass is `promised` to cover. An attribute that a law cuts is
     judged by its cuts, so its other ranges are only searched.
     """
     population, finest = Population(case, []), round(1 / vouched_width(case.design.smallest_share))
     counts = [
         n for n in ranges if n == ranges[0] or n <= finest or observations >= FEWEST_SEARCHED * n
     ]
-    counts += [finest] if promised and finest not in counts else []
+    if promised and finest not in counts:
+        counts.append(finest)
     for name in case.attribute_names:
         families = [population.chooser.ranges(name, count) for count in counts]
         split = _joined(population, families, name not in case.cuts)
@@ -96,35 +98,35 @@ def range_splits(
 
 
 def sliding_splits(case: Case) -> Iterator[Split]:
-    """The verdict's tenths, quarters and narrow ranges of each attribute that is not cut."""
+    """Yield the verdict's tenths, quarters and narrow ranges of each attribute that is not cut."""
     population = Population(case, [], len(case) / 10)
     chooser = population.chooser
-    for name in (name for name in case.attribute_names if name not in case.cuts):
-        yield _joined(
-            population, [chooser.curve(name), chooser.halves(name), *chooser.narrow(name)]
-        )
+    for name in case.attribute_names:
+        if name not in case.cuts:
+            families = [chooser.curve(name), chooser.halves(name), *chooser.narrow(name)]
+            yield _joined(population, families)
 
 
 def _crossed(first: Categorical, second: Categorical) -> Categorical:
     known, width = (first.codes >= 0) & (second.codes >= 0), max(len(second.names), 1)
     cell = np.where(known, first.codes.astype(int) * width + second.codes, -1)
     filled = np.flatnonzero(np.bincount(cell + 1)[1:])
-    names = (f"{first.names[at // width]} × {second.names[at % width]}" for at in filled)
+    names = (f"{first.names[code // width]} × {second.names[code % width]}" for code in filled)
     return Categorical(np.where(known, np.searchsorted(filled, cell), -1), tuple(names))
 
 
 def category_splits(case: Case, answered: bool = False, pooled: bool = True) -> Iterator[Split]:
-    """The groups, the cuts, the groups that are known as chances, and the pairs of groups.
+    """Yield the groups, the cuts, the groups that are known as chances, and the pairs of groups.
 
-    With `answered`, people who gave no answer are in no window, and a pass vouches for every
+    With `answered`, people who gave no answer are in no window, and a pass covers every
     intersection, as laws on hiring ask. Without it, the larger intersections are searched.
     """
 
-    def shown(categories: Categorical) -> Categorical:
+    def pool_if_asked(categories: Categorical) -> Categorical:
         return categories.pooled() if pooled else categories
 
     columns = {
-        name: shown(group.answered() if answered else group.with_unknown())
+        name: pool_if_asked(group.answered() if answered else group.with_unknown())
         for name, group in case.categories.items()
     }
     for name, categories in columns.items():
@@ -132,11 +134,11 @@ def category_splits(case: Case, answered: bool = False, pooled: bool = True) -> 
     population = Population(case, [])
     yield from (split_of(population, family) for family in population.chooser.chances())
     for first, second in combinations(case.groups, 2):
-        categories = shown(_crossed(columns[first], columns[second]))
+        categories = pool_if_asked(_crossed(columns[first], columns[second]))
         if not answered:
             largest = np.argsort(-categories.counts, kind="stable")[:MOST_CROSSED]
             largest = np.sort(largest[categories.counts[largest] >= FEWEST_SEARCHED])
-            categories = categories.recoded(tuple(categories.names[at] for at in largest))
+            categories = categories.recoded(tuple(categories.names[code] for code in largest))
         split = Split.of(case, f"{first} × {second}", categories, kinds.CROSSED)
         if len(split) > 1:
             yield replace(split, required=split.required & answered, listed=split.listed & answered)

@@ -38,19 +38,20 @@ class Axis:
 
     @property
     def size(self) -> int:
-        return (
-            len(self.names) if self.members is not None else len(self.strata) or len(self.edges) + 1
-        )
+        if self.members is not None:
+            return len(self.names)
+        return len(self.strata) or len(self.edges) + 1
 
     def cells(self, case: Case) -> Array:
+        """Return each row's cell."""
         if self.members is not None:
             group = case.groups[self.column]
             places = [self.members.get(name, self.size) for name in (*group.names, UNKNOWN_NAME)]
             return np.array(places)[group.codes]
         if self.strata:
             cells = np.full(len(case), self.size)
-            for at, stratum in enumerate(self.strata):
-                cells[case.within(stratum)] = at
+            for cell, stratum in enumerate(self.strata):
+                cells[case.within(stratum)] = cell
             return cells
         values = case.score if self.column == LEVEL else case.attribute(self.column)
         cells = cell_of(values, self.edges)
@@ -60,10 +61,11 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """`boxes` has the shape (window, axis, 2): the first cell, and the one past the last.
+    """A set of windows of one kind, each a box of cells.
 
-    On a curve or a surface, `places` has each window's nominal middle, as a share of the
-    population along each axis, and `widths` its name.
+    `boxes` has the shape (window, axis, 2): the first cell, and the one past the last. On a curve
+    or a surface, `places` has each window's nominal middle, as a share of the population along each
+    axis, and `widths` its name.
     """
 
     kind: Kind
@@ -75,13 +77,13 @@ class Family:
 
     @classmethod
     def listing(cls, kind: Kind, axis: Axis) -> Family:
-        """A window for each cell. If it has a name, that includes the last one."""
+        """Return a window for each cell. If the last cell has a name, it gets one too."""
         first = np.arange(len(axis.names) or axis.size)
         return cls(kind, (axis,), np.stack([first, first + 1], axis=1)[:, None])
 
     @classmethod
     def union(cls, families: Sequence[Family]) -> Family:
-        """The ranges of several families along one attribute, over the cells of all of them."""
+        """Return the ranges of several families along one attribute, over all their cells."""
         edges = np.unique(np.concatenate([family.axes[0].edges for family in families]))
         boxes = [
             np.r_[0, np.searchsorted(edges, family.axes[0].edges) + 1, len(edges) + 1][family.boxes]
@@ -112,7 +114,7 @@ class Family:
         return np.array([NOMINAL[width] for width in self.widths] or [self.share] * len(self))
 
     def cells(self, case: Case) -> Array:
-        """Each row's flat cell."""
+        """Return each row's cell, as a flat index over the axes."""
         cells = self.axes[0].cells(case)
         for axis in self.axes[1:]:
             cells = cells * (axis.size + 1) + axis.cells(case)
@@ -126,24 +128,24 @@ class Family:
         return np.asarray(inside.all(axis=2), dtype=float)
 
     def sums(self, cells: Array, values: Array | None = None) -> Array:
-        """Each window's total of one value per row, or its count of rows."""
+        """Return each window's total of one value per row, or its count of rows."""
         return np.asarray(np.bincount(cells, values, len(self.membership)) @ self.membership)
 
     def holds(self, cells: Array, windows: list[int]) -> Array:
-        """For each row, 1 if it is in any of these windows."""
+        """Return, for each row, 1 if it is in any of these windows."""
         return np.asarray(self.membership[:, windows].max(axis=1)[cells])
 
     def middles(self) -> Array:
-        """Shape (window, axis): the attribute's value at each window's nominal middle."""
+        """Return the attribute's value at each window's nominal middle, of shape (window, axis)."""
         return np.column_stack(
             [
-                np.interp(at * axis.size, np.arange(1, axis.size), axis.edges)
-                for at, axis in zip(self.places.T, self.axes, strict=True)
+                np.interp(place * axis.size, np.arange(1, axis.size), axis.edges)
+                for place, axis in zip(self.places.T, self.axes, strict=True)
             ]
         )
 
     def ends(self) -> list[tuple[list[int], list[int]]]:
-        """Windows at the low and at the high end of an attribute, to be set against each other."""
+        """Return pairs of windows at the low and the high end of an attribute, to be contrasted."""
         if self.kind.curve:
             tenth, quarter = CURVE_WIDTHS.values()
             quarters = CURVE_CELLS - tenth + 1  # where they start among the windows
@@ -167,7 +169,7 @@ class ChanceFamily(Family):
     """The categories of a group that is known only as chances. A row counts by its chance."""
 
     def cells(self, case: Case) -> Array:
-        """Shape (row, window): each row's chance of each window."""
+        """Return each row's chance of each window, of shape (row, window)."""
         return np.asarray(np.nan_to_num(np.column_stack(list(case.chances[self.title].values()))))
 
     def sums(self, cells: Array, values: Array | None = None) -> Array:

@@ -9,11 +9,12 @@ Ends = tuple[float | None, float | None]
 
 
 def is_absent(value: float | None) -> bool:
+    """Return whether a number is None, NaN or infinite."""
     return value is None or not math.isfinite(value)
 
 
 def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
-    """Rounded to significant digits, but never within its whole part."""
+    """Write a number to so many significant digits, but never round within its whole part."""
     if value is None or is_absent(value):
         return ABSENT
     sign = "+" if signed and value else ""
@@ -25,23 +26,27 @@ def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
 
 
 def signed(value: float | None) -> str:
+    """Write a number with its sign."""
     return number(value, signed=True)
 
 
 def count(value: float) -> str:
+    """Write a whole number, with commas between its thousands."""
     return f"{int(value):,}"
 
 
 def counted(value: float, noun: str, plural: str = "") -> str:
+    """Write a count with its noun, as "1 row" or "2 rows"."""
     return f"{count(value)} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
+    """Write a fraction in percent."""
     return ABSENT if share is None or is_absent(share) else f"{share:.{decimals}%}"
 
 
 def span(low: float, high: float, open_ends: Ends = (None, None)) -> str:
-    """A range, with enough digits to tell its ends apart. An open end's number is left out."""
+    """Write a range, with enough digits to tell its ends apart, and no number for an open end."""
     if is_absent(low) or is_absent(high):
         return ABSENT
     digits = 6
@@ -58,7 +63,7 @@ def span(low: float, high: float, open_ends: Ends = (None, None)) -> str:
 
 
 def spanning(first: str, last: str) -> str:
-    """From the start of one `span` to the end of another."""
+    """Write the range from the start of one `span` to the end of another."""
     low, high = first.split()[0], last.split()[-1]
     if first == last:
         return first
@@ -68,11 +73,12 @@ def spanning(first: str, last: str) -> str:
 
 
 def joined(names: Sequence[str]) -> str:
+    """Write names as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def several(names: Sequence[str], most: int = 8) -> str:
-    """The first few names, and how many others there are."""
+    """Write the first few names, and how many others there are."""
     rest = [counted(len(names) - most, "other")] if len(names) > most else []
     return joined([*names[:most], *rest])
 
@@ -83,6 +89,7 @@ def with_interval(
     upper: float | None,
     spelt: Callable[[float | None], str] = number,
 ) -> str:
+    """Write a value, with its interval in brackets if it has one."""
     if is_absent(value) or (is_absent(lower) and is_absent(upper)):
         return ABSENT if is_absent(value) else spelt(value)
     return f"{spelt(value)} ({spelt(lower)} to {spelt(upper)})"
