@@ -24,6 +24,7 @@ SINGULAR = {
         "baselines",
         "plugins",
         "controls",
+        "model_inputs",
     )
 } | {"analyses": "analysis", "cuts": "cut"}
 REPEATED = {*SINGULAR, "labels", "fair", "missing", "reference_by", "bounds"}
@@ -40,7 +41,10 @@ PANELS = {
         "reference_column reference_weight label_kind independent_labels smallest_share"
     ),
     "What the score means": "favourable threshold levels unit bounds",
-    "Further tests": "analyses comparator strata controls challenger model options plugins",
+    "Further tests": (
+        "analyses comparator strata controls challenger model model_inputs model_output options "
+        "plugins"
+    ),
     "How people were sampled": (
         "weight count cluster inclusion_probability chosen_by sample_rows seed"
     ),

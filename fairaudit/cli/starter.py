@@ -69,7 +69,7 @@ def _command(data: Path, kinds: Mapping[str, str], score: str | None) -> str:
 
 def require_roles(values: Mapping[str, Any]) -> None:
     data, lacking = values.get("data"), []
-    if "score" not in values:
+    if "score" not in values and "model" not in values:
         lacking.append("The setting 'score' is required: name the model's score with --score.")
     if not any(map(values.get, COMPARED_BY)):
         lacking.append(

@@ -71,6 +71,8 @@ class AuditArguments(ColumnArguments, total=False):
     reference_where: str | None
     threshold: Sequence[float] | float | None
     model: Any
+    model_inputs: Names
+    model_output: str | int | None
     analyses: Names
     correct: bool
     coverage: float

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.labels import sources
+from fairaudit.inputs.model.onnx_model import onnx_files
 from fairaudit.inputs.partitions import parquet_files
 from fairaudit.inputs.reader import existing, is_path
 from fairaudit.inputs.settings import Settings
@@ -26,7 +27,8 @@ def files_at(path: Path) -> list[Path]:
 
 
 def input_files(settings: Settings) -> list[InputFile]:
-    given = {
+    """Hash every file that the settings name, with the external weights of an ONNX model."""
+    sources_by_role = {
         "data": [settings.data],
         "labels": sources(settings),
         "reference": [settings.reference],
@@ -34,8 +36,7 @@ def input_files(settings: Settings) -> list[InputFile]:
     }
     return [
         InputFile(role=role, name=file.name, sha256=sha256(file))
-        for role, listed in given.items()
-        for source in listed
-        if is_path(source)
-        for file in files_at(existing(str(source)))
+        for role, role_sources in sources_by_role.items()
+        for source in filter(is_path, role_sources)
+        for file in (onnx_files if role == "model" else files_at)(existing(str(source)))
     ]

@@ -26,7 +26,8 @@ from fairaudit.inputs import (
 from fairaudit.inputs.chosen_by import inclusion_chances
 from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.margins import margin_rows
-from fairaudit.inputs.model import BoundModel, bound_model
+from fairaudit.inputs.model.binding import bound_model, with_computed_score
+from fairaudit.inputs.model.calling import BoundModel
 from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.payroll import Payroll
 from fairaudit.inputs.questions import ask, together
@@ -283,6 +284,10 @@ def read_data(
     """The data, with every named column present. `also` are columns to keep if it has them."""
     names = roles.data_columns(settings, label_tables)
     data = read_table(settings.data, [*names, *settings.fair_columns, *also], settings)
+    # A table of counts needs its score, to tell its margins from its other rows.
+    can_compute = isinstance(settings, Settings) and settings.model is not None
+    if can_compute and not settings.count and not data.has(settings.score):
+        names.remove(settings.score)
     data.require(names)
     # A group numbered 2.1 says nothing about the decimal mark.
     coded = (*settings.groups, settings.id, settings.cluster, settings.strata)
@@ -309,10 +314,16 @@ def read_people(
     with together():
         given = reference.read_reference(settings)
         data = read_data(settings, label_tables, [*reference.columns_needed(given), *extras])
+        model = None
+        if not data.has(settings.score):
+            data, model = with_computed_score(settings, data)
         people = people_of(data, label_tables, settings, extras=extras)
         people = with_reference(people, data, given, settings)
     if settings.model is None:
         return people
-    model = bound_model(settings, data, people.case.score)
+    findings = people.findings
+    if model is None:
+        model, notes = bound_model(settings, data, people.case.score)
+        findings = [*findings, *notes]
     case = replace(people.case, design=replace(people.case.design, has_model=True))
-    return replace(people, case=case, model=model)
+    return replace(people, case=case, model=model, findings=findings)

@@ -22,6 +22,8 @@ from fairaudit.inputs import limits
 Verdict = Literal["pass", "not-assessed", "inconclusive", "fail"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from best to worst
 
+DEFAULT_SCORE = "score"  # the name of the score if there is a model, and no other name
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -193,7 +195,7 @@ class ColumnSettings(FileSettings):
     """Which columns describe the people, and where their labels are."""
 
     data: Any = Field(description="The table or grid of scored people.")
-    score: str = Field(description="Column with the model's score.")
+    score: str = Field(description="Column with the model's score, unless `model` computes it.")
     attributes: Names = Field(
         [], max_length=limits.ATTRIBUTES, description="Continuous attribute columns."
     )
@@ -217,8 +219,12 @@ class ColumnSettings(FileSettings):
     controls: Names = Field(
         [], max_length=limits.CONTROLS, description="Columns that may rightly move the score."
     )
-    categorical: Names = Field([], description="Controls or features whose numbers are categories.")
-    numeric: Names = Field([], description="Controls or features whose numbers are amounts.")
+    categorical: Names = Field(
+        [], description="Controls, features or model inputs whose numbers are categories."
+    )
+    numeric: Names = Field(
+        [], description="Controls, features or model inputs whose numbers are amounts."
+    )
     cuts: Annotated[dict[str, Points], BeforeValidator(_by_column)] = Field(
         {}, description="Points at which a law or policy divides an attribute: age=40."
     )
@@ -373,7 +379,14 @@ class Settings(Computing, Method, ColumnSettings):
         None, description="The decision cut-off, or several, in score units."
     )
     model: Any = Field(
-        None, description="The scoring model: an ONNX file, or in Python a function."
+        None,
+        description="The scoring model: an ONNX file; in Python, also an estimator or a function.",
+    )
+    model_inputs: Names = Field(
+        [], description="The model's input columns in its order, if it does not name them."
+    )
+    model_output: Category | None = Field(
+        None, description="The model's output or class that is the score, if it has several."
     )
     analyses: Names = Field([], description="Analyses that must run, and whose status counts.")
     correct: bool = Field(True, description="Fit the correction; off, only measure.")
@@ -383,6 +396,13 @@ class Settings(Computing, Method, ColumnSettings):
     sample_rows: Count = Field(
         1_000_000, ge=100, le=limits.ROWS, description="Rows to sample from a Parquet folder."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _model_names_the_score(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and values.get("model") is not None:
+            return {"score": DEFAULT_SCORE, **values}
+        return values
 
     @property
     def thresholds(self) -> list[float]:

@@ -38,7 +38,7 @@ def normalised(name: str) -> str:
     return re.sub(r"[\s_]+", " ", text).strip().casefold()
 
 
-def _as_text(cell: object) -> str:
+def as_text(cell: object) -> str:
     """Whole numbers lose their ".0", so that the id 2 is the same in a frame and in a file."""
     if isinstance(cell, float | Decimal) and np.isfinite(float(cell)) and cell == int(cell):
         return str(int(cell))
@@ -52,7 +52,7 @@ def folded(name: str) -> str:
 
 def category(cell: object) -> str:
     """A category's name, the same however a file or a frame spells it."""
-    text = re.sub(INVISIBLE, "", unicodedata.normalize("NFC", _as_text(cell)))
+    text = re.sub(INVISIBLE, "", unicodedata.normalize("NFC", as_text(cell)))
     text = re.sub(WHOLE, r"\1", " ".join(text.split()))
     return text.capitalize() if text.lower() in numbers.TRUTH else text
 
@@ -263,7 +263,7 @@ class InputTable:
         """The column as text, in row order, with "" where it is blank."""
         cells = self.cells(column).reset_index(drop=True)
         if cells.dtype == object or cells.dtype.kind == "f":
-            cells = cells.map(_as_text, na_action="ignore")
+            cells = cells.map(as_text, na_action="ignore")
         text = cells.astype("str").fillna("").str.strip()
         return text.str.replace(f"^'({FORMULA_START})", r"\1", regex=True)
 

@@ -96,17 +96,18 @@ def run_audit(
     return Result(record, index=people.index, partitions=partitions, settings=settings)
 
 
-def _job(data: Any, score: str, settings: AuditArguments) -> Job[Settings]:
-    options = {"options": settings.get("options") or {}}
-    return checked({"data": data, "score": score, **settings, **options}, Settings)
+def _job(data: Any, score: str | None, settings: AuditArguments) -> Job[Settings]:
+    values = {"data": data, **settings, "options": settings.get("options") or {}}
+    return checked(values if score is None else values | {"score": score}, Settings)
 
 
-def audit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Result:
+def audit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArguments]) -> Result:
     """Measure the bias of `score` along attributes and between groups, and fit a correction.
 
     Args:
         data: A path, or a pandas, polars, Arrow or xarray table, with one row per person.
-        score: The column with the model's score.
+        score: The column with the model's score. With a `model`, the data may lack it: the
+            model then computes it, under this name or as "score".
         **settings: Any setting of docs/reference.md. These are the usual ones:
             attributes: Continuous columns to compare by, such as age.
             groups: Categorical columns to compare by, such as sex.
@@ -119,6 +120,8 @@ def audit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Resul
             calibrate: True if the score only orders people, as points and deciles do.
             threshold: The decision cut-off, in the score's unit.
             favourable: "high" or "low", the end that is good for the person.
+            model: The scoring model: a fitted estimator, a function of a DataFrame, or the path
+                of an ONNX file. It must reproduce the score, and is never stored.
             analyses: Analyses that must run, and whose status counts.
             correct: False to measure only.
 
@@ -128,7 +131,7 @@ def audit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Resul
     return run_audit(job, people_for(job.settings, extras=job.extras))
 
 
-def fit(data: Any, *, score: str, **settings: Unpack[AuditArguments]) -> Correction:
+def fit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArguments]) -> Correction:
     """Fit the correction that `audit` would, from the same arguments, with no evidence or report.
 
     Nothing says whether it helps: only an audit recommends a correction.

@@ -74,6 +74,12 @@ def checked(
         ]
     if not settings.correct and not problems:
         problems += [f"With --no-correct, {part} would not run." for part in named_parts(settings)]
+    if values.get("model") is None:
+        problems += [
+            f"The setting {key!r} needs a model. Give --model, or leave it out."
+            for key in ("model_inputs", "model_output")
+            if values.get(key) not in (None, [])
+        ]
     if not any(
         values.get(key)
         for key in ("attributes", "groups", "cuts", "group_probabilities", "analyses")

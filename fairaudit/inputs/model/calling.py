@@ -1,0 +1,118 @@
+"""A model of any library behind one interface, and one of its outputs as the score."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array
+from fairaudit.errors import InputError
+from fairaudit.progress import tracked
+
+BATCH = 50_000  # rows in one call
+
+
+class ModelError(InputError):
+    """The model raised an error on these rows, or returned something that is no score."""
+
+
+class Output(NamedTuple):
+    """One column of what a method returns. `label` is its class or position, or "" if alone."""
+
+    method: str
+    label: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}:{self.label}" if self.label else self.method
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    """A model's inputs and outputs, as far as it tells them.
+
+    Attributes:
+        methods: Each way to call it on a DataFrame whose columns are in the model's order.
+        input_names: Its own names for its inputs, if it has any.
+        width: How many inputs it takes, if it tells.
+        takes_any_table: Whether, with no `width`, it picks its columns from a table by name.
+        classes: A classifier's classes, in the order of its probabilities.
+        tie_variants: Yields copies that break single-precision ties in other ways.
+    """
+
+    methods: Mapping[str, Callable[[pd.DataFrame], Any]]
+    input_names: Sequence[str] | None = None
+    width: int | None = None
+    takes_any_table: bool = True
+    classes: Sequence[str] = ()
+    tie_variants: Callable[[], Iterable[OpenModel]] = tuple
+
+    def _batch(self, method: str, rows: pd.DataFrame) -> dict[Output, Array]:
+        try:
+            returned = self.methods[method](rows.reset_index(drop=True))
+            values = np.asarray(returned, dtype=float)
+        except Exception as error:
+            raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
+        if values.ndim not in (1, 2) or len(values) != len(rows) or not values.size:
+            raise ModelError(f"The model returned the shape {values.shape} for {len(rows):,} rows.")
+        columns = values.reshape(len(rows), -1).T
+        if len(columns) == 1:
+            return {Output(method): columns[0]}
+        labels = self.classes
+        if len(labels) != len(columns):
+            labels = list(map(str, getattr(returned, "columns", range(len(columns)))))
+        return {Output(method, label): c for label, c in zip(labels, columns, strict=True)}
+
+    def outputs(
+        self, method: str, rows: pd.DataFrame, with_bar: bool = False
+    ) -> dict[Output, Array]:
+        """Call one method in batches, and return each column of its result. They may hold NaN."""
+        starts: Iterable[int] = range(0, len(rows), BATCH)
+        if with_bar:
+            starts = tracked(starts, "Calling the model")
+        batches = [self._batch(method, rows.iloc[start : start + BATCH]) for start in starts]
+        if any(batch.keys() != batches[0].keys() for batch in batches):
+            raise ModelError("The model returned another shape for some rows than for others.")
+        return {output: np.concatenate([b[output] for b in batches]) for output in batches[0]}
+
+    def scores(self, output: Output, rows: pd.DataFrame, with_bar: bool = False) -> Array:
+        """Return one output for these rows. It may hold NaN."""
+        if rows.empty:
+            return np.zeros(len(rows))
+        outputs = self.outputs(output.method, rows, with_bar)
+        if output not in outputs:
+            raise ModelError(f"The model did not return the output {output.name!r}.")
+        return outputs[output]
+
+    def every_output(
+        self, rows: pd.DataFrame, errors: list[ModelError]
+    ) -> Iterator[tuple[Output, Array]]:
+        """Yield the numeric outputs of each method that runs. The others add to `errors`."""
+        for method in self.methods:
+            try:
+                yield from self.outputs(method, rows).items()
+            except ModelError as error:
+                errors.append(error)
+
+
+@dataclass(frozen=True)
+class BoundModel:
+    """The model as analyses see it: its `inputs` for every row, and a call that gives scores."""
+
+    inputs: pd.DataFrame
+    model: OpenModel
+    output: Output
+
+    def of_rows(self, rows: Array) -> BoundModel:
+        return replace(self, inputs=self.inputs.iloc[rows].reset_index(drop=True))
+
+    def __call__(self, rows: pd.DataFrame) -> Array:
+        """Return a finite score for each row. It shows no progress bar, since callers have one."""
+        scores = self.model.scores(self.output, rows[list(self.inputs)])
+        if not np.isfinite(scores).all():
+            raise ModelError("The model returned NaN or infinite scores.")
+        return scores
