@@ -51,7 +51,18 @@ class Rule:
         )
 
     def cut(self, stage: Stage) -> float:
-        return sum(self.values) / 2 if self.values and np.isnan(self.threshold) else stage.threshold
+        """Return the stage's last cut-off. A decision without one is cut midway between its values.
+
+        A correction may work in another unit, so the values are taken in the stage's.
+        """
+        if not (self.values and np.isnan(self.threshold)):
+            return stage.threshold
+        uncorrected = stage.score - stage.change
+        return float(np.fmin.reduce(uncorrected) + np.fmax.reduce(uncorrected)) / 2
+
+    def cut_offs(self, stage: Stage) -> tuple[float, ...]:
+        """Return all of the stage's cut-offs, from the easiest to clear to the hardest."""
+        return stage.thresholds or (self.cut(stage),)
 
     @property
     def kinds(self) -> list[str]:
