@@ -37,6 +37,12 @@ def accuracy(rng, harm):
     return {"fair": fair, "score": score}, {"fair": "fair", "tolerance": 0.2}
 
 
+def error_rates(rng, harm):
+    fair = rng.random(len(harm)) < 0.5
+    wrong = rng.random(len(harm)) < 0.005 + 0.1 * harm * ~fair
+    return {"fair": 1 * fair, "score": 1 * (fair ^ wrong)}, {"fair": "fair"}
+
+
 def adjusted_gap(rng, harm):
     years = rng.uniform(0, 30, len(harm))
     columns = {"years": years, "score": rng.normal(50 + years, 2) - 2 * harm}
@@ -69,7 +75,17 @@ def challenger(rng, harm):
 
 TESTS = {
     test.__name__.replace("_", "-"): test
-    for test in (bias, impact, accuracy, adjusted_gap, pay_gap, ratio_study, agreement, challenger)
+    for test in (
+        bias,
+        impact,
+        accuracy,
+        adjusted_gap,
+        pay_gap,
+        ratio_study,
+        agreement,
+        challenger,
+        error_rates,
+    )
 }
 
 

@@ -70,6 +70,52 @@ def accuracy_of_outcomes(rng, beyond):
     return table, {"fair": "fair", "groups": "group"}
 
 
+def _errors(rng, worse, beyond, usual=0.2, unit=None):
+    """Outcomes and decisions, with more false positives and a higher base rate for the `worse`."""
+    fair = rng.random(len(worse)) < 0.3 + 0.2 * worse
+    luck = rng.random(len(worse)) if unit is None else rng.random(len(worse))[unit]
+    wrong = luck < usual + (0.1 + 0.4 * beyond) * (worse & ~fair)
+    return {"score": 1.0 * (fair ^ wrong), "fair": 1.0 * fair}
+
+
+def error_rates(rng, beyond, share=0.4, usual=0.2):
+    worse = np.arange(2 * ROWS) < share * 2 * ROWS
+    return _errors(rng, worse, beyond, usual) | {"group": worse}, {
+        "fair": "fair",
+        "groups": "group",
+    }
+
+
+def clustered_errors(rng, beyond):
+    """Each office errs alike for all its people."""
+    office = np.arange(2 * ROWS) // 10
+    table = _errors(rng, office < 120, beyond, unit=office)
+    settings = {"fair": "fair", "groups": "group", "cluster": "office"}
+    return table | {"group": office < 120, "office": office}, settings
+
+
+def errors_in_strata(rng, beyond):
+    """The courts that err more have more of the group."""
+    court = rng.integers(30, size=2 * ROWS)
+    worse = rng.random(2 * ROWS) < 0.2 + court / 50
+    table = _errors(rng, worse, beyond, usual=0.05 + court / 100)
+    settings = {"fair": "fair", "groups": "group", "strata": "court"}
+    return table | {"group": worse, "court": court}, settings
+
+
+def errors_along_age(rng, beyond):
+    age = rng.uniform(20, 70, 4 * ROWS)
+    table = _errors(rng, age < np.quantile(age, 0.1), beyond, usual=0.03)
+    return table | {"age": age}, {"fair": "fair", "attributes": "age"}
+
+
+def errors_by_chances(rng, beyond):
+    chance = rng.beta(0.2, 0.3, 4 * ROWS)
+    table = _errors(rng, rng.random(4 * ROWS) < chance, beyond)
+    settings = {"fair": "fair", "group_probabilities": {"group": ["a", "b"]}}
+    return table | {"a": chance, "b": 1 - chance}, settings
+
+
 def adjusted_gap(rng, beyond):
     other = rng.random(ROWS) < 0.2
     grade = rng.normal(other * 1.0)
@@ -137,6 +183,12 @@ BY_RATIO = {
 AT_THE_LIMIT = {
     "accuracy": accuracy,
     "accuracy, of outcomes": accuracy_of_outcomes,
+    "error-rates": error_rates,
+    "error-rates, rare and in a small group": partial(error_rates, share=0.02, usual=0.002),
+    "error-rates, with clusters": clustered_errors,
+    "error-rates, in strata": errors_in_strata,
+    "error-rates, along an attribute": errors_along_age,
+    "error-rates, by chances": errors_by_chances,
     "adjusted-gap": adjusted_gap,
     "adjusted-gap, of small categories": small_categories,
     "adjusted-gap, of a rare decision": rare_gap,

@@ -27,6 +27,12 @@ class AccuracyOptions(Options):
     auc_shortfall: float = Field(0.1, ge=0, description="How far an AUC may be below the others'.")
 
 
+class ErrorRatesOptions(Options):
+    most_difference: float = Field(
+        0.1, gt=0, lt=1, description="How far an error rate may be from the others'."
+    )
+
+
 class PayGapOptions(Options):
     variable: str | list[str] | None = Field(
         None, description="The column of variable pay, such as bonuses, or several."
@@ -90,7 +96,7 @@ class AgreementOptions(Options):
 def fairaudit_analyses() -> Iterator[AnalysisSpec]:
     yield AnalysisSpec(
         name="impact",
-        summary="Selection and scoring rates, their impact ratios, and error rates.",
+        summary="Selection and scoring rates, and their impact ratios.",
         factory=f"{__name__}.impact.analysis:Impact",
         options=ImpactOptions,
         prompted_by=("decisions",),
@@ -106,6 +112,15 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         needs=("labels",),
         prompted_by=("attributes", "groups"),
         unnamed="fail-counts",
+    )
+    yield AnalysisSpec(
+        name="error-rates",
+        summary="Whether false positives or false negatives fall more on some people.",
+        factory=f"{__name__}.error_rates.analysis:ErrorRates",
+        options=ErrorRatesOptions,
+        needs=("labels", "decisions"),
+        prompted_by=("attributes", "groups"),
+        ignores=("tolerance",),
     )
     yield AnalysisSpec(
         name="pay-gap",

@@ -1,4 +1,4 @@
-"""Selection and scoring rates with their impact ratios, significance, and error rates.
+"""Selection and scoring rates with their impact ratios and significance.
 
 The definitions are those of New York City's Local Law 144 (6 RCNY 5-300 to 5-303), and the least
 ratio is the four-fifths guide's (29 CFR 1607.4(D)).
@@ -12,7 +12,7 @@ import numpy as np
 from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Finding, InputError, Metric
 from fairaudit.contract.metric import StageName, by_interval, by_significance
 from fairaudit.contract.privacy import FEWEST_PEOPLE
-from fairaudit.contract.rates import pairs_among, rate_ratios, rates_of
+from fairaudit.contract.rates import pairs_among, rate_ratios
 from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits, sliding_splits
@@ -146,27 +146,6 @@ class Contest:
             yield from contest.significance(report.PREFIXES.get(kind, ""), favoured, pairs)
 
 
-def _error_rates(audited: Audited, rule: Rule, splits: list[Split]) -> Iterator[Metric]:
-    """Of predicting the label 1 from the cut-off. After correction, on held-out labels."""
-    case, before = audited.case, audited.stages[0]
-    labels, known = case.fair[case.labelled], case.labelled & np.isfinite(before.estimate)
-    if not len(labels) or not np.isin(labels, (0, 1)).all() or np.isnan(rule.cut(before)):
-        return
-    falling = known.sum() > 1 and np.cov(before.score[known], before.estimate[known])[0, 1] < 0
-    for stage in audited.stages:
-        score = stage.score if stage is before else stage.estimate * (-1 if falling else 1)
-        flagged = (score >= rule.cut(stage)) != falling
-        for name, label in (("false_positive_rate", 0), ("false_negative_rate", 1)):
-            counted = (case.fair == label) & np.isfinite(score)
-            for split in (s for s in splits if counted.any() and not s.kind.estimated):
-                rates = rates_of(split, flagged != label, case.label_weight * counted)
-                numbers, people = np.array([rates.rate, *rates.limits()]), split.sums(counted)
-                for at in range(len(split)):
-                    yield split.metric(
-                        at, name, numbers[:, at], stage=stage.name, support=people[at]
-                    )
-
-
 @dataclass
 class Impact:
     options: ImpactOptions
@@ -218,8 +197,6 @@ class Impact:
             for outcome in outcomes:
                 rows = contest.of_outcome(outcome, rule, pairs)
                 yield from (replace(at_step(row, outcome.step), counted=True) for row in rows)
-        if audited.covered:  # or the people who would show one kind of error have no labels
-            yield from _error_rates(audited, rule, [contest.split for contest in contests])
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         rule, splits = Rule.of(audited), self._splits(audited)
@@ -256,6 +233,6 @@ class Impact:
                 **({"median": rule.median} if "scoring" in rule.kinds else {}),
             },
             clauses=CLAUSES,
-            limitations=list(report.limitations(splits, audited)),
+            limitations=list(report.limitations(splits)),
             limits=[("Least acceptable impact ratio", f"{least:g}")],
         )

@@ -159,24 +159,6 @@ def rate_table(
     return table_of(columns, caption, most or MOST_LISTED)
 
 
-def _error_table(judged: Judgement, rule: Rule, along: str) -> Table:
-    columns: dict[str, Column] = {
-        f"False {side} rate, {title}": (
-            [row for row in judged.named(f"false_{side}_rate", stage) if row.along == along],
-            RATE,
-        )
-        for stage, title in STAGES.items()
-        for side in ("positive", "negative")
-    }
-    caption = (
-        f"Error rates by {along}, on the labelled rows: the share of those labelled 0 whom the "
-        "cut-off takes for 1, and of those labelled 1 whom it takes for 0."
-    )
-    if len(rule.steps) > 1:
-        caption += f" They are those{rule.at(rule.steps[-1])}."
-    return table_of(columns, caption)
-
-
 def blocks(
     judged: Judgement,
     rule: Rule,
@@ -206,15 +188,12 @@ def blocks(
         yield from (rate_table(judged, rule, split, rate) for rate in rates)
         for rate in (rate for rate in rates if rate[0] == rule.kind):
             yield rate_table(judged, rule, split, rate, "after")
-        yield _error_table(judged, rule, split.along)
 
 
-def limitations(splits: list[Split], audited: Audited) -> Iterator[str]:
+def limitations(splits: list[Split]) -> Iterator[str]:
     yield "An impact ratio shows that rates differ, but not why, or whether that is justified."
     if any(split.outside for split in splits):
         yield "People of unknown category are counted, and are in no impact ratio."
-    if not audited.covered:
-        yield "No error rates are given, since some kinds of people have no labels."
 
 
 def _rate_of(row: Metric) -> Rate:
