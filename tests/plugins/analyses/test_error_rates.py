@@ -251,6 +251,13 @@ def test_a_correction_that_parts_the_error_rates_is_not_recommended(rng):
     assert "correction-worsens-errors" in codes(result)
 
 
+def test_a_calibrated_decision_is_cut_between_its_values_after_the_correction():
+    table = confusion(A=(400, 100, 100, 400), B=(400, 100, 100, 400)).eval("score = 1 + score")
+    result = audit(table, calibrate=True, correct=True, baselines=[])
+    after = metric(result, "false_negative_rate", "race", "after")["value"]
+    assert after.to_dict() == {"A": 0.2, "B": 0.2}
+
+
 def test_it_says_what_it_lacks(rng):
     table = risks(rng, 300)
     with pytest.raises(InputError, match="cut-off"):

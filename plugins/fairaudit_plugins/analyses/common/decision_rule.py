@@ -57,6 +57,8 @@ class Rule:
         """
         if not (self.values and np.isnan(self.threshold)):
             return stage.threshold
+        if stage.name == "before":
+            return sum(self.values) / 2
         uncorrected = stage.score - stage.change
         return float(np.fmin.reduce(uncorrected) + np.fmax.reduce(uncorrected)) / 2
 

@@ -70,7 +70,7 @@ def _most_telling(rows: list[Metric]) -> list[Metric]:
     """Drop the rows that repeat others: the side with fewer errors, pairs, and intersections."""
 
     def rank(row: Metric) -> tuple[bool, bool]:
-        return "widest" in row.metric, (row.value or 0) < 0
+        return (row.value or 0) < 0, "widest" in row.metric
 
     columns = {row.along for row in rows}
     best = {column: min(rank(row) for row in rows if row.along == column) for column in columns}
