@@ -2,6 +2,7 @@
 
 from fairaudit import stats
 from fairaudit.contract import wording
+from fairaudit.contract.alternative import Alternative
 from fairaudit.contract.analysis import Analysed, Audited, Clause, Stage
 from fairaudit.contract.blocks import Block, Chart, Report, Series, Table, Text
 from fairaudit.contract.case import Array, Case, Period, State
@@ -27,6 +28,7 @@ from fairaudit.errors import InputError, QuestionError
 from fairaudit.stats import status_within
 
 __all__ = [
+    "Alternative",
     "Analysed",
     "AnalysisSpec",
     "Array",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairaudit.contract.alternative import Alternative
 from fairaudit.contract.blocks import Block, Table, Text
 from fairaudit.contract.case import Case
 from fairaudit.contract.doubt import Doubt
@@ -336,6 +337,8 @@ class Analysed:
         limits: What the status was judged by, each as a name and a value.
         objection: The rule that the correction surely breaks. It is then not recommended.
         scores: Columns with a value per row. They join corrected.csv, and are forgotten with it.
+        alternative: A fairer variant of `Audited.model`. The core scores every row with it, adds
+            the bias verdict on it, and stores it for `Result.alternative`.
 
     Examples:
         >>> from fairaudit.contract import Analysed, Metric, Text
@@ -362,6 +365,7 @@ class Analysed:
     limits: Sequence[tuple[str, str]] = ()
     objection: str | None = None
     scores: Mapping[str, Array] = field(default_factory=dict)
+    alternative: Alternative | None = None
 
 
 class Analysis(Protocol):
