@@ -8,9 +8,10 @@ from typing import Annotated, get_args
 
 import numpy as np
 import xarray as xr
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from fairaudit.contract import (
+    Alternative,
     Analysed,
     AnalysisSpec,
     Array,
@@ -94,6 +95,7 @@ class Analyses:
     components: list[Described] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)
     scores: dict[str, Array] = field(default_factory=dict)
+    alternative: tuple[str, Alternative] | None = None  # the first, with its analysis
 
     @property
     def judged(self) -> bool:
@@ -187,6 +189,9 @@ def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None
         scores = {str(name): np.asarray(v, dtype=float) for name, v in analysed.scores.items()}
         if any(values.shape != (len(audited.case),) for values in scores.values()):
             raise ValueError("`scores` must have one value for each row")
+        if analysed.alternative is not None and into.alternative is None:
+            as_json = plain(asdict(analysed.alternative))
+            into.alternative = chosen.name, TypeAdapter(Alternative).validate_python(as_json)
     shared = {doubt.reason for doubt in audited.doubts}
     doubts = [doubt for doubt in judgement.doubts if doubt.reason not in shared]
     findings += [

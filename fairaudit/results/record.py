@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from pydantic import Field
 
-from fairaudit.contract import Finding, State
+from fairaudit.contract import Alternative, Finding, State
 from fairaudit.contract.breakdown import Stratum
 from fairaudit.contract.design import Codebook, Design
 from fairaudit.contract.windows import Family
@@ -27,8 +27,9 @@ from fairaudit.fitting.result import CORRECTED
 from fairaudit.frozen import Frozen
 from fairaudit.inputs.features import Coding
 from fairaudit.inputs.files import InputFile
+from fairaudit.inputs.model.signature import Signature
 from fairaudit.inputs.people import People
-from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.settings import Settings, Verdict
 from fairaudit.registry import Described
 from fairaudit.results import rows
 
@@ -56,6 +57,15 @@ class Stamp(Frozen):
     alarms: tuple[str, ...] = ()  # in sentences, as they stood when the period was recorded
 
 
+class StoredAlternative(Frozen):
+    """An alternative with its cut-offs and verdict, and the signature of its model."""
+
+    alternative: Alternative
+    thresholds: tuple[float, ...]
+    verdict: Verdict  # on its bias
+    signature: Signature
+
+
 class Context(Frozen):
     """What applying, rerunning, comparing and rendering need beside the arrays."""
 
@@ -74,6 +84,7 @@ class Context(Frozen):
     review: Stamp | None = None
     breakdown: tuple[tuple[Stratum, ...], ...] | None = None  # a reference's table of bands
     sections: dict[str, StoredSection] = Field({})
+    alternative: StoredAlternative | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from fairaudit.contract import Array
 from fairaudit.inputs.model.calling import OpenModel, Output
 
 AGREEMENT = 1e-3  # of the score's standard deviation, beside its own rounding
+SINGLE = 1e-6  # of a score: what single precision may change
 MOST_DECIMALS = 7
 MOST_TIED = 0.5  # of the rows: a model that differs in more is another model
 FIRST_VARIANTS = 8  # which explain most of the rows if ties are the cause

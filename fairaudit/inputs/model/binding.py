@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
 from fairaudit.contract import Array, Finding
 from fairaudit.contract.wording import counted, number
@@ -66,21 +65,18 @@ class _Search:
         self.rows = np.flatnonzero(np.isfinite(self.score))
         self.allowed = agreement.allowance(self.score[self.rows])
 
-    def _inputs(self) -> Iterator[pd.DataFrame]:
-        """Yield the likely tables of inputs. Last, each column of whole numbers is a code."""
-        reader, choices = FormReader(self.data), input_choices(self.model, self.data, self.settings)
+    def _forms(self, reader: FormReader) -> Iterator[Forms]:
+        """Yield the likely inputs and their forms. Last, each column of whole numbers is a code."""
+        choices = input_choices(self.model, self.data, self.settings)
         for names in choices:
             codes = _codes(reader, names, self.settings)
             for as_category in (False, True):
-                yield from map(
-                    reader.frame, reader.choices(names, codes, as_category, EVERY_BLANKS)
-                )
+                yield from reader.choices(names, codes, as_category, EVERY_BLANKS)
         for names in choices[:1]:
             codes = _codes(reader, names, self.settings)
             for code in reader.whole_numbers([name for name in names if name not in codes]):
                 for as_category in (False, True):
-                    forms = reader.choices(names, [*codes, code], as_category, ["usual"])
-                    yield from map(reader.frame, forms)
+                    yield from reader.choices(names, [*codes, code], as_category, ["usual"])
 
     def _attempt(self, bound: BoundModel, rows: Array, scores: Array) -> _Attempt:
         wrong = agreement.differs(scores, self.score[rows], self.allowed)
@@ -95,12 +91,13 @@ class _Search:
 
         A row that refutes a candidate joins the trial rows, so that like candidates fail early.
         """
-        trial = _spread(self.rows)
-        for inputs in self._inputs():
+        trial, reader = _spread(self.rows), FormReader(self.data)
+        for forms in self._forms(reader):
+            inputs = reader.frame(forms)
             outputs = dict(self.model.every_output(inputs.iloc[trial], self.errors))
             refuting = trial[:0]
             for output in named_outputs(list(outputs), self.settings.model_output):
-                bound = BoundModel(inputs, self.model, output)
+                bound = BoundModel(inputs, forms, self.model, output)
                 attempt = self._attempt(bound, trial, outputs[output])
                 if not attempt.wrong.any():
                     try:
@@ -208,7 +205,7 @@ def _computed(model: OpenModel, data: InputTable, settings: Settings) -> tuple[B
     codes, trial = _codes(reader, names, settings), _spread(np.arange(len(data)))
     declared = _among(names, data, settings.categorical)
     for as_category in (False, True):
-        scored: list[tuple[Forms, BoundModel, Array]] = []
+        scored: list[tuple[BoundModel, Array]] = []
         for forms in reader.choices(names, codes, as_category, PLAIN_BLANKS):
             if not (as_category or data.typed or all(forms[name].as_text for name in declared)):
                 continue
@@ -218,15 +215,15 @@ def _computed(model: OpenModel, data: InputTable, settings: Settings) -> tuple[B
             output = _meant_output(model, list(outputs), settings)
             scores = model.scores(output, inputs, with_bar=True)
             if np.isfinite(scores).any():
-                scored.append((forms, BoundModel(inputs, model, output), scores))
+                scored.append((BoundModel(inputs, forms, model, output), scores))
                 if data.typed:  # Its own types come first, and leave nothing open.
                     break
         if not scored:
             continue
-        (forms, bound, scores), *others = scored
-        for other_forms, _, other_scores in others:
+        (bound, scores), *others = scored
+        for other, other_scores in others:
             if not np.allclose(scores, other_scores, rtol=1e-6, atol=0, equal_nan=True):
-                columns = listed(reader.differing(forms, other_forms))
+                columns = listed(reader.differing(bound.forms, other.forms))
                 raise QuestionError(
                     f"The model's scores depend on how {columns} "
                     f"of {data.called} is read. Say whether codes such as 01 are text "

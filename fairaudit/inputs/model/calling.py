@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairaudit.contract import Array
 from fairaudit.errors import InputError
+from fairaudit.inputs.model.forms import Forms
 from fairaudit.progress import tracked
 
 BATCH = 50_000  # rows in one call
@@ -51,6 +52,11 @@ class OpenModel:
     classes: Sequence[str] = ()
     tie_variants: Callable[[], Iterable[OpenModel]] = tuple
 
+    @property
+    def picks_columns(self) -> bool:
+        """Whether it takes any table and picks its columns by name, as a function does."""
+        return self.width is None and self.takes_any_table
+
     def _batch(self, method: str, rows: pd.DataFrame) -> dict[Output, Array]:
         try:
             returned = self.methods[method](rows.reset_index(drop=True))
@@ -81,8 +87,8 @@ class OpenModel:
 
     def scores(self, output: Output, rows: pd.DataFrame, with_bar: bool = False) -> Array:
         """Return one output for these rows. It may hold NaN."""
-        if rows.empty:
-            return np.zeros(len(rows))
+        if not len(rows):
+            return np.zeros(0)
         outputs = self.outputs(output.method, rows, with_bar)
         if output not in outputs:
             raise ModelError(f"The model did not return the output {output.name!r}.")
@@ -104,6 +110,7 @@ class BoundModel:
     """The model as analyses see it: its `inputs` for every row, and a call that gives scores."""
 
     inputs: pd.DataFrame
+    forms: Forms
     model: OpenModel
     output: Output
 

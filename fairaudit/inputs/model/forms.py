@@ -25,6 +25,7 @@ Blanks = Literal["usual", "empty", "declared", "as-empty-text", "as-nan-text"]
 BLANK_TEXTS = {"as-empty-text": "", "as-nan-text": "nan"}
 PLAIN_BLANKS: tuple[Blanks, ...] = ("usual", "empty")
 EVERY_BLANKS: tuple[Blanks, ...] = (*PLAIN_BLANKS, "declared", "as-empty-text", "as-nan-text")
+PADDED = r"0\d+"
 MOST_TRIED_AS_CODES = 30  # columns of whole numbers, each tried on its own
 
 
@@ -127,7 +128,7 @@ class FormReader:
         """Whether a text file's column has numbers with leading zeros, as codes do."""
         if self.data.typed or self.numbers(name) is None:
             return False
-        return bool(self.data.texts(name).str.fullmatch(r"0\d+").any())
+        return bool(self.data.texts(name).str.fullmatch(PADDED).any())
 
     def whole_numbers(self, names: Sequence[str]) -> list[str]:
         """Return the columns of whole numbers, from the fewest distinct values to the most."""

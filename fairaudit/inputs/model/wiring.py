@@ -16,12 +16,18 @@ def _identifier(name: str) -> str:
     return re.sub(r"[^0-9a-z]+", "_", name.casefold()).strip("_")
 
 
-def _header(data: InputTable, name: str) -> str | None:
-    """Return the data's header for one of the model's inputs, if exactly one fits."""
-    if data.has(name):
-        return data.headers[data.position(name)]
-    alike = {header for header in data.headers if _identifier(header) == _identifier(name)}
+def matching_name(name: str, columns: Sequence[str]) -> str | None:
+    """Return the column that a model's input stands for, if exactly one fits."""
+    if name in columns:
+        return name
+    alike = {column for column in columns if _identifier(column) == _identifier(name)}
     return alike.pop() if len(alike) == 1 and _identifier(name) else None
+
+
+def _header(data: InputTable, name: str) -> str | None:
+    return (
+        data.headers[data.position(name)] if data.has(name) else matching_name(name, data.headers)
+    )
 
 
 def _headers(data: InputTable, names: Sequence[str | None]) -> list[str]:
@@ -67,7 +73,7 @@ def input_choices(model: OpenModel, data: InputTable, settings: Settings) -> lis
                 f"The model takes {model.width} inputs, but --model-input names {len(declared)}."
             )
         return [_headers(data, declared)]
-    if model.width is None and model.takes_any_table:
+    if model.picks_columns:
         return [free_columns(data, settings)]
     names = model.input_names or []
     headers = [_header(data, name) for name in names]
