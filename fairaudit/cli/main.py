@@ -19,7 +19,7 @@ COMMANDS = {
     "audit": ("auditing", "Measure the bias, fit the correction, write the audit folder."),
     "report": ("stored", "Render the reports again from a stored audit."),
     "verify": ("stored", "Check an audit folder or a review history for changes."),
-    "apply": ("stored", "Correct new rows."),
+    "apply": ("stored", "Correct new rows, or score them with the alternative."),
     "export": ("stored", "Write the correction alone, as .safetensors or .onnx."),
     "forget": ("stored", "Remove people's rows from an audit or a history."),
     "plan": ("monitoring", "Choose whom to label."),

@@ -1,8 +1,12 @@
 """Commands on a stored audit: `report`, `verify`, `forget`, `export` and `apply`."""
 
 import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,8 +14,15 @@ from fairaudit import progress
 from fairaudit.cli import terminal
 from fairaudit.cli.flags import Force, Output, Templates, given, with_flags
 from fairaudit.contract.wording import counted
+from fairaudit.errors import InputError
 from fairaudit.inputs.settings import Computing, FileSettings, Method, validated
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fairaudit.results.record import Record
+
+Writer = Callable[[Iterable["pd.DataFrame"], str], Counter[str]]
 Folder = Annotated[Path, typer.Argument(help="The audit folder.")]
 
 AuditOrHistory = Annotated[Path, typer.Argument(help="An audit folder or a review history.")]
@@ -119,6 +130,34 @@ def export(
     terminal.say(f"Wrote the correction of {source} to {output}.\n{advice}")
 
 
+@contextmanager
+def _warnings_printed() -> Iterator[None]:
+    """Show progress bars inside, and print each distinct warning once they have gone."""
+    with progress.shown(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        terminal.complain(f"Warning: {message}")
+
+
+def _apply_alternative(
+    record: "Record", model: Path, data: Path, reading: FileSettings, write: Writer
+) -> str:
+    """Write the alternative's scores, and return what to say of them."""
+    from fairaudit.workflows.alternative import ALTERNATIVE, AlternativeModel
+
+    with _warnings_printed():
+        alternative = AlternativeModel(record, model)
+        counts = write(alternative._written(data, reading), ALTERNATIVE)
+    lines = [f"{counts['rows']:,} rows, with {counts['left_out']:,} left empty by the model."]
+    if alternative.thresholds:
+        cuts = ", ".join(map(repr, alternative.thresholds))
+        lines.append(f"To select the same share as in the audit, cut at {cuts}.")
+    assert record.context.alternative is not None
+    lines.append(f"The audit's bias verdict on it is {record.context.alternative.verdict}.")
+    return "\n".join(lines)
+
+
 @with_flags(ApplyCommand, only=[*FileSettings.model_fields, *Computing.model_fields, "device"])
 def apply(
     folder: Folder,
@@ -126,6 +165,10 @@ def apply(
         Path, typer.Argument(help="The new rows: a file, or a folder of Parquet files.")
     ],
     output: Output,
+    model: Annotated[
+        Path | None,
+        typer.Option(help="The audited ONNX model: score with the alternative that was found."),
+    ] = None,
     reestimate: Annotated[
         bool, typer.Option("--reestimate", help="Refit the local estimator on these rows.")
     ] = False,
@@ -137,7 +180,7 @@ def apply(
     from fairaudit.results.manifest import read_manifest
     from fairaudit.results.store import read_record
     from fairaudit.reviews.current import audit_to_serve
-    from fairaudit.workflows.apply import Corrector, to_serve, write_corrected
+    from fairaudit.workflows.apply import Corrector, to_serve, write_frames
 
     settings = validated(ApplyCommand, given(flags))
     record = read_record(folder)
@@ -145,14 +188,20 @@ def apply(
     tables.require_apart(output, [data, *(folder / name for name in read_manifest(folder).outputs)])
     if not as_parts:
         tables.require_output(output, force, [])
-    frames = Corrector(
-        to_serve(record, unrecommended, audit_to_serve(folder)[1]), settings, reestimate
-    ).frames(data, settings)
-    with progress.shown(), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        counts = write_corrected(frames, output, as_parts, force)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        terminal.complain(f"Warning: {message}")
+    write = partial(write_frames, output=output, as_parts=as_parts, force=force)
+    if model is not None:
+        if reestimate or unrecommended or settings.model_fields_set - {*FileSettings.model_fields}:
+            raise InputError(
+                "With --model no correction is applied, so leave out --reestimate, "
+                "--unrecommended, --device, --workers and --scheduler."
+            )
+        outcome = _apply_alternative(record, model, data, settings, write)
+        terminal.say(f"Wrote the alternative's scores to {output}: {outcome}")
+        return
+    correction = to_serve(record, unrecommended, stale=audit_to_serve(folder)[1])
+    with _warnings_printed():
+        frames = Corrector(correction, settings, reestimate).frames(data, settings)
+        counts = write(frames, "corrected")
     terminal.say(
         f"Wrote {counts['rows']:,} rows to {output}: {counts['out_of_range']:,} outside the range "
         f"or the categories of the audit, and {counts['left_out']:,} left empty for a missing "

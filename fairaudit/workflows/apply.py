@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairaudit import atomic
@@ -17,8 +18,6 @@ from fairaudit.progress import tracked
 from fairaudit.results.record import Record
 from fairaudit.results.tables import beside, write_table
 from fairaudit.workflows.workers import mapper
-
-PARTS = "corrected-*.parquet"
 
 
 def correction_of(record: Record) -> Correction:
@@ -66,22 +65,26 @@ class Corrector:
             yield from tracked(run(self, pieces), "Correcting", len(pieces))
 
 
-def write_corrected(
-    frames: Iterable[pd.DataFrame], output: Path, as_parts: bool, force: bool
+def write_frames(
+    frames: Iterable[pd.DataFrame], score: str, output: Path, as_parts: bool, force: bool
 ) -> Counter[str]:
-    """Write one file, or a folder with a Parquet file per frame, and count what went in."""
+    """Write one file, or a folder with a Parquet file per frame.
+
+    Returns the counts of "rows", of those "left_out" of the column `score`, and "out_of_range".
+    """
     counts: Counter[str] = Counter()
 
     def counted() -> Iterator[pd.DataFrame]:
         for frame in frames:
-            missing, outside = frame["corrected"].isna().sum(), frame["out_of_range"].sum()
+            missing, outside = frame[score].isna().sum(), np.sum(frame.get("out_of_range", 0))
             counts.update(rows=len(frame), left_out=int(missing), out_of_range=int(outside))
             yield frame
 
     if as_parts:
-        with atomic.whole_folder(output, force, PARTS, PARTS) as staged:
+        pattern = f"{score}-*.parquet"
+        with atomic.whole_folder(output, force, pattern, pattern) as staged:
             for number, frame in enumerate(counted()):
-                write_table(staged / PARTS.replace("*", f"{number:05}"), [frame])
+                write_table(staged / pattern.replace("*", f"{number:05}"), [frame])
     else:
         with atomic.whole_file(output) as staged:
             write_table(staged, counted())

@@ -40,6 +40,7 @@ from fairaudit.inputs.withheld import storable
 from fairaudit.results.record import EARLIER, Context, Provenance, Record, Stamp
 from fairaudit.results.rows import Estimated, row_nodes, scores_node
 from fairaudit.version import METHOD_VERSION, __version__
+from fairaudit.workflows.alternative_cost import assess_alternative
 from fairaudit.workflows.job import Job
 
 LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "torch", "matplotlib")
@@ -153,6 +154,7 @@ def audit_people(
     given = replace(given, doubts=shared, recurring=recurring)
     done = run_analyses(job.analyses, given, cohort, settings.seed, awaiting or bias is not None)
     bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
+    alternative = assess_alternative(done, people, cohort, given, settings, inherited.windows, bias)
     evidence = assess(people, cohort, bias, outcome, done, settings, tolerance, awaiting, recurring)
     summary = evidence.summary
     state, correction, earlier = {}, None, None
@@ -189,6 +191,7 @@ def audit_people(
         review=inherited.stamp,
         breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
         sections=done.sections,
+        alternative=alternative,
     )
     estimated = _in_input_order(people.case, cohort.order, outcome)
     nodes = row_nodes(people, estimated, cohort.order, outcome.heldout if outcome else {})

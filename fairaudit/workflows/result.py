@@ -33,6 +33,7 @@ from fairaudit.results.manifest import MANIFEST, read_manifest, write_manifest
 from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, KEPT_TREE, RECEIPT, read_record, write_record
 from fairaudit.results.tables import beside, write_table
+from fairaudit.workflows.alternative import AlternativeModel
 from fairaudit.workflows.apply import Corrector, correction_of
 
 if TYPE_CHECKING:
@@ -150,6 +151,32 @@ class Result:
     def scores(self) -> pd.DataFrame:
         """The scores that analyses gave every row, such as the chosen `alternative`'s."""
         return self._record.scores(self._record.index() if self._index is None else self._index)
+
+    def alternative(self, model: Any) -> AlternativeModel:
+        """Return the less discriminatory alternative that was found, to score new rows with.
+
+        It is a function of a DataFrame, with a `threshold`. On the audited rows it gives
+        `scores["alternative"]`. It works after `load`, and after the rows were forgotten.
+
+        Args:
+            model: The audited model, which is never stored, in any form that `audit` takes.
+
+        Raises:
+            InputError: If no alternative was found, or if the model is not the audited one. That
+                is checked on made-up rows, whose scores the audit stored.
+
+        Examples:
+            >>> rng = np.random.default_rng(0)
+            >>> rows = pd.DataFrame({"skill": rng.normal(size=600), "man": rng.random(600) < 0.5})
+            >>> def model(rows):
+            ...     return rows["skill"] + rows["man"]
+            >>> result = fairaudit.audit(rows, model=model, groups="man", threshold=1)
+            >>> fairer = result.alternative(model)
+            >>> selected = fairer(rows) >= fairer.threshold
+            >>> bool(selected.sum() == (model(rows) >= 1).sum())
+            True
+        """
+        return AlternativeModel(self._record, model)
 
     def apply(
         self,

@@ -1,13 +1,20 @@
 """The model in hand: its drivers, its alternatives, and a challenger that trades accuracy."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
+import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
+from skl2onnx import to_onnx
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import fairaudit
 from benchmarks.alternatives import control, planted, searched
+from fairaudit_plugins.analyses.alternatives import analysis
 from support import metric
 
 
@@ -64,3 +71,154 @@ def test_a_pickle_is_never_opened():
     Path("model.pkl").write_bytes(b"\x80\x04.")
     with pytest.raises(fairaudit.InputError, match="ONNX"):
         searched(planted(0, proxy=True, rows=300)[0], "model.pkl")
+
+
+INPUTS = ["income", "savings", "tenure"]
+LENDING = {"score": "score", "fair": "repaid", "groups": "sex", "threshold": 0.8}
+LENDING |= {"favourable": "high", "correct": False}
+
+
+def applicants(rows, seed):
+    """Tenure rightly bears on repayment, and is shorter for women."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(rows, 3)), columns=INPUTS)
+    woman = rng.random(rows) < 0.5
+    table["tenure"] -= 2.5 * woman
+    repaid = rng.logistic(table @ [1.2, 0.8, 0.3]) > -1
+    return table.assign(sex=np.where(woman, "F", "M"), repaid=repaid)
+
+
+@pytest.fixture(scope="module")
+def lending():
+    table = applicants(4000, 0)
+    model = LogisticRegression().fit(table[INPUTS], table["repaid"])
+    table["score"] = model.predict_proba(table[INPUTS])[:, 1]
+    return table, model, fairaudit.audit(table, **LENDING, model=model, analyses="alternatives")
+
+
+def test_the_alternative_scores_new_people_also_after_the_rows_are_forgotten(cli, lending):
+    table, model, result = lending
+    result.save("audit")
+    assert cli("forget audit").code == 0
+    alternative = fairaudit.load("audit").alternative(model)
+    pd.testing.assert_series_equal(alternative(table), result.scores["alternative"], rtol=1e-14)
+    assert (alternative(table) >= alternative.threshold).sum() == (table["score"] >= 0.8).sum()
+    details = result.summary["analyses"]["alternatives"]["details"]
+    assert (details["neutralised"], details["share"]) == (["tenure"], 1)
+    new = applicants(50, 1)[INPUTS]
+    tenures = details["backgrounds"]["tenure"]
+    expected = np.mean([model.predict_proba(new.assign(tenure=t))[:, 1] for t in tenures], axis=0)
+    assert alternative(new.drop(columns="tenure")).values == pytest.approx(expected)
+
+    exported = to_onnx(model, new.to_numpy("float32"))
+    Path("model.onnx").write_bytes(exported.SerializeToString())
+    new.to_csv("new.csv", index=False)
+    applied = cli("apply audit new.csv --model model.onnx -o scored.csv")
+    assert str(alternative.threshold) in applied.out
+    assert pd.read_csv("scored.csv")["alternative"].values == pytest.approx(expected, abs=1e-5)
+
+
+def test_what_is_stored_for_the_alternative_has_no_persons_value(lending):
+    table, _, result = lending
+    stored = json.loads(result.tree.attrs["context"])["alternative"]
+    probed = [value for entry in stored["signature"]["inputs"] for value in entry["probe"]]
+    values = [*probed, *stored["alternative"]["backgrounds"]["tenure"]]
+    assert len(values) > 100 and not np.isin(values, table[INPUTS]).any()
+    assert not np.isin(stored["thresholds"], result.scores["alternative"]).any()
+
+
+def test_another_model_is_refused(lending):
+    table, model, result = lending
+    refitted = LogisticRegression().fit(table[INPUTS][:3000], table["repaid"][:3000])
+
+    def penalised(rows):
+        return model.predict_proba(rows)[:, 1] - 0.02 * (rows["income"] > 1.5)
+
+    for other in (refitted, penalised):
+        with pytest.raises(fairaudit.InputError, match="not the audited model"):
+            result.alternative(other)
+
+
+def test_the_whole_cost_is_shown(lending):
+    table, _, result = lending
+    search = result.summary["analyses"]["alternatives"]
+    tolerance = result.summary["tolerance"]["value"]
+    rescored = table.assign(score=result.scores["alternative"])
+    audited = fairaudit.audit(rescored, **LENDING, tolerance=tolerance)
+    assert search["details"]["verdict"] == audited.verdict == "fail"
+    assert result.verdict != "fail" and result.status != "fail"
+    men = metric(result, "alternative_window_bias", "sex")["value"]["M"]
+    gaps = rescored["score"] - table["repaid"]
+    assert men == pytest.approx(gaps[table["sex"] == "M"].mean() - gaps.mean(), abs=0.002)
+    assert "It treats sex M worse than today" in search["headline"]
+    assert "verdict on it is fail" in search["headline"]
+
+
+def test_one_that_costs_too_much_on_held_out_rows_is_not_found(lending, monkeypatch):
+    table, model, _ = lending
+    measured = analysis._point
+
+    def costlier(*arguments):
+        point = measured(*arguments)
+        return replace(point, change=replace(point.change, value=-0.05))
+
+    monkeypatch.setattr(analysis, "_point", costlier)
+    result = fairaudit.audit(table, **LENDING, model=model, analyses="alternatives")
+    assert result.scores.empty
+    with pytest.raises(fairaudit.InputError, match=r"found no alternative.*costs 0\.05"):
+        result.alternative(model)
+
+
+def test_an_audit_without_the_record_says_why(lending):
+    table, model, result = lending
+    with pytest.raises(fairaudit.InputError, match="did not search"):
+        fairaudit.audit(table[:200], **LENDING).alternative(model)
+    tree, context = result.tree, json.loads(result.tree.attrs["context"])
+    del context["alternative"]  # as release 0.3.0 stored it
+    tree.attrs = tree.attrs | {"context": json.dumps(context)}
+    with pytest.raises(fairaudit.InputError, match="Audit again"):
+        fairaudit.Result(replace(result._record, tree=tree)).alternative(model)
+
+
+@pytest.mark.parametrize("people", [600, 300])
+def test_a_category_of_six_is_named_and_does_not_stop_the_search(lending, people):
+    table, model, _ = lending
+    table = table[:people].assign(sex=["X"] * 6 + ["M"] * (people - 6))
+    result = fairaudit.audit(table, **LENDING, model=model, analyses="alternatives")
+    assert "large enough" in result.summary["analyses"]["alternatives"]["headline"]
+
+
+def test_postcodes_stay_postcodes_and_free_text_is_not_stored():
+    rng = np.random.default_rng(0)
+    postcodes = np.sort(rng.choice(np.arange(10_000, 99_999), 300, replace=False))
+    place = rng.integers(300, size=1200)
+    table = pd.DataFrame({"postcode": postcodes[place], "skill": rng.normal(size=1200)})
+    table["sex"] = np.where(rng.normal(place, 60) > 150, "F", "M")
+    table["letter"] = [f"Dear {number}" for number in rng.permutation(1200)]
+    effects = pd.Series(np.linspace(1, -1, 300), postcodes)
+
+    def model(rows):
+        return rows["skill"] + rows["postcode"].map(effects) + rows["letter"].str.len() / 100
+
+    options = {"alternatives": {"most_rmse_cost": 1}}
+    result = fairaudit.audit(table, model=model, groups="sex", threshold=0.5, options=options)
+    chosen = result.summary["analyses"]["alternatives"]["details"]["backgrounds"]["postcode"]
+    assert (table["postcode"].value_counts()[chosen] >= 5).all()
+    assert "Dear " not in str(result.tree.attrs)
+    assert list(result.alternative(model)(table)) == list(result.scores["alternative"])
+
+
+def test_new_rows_in_a_file_get_the_types_that_the_model_had(lending):
+    table = lending[0][:1500].assign(
+        band=lambda rows: pd.cut(rows["tenure"], [-9, -2, 0, 9], labels=["01", "02", "03"]),
+        job=pd.Categorical(np.resize(["cook", None, "nurse"], 1500)),
+    )
+    inputs = table[["income", "savings", "band", "job"]]
+    options = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    model = lightgbm.train(options, lightgbm.Dataset(inputs, table["repaid"]), 20)
+    result = fairaudit.audit(table.drop(columns="score"), **LENDING, model=model)
+    table[:5].to_csv("new.csv", index=False)
+    alternative = result.alternative(model)
+    assert list(alternative("new.csv")) == list(result.scores["alternative"][:5])
+    with pytest.raises(fairaudit.InputError, match="leading zeros"):
+        alternative(pd.read_csv("new.csv"))

@@ -4,14 +4,14 @@ An input is neutralised by averaging the model's score over a few fixed values o
 retraining. Sets of inputs are chosen on one half of the rows, and reported on the other.
 """
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited, Clause, InputError, Metric
+from fairaudit.contract import Alternative, Analysed, Array, Audited, Clause, InputError, Metric
+from fairaudit.contract.wording import several
 from fairaudit.stats import ALPHA
 from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses import AlternativesOptions
@@ -25,10 +25,17 @@ from fairaudit_plugins.analyses.alternatives.frontier import (
     search,
     undominated,
 )
-from fairaudit_plugins.analyses.alternatives.neutralising import PROBED_ROWS, Neutraliser, Unit
-from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, Searched
+from fairaudit_plugins.analyses.alternatives.neutralising import (
+    CHECKED_ROWS,
+    PROBED_ROWS,
+    Neutraliser,
+    Unit,
+    backgrounds_of,
+)
+from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, RateChange, Searched
 from fairaudit_plugins.analyses.common.rivals import with_errors
 
+TITLE = "Less discriminatory alternatives"
 FEWEST_ROWS = 100
 MARGIN = 0.9  # of the most cost, so that a part still keeps within it on the other rows
 MOST_REPORTED = 6  # alternatives on the frontier
@@ -51,18 +58,56 @@ def _sampled(audited: Audited, most: int, rng: np.random.Generator) -> tuple[Arr
     return rows, (case.weight * factor)[rows]
 
 
+def _rate_changes(axes: Axes, score: Array, rng: np.random.Generator) -> list[RateChange]:
+    before, after = axes.rates(axes.case.score), axes.rates(score)
+
+    def measures(factor: Array) -> Array:
+        today, alternative = before(factor), after(factor)
+        return np.column_stack([today, alternative, alternative - today]).ravel()
+
+    estimates = with_errors(measures, axes.case, rng)
+    return [RateChange(who, *estimates[3 * n : 3 * n + 3]) for n, who in enumerate(axes.names)]
+
+
+def _gain(axes: Axes, score: Array, rng: np.random.Generator) -> Estimate:
+    """Return how much fairer this score is than today's."""
+    before, after = axes.both(axes.case.score), axes.both(score)
+    return with_errors(lambda factor: after(factor) - before(factor), axes.case, rng)[0]
+
+
 def _point(axes: Axes, name: str, score: Array, rng: np.random.Generator) -> FrontierPoint:
-    """With its change from today's score, and each category that it surely treats worse."""
-    today, ours = axes.both(axes.case.score), axes.both(score)
-    was, now = axes.each(axes.case.score), axes.each(score)
-    fairness, accuracy, gain, change, *each = with_errors(
-        lambda f: np.concatenate([own := ours(f), own - today(f), now(f) - was(f)]), axes.case, rng
+    """Measure a score, its change from today's, and whom it surely treats worse.
+
+    A comparator's impact ratio is always 1, so only its selection rate can show that it loses.
+    """
+    before, after = axes.both(axes.case.score), axes.both(score)
+    each_before, each_after = axes.each(axes.case.score), axes.each(score)
+
+    def measures(factor: Array) -> Array:
+        point = after(factor)
+        by_category = each_after(factor) - each_before(factor)
+        return np.concatenate([point, point - before(factor), by_category])
+
+    fairness, accuracy, gain, change, *by_category = with_errors(measures, axes.case, rng)
+    rates = _rate_changes(axes, score, rng) if axes.fairness == "ratio" else []
+    changes = [*zip(axes.names, by_category, strict=True), *((r.who, r.change) for r in rates)]
+    losers = (who for who, moved in changes if moved.interval(ALPHA / len(changes))[1] < 0)
+    worst = axes.names[int(np.nan_to_num(each_after(np.ones(len(score))), nan=np.inf).argmin())]
+    harmed = list(dict.fromkeys(losers))
+    return FrontierPoint(name, fairness, accuracy, gain, change, worst, harmed, rates)
+
+
+def _too_few(axes: Axes) -> Analysed:
+    """Return the result of a search that cannot start, as a half has nobody to compare."""
+    small = f" Too small to search by: {several(axes.too_small)}." if axes.too_small else ""
+    return Analysed(
+        title=TITLE,
+        headline=(
+            "None found: the search needs two categories that are large enough to compare in "
+            f"each half of the rows.{small}"
+        ),
+        details={"found": False},
     )
-    worse = [
-        n for n, one in zip(axes.names, each, strict=True) if one.interval(ALPHA / len(each))[1] < 0
-    ]
-    worst = axes.names[int(np.nan_to_num(now(np.ones(len(score))), nan=np.inf).argmin())]
-    return FrontierPoint(name, fairness, accuracy, gain, change, worst, worse)
 
 
 def _blind_point(
@@ -100,6 +145,7 @@ class Alternatives:
         options = self.options
         passes = inputs + (1 + inputs + (options.most_steps - 1) * CANDIDATES + MOST_REPORTED) / 2
         spare = options.budget - (inputs + 1) * min(PROBED_ROWS, len(audited.case))
+        spare -= inputs * CHECKED_ROWS * options.backgrounds
         if (
             rows := min(int(spare / passes / options.backgrounds), len(audited.case))
         ) < FEWEST_ROWS:
@@ -116,13 +162,15 @@ class Alternatives:
         by_score = np.argsort(audited.case.score[rows], kind="stable")  # not by the table's order
         rows, weight = rows[by_score], weight[by_score]
         axes = Axes.of(audited, audited.case.take(rows).with_weight(weight))
-        if not axes.names or not 0 < axes.selecting.share < 1:
+        if not axes.selecting.splits or not 0 < axes.selecting.share < 1:
             raise InputError(
                 "it needs two categories or ranges to compare, and some people on each side of "
                 "the cut-off."
             )
         first = (rng.permutation(axes.case.units.max() + 1) % 2 == 0)[axes.case.units]
         choosing, reporting = axes.on(first), axes.on(~first)
+        if min(len(part.names) for part in (axes, choosing, reporting)) < 2:
+            return _too_few(axes)
         units = model.units(audited.case, rows[first], options.backgrounds, rng)
         always = tuple(unit for unit in units if unit.protected)
         read = [unit for unit in units if set(unit.inputs) - set(model.unread)]
@@ -135,7 +183,7 @@ class Alternatives:
         def driver(unit: Unit) -> Estimate:
             score = np.empty(len(rows))
             score[first], score[~first] = scores((unit,), True), scores((unit,), False)
-            return _point(axes, unit.name, score, rng).gain
+            return _gain(axes, score, rng)
 
         def mixed(choice: Neutralisation, of: Callable[[Units], Array]) -> Array:
             """The protected columns are neutralised in full, whatever the share."""
@@ -163,6 +211,7 @@ class Alternatives:
             drivers,
             _point(reporting, "the model today", reporting.case.score, rng),
             model.unread,
+            model.fixed,
             rows=len(rows),
             budget=options.budget,
             most_cost=most_cost,
@@ -199,19 +248,25 @@ class Alternatives:
                 )
                 for own in shown
             }
-            confirmed = bool(chosen.units) and points[chosen].gain.interval(2 * ALPHA)[0] > 0
+            best = points.get(chosen)
+            is_fairer = best is not None and best.gain.interval(2 * ALPHA)[0] > 0
+            is_affordable = best is not None and -best.change.value <= most_cost
             record = {name(own) or "nothing": at for own, at in tried.items()}
             found = replace(
                 found,
                 tried=record,
                 frontier=list(points.values()),
-                chosen=points[chosen] if confirmed else None,
+                chosen=best if is_fairer and is_affordable else None,
+                too_costly=best if is_fairer and not is_affordable else None,
             )
         found = replace(found, scored=model.scored)
         chosen = chosen if found.chosen else nothing
-        every = np.arange(len(audited.case))
+        alternative = None
+        if chosen.units:
+            protected = list(backgrounds_of(always))
+            alternative = Alternative(backgrounds_of(chosen.units), chosen.share, protected)
         return Analysed(
-            title="Less discriminatory alternatives",
+            title=TITLE,
             headline=report.headline(found),
             metrics=list(_metrics(found)),
             blocks=list(report.blocks(found)),
@@ -221,22 +276,11 @@ class Alternatives:
                 "neutralised": [
                     column for unit in chosen.units if unit in read for column in unit.inputs
                 ],
-                "backgrounds": {
-                    c: json.loads(u.backgrounds[c].to_json(orient="values"))
-                    for u in chosen.units
-                    if u in read
-                    for c in u.inputs
-                },
+                "backgrounds": backgrounds_of([unit for unit in chosen.units if unit in read]),
                 "tried": len(found.tried),
                 "rows_scored": found.scored,
             },
-            scores={
-                "alternative": mixed(
-                    chosen, lambda own: model.scores(own, every) if own else audited.case.score
-                )
-            }
-            if chosen.units
-            else {},
+            alternative=alternative,
             clauses=[
                 Clause(
                     "Drivers, and the search for a less discriminatory alternative",

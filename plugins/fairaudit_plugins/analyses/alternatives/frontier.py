@@ -68,9 +68,30 @@ class Axes:
         return np.concatenate([np.zeros(0), *labels]) >= FEWEST_UNITS
 
     @property
+    def _window_names(self) -> Array:
+        splits = self.selecting.splits
+        return np.array([f"{s.along} {name}" for s in splits for name in s.names], dtype=object)
+
+    @property
     def names(self) -> list[str]:
-        every = [f"{split.along} {name}" for split in self.selecting.splits for name in split.names]
-        return [name for name, counted in zip(every, self._counted, strict=True) if counted]
+        """The categories that the search compares."""
+        return list(self._window_names[self._counted])
+
+    @property
+    def too_small(self) -> list[str]:
+        """The categories that have too few people or labels to search by."""
+        return list(self._window_names[~self._counted])
+
+    def rates(self, score: Array) -> Measure:
+        """Return each compared category's selection rate, if the same share is selected."""
+        selected, splits = self.selecting.selected(score), self.selecting.splits
+
+        def rates(factor: Array) -> Array:
+            weight = factor * self.case.weight
+            means = [split.plain_means(weight * selected, weight) for split in splits]
+            return np.asarray(np.concatenate(means)[self._counted])
+
+        return rates
 
     def _biases(self, score: Array) -> Measure:
         case, scale = self.case, self.case.scale

@@ -11,15 +11,15 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 from scipy.special import entr
 
-from fairaudit.contract import Array, Case, Categorical
+from fairaudit.contract import Array, Case, Categorical, InputError
+from fairaudit.contract.alternative import Cell, averaged, typical_values
 from fairaudit.contract.analysis import ScoringModel
-from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred_quantile
 
 PROBED_ROWS = 1000
 LEVELS = 30  # an input with more distinct values is cut into as many ranges
 COPY = 0.9  # a rank correlation, or a share of information, at which two inputs say the same
 STANDS_IN = 0.05  # of a protected column's variance
-MOST_STACKED = 200_000  # rows in one call of the model
+CHECKED_ROWS = 20  # on which the model must take an input's backgrounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Unit:
     """Inputs that copy each other, and the share of each protected column that they explain."""
 
     inputs: tuple[str, ...]
-    backgrounds: pd.DataFrame
+    backgrounds: dict[str, list[Cell]]
     protected: bool
     stands_for: dict[str, float]
 
@@ -82,40 +82,25 @@ def _protected(case: Case) -> dict[str, tuple[Array, list[Array]]]:
     return found
 
 
-def _backgrounds(rows: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Rows that are evenly spread along the first column, with no value that is one person's."""
-    for column in (c for _, c in rows.items() if not _is_numeric(c)):
-        common = column.map(column.value_counts()).astype(float).fillna(np.inf) >= FEWEST_PEOPLE
-        rows = rows[common[rows.index]] if common[rows.index].any() else rows
-    first = rows.iloc[:, 0]
-    order = np.argsort(
-        (
-            first.to_numpy(float, na_value=np.nan)
-            if _is_numeric(first)
-            else first.astype(str).to_numpy(str)
-        ),
-        kind="stable",
-    )
-    chosen = rows.iloc[
-        order[((rng.permutation(count) + 0.5) * len(rows) / count).astype(int)]
-    ].reset_index(drop=True)
-    for name in (name for name in rows if _is_numeric(rows[name])):
-        ordered = np.sort(rows[name].dropna().to_numpy(float))
-        blurred = [v if pd.isna(v) else blurred_quantile(ordered, v) for v in chosen[name]]
-        whole = rows[name].dtype.kind != "f"
-        chosen[name] = (
-            pd.Series(blurred, dtype=float).round() if whole else pd.Series(blurred)
-        ).astype(rows[name].dtype)
-    return chosen
+def backgrounds_of(units: Collection[Unit]) -> dict[str, list[Cell]]:
+    return {name: cells for unit in units for name, cells in unit.backgrounds.items()}
 
 
 @dataclass
 class Neutraliser:
-    """`scored` counts the rows that the model has been given."""
+    """Finds a model's units, and scores rows with some of them neutralised.
+
+    Attributes:
+        scored: How many rows the model has been given.
+        unread: The inputs that made no difference to its scores.
+        fixed: The inputs that it reads, but that have no backgrounds which may be stored and
+            which it takes. Free text is an example.
+    """
 
     model: ScoringModel
     scored: int = 0
     unread: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
 
     def _call(self, rows: pd.DataFrame) -> Array:
         self.scored += len(rows)
@@ -124,6 +109,17 @@ class Neutraliser:
     def _reads(self, rows: pd.DataFrame, scores: Array, name: str) -> bool:
         moved = rows.assign(**{name: rows[name].array[np.roll(np.arange(len(rows)), 1)]})
         return not np.allclose(self._call(moved), scores, 1e-9, 0)
+
+    def _backgrounds(
+        self, names: tuple[str, ...], count: int, rng: np.random.Generator
+    ) -> dict[str, list[Cell]] | None:
+        """Return typical values of these inputs, if there are any and the model takes them."""
+        backgrounds = typical_values(self.model.inputs[list(names)], count, rng)
+        try:
+            averaged(self._call, self.model.inputs.iloc[:CHECKED_ROWS], backgrounds or {})
+        except InputError:
+            return None
+        return backgrounds
 
     def units(
         self, case: Case, rows: Array, backgrounds: int, rng: np.random.Generator
@@ -157,29 +153,12 @@ class Neutraliser:
             }
             stands_for = {column: share for column, share in shares.items() if share >= STANDS_IN}
             is_protected = decided or bool(set(own) & set(protected))
-            found.append(
-                Unit(
-                    own, _backgrounds(inputs[list(own)], backgrounds, rng), is_protected, stands_for
-                )
-            )
+            if values := self._backgrounds(own, backgrounds, rng):
+                found.append(Unit(own, values, is_protected, stands_for))
+            else:
+                self.fixed += [name for name in own if name not in self.unread]
         return found
 
     def scores(self, units: Collection[Unit], rows: Array) -> Array:
-        """The model's mean score over the units' backgrounds. Equal ones are scored once."""
-        inputs = self.model.inputs.iloc[rows]
-        if not units:
-            return self._call(inputs)
-        every = pd.concat([unit.backgrounds for unit in units], axis=1)
-        _, first, counts = np.unique(
-            pd.util.hash_pandas_object(every, index=False), return_index=True, return_counts=True
-        )
-        found = []
-        for part in np.array_split(
-            np.arange(len(inputs)), len(inputs) * len(first) // MOST_STACKED + 1
-        ):
-            stacked, which = inputs.iloc[np.tile(part, len(first))], np.repeat(first, len(part))
-            stacked = stacked.assign(
-                **{str(name): column.array[which] for name, column in every.items()}
-            )
-            found.append(counts @ self._call(stacked).reshape(len(first), -1) / counts.sum())
-        return np.concatenate(found)
+        """Return the model's mean score for these rows over the units' backgrounds."""
+        return averaged(self._call, self.model.inputs.iloc[rows], backgrounds_of(units))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from fairaudit.contract import Array, Block, Chart, Metric, Series, Table, Text
+from fairaudit.contract import Array, Block, Chart, Format, Metric, Series, Table, Text
 from fairaudit.contract.blocks import facts, heading
 from fairaudit.contract.wording import (
     ABSENT,
@@ -30,6 +31,15 @@ METHOD = (
 )
 
 
+class RateChange(NamedTuple):
+    """A category's selection rate today and with an alternative."""
+
+    who: str
+    today: Estimate
+    alternative: Estimate
+    change: Estimate
+
+
 @dataclass(frozen=True)
 class FrontierPoint:
     """More is better in all four estimates. `gain` and `change` are from today's score."""
@@ -40,7 +50,8 @@ class FrontierPoint:
     gain: Estimate
     change: Estimate
     worst: str
-    harmed: list[str]
+    harmed: list[str]  # surely selected less often, or judged less fairly, than today
+    rates: list[RateChange]
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,7 @@ class Searched:
     drivers: list[tuple[Unit, Estimate]]
     today: FrontierPoint
     unread: list[str]
+    fixed: list[str]
     rows: int
     budget: int
     most_cost: float
@@ -60,6 +72,7 @@ class Searched:
     tried: dict[str, Array] = field(default_factory=dict)
     frontier: list[FrontierPoint] = field(default_factory=list)
     chosen: FrontierPoint | None = None
+    too_costly: FrontierPoint | None = None  # the choice, if held-out rows showed it to cost more
     scored: int = 0
 
     @property
@@ -86,19 +99,30 @@ def headline(found: Searched) -> str:
     axes, today, chosen = found.axes, found.today, found.chosen
     measure, accuracy = FAIRNESS[axes.fairness], ACCURACY[axes.accuracy]
     if not found.disparate:
+        small = f" Too small to search by: {several(axes.too_small)}." if axes.too_small else ""
         return (
-            "None found: no category is treated significantly worse than another, so there was "
-            f"nothing to improve. The {measure} is {found.fairness(today.fairness.value)}."
+            f"None found: no {'large ' if small else ''}category is treated significantly worse "
+            f"than another, so there was nothing to improve. The {measure} is "
+            f"{found.fairness(today.fairness.value)}.{small}"
         )
     unit, change = found.drivers[0] if found.drivers else (None, Estimate(0, 0))
     cause = f"The strongest driver is {unit.name}. " if unit and change.interval()[0] > 0 else ""
+    if costly := found.too_costly:
+        digits = 4 if number(-costly.change.value) == number(found.most_cost) else 3
+        return (
+            f"{cause}None found: the best one, with {costly.name} neutralised, costs "
+            f"{number(-costly.change.value, digits)} in {accuracy} on held-out rows, which is more "
+            f"than the {number(found.most_cost, digits)} accepted."
+        )
     if chosen is None:
         return (
             f"{cause}None found: of {counted(len(found.tried), 'set')} of inputs, none surely "
             f"improves the {measure} of {found.fairness(today.fairness.value)} on held-out rows "
             f"at a cost in {accuracy} of at most {number(found.most_cost)}."
         )
-    harm = f" It treats {several(chosen.harmed)} worse than today." * bool(chosen.harmed)
+    harm = f" It treats {several(chosen.harmed)} worse than today." if chosen.harmed else ""
+    if found.fixed:
+        harm += f" It still reads {several(found.fixed)}, which could not be neutralised."
     return (
         f"{cause}An alternative was found. With {chosen.name} neutralised, the {measure} goes "
         f"from {found.fairness(today.fairness.value)} ({today.worst}) to "
@@ -155,6 +179,25 @@ def _frontier(found: Searched) -> Iterator[Block]:
     )
 
 
+def _gains_and_losses(chosen: FrontierPoint) -> Table:
+    share, change = Format(percent=True), Format(percent=True, signed=True)
+    rows = [
+        [
+            rate.who,
+            share.value(Metric.of("", rate.today)),
+            share.value(Metric.of("", rate.alternative)),
+            change(Metric.of("", rate.change)).replace("%", ""),
+        ]
+        for rate in chosen.rates
+    ]
+    return Table(
+        ["Who", "Selected today", "With the alternative", "Change, in points"],
+        rows,
+        "Who gains and who loses, on the held-out half. Brackets give 95% intervals.",
+        [index for index, rate in enumerate(chosen.rates) if rate.who in chosen.harmed],
+    )
+
+
 def _drivers(found: Searched) -> Iterator[Block]:
     metrics = [
         Metric.of(unit.name, change.scaled(found.sign)).rounded() for unit, change in found.drivers
@@ -187,9 +230,11 @@ def blocks(found: Searched) -> Iterator[Block]:
     yield Text(METHOD + sharing)
     yield from _frontier(found)
     if found.chosen:
+        if found.chosen.rates:
+            yield _gains_and_losses(found.chosen)
         yield Text(
-            "The column alternative of corrected.csv has the chosen one's score for every row, to "
-            "be audited as a challenger."
+            "The column alternative of corrected.csv has the chosen one's score for every row. "
+            "To score new people, use result.alternative(model), or fairaudit apply --model."
         )
     yield heading("What drives it")
     yield from _drivers(found)
@@ -204,11 +249,12 @@ def blocks(found: Searched) -> Iterator[Block]:
         ),
         ("Most cost accepted", f"{number(found.most_cost)} in {ACCURACY[axes.accuracy]}"),
     ]
-    yield facts(
-        pairs
-        + [("Columns that the model does not seem to read", several(found.unread))]
-        * bool(found.unread)
-    )
+    left_out = {
+        "Columns that the model does not seem to read": found.unread,
+        "Inputs with no common value to neutralise them by": found.fixed,
+        "Categories too small to search by": axes.too_small,
+    }
+    yield facts(pairs + [(title, several(names)) for title, names in left_out.items() if names])
     rows = [
         [name, found.fairness(at[0]), found.accuracy(at[1])] for name, at in found.tried.items()
     ]
