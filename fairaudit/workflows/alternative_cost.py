@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Block, Format, Metric, Table, Text
+from fairaudit.contract import Array, Audited, Format, Metric, Scale, Table
 from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.privacy import roundest
 from fairaudit.contract.windows import Family
@@ -99,21 +99,17 @@ def _verdict_sentence(
     return f"{sentence} It puts {'; and '.join(clauses)}." if clauses else sentence
 
 
-def _blocks(sentence: str, bias: Bias | None, extremes: list[Metric]) -> list[Block]:
-    opening = Text(f"The alternative was audited as today's score was. {sentence}")
-    if bias is None or not extremes:
-        return [opening]
-    scale = bias.population.case.scale
+def _bias_table(extremes: list[Metric], scale: Scale) -> Table:
     written = Format(percent=scale.in_percent, signed=True)
-    table = Table(
+    unit_sign = "" if scale.relative else "%"  # The column's title has the unit.
+    return Table(
         ["Who", bias_label(scale, "The alternative's bias"), "Verdict"],
-        [[row.who, written(row), row.status or ABSENT] for row in extremes],
-        "The lowest and the highest bias along each column, with bands that hold for all windows "
-        "at once. They rest on every row, also those that chose the alternative, so confirm a pass "
-        "on new people.",
+        [[row.who, written(row).replace(unit_sign, ""), row.status or ABSENT] for row in extremes],
+        "The alternative, audited as today's score was: the lowest and the highest bias along each "
+        "column, with bands that hold for all windows at once. They rest on every row, also those "
+        "that chose the alternative, so confirm a pass on new people.",
         [index for index, row in enumerate(extremes) if row.status == "fail"],
     )
-    return [opening, table]
 
 
 def assess_alternative(
@@ -156,8 +152,9 @@ def assess_alternative(
             "details": {**summary.details, "verdict": verdict},
         }
     )
-    blocks = (*_blocks(sentence, bias, extremes), *section.blocks)
-    analyses.sections[name] = section.model_copy(update={"blocks": blocks})
+    if bias and extremes:
+        blocks = (_bias_table(extremes, bias.population.case.scale), *section.blocks)
+        analyses.sections[name] = section.model_copy(update={"blocks": blocks})
     return StoredAlternative(
         alternative=alternative,
         thresholds=_thresholds(audited, scores),
