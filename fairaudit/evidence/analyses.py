@@ -1,7 +1,7 @@
 """Choosing the analyses of an audit, running them, and checking what they return."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, get_args
@@ -259,11 +259,17 @@ def _doubts_without_verdict(
 
 
 def run_analyses(
-    chosen: Sequence[Chosen], audited: Audited, cohort: Cohort, seed: int, judged: bool
+    chosen: Sequence[Chosen],
+    audited: Audited,
+    cohort: Cohort,
+    seed: int,
+    judged: bool,
+    stored: Mapping[str, AnalysisSummary] | None = None,
 ) -> Analyses:
     """Run the named analyses, then the unnamed ones that apply, then any of last resort.
 
-    `judged` says that the bias has a verdict, or will have one once its labels come.
+    `judged` says that the bias has a verdict, or will have one once its labels come. The `stored`
+    summaries stand in for analyses that a rerun cannot recompute.
 
     An analysis that nobody named cannot stop the audit, but its absence is reported.
     """
@@ -274,6 +280,9 @@ def run_analyses(
             if analysis.name in tried or not analysis.runs_on(audited, as_last_resort):
                 continue
             tried.add(analysis.name)
+            if stored and analysis.name in stored:
+                results.summaries[analysis.name] = stored[analysis.name]
+                continue
             reads_labels = "labels" not in analysis.spec.ignores
             doubts = (*cohort.doubts(), *audited.doubts) if reads_labels else cohort.doubts(False)
             its_input = replace(

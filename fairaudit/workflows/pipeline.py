@@ -27,7 +27,7 @@ from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.grounds import grounds_of
 from fairaudit.evidence.stages import EveryRow, audited
 from fairaudit.evidence.stored_windows import StoredFamily
-from fairaudit.evidence.summary import Tolerance
+from fairaudit.evidence.summary import AnalysisSummary, Tolerance
 from fairaudit.fitting.fit import fit_correction
 from fairaudit.fitting.result import CORRECTED, UNCORRECTED, FitResult
 from fairaudit.inputs import labels
@@ -55,6 +55,7 @@ class Inherited:
     correction: Correction | None = None
     stamp: Stamp | None = None
     created: str | None = None  # of an audit that is being recomputed
+    analyses: dict[str, AnalysisSummary] | None = None  # of that audit, which need its model
 
 
 @cache
@@ -152,7 +153,8 @@ def audit_people(
     # Copies would mislead any test. What the labels are matters to each test in its own way.
     shared = tuple(d for d in doubts if "recommendation" in d.bars)
     given = replace(given, doubts=shared, recurring=recurring)
-    done = run_analyses(job.analyses, given, cohort, settings.seed, awaiting or bias is not None)
+    has_verdict = awaiting or bias is not None
+    done = run_analyses(job.analyses, given, cohort, settings.seed, has_verdict, inherited.analyses)
     bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
     alternative = assess_alternative(done, people, cohort, given, settings, inherited.windows, bias)
     evidence = assess(people, cohort, bias, outcome, done, settings, tolerance, awaiting, recurring)

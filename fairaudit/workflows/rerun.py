@@ -108,12 +108,17 @@ class Rerun:
         if needing := [
             one.name for one in analyses if "model" in one.spec.needs and self.with_model
         ]:
-            self.unchecked |= {*needing, "findings"}
+            self.unchecked.add("findings")
             self.notes.append(
                 f"The model is not stored, so the analysis {listed(needing)} could not be "
                 "recomputed."
             )
-        analyses = [one for one in analyses if one.name not in self.unchecked]
+        # Their stored results stand in, since the status and the other analyses depend on them.
+        stored = {
+            name: summary for name, summary in record.summary.analyses.items() if name in needing
+        }
+        analyses = [one for one in analyses if one.name in stored or one.name not in needing]
+        inherited = replace(inherited, analyses=stored)
         return audit_people(self.people, replace(job, analyses=analyses), [], inherited)
 
     def _recomputed(self) -> Iterator[str]:

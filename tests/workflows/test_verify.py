@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import fairaudit
+from fairaudit import registry
+from fairaudit.contract import Analysed, AnalysisSpec
 from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import write_manifest
 from support import ROOT, contents, measured, people, python, read_json, unpacked
@@ -212,3 +214,24 @@ def test_an_added_file_is_listed_and_outlives_force_unless_its_name_is_ours(audi
     assert (audit / "board-summary.html").read_text() == "mine"
     (audit / "impact-summary.html").write_text("pass")
     assert cli("verify audit").code == 3
+
+
+class ReadsSex:
+    def __init__(self, options):
+        pass
+
+    def analyse(self, audited, rng):
+        status = "fail" if "sex" in audited.model.inputs else None
+        return Analysed(title="Inputs", headline="The model reads sex.", status=status)
+
+
+def test_a_rerun_keeps_the_status_of_an_analysis_that_needs_the_model(cli):
+    spec = AnalysisSpec(name="reads-sex", summary="Inputs.", factory=ReadsSex, needs=("model",))
+    registry.register(spec)
+    result = fairaudit.audit(
+        people(), model=lambda rows: rows["age"], groups="sex", analyses="reads-sex"
+    )
+    result.save("audit")
+    checked = cli("verify audit --rerun")
+    assert (result.status, checked.code) == ("fail", 0), checked.out
+    assert "'reads-sex'" in checked.out and "could not be recomputed" in checked.out
