@@ -18,20 +18,30 @@ from fairaudit_plugins.analyses.common.steps import step_names
 
 
 class RateKind(NamedTuple):
-    """One kind of rate. Its `step` has a name only if there are several."""
+    """One rate that is compared between people.
+
+    Attributes:
+        kind: "selection", "scoring" or "advance".
+        step: The cut-off's name, which is empty unless there are several.
+        stage: Before or after the correction.
+        favoured: Whether each row has the favourable outcome.
+        among: Who reached the step before, if only they count.
+    """
 
     kind: str
     step: str
     stage: StageName
     favoured: Array
-    among: Array | None = None  # who reached the step before, if only they count
+    among: Array | None = None
 
 
 @dataclass(frozen=True)
 class Rule:
-    low: bool
+    """How scores become decisions: the cut-offs, and the side of them that is favourable."""
+
+    low: bool  # whether a low score is the favourable one
     values: tuple[float, float] | None  # the two that the score has, if it is itself a decision
-    threshold: float
+    threshold: float  # the last cut-off, or NaN
     median: float  # rounded, so that it is nobody's own score
     favourable_known: bool
     steps: tuple[str, ...] = ()  # the name of each cut-off
@@ -68,73 +78,80 @@ class Rule:
 
     @property
     def kinds(self) -> list[str]:
-        """A pass is about the first. A decision has no median worth the name."""
+        """The kinds of rate that apply. A pass is about the first. A decision has no median."""
         if self.values or self.in_words:
             return ["selection"]
         return ["selection", "scoring"] if np.isfinite(self.threshold) else ["scoring"]
 
     @property
     def kind(self) -> str:
+        """The kind of rate that a pass is about."""
         return self.kinds[0]
 
     @property
     def side(self) -> str:
+        """The favourable side, in a word."""
         return "below" if self.low else "above"
 
     def _flags(
         self, audited: Audited, kind: str, step: int | None = None
     ) -> dict[StageName, Array]:
-        """A row with no corrected score keeps the outcome that it had."""
+        """Return who is favoured at each stage. A row with no corrected score keeps its outcome."""
         flags: dict[StageName, Array] = {}
         for stage in audited.stages:
-            has = np.isfinite(stage.score)
+            has_score = np.isfinite(stage.score)
             if kind == "scoring":
-                median = weighted_median(stage.score[has], audited.case.weight[has])
+                median = weighted_median(stage.score[has_score], audited.case.weight[has_score])
                 flag = stage.score < median if self.low else stage.score > median
             else:
                 cut = self.cut(stage) if step is None else stage.thresholds[step]
                 flag = (stage.score >= cut) != self.low
-            flags[stage.name] = np.where(has, flag, flags.get("before", flag))
+            flags[stage.name] = np.where(has_score, flag, flags.get("before", flag))
         return flags
 
     def favoured(self, audited: Audited) -> Iterator[tuple[str, StageName, Array]]:
-        """By kind of rate and stage, at the last cut-off."""
+        """Yield each kind of rate and stage, with who is favoured at the last cut-off."""
         for kind in self.kinds:
             yield from ((kind, stage, flag) for stage, flag in self._flags(audited, kind).items())
 
     def outcomes(self, audited: Audited, funnel: bool) -> list[RateKind]:
-        """Every rate that is compared. In a `funnel`, each later step has an advance rate too."""
-        found = [RateKind(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)]
+        """Return every rate that is compared. A `funnel` adds each later step's advance rate."""
+        at_last_cut = [
+            RateKind(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)
+        ]
         if len(self.steps) < 2:
-            return found
+            return at_last_cut
         by_step, reached = [], None
-        for at, step in enumerate(self.steps):
-            flags = self._flags(audited, "selection", at)
+        for index, step in enumerate(self.steps):
+            flags = self._flags(audited, "selection", index)
             by_step += [RateKind("selection", step, stage, flag) for stage, flag in flags.items()]
             if funnel and reached is not None and (reached != flags["before"]).any():
                 by_step.append(RateKind("advance", step, "before", flags["before"], reached))
             reached = flags["before"]
-        return by_step + [outcome for outcome in found if outcome.kind == "scoring"]
+        return by_step + [outcome for outcome in at_last_cut if outcome.kind == "scoring"]
 
     def at(self, step: str) -> str:
-        """The words that place a rate at its step, if it has one."""
+        """Return the words that place a rate at its step, if it has one."""
         if not step:
             return ""
         return f" at the step to {step}" if self.in_words else f" at the cut-off of {step}"
 
     def _selected(self) -> str:
+        """Return the clause that says who is selected."""
         if self.in_words and len(self.steps) == 1:
             return f"whose outcome is {self.steps[0]}"
         if self.in_words:
             return f"that reaches a step or goes beyond it. The steps are {joined(self.steps)}"
         if np.isnan(self.threshold):
-            return f"whose outcome is {number((self.values or (0, 1))[not self.low], 8)}"
+            lower, higher = self.values or (0, 1)
+            return f"whose outcome is {number(lower if self.low else higher, 8)}"
         side = "below" if self.low else "at or above"
         if len(self.steps) > 1:
             return f"that scores {side} a cut-off. The cut-offs are {joined(self.steps)}"
         return f"that scores {side} the cut-off of {number(self.threshold, 8)}"
 
     def definitions(self) -> str:
+        """Return the sentences that define the rates."""
         meanings = {
             "selection": f"A selection rate is the share of a category {self._selected()}.",
             "scoring": (

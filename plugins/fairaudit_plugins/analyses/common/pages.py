@@ -8,15 +8,15 @@ from fairaudit.contract.wording import NOT_SUPPLIED
 
 
 def filed(audited: Audited, titles: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each title with what the auditor supplied under its key."""
+    """Return each title with what the auditor supplied under its key."""
     return [(title, audited.filing.get(key) or NOT_SUPPLIED) for key, title in titles.items()]
 
 
 def result(judged: Judgement, headline: str) -> Text:
-    """With the doubts that left it inconclusive, or that qualify a pass."""
-    told = {
+    """Return the result in words, with the doubts that left it inconclusive or qualify a pass."""
+    relevant = {
         "inconclusive": [doubt for doubt in judged.doubts if {"pass", "fail"} & {*doubt.bars}],
         "pass": [doubt for doubt in judged.doubts if not doubt.bars],
     }.get(judged.status or "", [])
-    text = " ".join([headline, *(doubt.sentence for doubt in told)])
+    text = " ".join([headline, *(doubt.sentence for doubt in relevant)])
     return Text(text, f"Result: {judged.status}." if judged.status else "Result.")

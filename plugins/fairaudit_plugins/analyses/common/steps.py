@@ -7,20 +7,25 @@ from fairaudit.contract.wording import number
 
 
 def step_names(audited: Audited, below: bool = False) -> tuple[str, ...]:
-    """For each cut-off, its number, or the nearest level at or above it, or else `below` it."""
+    """Return a name for each cut-off: its number, or for a score in words, a level.
+
+    That is the nearest level at or above the cut-off, or with `below`, the nearest under it.
+    """
     cuts, levels = audited.stages[0].thresholds, audited.levels
     if not levels:
         return tuple(number(cut, 8) for cut in cuts)
-    return tuple(levels[max(at for at in levels if at < cut) if below else cut] for cut in cuts)
+    if below:
+        return tuple(levels[max(value for value in levels if value < cut)] for cut in cuts)
+    return tuple(levels[cut] for cut in cuts)
 
 
 def at_step(row: Metric, step: str) -> Metric:
-    """The row with its step after its window, as in "F × Hired"."""
+    """Return the row with the step named after its window, as in "F × Hired"."""
     return replace(row, where=f"{row.where} × {step}") if step else row
 
 
 def without_step(row: Metric) -> tuple[str, Metric]:
-    """The row's step, and the row as it would be if that were the only one."""
+    """Undo `at_step`: return the row's step, and the row with only its window in `where`."""
     places, columns = row.where.split(" × "), row.along.split(" × ")
     if len(places) <= len(columns):
         return "", row
