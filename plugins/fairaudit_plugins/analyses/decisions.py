@@ -31,18 +31,21 @@ TITLES = {
 
 
 def _events(audited: Audited, step: int) -> dict[str, Array]:
-    """A row that has no corrected score stays where it was."""
+    """Return the rows to which each of the `TITLES` applies, at one cut-off.
+
+    A row that has no corrected score stays where it was.
+    """
     before, *later = audited.stages
     above = before.score >= before.thresholds[step]
     events = {"above_before": above}
     for after in later:
-        now = np.where(np.isnan(after.score), above, after.score >= after.thresholds[step])
+        above_after = np.where(np.isnan(after.score), above, after.score >= after.thresholds[step])
         events |= {
-            "above_after": now,
+            "above_after": above_after,
             "gain": after.change > 0,
             "lose": after.change < 0,
-            "cross_up": now & ~above,
-            "cross_down": above & ~now,
+            "cross_up": above_after & ~above,
+            "cross_down": above & ~above_after,
         }
     return events
 
@@ -73,11 +76,15 @@ def _who_gains(audited: Audited) -> str:
 
 
 def _chart(name: str, column: str, tenths: Tenths, events: dict[str, Array], step: str) -> Chart:
-    counts = {e: [int(happens[m].sum()) for m in tenths.members] for e, happens in events.items()}
+    """Return the share at or above the cut-off in each tenth, with a table of all the counts."""
+    counts = {
+        event: [int(happens[members].sum()) for members in tenths.members]
+        for event, happens in events.items()
+    }
     sizes = list(map(len, tenths.members))
     lines = zip(tenths.names, sizes, *counts.values(), strict=True)
     rows = [[place, *map(count, numbers)] for place, *numbers in lines]
-    shown = {"above_before": "as scored", "above_after": "corrected"}
+    series_titles = {"above_before": "as scored", "above_after": "corrected"}
     return Chart(
         name=name,
         caption=f"The share at or above {step}, in each tenth of {column}.",
@@ -85,7 +92,7 @@ def _chart(name: str, column: str, tenths: Tenths, events: dict[str, Array], ste
         y_label="% at or above the cut-off",
         series=[
             Series(title, tenths.middles, (100 * np.array(counts[event]) / sizes).tolist())
-            for event, title in shown.items()
+            for event, title in series_titles.items()
             if event in counts
         ],
         table=Table([column, "Rows", *(TITLES[event] for event in counts)], rows),
@@ -94,14 +101,16 @@ def _chart(name: str, column: str, tenths: Tenths, events: dict[str, Array], ste
 
 @dataclass
 class Decisions:
+    """The `decisions` analysis. It describes, and has no status."""
+
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, steps = audited.case, step_names(audited)
         tenths = {column: Tenths.of(case, column) for column in case.attribute_names}
         sentences, metrics, charts = [], list[Metric](), list[Chart]()
-        for at, step in enumerate(steps):
-            events = _events(audited, at)
+        for index, step in enumerate(steps):
+            events = _events(audited, index)
             totals = {event: int(happens.sum()) for event, happens in events.items()}
             sentences.append(_sentence(totals, step, audited))
             for event, total in totals.items():
@@ -109,9 +118,11 @@ class Decisions:
                 metrics.append(
                     Metric(event, total, where=step if len(steps) > 1 else "", stage=stage)
                 )
-            for column, parts in tenths.items():
-                if parts.can_be_shown:
-                    charts.append(_chart(f"decisions-{len(charts)}", column, parts, events, step))
+            for column, column_tenths in tenths.items():
+                if column_tenths.can_be_shown:
+                    charts.append(
+                        _chart(f"decisions-{len(charts)}", column, column_tenths, events, step)
+                    )
         notes = [Text("These are counts of rows, not weighted.")] if case.weighted else []
         return Analysed(
             title="Decisions at the cut-off",

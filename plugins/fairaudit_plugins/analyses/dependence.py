@@ -36,7 +36,11 @@ METHOD = (
 
 
 def maximal_correlation(tables: Array) -> Array:
-    """The largest correlation of any function of the row with any function of the column."""
+    """Return the Hirschfeld–Gebelein–Rényi correlation of contingency tables.
+
+    That is the largest correlation of any function of the row with any function of the column, and
+    the first singular value of the standardised residuals. `tables` is (..., row, column).
+    """
     rows, columns = tables.sum(axis=-1, keepdims=True), tables.sum(axis=-2, keepdims=True)
     expected = rows * columns / rows.sum(axis=-2, keepdims=True)
     residuals = (tables - expected) / np.sqrt(np.maximum(rows * columns, 1))
@@ -46,9 +50,11 @@ def maximal_correlation(tables: Array) -> Array:
 def _correlation(
     case: Case, tenths: Tenths, scores: Categorical, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """The maximal correlation, and its p-value at the weights' effective number of rows."""
-    weight, size = case.weight, len(scores.names)
-    table = np.array([np.bincount(scores.codes[at], weight[at], size) for at in tenths.members])
+    """Return the maximal correlation, and its permutation p-value at Kish's effective size."""
+    weight, score_ranges = case.weight, len(scores.names)
+    table = np.array(
+        [np.bincount(scores.codes[rows], weight[rows], score_ranges) for rows in tenths.members]
+    )
     counts = np.rint(table * weight.sum() / (weight**2).sum()).astype(int)
     observed = float(maximal_correlation(counts))
     shuffled = random_table.rvs(counts.sum(1), counts.sum(0), size=PERMUTATIONS, random_state=rng)
@@ -57,20 +63,23 @@ def _correlation(
 
 
 def _distance(case: Case, rows: Array, everyone: QuantileIntegral) -> float:
-    """Of some rows' scores from everyone's. The case is sorted, so a row's position is its rank."""
+    """Return the Wasserstein-1 distance of these rows' scores from everyone's.
+
+    The case is sorted by score, so a row's position is its rank.
+    """
     ends = np.append(0, np.cumsum(case.weight[rows]))
     return everyone.w1(case.score[rows], ends / ends[-1], rows, rows)[0]
 
 
 def _quantiles(case: Case, rows: Array) -> list[float]:
-    """Rounded, since a quantile is often one person's own score."""
-    ordered, below = case.score[rows], np.cumsum(case.weight[rows])
-    exact = ordered[np.searchsorted(below, np.multiply(LEVELS, below[-1]))]
+    """Return the score's quantiles at `LEVELS`, rounded, since each may be one person's score."""
+    ordered, cumulative = case.score[rows], np.cumsum(case.weight[rows])
+    exact = ordered[np.searchsorted(cumulative, np.multiply(LEVELS, cumulative[-1]))]
     step = step_for(4 * np.ptp(exact) / np.sqrt(len(rows)))
     return [float(blurred(blurred_quantile(ordered, value), step)) for value in exact]
 
 
-def _chart(at: int, name: str, audited: Audited, case: Case, tenths: Tenths) -> Chart:
+def _chart(index: int, name: str, audited: Audited, case: Case, tenths: Tenths) -> Chart:
     quantiles = [_quantiles(case, rows) for rows in tenths.members]
     rows = [
         [place, count(len(members)), *map(number, values)]
@@ -78,7 +87,7 @@ def _chart(at: int, name: str, audited: Audited, case: Case, tenths: Tenths) -> 
     ]
     lowest, _, median, _, highest = zip(*quantiles, strict=True)
     return Chart(
-        name=f"dependence-{at}",
+        name=f"dependence-{index}",
         caption=f"The score in each tenth of {name}.",
         x_label=name,
         y_label=audited.score_name,
@@ -89,46 +98,50 @@ def _chart(at: int, name: str, audited: Audited, case: Case, tenths: Tenths) -> 
 
 @dataclass
 class Dependence:
+    """The `dependence` analysis. It describes, and has no status."""
+
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case = audited.case
         tame = np.flatnonzero(~is_wild(case.score))
-        order = tame[np.argsort(case.score[tame], kind="stable")][
-            :: (step := len(tame) // MOST_ROWS + 1)
-        ]
+        stride = len(tame) // MOST_ROWS + 1
+        order = tame[np.argsort(case.score[tame], kind="stable")][::stride]
         case = case if np.array_equal(order, np.arange(len(case))) else case.take(order)
         scores = Categorical.ranges(case.score, TENTHS, case.weight if case.weighted else None)
         everyone = QuantileIntegral(case.score, case.weight)
-        found, charts, rows, metrics = {}, [], [], []
-        for at, name in enumerate(case.attribute_names):
+        measures, charts, rows, metrics = {}, [], [], []
+        for index, name in enumerate(case.attribute_names):
             tenths = Tenths.of(case, name)
             correlation, p_value = _correlation(case, tenths, scores, rng)
             distances = [_distance(case, members, everyone) for members in tenths.members]
-            distance = np.average(distances, weights=[case.weight[m].sum() for m in tenths.members])
-            found[name] = {
+            masses = [case.weight[members].sum() for members in tenths.members]
+            distance = np.average(distances, weights=masses)
+            measures[name] = {
                 "maximal_correlation": correlation,
                 "p_value": p_value,
                 "conditional_w1": distance,
             }
-            metrics += [Metric(metric, value, along=name) for metric, value in found[name].items()]
-            chance = "0.001 or less" if p_value <= 0.001 else f"{p_value:.3f}"
-            rows.append([name, f"{correlation:.3f}", chance, number(distance)])
+            metrics += [
+                Metric(metric, value, along=name) for metric, value in measures[name].items()
+            ]
+            p_text = "0.001 or less" if p_value <= 0.001 else f"{p_value:.3f}"
+            rows.append([name, f"{correlation:.3f}", p_text, number(distance)])
             if tenths.can_be_shown:
-                charts.append(_chart(at, name, audited, case, tenths))
-        most = max(found, key=lambda name: found[name]["maximal_correlation"])
+                charts.append(_chart(index, name, audited, case, tenths))
+        strongest = max(measures, key=lambda name: measures[name]["maximal_correlation"])
+        method = METHOD
+        if stride > 1:
+            method += f" It rests on one row in {stride}, in the order of the score."
         return Analysed(
             title="How the score depends on the attributes",
-            headline=f"The score's strongest tie to an attribute is to {most}: "
-            f"{found[most]['maximal_correlation']:.2f}, on a scale from 0 to 1.",
+            headline=f"The score's strongest tie to an attribute is to {strongest}: "
+            f"{measures[strongest]['maximal_correlation']:.2f}, on a scale from 0 to 1.",
             metrics=metrics,
             blocks=[
-                Text(
-                    METHOD
-                    + f" It rests on one row in {step}, in the order of the score." * (step > 1)
-                ),
+                Text(method),
                 Table(["Attribute", "Maximal correlation", "p-value", "Distance"], rows),
                 *charts,
             ],
-            details=found,
+            details=measures,
         )
