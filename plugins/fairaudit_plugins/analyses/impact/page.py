@@ -31,6 +31,7 @@ MARKED = "A marked row is under that limit, and differs by more than chance."
 
 
 def exposure(splits: list[Split]) -> Iterator[Finding]:
+    """Yield a warning if the page shows the rate of a category of under five people."""
     # The rate of a few people whose category is unknown follows from the other tables.
     sizes = (size for split in splits for size in (*split.rows, split.outside))
     if tiny := sum(0 < size < FEWEST_PEOPLE for size in sizes):
@@ -50,16 +51,19 @@ def publication(
     audited: Audited,
     options: ImpactOptions,
 ) -> list[Text | Table]:
+    """Return the page: the facts of the audit, how to read it, and the table of each rate."""
     if not splits:
         return []
-    pairs = filed(audited, FACTS)
+    audit_facts = filed(audited, FACTS)
     if any(row.excused for row in judged.metrics):
         title = f"Why categories under {options.minor_share:.0%} are left out of the ratios"
-        pairs.append((title, audited.filing["exclusion_reason"]))
-    tables = [rate_table(judged, rule, s, rate, most=len(s)) for rate in rates for s in splits]
+        audit_facts.append((title, audited.filing["exclusion_reason"]))
+    tables = [
+        rate_table(judged, rule, split, rate, most=len(split)) for rate in rates for split in splits
+    ]
     key = KEY.format(least=options.least_ratio)
     return [
-        facts(pairs),
+        facts(audit_facts),
         heading("How to read the tables"),
         Text(f"{count(judged.named('rows')[0].rows or 0)} people were assessed."),
         *methods(judged, rule, splits),

@@ -58,16 +58,17 @@ ADVANCE = (
 def _rows(
     judged: Judgement, name: str, along: str, step: str, stage: StageName = "before"
 ) -> list[Metric]:
-    found = (without_step(row) for row in judged.named(name, stage) if row.along == along)
-    return [row for at, row in found if at == step]
+    """Return one column's rows at one step, with the step taken out of their names."""
+    rows = (without_step(row) for row in judged.named(name, stage) if row.along == along)
+    return [row for row_step, row in rows if row_step == step]
 
 
-def _comparator(judged: Judgement, rule: Rule, case: Case) -> str:
-    """A rate is called the highest only if no higher one is shown."""
+def _comparator_words(judged: Judgement, rule: Rule, case: Case) -> str:
+    """Return whose rate the ratios divide by. It is "the highest" only if none above is shown."""
     if case.comparators:
         return "a comparator's, which each table names"
     if case.strata is not None:
-        return f"a comparator's, which is the most favoured within the same {_strata(case)}"
+        return f"a comparator's, which is the most favoured within the same {_strata_name(case)}"
     rates = [row for row in judged.metrics if row.metric.endswith("_rate") and row.listed]
     ratios = [row for row in judged.metrics if row.metric.endswith("_ratio") and row.listed]
     if any(row.excused for row in rates) or any((row.value or 0) > 1 for row in ratios):
@@ -75,17 +76,18 @@ def _comparator(judged: Judgement, rule: Rule, case: Case) -> str:
     return "a comparator's, which is the highest"
 
 
-def _strata(case: Case) -> str:
+def _strata_name(case: Case) -> str:
     return case.design.strata or "stratum"
 
 
 def methods(judged: Judgement, rule: Rule, splits: Sequence[Split]) -> Iterator[Text]:
+    """Yield the paragraphs that say how the rates and ratios were made."""
     case = splits[0].case
     sentences = [rule.definitions()]
     if judged.named("advance_rate"):
         sentences.append(ADVANCE)
     sentences.append(
-        f"An impact ratio divides a category's rate by {_comparator(judged, rule, case)}."
+        f"An impact ratio divides a category's rate by {_comparator_words(judged, rule, case)}."
     )
     if case.weighted:
         sentences.append("Rates are weighted, and counts are of people.")
@@ -95,7 +97,7 @@ def methods(judged: Judgement, rule: Rule, splits: Sequence[Split]) -> Iterator[
     if any(split.kind.estimated for split in splits):
         yield Text(CHANCES)
     if case.strata is not None:
-        yield Text(STRATA.format(column=_strata(case)))
+        yield Text(STRATA.format(column=_strata_name(case)))
 
 
 def _against(row: Metric) -> str:
@@ -118,7 +120,10 @@ def rate_table(
     stage: StageName = "before",
     most: int | None = None,
 ) -> Table:
-    """With `most`, it is for the page to publish, and has no significance."""
+    """Return the table of one rate along one column.
+
+    With `most`, its number of lines, it is for the page to publish, and has no significance.
+    """
     kind, step = rate
 
     def rows(name: str) -> list[Metric]:
@@ -167,15 +172,22 @@ def blocks(
     audited: Audited,
     least: float,
 ) -> Iterator[Block]:
-    """The chart of the column that gave the status comes first."""
-    yield from methods(judged, rule, splits) if splits else ()
+    """Yield the report's section. The chart of the column that gave the status comes first."""
+    if splits:
+        yield from methods(judged, rule, splits)
     yield Text(f"{SIGNIFICANCE} {FAILING.format(least=least)}" if audited.judging else SIGNIFICANCE)
-    first = [(row.along, _rate_of(row)) for row in _plainest(_others(judged.deciding), rule)[:1]]
-    alone = [split.along for split in splits if " × " not in split.along]
-    others = [
-        (along, rate) for along in alone for rate in rates if rate[0] in (rule.kind, "advance")
+    deciding = [
+        (row.along, _rate_of(row))
+        for row in _without_repeats(_without_comparators(judged.deciding), rule)[:1]
     ]
-    for at, (along, (kind, step)) in enumerate(dict.fromkeys([*first, *others])):
+    single_columns = [split.along for split in splits if " × " not in split.along]
+    others = [
+        (along, rate)
+        for along in single_columns
+        for rate in rates
+        if rate[0] in (rule.kind, "advance")
+    ]
+    for index, (along, (kind, step)) in enumerate(dict.fromkeys([*deciding, *others])):
         series = {
             title: _rows(judged, f"{kind}_ratio", along, step, stage)
             for stage, title in STAGES.items()
@@ -183,7 +195,7 @@ def blocks(
         caption = f"Ratios of {kind} rates by {along}{rule.at(step)}, each with its likely range."
         for row in series["as scored"][:1]:
             caption += f" The comparator is {_against(row)}."
-        yield from chart_of(f"impact-{at}", series, caption, "impact ratio")
+        yield from chart_of(f"impact-{index}", series, caption, "impact ratio")
     for split in splits:
         yield from (rate_table(judged, rule, split, rate) for rate in rates)
         for rate in (rate for rate in rates if rate[0] == rule.kind):
@@ -197,44 +209,48 @@ def limitations(splits: list[Split]) -> Iterator[str]:
 
 
 def _rate_of(row: Metric) -> Rate:
+    """Return the kind of rate that a row is about, and its step."""
     return row.metric.removeprefix("pooled_").partition("_")[0], without_step(row)[0]
 
 
-def _others(rows: Sequence[Metric]) -> list[Metric]:
-    """Without the comparators' own rows."""
+def _without_comparators(rows: Sequence[Metric]) -> list[Metric]:
+    """Drop the rows that set a comparator against itself."""
     return [row for row in rows if without_step(row)[1].where != row.against]
 
 
-def _plainest(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
-    """Each window at the first step where it falls behind, and at any later one on its own.
+def _without_repeats(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
+    """Keep each window at the first step where it falls behind, and at later advance ratios.
 
-    An intersection is left out if one of its categories is there alone.
+    An intersection is dropped if one of its categories is there alone.
     """
-    order = {step: at for at, step in enumerate(rule.steps)}
-    alone = {(row.along, without_step(row)[1].where) for row in rows if " × " not in row.along}
-    kept, first_steps = [], dict[str, str]()
+    order = {step: index for index, step in enumerate(rule.steps)}
+    single_categories = {
+        (row.along, without_step(row)[1].where) for row in rows if " × " not in row.along
+    }
+    distinct, first_steps = [], dict[str, str]()
     for row in sorted(rows, key=lambda row: order.get(without_step(row)[0], 0)):
-        step, plain = without_step(row)
-        categories = set(zip(plain.along.split(" × "), plain.where.split(" × "), strict=False))
-        if len(categories) > 1 and categories & alone:
+        step, window = without_step(row)
+        categories = set(zip(window.along.split(" × "), window.where.split(" × "), strict=False))
+        if len(categories) > 1 and categories & single_categories:
             continue
         if row.cells:  # a range is named by its whole extent, at every step
-            kept.append(row)
-        elif plain.who not in first_steps:
-            first_steps[plain.who] = step
-            kept.append(row)
-        elif row.metric == "advance_ratio" and step != first_steps[plain.who]:
-            kept.append(row)
-    return kept
+            distinct.append(row)
+        elif window.who not in first_steps:
+            first_steps[window.who] = step
+            distinct.append(row)
+        elif row.metric == "advance_ratio" and step != first_steps[window.who]:
+            distinct.append(row)
+    return distinct
 
 
-def _named(rows: Sequence[Metric], rule: Rule) -> str:
+def _in_words(rows: Sequence[Metric], rule: Rule) -> str:
+    """Return the windows as a phrase, each with its ratio."""
     phrases, by_step = [], dict[str, list[Metric]]()
-    for row in _plainest(rows, rule):
-        step, plain = without_step(row)
-        by_step.setdefault(step, []).append(plain)
-    for step, own in by_step.items():
-        for who, row in extents(own):
+    for row in _without_repeats(rows, rule):
+        step, window = without_step(row)
+        by_step.setdefault(step, []).append(window)
+    for step, step_rows in by_step.items():
+        for who, row in extents(step_rows):
             rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
             share = f"{RATIO.value(row)} of the {rate} for {_against(row)}"
             share = share if who == row.who else f"with {row.who} at {share}"
@@ -243,55 +259,60 @@ def _named(rows: Sequence[Metric], rule: Rule) -> str:
 
 
 def _conclusion(judged: Judgement, rule: Rule, least: float) -> str:
-    ratios = _others([*judged.named(f"{rule.kind}_ratio"), *judged.named("advance_ratio")])
-    ratios = sorted((row for row in ratios if not is_absent(row.value)), key=lambda r: r.value or 0)
+    """Return the headline's first sentence, on the ratios that give the status."""
+    ratios = _without_comparators(
+        [*judged.named(f"{rule.kind}_ratio"), *judged.named("advance_ratio")]
+    )
+    ratios = [row for row in ratios if not is_absent(row.value)]
+    ratios.sort(key=lambda row: row.value or 0)
     if not ratios:
         return f"There is no impact ratio: no two categories have a {rule.kind} rate to compare."
-    lowest = f"The lowest impact ratio is that of {_named(ratios[:1], rule)}"
-    rows = _others(judged.deciding)
+    lowest = f"The lowest impact ratio is that of {_in_words(ratios[:1], rule)}"
+    rows = _without_comparators(judged.deciding)
     if judged.status is None:
         return f"{lowest}. This describes the scores, and is no test."
     if judged.status == "fail":
         selecting = [row for row in rows if _rate_of(row)[0] != "scoring"]
         kind, rows = ("selection", selecting) if selecting else ("scoring", rows)
         return (
-            f"The {kind} rate is too low for {_named(rows, rule)}. "
+            f"The {kind} rate is too low for {_in_words(rows, rule)}. "
             f"The least acceptable ratio is {least:g}."
         )
     if low := [row for row in rows if row.excess > 1e-12]:
         return (
-            f"The impact ratio is under {least:g} for {_named(low, rule)}, but the evidence "
+            f"The impact ratio is under {least:g} for {_in_words(low, rule)}, but the evidence "
             "cannot rule out chance."
         )
     if rows and rows[0].rule(rows[0]) != "pass":
         return (
             f"The people are too few to show that every impact ratio is at least {least:g}. The "
-            f"lowest in doubt is that of {_named(rows[:1], rule)}."
+            f"lowest in doubt is that of {_in_words(rows[:1], rule)}."
         )
     return f"{lowest}, and the least acceptable is {least:g}."
 
 
 def headline(judged: Judgement, rule: Rule, splits: list[Split], least: float) -> str:
+    """Return the conclusion, and whatever qualifies it."""
     sentences, ratios = [_conclusion(judged, rule, least)], judged.named(f"{rule.kind}_ratio")
     if judged.status is None:
         return sentences[0]
     if splits and splits[0].case.strata is not None:
-        sentences.append(f"People were compared within the same {_strata(splits[0].case)}.")
+        sentences.append(f"People were compared within the same {_strata_name(splits[0].case)}.")
     pooled = [replace(row, least=least) for row in judged.named(f"pooled_{rule.kind}_ratio")]
-    if pooled and (worst_status([row.rule(row) for row in pooled]) == "fail") != (
-        judged.status == "fail"
-    ):
+    pooled_fails = worst_status([row.rule(row) for row in pooled]) == "fail"
+    if pooled and pooled_fails != (judged.status == "fail"):
         lowest = max(pooled, key=lambda row: row.excess)
         sentences.append(
-            f"The pooled figures disagree: their lowest is that of {_named([lowest], rule)}."
+            f"The pooled figures disagree: their lowest is that of {_in_words([lowest], rule)}."
         )
     categories = {split.along for split in splits if split.kind.categorical}
     if lower := [
-        r for r in ratios if r.along in categories and r.significant and r.excess <= 0 and r.value
+        row
+        for row in ratios
+        if row.along in categories and row.significant and row.excess <= 0 and row.value
     ]:
-        sentences.append(
-            f"Within that limit, the rate is still significantly lower for {_named(lower, rule)}."
-        )
+        who = _in_words(lower, rule)
+        sentences.append(f"Within that limit, the rate is still significantly lower for {who}.")
     if excluded := [without_step(row)[1].who for row in judged.metrics if row.excused]:
         sentences.append(
             f"The auditor left {several(list(dict.fromkeys(excluded)))} out of the ratios."
@@ -307,22 +328,22 @@ def headline(judged: Judgement, rule: Rule, splits: list[Split], least: float) -
 
 
 def objections(metrics: list[Metric], rule: Rule) -> list[Doubt]:
-    """Of the ratios that the correction surely lowers and leaves under the least, the lowest."""
+    """Return a doubt on the lowest ratio that the correction surely lowers to a fail, if any."""
     ratios = [row for row in metrics if row.metric == f"{rule.kind}_ratio" and (row.rows or 0) >= 5]
     before = {row.who: row for row in ratios if row.stage == "before"}
-    worse = [
-        (was, now)
-        for now in ratios
-        if now.stage == "after" and now.rule(now) == "fail"
-        for was in [before[now.who]]
-        if now.interval[1] < (was.interval[0] if was.rule(was) == "fail" else was.value or 0)
-    ]
+    worse = []
+    for now in ratios:
+        if now.stage == "after" and now.rule(now) == "fail":
+            was = before[now.who]
+            floor = was.interval[0] if was.rule(was) == "fail" else was.value or 0
+            if now.interval[1] < floor:
+                worse.append((was, now))
     if not worse:
         return []
     was, now = max(worse, key=lambda pair: pair[1].excess)
-    step, plain = without_step(now)
+    step, window = without_step(now)
     reason = (
-        f"for {plain.who}{rule.at(step)}, the correction lowers the impact ratio from "
+        f"for {window.who}{rule.at(step)}, the correction lowers the impact ratio from "
         f"{RATIO.value(was)} to {RATIO.value(now)}, under the least acceptable {now.least:g}"
     )
     return [Doubt("correction-worsens-impact", reason, bars=("recommendation",))]
