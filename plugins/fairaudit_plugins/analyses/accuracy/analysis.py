@@ -52,32 +52,37 @@ METHODS = {
 
 
 def _splits(case: Case) -> Iterator[Split]:
-    """No two windows of one split overlap, since each row's error is from its own window's mean."""
+    """Yield splits whose windows do not overlap, as a row's error is from its window's mean."""
     labels = int(case.labelled.sum())
     yield from category_splits(case)
     finest = round(1 / vouched_width(case.design.smallest_share))
-    shown = finest if labels >= 2 * FEWEST_LABELS * finest else 2
+    listed_count = finest if labels >= 2 * FEWEST_LABELS * finest else 2
     for count in sorted({2, 10, 40, 160, finest}):
         if count <= finest or labels >= FEWEST_SEARCHED * count:
             for split in range_splits(case, [count], labels, promised=False):
-                yield replace(split, listed=split.listed & (count == shown))
+                yield replace(split, listed=split.listed & (count == listed_count))
 
 
-def _scatter(split: Split, gap: Array) -> Array:
-    """Each gap less its window's mean, and less its stratum's where that is well known."""
+def _residuals(split: Split, gap: Array) -> Array:
+    """Return each gap less its window's mean, and less its stratum's where that is well known."""
     means = np.array([mean.value for mean in split.estimate(gap, "mean")])
     everyone, stratum = float(np.nanmean(gap)), split.case.stratum
-    left = gap - split.spread(np.nan_to_num(means, nan=everyone), everyone)
+    residual = gap - split.spread(np.nan_to_num(means, nan=everyone), everyone)
     if stratum is None:
-        return left
+        return residual
     labels, total = (
-        np.bincount(stratum, values) for values in (np.isfinite(left), np.nan_to_num(left))
+        np.bincount(stratum, values) for values in (np.isfinite(residual), np.nan_to_num(residual))
     )
-    return np.asarray(left - np.where(labels >= FEWEST_LABELS, total / labels.clip(1), 0)[stratum])
+    return np.asarray(
+        residual - np.where(labels >= FEWEST_LABELS, total / labels.clip(1), 0)[stratum]
+    )
 
 
-def _masked(case: Case, gap: Array) -> list[Doubt]:
-    """A small stratum's own offset cannot be taken out, and a large one would drown the noise."""
+def _small_strata_doubts(case: Case, gap: Array) -> list[Doubt]:
+    """Return a doubt if the offsets of small strata would hide the noise.
+
+    A small stratum's offset cannot be estimated and taken out, and a large offset drowns the noise.
+    """
     if case.stratum is None:
         return []
     known = np.isfinite(gap)
@@ -93,17 +98,20 @@ def _masked(case: Case, gap: Array) -> list[Doubt]:
     return [Doubt("strata-too-small", reason)]
 
 
-def _scattered(
+def _outcome_scatter_doubts(
     audited: Audited, splits: list[Split], rows: list[Metric], known: Array
 ) -> Iterator[Doubt]:
-    """Even a perfect score errs more where outcomes scatter more, as over a short exposure."""
+    """Yield a doubt for each failing column where the score is not plainly the noisy side.
+
+    Even a perfect score errs more where outcomes scatter more, as over a short exposure.
+    """
     score, label = audited.stages[0].estimate, audited.case.fair
     failing = {(row.along, row.where) for row in failing_rows(rows)}
     noisy = {
         split.along
         for split in splits
-        for name, (at, _) in zip(split.names, split.members(known), strict=True)
-        if (split.along, name) in failing and noisy_side(score[at], label[at]) == "score"
+        for name, (members, _) in zip(split.names, split.members(known), strict=True)
+        if (split.along, name) in failing and noisy_side(score[members], label[members]) == "score"
     }
     for along in sorted({along for along, _ in failing} - noisy):
         reason = (
@@ -115,51 +123,66 @@ def _scattered(
 
 @dataclass
 class Accuracy:
-    """A row's interval allows for the error in its limit too, which comes from the other people."""
+    """The `accuracy` analysis.
+
+    A row's interval allows for the error in its limit too, which comes from the other people.
+    """
 
     options: AccuracyOptions
 
     def _errors(
         self, split: Split, gap: Array, tolerance: float, level: Array | None
     ) -> Iterator[Metric]:
-        """With each row's `level` of the score, windows are compared at an equal one."""
-        known, values = np.isfinite(gap), np.abs(_scatter(split, gap))
+        """Yield each window's mean absolute error.
+
+        Given each row's `level` of the score, windows are compared at an equal one.
+        """
+        known, errors = np.isfinite(gap), np.abs(_residuals(split, gap))
         alike = split if level is None else split.within(level)
-        levels, apart = (
-            split.estimate(values, "mean"),
-            alike.estimate(values, against=set_against(split)),
-        )
+        means = split.estimate(errors, "mean")
+        differences = alike.estimate(errors, against=set_against(split))
         against = "" if split.named_comparator is None else split.names[split.named_comparator]
-        for at, labels in enumerate(split.sums(known)):
-            found, others = apart[at], max(levels[at].value - apart[at].value, 0)
+        for index, labels in enumerate(split.sums(known)):
+            difference = differences[index]
+            others = max(means[index].value - difference.value, 0)
             if (self.options.most_ratio - 1) * others > tolerance:  # so the limit is a multiple
-                theirs = max(found.error**2 - levels[at].error ** 2, 0)
-                found = replace(
-                    found, error=np.sqrt(found.error**2 + (self.options.most_ratio**2 - 1) * theirs)
+                others_variance = max(difference.error**2 - means[index].error ** 2, 0)
+                difference = replace(
+                    difference,
+                    error=np.sqrt(
+                        difference.error**2 + (self.options.most_ratio**2 - 1) * others_variance
+                    ),
                 )
-            if at == split.named_comparator:  # which is no test
-                yield split.metric(at, "mean_absolute_error", levels[at], neutral=others)
+            if index == split.named_comparator:  # which is no test
+                yield split.metric(index, "mean_absolute_error", means[index], neutral=others)
                 continue
             yield split.metric(
-                at,
+                index,
                 "mean_absolute_error",
-                replace(found, value=levels[at].value) if labels >= FEWEST_LABELS else ABSENT,
+                replace(difference, value=means[index].value)
+                if labels >= FEWEST_LABELS
+                else ABSENT,
                 most=np.fmax(self.options.most_ratio * others, others + tolerance) + 1e-9,
                 neutral=others,
                 against=against,
             )
 
-    def _by_kind(
+    def _errors_and_doubts(
         self, audited: Audited, splits: list[Split], gap: Array
     ) -> tuple[list[Metric], list[Doubt]]:
-        """Outcomes spread more as their mean grows, so they are compared at an equal score."""
+        """Return the errors' rows and doubts, by whether the labels are outcomes or fair scores.
+
+        Outcomes spread more as their mean grows, so they are compared at an equal score.
+        """
         case, estimate = audited.case, audited.stages[0].estimate
         known = np.isfinite(gap)
 
         def measured(at_equal_score: bool) -> list[Metric]:
             level = levels_of(np.where(known, estimate, np.nan)) if at_equal_score else None
             return [
-                r for split in splits for r in self._errors(split, gap, audited.tolerance, level)
+                row
+                for split in splits
+                for row in self._errors(split, gap, audited.tolerance, level)
             ]
 
         def fails(rows: list[Metric]) -> bool:
@@ -169,7 +192,7 @@ class Accuracy:
             return measured(False), []
         if audited.label_kind or noisy_side(estimate[known], case.fair[known]) == "label":
             rows = measured(True)
-            return rows, list(_scattered(audited, splits, rows, known))
+            return rows, list(_outcome_scatter_doubts(audited, splits, rows, known))
         if not fails(rows := measured(False)):
             return rows, []
         reason = "some people's errors are larger only because their scores are higher or lower"
@@ -204,32 +227,28 @@ class Accuracy:
             )
         else:
             gap = scale.additive(stage.estimate) - scale.additive(case.fair)
-            metrics, doubts = self._by_kind(audited, splits, gap)
-            doubts += _masked(case, gap)
+            metrics, doubts = self._errors_and_doubts(audited, splits, gap)
+            doubts += _small_strata_doubts(case, gap)
         name, title = ("auc", "AUC") if binary else ("mean_absolute_error", "Mean absolute error")
-        judged, spelt = audited.judge(metrics, doubts), Format()
+        judged, formatted = audited.judge(metrics, doubts), Format()
         rows = [row for row in judged.named(name) if not is_absent(row.value)]
-        unit = (
-            "AUC"
-            if binary
-            else f"mean error ({'logarithm' if scale.relative else scale.score_unit})"
-        )
-        charts = [
-            chart
-            for at, along in enumerate(dict.fromkeys(r.along for r in rows if r.status == "fail"))
-            for chart in chart_of(
-                f"accuracy-{at}",
-                {title: [r for r in rows if r.along == along]},
-                f"{title} by {along}.",
-                unit,
-            )
-        ]
+        if binary:
+            axis, unit = "AUC", ""
+        elif scale.relative:
+            axis, unit = "mean error (logarithm)", " in logarithms"
+        else:
+            axis, unit = f"mean error ({scale.score_unit})", f" {scale.score_unit}"
+        charts = []
+        failing_columns = dict.fromkeys(row.along for row in rows if row.status == "fail")
+        for index, along in enumerate(failing_columns):
+            series = {title: [row for row in rows if row.along == along]}
+            charts += chart_of(f"accuracy-{index}", series, f"{title} by {along}.", axis)
         columns: dict[str, Column] = {
-            title: (rows, spelt),
-            "The others'": (rows, lambda row: spelt.figure(row, row.neutral)),
+            title: (rows, formatted),
+            "The others'": (rows, lambda row: formatted.figure(row, row.neutral)),
             "Limit": (
-                [r for r in rows if r.is_test],
-                lambda row: spelt.figure(row, row.most or row.least),
+                [row for row in rows if row.is_test],
+                lambda row: formatted.figure(row, row.most or row.least),
             ),
         }
         limit = (
@@ -239,11 +258,7 @@ class Accuracy:
         )
         return Analysed(
             title=TITLE,
-            headline=_headline(
-                judged,
-                rows,
-                "" if binary else " in logarithms" if scale.relative else f" {scale.score_unit}",
-            ),
+            headline=_headline(judged, rows, unit),
             status=None if metrics else "inconclusive",
             metrics=metrics,
             doubts=doubts,
@@ -266,8 +281,8 @@ def _headline(judged: Judgement, rows: list[Metric], unit: str) -> str:
         if judged.status == "fail"
         else [max(rows, key=lambda row: sign * ((row.value or 0) - row.neutral))]
     )
-    ours, theirs = (number(value, 2) for value in (worst.value, worst.neutral))
-    figures = f"its {measure} is {ours}{unit}, against {theirs} for the others"
+    value, others_value = (number(figure, 2) for figure in (worst.value, worst.neutral))
+    figures = f"its {measure} is {value}{unit}, against {others_value} for the others"
     if judged.status == "fail":
         also = f" So it is for {several([row.who for row in rest])}." if rest else ""
         return f"The score is much less accurate for {worst.who}: {figures}.{also}"

@@ -21,80 +21,91 @@ from fairaudit_plugins.analyses.accuracy.terms import (
 )
 
 
+def _differences_by_chances(split: Split, areas: list[Estimate]) -> list[Estimate]:
+    """Return each category's AUC less that of the largest other category.
+
+    Categories that are known as chances share their rows, so their errors are added.
+    """
+    by_size, differences = np.argsort(-split.rows), []
+    for index, area in enumerate(areas):
+        other = next((areas[window] for window in by_size if window != index), ABSENT)
+        differences.append(
+            Estimate(
+                area.value - other.value,
+                area.error + other.error,
+                second_distance=area.second_distance - other.second_distance,
+                second_error=area.second_error + other.second_error,
+            )
+        )
+    return differences
+
+
 def areas_of(split: Split, score: Array, shortfall: float) -> Iterator[Metric]:
-    case, values = split.case, np.full(len(score), np.nan)
+    """Yield each window's AUC, whose limit is the other people's less the `shortfall`."""
+    case = split.case
     enough = np.minimum(*(split.sums(case.fair == side) for side in (0, 1))) >= FEWEST_EVENTS
 
-    def ranked(rows: Array, weight: Array) -> tuple[float, Array]:
+    def auc_of(rows: Array, weight: Array) -> tuple[float, Array]:
         stratum = None if case.stratum is None else case.stratum[rows]
         return auc(score[rows], case.fair[rows], weight, stratum)
 
-    areas = split.measure(ranked, case.labelled)
-    if split.kind.estimated:  # whose categories share their rows, so that the errors add up
-        other = np.argsort(-split.rows)[:2]
-        others = [
-            areas[other[int(at == other[0])]] if len(other) > 1 else ABSENT
-            for at in range(len(split))
+    areas = split.measure(auc_of, case.labelled)
+    if split.kind.estimated:
+        differences = _differences_by_chances(split, areas)
+    else:  # each row gets a pseudo-value, whose mean over its window is that window's AUC
+        pseudo_values = np.full(len(score), np.nan)
+        for (rows, weight), has_enough in zip(split.members(case.labelled), enough, strict=True):
+            if has_enough:
+                window_auc, influence = auc_of(rows, weight)
+                pseudo_values[rows] = window_auc + influence * weight.sum() / weight
+        differences = [
+            replace(difference, unseen=0)
+            for difference in split.pooled().estimate(pseudo_values, against=set_against(split))
         ]
-        apart = [
-            Estimate(
-                a.value - b.value,
-                a.error + b.error,
-                second_distance=a.second_distance - b.second_distance,
-                second_error=a.second_error + b.second_error,
-            )
-            for a, b in zip(areas, others, strict=True)
-        ]
-    else:  # each row gets a value whose mean over its window is that window's AUC
-        for rows, weight in (
-            pair for pair, ok in zip(split.members(case.labelled), enough, strict=True) if ok
-        ):
-            whole, influence = ranked(rows, weight)
-            values[rows] = whole + influence * weight.sum() / weight
-        apart = [
-            replace(found, unseen=0)
-            for found in split.pooled().estimate(values, against=set_against(split))
-        ]
-    for at, area in enumerate(areas):
-        others_area = area.value - apart[at].value
-        found = replace(apart[at], value=area.value) if enough[at] else ABSENT
+    for index, (area, difference) in enumerate(zip(areas, differences, strict=True)):
+        others_area = area.value - difference.value
+        estimate = replace(difference, value=area.value) if enough[index] else ABSENT
         yield split.metric(
-            at,
-            "auc",
-            found,
-            least=others_area - shortfall,
-            neutral=others_area,
+            index, "auc", estimate, least=others_area - shortfall, neutral=others_area
         )
 
 
+def _expected_areas(split: Split, score: Array, risk: Array) -> Array:
+    """Return the AUC that each window would have if `risk` were each row's true chance.
+
+    Each row stands twice, as an event and as none, weighted by the chance of either.
+    """
+    stratum, areas = split.case.stratum, []
+    for rows, weight in split.members(split.case.labelled):
+        is_event = np.arange(2 * len(rows)) < len(rows)
+        weights = np.append(risk[rows], 1 - risk[rows]) * np.tile(weight, 2)
+        strata = None if stratum is None else np.tile(stratum[rows], 2)
+        areas.append(auc(np.tile(score[rows], 2), is_event, weights, strata)[0])
+    return np.array(areas)
+
+
 def explained(case: Case, splits: list[Split], rows: list[Metric], score: Array) -> list[Doubt]:
-    """Even a perfect score has a lower AUC among people whose risks are more alike."""
+    """Return a doubt for each column whose fails could all come from the spread of true risks.
+
+    Even a perfect score has a lower AUC among people whose risks are more alike.
+    """
     failing = failing_rows(rows)
     if not failing:
         return []
     level = levels_of(np.where(case.labelled, score, np.nan))
-    events, labels = (np.bincount(level, np.nan_to_num(v)) for v in (case.fair, case.labelled))
-    risk, unexplained = (events / labels.clip(1))[level], set()
-    for split in (split for split in splits if split.along in {row.along for row in failing}):
-        # Each row stands twice, as an event and as none, by the risk at its level of the score.
-        expected = np.array(
-            [
-                auc(
-                    np.tile(score[at], 2),
-                    np.arange(2 * len(at)) < len(at),
-                    np.append(risk[at], 1 - risk[at]) * np.tile(weight, 2),
-                    None if case.stratum is None else np.tile(case.stratum[at], 2),
-                )[0]
-                for at, weight in split.members(case.labelled)
-            ]
-        )
-        for row in (r for r in failing if r.along == split.along and r.where in split.names):
+    events, labels = np.bincount(level, np.nan_to_num(case.fair)), np.bincount(level, case.labelled)
+    risk = (events / labels.clip(1))[level]
+    columns, unexplained = {row.along for row in failing}, set()
+    for split in (split for split in splits if split.along in columns):
+        expected = _expected_areas(split, score, risk)
+        for row in failing:
+            if row.along != split.along or row.where not in split.names:
+                continue
             others = np.isfinite(expected) & (np.array(split.names) != row.where)
-            excuse = (
-                np.average(expected[others], weights=split.rows[others])
-                - expected[split.names.index(row.where)]
-            )
-            unexplained |= {row.along} if row.interval[1] + excuse < row.limits[0] else set()
+            others_expected = np.average(expected[others], weights=split.rows[others])
+            expected_shortfall = others_expected - expected[split.names.index(row.where)]
+            if row.interval[1] + expected_shortfall < row.limits[0]:
+                unexplained.add(row.along)
     return [
         Doubt(
             "accuracy-explained",
@@ -102,5 +113,5 @@ def explained(case: Case, splits: list[Split], rows: list[Metric], score: Array)
             bars=("pass", "fail"),
             along=along,
         )
-        for along in sorted({row.along for row in failing} - unexplained)
+        for along in sorted(columns - unexplained)
     ]

@@ -15,16 +15,20 @@ MOST_LEVELS = 40  # of the score
 
 
 def levels_of(score: Array) -> Array:
-    """Each row's range of the score, from zero up."""
+    """Return each row's range of the score, numbered from one, or zero where it has no score.
+
+    The ranges are of the distinct scores, so that people who share one have others beside them.
+    """
     count = int(np.clip(np.isfinite(score).sum() // (2 * FEWEST_LABELS), 2, MOST_LEVELS))
-    # They are of the distinct scores, so that those who share one have others beside them.
-    distinct, at = np.unique(score, return_inverse=True)
-    return Categorical.ranges(distinct, count).codes[at] + 1
+    distinct, position = np.unique(score, return_inverse=True)
+    return Categorical.ranges(distinct, count).codes[position] + 1
 
 
 def failing_rows(rows: list[Metric]) -> list[Metric]:
+    """Return the rows that would fail if no doubt held them back."""
     return [row for row in judge(rows, (), {}).metrics if row.status == "fail"]
 
 
 def set_against(split: Split) -> Against:
+    """Return whom a window is compared with: a named comparator, or everyone outside it."""
     return "others" if split.named_comparator is None else "comparator"
