@@ -42,6 +42,7 @@ class View(NamedTuple):
 
 
 def _views(audited: Audited, scale: Scale) -> Iterator[View]:
+    """Yield the score at each stage and, with labels, the bias and the score given the label."""
     case, controls = audited.case, audited.case.controls
 
     def additive(values: Array) -> Array:
@@ -58,7 +59,8 @@ def _views(audited: Audited, scale: Scale) -> Iterator[View]:
     yield View("_given_label", "before", additive(case.score), {"the label": label, **controls})
 
 
-def _extent(values: Array) -> float:
+def _interdecile_range(values: Array) -> float:
+    """Return the distance between the `ENDS`, or the whole range if they tie."""
     return float(
         np.diff(np.nanquantile(values, ENDS))[0] or np.nanmax(values) - np.nanmin(values) or 1
     )
@@ -77,27 +79,33 @@ class ColumnGaps:
         return self.split.slope(outcome, self.attribute, controls)
 
     def rows(self, name: str, gaps: list[Estimate], stage: StageName = "before") -> list[Metric]:
-        split, top = self.split, self.split.comparator
-        if self.attribute is not None or top is None:
+        """Return a row for the attribute's slope, or for each category but the comparator."""
+        split, comparator = self.split, self.split.comparator
+        if self.attribute is not None or comparator is None:
             people = int(np.isfinite(split.case.attribute(split.along)).sum())
             return [Metric.of(name, gaps[0], split.along, stage=stage, rows=people)]
-        rows = split.metrics(name, gaps, stage=stage, against=split.names[top])
+        rows = split.metrics(name, gaps, stage=stage, against=split.names[comparator])
         return [row for row in rows if row.where != row.against]
 
-    def metrics(self, view: View, ends: list[float]) -> Iterator[Metric]:
+    def metrics(self, view: View, limits: list[float]) -> Iterator[Metric]:
+        """Yield the raw and adjusted gaps, and the part that each control explains (Gelbach)."""
         gaps, stage = self.gaps(view.outcome, view.controls), view.stage
         if view.suffix != "_given_label":
             yield from self.rows(f"raw_gap{view.suffix}", gaps.raw, stage)
-        reach = 1 if self.attribute is None else _extent(self.attribute)
+        distance = 1 if self.attribute is None else _interdecile_range(self.attribute)
         for row in self.rows(f"adjusted_gap{view.suffix}", gaps.adjusted, stage):
-            yield replace(row, least=ends[0] / reach, most=ends[1] / reach) if ends else row
+            yield (
+                replace(row, least=limits[0] / distance, most=limits[1] / distance)
+                if limits
+                else row
+            )
         for control in gaps.explained[0]:
             parts = [explained[control] for explained in gaps.explained]
             for row in self.rows(f"explained{view.suffix}", parts, stage):
                 yield replace(row, where=f"{row.where}: {control}" if row.where else control)
 
-    def beside(self, view: View) -> Iterator[Metric]:
-        """The raw gap in standard deviations, and the gap by the other method if there is one."""
+    def companions(self, view: View) -> Iterator[Metric]:
+        """Yield the raw gap in standard deviations, and the gap by the other method, if any."""
         split, known = self.split, np.isfinite(view.outcome)
         outcome, weight = np.nan_to_num(view.outcome), split.case.weight * known
 
@@ -110,19 +118,20 @@ class ColumnGaps:
             factor = deviation(self.attribute) / deviation(outcome)
         elif split.kind.estimated:
             factor = 1 / deviation(outcome)
-            apart = [Estimate(mean - means[split.comparator], np.nan) for mean in means]
-            yield from self.rows("weighted_gap", apart)
+            differences = [Estimate(mean - means[split.comparator], np.nan) for mean in means]
+            yield from self.rows("weighted_gap", differences)
         else:  # the deviation within categories
-            spare = max(known.sum() - len(split), 1) / (known.sum() - 1)
-            factor = np.sqrt(spare) / deviation(outcome - split.spread(means, np.nan))
+            freedom = max(known.sum() - len(split), 1) / (known.sum() - 1)
+            factor = np.sqrt(freedom) / deviation(outcome - split.spread(means, np.nan))
         pooled = replace(self, split=split.pooled()).gaps(
             view.outcome, view.controls if split.case.strata else {}
         )
         yield from self.rows("smd", [gap.scaled(factor) for gap in pooled.raw])
-        yield from self.rows("pooled_gap", pooled.adjusted) if split.case.strata else ()
+        if split.case.strata:
+            yield from self.rows("pooled_gap", pooled.adjusted)
 
 
-def _terms(case: Case, splits: list[Split]) -> Iterator[ColumnGaps]:
+def _column_gaps(case: Case, splits: list[Split]) -> Iterator[ColumnGaps]:
     for split in splits:
         if split.kind.categorical and split.comparator is not None and len(split) > 1:
             require_an_answer(split, split.comparator)
@@ -133,6 +142,8 @@ def _terms(case: Case, splits: list[Split]) -> Iterator[ColumnGaps]:
 
 @dataclass
 class AdjustedGap:
+    """The `adjusted-gap` analysis."""
+
     options: AdjustedGapOptions
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
@@ -141,32 +152,45 @@ class AdjustedGap:
             scale = Scale(unit=scale.unit)
         if limit is None and not audited.calibrated:  # or the tolerance is in the labels' unit
             limit = audited.tolerance
-        ends = [-limit, limit] if limit is not None and audited.judging else []
-        ends = list(np.log1p(np.maximum(ends, -0.999))) if scale.relative else ends
+        limits = [-limit, limit] if limit is not None and audited.judging else []
+        limits = list(np.log1p(np.maximum(limits, -0.999))) if scale.relative else limits
         splits = audited.windows(
-            [n for n in (10, 40, 160) if n == 10 or n * len(case) <= MOST_NUMBERS]
+            [count for count in (10, 40, 160) if count == 10 or count * len(case) <= MOST_NUMBERS]
         )
-        if not (terms := list(_terms(case, splits))):
+        if not (terms := list(_column_gaps(case, splits))):
             raise InputError("it needs an attribute, or a group with two categories.")
-        scored, *others = _views(audited, scale)
+        scored, *other_views = _views(audited, scale)
         metrics = [
-            row for term in terms for row in (*term.metrics(scored, ends), *term.beside(scored))
+            row
+            for term in terms
+            for row in (*term.metrics(scored, limits), *term.companions(scored))
         ]
-        metrics += [row for view in others for term in terms for row in term.metrics(view, [])]
+        metrics += [row for view in other_views for term in terms for row in term.metrics(view, [])]
         # A slope is blind to a step or a hump, and single columns are blind to an intersection.
-        for split in (split for split in splits if ends and not split.kind.categorical):
+        for split in (split for split in splits if limits and not split.kind.categorical):
             gaps = split.gaps(scored.outcome, scored.controls).adjusted
-            metrics += split.metrics("window_gap", gaps, least=ends[0], most=ends[1], listed=False)
-        numeric = [c for c in case.controls.values() if not isinstance(c, Categorical)]
-        cause = "with no value for a control" + (
-            ", or with no logarithm," if scale.relative else ""
-        )
+            metrics += split.metrics(
+                "window_gap", gaps, least=limits[0], most=limits[1], listed=False
+            )
+        numeric = [
+            control for control in case.controls.values() if not isinstance(control, Categorical)
+        ]
+        cause = "with no value for a control"
+        if scale.relative:
+            cause += ", or with no logarithm,"
         doubts = audited.lacking(np.isnan(sum(numeric, scored.outcome)), "rows-not-adjusted", cause)
-        reaches = {t.split.along: _extent(t.attribute) for t in terms if t.attribute is not None}
-        wording = report.Wording(audited.judge(metrics, doubts), case, scale, reaches)
-        default = (
-            "" if self.options.limit is not None or audited.tolerance_declared else ", a default"
-        )
+        distances = {
+            term.split.along: _interdecile_range(term.attribute)
+            for term in terms
+            if term.attribute is not None
+        }
+        wording = report.Wording(audited.judge(metrics, doubts), case, scale, distances)
+        stated_limits = []
+        if limits:
+            amount = scale.amount(limit, digits=6)
+            if self.options.limit is None and not audited.tolerance_declared:
+                amount += ", a default"
+            stated_limits.append(("Largest acceptable adjusted gap", amount))
         return Analysed(
             title="Adjusted gaps",
             headline=wording.headline(limit),
@@ -178,7 +202,5 @@ class AdjustedGap:
                 Clause("Gaps with controls, and their drivers", "New York DFS Circular Letter 7")
             ],
             limitations=[report.CAUTION] if case.controls else [],
-            limits=[("Largest acceptable adjusted gap", scale.amount(limit, digits=6) + default)]
-            if ends
-            else [],
+            limits=stated_limits,
         )

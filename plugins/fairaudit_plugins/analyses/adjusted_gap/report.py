@@ -19,7 +19,7 @@ VIEWS: list[tuple[str, StageName, str]] = [
     ("_of_bias", "before", "The bias: the score less its label"),
     ("_given_label", "before", "The score, among people with the same label"),
 ]
-SPOKEN = ("raw_gap", "adjusted_gap", "window_gap", "pooled_gap", "adjusted_gap_given_label")
+IN_SENTENCES = ("raw_gap", "adjusted_gap", "window_gap", "pooled_gap", "adjusted_gap_given_label")
 CAUTION = (
     "A control can itself carry bias, as rank may in pay. So what it explains is not thereby "
     "shown to be fair."
@@ -45,57 +45,66 @@ def _who(row: Metric) -> str:
 
 @dataclass(frozen=True)
 class Wording:
-    """`reaches` has, by attribute, the distance that makes a gap of its slope."""
+    """The judged rows, with what it takes to put them into words.
+
+    `distances` has each attribute's interdecile range, which turns its slope into a gap.
+    """
 
     judged: Judgement
     case: Case
     scale: Scale
-    reaches: dict[str, float]
+    distances: dict[str, float]
 
     @property
     def alike(self) -> str:
+        """The controls and the strata, as a phrase."""
         strata = [self.case.design.strata or "the stratum"] if self.case.strata else []
         return joined(list(dict.fromkeys([*self.case.controls, *strata])))
 
     def _in_unit(self, row: Metric) -> Metric:
-        """From one end of an attribute to the other, and in the score's unit."""
+        """Return the row in the score's unit. A slope becomes the gap between high and low."""
         if row.where and not self.scale.relative:
             return row
-        reach = 1 if row.where else self.reaches[row.along]
+        distance = 1 if row.where else self.distances[row.along]
         numbers = {
-            key: float(self.scale.from_additive(np.array(reach * value)).round(12))
+            key: float(self.scale.from_additive(np.array(distance * value)).round(12))
             for key in ("value", "lower", "upper", "least", "most")
             if (value := getattr(row, key)) is not None
         }
         return replace(row, decimals=None, **numbers).rounded()  # type: ignore[arg-type]
 
     def in_units(self) -> Iterator[Metric]:
-        """The figures of the sentences and the chart, where those are not the rows' own."""
-        for row in (row for name in SPOKEN for row in self.judged.named(name)):
+        """Yield the figures of the sentences and the chart, where they differ from the rows'."""
+        for row in (row for name in IN_SENTENCES for row in self.judged.named(name)):
             if (self.scale.relative or not row.where) and not is_absent(row.value):
-                own = self._in_unit(row)
-                numbers = own.value, own.lower, own.upper
-                fields = {"rows": row.rows, "decimals": (own.decimals or 0) + MOST_DIGITS}
+                converted = self._in_unit(row)
+                numbers = converted.value, converted.lower, converted.upper
+                fields = {"rows": row.rows, "decimals": (converted.decimals or 0) + MOST_DIGITS}
                 yield Metric.banded(
                     f"{row.metric}_in_unit", numbers, row.along, row.where, **fields
                 )
 
     def _amount(self, row: Metric, interval: bool = True) -> str:
-        row, spelt = self._in_unit(row), Format(signed=True, percent=self.scale.in_percent)
+        row, formatted = self._in_unit(row), Format(signed=True, percent=self.scale.in_percent)
         value = (
-            spelt.value(row)
+            formatted.value(row)
             if self.scale.relative
-            else f"{spelt.value(row).rstrip('%')} {self.scale.bias_unit}"
+            else f"{formatted.value(row).rstrip('%')} {self.scale.bias_unit}"
         )
         if not interval or is_absent(row.lower):
             return value
-        return f"{value} ({spelt.figure(row, row.lower)} to {spelt.figure(row, row.upper)})"
+        return f"{value} ({formatted.figure(row, row.lower)} to {formatted.figure(row, row.upper)})"
 
-    def _twin(self, row: Metric, metric: str) -> list[Metric]:
-        return [r for r in self.judged.named(metric) if r.who == row.who and not is_absent(r.value)]
+    def _same_window(self, row: Metric, metric: str) -> list[Metric]:
+        """Return another metric's row for the same window, if it has a value."""
+        return [
+            other
+            for other in self.judged.named(metric)
+            if other.who == row.who and not is_absent(other.value)
+        ]
 
     def headline(self, limit: float | None) -> str:
-        """About the largest gap among those with the worst status."""
+        """Return sentences about the largest gap among those with the worst status."""
         status, gaps = self.judged.status, self.judged.named("adjusted_gap")
         rows = [row for row in self.judged.deciding or gaps if not is_absent(row.value)]
         if not rows:
@@ -104,7 +113,7 @@ class Wording:
         gap = self._amount(first)
         if self.alike:
             raw = "".join(
-                f"{self._amount(row, False)}, and " for row in self._twin(first, "raw_gap")
+                f"{self._amount(row, False)}, and " for row in self._same_window(first, "raw_gap")
             )
             gap = f"{raw}{gap} among people alike in {self.alike}"
         sentences = [f"For {_who(first)}, the gap in the score is {gap}."]
@@ -117,17 +126,19 @@ class Wording:
                 else "That is within",
             }[first.rule(first)]
             sentences.append(f"{opening} the limit of {self.scale.amount(limit)}.")
-        if status == "fail" and (end := self.case.scale.favourable):
+        if status == "fail" and (favourable := self.case.scale.favourable):
             others = f"{first.along} {first.against}" if first.against else "the others"
-            sides = [first.who, others]
-            sides = sides if first.where else [f"a high {first.along}", f"a low {first.along}"]
-            harmed = sides[((first.value or 0) > 0) == (end == "high")]
+            side, other_side = first.who, others
+            if not first.where:
+                side, other_side = f"a high {first.along}", f"a low {first.along}"
+            is_favoured = ((first.value or 0) > 0) == (favourable == "high")
+            harmed = other_side if is_favoured else side
             sentences[-1] = f"{sentences[-1][:-1]}, to the cost of {harmed}."
         if status == "fail" and rest:
             sentences.append(f"So is the gap for {several(list(map(_who, rest)))}.")
-        for row in self._twin(first, "pooled_gap"):
+        for row in self._same_window(first, "pooled_gap"):
             sentences.append(f"Pooled over the strata, it is {self._amount(row)}.")
-        for row in self._twin(first, "adjusted_gap_given_label"):
+        for row in self._same_window(first, "adjusted_gap_given_label"):
             sentences.append(f"Among people with the same label, it is {self._amount(row)}.")
         return " ".join(sentences)
 
@@ -157,25 +168,28 @@ class Wording:
 
     def blocks(self) -> Iterator[Block]:
         named, judging = self.judged.named, self.judged.status is not None
-        sentences = {
-            "A raw gap is adjusted for nothing.": True,
-            f"An adjusted gap is among people alike in {self.alike}, by least squares.": self.alike,
-            ALONG: self.reaches,
-            WINDOWS: judging and (self.reaches or len(self.case.groups) > 1),
-            "The tables give gaps in logarithms, so 0.05 is about 5%.": self.scale.relative,
-            BRACKETS if judging else "Brackets give 95% intervals.": True,
-            BY_CHANCES: self.case.chances,
-        }
-        yield Text(" ".join(filter(sentences.get, sentences)))
+        sentences = ["A raw gap is adjusted for nothing."]
+        if self.alike:
+            sentences.append(
+                f"An adjusted gap is among people alike in {self.alike}, by least squares."
+            )
+        if self.distances:
+            sentences.append(ALONG)
+        if judging and (self.distances or len(self.case.groups) > 1):
+            sentences.append(WINDOWS)
+        if self.scale.relative:
+            sentences.append("The tables give gaps in logarithms, so 0.05 is about 5%.")
+        sentences.append(BRACKETS if judging else "Brackets give 95% intervals.")
+        if self.case.chances:
+            sentences.append(BY_CHANCES)
+        yield Text(" ".join(sentences))
+        adjusted = named("adjusted_gap") + named("window_gap")
+        gaps = {"raw gap": adjusted}
+        if self.alike:
+            gaps = {"raw": named("raw_gap"), "among people alike": adjusted}
         series = {
             title: [replace(self._in_unit(row), along="", where=_who(row)) for row in rows]
-            for title, rows in (
-                ("raw", named("raw_gap") if self.alike else []),
-                (
-                    "among people alike" if self.alike else "raw gap",
-                    named("adjusted_gap") + named("window_gap"),
-                ),
-            )
+            for title, rows in gaps.items()
         }
         label = "gap" if self.scale.relative else f"gap ({self.scale.bias_unit})"
         yield from chart_of(
