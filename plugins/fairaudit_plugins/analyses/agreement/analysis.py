@@ -23,13 +23,18 @@ TENTH_TO_TENTH = 0.9  # in ranks, from the middle of the lowest tenth to that of
 
 
 def qwk(first: Array, second: Array, weight: Array) -> float:
-    """1 − observed over expected squared difference, which on whole numbers is Cohen's."""
+    """Return the quadratic weighted kappa: 1 − observed over expected squared difference.
+
+    On whole numbers it is Cohen's.
+    """
     share = weight / weight.sum()
     by_chance = share @ first**2 + share @ second**2 - 2 * (share @ first) * (share @ second)
     return float(1 - share @ (first - second) ** 2 / by_chance)
 
 
 def _kappa(score: Array, rating: Array, case: Case, rng: np.random.Generator) -> Estimate:
+    """Return the QWK of a score with one rating per row, with its jackknife error."""
+
     def statistic(weight: Array) -> Array:
         return np.array([qwk(score, rating, weight)])
 
@@ -37,41 +42,59 @@ def _kappa(score: Array, rating: Array, case: Case, rng: np.random.Generator) ->
 
 
 def moments(values: Array, weight: Array) -> tuple[float, float]:
-    """The mean and the standard deviation."""
+    """Return the weighted mean and standard deviation."""
     mean, variance = np.average(values, weights=weight), np.cov(values, aweights=weight)
     return float(mean), float(np.sqrt(variance))
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """By row: how many ratings, their squares about the mean, and all their pairs."""
+    """The ratings of the labelled rows.
+
+    Attributes:
+        case: The labelled rows.
+        counts: How many ratings each row has.
+        scatter: Each row's sum of squares about its mean rating.
+        pairs: Shape (2, pair): the positions of every two ratings of one row.
+    """
 
     case: Case
     counts: Array
     scatter: Array
-    pairs: Array  # positions of two ratings of one row
+    pairs: Array
 
     @classmethod
     def of(cls, labelled: Case) -> "Ratings":
         labels = labelled.labels
         counts = np.bincount(labels.row)
         scatter = np.bincount(labels.row, (labels.value - labelled.fair[labels.row]) ** 2)
-        firsts = {
-            k: np.flatnonzero(labels.row[:-k] == labels.row[k:]) for k in range(1, counts.max())
-        }
-        pairs = [np.zeros((2, 0), dtype=int), *(np.array([at, at + k]) for k, at in firsts.items())]
+        pairs = [np.zeros((2, 0), dtype=int)]
+        for lag in range(1, counts.max()):  # a row's ratings are adjacent
+            first = np.flatnonzero(labels.row[:-lag] == labels.row[lag:])
+            pairs.append(np.array([first, first + lag]))
         return cls(labelled, counts, scatter, np.hstack(pairs))
 
     def prmse(self, score: Array, weight: Array) -> float:
+        """Return the proportional reduction in mean squared error for the true score.
+
+        The raters' error variance comes from the rows that were rated more than once.
+        """
         weight = weight * np.count_nonzero(weight) / weight.sum()
-        label, each, rows = self.case.fair, weight * self.counts, weight.sum()
-        error = weight @ self.scatter / (weight @ (self.counts - 1))
-        between = each @ (label - each @ label / each.sum()) ** 2
-        true = (between - (rows - 1) * error) / (each.sum() - each @ self.counts / each.sum())
-        return float(1 - (each @ (label - score) ** 2 - rows * error) / each.sum() / true)
+        label, rating_weight, rows = self.case.fair, weight * self.counts, weight.sum()
+        error_variance = weight @ self.scatter / (weight @ (self.counts - 1))
+        between = rating_weight @ (label - rating_weight @ label / rating_weight.sum()) ** 2
+        true_variance = (between - (rows - 1) * error_variance) / (
+            rating_weight.sum() - rating_weight @ self.counts / rating_weight.sum()
+        )
+        return float(
+            1
+            - (rating_weight @ (label - score) ** 2 - rows * error_variance)
+            / rating_weight.sum()
+            / true_variance
+        )
 
     def singly(self, score: Array, weight: Array) -> tuple[Array, Array, Array]:
-        """By rating: its row's score, its value, and its share of the row's weight.
+        """Return, for each rating, its row's score, its value, and its share of the row's weight.
 
         The raters' mean is steadier than any of them, and the limits are for a single rater.
         """
@@ -79,25 +102,26 @@ class Ratings:
         return score[labels.row], labels.value, (weight / self.counts)[labels.row]
 
     def measures(self, score: Array, rng: np.random.Generator) -> dict[str, Estimate]:
+        """Return the measures over everyone, by name, with their jackknife errors."""
         labels = self.case.labels
         paired = labels.row[self.pairs[0]]
 
         def statistics(weight: Array) -> Array:
             scores, values, share = self.singly(score, weight)
             means, deviations = np.transpose([moments(scores, share), moments(values, share)])
-            with_one = qwk(scores, values, share)
-            found = [with_one, (means[0] - means[1]) / np.sqrt(np.mean(deviations**2))]
+            score_qwk = qwk(scores, values, share)
+            figures = [score_qwk, (means[0] - means[1]) / np.sqrt(np.mean(deviations**2))]
             if len(paired) >= FEWEST_ROWS:
                 first, second = labels.value[self.pairs]
-                raters = qwk(first, second, (weight / np.maximum(self.counts - 1, 1))[paired])
-                found += [self.prmse(score, weight), raters, raters - with_one]
-            return np.array(found)
+                rater_qwk = qwk(first, second, (weight / np.maximum(self.counts - 1, 1))[paired])
+                figures += [self.prmse(score, weight), rater_qwk, rater_qwk - score_qwk]
+            return np.array(figures)
 
         estimates = jackknife(statistics, self.case.label_weight, self.case.units, rng)
         return dict(zip(agreement_report.NAMES, estimates, strict=False))
 
     def raters(self) -> Iterator[tuple[str, Array, Array]]:
-        """Each rater of a tenth of the rows or more, with those rows and their ratings."""
+        """Yield each rater of a tenth of the rows or more, with those rows and their ratings."""
         case, labels = self.case, self.case.labels
         if labels.rater is None:
             return
@@ -106,45 +130,55 @@ class Ratings:
                 yield rater, labels.row[places], labels.value[places]
 
 
-def _differences(split: Split, apart: Array, rater: str, **fields: Any) -> Iterator[Metric]:
-    """The mean difference from one rater, in each listed window where they rated enough."""
-    rated = split.sums(np.isfinite(apart)).round()
-    for at, estimate in enumerate(split.estimate(apart, "mean")):
-        if split.listed[at] and rated[at] >= FEWEST_ROWS:
-            where = " × ".join(filter(None, [split.names[at], rater]))
-            place = {"where": where, "support": int(rated[at]), "cells": None, "required": False}
-            yield split.metric(at, "smd_with_rater", estimate, **place | fields)
+def _differences(split: Split, differences: Array, rater: str, **fields: Any) -> Iterator[Metric]:
+    """Yield the mean difference from one rater, in each listed window where they rated enough."""
+    rated = split.sums(np.isfinite(differences)).round()
+    for index, estimate in enumerate(split.estimate(differences, "mean")):
+        if split.listed[index] and rated[index] >= FEWEST_ROWS:
+            where = " × ".join(filter(None, [split.names[index], rater]))
+            place = {"where": where, "support": int(rated[index]), "cells": None, "required": False}
+            yield split.metric(index, "smd_with_rater", estimate, **place | fields)
 
 
 def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
-    """Each rater's mean distance from the others, and how it changes along each attribute."""
+    """Yield each rater's mean distance from the others, and its slope along each attribute.
+
+    Each item has the attribute (empty for the mean), the rater, and the estimate.
+    """
     case, labels = ratings.case, ratings.case.labels
     if labels.rater is None:
         return
-    others = ratings.counts[labels.row] - 1
-    apart = (labels.value - case.fair[labels.row]) * (others + 1) / np.maximum(others, 1)
-    apart = apart / np.mean(case.scale.mass(case.fair))
+    other_ratings = ratings.counts[labels.row] - 1
+    distance = (
+        (labels.value - case.fair[labels.row]) * (other_ratings + 1) / np.maximum(other_ratings, 1)
+    )
+    distance = distance / np.mean(case.scale.mass(case.fair))
     ranks = {}
     for name, values in zip(case.attribute_names, case.attributes.T, strict=True):
         ordered = np.sort(values[np.isfinite(values)])
-        middle = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
-        ranks[name] = np.where(np.isfinite(values), middle / len(ordered) / TENTH_TO_TENTH, np.nan)
+        midrank = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+        ranks[name] = np.where(np.isfinite(values), midrank / len(ordered) / TENTH_TO_TENTH, np.nan)
     for rater, places in zip(labels.rater.names, labels.rater.members(), strict=True):
-        shared = places[others[places] > 0]
+        shared = places[other_ratings[places] > 0]
         if len(shared) < FEWEST_ROWS:
             continue
         rows, weight = labels.row[shared], case.label_weight[labels.row[shared]]
-        yield "", rater, Estimate.mean(apart[shared], weight, case.units[rows])
+        yield "", rater, Estimate.mean(distance[shared], weight, case.units[rows])
         for name, rank in ranks.items():
             if (known := np.isfinite(rank[rows])).sum() >= FEWEST_ROWS:
-                at = rows[known]
+                known_rows = rows[known]
                 gaps = gaps_of(
-                    apart[shared][known], rank[at, None], {}, weight[known], case.units[at]
+                    distance[shared][known],
+                    rank[known_rows, None],
+                    {},
+                    weight[known],
+                    case.units[known_rows],
                 )
                 yield name, rater, gaps.raw[0]
 
 
 def _disagreements(leans: list[tuple[str, str, Estimate]], audited: Audited) -> Iterator[Finding]:
+    """Yield a finding where a lean along an attribute is significant and beyond the tolerance."""
     scale = audited.case.scale
     for name in audited.case.attribute_names:
         sure = [
@@ -166,6 +200,8 @@ def _disagreements(leans: list[tuple[str, str, Estimate]], audited: Audited) -> 
 
 @dataclass
 class Agreement:
+    """The `agreement` analysis."""
+
     options: AgreementOptions
 
     def _metrics(
@@ -177,7 +213,10 @@ class Agreement:
         stage: StageName,
         rng: np.random.Generator,
     ) -> Iterator[Metric]:
-        """`score` has a place for every row, and a value in those that `ratings` has."""
+        """Yield one stage's rows.
+
+        `score` has a place for every row, and a value in those that `ratings` has.
+        """
         options, labelled = self.options, ratings.case
         limits: dict[str, dict[str, Any]] = {
             "qwk": {"least": options.least_qwk},
@@ -197,15 +236,19 @@ class Agreement:
                 )
         # One rater cannot make up for another. So each can fail, though none has to pass alone.
         for rater, rows, rating in ratings.raters():
-            own, case = score[rated][rows], labelled.take(rows)
+            rater_scores, case = score[rated][rows], labelled.take(rows)
             fields = {"rows": len(rows), "required": False, **limits["qwk"]}
-            kappa = _kappa(own, rating, case, rng)
+            kappa = _kappa(rater_scores, rating, case, rng)
             yield Metric.of("qwk_with_rater", kappa, where=rater, stage=stage, **fields)
             if len(rows) == len(labelled.labels.row):  # the only rater has the rows below
                 continue
-            variances = [moments(one, case.label_weight)[1] ** 2 for one in (own, rating)]
+            variances = [
+                moments(side, case.label_weight)[1] ** 2 for side in (rater_scores, rating)
+            ]
             gaps = np.full(len(score), np.nan)
-            gaps[np.flatnonzero(rated)[rows]] = (own - rating) / np.sqrt(np.mean(variances))
+            gaps[np.flatnonzero(rated)[rows]] = (rater_scores - rating) / np.sqrt(
+                np.mean(variances)
+            )
             for split in (everyone, *splits):
                 most = options.group_smd if split.along else options.smd
                 yield from _differences(split, gaps, rater, stage=stage, least=-most, most=most)
@@ -216,8 +259,8 @@ class Agreement:
         pooled_sd = np.sqrt((score_sd**2 + label_sd**2) / 2)
         for split in splits:
             label, most = split.case.fair, options.group_smd
-            apart = split.estimate((score - label) / pooled_sd, "mean")
-            yield from split.metrics("smd", apart, stage=stage, least=-most, most=most)
+            differences = split.estimate((score - label) / pooled_sd, "mean")
+            yield from split.metrics("smd", differences, stage=stage, least=-most, most=most)
             standard = (score - score_mean) / (score_sd or np.nan) - (label - label_mean) / label_sd
             yield from split.metrics("dsm", split.estimate(standard, "mean"), stage=stage)
 

@@ -7,7 +7,7 @@ from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Format
 from fairaudit.contract.wording import ABSENT, several
 
-SPELT = Format()
+FORMAT = Format()
 NAMES = {
     "qwk": "The score's QWK with a single rater",
     "smd": "Its standardised mean difference",
@@ -42,20 +42,21 @@ def _title(row: Metric, names: dict[str, str]) -> str:
     return f"{names[row.metric]} {row.where!r}" if row.where else names[row.metric]
 
 
-def _size(row: Metric) -> str:
+def _failing_figure(row: Metric) -> str:
     if row.status != "fail":
         return ""
     if row.metric.startswith("smd"):
-        size, side = SPELT.value(row).lstrip("−"), "above" if (row.value or 0) > 0 else "below"
+        size, side = FORMAT.value(row).lstrip("−"), "above" if (row.value or 0) > 0 else "below"
         return f" (scored {size} standard deviations {side} the ratings)"
-    return f" ({SPELT.value(row)})"
+    return f" ({FORMAT.value(row)})"
 
 
 def headline(judged: Judgement, strata: str | None) -> str:
+    """Return the agreement in a sentence, and the measures that give the status."""
     opening = "On a scale where 1 is perfect, the score agrees with a single rater at "
-    opening += SPELT.value(judged.named("qwk")[0])
+    opening += FORMAT.value(judged.named("qwk")[0])
     for row in judged.named("rater_qwk"):
-        opening += f", and the raters agree with each other at {SPELT.value(row)}"
+        opening += f", and the raters agree with each other at {FORMAT.value(row)}"
     sentences = [f"{opening}."]
     if rows := judged.deciding:
         # A single rater is named only for a measure that all raters together do not settle.
@@ -65,7 +66,7 @@ def headline(judged: Judgement, strata: str | None) -> str:
             for row in rows
             if row.metric.removesuffix("_with_rater") not in together - {row.metric}
         ]
-        named = several([_title(row, IN_WORDS) + _size(row) for row in rows])
+        named = several([_title(row, IN_WORDS) + _failing_figure(row) for row in rows])
         endings = {
             "fail": f"The score fails on {named}.",
             "inconclusive": f"The labels are too few to judge {named}.",
@@ -84,21 +85,22 @@ def _limit(row: Metric) -> str:
 
 
 def blocks(judged: Judgement, strata: str | None) -> Iterator[Block]:
+    """Yield the method, the table of measures, and that of the raters' leans."""
     rows = [row for row in judged.metrics if row.metric in NAMES]
     scored = [row for row in rows if row.stage == "before"]
-    after = {_title(row, NAMES): SPELT(row) for row in rows if row.stage == "after"}
+    after = {_title(row, NAMES): FORMAT(row) for row in rows if row.stage == "after"}
     columns = {
         "Measure": [_title(row, NAMES) for row in scored],
-        "As scored": list(map(SPELT, scored)),
+        "As scored": list(map(FORMAT, scored)),
     }
     if after:
         columns["Corrected"] = [after.get(title, ABSENT) for title in columns["Measure"]]
     if judged.status:
         columns |= {
             "Limit": list(map(_limit, scored)),
-            "Status": [r.status or ABSENT for r in scored],
+            "Status": [row.status or ABSENT for row in scored],
         }
-    failing = [at for at, row in enumerate(scored) if row.status == "fail"]
+    failing = [index for index, row in enumerate(scored) if row.status == "fail"]
     yield Text(f"{METHOD} {BRACKETS}" if judged.status else METHOD)
     if strata:
         yield Text(STRATA.format(strata))
