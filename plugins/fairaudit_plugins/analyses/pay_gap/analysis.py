@@ -36,13 +36,17 @@ CLAUSES = [
 
 
 def quartile_shares(split: Split, pay: Array) -> Array:
-    """Shape (band, category). People who tie across an edge are split in their own proportions."""
+    """Return each category's share of each quartile band of pay, of shape (band, category).
+
+    People who tie across an edge are split between its bands in proportion.
+    """
     weight = split.case.weight * split.spread(np.ones(len(split)), 0) * np.isfinite(pay)
     rank = np.unique(np.nan_to_num(pay), return_inverse=True)[1]
     mass = np.bincount(rank, weight)
-    edges, past = np.linspace(0, mass.sum(), len(QUARTILES) + 1)[:, None], mass.cumsum()
-    inside = (np.minimum(past, edges[1:]) - np.maximum(past - mass, edges[:-1])).clip(0)
-    totals = np.array([split.sums((band / mass.clip(1e-300))[rank] * weight) for band in inside])
+    edges, cumulative = np.linspace(0, mass.sum(), len(QUARTILES) + 1)[:, None], mass.cumsum()
+    overlap = np.minimum(cumulative, edges[1:]) - np.maximum(cumulative - mass, edges[:-1])
+    in_band = overlap.clip(0)
+    totals = np.array([split.sums((band / mass.clip(1e-300))[rank] * weight) for band in in_band])
     return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
 
@@ -51,32 +55,35 @@ def _is_answered(intersection: str) -> bool:
 
 
 def _gap(pay: Array, weight: Array, sides: list[Array], median: bool) -> float:
-    """(The comparator's pay − the category's) / the comparator's."""
+    """Return (the comparator's pay − the category's) / the comparator's.
+
+    `sides` has the category's rows, and then the comparator's.
+    """
     if not min(map(len, sides)):
         return np.nan
-    ours, theirs = (
+    category_pay, comparator_pay = (
         weighted_median(pay[rows], weight[rows])
         if median
         else np.average(pay[rows], weights=weight[rows])
         for rows in sides
     )
-    return float(1 - ours / theirs) if theirs > 0 else np.nan
+    return float(1 - category_pay / comparator_pay) if comparator_pay > 0 else np.nan
 
 
 def _shares(split: Split, pay: Pay) -> Iterator[Metric]:
-    """Who receives variable pay, and who is in each quartile."""
+    """Yield the share that receives variable pay, and the shares of each quartile."""
     split = split.only(np.flatnonzero(split.rows >= FEWEST_PEOPLE)).pooled()
     weight = split.case.weight
     if pay.receives_variable is not None:
-        for at, share in enumerate(split.plain_means(weight * pay.receives_variable, weight)):
-            yield split.metric(at, "variable_share", share, decimals=DECIMALS)
+        for index, share in enumerate(split.plain_means(weight * pay.receives_variable, weight)):
+            yield split.metric(index, "variable_share", share, decimals=DECIMALS)
     for prefix in dict.fromkeys(["", pay.tested]):
         by_band = quartile_shares(split, pay.amounts[prefix])
         for band, shares in zip(QUARTILES, by_band, strict=True):
-            for at, name in enumerate(split.names):
+            for index, name in enumerate(split.names):
                 where = f"{name} × {band}"
                 yield split.metric(
-                    at, f"{prefix}quartile_share", shares[at], where=where, decimals=DECIMALS
+                    index, f"{prefix}quartile_share", shares[index], where=where, decimals=DECIMALS
                 )
     if unknown := split.outside:
         yield Metric("rows", unknown, along=split.along, where=UNKNOWN_NAME, rows=unknown)
@@ -84,33 +91,38 @@ def _shares(split: Split, pay: Pay) -> Iterator[Metric]:
 
 @dataclass
 class PayGap:
+    """The `pay-gap` analysis."""
+
     options: PayGapOptions
 
     def _statutory(self, split: Split, pay: Pay) -> Iterator[Metric]:
-        """Among all workers, and in each category of workers that has people on both sides."""
-        case, top, limit = split.case, comparator_of(split, pay.amounts[""]), self.options.limit
+        """Yield the law's gaps: among all workers, and in each stratum that has both sides."""
+        case, limit = split.case, self.options.limit
+        comparator = comparator_of(split, pay.amounts[""])
         window = split.spread(np.arange(len(split)), -1).astype(int)
         strata = zip(case.strata.names, case.strata.members(), strict=True) if case.strata else ()
         for stratum, rows in [("", np.arange(len(case))), *strata]:
-            members = [rows[at] for at in Categorical(window[rows], tuple(split.names)).members()]
-            for at in np.flatnonzero(list(map(len, members))):
-                people, compared = len(members[at]), len(members[top])
-                where = " × ".join(filter(None, [split.names[at], stratum]))
-                counted = split.metric(
-                    at, "rows", people, where=where, rows=people, listed=people >= FEWEST_PEOPLE
+            categories = Categorical(window[rows], tuple(split.names))
+            members = [rows[positions] for positions in categories.members()]
+            for index in np.flatnonzero(list(map(len, members))):
+                people, compared = len(members[index]), len(members[comparator])
+                where = " × ".join(filter(None, [split.names[index], stratum]))
+                headcount = split.metric(
+                    index, "rows", people, where=where, rows=people, listed=people >= FEWEST_PEOPLE
                 )
-                yield counted
-                if at == top or not compared:
+                yield headcount
+                if index == comparator or not compared:
                     continue
                 for (prefix, amount), average in product(pay.amounts.items(), ("mean", "median")):
                     sides = [
-                        side[np.isfinite(amount[side])] for side in (members[at], members[top])
+                        side[np.isfinite(amount[side])]
+                        for side in (members[index], members[comparator])
                     ]
                     row = replace(
-                        counted,
+                        headcount,
                         metric=f"{prefix}{average}_gap",
                         value=_gap(amount, case.weight, sides, average == "median"),
-                        against=split.names[top],
+                        against=split.names[comparator],
                         decimals=DECIMALS,
                         support=min(map(len, sides)),
                         listed=min(people, compared) >= FEWEST_PEOPLE,
@@ -120,29 +132,34 @@ class PayGap:
                     yield row
 
     def _estimated(self, split: Split, pay: Array) -> Iterator[Metric]:
-        """Ranges, intersections and chances are searched or estimated, so an interval decides."""
-        top, limit = split.comparator, self.options.limit
-        against = "" if top is None else split.names[top]
-        ratios = split.estimate(pay, "ratio", "others" if top is None else "comparator")
-        for at, ratio in enumerate(ratios):
-            if at != top:
+        """Yield the gaps of ranges, intersections and chances, which an interval decides."""
+        comparator, limit = split.comparator, self.options.limit
+        against = "" if comparator is None else split.names[comparator]
+        ratios = split.estimate(pay, "ratio", "others" if comparator is None else "comparator")
+        for index, ratio in enumerate(ratios):
+            if index != comparator:
                 gap = replace(ratio.scaled(-1), value=1 - ratio.value)
                 yield split.metric(
-                    at, "estimated_gap", gap, least=-limit, most=limit, against=against
+                    index, "estimated_gap", gap, least=-limit, most=limit, against=against
                 )
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         pay, case = Pay.of(audited, self.options), with_men_as_comparator(audited.case)
-        if odd := [n for group in case.groups.values() for n in group.names if " × " in n]:
-            raise InputError(f"its tables join names with ×, so rename the category {odd[0]!r}.")
+        for name in (name for group in case.groups.values() for name in group.names):
+            if " × " in name:
+                raise InputError(f"its tables join names with ×, so rename the category {name!r}.")
         tested, metrics = pay.amounts[pay.tested], list[Metric]()
-        ranges = [s for s in range_splits(case, RANGES, len(case)) if s.along not in case.cuts]
+        ranges = [
+            split for split in range_splits(case, RANGES, len(case)) if split.along not in case.cuts
+        ]
         pairs = [split for split in category_splits(case) if split.kind is CROSSED]
         ranges += [
             split.only(np.flatnonzero(list(map(_is_answered, split.names)))) for split in pairs
         ]
         splits = [*category_splits(case, answered=True, pooled=False), *filter(len, ranges)]
-        splits.sort(key=lambda s: (not men_among(s.names), not is_named_sex(case, s.along)))
+        splits.sort(
+            key=lambda split: (not men_among(split.names), not is_named_sex(case, split.along))
+        )
         for split in splits:  # sex leads
             if split.kind.estimated or split in ranges:
                 metrics += self._estimated(split, tested)
@@ -151,9 +168,9 @@ class PayGap:
         if not metrics:
             raise InputError("it needs a group with two categories of five people or more.")
         metrics.append(Metric("rows", len(case), rows=len(case)))
-        if (idle := np.isnan(tested)).any():
-            metrics.append(Metric("without_hours", idle.sum(), rows=len(case)))
-        doubts = audited.lacking(idle, "hours-lacking", "without paid hours")
+        if (without_hours := np.isnan(tested)).any():
+            metrics.append(Metric("without_hours", without_hours.sum(), rows=len(case)))
+        doubts = audited.lacking(without_hours, "hours-lacking", "without paid hours")
         claimed: Status | None = None if any(row.is_test for row in metrics) else "inconclusive"
         judged = audited.judge(metrics, doubts, claimed)
         limit = f"{100 * self.options.limit:g}%"

@@ -30,7 +30,7 @@ LARGE = 0.02  # of the workers
 
 
 def men_among(names: Sequence[str]) -> str | None:
-    """The category of men, if the labels cannot be mistaken."""
+    """Return the category of men, if the labels cannot be mistaken."""
     labels = {name.casefold().rstrip("."): name for name in names}
     men = [name for label, name in labels.items() if label in MEN or label == "m"]
     mistakable = "m" in labels and bool(labels.keys() & NOT_BESIDE_M)
@@ -38,23 +38,30 @@ def men_among(names: Sequence[str]) -> str | None:
 
 
 def _may_be_sex(group: Categorical) -> bool:
+    """Return whether two categories hold nearly everyone who answered."""
     counts = np.sort(group.answered().counts)
     return bool(counts[-2:].sum() >= MOSTLY * counts.sum())
 
 
 def is_named_sex(case: Case, column: str) -> bool:
-    """Whether the column may be sex, and has its comparator."""
+    """Return whether the column may be sex, and has a named comparator."""
     return column in case.comparators and column in case.groups and _may_be_sex(case.groups[column])
 
 
 def with_men_as_comparator(case: Case) -> Case:
-    """If the labels do not tell which group is sex, each that may be needs a named comparator."""
+    """Return the case with men as the comparator, unless the user named another.
+
+    If the labels do not tell which group is sex, each that may be needs a named comparator.
+    """
     labels = {column: list(filter(is_answer, group.names)) for column, group in case.groups.items()}
-    every = labels | {column: list(chances) for column, chances in case.chances.items()}
-    men = {column: found for column, names in every.items() if (found := men_among(names))}
+    all_labels = labels | {column: list(chances) for column, chances in case.chances.items()}
+    men = {
+        column: category for column, names in all_labels.items() if (category := men_among(names))
+    }
     several_answers = [column for column, names in labels.items() if len(names) > 1]
     likely = [column for column in several_answers if _may_be_sex(case.groups[column])]
-    for column in () if men else likely or several_answers:
+    in_doubt = [] if men else likely or several_answers
+    for column in in_doubt:
         if column not in case.comparators:
             raise QuestionError(
                 f"A pay gap is a share of men's pay, and the labels of {column!r} do not tell who "
@@ -65,11 +72,12 @@ def with_men_as_comparator(case: Case) -> Case:
 
 
 def comparator_of(split: Split, pay: Array) -> int:
-    """The named one, or else the best-paid large category."""
+    """Return the position of the named comparator, or else of the best-paid large category."""
     if split.named_comparator is not None:
         return split.named_comparator
     weight = split.case.weight
     mean_pay = split.pooled().plain_means(weight * pay, weight)
     large = split.rows >= max(LARGE * len(pay), FEWEST_PEOPLE)
-    require_an_answer(split, top := int(np.lexsort((mean_pay, large))[-1]))
-    return top
+    best_paid = int(np.lexsort((mean_pay, large))[-1])
+    require_an_answer(split, best_paid)
+    return best_paid

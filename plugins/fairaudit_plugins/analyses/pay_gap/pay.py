@@ -12,6 +12,7 @@ from fairaudit_plugins.analyses import PayGapOptions
 
 
 def _column(audited: Audited, name: str, role: str) -> Array:
+    """Return the column of numbers that an option names. `role` is for the error message."""
     values = audited.case.extras.get(name)
     if name.casefold() == audited.score_name.casefold():
         raise InputError(f"the column {name!r} cannot be both the score and {role}.")
@@ -30,9 +31,13 @@ def _require_not_negative(values: Array, what: str) -> None:
 
 @dataclass(frozen=True)
 class Pay:
-    """`amounts` are by the prefix of their metrics, and total pay has none.
+    """Each worker's amounts of pay.
 
-    A worker whose amount is NaN does not count in it. `sources` says in words how each was made.
+    Attributes:
+        amounts: By the prefix of their metrics, of which total pay has none. A worker whose amount
+            is NaN does not count in it.
+        receives_variable: Who receives variable pay, if any was declared.
+        sources: Sentences that say how each amount was made.
     """
 
     amounts: dict[str, Array]
@@ -46,7 +51,9 @@ class Pay:
         amounts, receives = {"": score}, None
         sources = [f"Total pay is the column {audited.score_name!r}, with nothing added."]
         if names:
-            variable = np.nansum([_column(audited, n, "the variable pay") for n in names], axis=0)
+            variable = np.nansum(
+                [_column(audited, name, "the variable pay") for name in names], axis=0
+            )
             if options.on_top:
                 _require_not_negative(score + variable, "the total pay")
                 amounts = {"": score + variable, "basic_": score}
@@ -55,9 +62,10 @@ class Pay:
                     f"Basic pay is the column {audited.score_name!r}.",
                 ]
             receives = variable > 0
-            amounts["variable_"] = np.where(
-                receives | (not options.recipients_only), variable, np.nan
-            )
+            if options.recipients_only:
+                amounts["variable_"] = np.where(receives, variable, np.nan)
+            else:
+                amounts["variable_"] = variable
             columns = "the column" if len(names) == 1 else "the sum of the columns"
             who = "only those who receive some" if options.recipients_only else "everyone"
             sources.append(

@@ -33,23 +33,24 @@ ESTIMATED = (
 )
 
 
-def _parted(row: Metric) -> tuple[str, str]:
-    """The row's category, and what follows it: a category of workers, a quartile, or nothing."""
+def _category_and_rest(row: Metric) -> tuple[str, str]:
+    """Split `where` into the category and the rest: a stratum, a quartile, or nothing."""
     places, columns = row.where.split(" × "), row.along.count(" × ") + 1
     return " × ".join(places[:columns]), " × ".join(places[columns:])
 
 
 def too_small(metrics: list[Metric]) -> list[str]:
-    """The categories of workers that have gaps by some column, but none that may be published."""
+    """Return the strata that have gaps by some column, but none that may be published."""
     tests = [row for row in metrics if row.is_test and row.metric.endswith("mean_gap")]
-    judged = {(row.along, _parted(row)[1]) for row in tests if row.listed}
-    return sorted({_parted(row)[1] for row in tests if (row.along, _parted(row)[1]) not in judged})
+    strata = [(row.along, _category_and_rest(row)[1]) for row in tests]
+    judged = {place for place, row in zip(strata, tests, strict=True) if row.listed}
+    return sorted({stratum for _, stratum in set(strata) - judged})
 
 
 def _sides(row: Metric) -> tuple[str, str]:
-    """The two sides of a gap in words, such as "sex F" and "sex M"."""
+    """Return the two sides of a gap in words, such as "sex F" and "sex M"."""
     against = replace(row, where=row.against).who if row.against else "the others"
-    return replace(row, where=_parted(row)[0]).who, against
+    return replace(row, where=_category_and_rest(row)[0]).who, against
 
 
 def _difference(row: Metric) -> str:
@@ -59,32 +60,34 @@ def _difference(row: Metric) -> str:
 
 @dataclass(frozen=True)
 class PayReport:
-    """`strata` is the column of the categories of workers, and `limit` is in words."""
+    """The judged rows, with what it takes to put them into words."""
 
     judged: Judgement
     pay: Pay
-    strata: str | None
-    limit: str
+    strata: str | None  # the column of the categories of workers
+    limit: str  # in words, such as "5%"
     too_small: list[str]  # the categories of workers that could not be judged
 
     @property
     def tested(self) -> str:
+        """The pay that the limit is for, in words."""
         return PAYS[self.pay.tested]
 
     def _rows(self, metric: str, along: str, within: bool = False) -> list[Metric]:
-        """Those of the whole workforce, or `within` its categories of workers."""
+        """Return the rows of the whole workforce, or those `within` its categories of workers."""
         rows = [row for row in self.judged.named(metric) if row.along == along and row.listed]
-        return [row for row in rows if bool(_parted(row)[1]) == within]
+        return [row for row in rows if bool(_category_and_rest(row)[1]) == within]
 
     def _columns(self) -> list[str]:
         return list(dict.fromkeys(row.along for row in self.judged.named("mean_gap")))
 
     def about(self, audited: Audited) -> Table:
+        """Return the facts that head the page to publish."""
         [everyone] = self._rows("rows", "")
         return facts([*filed(audited, FACTS), ("Workers", count(everyone.rows or 0))])
 
     def _overall(self) -> Iterator[str]:
-        """The largest category's gap, in the first column."""
+        """Yield a sentence on the largest category's gap, in the first column."""
         for along in self._columns()[:1]:
             rows = self._rows(f"{self.pay.tested}mean_gap", along)
             if known := [row for row in rows if not is_absent(row.value)]:
@@ -95,7 +98,7 @@ class PayReport:
                 )
 
     def _place(self, extent: str, row: Metric) -> str:
-        stratum, (who, against) = _parted(row)[1], _sides(row)
+        stratum, (who, against) = _category_and_rest(row)[1], _sides(row)
         gap = f"{_difference(row)} for {who} than for {against}"
         if row.metric == "estimated_gap":
             return f"the workers with {extent} ({gap})"
@@ -104,7 +107,7 @@ class PayReport:
     def _conclusion(self) -> Iterator[str]:
         rows, gap = self.judged.deciding, f"mean gap in {self.tested}"
         if self.judged.status == "fail":
-            places = several(list(dict.fromkeys(self._place(*one) for one in extents(rows))))
+            places = several(list(dict.fromkeys(self._place(*extent) for extent in extents(rows))))
             yield f"The {gap} is {self.limit} or more in {places}."
         elif rows and rows[0].rule(rows[0]) != "pass":
             yield (
@@ -117,38 +120,42 @@ class PayReport:
     def headline(self) -> str:
         if not self.strata:
             return " ".join([*self._overall(), *self._conclusion(), ONE_CATEGORY])
-        design = f"Workers were compared within the same {self.strata}."
-        small = (
-            f"A gap in {self.strata} {several(self.too_small)} has too few workers to be judged."
-        )
-        return " ".join(
-            [design, *self._conclusion(), *[small] * bool(self.too_small), *self._overall()]
-        )
+        sentences = [f"Workers were compared within the same {self.strata}.", *self._conclusion()]
+        if self.too_small:
+            sentences.append(
+                f"A gap in {self.strata} {several(self.too_small)} has too few workers to be "
+                "judged."
+            )
+        return " ".join([*sentences, *self._overall()])
 
     def _gap_table(self, along: str, within: bool, average: str, caption: str) -> Table:
         gaps = self._rows(f"{average}_gap", along, within)
-        people = {_parted(row): row.rows for row in self._rows("rows", along, within)}
+        people = {_category_and_rest(row): row.rows for row in self._rows("rows", along, within)}
 
         def compared(row: Metric) -> str:
-            return count(people[row.against, _parted(row)[1]] or 0)
+            return count(people[row.against, _category_and_rest(row)[1]] or 0)
 
-        columns: dict[str, Column] = {f"Workers, {r.against}": (gaps, compared) for r in gaps[:1]}
+        columns: dict[str, Column] = {
+            f"Workers, {row.against}": (gaps, compared) for row in gaps[:1]
+        }
         for prefix in self.pay.amounts:
             rows = self._rows(f"{prefix}{average}_gap", along, within)
             columns[f"{average.capitalize()} gap, {PAYS[prefix]}"] = rows, SHARE
         table = table_of(columns, caption, len(gaps), "Workers")
         if not within:
             return table
-        parts = {row.where: _parted(row)[::-1] for row in gaps}
+        parts = {row.where: _category_and_rest(row)[::-1] for row in gaps}
         lines = [[*parts[where], *cells] for where, *cells in table.rows]
         return replace(table, columns=[self.strata or "", *table.columns], rows=lines)
 
     def _share_tables(self, along: str) -> Iterator[Table]:
         for prefix in dict.fromkeys(["", self.pay.tested]):
             rows = self._rows(f"{prefix}quartile_share", along, within=True)
-            shares = {_parted(row): SHARE(row) for row in rows}
+            shares = {_category_and_rest(row): SHARE(row) for row in rows}
             names = list(dict.fromkeys(name for name, _ in shares))
-            bands = [[band.capitalize(), *(shares[n, band] for n in names)] for band in QUARTILES]
+            bands = [
+                [band.capitalize(), *(shares[name, band] for name in names)] for band in QUARTILES
+            ]
             caption = (
                 f"Who is in each quarter of the workers by {PAYS[prefix]}, from the lowest paid "
                 "up. Those on equal pay across an edge are split in proportion."
@@ -191,18 +198,22 @@ class PayReport:
             f"in {within}."
         )
         for along in self._columns():
-            yield from (one for one in self._by_column(along) if isinstance(one, Text) or one.rows)
+            yield from (
+                block for block in self._by_column(along) if isinstance(block, Text) or block.rows
+            )
         if estimated := self.judged.named("estimated_gap"):
             yield from (heading("Estimated gaps"), Text(f"{ESTIMATED} {BRACKETS}"))
             yield table_of({f"Mean gap, {self.tested}": (estimated, SHARE)}, unit="Workers")
 
     def charts(self) -> Iterator[Chart]:
-        """They draw the gaps that the headline gives, those that decide first."""
+        """Yield charts of the gaps that the headline gives, with the deciding columns first."""
         drawn = (f"{self.pay.tested}mean_gap", "estimated_gap")
         rows = [row for row in self.judged.metrics if row.metric in drawn]
         label = f"mean gap in {self.tested}"
-        for at, along in enumerate(dict.fromkeys(r.along for r in (*self.judged.deciding, *rows))):
+        for index, along in enumerate(
+            dict.fromkeys(row.along for row in (*self.judged.deciding, *rows))
+        ):
             series = {label: [row for row in rows if row.along == along]}
             caption = f"The {label} by {along}"
             caption += f", over all workers and within each {self.strata}." if self.strata else "."
-            yield from chart_of(f"pay-gap-{at}", series, caption, label, percent=True)
+            yield from chart_of(f"pay-gap-{index}", series, caption, label, percent=True)
