@@ -31,64 +31,77 @@ PLOTTED_SLICES, SALES_PER_SLICE = 10, 30
 MOSTLY_POSITIVE = 0.99  # a correction on the difference scale may go below zero, and have no ratio
 FENCE = 3  # interquartile ranges beyond a quartile
 MOST_TRIMMED = 0.1  # of the sales: with more, the rest no longer stand for the roll
+FEW_TRIMMED = 3  # sales that any window may lose, however small it is
 VEI_GROUPS = {20: 2, 51: 4, 501: 10}  # from so many sales, so many groups
 
 Measured = dict[str, tuple[float, Array]]  # each measure's value, and each sale's influence on it
 
 
 def _quantiles(values: Array, weight: Array, levels: list[float]) -> Array:
-    """Without weights they are interpolated, as a spreadsheet's are."""
+    """Return weighted quantiles. Without weights they are interpolated, as a spreadsheet's are."""
     if np.ptp(weight):
         return weighted_quantiles(values, weight, levels)
     return np.quantile(values, levels)
 
 
 def fences(ratio: Array, weight: Array) -> tuple[float, float]:
+    """Return Tukey's outer fences, beyond which a ratio is trimmed."""
     low, high = _quantiles(ratio, weight, [0.25, 0.75])
     reach = FENCE * (high - low) or np.inf
     return low - reach, high + reach
 
 
 def _vei(ratio: Array, value: Array, weight: Array) -> Measured:
-    """The dearest group's median ratio less the cheapest one's. `ratio` is over its own median."""
-    if not (
-        groups := max((n for fewest, n in VEI_GROUPS.items() if len(ratio) >= fewest), default=0)
-    ):
+    """Return the vertical equity indicator: the dearest group's median ratio less the cheapest's.
+
+    `ratio` is already divided by its median. Too few sales give nothing.
+    """
+    groups = max((count for fewest, count in VEI_GROUPS.items() if len(ratio) >= fewest), default=0)
+    if not groups:
         return {}
     low, high = _quantiles(value, weight, [1 / groups, 1 - 1 / groups])
     dearest = value > high if high < value.max() else value == high
-    apart, influence = 0.0, 0 * ratio
+    difference, influence = 0.0, 0 * ratio
     for sign, rows in ((-100, value <= low), (100, dearest)):
-        level, pull = median(ratio[rows], weight[rows])
-        apart += sign * level
-        influence[rows] += sign * pull
-    return {"vei": (apart, influence)}
+        level, group_influence = median(ratio[rows], weight[rows])
+        difference += sign * level
+        influence[rows] += sign * group_influence
+    return {"vei": (difference, influence)}
 
 
 def measures(estimate: Array, price: Array, weight: Array) -> Measured:
-    """Influence values are by the delta method."""
+    """Return the median ratio, COD, PRD, PRB and VEI, each with the sales' influence values.
+
+    Those are by the delta method.
+    """
     ratio, share = estimate / price, weight / weight.sum()
-    level, to_level = median(ratio, weight)
+    level, level_influence = median(ratio, weight)
     spread = np.abs(ratio - level) / level
     cod = share @ spread
-    mean, estimates, prices = share @ ratio, share @ estimate, share @ price
-    prd = mean * prices / estimates
+    mean_ratio, mean_estimate, mean_price = share @ ratio, share @ estimate, share @ price
+    prd = mean_ratio * mean_price / mean_estimate
     value, relative = np.log2((estimate / level + price) / 2), ratio / level - 1
     value, relative = value - share @ value, relative - share @ relative
     variance = share @ value**2 or np.nan
     prb = share @ (value * relative) / variance
-    pull = share / (1 - np.minimum(share * value**2 / variance, 0.9))  # by leverage in value
+    leverage = np.minimum(share * value**2 / variance, 0.9)  # in the regression on value
+    leveraged_share = share / (1 - leverage)
     return {
-        "median_ratio": (level, to_level),
-        "cod": (100 * cod, 100 * (share * (spread - cod) - cod * to_level / level)),
-        "prd": (prd, pull * prd * (ratio / mean + price / prices - estimate / estimates - 1)),
-        "prb": (prb, pull * value * (relative - prb * value) / variance),
+        "median_ratio": (level, level_influence),
+        "cod": (100 * cod, 100 * (share * (spread - cod) - cod * level_influence / level)),
+        "prd": (
+            prd,
+            leveraged_share
+            * prd
+            * (ratio / mean_ratio + price / mean_price - estimate / mean_estimate - 1),
+        ),
+        "prb": (prb, leveraged_share * value * (relative - prb * value) / variance),
         **_vei(ratio / level, value, weight),
     }
 
 
 def _by_price(audited: Audited, ratios: dict[StageName, Array]) -> Iterator[Metric]:
-    """The median ratio in each range of prices."""
+    """Yield the median ratio in each range of prices."""
     price = np.where(np.isfinite(ratios["before"]), audited.case.fair, np.nan)
     slices = int(np.clip(np.isfinite(price).sum() // SALES_PER_SLICE, 2, PLOTTED_SLICES))
     split = Split.of(audited.case, "price", Categorical.ranges(price, slices)).pooled()
@@ -98,50 +111,72 @@ def _by_price(audited: Audited, ratios: dict[StageName, Array]) -> Iterator[Metr
         )
 
 
+def _trimming_doubts(metrics: list[Metric]) -> Iterator[Doubt]:
+    """Yield a doubt if so many sales were trimmed that the rest may not stand for a window."""
+    scored = [row for row in metrics if row.stage == "before"]
+    sales = {row.who: row.value or 0 for row in scored if row.metric == "sales"}
+    thinned = []
+    for row in (row for row in scored if row.metric == "trimmed" and row.required):
+        allowed = MOST_TRIMMED * sales[row.who]
+        if row.along:
+            allowed = max(allowed, FEW_TRIMMED)
+        if (row.value or 0) > allowed:
+            thinned.append(row.who or "the whole study")
+    if thinned:
+        reason = f"over a tenth of the sales were trimmed for {several(thinned)}"
+        yield Doubt("sales-trimmed", reason)
+
+
 @dataclass
 class RatioStudy:
+    """The `ratio-study` analysis."""
+
     options: RatioStudyOptions
 
     def _limits(self, name: str) -> dict[str, float]:
         return dict(zip(("least", "most"), getattr(self.options, name), strict=True))
 
-    def _studied(self, split: Split, ratio: Array, stage: StageName) -> Iterator[Metric]:
-        """Each window is trimmed by its own quartiles, or a biased one would vanish."""
+    def _window_measures(self, split: Split, ratio: Array, stage: StageName) -> Iterator[Metric]:
+        """Yield every measure of each window.
+
+        Each is trimmed by its own quartiles, since everyone's would trim a biased window away.
+        """
         price = split.case.fair
 
         def measured(rows: Array, weight: Array) -> Measured:
             low, high = fences(ratio[rows], weight) if self.options.trim else (-np.inf, np.inf)
-            kept = (ratio[rows] >= low) & (ratio[rows] <= high)
-            found = measures((ratio * price)[rows][kept], price[rows][kept], weight[kept])
-            found["trimmed"], places = (
-                (float(np.sum(~kept)), np.zeros(kept.sum())),
-                np.flatnonzero(kept),
+            untrimmed = (ratio[rows] >= low) & (ratio[rows] <= high)
+            results = measures(
+                (ratio * price)[rows][untrimmed], price[rows][untrimmed], weight[untrimmed]
             )
+            results["trimmed"] = float(np.sum(~untrimmed)), np.zeros(untrimmed.sum())
+            positions = np.flatnonzero(untrimmed)  # a trimmed sale has no influence
             return {
-                n: (value, np.bincount(places, pull, len(rows)))
-                for n, (value, pull) in found.items()
+                name: (value, np.bincount(positions, influence, len(rows)))
+                for name, (value, influence) in results.items()
             }
 
         known = np.isfinite(ratio)
-        every, sales = split.measures(measured, known, FEWEST_SALES), split.sums(known).round()
-        for at, found in enumerate(every):
+        by_window, sales = split.measures(measured, known, FEWEST_SALES), split.sums(known).round()
+        for index, results in enumerate(by_window):
             for name in report.NAMES:
-                estimate = replace(found.get(name, ABSENT), by_factor=name == "cod")
+                estimate = replace(results.get(name, ABSENT), by_factor=name == "cod")
                 # Too few sales have no VEI, and the standard then asks for none.
-                if split.required[at] if name != "vei" and not found else name in found:
+                is_lacking = not results and split.required[index] and name != "vei"
+                if name in results or is_lacking:
                     fields = {"decimals": report.DECIMALS[name], "neutral": np.nan}
                     yield split.metric(
-                        at, name, estimate, stage=stage, **self._limits(name) | fields
+                        index, name, estimate, stage=stage, **self._limits(name) | fields
                     )
-            if found:
-                yield split.metric(at, "sales", sales[at], stage=stage, overlapping=False)
+            if results:
+                yield split.metric(index, "sales", sales[index], stage=stage, overlapping=False)
                 if not split.kind.estimated:
                     yield split.metric(
-                        at, "trimmed", found["trimmed"].value, stage=stage, overlapping=False
+                        index, "trimmed", results["trimmed"].value, stage=stage, overlapping=False
                     )
 
     def _levels(self, split: Split, ratio: Array, level: float) -> Iterator[Metric]:
-        """Of the windows that are only searched, and of every window within the strata."""
+        """Yield the median ratio of the searched windows, and of every window within the strata."""
         fields = {**self._limits("median_ratio"), "neutral": level}
         searched = split.only(np.flatnonzero(~split.listed))
         yield from searched.metrics("median_ratio", searched.medians(ratio), **fields)
@@ -149,10 +184,10 @@ class RatioStudy:
             logs = np.log(ratio)
             known = logs[np.isfinite(logs)]
             logs = logs.clip(*fences(known, np.ones(len(known))))
-            for at, excess in enumerate(split.estimate(logs, against="everyone")):
+            for index, excess in enumerate(split.estimate(logs, against="everyone")):
                 value = level * np.exp(excess.value)
                 yield split.metric(
-                    at, "stratified_ratio", replace(excess.scaled(value), value=value), **fields
+                    index, "stratified_ratio", replace(excess.scaled(value), value=value), **fields
                 )
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
@@ -175,38 +210,22 @@ class RatioStudy:
             audited.everyone(),
             *(split.only(np.flatnonzero(split.listed)) for split in splits),
         ]
-        if case.strata is not None:  # any stratum can fail, but a pass does not vouch for each
+        if case.strata is not None:  # any stratum can fail, but a pass does not cover each
             strata = Split.of(case, case.design.strata or "stratum", case.strata)
             parts.append(replace(strata, required=~strata.required))
-        metrics = [
-            row for s in ratios for part in parts for row in self._studied(part, ratios[s], s)
-        ]
-        metrics += [
-            row for s in splits for row in self._levels(s, ratios["before"], metrics[0].value or 1)
-        ]
+        metrics = list[Metric]()
+        for stage, ratio in ratios.items():
+            for part in parts:
+                metrics += self._window_measures(part, ratio, stage)
+        level = metrics[0].value or 1  # everyone's median ratio
+        for split in splits:
+            metrics += self._levels(split, ratios["before"], level)
         if usable.sum() >= 2 * FEWEST_SALES:
             metrics += _by_price(audited, ratios)
         signs = chasing.signs(audited, ratios["before"], self.options.previous)
         metrics += [replace(row, least=None, most=None) for row in signs]
-        doubts, findings = [*report.objections(metrics), *chasing.doubts(signs)], []
-        sales = {
-            row.who: row.value or 0
-            for row in metrics
-            if (row.metric, row.stage) == ("sales", "before")
-        }
-        if thinned := [
-            row.who or "the whole study"
-            for row in metrics
-            if (row.metric, row.stage) == ("trimmed", "before")
-            and row.required
-            and (row.value or 0) > max(MOST_TRIMMED * sales[row.who], 3 * bool(row.along))
-        ]:
-            doubts.append(
-                Doubt(
-                    "sales-trimmed",
-                    f"over a tenth of the sales were trimmed for {several(thinned)}",
-                )
-            )
+        doubts = [*report.objections(metrics), *chasing.doubts(signs), *_trimming_doubts(metrics)]
+        findings = []
         if lost := case.labelled.sum() - usable.sum():
             message = (
                 f"The ratio study leaves out {counted(lost, 'sale')} with an estimate or a price "

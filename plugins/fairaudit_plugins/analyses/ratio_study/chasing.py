@@ -45,8 +45,8 @@ def _logarithm(values: Array) -> Array:
     return np.log(np.where(values > 0, values, np.nan))
 
 
-def _values(case: Case, previous: str | None) -> Array:
-    """The logarithm of each estimate, or of its change."""
+def _log_values(case: Case, previous: str | None) -> Array:
+    """Return the logarithm of each estimate, or of its change since the `previous` one."""
     if previous is None:
         return _logarithm(case.score)
     if isinstance(earlier := case.extras.get(previous), Categorical | None):
@@ -56,57 +56,61 @@ def _values(case: Case, previous: str | None) -> Array:
     return np.asarray(_logarithm(case.score) - _logarithm(earlier))
 
 
-def _descriptions(case: Case) -> dict[str, Array | Categorical]:
-    """All that is known of every home. A size counts by its logarithm too, as values do."""
+def _covariates(case: Case) -> dict[str, Array | Categorical]:
+    """Return the columns that every home has. Positive numbers enter as logarithms too."""
     columns = dict(zip(case.attribute_names, case.attributes.T, strict=True))
     columns |= zip(case.feature_names, case.features.T, strict=True)
-    columns |= {n: c for n, c in case.controls.items() if not isinstance(c, Categorical)}
+    columns |= {
+        name: column
+        for name, column in case.controls.items()
+        if not isinstance(column, Categorical)
+    }
     columns = {name: column for name, column in columns.items() if np.isfinite(column).all()}
     logs = {f"log {name}": np.log(column) for name, column in columns.items() if column.min() > 0}
-    coded = {n: c for n, c in case.controls.items() if isinstance(c, Categorical)} | case.groups
+    coded = {
+        name: column for name, column in case.controls.items() if isinstance(column, Categorical)
+    } | case.groups
     return {**columns, **logs, **{name: column.with_unknown() for name, column in coded.items()}}
 
 
-def _unexplained(values: Array, descriptions: dict[str, Array | Categorical]) -> Array:
-    """How far each value lies from what the numbers that describe its home would predict."""
-    numbers = [column for column in descriptions.values() if not isinstance(column, Categorical)]
+def _absolute_residuals(values: Array, covariates: dict[str, Array | Categorical]) -> Array:
+    """Return the absolute residuals of least squares on the numeric covariates."""
+    numbers = [column for column in covariates.values() if not isinstance(column, Categorical)]
     design, known = np.column_stack([np.ones(len(values)), *numbers]), np.isfinite(values)
     return np.asarray(np.abs(values - design @ np.linalg.lstsq(design[known], values[known])[0]))
 
 
-def _heaped(ratio: Array) -> Array:
-    """1 in the densest narrow range of ratios, and −1 in the ranges as wide on either side.
+def _heap_contrast(ratio: Array) -> Array:
+    """Return 1 in the densest narrow range of ratios, and −1 in those as wide on either side.
 
     The mean is below zero for ratios that thin out smoothly, and a heap puts it above.
     """
     logs = np.log(ratio)
     ordered = np.sort(logs[np.isfinite(logs)])
-    held = np.searchsorted(ordered, ordered + 2 * NEAR) - np.arange(len(ordered))
-    start = held.argmax()
-    apart = np.abs(logs - np.median(ordered[start : start + held[start]]))
-    return np.asarray(2.0 * (apart <= NEAR) - (apart <= 3 * NEAR) + 0 * logs)
+    in_range = np.searchsorted(ordered, ordered + 2 * NEAR) - np.arange(len(ordered))
+    start = in_range.argmax()
+    distance = np.abs(logs - np.median(ordered[start : start + in_range[start]]))
+    return np.asarray(2.0 * (distance <= NEAR) - (distance <= 3 * NEAR) + 0 * logs)
 
 
 def signs(audited: Audited, ratio: Array, previous: str | None) -> list[Metric]:
-    """Each with the limits beyond which it is a sign. There are none without unsold homes."""
+    """Return each sign with the limits beyond which it counts. They need unsold homes."""
     case = audited.case
-    values, sold = _values(case, previous), np.isfinite(ratio)
+    values, sold = _log_values(case, previous), np.isfinite(ratio)
     if min(np.sum(side & np.isfinite(values)) for side in (sold, ~sold)) < FEWEST_HOMES:
         if previous is not None:
             raise InputError(
                 f"earlier estimates need {FEWEST_HOMES} sold and as many unsold homes."
             )
         return []
-    split, descriptions = (
-        Split.of(case, "", Categorical(1 * ~sold, ("", "unsold"))),
-        _descriptions(case),
-    )
+    split = Split.of(case, "", Categorical(np.where(sold, 0, 1), ("", "unsold")))
+    covariates = _covariates(case)
     # A floor keeps the scatter of values that a formula gives exactly from being rounding alone.
     # Each side scatters about its own level, since a difference in level is a sign of its own.
-    apart = _unexplained(values, {**descriptions, "": 1.0 * sold})
-    scatter = split.estimate(np.maximum(apart, NEAR), "ratio")[0]
-    difference = split.gaps(values, descriptions).adjusted[0]
-    heap = audited.everyone().pooled().estimate(_heaped(ratio), "mean")[0]
+    residuals = _absolute_residuals(values, {**covariates, "": 1.0 * sold})
+    scatter = split.estimate(np.maximum(residuals, NEAR), "ratio")[0]
+    difference = split.gaps(values, covariates).adjusted[0]
+    heap = audited.everyone().pooled().estimate(_heap_contrast(ratio), "mean")[0]
     factor = np.exp(difference.value)
     estimates: dict[str, Estimate | Array] = {
         "sold_difference": replace(difference.scaled(factor), value=factor - 1),
@@ -114,12 +118,13 @@ def signs(audited: Audited, ratio: Array, previous: str | None) -> list[Metric]:
         "heaped_share": np.maximum([heap.value, *heap.interval(ALPHA / SEARCHED)], 0),
     }
     level, *others = (
-        split.metric(0, name, estimates[name], most=at) for name, at in LIMITS.items()
+        split.metric(0, name, estimates[name], most=limit) for name, limit in LIMITS.items()
     )
     return [replace(level, least=-LIMITS[level.metric]), *others]
 
 
 def doubts(rows: list[Metric]) -> Iterator[Doubt]:
+    """Yield a doubt for each sign that is surely beyond its limit."""
     advice = "Study sales that were made after the estimates were fixed."
     for row in rows:
         if row.rule(row) == "fail":
@@ -127,6 +132,7 @@ def doubts(rows: list[Metric]) -> Iterator[Doubt]:
 
 
 def blocks(judged: Judgement, previous: str | None) -> Iterator[Block]:
+    """Yield the table of signs."""
     compared = "estimates" if previous is None else f"changes since {previous!r}"
     lines = [
         [title.format(compared), Format(percent=True)(row), f"{LIMITS[name]:.0%}"]

@@ -31,14 +31,16 @@ TRIMMING = "Ratios more than three interquartile ranges beyond a quartile are tr
 
 
 def acceptable(options: RatioStudyOptions, name: str) -> str:
+    """Return a measure's acceptable range in words."""
     return "{:g} to {:g}".format(*getattr(options, name)).replace("-", "−")
 
 
-def _with_status(spelt: Format) -> Callable[[Metric], str]:
-    return lambda row: f"{spelt(row)}: fail" if row.status == "fail" else spelt(row)
+def _with_status(formatted: Format) -> Callable[[Metric], str]:
+    return lambda row: f"{formatted(row)}: fail" if row.status == "fail" else formatted(row)
 
 
 def table(judged: Judgement, stage: StageName, options: RatioStudyOptions) -> Table:
+    """Return one stage's measures, with a line for each window."""
     columns: dict[str, Column] = {
         name.capitalize(): (judged.named(name, stage), Format()) for name in ("sales", "trimmed")
     }
@@ -57,17 +59,18 @@ def table(judged: Judgement, stage: StageName, options: RatioStudyOptions) -> Ta
 
 
 def chart(judged: Judgement) -> list[Chart]:
+    """Return the chart of the median ratio against the price, if it has any points."""
     series = {title: judged.named("ratio_by_price", stage) for stage, title in STAGES.items()}
     caption = (
         "The median ratio in each range of prices. Some fall toward dear sales comes from the "
         "noise of prices alone."
     )
     charts = chart_of("ratio-study", series, caption, "estimate over price")
-    return [replace(one, guides=[1]) for one in charts]
+    return [replace(drawn, guides=[1]) for drawn in charts]
 
 
 def _in_words(row: Metric) -> str:
-    """A measure, and if it fails, its figure and what that means."""
+    """Return a measure's name, and if it fails, its figure and what that means."""
     name = IN_WORDS[row.metric] + (f" for {row.who}" if row.along else "")
     if row.status != "fail":
         return name
@@ -81,9 +84,10 @@ def _in_words(row: Metric) -> str:
 
 
 def headline(judged: Judgement, strata: str | None) -> str:
+    """Return the level and the scatter in a sentence, and the measures that give the status."""
     rows = judged.deciding
-    whole = [row for row in rows if not row.along] or rows
-    worst = {(row.metric, row.who): row for row in whole[::-1]}
+    leading = [row for row in rows if not row.along] or rows
+    worst = {(row.metric, row.who): row for row in leading[::-1]}
     names = several([_in_words(row) for row in list(worst.values())[::-1]], 4)
     ending = {
         "fail": f"The estimates fail on {names}.",
@@ -91,7 +95,7 @@ def headline(judged: Judgement, strata: str | None) -> str:
         "pass": "The measures are within the acceptable ranges.",
     }[rows[0].rule(rows[0])]
     level, scatter, sales, trimmed = (
-        judged.named(n)[0] for n in ("median_ratio", "cod", "sales", "trimmed")
+        judged.named(name)[0] for name in ("median_ratio", "cod", "sales", "trimmed")
     )
     sentences = [
         f"Over {counted(sales.value or 0, 'sale')}, the typical estimate is "
@@ -107,14 +111,16 @@ def headline(judged: Judgement, strata: str | None) -> str:
 
 
 def objections(metrics: list[Metric]) -> list[Doubt]:
-    """The measures that the correction surely takes out of their range, or further out of it."""
-    whole = [row for row in metrics if not row.along and row.is_test]
-    before = {row.metric: row for row in whole if row.stage == "before"}
-    worse = [
-        f"the {NAMES[name]} from {Format().value(before[name])} to {Format().value(now)}"
-        for now in whole
-        if now.stage == "after" and (name := now.metric) in before and now.rule(now) == "fail"
-        if min(replace(now, value=end).excess for end in now.interval) > before[name].excess
-    ]
+    """Return a doubt if the correction surely takes a measure out of its range, or further out."""
+    overall = [row for row in metrics if not row.along and row.is_test]
+    before = {row.metric: row for row in overall if row.stage == "before"}
+    worse = []
+    for now in overall:
+        if now.stage != "after" or now.metric not in before or now.rule(now) != "fail":
+            continue
+        was = before[now.metric]
+        if min(replace(now, value=end).excess for end in now.interval) > was.excess:
+            figures = f"from {Format().value(was)} to {Format().value(now)}"
+            worse.append(f"the {NAMES[now.metric]} {figures}")
     reason = f"the correction takes {joined(worse)}, outside the acceptable range"
     return [Doubt("correction-worsens-ratios", reason, bars=("recommendation",))] if worse else []
