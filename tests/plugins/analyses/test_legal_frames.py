@@ -126,8 +126,8 @@ def test_a_pay_report_has_the_directives_figures_and_fails_by_category(rng):
     found = result.metrics().query("analysis == 'pay-gap'").set_index(["metric", "where"])["value"]
     for prefix, pay in (("basic_", table["pay"]), ("variable_", table["bonus"].replace(0, np.nan))):
         for kind in ("mean", "median"):
-            own = pay.groupby(table["sex"]).agg(kind)
-            expected = pytest.approx(1 - own["F"] / own["M"], abs=0.003)
+            by_sex = pay.groupby(table["sex"]).agg(kind)
+            expected = pytest.approx(1 - by_sex["F"] / by_sex["M"], abs=0.003)
             assert found[f"{prefix}{kind}_gap", "F"] == expected
     women = table["sex"] == "F"
     assert found["variable_share", "F"] == pytest.approx((table["bonus"] > 0)[women].mean())
