@@ -25,6 +25,7 @@ from fairaudit.contract.metric import (
     worst_status,
 )
 from fairaudit.contract.privacy import FEWEST_PEOPLE, places_of
+from fairaudit.contract.roles import is_pool, pool_members
 from fairaudit.contract.wording import counted, is_absent, several
 from fairaudit.stats.basics import ALPHA, Status
 
@@ -136,7 +137,7 @@ def _has_no_basis(row: Metric) -> bool:
 def _missing(rows: Sequence[Metric], column: Column) -> list[str]:
     """Return the categories that the rows say nothing of, or one empty name for the column."""
     named = {name for row in rows for name in (row.where, row.where.split(" × ")[0], row.against)}
-    pooled = {name for pool in named for name in pool.split(" or ")}
+    pooled = {name for pool in named for name in pool_members(pool, column.categories)}
     missing = [
         category
         for category, sizeable in column.categories.items()
@@ -168,7 +169,7 @@ def _left_out(rows: Sequence[Metric], declared: Declared, bare: bool) -> Iterato
 
 def _is_category(row: Metric, declared: Declared) -> bool:
     categories = declared[row.along].categories if row.along in declared else {}
-    return any(name in categories for name in (row.where, *row.where.split(" or ")))
+    return any(name in categories for name in pool_members(row.where, categories))
 
 
 def _unjudged(rows: Sequence[Metric], declared: Declared) -> Doubt:
@@ -249,12 +250,13 @@ def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
     Those few lack the column, or have a category or an intersection whose figure is hidden.
     """
     lacking, largest = _nearly_alike(declared_columns(case), len(case)), dict[str, int]()
+    names = {name for group in case.categories.values() for name in group.names}
     exposed = {
         row.along
         for row in rows
         if lacking & set(row.along.split(" × "))
         or 0 < (row.rows or 0) < FEWEST_PEOPLE
-        or (" × " in row.along and " or " in row.where)
+        or (" × " in row.along and any(is_pool(part, names) for part in row.where.split(" × ")))
     }
     for row in rows:
         if row.along in exposed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ from fairaudit.contract.wording import span
 
 UNKNOWN = -1
 UNKNOWN_NAME = "(unknown)"
+SMALL_CATEGORIES = "small categories"
 
 # "I do not have a disability" and "not self-employed" are answers.
 _TELL = r"(say|answer|respond|disclose|state|specify|provide|report|(self.?)?identify)"
@@ -37,6 +38,25 @@ NO_ANSWER = "(?i)" + "|".join(
 def is_answer(name: str) -> bool:
     """Return False for a category of people who gave no answer. It is never a comparator."""
     return not re.fullmatch(NO_ANSWER, name.replace("_", " "))
+
+
+def pool_members(name: str, categories: Container[str]) -> list[str]:
+    """Return the categories in a name that `Categorical.pools` gave, or just the name itself.
+
+    The word that joins a pool may also be part of a category, as in "Hispanic or Latino".
+    """
+    parts, members = name.split(" or "), []
+    while parts:
+        lengths = (n for n in range(len(parts), 1, -1) if " or ".join(parts[:n]) in categories)
+        longest = next(lengths, 1)
+        members.append(" or ".join(parts[:longest]))
+        parts = parts[longest:]
+    return members
+
+
+def is_pool(name: str, categories: Container[str]) -> bool:
+    """Return whether a name is one that `Categorical.pools` gave to several categories."""
+    return name not in categories and (" or " in name or name.endswith(SMALL_CATEGORIES))
 
 
 def category_order(name: str) -> tuple[float, str]:
@@ -144,7 +164,7 @@ class Categorical:
         pool = order[: tiny + 1 if still_tiny else tiny][::-1]
         names = [self.names[code] for code in pool]
         if len(names) > 3:
-            names = [*names[: len(pool) - tiny], f"{tiny} small categories"]
+            names = [*names[: len(pool) - tiny], f"{tiny} {SMALL_CATEGORIES}"]
         present = (code for code in range(len(counts)) if counts[code])
         return {
             self.names[code]: " or ".join(names) if code in pool else self.names[code]

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy import sparse
 from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.metric import Metric
-from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer
+from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer, pool_members
 from fairaudit.stats.basics import FEWEST_UNITS, finite
 from fairaudit.stats.estimate import Estimate, median
 from fairaudit.stats.least_squares import Gaps, gaps_of
@@ -138,11 +139,17 @@ class Split:
     @cached_property
     def named_comparator(self) -> int | None:
         """The window that the user wants the others set against, or the pool that it is in."""
-        wanted = " × ".join(
-            self.case.comparators.get(column, "") for column in self.along.split(" × ")
-        )
-        pools = [window for window, name in enumerate(self.names) if wanted in name.split(" or ")]
-        return self.names.index(wanted) if wanted in self.names else next(iter(pools), None)
+        columns, comparators = self.along.split(" × "), self.case.comparators
+        wanted = " × ".join(comparators.get(column, "") for column in columns)
+        if wanted in self.names:
+            return self.names.index(wanted)
+        if not comparators.keys() >= set(columns):
+            return None
+        groups = self.case.categories
+        sides = (groups[column].names if column in groups else () for column in columns)
+        categories = {wanted, *map(" × ".join, product(*sides))}
+        members = (pool_members(name, categories) for name in self.names)
+        return next((window for window, pool in enumerate(members) if wanted in pool), None)
 
     @cached_property
     def comparator(self) -> int | None:
