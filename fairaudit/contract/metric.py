@@ -25,9 +25,15 @@ StageName = Literal["before", "after"]
 FINEST = 6  # significant digits, however narrow an interval is
 
 
+def _noise(limit: float) -> float:
+    """Return the floating-point error within which a number is on a limit, as when printed."""
+    return 0 if is_absent(limit) else NOISE * abs(limit)
+
+
 def by_interval(metric: Metric) -> Status:
     """Judge a row by its interval, which must lie wholly within or wholly beyond the limits."""
-    return status_within(*metric.interval, *metric.limits)
+    least, most = metric.limits
+    return status_within(*metric.interval, least - _noise(least), most + _noise(most))
 
 
 def by_value(metric: Metric) -> Status:
@@ -41,14 +47,16 @@ def by_value(metric: Metric) -> Status:
         >>> by_value(Metric("pay_gap", 0.05, most=0.05, rule=by_value))
         'fail'
     """
-    if is_absent(metric.value):
+    if metric.value is None or is_absent(metric.value):
         return "inconclusive"
-    return "pass" if metric.excess < -NOISE else "fail"
+    least, most = metric.limits
+    return "pass" if least + _noise(least) < metric.value < most - _noise(most) else "fail"
 
 
 def by_significance(metric: Metric) -> Status:
     """Judge as the four-fifths guide does: a fail is beyond a limit and also `significant`."""
-    if metric.significant and metric.excess > NOISE:
+    nearest = min(metric.limits, key=lambda limit: abs(limit - (metric.value or 0)))
+    if metric.significant and metric.excess > _noise(nearest):
         return "fail"
     return "pass" if by_interval(metric) == "pass" else "inconclusive"
 
@@ -215,7 +223,8 @@ class Metric:
         band = np.array([self.value, self.lower, self.upper], dtype=float)
         places = self._places(band, coarse) if self.decimals is None else self.decimals
         numbers = rounded_band(band, places, self.limits, self.neutral)
-        if abs(band[2] - band[1]) <= 10.0**-MOST_DIGITS * abs(band[0]):  # it has no error
+        has_no_error = abs(band[2] - band[1]) <= 10.0**-MOST_DIGITS * abs(band[0])
+        if has_no_error and by_interval(self) != "inconclusive":
             numbers[1:] = numbers[0]
         value, lower, upper = (None if np.isnan(end) else end for end in numbers.tolist())
         return replace(self, value=value, lower=lower, upper=upper, decimals=int(places))
