@@ -97,15 +97,21 @@ def rounded_band(
         apart = np.nan_to_num(numbers - mark) if np.isfinite(mark) else 0 * toward
         return np.asarray(np.sign(apart) * (np.abs(apart) > NOISE * abs(mark)))
 
-    rounded, unsettled = band, np.ones(band.shape, dtype=bool)
-    for more in range(MOST_DIGITS):
-        rounded = np.where(unsettled, at_places(band, np.add(places, more), toward), rounded)
-        unsettled = (side(rounded, neutral) != side(band, neutral)) & (toward != 0)
-        for limit in limits:
-            unsettled |= side(rounded, limit) != side(band, limit)
-        if not unsettled.any():
-            return rounded
-    return np.where(unsettled, band, rounded)
+    def shortest(numbers: Array) -> tuple[Array, int]:
+        """Return the numbers with the fewest places that keep their sides, and the most added."""
+        rounded, unsettled = numbers, np.ones(band.shape, dtype=bool)
+        for more in range(MOST_DIGITS):
+            rounded = np.where(unsettled, at_places(numbers, np.add(places, more), toward), rounded)
+            unsettled = (side(rounded, neutral) != side(band, neutral)) & (toward != 0)
+            for limit in limits:
+                unsettled |= side(rounded, limit) != side(band, limit)
+            if not unsettled.any():
+                break
+        return np.where(unsettled, numbers, rounded), more
+
+    # Pages round the stored numbers again, so any place that they would drop is dropped here.
+    rounded, added = shortest(band)
+    return shortest(rounded)[0] if added else rounded
 
 
 def digits_in(value: float) -> int | None:
