@@ -7,6 +7,7 @@ from fairaudit.errors import InputError, PluginError
 from fairaudit.version import __version__
 
 if TYPE_CHECKING:
+    from fairaudit import datasets, metrics
     from fairaudit.correction.correction import Correction
     from fairaudit.inputs.reference import Reference
     from fairaudit.registry import register
@@ -24,9 +25,11 @@ __all__ = [
     "Result",
     "__version__",
     "audit",
+    "datasets",
     "fit",
     "load",
     "load_study",
+    "metrics",
     "plan",
     "register",
     "review",
@@ -48,6 +51,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("datasets", "metrics", "sklearn"):
+        return import_module(f"fairaudit.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fairaudit' has no attribute {name!r}")
     return getattr(import_module(f"fairaudit.{_HOMES[name]}"), name)
