@@ -43,6 +43,23 @@ def _row(analysis: str, metric: str, numbers: Interval | Limits | float, **label
     return {"analysis": analysis, "metric": metric, "stage": "before", **labels, **values}
 
 
+def _clearest_bias(summary: Summary, stage: str, limits: Limits) -> float | None:
+    """The size of the bias in the window whose band lies farthest from zero, as published.
+
+    The largest estimate of all would be that of some small, noisy window. A contrast can show more
+    than any one window does, so the size is kept within the `limits` of the largest bias.
+    """
+    windows = [
+        window
+        for judged_stage, _, judged in _judged(summary)
+        if judged_stage == stage and (window := judged.clearest) and window.bias is not None
+    ]
+    if not windows:
+        return None
+    size = max(abs(max(windows, key=lambda window: window.sure).bias or 0), limits.lower or 0)
+    return size if limits.upper is None else min(size, limits.upper)
+
+
 def _whole_rows(summary: Summary) -> Iterator[Row]:
     """The verdict's rows that are about everyone."""
     tolerance = summary.tolerance.value
@@ -53,8 +70,10 @@ def _whole_rows(summary: Summary) -> Iterator[Row]:
             row = _row(
                 "bias", "largest_bias", whole.largest_bias, stage=stage, status=whole.verdict
             )
-            yield row | {"most": tolerance, "doubt": next(iter(barring), "")}
-            yield from [_row("bias", "offset", whole.offset, stage=stage)] if whole.offset else ()
+            value = _clearest_bias(summary, stage, whole.largest_bias)
+            yield row | {"value": value, "most": tolerance, "doubt": next(iter(barring), "")}
+            if whole.offset:
+                yield _row("bias", "offset", whole.offset, stage=stage)
 
 
 def _judged(summary: Summary) -> Iterator[tuple[str, str, Judged]]:
@@ -170,9 +189,9 @@ def family_windows(dataset: xr.Dataset, summary: Summary) -> pd.DataFrame:
     if "column" in dataset.coords:
         columns = dataset["column"].values
         ranges = [
-            [place(column, (low, high), summary.open_ends) for low, high in frame[own].values]
-            for column, own in zip(columns, (["x_from", "x_to"], ["y_from", "y_to"]), strict=False)
-            if own[0] in frame
+            [place(column, (low, high), summary.open_ends) for low, high in frame[ends].values]
+            for column, ends in zip(columns, (["x_from", "x_to"], ["y_from", "y_to"]), strict=False)
+            if ends[0] in frame
         ]
         where = (
             frame["category"]
