@@ -133,7 +133,11 @@ def test_every_container_gives_the_same_number():
     for labels, predictions, columns in [
         (fair.tolist(), score.tolist(), table[features].to_numpy().tolist()),
         (fair.to_numpy()[:, None], score.to_frame(), table[features].to_numpy()),
-        (fair.astype("Float64"), score.set_axis(table.index[::-1]), table.set_index("id")[features]),
+        (
+            fair.astype("Float64"),
+            score.set_axis(table.index[::-1]),
+            table.set_index("id")[features],
+        ),
         (fair, score, {"age": table["age"].tolist(), "woman": table["sex"] == "F"}),
         (fair, score, table[features].astype({"sex": "category"})),
         (pl.Series(fair), pl.Series(score), pl.from_pandas(table[features])),
