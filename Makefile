@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint lowest
+.PHONY: demo test lint site lowest
 
 demo: .venv/product
 	$(BIN)/fairaudit demo --force
@@ -17,6 +17,10 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual, with its notebooks run, as a site in site/.
+site: .venv/development
+	$(BIN)/python -m mkdocs build --strict
 
 # The tests on the lowest versions that pyproject.toml allows, with the newest test tools.
 lowest:

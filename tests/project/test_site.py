@@ -1,0 +1,43 @@
+"""The manual builds into a site, which a browser can read and search with no other host."""
+
+import shutil
+from urllib.parse import urlparse
+
+from playwright.sync_api import expect, sync_playwright
+
+from support import ROOT, python
+
+HOST = "manual.localhost"
+
+
+def test_the_site_builds_strictly_and_works_on_its_own(tmp_path):
+    site, strays = tmp_path / "site", []
+    built = python("-m", "mkdocs", "build", "--strict", "--site-dir", site, cwd=ROOT)
+    assert built.code == 0, built.err
+
+    def serve(route):
+        """Answers every request from the folder, so none reaches a network."""
+        url = urlparse(route.request.url)
+        if url.hostname == HOST and (file := site / url.path.lstrip("/")).is_file():
+            route.fulfill(path=file)
+        else:
+            strays.append(route.request.url)
+            route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        context = browser.new_context()
+        context.route("**/*", serve)
+        page = context.new_page()
+
+        page.goto(f"http://{HOST}/notebooks/paper-method.html")
+        assert page.locator("article .output img").count() >= 3
+        assert page.locator("article math mfrac").count() >= 1
+        assert "\\lambda" not in page.inner_text("article")
+
+        page.goto(f"http://{HOST}/index.html")
+        assert "fairaudit.audit(" in page.locator("article code").first.inner_text()
+        page.get_by_role("textbox", name="Search").press_sequentially("largest_bias")
+        hit = page.locator(".md-search-result a[href*='#fairaudit.metrics.largest_bias']")
+        expect(hit).to_have_count(1, timeout=60_000)
+    assert strays == []
