@@ -1,5 +1,6 @@
 """The manual's pages, and the examples in them."""
 
+import re
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
@@ -8,13 +9,14 @@ from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 INLINE, INDENTED = "inline", "indented"
+SAVED_FILE = re.compile(r"\S*\.toml|test_\w+\.py")
 
 
 @dataclass(frozen=True)
 class Example:
     """`language` is a fence's, or INLINE for code in a sentence, or INDENTED.
 
-    `file` is the last TOML file that the paragraph before a block names.
+    `file` is the last TOML file or test file that the paragraph before a block names.
     """
 
     place: str
@@ -29,7 +31,7 @@ def examples_in(page):
         place = f"{page.name}, line {token.map[0] + 1}" if token.map else page.name
         if token.type == "inline":
             spans = [child.content for child in token.children if child.type == "code_inline"]
-            named_files = [span for span in spans if span.endswith(".toml") and " " not in span]
+            named_files = [span for span in spans if SAVED_FILE.fullmatch(span)]
             yield from (Example(place, INLINE, span) for span in spans)
         elif token.type == "code_block":
             yield Example(place, INDENTED, token.content)

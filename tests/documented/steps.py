@@ -54,6 +54,12 @@ def _commands(example):
         yield Step(example.place, runner, line, (int(stated[1]) if stated else 0,))
 
 
+def _saved_for_later(example, later):
+    if not any(example.file in block.code for block in later if block.language != INLINE):
+        raise UnrunnableError(example, f"no later block runs {example.file}.")
+    return _saving(example.place, example.file, example.code)
+
+
 def _config(example, earlier, later):
     if "project" in tomllib.loads(example.code):
         python_blocks = [block.code for block in earlier if block.language == "python"]
@@ -63,9 +69,7 @@ def _config(example, earlier, later):
         return
     if example.file is None:
         raise UnrunnableError(example, "name this config's file in the paragraph before it.")
-    if not any(example.file in block.code for block in later if block.language != INLINE):
-        raise UnrunnableError(example, f"no later block runs {example.file}.")
-    yield _saving(example.place, example.file, example.code)
+    yield _saved_for_later(example, later)
 
 
 def _cron_lines(example):
@@ -108,6 +112,8 @@ def steps_of(page):
     for at, example in enumerate(examples):
         if example.language == "sh":
             yield from _commands(example)
+        elif example.language == "python" and (example.file or "").endswith(".py"):
+            yield _saved_for_later(example, examples[at + 1 :])
         elif example.language == "python":
             yield Step(example.place, "python", example.code)
         elif example.language == "toml":

@@ -117,10 +117,11 @@ def test_a_page_fails_if_the_checkout_is_imported(site, tmp_path):
         ("```sh\nmkdir a\nfairaudit simulat | cat\n```", "exit code 2 from fairaudit simulat"),
         ("```sh\nfairaudit --version  # exits with 3\n```", "exit code 0"),
         ("```python\nfrom fairaudit import audti\n```", "ImportError"),
+        ("`test_a.py`\n```python\n1 / 0\n```\n```sh\npython test_a.py\n```", "ZeroDivision"),
         ("Add `fairaudit report --pfd`.", "exit code 2"),
         ("```crontab\n0 6 2 * * cd /srv && fairaudit --version\n```", "exit code 127"),
     ],
-    ids=["command", "shell", "stated exit code", "python", "sentence", "cron"],
+    ids=["command", "shell", "stated exit code", "python", "test file", "sentence", "cron"],
 )
 def test_a_broken_example_fails_its_page(site, tmp_path, text, complaint):
     done = follow(page_with(text), site, tmp_path)
@@ -135,6 +136,7 @@ def test_a_broken_example_fails_its_page(site, tmp_path, text, complaint):
         "Run:\n\n    fairaudit demo\n",
         "A config:\n\n```toml\nseeds = 1\n```",
         "Save `unused.toml`:\n\n```toml\nseeds = 1\n```",
+        "Save `test_unused.py`:\n\n```python\nassert False\n```",
         'Run `pip install ".[missing]"`.',
     ],
 )
