@@ -70,9 +70,9 @@ def largest_bias(
     that hold it. `bias_by` shows those too.
 
     Nothing is subtracted for noise, since a model could then hide a bias by being noisier. With n
-    labels, an unbiased model gets 3 / √n to 6 / √n standard deviations of its errors. A category
-    with under a fifth of the people counts in full if it is surely biased. Otherwise its estimate
-    is scaled by √(5 × its share), which leaves it no noisier than a wide window. Noise can
+    labels, an unbiased model gets about 3 / √n to 6 / √n standard deviations of its errors. A
+    category with under a fifth of the people counts in full if it is surely biased. Otherwise its
+    estimate is scaled by √(5 × its share), which leaves it no noisier than a wide window. Noise can
     therefore hide part of a small category's bias.
 
     Args:
