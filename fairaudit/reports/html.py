@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -29,7 +30,17 @@ def _too_wide_for_a_phone(table: Table) -> bool:
     return sum(1 + max(map(_least_width, cells)) for cells in columns) > PHONE_CHARACTERS
 
 
+@cache
+def _built_in_environment() -> jinja2.Environment:
+    return _new_environment(None)
+
+
 def _environment(templates: Path | None) -> jinja2.Environment:
+    """Return the environment. Built-in templates are compiled once, but a user's may change."""
+    return _built_in_environment() if templates is None else _new_environment(templates)
+
+
+def _new_environment(templates: Path | None) -> jinja2.Environment:
     loaders: list[jinja2.BaseLoader] = [jinja2.PackageLoader("fairaudit_templates", "report")]
     if templates is not None:
         loaders.insert(0, jinja2.FileSystemLoader(templates, encoding="utf-8-sig"))
@@ -70,8 +81,9 @@ def check_templates(templates: Path | None) -> None:
     if not any((templates / part).is_file() for part in PARTS):
         raise InputError(f"The templates folder {templates} has none of {listed(PARTS)}.")
     with _blaming(templates):
+        environment = _environment(templates)
         for part in PARTS:
-            _environment(templates).get_template(part)
+            environment.get_template(part)
 
 
 def auditors_parts(report: Report, templates: Path | None) -> dict[str, str]:
