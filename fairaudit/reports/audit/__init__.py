@@ -6,6 +6,7 @@ from fairaudit.contract.blocks import Block, Link, Report, Section, Table, Text,
 from fairaudit.contract.wording import count
 from fairaudit.reports.audit import bias, correction, filing, first_screen, training
 from fairaudit.reports.audit.advice import is_detailed
+from fairaudit.reports.audit.families import ShownFamily
 from fairaudit.reports.audit.sentences import headline, leading
 from fairaudit.results.record import Record, Stamp
 
@@ -59,14 +60,16 @@ def _of_period(report: Report, stamp: Stamp) -> Report:
 def audit_report(record: Record) -> Report:
     """Return the audit's report, in which the evidence of the leading test comes first."""
     summary, leading_test = record.summary, leading(record.summary)
-    evidence = [*filter(None, [bias.section(record)]), *_analyses(record)]
+    families = [ShownFamily(record, stored) for stored in record.numbered("bias")]
+    evidence = [*filter(None, [bias.section(record, families)]), *_analyses(record)]
     evidence.sort(
         key=lambda section: (
             not leading_test or summary.analyses.get(section.name) is not leading_test
         )
     )
     scores = Section("scores", "The scores", correction.distribution_figures(record))
-    body = filled([*evidence, None if is_detailed(record) else scores, correction.section(record)])
+    on_correction = correction.section(record, families)
+    body = filled([*evidence, None if is_detailed(record) else scores, on_correction])
     body = [first_screen.section(summary, body), first_screen.findings_section(summary), *body]
     sections = [*body, *filing.sections(record, body), training.section(record)]
     report = Report(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,13 +25,13 @@ from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, counted, number, percent, span
 from fairaudit.evidence.summary import Judged, Scope, Summary
 from fairaudit.reports.audit.advice import is_detailed
+from fairaudit.reports.audit.families import ShownFamily
 from fairaudit.reports.audit.first_screen import can_be_shown, foremost
 from fairaudit.reports.audit.sentences import failing, scale_of, share_words
 from fairaudit.reports.drawing import BLUE, INK, ORANGE
 from fairaudit.reports.wording import band, bias_label, with_band
 from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
-from fairaudit.results.rows import shown_windows
 from fairaudit.stats import FEWEST_UNITS
 
 CAPTIONS = {"before": "The score as it is", "after": "After correction, on held-out labels"}
@@ -73,6 +74,7 @@ class Panel:
 
     summary: Summary
     family: xr.Dataset
+    frame: pd.DataFrame  # the family's windows at every stage
     stage: str
     judged: Judged
 
@@ -85,17 +87,18 @@ class Panel:
     @cached_property
     def windows(self) -> pd.DataFrame:
         """The windows that may be shown, with a row for each."""
-        frame = family_windows(self.family, self.summary)
-        frame = frame[(frame["stage"] == self.stage) & (frame["rows"] > 0)]
-        return frame if "category" in self.family.dims else frame[frame["rows"] >= FEWEST_SHOWN]
+        fewest = 1 if "category" in self.family.dims else FEWEST_SHOWN
+        return self.frame[(self.frame["stage"] == self.stage) & (self.frame["rows"] >= fewest)]
 
-    @property
+    @cached_property
     def grids(self) -> xr.Dataset:
         """The bias and its band, over the family's dimensions."""
         return self.family[list(BAND)]
 
     def foremost(self, most: int) -> pd.DataFrame:
         """Return at most this many windows, in order: those that fail, and then the largest."""
+        if len(self.windows) <= most:
+            return self.windows
         ranked = self.windows.assign(fine=self.windows["verdict"] != "fail")
         return ranked.sort_values(["fine", "rows"], ascending=[True, False])[:most].sort_index()
 
@@ -118,8 +121,9 @@ class Panel:
         x, limit, series = self.family["x"].values.tolist(), self._axis_limit(bands=True), []
         styles: dict[str, SeriesStyle] = {"tenth": "dotted", "quarter": "line"}
         for width, style in styles.items():
-            part = self.grids.sel(stage=self.stage, width=width).clip(-9 * limit, 9 * limit)
-            y, lower, upper = (part[key].values.tolist() for key in BAND)
+            part = self.grids.sel(stage=self.stage, width=width)
+            band_values = np.array([part[key].values for key in BAND])
+            y, lower, upper = band_values.clip(-9 * limit, 9 * limit).tolist()
             name = f"{width}s, with band"
             series.append(Series(name, x, y, lower, upper, style=style, colour=COLOURS[self.stage]))
         reported = []
@@ -285,11 +289,12 @@ def _further_blocks(summary: Summary, windows: xr.Dataset, first_index: int) -> 
         in_family = titles == title
         family = windows.isel(window=in_family & np.isin(kinds, kinds[drawn & in_family]))
         judged = dict(summary.families())[title]
-        blocks.append(Panel(summary, family, "before", judged, title).figure(index))
+        panel = Panel(summary, family, family_windows(family, summary), "before", judged, title)
+        blocks.append(panel.figure(index))
     return blocks if len(blocks) > 1 else []
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record, families: Sequence[ShownFamily]) -> Section | None:
     """Return the evidence on the bias, or None if the bias was not assessed."""
     summary, scale = record.summary, scale_of(record.summary)
     if summary.verdict == "not-assessed":
@@ -304,15 +309,12 @@ def section(record: Record) -> Section | None:
     blocks: list[Block] = [Text(f"{scale.gap_definition} {method}"), _deciding_table(summary)]
     if summary.rows["labelled"]:
         blocks.append(Text(TWO_VIEWS))
-    families, further = (
-        [shown_windows(dataset, record.tree, summary.tolerance.value) for dataset in datasets]
-        for datasets in (record.numbered("bias"), record.further_windows())
-    )
-    for index, family in enumerate(families):
+    for index, shown in enumerate(families):
+        family = shown.dataset
         name = " × ".join(family["column"].values)
         along = dict(summary.families())[name]
         panels = [
-            Panel(summary, family, stage, judged)
+            Panel(summary, family, shown.frame, stage, judged)
             for stage, judged in (("before", along), ("after", along.after))
             if judged and (stage == "before" or is_detailed(record))
         ]
@@ -323,7 +325,6 @@ def section(record: Record) -> Section | None:
             blocks += [*figures, *_calibration_charts(index, panels[0])]
         else:
             blocks.append(Text("No window has enough evidence to be shown."))
-    blocks += [
-        block for windows in further for block in _further_blocks(summary, windows, len(families))
-    ]
+    for stored in record.further_windows():
+        blocks += _further_blocks(summary, ShownFamily(record, stored).dataset, len(families))
     return Section("bias", "Evidence on the bias", blocks)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fairaudit.contract import Scale
 from fairaudit.contract.blocks import (
     Block,
@@ -20,12 +22,11 @@ from fairaudit.contract.wording import ABSENT, count, number, percent, span
 from fairaudit.evidence.summary import Blind, Summary
 from fairaudit.fitting.result import CORRECTED, FULL_FIT, LABELS_ONLY, UNCORRECTED
 from fairaudit.reports.audit.advice import bias_left, correction_advice, is_detailed
+from fairaudit.reports.audit.families import ShownFamily
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.drawing import BLUE, GREY, INK, ORANGE
 from fairaudit.reports.wording import bias_label, digits_apart, with_band
-from fairaudit.results.frames import family_windows
 from fairaudit.results.record import Record
-from fairaudit.results.rows import shown_windows
 
 FEWEST_FOR_HISTOGRAM = 100  # rows, below which its bars would be single people
 LEGAL = (
@@ -105,19 +106,15 @@ def distribution_figures(record: Record) -> list[Chart]:
     ]
 
 
-def _change_figures(record: Record) -> list[Chart]:
+def _change_figures(record: Record, families: Sequence[ShownFamily]) -> list[Chart]:
     """Return a chart of the correction's mean change along each attribute. It needs no labels."""
     figures, unit = [], scale_of(record.summary).score_unit
-    for index, curve in enumerate(record.numbered("bias")):
-        if not kind_named(curve.attrs["kind"]).curve:
+    for index, family in enumerate(families):
+        if not kind_named(family.stored.attrs["kind"]).curve:
             continue
-        name = curve["column"].item()
-        windows = family_windows(
-            shown_windows(curve, record.tree, record.summary.tolerance.value), record.summary
-        )
-        windows = windows.query(
-            f"stage == 'before' and width == 'tenth' and rows >= {FEWEST_SHOWN}"
-        )
+        name, frame = family.stored["column"].item(), family.frame
+        is_tenth = (frame["stage"] == "before") & (frame["width"] == "tenth")
+        windows = frame[is_tenth & (frame["rows"] >= FEWEST_SHOWN)]
         x = ((windows["x_from"] + windows["x_to"]) / 2).tolist()
         series = Series("mean change", x, windows["change"].tolist())
         caption = (
@@ -223,7 +220,7 @@ def _blind(summary: Summary, blind: Blind) -> list[Block]:
     ]
 
 
-def section(record: Record) -> Section | None:
+def section(record: Record, families: Sequence[ShownFamily]) -> Section | None:
     """Return the section on the correction, or None if none was fitted."""
     summary, correction, scale = record.summary, record.summary.correction, scale_of(record.summary)
     if not correction.fitted:
@@ -251,7 +248,7 @@ def section(record: Record) -> Section | None:
         facts(pairs),
         Text(" ".join(terms)),
         table,
-        *(figures + distribution_figures(record) + _change_figures(record)),
+        *(figures + distribution_figures(record) + _change_figures(record, families)),
         *(_equal_label(summary) if correction.at_equal_label else ()),
         *(_blind(summary, correction.blind) if correction.blind else ()),
     ]
