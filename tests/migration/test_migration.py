@@ -38,7 +38,8 @@ def test_an_audit_keeps_its_numbers_and_renders(release, cli, name):
         assert old.summary[key] == stored[key]
     assert (old.summary["rounds"] or {}).items() >= (stored["rounds"] or {}).items()
     written = pd.read_csv(release / name / "metrics.csv")
-    np.testing.assert_allclose(old.metrics()["value"], written["value"])
+    had_value = written["metric"] != "largest_bias"  # That release wrote only its limits.
+    np.testing.assert_allclose(old.metrics()["value"][had_value], written["value"][had_value])
     assert "fail" in set(old.windows["verdict"]) or stored["verdict"] != "fail"
     assert cli("report", release / name, "-o again").code == 0
     page = Path("again/report.html").read_text()
