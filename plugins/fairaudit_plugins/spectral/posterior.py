@@ -10,7 +10,9 @@ from scipy import linalg, optimize
 
 from fairaudit.contract import Array
 
-NEGLIGIBLE = 1e-6  # a column with less prior signal than this, against the noise, is left out
+# A column's prior signal is its variance times its sum of squares, over the noise's variance. This
+# much is taken off each, which leaves out most high frequencies and keeps the search continuous.
+NEGLIGIBLE = 1e-3
 
 # Each hyperparameter is a logarithm with a weak Student prior: (centre, scale, lowest, highest).
 AMPLITUDE = (np.log(0.1), 1.5, np.log(1e-6), np.log(1e3))
@@ -57,9 +59,11 @@ class LinearSystem:
             self.energy += float(target @ target)
             self.count += len(target)
 
-    def active(self, variances: Array, noise: float) -> Array:
-        """Return the columns whose prior signal is not negligible against the noise."""
-        return np.flatnonzero(variances * np.diag(self.gram) > NEGLIGIBLE * noise)
+    def thresholded(self, variances: Array, noise: float) -> Array:
+        """Return the variances less a negligible signal, and zero where nothing is left."""
+        squares = np.diag(self.gram)
+        signal = np.maximum(variances * squares - NEGLIGIBLE * noise, 0)
+        return np.asarray(signal / np.where(squares > 0, squares, 1))
 
     def factor(self, active: Array, scales: Array, noise: float) -> tuple[Array, Array]:
         """Cholesky factor of the posterior precision, and the posterior mean, in prior units."""
@@ -74,7 +78,7 @@ class LinearSystem:
 
     def neg_log_evidence(self, variances: Array, noise: float) -> tuple[float, Array, float]:
         """−log marginal likelihood, and its slopes in each log variance and in the log noise."""
-        active = self.active(variances, noise)
+        active = np.flatnonzero(variances)
         scales = np.sqrt(variances[active])
         if not len(active):
             fit, volume, mean, learnt = self.energy / noise, 0.0, scales, scales
@@ -146,12 +150,15 @@ class Prior:
     def cost(self, vector: Array, regression: LinearSystem) -> tuple[float, Array]:
         """Return the negative log posterior of the hyperparameters, and its gradient."""
         variances, shape_slopes = self.variances(vector)
+        noise = np.exp(2 * vector[0])
+        used = regression.thresholded(variances, noise)
         try:
-            value, slopes, noise_slope = regression.neg_log_evidence(
-                variances, np.exp(2 * vector[0])
-            )
+            value, slopes, noise_slope = regression.neg_log_evidence(used, noise)
         except linalg.LinAlgError:  # a trial step too extreme to factor: the search steps back
             return 1e12, np.zeros_like(vector)
+        # The chain rule through the threshold, which rises with the noise.
+        threshold_slopes = slopes * (variances - used) / np.where(used > 0, used, 1)
+        slopes, noise_slope = slopes + threshold_slopes, noise_slope - threshold_slopes.sum()
         shapes = [self._per_term(slopes * slope)[self.is_smooth] for slope in shape_slopes]
         gradient = np.concatenate([[2 * noise_slope], 2 * self._per_term(slopes), *shapes])
         centre, scale = self.hyper[:, :2].T
@@ -213,8 +220,9 @@ def fit(regression: LinearSystem, terms: Sequence[Term], guesses: Sequence[Guess
 
     searched = min(map(search, guesses), key=lambda solution: solution.fun)
     best = searched.x / stretch
-    variances, noise = prior.variances(best)[0], float(np.exp(2 * best[0]))
-    active = regression.active(variances, noise)
+    noise = float(np.exp(2 * best[0]))
+    variances = regression.thresholded(prior.variances(best)[0], noise)
+    active = np.flatnonzero(variances)
     scales = np.sqrt(variances[active])
     lower, mean = regression.factor(active, scales, noise)
     return Posterior(len(variances), active, scales, noise, mean, lower, searched.fun)
