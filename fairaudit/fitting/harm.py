@@ -17,10 +17,10 @@ from fairaudit.contract import Array, Case
 from fairaudit.fitting.ramps import knots_of, ramps
 from fairaudit.stats import ALPHA, FEWEST_UNITS
 from fairaudit.stats.estimate import Estimate
-from fairaudit.stats.least_squares import Controls
 
 RANGES = 4  # of an attribute
 MOST_CATEGORIES = 50  # of one column: the largest are compared
+COLLINEAR = 1e-13  # of the total weight: a ridge that only matters to redundant controls
 
 View = Literal["average", "equal-label"]
 
@@ -97,16 +97,24 @@ class _Regression:
     """
 
     def __init__(self, case: Case, outcome: Array, weight: Array, *controls: Array) -> None:
-        columns = {str(index): column for index, column in enumerate(controls)}
-        if case.strata is not None:
-            columns["strata"] = case.strata.codes.astype(int)
         self.weight, self.units = np.array(weight), case.units
-        self.controls = Controls(columns, self.weight)
+        self.stratum = case.stratum
+        self.controls = np.reshape([self._within(column) for column in controls], (-1, len(case)))
+        weighted = self.controls * self.weight
+        ridge = COLLINEAR * self.weight.sum() * np.eye(len(controls))
+        self.solver = np.linalg.solve(weighted @ self.controls.T + ridge, weighted)
         self.outcome = self._residual(outcome)
 
+    def _within(self, values: Array) -> Array:
+        """Return the values less their stratum's mean, or less the overall mean."""
+        if self.stratum is None:
+            return np.asarray(values - self.weight @ values / self.weight.sum())
+        totals, sizes = (np.bincount(self.stratum, v) for v in (self.weight * values, self.weight))
+        return np.asarray(values - totals[self.stratum] / sizes[self.stratum])
+
     def _residual(self, values: Array) -> Array:
-        fitted = self.controls.design @ self.controls.slopes(values[:, None])
-        return np.asarray(values - fitted[:, 0])
+        within = self._within(values)
+        return within - (self.solver @ within) @ self.controls if len(self.controls) else within
 
     def slope(self, column: Array) -> _Slope:
         """Return the column's coefficient, which is zero if the controls explain the column."""
