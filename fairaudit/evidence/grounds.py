@@ -1,16 +1,20 @@
 """The evidence on which a correction is chosen, as each fold may see it."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from fairaudit.contract import Array
+from fairaudit.contract.population import Population
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
+from fairaudit.evidence.coverage import Coverage
 from fairaudit.fitting.candidates import Grounds, Shown
 from fairaudit.inputs.settings import Settings
 
 MARGIN = 0.5  # of the tolerance: by so much a gap may grow, as any fit's own noise makes some do
+FOLD_ROWS, ROWS_PER_LABEL = 20_000, 20  # a fold's evidence sees at least so many rows
 
 
 def _fails(bias: Bias, tolerance: float, title: str | None = None) -> bool:
@@ -59,6 +63,41 @@ def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
     )
 
 
+def _thinned(cohort: Cohort) -> Cohort:
+    """Return the cohort with all its labels, and a systematic sample as its population.
+
+    It has the same windows. The other rows only sharpen what the labels say, and beyond many times
+    their number they add nothing.
+    """
+    case, population = cohort.case, cohort.population
+    step = len(population.case) // max(FOLD_ROWS, ROWS_PER_LABEL * len(cohort.labelled))
+    if step < 2 or case.design.labelling.aims:  # an aimed round's chances depend on every row
+        return cohort
+    in_sample = np.zeros(len(case), dtype=bool)
+    in_sample[np.flatnonzero(case.representative)[step // 2 :: step]] = True
+    rows = np.flatnonzero(in_sample | case.labelled)
+    flags = "record", in_sample[rows].astype(np.int8)
+    raw = cohort.raw.take(rows)
+    raw = replace(raw, dataset=raw.dataset.assign(representative=flags))
+    case = raw.with_score(case.score[rows])
+    sample = Population(case.take(case.representative), population.families)
+    return replace(cohort, raw=raw, case=case, order=cohort.order[rows], population=sample)
+
+
+def _without_labels(cohort: Cohort, is_heldout: Array, coverage: Coverage) -> Cohort:
+    """Return the cohort without the labels under this mask.
+
+    The `coverage` of all labels rests on who has one and not on its value, so folds share it.
+    """
+    fair = np.array(cohort.case.fair)
+    fair[np.flatnonzero(cohort.case.labelled)[is_heldout]] = np.nan
+    fold = replace(cohort, raw=cohort.raw.with_labels(fair), case=cohort.case.with_labels(fair))
+    if coverage.chance is not None:
+        coverage = replace(coverage, chance=coverage.chance[~is_heldout])
+    vars(fold).update(coverage=coverage)
+    return fold
+
+
 def grounds_of(cohort: Cohort, settings: Settings, tolerance: float) -> Grounds | None:
     """Return the evidence for a fit to the cohort's complete rows, or None without labels."""
     if cohort.unassessed or not cohort.case.labelled.any():
@@ -67,13 +106,15 @@ def grounds_of(cohort: Cohort, settings: Settings, tolerance: float) -> Grounds 
     default = cohort.tolerance(settings.model_copy(update={"tolerance": None})).value
     margin = MARGIN * min(tolerance or default, default)
 
+    complete_rows, labelled_rows = map(np.flatnonzero, (cohort.complete, cohort.case.labelled))
+    thinned = cache(partial(_thinned, cohort))
+
     def shown_without(heldout_rows: Array) -> Shown:
         fold = cohort
         if len(heldout_rows):
-            fair = np.array(cohort.case.fair)
-            fair[np.flatnonzero(cohort.complete)[heldout_rows]] = np.nan
-            raw, case = (rows.with_labels(fair) for rows in (cohort.raw, cohort.case))
-            fold = replace(cohort, raw=raw, case=case)
+            is_heldout = np.zeros(len(cohort.case), dtype=bool)
+            is_heldout[complete_rows[heldout_rows]] = True
+            fold = _without_labels(thinned(), is_heldout[labelled_rows], cohort.coverage)
         bias = fold.bias(settings.seed)
         assert bias is not None
         return _shown(bias, tolerance, margin)
