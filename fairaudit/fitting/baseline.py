@@ -1,6 +1,7 @@
 """A baseline as a method of correction."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,18 +21,20 @@ class BaselineLearner:
     case: Case
     seed: int
 
+    @cached_property
+    def _labels(self) -> int:
+        return int(self.case.labelled.sum())
+
     def learn(self, label_rows: Array, reference: WeightedSample | None) -> Learnt:
         baseline, case = self.baseline, self.case
         by_row = baseline.spec.row_by_row and "grid" not in baseline.spec.needs
         training = replace(case, reference=reference)
-        if len(label_rows) < case.labelled.sum():
-            has_label = np.zeros(len(case), dtype=bool)
-            has_label[label_rows] = True
-            included = has_label.copy()
-            included[:: max(len(case) // FOLD_ROWS, 1) if by_row else 1] = True
-            training = training.take(included).with_labels(
-                np.where(has_label, case.fair, np.nan)[included]
-            )
+        if len(label_rows) < self._labels:
+            step = max(len(case) // FOLD_ROWS, 1) if by_row else 1
+            rows = np.union1d(label_rows, np.arange(0, len(case), step))
+            fair = np.full(len(rows), np.nan)
+            fair[np.searchsorted(rows, label_rows)] = case.fair[label_rows]
+            training = training.take(rows).with_labels(fair)
         fitted = fit_component(baseline, training, self.seed)
 
         def scores(rows: Array | slice) -> Array:
