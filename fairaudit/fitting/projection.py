@@ -22,7 +22,7 @@ from fairaudit.correction.adjustment import (
 )
 from fairaudit.correction.feed import Dummies
 from fairaudit.fitting.ramps import knots_of
-from fairaudit.stats.glm import penalised_glm
+from fairaudit.stats.glm import penalised_glm, ridge
 
 ROWS_PER_STEP = 100  # of an attribute's curve
 FEWEST_STEPS, MOST_STEPS = 4, 32
@@ -88,7 +88,10 @@ class Projection:
         )
         design = np.column_stack([np.ones(len(self.sample)), *regressors(terms, rows)])
         penalty = RIDGE * scale.slope(self.target).mean() * (np.arange(design.shape[1]) > 0)
-        coefficients = penalised_glm(
-            design, self.target, design[:, 0], penalty, _Canonical(scale), scale.link(rows.score)
-        )
+        weight, offset = design[:, 0], scale.link(rows.score)
+        if scale.linear:  # where Fisher scoring's limit on a step would be in the score's unit
+            coefficients = ridge(design, self.target - offset, weight, penalty)
+        else:
+            link = _Canonical(scale)
+            coefficients = penalised_glm(design, self.target, weight, penalty, link, offset)
         return AdjustedModel(scale, terms, coefficients)

@@ -71,6 +71,16 @@ def test_a_bias_is_removed_without_taking_from_a_group_at_equal_merit():
     assert taken_at_equal_merit(table, result.estimates.loc["full-fit"].values) > 2
 
 
+@pytest.mark.parametrize(("bias", "name"), [("2", "shift"), ("0.3 * (age - 45)", "less-bias")])
+def test_a_simple_candidate_is_the_same_in_any_unit(bias, name):
+    table = noisy(bias)
+    in_points = audit(table)
+    in_dollars = audit(table.assign(score=1000 * table["score"], fair=1000 * table["fair"]))
+    assert in_dollars.summary["correction"]["candidate"] == name
+    expected = 1000 * in_points.corrected["corrected"]
+    assert np.allclose(in_dollars.corrected["corrected"], expected, rtol=0, atol=1)
+
+
 FORMS = {
     "ratio": (lambda points: np.exp(points / 25), lambda score: 25 * np.log(score)),
     "probability": (lambda points: expit(points / 15 - 4), lambda p: 15 * np.log(p / (1 - p)) + 60),
