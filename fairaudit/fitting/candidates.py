@@ -210,7 +210,8 @@ class _Selection:
         scale, windows = self.chooser.case.scale, self.chooser.windows
         gap, mass = scale.gap(simpler, fuller), scale.mass(simpler)
         with np.errstate(invalid="ignore", divide="ignore"):
-            bias = scale.bias(windows.sums(gap) / windows.sums(mass) - gap.sum() / mass.sum())
+            sizes = windows.rows if scale.linear else windows.sums(mass)
+            bias = scale.bias(windows.sums(gap) / sizes - gap.sum() / mass.sum())
             return np.nan_to_num(np.abs(bias) / self.shown.matters)
 
     def _is_close(self, simpler: Candidate, fuller: Candidate) -> bool:
