@@ -115,11 +115,15 @@ class TwoStepModel:
             require_row_by_row(self.estimator)
         return self.refine(case, self.estimator.estimate(fitted, linked(case)))
 
+    @cached_property
+    def _estimator_formula(self) -> Formula:
+        return formula_of(self.estimator, self.fitted_estimator)
+
     def formula(self) -> Formula:
         refine, feed = self._refiner_formula, self.feed
         if refine is None:
             raise NoFormulaError(self.refiner)
-        smooth = formula_of(self.estimator, self.fitted_estimator)
+        smooth = self._estimator_formula
 
         def corrected(rows: Rows) -> Array:
             estimate = smooth(replace(rows, score=feed.scale.link(rows.score)))

@@ -5,6 +5,7 @@ times the input `other`, clipped to that range and centred. Inputs are numbered 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations, groupby, pairwise
 
 import numpy as np
@@ -20,10 +21,13 @@ MOST_COLUMNS = 300  # which keeps the search of the prior quick
 
 def columns(table: Array, inputs: Sequence[Array]) -> list[Array]:
     """Return the column that each row of the table stands for."""
-    return [
-        inputs[int(mark)] * (np.clip(inputs[int(other)], low, high) - (low + high) / 2)
-        for mark, other, low, high in table.tolist()
-    ]
+
+    @cache
+    def ramp(other: int, low: float, high: float) -> Array:
+        centred: Array = np.clip(inputs[other], low, high) - (low + high) / 2
+        return centred
+
+    return [inputs[int(mark)] * ramp(int(other), *ends) for mark, other, *ends in table.tolist()]
 
 
 def _candidates(layout: Layout) -> Iterator[list[tuple[int, int, float, float]]]:
