@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy import stats
+from scipy import optimize, stats
 
 import fairaudit
 from fairaudit.contract import Case
 from fairaudit_plugins.refiners.paper import FftConvolution
-from fairaudit_plugins.spectral.posterior import LinearSystem
+from fairaudit_plugins.spectral.posterior import Guess, LinearSystem, Prior, Term
 from support import component, corrected, mse, people, scenario
 
 
@@ -59,6 +59,16 @@ def test_marginal_likelihood_is_the_normal_density(rng, rows):
     assert LinearSystem([(design, target)]).neg_log_evidence(variances, 0.3)[0] == pytest.approx(
         expected
     )
+
+
+def test_the_search_has_the_true_gradient_where_columns_are_left_out(rng):
+    x, frequencies = rng.random(200), np.arange(1.0, 61)[:, None]
+    system = LinearSystem([(np.sin(x[:, None] * frequencies.T), x + rng.normal(size=200))])
+    prior = Prior([Term.smooth(frequencies)])
+    point = prior.vector(Guess(noise=0.8, amplitude=0.2, length=0.5))
+    assert 5 < np.count_nonzero(system.thresholded(prior.variances(point)[0], 0.8**2)) < 40
+    numeric = optimize.approx_fprime(point, lambda vector: prior.cost(vector, system)[0], 1e-7)
+    assert prior.cost(point, system)[1] == pytest.approx(numeric, abs=1e-4)
 
 
 def test_mlp_removes_most_of_a_bias():
