@@ -30,8 +30,10 @@ class BaselineLearner:
         by_row = baseline.spec.row_by_row and "grid" not in baseline.spec.needs
         training = replace(case, reference=reference)
         if len(label_rows) < self._labels:
-            step = max(len(case) // FOLD_ROWS, 1) if by_row else 1
-            rows = np.union1d(label_rows, np.arange(0, len(case), step))
+            included = np.zeros(len(case), dtype=bool)
+            included[label_rows] = True
+            included[:: max(len(case) // FOLD_ROWS, 1) if by_row else 1] = True
+            rows = np.flatnonzero(included)
             fair = np.full(len(rows), np.nan)
             fair[np.searchsorted(rows, label_rows)] = case.fair[label_rows]
             training = training.take(rows).with_labels(fair)

@@ -4,6 +4,7 @@ import numpy as np
 
 from fairaudit.contract import Array, WeightedSample
 from fairaudit.contract.privacy import FEWEST_SHOWN
+from fairaudit.contract.sample import cell_of as cell_along
 from fairaudit.contract.sample import quantile_edges
 
 
@@ -15,7 +16,11 @@ def cell_edges(inputs: Array, bins: int) -> Array:
 
 def cell_of(inputs: Array, edges: Array) -> Array:
     """Each row's flat cell in the grid that `edges` spans."""
-    bins = [np.searchsorted(inner, column) for inner, column in zip(edges, inputs.T, strict=True)]
+    # Mirrored, as the edges are.
+    bins = [
+        len(inner) - cell_along(-column, -inner[::-1])
+        for inner, column in zip(edges, inputs.T, strict=True)
+    ]
     return np.asarray(np.ravel_multi_index(bins, [edges.shape[1] + 1] * len(edges)))
 
 
