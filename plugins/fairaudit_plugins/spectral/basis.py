@@ -55,10 +55,17 @@ def _between(position: Array, points: int) -> tuple[Array, Array]:
     return below.astype(np.int64), index - below
 
 
+@cache
+def _sine_tables(points: int, count: int) -> tuple[Array, Array]:
+    """Return the sines and their steps, each with shape (sine, point)."""
+    table = np.ascontiguousarray(_sines(points, count).T)
+    return table, _steps(table)
+
+
 def _sines_at(position: Array, points: int, count: int) -> Array:
     """Return the interpolated sines, with shape (sine, position)."""
-    (below, share), table = _between(position, points), _sines(points, count).T
-    sines = _steps(table).take(below, axis=1)
+    (below, share), (table, steps) = _between(position, points), _sine_tables(points, count)
+    sines = steps.take(below, axis=1)
     sines *= share
     sines += table.take(below, axis=1)
     return np.asarray(sines)
@@ -67,6 +74,13 @@ def _sines_at(position: Array, points: int, count: int) -> Array:
 def clamped(values: Array, far: float = FAR) -> Array:
     inside: Array = np.clip(values, -far, far)
     return inside
+
+
+def _arcsinh(values: Array) -> Array:
+    """Return arcsinh by its logarithm, which is several times faster. Far out, it stays level."""
+    inside = clamped(values, 10 * FAR)  # well beyond REACH, for any warp
+    warped: Array = np.log(inside + np.sqrt(inside * inside + 1))
+    return warped
 
 
 def products(columns: Columns) -> list[Array]:
@@ -133,8 +147,8 @@ class Basis:
 
     def _position(self, inputs: Columns, axis: int) -> Array:
         """Return an input, warped onto [0, 1]: 0 at −REACH, and 1 at REACH."""
-        centre, width, middle, half = self.warp[:, axis]
-        warped = (np.arcsinh((inputs[axis] - centre) / width) - middle) / (2 * half * REACH)
+        centre, width, middle, half = self.warp[:, axis].tolist()
+        warped = (_arcsinh((inputs[axis] - centre) / width) - middle) / (2 * half * REACH)
         position: Array = np.clip(warped + 0.5, 0, 1)
         return position
 
