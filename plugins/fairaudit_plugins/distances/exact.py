@@ -30,7 +30,8 @@ def _by_integral(reference: WeightedSample) -> Solver:
     integral = QuantileIntegral(reference.values, reference.weights)
 
     def solve(ordered: Array) -> tuple[float, Array]:
-        below, above = (reference.values.searchsorted(ordered, side) for side in ("left", "right"))
+        below = reference.values.searchsorted(ordered)
+        above = below + (reference.values.take(below, mode="clip") == ordered)  # they are distinct
         return integral.w1(ordered, np.arange(len(ordered) + 1) / len(ordered), below, above)
 
     return solve
