@@ -210,7 +210,7 @@ class Correction:
         released(self, unrecommended)
         if self._formula and not (reestimate or reading) and (row := self._columns.plain_row(rows)):
             outputs = self._by_formula(row, self._formula)
-            return pd.DataFrame(outputs, copy=False)
+            return pd.DataFrame(outputs, pd.RangeIndex(1), copy=False)
         settings = validated(FileSettings, reading)
         if not is_partitioned(rows):
             return self._frame(self._table(rows, settings), reestimate)

@@ -208,8 +208,11 @@ class Schema(Frozen):
 
     def _filled(self, numbers: Mapping[str, Array], rows: int) -> dict[str, Array]:
         """The numeric columns, with blanks for an unused one that is left out."""
-        blanks = {name: np.broadcast_to(np.nan, rows) for name in self.unused}
-        return {name: (blanks | dict(numbers))[name] for name in self.numeric}
+        absent = self.unused.keys() - numbers.keys()
+        return {
+            name: np.broadcast_to(np.nan, rows) if name in absent else numbers[name]
+            for name in self.numeric
+        }
 
     @staticmethod
     def _codes(table: InputTable, column: str, names: tuple[str, ...]) -> Array:
