@@ -13,13 +13,11 @@ import pandas as pd
 
 import fairaudit
 from benchmarks import harness
+from benchmarks.workloads import COLUMNS, MILLION, ONE_ROW, people
 from fairaudit.contract import WeightedSample
 from fairaudit.registry import discover
 
-MILLION = 1_000_000
-COLUMNS = {"score": "score", "attributes": ["age", "income"], "fair": "fair"}
 COMMAND = Path(sys.executable).with_name("fairaudit")
-ONE_ROW = {"score": 50.0, "age": 40.0, "income": 42.0}
 CALLS = 2000
 
 
@@ -36,16 +34,6 @@ def seconds(work, repeats=3):
 def in_turn(ours, theirs, repeats):
     """Two median times. Taking turns, both meet the same changes in the machine's speed."""
     return np.median([[seconds(work, 1) for work in (ours, theirs)] for _ in range(repeats)], 0)
-
-
-def people(rows, labels, seed=0):
-    """A table with a bias along age, and a reference from 100,000 other people."""
-    rng = np.random.default_rng(seed)
-    age, fair = rng.uniform(18, 80, rows), rng.normal(50, 10, rows)
-    score = fair + 4 * np.sin(age / 15) + rng.normal(0, 4, rows)
-    fair[labels:] = np.nan
-    columns = {"age": age, "income": rng.lognormal(3.7, 0.6, rows), "score": score, "fair": fair}
-    return pd.DataFrame(columns, copy=False), rng.normal(50, 10, 100_000)
 
 
 def equipy_run():
@@ -156,8 +144,8 @@ def features():
     names = [f"feature_{number}" for number in range(50)]
     table[names] = rng.normal(size=(len(table), len(names)))
     many, few = (
-        seconds(partial(fairaudit.audit, table, **COLUMNS, reference=reference, features=own))
-        for own in (names, names[:5])
+        seconds(partial(fairaudit.audit, table, **COLUMNS, reference=reference, features=columns))
+        for columns in (names, names[:5])
     )
     return many, few, "our own with 5 features"
 
@@ -173,8 +161,8 @@ def _widest_alone():
     attributes, groups = ["age", "income", *"abc"], list("stuvwxyz")
     table[attributes[2:]] = rng.random((100_000, 3))
     table[groups] = rng.integers(6, size=(100_000, 8))
-    given = COLUMNS | {"attributes": attributes, "groups": groups, "correct": False}
-    taken = seconds(lambda: fairaudit.audit(table, **given), 1)
+    settings = COLUMNS | {"attributes": attributes, "groups": groups, "correct": False}
+    taken = seconds(lambda: fairaudit.audit(table, **settings), 1)
     return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
