@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.linalg import orth
 
 from fairaudit.contract import Case
 from fairaudit.fitting.harm import Corrected, Harm, groups_of
@@ -21,7 +22,7 @@ def test_the_gap_is_that_of_statsmodels(rng, jobs, binary):
     case = Case.of({}, score, fair=fair, groups=groups, weight=weight, strata=strata)
     corrected = Corrected(rows, score - woman)
     gap = next(Harm(case, groups_of(case), 0.1, False).gaps(corrected, corrected, ()))
-    controls = np.column_stack([ramps(fair, knots_of(fair)), pd.get_dummies(job)])
+    controls = orth(np.column_stack([ramps(fair, knots_of(fair)), pd.get_dummies(job)]))
     expected = sm.WLS(score - fair, np.column_stack([woman, controls]), weight).fit().params[0]
     assert (gap.where, gap.before) == ("F", pytest.approx(expected))
     assert gap.after == pytest.approx(expected - 1)
