@@ -21,6 +21,7 @@ from fairaudit.workflows.workers import mapper
 
 
 def correction_of(record: Record) -> Correction:
+    """Return the audit's correction, or raise an error that says why it has none."""
     if record.correction is None:
         raise InputError(
             "This audit fitted no correction. It needs labels or a reference, and no --no-correct."
@@ -29,7 +30,10 @@ def correction_of(record: Record) -> Correction:
 
 
 def to_serve(record: Record, unrecommended: bool, stale: bool) -> Correction:
-    """`stale` says that a later period has shown the correction not to work."""
+    """Return the correction if it may be used.
+
+    `stale` says that a later period has shown it not to work, which ends its recommendation.
+    """
     correction = correction_of(record)
     return released(
         amended(correction, recommended=False, reason="stale") if stale else correction,
@@ -39,22 +43,22 @@ def to_serve(record: Record, unrecommended: bool, stale: bool) -> Correction:
 
 @dataclass(frozen=True)
 class Corrector:
+    """Corrects a table or a piece of a folder. It can be sent to a worker."""
+
     correction: Correction
     reading: FileSettings
     reestimate: bool = False
 
     def __call__(self, source: Any) -> pd.DataFrame:
-        """The rows as corrected.csv has them: the id if there is one, the score, the correction."""
+        """Return the rows as corrected.csv has them: any id, the score, and the correction."""
         columns = described(self.correction).columns
         table = self.correction._table(source, self.reading)
-        ours = self.correction._frame(table, self.reestimate)
-        theirs = (
-            {columns.id: table.texts(columns.id)} if columns.id and table.has(columns.id) else {}
-        )
-        return beside(theirs | {columns.score: table.numbers(columns.score)}, ours)
+        corrected = self.correction._frame(table, self.reestimate)
+        ids = {columns.id: table.texts(columns.id)} if columns.id and table.has(columns.id) else {}
+        return beside(ids | {columns.score: table.numbers(columns.score)}, corrected)
 
     def frames(self, source: Any, computing: Computing) -> Iterator[pd.DataFrame]:
-        """One frame for a table, or one per piece for a folder of Parquet files."""
+        """Yield one frame for a table, or one per piece for a folder of Parquet files."""
         if not is_partitioned(source):
             yield self(source)
             return

@@ -31,7 +31,7 @@ NOTHING_TO_FIT = "Without labels or a reference no correction is fitted"
 def people_for(
     settings: Settings, label_tables: list[InputTable] | None = None, extras: Sequence[str] = ()
 ) -> People:
-    """`extras` may name columns that only analyses read."""
+    """Read the people, or a sample of a folder. `extras` are columns that only analyses read."""
     if settings.correct and settings.device != "cpu":
         from fairaudit.correction.runtime import require_device
 
@@ -49,6 +49,7 @@ def people_for(
 
 
 def _require_named_parts_run(job: Job[Settings], people: People) -> None:
+    """Refuse a component that the user chose, if these inputs leave it nothing to do."""
     settings = job.settings
     if not job.recipe.can_fit(people.case):
         raise_all([f"{NOTHING_TO_FIT}, so {part} would not run." for part in named_parts(settings)])
@@ -57,8 +58,9 @@ def _require_named_parts_run(job: Job[Settings], people: People) -> None:
 
 
 def _ask_what_is_open(job: Job[Settings], summary: Summary) -> None:
-    """About labels whose reading decides the status, and about settings that nothing used."""
-    settings, ran = job.settings, [one.spec for one in job.analyses if one.name in summary.analyses]
+    """Ask about labels whose reading decides the status, and about settings that nothing used."""
+    settings = job.settings
+    specs_run = [analysis.spec for analysis in job.analyses if analysis.name in summary.analyses]
     sources = (settings.fair, settings.labels, settings.reference, settings.reference_where)
     with together():
         for finding in summary.findings if summary.status != "fail" else ():
@@ -71,7 +73,7 @@ def _ask_what_is_open(job: Job[Settings], summary: Summary) -> None:
                 "--analysis adjusted-gap. To judge bias, give labels with --fair. Otherwise leave "
                 "--tolerance out."
             )
-        if settings.comparator and all("comparator" in spec.ignores for spec in ran):
+        if settings.comparator and all("comparator" in spec.ignores for spec in specs_run):
             ask(
                 "No test here uses the comparator. Name one that does, such as --analysis impact, "
                 "or leave --comparator out."
@@ -81,7 +83,10 @@ def _ask_what_is_open(job: Job[Settings], summary: Summary) -> None:
 def run_audit(
     job: Job[Settings], people: People, inherited: Inherited | None = None, strict: bool = True
 ) -> Result:
-    """Unless it is `strict`, components that were named may have nothing to run on."""
+    """Audit people who have been read.
+
+    With `strict`, a named component that cannot run is an error, and open questions are asked.
+    """
     settings = job.settings
     if strict:
         _require_named_parts_run(job, people)
@@ -125,7 +130,18 @@ def audit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArgume
             analyses: Analyses that must run, and whose status counts.
             correct: False to measure only.
 
-    Raises `InputError` on bad input, and where the input can be read in two ways.
+    Raises:
+        InputError: On bad input, and where the input can be read in two ways.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> people = pd.DataFrame({"age": rng.uniform(20, 70, 300), "fair": rng.normal(50, 9, 300)})
+        >>> people["risk"] = people["fair"] + rng.normal(0.3 * people["age"] - 13, 2)
+        >>> result = fairaudit.audit(
+        ...     people, score="risk", attributes="age", fair="fair", tolerance=1, correct=False
+        ... )
+        >>> result.status
+        'fail'
     """
     job = _job(data, score, settings)
     return run_audit(job, people_for(job.settings, extras=job.extras))
@@ -135,6 +151,17 @@ def fit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArgument
     """Fit the correction that `audit` would, from the same arguments, with no evidence or report.
 
     Nothing says whether it helps: only an audit recommends a correction.
+
+    Args:
+        data: A path or a table, with one row per person.
+        score: The column with the model's score.
+        **settings: As for `audit`. Labels or a reference are required.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> people = pd.DataFrame({"age": rng.uniform(20, 70, 200), "fair": rng.normal(50, 9, 200)})
+        >>> people["risk"] = people["fair"] + rng.normal(0.3 * people["age"] - 13, 2)
+        >>> correction = fairaudit.fit(people, score="risk", attributes="age", fair="fair")
     """
     job = _job(data, score, settings)
     people = people_for(job.settings)

@@ -17,12 +17,13 @@ FILING = {
 
 
 def body_fat() -> pd.DataFrame:
+    """Return the built-in NHANES table, with the formula's `score` and the scan's `fair`."""
     with (files("fairaudit") / "data" / "nhanes_bodyfat.csv.gz").open("rb") as file:
         return pd.read_csv(file, compression="gzip")
 
 
 def reference_demo_settings(seed: int = 0) -> dict[str, object]:
-    """No labels: a third of the people are the reference, and the others are audited."""
+    """Return the demo without labels: a third are the reference, and the others are audited."""
     table = body_fat().sample(frac=1, random_state=seed)
     others, audited = table[: len(table) // 3], table[len(table) // 3 :]
     procedure = "No labels. The reference is the DXA scans of a third, who are not audited."
@@ -37,10 +38,13 @@ def reference_demo_settings(seed: int = 0) -> dict[str, object]:
 
 
 def demo_settings(seed: int = 0) -> dict[str, object]:
+    """Return the settings of the demo, in which some random rows keep their scan as a label."""
     table = body_fat()
-    chosen = np.random.default_rng(seed).choice(len(table), LABELS, replace=False)
+    labelled = np.random.default_rng(seed).choice(len(table), LABELS, replace=False)
     return {
-        "data": table.assign(fair=table["fair"].iloc[chosen]).rename(columns={"score": "body_fat"}),
+        "data": table.assign(fair=table["fair"].iloc[labelled]).rename(
+            columns={"score": "body_fat"}
+        ),
         "score": "body_fat",
         "attributes": ["age", "income_ratio"],
         "fair": "fair",

@@ -13,6 +13,7 @@ from fairaudit.workflows.apply import to_serve
 
 
 def export(source: Path, output: Path, force: bool, unrecommended: bool, stale: bool) -> Summary:
+    """Write the correction of the audit at `source` to `output`, and return the audit's summary."""
     if output.suffix.lower() not in (".safetensors", ".onnx"):
         raise InputError(f"{output.name} should end in .safetensors or .onnx.")
     record, manifest = read_record(source), read_manifest(source)

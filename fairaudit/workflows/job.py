@@ -17,24 +17,32 @@ STAND_IN = {"data": None, "score": ""}
 
 @dataclass(frozen=True)
 class Job(Generic[Checked]):
+    """An audit's validated settings, with the correction's recipe and the analyses."""
+
     settings: Checked
     recipe: Recipe
     analyses: list[Chosen]
 
     @property
     def extras(self) -> list[str]:
-        """What the analyses' options may name of the data's columns."""
-        return list(dict.fromkeys(name for one in self.analyses for name in one.columns()))
+        """The texts in the analyses' options, any of which may name a column of the data."""
+        return list(
+            dict.fromkeys(name for analysis in self.analyses for name in analysis.columns())
+        )
 
 
 def named_parts(method: Method) -> list[str]:
-    """In words, the components of the correction that the user chose."""
+    """Return the components of the correction that the user chose, in words."""
     baselines = [*(method.baselines or ()), *{method.correction} - {"default"}]
     return named_steps(method) + [f"the baseline {name!r}" for name in baselines]
 
 
 def _unused_options(method: Method, recipe: Recipe, analyses: list[Chosen]) -> list[str]:
-    parts = [*recipe.fitted(), *recipe.baselines.values(), *(one.component for one in analyses)]
+    parts = [
+        *recipe.fitted(),
+        *recipe.baselines.values(),
+        *(analysis.component for analysis in analyses),
+    ]
     used = sorted({part.spec.name for part in parts})
     return [
         f"Options were given for {name!r}, which this run does not use. {suggestion(name, used)}"
@@ -46,14 +54,14 @@ def _unused_options(method: Method, recipe: Recipe, analyses: list[Chosen]) -> l
 def checked(
     values: Mapping[str, object], model: type[Checked], problems: Sequence[str] = ()
 ) -> Job[Checked]:
-    """The validated settings and their components, or one error that lists every mistake."""
+    """Return the validated job, or raise one error that lists `problems` and every mistake."""
     problems = [*problems, *problems_with(model, values)]
-    sound = {
+    valid = {
         key: values[key]
         for key in (*Method.model_fields, "plugins", "analyses", "correct")
         if key in values and not problems_with(Settings, {key: values[key], **STAND_IN})
     }
-    settings = Settings.model_validate(sound | STAND_IN)
+    settings = Settings.model_validate(valid | STAND_IN)
     registry, recipe, analyses = discover(settings.plugins), None, None
     try:
         recipe = Recipe.of(settings, registry)
@@ -66,7 +74,10 @@ def checked(
     if recipe and analyses is not None:
         problems += _unused_options(settings, recipe, analyses)
     if analyses is not None and isinstance(filing := values.get("filing"), Mapping):
-        known = [*Filing.model_fields, *(key for one in analyses for key in one.spec.filing)]
+        known = [
+            *Filing.model_fields,
+            *(key for analysis in analyses for key in analysis.spec.filing),
+        ]
         problems += [
             f"There is no setting 'filing.{key}'. {suggestion(key, known)}"
             for key in filing

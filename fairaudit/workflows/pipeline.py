@@ -48,7 +48,7 @@ LIBRARIES = ("numpy", "scipy", "pandas", "xarray", "torch", "matplotlib")
 
 @dataclass(frozen=True)
 class Inherited:
-    """What a scheduled review takes over from earlier periods."""
+    """What a review takes over from earlier periods, or a rerun from the stored audit."""
 
     windows: list[Family] | None = None
     tolerance: Tolerance | None = None
@@ -60,17 +60,17 @@ class Inherited:
 
 @cache
 def installed_versions() -> dict[str, str]:
-    ours = {"fairaudit": __version__, "python": platform.python_version()}
-    return ours | {name: metadata.version(name) for name in LIBRARIES}
+    versions = {"fairaudit": __version__, "python": platform.python_version()}
+    return versions | {name: metadata.version(name) for name in LIBRARIES}
 
 
 def stored_settings(settings: Settings) -> dict[str, Any]:
-    """The settings as JSON. A file is known by its name and hash, never by where it lay."""
+    """Return the settings as JSON. A file is known by its name and hash, never by its folder."""
 
     def named(source: object) -> str | None:
-        return (
-            Path(str(source)).name if is_path(source) else None if source is None else "in memory"
-        )
+        if source is None:
+            return None
+        return Path(str(source)).name if is_path(source) else "in memory"
 
     sources = {
         "data": named(settings.data),
@@ -78,11 +78,12 @@ def stored_settings(settings: Settings) -> dict[str, Any]:
         "reference": named(settings.reference),
         "model": named(settings.model),
     }
-    kept = Settings.model_fields.keys() - {*sources, *Computing.model_fields}
-    return sources | settings.model_dump(mode="json", include=kept)
+    others = Settings.model_fields.keys() - {*sources, *Computing.model_fields}
+    return sources | settings.model_dump(mode="json", include=others)
 
 
 def can_fit(job: Job[Settings], cohort: Cohort) -> bool:
+    """Whether there are enough complete rows, and labels or a reference, to fit a correction."""
     case, complete = cohort.raw, cohort.complete
     enough = complete.sum() >= FEWEST_ROWS and not cohort.uncalibrated
     return bool(enough and job.recipe.can_fit(case if complete.all() else case.take(complete)))
@@ -96,6 +97,7 @@ def fit_people(
     tolerance: Tolerance,
     compare: bool,
 ) -> FitResult:
+    """Fit the correction on the complete rows. With `compare`, the baselines are fitted too."""
     settings = job.settings
     case = cohort.raw if cohort.complete.all() else cohort.raw.take(cohort.complete)
     columns = Schema.of(case, settings.score, settings.id, people.coding)
@@ -115,18 +117,21 @@ def fit_people(
 
 
 def _in_input_order(case: Case, order: Array, outcome: FitResult | None) -> Estimated:
+    """Return each method's estimates for every row that was read, with NaN where it has none."""
     fitted = {UNCORRECTED: case.score[order]} if outcome is None else outcome.estimates
     values = np.full((len(fitted), len(case)), np.nan)
-    for placed, own in zip(values, fitted.values(), strict=True):
-        placed[order] = own
+    for placed, estimate in zip(values, fitted.values(), strict=True):
+        placed[order] = estimate
     if outcome is None:
         return Estimated(list(fitted), values, np.zeros(len(case), dtype=bool))
     correction, corrected = outcome.correction, values[list(fitted).index(CORRECTED)]
     columns = described(correction).columns
-    _, lacking, out_of_range, kept = columns.rows(columns.given(case))
+    _, lacking, out_of_range, unchanged = columns.rows(columns.given(case))
     values[np.ix_(np.array(list(fitted)) != UNCORRECTED, ~usable(case))] = np.nan
     # A row of weight zero can be corrected, as can one without an attribute that is not read.
-    if (others := (np.isnan(corrected) | kept) & ~lacking).any() and works_row_by_row(correction):
+    if (others := (np.isnan(corrected) | unchanged) & ~lacking).any() and works_row_by_row(
+        correction
+    ):
         corrected[others] = corrected_case(correction, case.take(others))["corrected"]
     return Estimated(list(fitted), values, out_of_range)
 
@@ -138,26 +143,34 @@ def audit_people(
     inherited: Inherited | None = None,
     every_row: EveryRow | None = None,
 ) -> Record:
+    """Fit the correction, run the analyses, judge the bias, and gather all that in a record."""
     settings, inherited = job.settings, inherited or Inherited()
     cohort = Cohort.of(people, settings, inherited.windows)
     outcome, tolerance = None, inherited.tolerance or cohort.tolerance(settings)
     if settings.correct and can_fit(job, cohort):
         outcome = fit_people(people, cohort, job, inherited.correction, tolerance, compare=True)
     created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
-    model = people.model and people.model.of_rows(cohort.order)
-    given = audited(cohort, outcome, settings, created[:10], tolerance, every_row, model)
+    model = people.model.of_rows(cohort.order) if people.model else None
+    for_analyses = audited(cohort, outcome, settings, created[:10], tolerance, every_row, model)
     recurring = inherited.stamp is not None
     awaiting = bool(inherited.stamp and inherited.stamp.awaiting and cohort.unassessed)
     bias = cohort.bias(settings.seed)
     doubts = cohort.reading_doubts(bias, tolerance.value, settings.seed) if bias else ()
     # Copies would mislead any test. What the labels are matters to each test in its own way.
-    shared = tuple(d for d in doubts if "recommendation" in d.bars)
-    given = replace(given, doubts=shared, recurring=recurring)
+    shared_doubts = tuple(doubt for doubt in doubts if "recommendation" in doubt.bars)
+    for_analyses = replace(for_analyses, doubts=shared_doubts, recurring=recurring)
     has_verdict = awaiting or bias is not None
-    done = run_analyses(job.analyses, given, cohort, settings.seed, has_verdict, inherited.analyses)
-    bias = bias and replace(bias, doubts=(*bias.doubts, *doubts))
-    alternative = assess_alternative(done, people, cohort, given, settings, inherited.windows, bias)
-    evidence = assess(people, cohort, bias, outcome, done, settings, tolerance, awaiting, recurring)
+    analyses = run_analyses(
+        job.analyses, for_analyses, cohort, settings.seed, has_verdict, inherited.analyses
+    )
+    if bias is not None:
+        bias = replace(bias, doubts=(*bias.doubts, *doubts))
+    alternative = assess_alternative(
+        analyses, people, cohort, for_analyses, settings, inherited.windows, bias
+    )
+    evidence = assess(
+        people, cohort, bias, outcome, analyses, settings, tolerance, awaiting, recurring
+    )
     summary = evidence.summary
     state, correction, earlier = {}, None, None
     if outcome is not None:
@@ -173,12 +186,14 @@ def audit_people(
         versions=installed_versions(),
         seed=settings.seed,
         config=stored_settings(storable(settings, people.shared_codes)),
-        components=(*(outcome.components if outcome else ()), *done.components),
+        components=(*(outcome.components if outcome else ()), *analyses.components),
         inputs=tuple(inputs),
     )
     breakdown = people.case.breakdown
     context = Context(
-        windows=tuple(StoredFamily.of(f) for f in cohort.population.families if f.widths),
+        windows=tuple(
+            StoredFamily.of(family) for family in cohort.population.families if family.widths
+        ),
         inherited=inherited.windows is not None,
         design=people.case.design,
         codebook=people.case.codebook,
@@ -187,16 +202,16 @@ def audit_people(
         reference_description=people.reference_description,
         totals=people.totals,
         index_name=None if people.index.name is None else str(people.index.name),
-        correction=correction and described(correction),
-        earlier=earlier and described(earlier),
+        correction=described(correction) if correction else None,
+        earlier=described(earlier) if earlier else None,
         warm=bool(outcome and outcome.warm),
         review=inherited.stamp,
         breakdown=None if breakdown is None or breakdown.people else breakdown.partitions,
-        sections=done.sections,
+        sections=analyses.sections,
         alternative=alternative,
     )
     estimated = _in_input_order(people.case, cohort.order, outcome)
     nodes = row_nodes(people, estimated, cohort.order, outcome.heldout if outcome else {})
-    if done.scores and people.totals is None:
-        nodes["scores"] = scores_node(done.scores, cohort.order, len(people.case))
+    if analyses.scores and people.totals is None:
+        nodes["scores"] = scores_node(analyses.scores, cohort.order, len(people.case))
     return Record.of(summary, provenance, context, nodes | evidence.nodes, state)

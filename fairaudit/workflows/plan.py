@@ -44,6 +44,8 @@ class Advice:
 
 @dataclass(frozen=True)
 class Plan:
+    """The rows that were drawn for labelling, with their inclusion probabilities."""
+
     settings: PlanSettings
     data: InputTable
     people: People
@@ -62,7 +64,7 @@ class Plan:
         return {PROBABILITY: self.probability, ROUND: number, AIM: self.aim.model_dump_json()}
 
     def frame(self) -> pd.DataFrame:
-        """The chosen rows. A file's have the columns that the plan used, and a frame's have all."""
+        """Return the chosen rows: of a file, the columns that the plan used, and else all."""
         if self.data.from_file:
             chosen = self._columns([self.settings.score]).set_axis(self.people.index[self.rows])
         else:
@@ -73,6 +75,7 @@ class Plan:
         return chosen
 
     def _columns(self, extra: list[str]) -> pd.DataFrame:
+        """Return the chosen rows' ids or row numbers, what was spread over, and `extra`."""
         settings, data = self.settings, self.data
         columns: dict[str, object] = {ROW_NUMBER: self.rows + 1}
         if settings.id:
@@ -83,19 +86,19 @@ class Plan:
         return pd.DataFrame(columns)
 
     def sheet(self, show_score: bool) -> pd.DataFrame:
-        """What the experts fill in. The score is left out, lest it anchor them."""
+        """Return the sheet for the experts. By default it omits the score, lest it anchor them."""
         if self.settings.id:
             ids = self.data.texts(self.settings.id)
             chosen = ids.iloc[self.rows]
             if len(unclear := chosen[(chosen == "") | chosen.isin(ids[ids.duplicated()])]):
                 raise InputError(f"These ids are blank or repeated in the data: {listed(unclear)}.")
-        theirs = self._columns([self.settings.score] if show_score else [])
-        ours = pd.DataFrame({FAIR: np.nan, **self._design})
+        people = self._columns([self.settings.score] if show_score else [])
+        to_fill = pd.DataFrame({FAIR: np.nan, **self._design})
         if self.twice.any():
-            ours = ours.assign(
+            to_fill = to_fill.assign(
                 **{SECOND_RATER: np.where(self.twice, "yes", ""), SECOND_FAIR: np.nan}
             )
-        return beside(dict(theirs.items()), ours)
+        return beside(dict(people.items()), to_fill)
 
 
 def _advice(cohort: Cohort, bias: Bias | None, tolerance: float, seed: int) -> Advice:
@@ -105,23 +108,27 @@ def _advice(cohort: Cohort, bias: Bias | None, tolerance: float, seed: int) -> A
     if (verdict := bias.verdict(tolerance)) != "inconclusive":
         return Advice(labels, verdict, 0)
     total = labels_needed(bias, tolerance, len(cohort.case), seed, rates(cohort.case).to_pass).total
-    return Advice(labels, verdict, total and total - labels)
+    return Advice(labels, verdict, total - labels if total else total)
 
 
 def _round_number(cohort: Cohort, settings: PlanSettings) -> int:
+    """Return the number of the round to draw now."""
     labelling = cohort.case.design.labelling
-    done, planned = len(labelling.aims), labelling.most_rounds or settings.rounds
+    drawn, planned = len(labelling.aims), labelling.most_rounds or settings.rounds
     if planned != settings.rounds:
         raise InputError(f"These labels were planned in {planned} rounds. Give --rounds {planned}.")
-    return done + 1
+    return drawn + 1
 
 
 def _aimed_draw(
     cohort: Cohort, aim: Aim, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Positions in the data, and their chances."""
-    case, free = cohort.raw, ~cohort.raw.labelled
-    chance, shuffled = aim.chances(case, free, budget), rng.permutation(np.flatnonzero(free))
+    """Draw a systematic sample by the aim. Return positions in the data, and their chances."""
+    case, unlabelled = cohort.raw, ~cohort.raw.labelled
+    chance, shuffled = (
+        aim.chances(case, unlabelled, budget),
+        rng.permutation(np.flatnonzero(unlabelled)),
+    )
     along = next((name for name in aim.along.split(" × ") if name in case.attribute_names), None)
     key = case.attribute(along) if along else chance
     chosen = systematic_sample(chance, shuffled[np.argsort(key[shuffled], kind="stable")], rng)
@@ -129,16 +136,19 @@ def _aimed_draw(
 
 
 def _even_draw(cohort: Cohort, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Without an attribute, the draw is spread over the categories instead."""
-    case, free = cohort.raw, ~cohort.raw.labelled
+    """Draw a sample spread over the score and the attributes, or else over the categories."""
+    case, unlabelled = cohort.raw, ~cohort.raw.labelled
     along = (
-        case.attributes.T if case.attribute_names else [g.codes for g in case.groups.values()][:2]
+        case.attributes.T
+        if case.attribute_names
+        else [group.codes for group in case.groups.values()][:2]
     )
-    chosen, chance = spread_sample(np.column_stack([*along, case.score])[free], budget, rng)
-    return cohort.order[free][chosen], chance
+    chosen, chance = spread_sample(np.column_stack([*along, case.score])[unlabelled], budget, rng)
+    return cohort.order[unlabelled][chosen], chance
 
 
 def make_plan(settings: PlanSettings) -> Plan:
+    """Read the data, judge the labels so far, and draw the next rows to label."""
     if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY, ROUND, AIM)):
         raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
     if not (settings.attributes or settings.groups):
@@ -152,28 +162,30 @@ def make_plan(settings: PlanSettings) -> Plan:
     rounds = settings.rounds or people.case.design.labelling.most_rounds
     bias = cohort.bias(settings.seed) if tolerance.declared or rounds else None
     advice = _advice(cohort, bias, tolerance.value, settings.seed)
-    free = int(np.sum(~cohort.case.labelled))
+    unlabelled = int(np.sum(~cohort.case.labelled))
     budget, aim = settings.budget or advice.more_labels, None
     if rounds:
         settings = settings.model_copy(update={"rounds": settings.rounds or rounds})
         number = _round_number(cohort, settings)
         if settings.budget is None:
             raise InputError("Give --budget: the number of rows in one round.")
-        budget = 0 if advice.more_labels == 0 or number > rounds else min(settings.budget, free)
-        advice, most = (
-            replace(advice, round=number),
-            advice.labelled + budget * (rounds - number + 1),
+        budget = (
+            0 if advice.more_labels == 0 or number > rounds else min(settings.budget, unlabelled)
         )
-        aim = (
-            first_aim(cohort.population) if bias is None else next_aim(bias, tolerance.value, most)
-        ).model_copy(update={"drawn": budget})
+        advice = replace(advice, round=number)
+        most_labels = advice.labelled + budget * (rounds - number + 1)
+        if bias is None:
+            aim = first_aim(cohort.population)
+        else:
+            aim = next_aim(bias, tolerance.value, most_labels)
+        aim = aim.model_copy(update={"drawn": budget})
     if budget is None:
         raise InputError(
             "Give --budget. It can be left out only with --tolerance and at least five labels, "
             "and only if labelling more rows would probably settle the verdict."
         )
-    if budget > free:
-        raise InputError(f"The budget is {budget:,}, but only {free:,} rows can be labelled.")
+    if budget > unlabelled:
+        raise InputError(f"The budget is {budget:,}, but only {unlabelled:,} rows can be labelled.")
     # Seeded by the labels so far too, so that a later round is not drawn beside the first.
     rng = np.random.default_rng([settings.seed, advice.labelled])
     rows, chance = (
@@ -186,7 +198,7 @@ def make_plan(settings: PlanSettings) -> Plan:
 
 
 def plan(data: Any, *, score: str, **settings: Unpack[PlanArguments]) -> pd.DataFrame:
-    """Choose `budget` unlabelled rows to label, with data's index and `inclusion_probability`.
+    """Choose unlabelled rows to label.
 
     With `tolerance=` and some labels, `attrs["more_labels"]` of the result says how many more
     would probably settle the verdict, and that is the default budget.
@@ -194,5 +206,20 @@ def plan(data: Any, *, score: str, **settings: Unpack[PlanArguments]) -> pd.Data
     With `rounds=`, it draws the next of that many rounds, aimed by the `labels` so far. Keep its
     columns `round` and `aim` with the labels. Its rows are in random order, so any number from the
     top may be labelled. It has no rows once the verdict is settled.
+
+    Args:
+        data: A path or a table, with one row per person.
+        score: The column with the model's score.
+        **settings: `budget`, the number of rows to choose; `rounds`; `second_rater`, the share to
+            be labelled twice; and the settings of `audit` that describe columns and labels.
+
+    Returns:
+        The chosen rows, with the data's index and a column `inclusion_probability`.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> people = pd.DataFrame({"age": rng.uniform(20, 70, 300), "risk": rng.normal(size=300)})
+        >>> len(fairaudit.plan(people, score="risk", attributes="age", budget=30))
+        30
     """
     return make_plan(validated(PlanSettings, {"data": data, "score": score, **settings})).frame()

@@ -32,13 +32,13 @@ from fairaudit.workflows.result import rendered, stored_rows
 
 AGREEMENT = 1e-6  # relative; the same versions on the same kind of processor agree far better
 ACROSS_DEVICES = 1e-2  # training on a GPU rounds otherwise at every step
-SHOWN = 10
+MOST_DIFFERENCES = 10
 OF_EVERY_ROW = {"analyses", "findings", "status"}
 RECOMPUTED = ("estimates", "heldout", "bias", "windows", "distributions")
 
 
 class Rerun:
-    """`notes` say what could not be recomputed."""
+    """The recomputation of one stored audit. `notes` say what could not be recomputed."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest, self.record = folder, manifest, read_record(folder)
@@ -55,7 +55,7 @@ class Rerun:
         self.unchecked: set[str] = set()  # keys of the summary
 
     def _unequal(self, stored: JsonValue, fresh: JsonValue, path: str) -> Iterator[str]:
-        """Where two JSON values differ. Another release may add keys and reword sentences."""
+        """Yield where two JSON values differ. Another release may add keys and reword text."""
         if isinstance(stored, dict) and isinstance(fresh, dict):
             keys = stored.keys() | fresh.keys() if self._same_release else stored.keys()
             reworded = (
@@ -81,12 +81,14 @@ class Rerun:
         return self.record.provenance.versions["fairaudit"] == __version__
 
     def _apart(self, name: str, stored: Array, fresh: Array) -> Iterator[str]:
+        """Yield a problem if two arrays differ by more than rounding."""
         if stored.shape != fresh.shape or not np.allclose(
             stored, fresh, self.agreement, self.floor, True
         ):
             yield f"{self.folder}: the numbers in {name} recompute differently."
 
     def _fresh(self) -> Record:
+        """Audit the stored rows again, with the stored settings."""
         record, context = self.record, self.record.context
         inherited = Inherited(
             correction=record.earlier, stamp=context.review, created=record.provenance.created
@@ -101,27 +103,35 @@ class Rerun:
         job = checked(config, Settings)
         # An analysis that was installed later is no part of this audit.
         analyses = [
-            one
-            for one in job.analyses
-            if one.name in record.summary.analyses or one.component.entry.distribution == BUILT_IN
+            analysis
+            for analysis in job.analyses
+            if analysis.name in record.summary.analyses
+            or analysis.component.entry.distribution == BUILT_IN
         ]
-        if needing := [
-            one.name for one in analyses if "model" in one.spec.needs and self.with_model
+        if need_model := [
+            analysis.name
+            for analysis in analyses
+            if "model" in analysis.spec.needs and self.with_model
         ]:
             self.unchecked.add("findings")
             self.notes.append(
-                f"The model is not stored, so the analysis {listed(needing)} could not be "
+                f"The model is not stored, so the analysis {listed(need_model)} could not be "
                 "recomputed."
             )
         # Their stored results stand in, since the status and the other analyses depend on them.
         stored = {
-            name: summary for name, summary in record.summary.analyses.items() if name in needing
+            name: summary for name, summary in record.summary.analyses.items() if name in need_model
         }
-        analyses = [one for one in analyses if one.name in stored or one.name not in needing]
+        analyses = [
+            analysis
+            for analysis in analyses
+            if analysis.name in stored or analysis.name not in need_model
+        ]
         inherited = replace(inherited, analyses=stored)
         return audit_people(self.people, replace(job, analyses=analyses), [], inherited)
 
     def _recomputed(self) -> Iterator[str]:
+        """Yield where the summary and the arrays differ from those of a fresh audit."""
         record, fresh = self.record, self._fresh()
         if (version := record.provenance.method_version) < METHOD_VERSION:
             self.notes.append(
@@ -137,11 +147,13 @@ class Rerun:
             if node.path.split("/")[1] in RECOMPUTED:
                 for name, values in node.data_vars.items():
                     if values.dtype.kind in "biuf":
-                        theirs = np.asarray(fresh.tree[f"{node.path}/{name}"])
-                        yield from self._apart(f"{TREE}{node.path}/{name}", values.values, theirs)
+                        recomputed = np.asarray(fresh.tree[f"{node.path}/{name}"])
+                        yield from self._apart(
+                            f"{TREE}{node.path}/{name}", values.values, recomputed
+                        )
 
     def _correction(self) -> Iterator[str]:
-        """The stored correction must give the stored scores."""
+        """Yield a problem unless the stored correction gives the stored scores."""
         if correction := self.record.correction:
             case = self.people.case
             used = usable(case)
@@ -150,7 +162,7 @@ class Rerun:
             yield from self._apart("the stored correction", stored, scores["corrected"])
 
     def _written(self) -> Iterator[str]:
-        """The tables and pages must be what the result gives."""
+        """Yield each table and page that is not what the stored result gives."""
         expected = (
             {METRICS_CSV: csv_bytes(metrics_frame(self.record.summary))}
             if self._same_release
@@ -164,10 +176,10 @@ class Rerun:
         elif self._same_release:
             expected[CORRECTED_CSV] = csv_bytes(stored_rows(self.record))
         else:
-            ours = stored_rows(self.record).select_dtypes("number")
-            theirs = pd.read_csv(self.folder / CORRECTED_CSV)[ours.columns[1:]]
+            expected_rows = stored_rows(self.record).select_dtypes("number")
+            written_rows = pd.read_csv(self.folder / CORRECTED_CSV)[expected_rows.columns[1:]]
             yield from self._apart(
-                CORRECTED_CSV, theirs.to_numpy(float), ours.iloc[:, 1:].to_numpy()
+                CORRECTED_CSV, written_rows.to_numpy(float), expected_rows.iloc[:, 1:].to_numpy()
             )
         same_pictures = self.record.provenance.versions.get("matplotlib") == metadata.version(
             "matplotlib"
@@ -183,13 +195,14 @@ class Rerun:
                 yield f"{self.folder / name} is not what the stored result gives."
 
     def differences(self) -> list[str]:
+        """Return every difference between the stored audit and its recomputation."""
         version = self.record.provenance.method_version
         if version > METHOD_VERSION:
             return [f"{self.folder} has method version {version}. Upgrade fairaudit to rerun it."]
         summary = todays_summary(read_json(self.folder / SUMMARY))
         problems = [
             *list(self._unequal(summary, self.record.stored_summary, "")),
-            *list(self._recomputed())[:SHOWN],
+            *list(self._recomputed())[:MOST_DIFFERENCES],
             *self._correction(),
             *self._written(),
         ]

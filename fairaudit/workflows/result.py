@@ -45,7 +45,15 @@ STORED_CHUNK = 1_000_000
 
 
 class Result:
-    """An audit's result. Get one from `fairaudit.audit` or `fairaudit.load`."""
+    """An audit's result. Get one from `fairaudit.audit` or `fairaudit.load`.
+
+    Examples:
+        >>> people = pd.DataFrame({"sex": ["F", "M"] * 100, "hired": [0, 1, 0, 1, 1] * 40})
+        >>> result = fairaudit.audit(people, score="hired", groups="sex", favourable="high")
+        >>> result.summary["rows"]["used"]
+        200
+        >>> result.save("hiring")
+    """
 
     def __init__(
         self,
@@ -97,6 +105,8 @@ class Result:
             AssertionError: With the status and the report's headline.
 
         Examples:
+            >>> people = pd.DataFrame({"sex": ["F", "M"] * 1000, "hired": [0, 0, 1, 1] * 500})
+            >>> result = fairaudit.audit(people, score="hired", groups="sex", favourable="high")
             >>> result.require()
             >>> result.require(fail_on="fail")  # lets an inconclusive audit through
         """
@@ -117,7 +127,7 @@ class Result:
         return comparisons_frame(self._record)
 
     def metrics(self) -> pd.DataFrame:
-        """Every headline number, as metrics.csv has them."""
+        """Return every headline number, as metrics.csv has them."""
         return metrics_frame(self._record.summary)
 
     @property
@@ -170,7 +180,10 @@ class Result:
             >>> rows = pd.DataFrame({"skill": rng.normal(size=600), "man": rng.random(600) < 0.5})
             >>> def model(rows):
             ...     return rows["skill"] + rows["man"]
-            >>> result = fairaudit.audit(rows, model=model, groups="man", threshold=1)
+            >>> limit = {"alternatives": {"most_rmse_cost": 1}}
+            >>> result = fairaudit.audit(
+            ...     rows, model=model, groups="man", threshold=1, options=limit
+            ... )
             >>> fairer = result.alternative(model)
             >>> selected = fairer(rows) >= fairer.threshold
             >>> bool(selected.sum() == (model(rows) >= 1).sum())
@@ -186,30 +199,47 @@ class Result:
         unrecommended: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
-        """Correct new rows, each on its own. `reestimate` first refits the estimator on them.
+        """Correct new rows, each on its own.
 
-        The other arguments are those of `Correction.predict`.
+        Args:
+            new_rows: A path or a table, with the score and the columns that the correction reads.
+            reestimate: Whether to refit the local estimator on these rows first.
+            unrecommended: Whether to use a correction that the audit does not recommend.
+            **reading: Settings for reading a file, such as `sheet` or `decimal`.
+
+        Returns:
+            `corrected`, `lower`, `upper` and `out_of_range` for each row.
         """
         return correction_of(self._record).predict(
             new_rows, reestimate, unrecommended=unrecommended, **reading
         )
 
     def figure(self, name: str) -> Figure:
-        """Draw one of the report's figures, by a column's name or by its id, such as "bias-0"."""
+        """Draw one of the report's figures.
+
+        Args:
+            name: A column's name, or the figure's id, such as "bias-0".
+        """
         return drawn(self.report.chart(name))
 
     def save(
         self, folder: StrPath, *, force: bool = False, templates: StrPath | None = None
     ) -> None:
-        """Write the audit folder, whole or not at all. `force` replaces an earlier one."""
-        ours = [KEPT_TREE, RECEIPT]
+        """Write the audit folder, whole or not at all.
+
+        Args:
+            folder: Where to write it.
+            force: Whether to replace an earlier audit there.
+            templates: A folder of templates that override the built-in ones.
+        """
+        replaceable = [KEPT_TREE, RECEIPT]
         with suppress(InputError):
-            ours += map(glob.escape, read_manifest(Path(folder)).outputs)
-        with atomic.whole_folder(Path(folder), force, MANIFEST, *ours) as staged:
+            replaceable += map(glob.escape, read_manifest(Path(folder)).outputs)
+        with atomic.whole_folder(Path(folder), force, MANIFEST, *replaceable) as staged:
             write_audit(self, staged, None if templates is None else Path(templates))
 
     def _rows(self) -> Iterator[pd.DataFrame]:
-        """The rows of corrected.csv."""
+        """Yield the rows of corrected.csv, in pieces if the table was sampled."""
         self._record.node("case")  # which says so if they were forgotten
         settings = self._settings or self._record.settings
         if self._partitions is not None:
@@ -228,29 +258,34 @@ class Result:
 
 
 def stored_rows(record: Record) -> pd.DataFrame:
+    """Return the rows of corrected.csv, from a record that holds every row."""
     case, settings = record.node("case"), record.settings
-    theirs = {settings.id: case["id"].values} if settings.id else {}
-    ours = pd.concat(
-        [own(pd.RangeIndex(case.sizes["record"])) for own in (record.corrected, record.scores)],
+    ids = {settings.id: case["id"].values} if settings.id else {}
+    outputs = pd.concat(
+        [
+            frame_for(pd.RangeIndex(case.sizes["record"]))
+            for frame_for in (record.corrected, record.scores)
+        ],
         axis=1,
     )
-    return beside(theirs | {settings.score: case["score"].values}, ours)
+    return beside(ids | {settings.score: case["score"].values}, outputs)
 
 
 def _uncorrected(piece: Piece, settings: Settings) -> pd.DataFrame:
+    """Return one piece's rows of corrected.csv, for an audit with no correction."""
     table = piece.read([*filter(None, [settings.id]), settings.score], settings)
-    theirs = {settings.id: table.texts(settings.id)} if settings.id else {}
+    ids = {settings.id: table.texts(settings.id)} if settings.id else {}
     empty = with_interval(np.full(len(table), np.nan), np.zeros(len(table), bool), Scale(), None)
-    return beside(theirs | {settings.score: table.numbers(settings.score)}, pd.DataFrame(empty))
+    return beside(ids | {settings.score: table.numbers(settings.score)}, pd.DataFrame(empty))
 
 
 def rendered(record: Record, audit_folder: str, templates: Path | None) -> dict[str, bytes]:
-    """By file name. `audit_folder` is where the result lies, seen from these files."""
+    """Return the reports by file name. `audit_folder` is the path from them to the result."""
     report = audit_report(record)
     report = report if audit_folder == "." else replace(report, back=None)
     files = report_files(report, f"fairaudit.load({audit_folder!r})", templates, exercises(record))
     return files | {
-        n: html_page(page, templates).encode() for n, page in published_pages(record).items()
+        name: html_page(page, templates).encode() for name, page in published_pages(record).items()
     }
 
 
@@ -262,6 +297,7 @@ def write_reports(record: Record, folder: Path, audit_folder: str, templates: Pa
 def render_again(
     folder: Path, output: Path, force: bool, templates: Path | None, pdf: bool = False
 ) -> None:
+    """Write a stored audit's reports to another folder, and leave the audit as it is."""
     if output.resolve().is_relative_to(folder.resolve()) or (output / MANIFEST).exists():
         raise InputError(f"An audit folder stays as it is. Name another folder than {output}.")
     if folder.resolve().is_relative_to(output.resolve()):
@@ -290,5 +326,15 @@ def write_audit(
 
 
 def load(folder: StrPath) -> Result:
-    """Open an audit folder. It needs none of the audit's plugins, and runs no stored code."""
+    """Open an audit folder. It needs none of the audit's plugins, and runs no stored code.
+
+    Args:
+        folder: A folder that `Result.save` or `fairaudit audit` wrote.
+
+    Examples:
+        >>> people = pd.DataFrame({"sex": ["F", "M"] * 100, "hired": [0, 1, 0, 1, 1] * 40})
+        >>> fairaudit.audit(people, score="hired", groups="sex", favourable="high").save("stored")
+        >>> fairaudit.load("stored").summary["rows"]["used"]
+        200
+    """
     return Result(read_record(Path(folder)), folder=Path(folder).resolve())

@@ -22,13 +22,15 @@ from fairaudit.workflows.workers import Mapper
 
 @dataclass(frozen=True)
 class _Sampler:
+    """Draws a share of one piece's rows, and keeps its labelled rows too."""
+
     settings: Settings
     names: list[str]
     labelled_ids: list[str]
     share: float
 
     def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, Array, int]:
-        """The rows kept, their mask, which of them the draw chose, and how many rows are usable."""
+        """Return the kept rows, their mask, which of them were drawn, and the usable count."""
         number, piece = numbered
         settings, table = self.settings, piece.read(self.names, self.settings)
         usable = np.isfinite(table.numbers(settings.score))
@@ -48,18 +50,21 @@ class _Sampler:
 def sample_people(
     settings: Settings, label_tables: list[InputTable], run: Mapper, extras: Sequence[str]
 ) -> People:
-    given = reference.read_reference(settings)
+    """Read every labelled row of a folder, and about `sample_rows` others at random."""
+    parsed_reference = reference.read_reference(settings)
     if label_tables and not settings.id:
         raise InputError("Labels are joined to a folder of Parquet files on an id. Give --id.")
     pieces = pieces_of(Path(settings.data))
-    optional = [*settings.fair_columns, *reference.columns_needed(given), *extras]
+    optional = [*settings.fair_columns, *reference.columns_needed(parsed_reference), *extras]
     present = filter(pieces[0].read([], settings, optional).has, optional) if optional else ()
     names = list(dict.fromkeys([*data_columns(settings, label_tables), *present]))
     rows = sum(piece.rows for piece in pieces)
     sampler = _Sampler(
         settings=settings.model_copy(update={"labels": None, "reference": None}),
         names=names,
-        labelled_ids=[i for table in label_tables for i in table.keys(settings.id or "") if i],
+        labelled_ids=[
+            key for table in label_tables for key in table.keys(settings.id or "") if key
+        ],
         share=settings.sample_rows / rows,
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
@@ -74,14 +79,16 @@ def sample_people(
             totals={"read": rows, "used": sum(usable)},
             places=np.flatnonzero(np.concatenate(kept)),
         )
-        counted = "count every row" if counts_every_row(settings, people) else "use that sample too"
+        coverage = (
+            "count every row" if counts_every_row(settings, people) else "use that sample too"
+        )
         message = (
             f"The table has {rows:,} rows. The verdict and the correction use every label "
-            f"and a random sample of {sum(map(np.sum, drawn)):,} rows. The analyses {counted}."
+            f"and a random sample of {sum(map(np.sum, drawn)):,} rows. The analyses {coverage}."
         )
-        found = [f for f in people.findings if f.code != "rows-left-out"]
-        found.append(Finding("rows-sampled", message, "note"))
+        findings = [finding for finding in people.findings if finding.code != "rows-left-out"]
+        findings.append(Finding("rows-sampled", message, "note"))
         if sum(usable) < rows:
-            found.append(rows_left_out(rows, sum(usable), people.case.weighted))
-        people = replace(people, findings=found)
-    return with_reference(people, data, given, settings)
+            findings.append(rows_left_out(rows, sum(usable), people.case.weighted))
+        people = replace(people, findings=findings)
+    return with_reference(people, data, parsed_reference, settings)

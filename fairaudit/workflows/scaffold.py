@@ -26,15 +26,15 @@ def new_plugin(name: str, kind: str, folder: Path) -> list[str]:
     package = "_".join(
         words if words[0] == "fairaudit" and len(words) > 1 else ["fairaudit", *words]
     )
-    use = [f"fairaudit simulate {name if kind == 'generator' else 'population'} -o trial"]
-    use.append("fairaudit audit --config trial/audit.toml -o trial-audit")
-    use[-1] += "" if kind == "generator" else f" --{kind} {name}"
+    commands = [f"fairaudit simulate {name if kind == 'generator' else 'population'} -o trial"]
+    flag = "" if kind == "generator" else f" --{kind} {name}"
+    commands.append(f"fairaudit audit --config trial/audit.toml -o trial-audit{flag}")
     values = {
         "name": name,
         "kind": kind,
         "hook": f"fairaudit_{plural(kind)}",
         "package": package,
-        "use": use,
+        "use": commands,
         "spec": SPECS[kind].__name__,
     }
     values["cls"] = "".join(word.capitalize() for word in words) + kind.capitalize()
@@ -55,4 +55,4 @@ def new_plugin(name: str, kind: str, folder: Path) -> list[str]:
             (staged / path).parent.mkdir(exist_ok=True)
             text = environment.get_template(f"{template}.jinja").render(values)
             (staged / path).write_text(text, encoding="utf-8")
-    return use
+    return commands

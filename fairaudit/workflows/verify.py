@@ -31,12 +31,20 @@ from fairaudit.results.store import (
 )
 from fairaudit.workflows.rerun import Rerun
 
-ALWAYS = (SUMMARY, MODEL, "report.html", *WITH_ROWS)  # even if a resealed manifest omits them
+REQUIRED_FILES = (
+    SUMMARY,
+    MODEL,
+    "report.html",
+    *WITH_ROWS,
+)  # even if a resealed manifest omits them
 
 
 @dataclass
 class Verification:
-    """`notes` say what could not be checked, and `digests` are those that name this folder."""
+    """The outcome of checking a folder.
+
+    `problems` are what differs, `notes` what could not be checked, and `digests` name the folder.
+    """
 
     audits: dict[Path, Manifest] = field(default_factory=dict)
     recomputed: int = 0
@@ -45,7 +53,8 @@ class Verification:
     notes: list[str] = field(default_factory=list)
     digests: list[str] = field(default_factory=list)
 
-    def _lost_rows(self, folder: Path, gone: set[str]) -> None:
+    def _check_forgotten(self, folder: Path, gone: set[str]) -> None:
+        """Check an audit whose rows were forgotten against its receipt."""
         receipt = read_receipt(folder)
         self.problems += changed_files(folder, receipt.outputs, receipt.outputs)
         if len(gone) == len(WITH_ROWS):
@@ -59,6 +68,7 @@ class Verification:
         self.forgotten.append(folder)
 
     def list_others(self, folder: Path, known: Collection[str]) -> None:
+        """Note the files in the folder that are not `known`."""
         if others := sorted(
             path.name
             for path in folder.iterdir()
@@ -68,29 +78,39 @@ class Verification:
                 f"In {folder}, these were added and are not vouched for: {listed(others, 20)}."
             )
 
-    def _added(self, folder: Path, known: set[str]) -> None:
-        """A file under a name of ours would be taken for ours."""
+    def _check_added(self, folder: Path, known: set[str]) -> None:
+        """Report an added file that has a name of fairaudit's, as it would pass for genuine."""
         analyses = [
             entry.spec.name for entry in discover().entries if entry.spec.kind == "analysis"
         ]
-        ours = {KEPT_TREE, METRICS_CSV, NOTEBOOK, "review.json", *map(page_name, analyses)} - known
+        reserved = {
+            KEPT_TREE,
+            METRICS_CSV,
+            NOTEBOOK,
+            "review.json",
+            *map(page_name, analyses),
+        } - known
         self.problems += [
-            f"{folder / name} was added." for name in sorted(ours) if (folder / name).exists()
+            f"{folder / name} was added." for name in sorted(reserved) if (folder / name).exists()
         ]
-        self.list_others(folder, known | ours)
+        self.list_others(folder, known | reserved)
 
     def check_audit(self, folder: Path, may_be_forgetting: bool = False) -> None:
-        """In a history, a receipt comes before the entry that says the rows are to go."""
+        """Check an audit's files against its manifest.
+
+        In a history, a receipt is written before the entry that says the rows are to go. With
+        `may_be_forgetting`, such a receipt is no problem.
+        """
         try:
             manifest = self.audits[folder] = read_manifest(folder)
-            names = {*manifest.outputs, *ALWAYS}
+            names = {*manifest.outputs, *REQUIRED_FILES}
             gone = {name for name in WITH_ROWS if not (folder / name).exists()}
             forgetting = (
                 {RECEIPT, KEPT_TREE} if (folder / RECEIPT).exists() or may_be_forgetting else set()
             )
-            self._added(folder, {MANIFEST, *names, *forgetting})
+            self._check_added(folder, {MANIFEST, *names, *forgetting})
             if (folder / RECEIPT).exists() and (gone or not may_be_forgetting):
-                self._lost_rows(folder, gone)
+                self._check_forgotten(folder, gone)
                 names -= gone
             if changed_files(folder, manifest.outputs, names & {NOTEBOOK}) and was_only_run(
                 folder, manifest
@@ -107,7 +127,7 @@ class Verification:
             self.problems.append(str(error))
 
     def check_digest(self, digest: str) -> None:
-        """That of a record vouches for it and for the chain before it."""
+        """Check a digest that was kept elsewhere. A record's covers the chain before it too."""
         wanted = digest.strip().lower().removeprefix("sha256:")
         named = [folder for folder, manifest in self.audits.items() if manifest.digest == wanted]
         if lost := [folder for folder in named if folder in self.forgotten]:
@@ -123,6 +143,7 @@ class Verification:
             self.notes.append(f"The digest is that of {named[0]}, and covers no later record.")
 
     def check_input(self, path: Path) -> None:
+        """Check that a file, or each file of a folder, is one that was audited."""
         known = {file.sha256 for manifest in self.audits.values() for file in manifest.inputs}
         for file in files_at(existing(path)):
             if sha256(file) not in known:
@@ -131,12 +152,13 @@ class Verification:
                 )
 
     def rerun(self) -> None:
+        """Recompute every audit that still has its rows."""
         for folder, manifest in self.audits.items():
             if folder not in self.forgotten:
                 try:
-                    again = Rerun(folder, manifest)
-                    self.problems += again.differences()
-                    self.notes += again.notes
-                    self.recomputed += again.recomputed
+                    rerun = Rerun(folder, manifest)
+                    self.problems += rerun.differences()
+                    self.notes += rerun.notes
+                    self.recomputed += rerun.recomputed
                 except DamagedError as error:
                     self.problems.append(str(error))

@@ -17,6 +17,8 @@ Lost = Callable[[Any, str], Any]  # given an item that could not be run and why,
 
 
 class Mapper(Protocol):
+    """A `map` that keeps the order. `lost` gives the result of an item that kills its workers."""
+
     def __call__(
         self, function: Callable[[Any], Any], items: Iterable[Any], lost: Lost | None = None
     ) -> Iterator[Any]: ...
@@ -37,6 +39,7 @@ def _on_worker(function: Callable[[Any], Any], item: Any, registered: list[Spec]
 
 
 def _connect(computing: Computing, stack: ExitStack) -> Any:
+    """Return a Dask client, for a local cluster or the scheduler. The `stack` closes it."""
     try:
         from distributed import Client, LocalCluster
     except ImportError:
@@ -64,7 +67,7 @@ def _connect(computing: Computing, stack: ExitStack) -> Any:
     return client
 
 
-def _here(
+def _in_this_process(
     function: Callable[[Any], Any], items: Iterable[Any], lost: Lost | None = None
 ) -> Iterator[Any]:
     return map(function, items)
@@ -80,7 +83,7 @@ def _on_cluster(
     def submit(item: Any) -> Any:
         return client.submit(_on_worker, function, item, registry.registered(), pure=False)
 
-    def first() -> Any:
+    def next_result() -> Any:
         item, future = pending.popleft()
         with suppress(KilledWorker):
             return future.result()
@@ -98,9 +101,9 @@ def _on_cluster(
         pending.append((item, submit(item)))
         # Only a few pieces are under way at once, so that results never pile up in memory.
         if len(pending) > 4 * len(client.nthreads()):
-            yield first()
+            yield next_result()
     while pending:
-        yield first()
+        yield next_result()
 
 
 @contextmanager
@@ -109,7 +112,7 @@ def mapper(computing: Computing) -> Iterator[Mapper]:
     if computing.workers is not None and computing.scheduler is not None:
         raise InputError("Give --workers or --scheduler, not both.")
     if computing.workers is None and computing.scheduler is None:
-        yield _here
+        yield _in_this_process
         return
     with ExitStack() as stack:
         yield partial(_on_cluster, _connect(computing, stack))

@@ -38,8 +38,8 @@ def numbers_in(folder):
         else:
             text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", path.read_text())
             arrays = [np.array(re.findall(r"(?<![\w/+.])\d+\.\d+", text), dtype=float)]
-        own = [np.ravel(one) for one in arrays if one.dtype.kind == "f"]
-        found[path.name] = np.abs(np.concatenate([[0], *own]))
+        floats = [np.ravel(array) for array in arrays if array.dtype.kind == "f"]
+        found[path.name] = np.abs(np.concatenate([[0], *floats]))
     return found
 
 
@@ -53,7 +53,7 @@ def test_a_forgotten_audit_holds_nobodys_value(cli, method):
 
     def revealing():
         every = numbers_in("audit").items()
-        return {n for n, own in every if (abs(own[:, None] - private.ravel()) < 1e-4).any()}
+        return {n for n, numbers in every if (abs(numbers[:, None] - private.ravel()) < 1e-4).any()}
 
     assert revealing() == {"result.nc", "corrected.csv"}
     cli("forget audit")
@@ -112,8 +112,8 @@ def test_a_lone_womans_salary_does_not_follow_from_the_mean_gaps(cli, rng):
         gaps = rows.query("metric == 'mean_gap'").set_index("where")
         men = table.query("sex == 'M'")
         every, large = (
-            (1 - gaps["value"][where]) * own["pay"].mean() * gaps["rows"][where]
-            for where, own in (("F", men), ("F × a", men.query("job == 'a'")))
+            (1 - gaps["value"][where]) * compared["pay"].mean() * gaps["rows"][where]
+            for where, compared in (("F", men), ("F × a", men.query("job == 'a'")))
         )
         misses.append(abs(every - large - table["pay"][lone]))
     assert max(misses) > 500
