@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class AuditCommand(Settings):
+    """The audit's settings, with those that only the command line has."""
+
     output: Path = Field(Path("audit"), description="The audit folder to write.")
     templates: Path | None = Field(None, description="Folder of templates that override ours.")
     fail_on: Verdict | None = Field(None, description="Exit with 3 on this status or a worse one.")
@@ -27,20 +29,24 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
     from fairaudit.reports.audit import advice, first_screen, sentences
     from fairaudit.results.manifest import read_manifest
 
-    rows, first = summary.rows, sentences.leading(summary)
-    test = f" ({first.title})" if first else ""
+    rows, leading = summary.rows, sentences.leading(summary)
+    test = f" ({leading.title})" if leading else ""
     terminal.say(
         f"{summary.status.upper()}{test}: {sentences.headline(summary)}",
         terminal.STYLES[summary.status],
     )
     for title, status, headline in first_screen.other_tests(summary):
-        terminal.say(f"\n{title}{f': {status}' * (status in terminal.STYLES)}. {headline}")
-    said = [sentences.largest(summary), *sentences.affected(summary), sentences.average(summary)]
-    said += [sentences.ruled_out(summary), sentences.rounds(summary)]
-    said += [sentences.certainty(summary)] * (summary.basis not in (None, "labels"))
-    for at, sentence in enumerate(filter(None, said)):
-        terminal.say("\n" * (not at) + f"- {sentence}")
-    labelled = f", {rows['labelled']:,} labelled" * bool(rows["labelled"])
+        outcome = f": {status}" if status in terminal.STYLES else ""
+        terminal.say(f"\n{title}{outcome}. {headline}")
+    points = [sentences.largest(summary), *sentences.affected(summary), sentences.average(summary)]
+    points += [sentences.ruled_out(summary), sentences.rounds(summary)]
+    if summary.basis not in (None, "labels"):
+        points.append(sentences.certainty(summary))
+    if any(points):
+        terminal.say()
+    for sentence in filter(None, points):
+        terminal.say(f"- {sentence}")
+    labelled = f", {rows['labelled']:,} labelled" if rows["labelled"] else ""
     terminal.say(f"\n{rows['used']:,} of {rows['read']:,} rows used{labelled}.\n")
     if summary.verdict != "not-assessed":
         table = first_screen.verdict_table(summary)
@@ -50,16 +56,14 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
         terminal.say(f"{finding.severity.capitalize()} [{finding.code}]: {finding.message}")
     if summary.findings:
         terminal.say()
-    terminal.say(
-        sentences.next_step(summary)
-        + f" {advice.correction_advice(summary)}" * summary.correction.fitted
-    )
+    on_correction = f" {advice.correction_advice(summary)}" if summary.correction.fitted else ""
+    terminal.say(sentences.next_step(summary) + on_correction)
     print(f"\nDigest: {read_manifest(folder).digest}")
     print(f"Report: {(folder / 'report.html').resolve().as_uri()}")
 
 
 def _audit(values: dict[str, object], force: bool, junit: Path | None = None) -> bool:
-    """Returns whether the gate trips."""
+    """Run, save and print an audit. Return whether the gate trips."""
     from fairaudit.atomic import require_folder
     from fairaudit.reports.html import check_templates
     from fairaudit.reports.junit import outcomes

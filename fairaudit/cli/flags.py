@@ -67,17 +67,19 @@ Assignments = Annotated[list[str] | None, typer.Option("--set", **SET)]
 
 
 def flag_of(name: str) -> str:
+    """Return the flag of a setting, such as --attribute for `attributes`."""
     return "--set" if name == "options" else "--" + SINGULAR.get(name, name).replace("_", "-")
 
 
 def _choices(annotation: Any) -> list[str]:
+    """Return the texts of every Literal within a type."""
     if get_origin(annotation) is None:
         return [annotation] if isinstance(annotation, str) else []
     return [choice for inner in get_args(annotation) for choice in _choices(inner)]
 
 
 def _annotation(name: str, field: FieldInfo) -> Any:
-    """Values stay text, so that the model checks them all together."""
+    """Return a setting's typer annotation. Values stay text, for pydantic to check together."""
     flag, text = flag_of(name), field.description or ""
     option = partial(typer.Option, rich_help_panel=PANEL_OF.get(name, CORRECTION))
     if name == "options":
@@ -103,9 +105,11 @@ def with_flags(
     """Give a command that takes `**flags` one flag for each of the models' settings."""
 
     def decorate(command: Command) -> Command:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        declared = [
+            p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD
+        ]
         fields = {name: field for model in models for name, field in model.model_fields.items()}
-        made = [
+        generated = [
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
@@ -115,15 +119,17 @@ def with_flags(
             for name in dict.fromkeys([*PANEL_OF, *fields])
             if name in fields and name not in ("data", "filing") and (not only or name in only)
         ]
-        command.__signature__ = inspect.Signature(own + made)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + made}
+        command.__signature__ = inspect.Signature(declared + generated)  # type: ignore[attr-defined]
+        command.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in declared + generated
+        }
         return command
 
     return decorate
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were used, as settings."""
+    """Return the flags that were used, as settings."""
     values = {name: value for name, value in flags.items() if value not in (None, [])}
     if "options" in values:
         values["options"] = parsed_options(values["options"])

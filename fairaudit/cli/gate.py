@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 
 
 def gate_of(fail_on: Verdict | None, default: Collection[str] = ()) -> Collection[str]:
+    """Return the statuses that trip the gate: `fail_on` and all worse ones."""
     return VERDICTS[VERDICTS.index(fail_on) :] if fail_on else default
 
 
 def require_junit(path: Path | None) -> None:
+    """Refuse a JUnit path that cannot be written, or that holds another kind of file."""
     from fairaudit import atomic
 
     if path is not None:
@@ -37,7 +39,7 @@ def write_junit(path: Path | None, suites: Mapping[str, Sequence[JUnitCase]]) ->
 
 @contextmanager
 def reporting_errors(path: Path | None) -> Iterator[None]:
-    """A run that stops must not leave an earlier run's results in the JUnit file."""
+    """Write any error to the JUnit file, so that an earlier run's results do not stay there."""
     require_junit(path)
     try:
         yield

@@ -49,6 +49,7 @@ def _root(
 
 
 def application(wanted: str | None) -> typer.Typer:
+    """Return the app. Only the `wanted` subcommand is imported, and the others are stand-ins."""
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -73,6 +74,7 @@ def application(wanted: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    """Run the command with the process's arguments."""
     # Importing torch makes a great many lasting objects, which the collector need not rescan.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -80,15 +82,16 @@ def main() -> None:
 
 
 def _with_bounds_joined(arguments: list[str]) -> list[str]:
-    """`--bounds 0 100` is `--bounds 0,100`."""
-    at = arguments.index("--bounds") + 1 if "--bounds" in arguments else len(arguments)
-    ends = arguments[at : at + 2]
+    """Rewrite `--bounds 0 100` as `--bounds 0,100`."""
+    start = arguments.index("--bounds") + 1 if "--bounds" in arguments else len(arguments)
+    ends = arguments[start : start + 2]
     if len(ends) == 2 and all(re.fullmatch(r"[+-]?([\d.]+(e[+-]?\d+)?|inf)", end) for end in ends):
-        return [*arguments[:at], ",".join(ends), *arguments[at + 2 :]]
+        return [*arguments[:start], ",".join(ends), *arguments[start + 2 :]]
     return arguments
 
 
 def run(arguments: list[str]) -> None:
+    """Run the command, and turn an error that users can meet into a message and an exit code."""
     arguments = _with_bounds_joined(arguments)
     wanted = next((word for word in arguments if not word.startswith("-")), None)
     try:

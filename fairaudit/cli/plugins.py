@@ -18,6 +18,7 @@ plugins = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 
 
 def _describe(entry: Provided, clashes: bool) -> None:
+    """Print a component and its options. One whose name `clashes` gets its distribution too."""
     spec = entry.spec
     name = f"{entry.distribution}:{spec.name}" if clashes else spec.name
     provider = "" if entry.distribution == BUILT_IN else f" ({entry.distribution} {entry.version})"
@@ -57,9 +58,13 @@ def new(
     from fairaudit.workflows.scaffold import new_plugin
 
     folder = output or Path(name)
-    use = new_plugin(name, kind, folder)
+    commands = new_plugin(name, kind, folder)
     terminal.say(f"Wrote {folder}. Next:")
-    for step in (f"pip install -e {folder.resolve()}", f"fairaudit plugins check {name}", *use):
+    for step in (
+        f"pip install -e {folder.resolve()}",
+        f"fairaudit plugins check {name}",
+        *commands,
+    ):
         terminal.say(f"  {step}")
 
 
@@ -73,13 +78,13 @@ def check(
     from fairaudit.testing import checks_for
 
     failed = 0
-    for one in checks_for(name, kind=kind, options=parsed_options(options or [])):
+    for conformance_check in checks_for(name, kind=kind, options=parsed_options(options or [])):
         try:
-            one()
+            conformance_check()
         except AssertionError as error:
             failed += 1
             terminal.say(f"FAILED  {error}", "red")
         else:
-            terminal.say(f"ok      {one}")
+            terminal.say(f"ok      {conformance_check}")
     if failed:
         raise typer.Exit(terminal.FAULT)

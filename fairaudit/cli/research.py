@@ -65,11 +65,13 @@ def study(
     computing = validated(Computing, {key: values.pop(key, None) for key in Computing.model_fields})
     settings, overrides = read_study(name, quick, values)
     with progress.shown():
-        done = run_study(
+        finished = run_study(
             settings, overrides, output, computing, quick=quick, force=force, templates=templates
         )
-    for scenario, rows in means(done.cube).groupby("scenario", sort=False):
-        table = errors_table(rows, [p for p in settings.published if p.scenario == scenario])
+    for scenario, rows in means(finished.cube).groupby("scenario", sort=False):
+        table = errors_table(
+            rows, [figure for figure in settings.published if figure.scenario == scenario]
+        )
         terminal.say(scenario, "bold")
         terminal.table(table.columns, table.rows)
         terminal.say()

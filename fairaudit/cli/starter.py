@@ -18,14 +18,17 @@ MOST_LISTED = 40
 ID_NAME = r"(?i:(.*[\W_])?(id|no|nr|key|ref|index|unnamed: 0)\.?|.*(number|nummer|#))|.*[a-z]I[Dd]"
 
 
-class _Whole(FileSettings):
+class _EveryColumn(FileSettings):
     @property
     def every_column(self) -> bool:
         return True
 
 
 def _kind(table: "InputTable", name: str) -> str:
-    """An id is known by its name, or as distinct whole numbers that are in order or dense."""
+    """Return what a column holds.
+
+    An id is known by its name, or as distinct whole numbers that are in order or dense.
+    """
     texts = table.texts(name)
     if (distinct := texts.nunique()) <= MOST_CATEGORIES:
         return f"{distinct} categories"
@@ -40,11 +43,11 @@ def _kind(table: "InputTable", name: str) -> str:
 
 
 def _columns(data: Path, values: Mapping[str, Any]) -> dict[str, str]:
-    """By name, what each column holds: numbers, categories, ids, or other text."""
+    """Return what each column holds, by name: numbers, categories, ids, or other text."""
     from fairaudit.inputs.reader import read_table
 
     reading = validated(
-        _Whole, {key: values[key] for key in values.keys() & FileSettings.model_fields}
+        _EveryColumn, {key: values[key] for key in values.keys() & FileSettings.model_fields}
     )
     table = read_table(data, [], reading)
     names = list(filter(None, dict.fromkeys(table.headers)))[:MOST_LISTED]
@@ -52,6 +55,7 @@ def _columns(data: Path, values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _command(data: Path, kinds: Mapping[str, str], score: str | None) -> str:
+    """Return an audit command with a guess for each role."""
     numbers = [name for name, kind in kinds.items() if kind == "numbers"]
     likely = [name for name, kind in kinds.items() if "score" in name.lower() and kind != "ids"]
     score = score or (likely or numbers[-1:] or [*kinds][-1:])[0]
@@ -68,6 +72,7 @@ def _command(data: Path, kinds: Mapping[str, str], score: str | None) -> str:
 
 
 def require_roles(values: Mapping[str, Any]) -> None:
+    """Raise an error that lists the file's columns, if a required role has no column."""
     data, lacking = values.get("data"), []
     if "score" not in values and "model" not in values:
         lacking.append("The setting 'score' is required: name the model's score with --score.")

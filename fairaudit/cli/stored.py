@@ -35,7 +35,7 @@ Unrecommended = Annotated[
 
 
 class ApplyCommand(FileSettings, Computing, Method):
-    """Of `Method`, only the device matters here."""
+    """The settings of `apply`. Of `Method`, only the device matters here."""
 
 
 def report(
@@ -50,7 +50,9 @@ def report(
     from fairaudit.workflows.result import render_again
 
     render_again(folder, output, force, templates, pdf)
-    terminal.say(f"Report: {output / 'report.html'}" + f"\nPDF: {output / 'report.pdf'}" * pdf)
+    terminal.say(f"Report: {output / 'report.html'}")
+    if pdf:
+        terminal.say(f"PDF: {output / 'report.pdf'}")
 
 
 def verify(
@@ -70,24 +72,31 @@ def verify(
     from fairaudit.reviews.verify import verify as verification_of
 
     with progress.shown():
-        found = verification_of(folder, rerun, digest, inputs or ())
-    for problem in dict.fromkeys(found.problems):
+        verification = verification_of(folder, rerun, digest, inputs or ())
+    for problem in dict.fromkeys(verification.problems):
         terminal.say(problem)
-    if found.problems:
+    if verification.problems:
         raise typer.Exit(terminal.TRIPPED)
     checked = ["every file matches its manifest"]
-    checked += ["the digest is the given one"] * bool(digest) + ["the inputs match"] * bool(inputs)
-    if found.recomputed:
-        some = f" of {found.recomputed:,}" * (found.recomputed < len(found.audits))
+    if digest:
+        checked.append("the digest is the given one")
+    if inputs:
+        checked.append("the inputs match")
+    if verification.recomputed:
+        some = (
+            f" of {verification.recomputed:,}"
+            if verification.recomputed < len(verification.audits)
+            else ""
+        )
         checked.append(f"the numbers{some} recompute")
-    except_ = " But note:" * bool(found.notes)
+    caveat = " But note:" if verification.notes else ""
     terminal.say(
-        f"Verified {counted(len(found.audits), 'audit')}: {', and '.join(checked)}.{except_}"
+        f"Verified {counted(len(verification.audits), 'audit')}: {', and '.join(checked)}.{caveat}"
     )
-    for note in found.notes:
+    for note in verification.notes:
         terminal.say(f"- {note}")
-    for own in found.digests:
-        print(f"Digest: {own}")
+    for folder_digest in verification.digests:
+        print(f"Digest: {folder_digest}")
 
 
 def forget(

@@ -15,15 +15,16 @@ STYLES = {
 
 
 def _inert(text: object, stream: TextIO) -> str:
+    """Return the text with control characters escaped, in the stream's encoding."""
     visible = re.sub(
-        r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(text)
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text)
     )
     encoding = stream.encoding or "utf-8"
     return visible.replace("−", "-").encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: object = "", style: str = "") -> None:
-    """Wrapped on a terminal, and left whole for a pipe or a log."""
+    """Print text, wrapped on a terminal and left whole for a pipe or a log."""
     from rich.console import Console
     from rich.text import Text
 
@@ -31,10 +32,12 @@ def say(text: object = "", style: str = "") -> None:
 
 
 def complain(text: str) -> None:
+    """Print text to standard error."""
     print(_inert(text, sys.stderr), file=sys.stderr)
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table, with each status in its colour."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
