@@ -12,6 +12,8 @@ Values = Sequence[str | float] | str | float
 
 
 class ColumnArguments(TypedDict, total=False):
+    """The keyword arguments that `audit` and `plan` share."""
+
     attributes: Names
     groups: Names
     id: str | None
@@ -56,12 +58,16 @@ class ColumnArguments(TypedDict, total=False):
 
 
 class PlanArguments(ColumnArguments, total=False):
+    """The keyword arguments of `plan`."""
+
     budget: int | None
     rounds: int | None
     second_rater: float
 
 
 class AuditArguments(ColumnArguments, total=False):
+    """The keyword arguments of `audit` and `fit`."""
+
     reference: Any
     reference_column: str | None
     reference_weight: str | None

@@ -19,6 +19,8 @@ MOST_UNMATCHED = 0.2  # of the rows, whose chances are all zero
 
 @dataclass
 class ColumnReader:
+    """Reads a column in one role, with the checks and questions that suit that role."""
+
     data: InputTable
     settings: ColumnSettings
 
@@ -29,10 +31,12 @@ class ColumnReader:
             raise InputError(f"An attribute is a number. Give {listed(sorted(both))} as a group.")
 
     def amounts(self, name: str) -> Array:
+        """Read a score or another column of amounts."""
         suspects.check_dashes(self.data, name)
         return suspects.measurements(self.data, name)
 
     def attribute(self, name: str) -> Array:
+        """Read a continuous attribute. Birth dates become ages."""
         table, names = self.data, self.settings.attributes
         if self.settings.as_of and all(map(table.is_numeric, names)):
             raise InputError(
@@ -47,13 +51,14 @@ class ColumnReader:
         return name in self.settings.numeric or self.data.is_numeric(name)
 
     def either(self, name: str) -> Array | Categorical:
+        """Read a column as numbers if it holds numbers, and else as categories."""
         if not self._is_numeric(name):
             return self.categories(name)
         values = self.data.numbers(name)
         return values if suspects.is_mostly_zero(values) else suspects.measurements(self.data, name)
 
     def deciding(self, name: str, case: Case) -> Array | Categorical:
-        """A column that decided who got a label, as the audit reads it if it has a role there."""
+        """Read a column that decided who got a label, as in its other role if it has one."""
         if name in case.groups:
             return case.groups[name]
         if name in case.attribute_names:
@@ -61,7 +66,7 @@ class ColumnReader:
         return self.data.numbers(name) if self._is_numeric(name) else self.data.categories(name)[0]
 
     def extra(self, name: str) -> Array | Categorical:
-        """Such a column often holds a bonus, which may be none or of any size."""
+        """Read a column for an analysis. It often holds a bonus, of any size or none."""
         if not self._is_numeric(name):
             return self.categories(name)
         return suspects.payments(self.data, name)
@@ -79,6 +84,7 @@ class ColumnReader:
         return values
 
     def chances(self, names: list[str]) -> dict[str, Array]:
+        """Read each category's probabilities, rescaled to sum to 1 in each row."""
         values = np.column_stack([self.data.numbers(name) for name in names])
         if (wrong := (values < 0) | (values > 1)).any():
             row, column = np.argwhere(wrong)[0]
@@ -99,26 +105,26 @@ class ColumnReader:
         return dict(zip(names, (values / total).T, strict=True))
 
     def clusters(self, name: str | None, label_tables: list[InputTable]) -> Array | None:
-        """Every row's, unless the labels bring their own."""
+        """Return every row's cluster, or None if the labels have the clusters."""
         if name is None or not self.data.has(name) or any(t.has(name) for t in label_tables):
             return None
         keys = self.data.keys(name)
         return np.asarray(pd.factorize(keys.mask(keys == ""), sort=True)[0])
 
     def categories(self, name: str, with_blanks: bool = False) -> Categorical:
-        """A finding names the spellings that were taken as unknown, and `with_blanks` a blank."""
-        found, unknown = self.data.categories(name)
-        suspects.check_abbreviations(self.data, name, found.names, unknown)
+        """Read categories. A finding names unknown spellings, and `with_blanks` a blank."""
+        categorical, unknown = self.data.categories(name)
+        suspects.check_abbreviations(self.data, name, categorical.names, unknown)
         if any(unknown) or (unknown and with_blanks):
             message = (
                 f"In {name!r}, the category is unknown in "
-                f"{counted(int(np.sum(found.codes < 0)), 'row')} with "
+                f"{counted(int(np.sum(categorical.codes < 0)), 'row')} with "
                 f"{listed(spelling or '(blank)' for spelling in unknown)}. Those are counted apart."
             )
             if any(unknown):
                 message += " If a spelling is a category, name it with --real."
             self.data.findings.append(Finding("categories-unknown", message, "note"))
-        return found
+        return categorical
 
     def group(self, name: str) -> Categorical:
         group = self.categories(name, with_blanks=True)
@@ -129,10 +135,10 @@ class ColumnReader:
         return group
 
     def comparators(self, case: Case) -> dict[str, str]:
-        """Each one as the data spells it."""
-        known = {name: cut.names for name, cut in case.categories.items()}
-        known |= {name: tuple(own) for name, own in case.chances.items()}
-        found = {}
+        """Return each column's comparator as the data spells it."""
+        known = {name: categorical.names for name, categorical in case.categories.items()}
+        known |= {name: tuple(chances) for name, chances in case.chances.items()}
+        comparators = {}
         for column, wanted in self.settings.comparator.items():
             if column not in known:
                 raise InputError(
@@ -144,5 +150,5 @@ class ColumnReader:
                 raise InputError(
                     f"{column!r} has no category {wanted!r}. {suggestion(wanted, known[column])}"
                 )
-            found[column] = spellings[folded(category(wanted))]
-        return found
+            comparators[column] = spellings[folded(category(wanted))]
+        return comparators

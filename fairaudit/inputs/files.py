@@ -12,6 +12,8 @@ from fairaudit.inputs.settings import Settings
 
 
 class InputFile(Frozen):
+    """A file that was read: its role, its name and its hash."""
+
     role: str
     name: str
     sha256: str
@@ -23,6 +25,7 @@ def sha256(path: Path) -> str:
 
 
 def files_at(path: Path) -> list[Path]:
+    """Return a folder's Parquet files, or else the file itself."""
     return parquet_files(path) if path.is_dir() else [path]
 
 

@@ -39,7 +39,7 @@ from fairaudit.inputs.withheld import shared_codes
 
 @dataclass(frozen=True)
 class People:
-    """Every row that was read, in input order."""
+    """Every row that was read, in input order, with what reading it found."""
 
     case: Case
     index: pd.Index
@@ -54,7 +54,7 @@ class People:
     shared_codes: tuple[str, ...] = ()  # the `missing` values that many rows have
 
     def sorted_rows(self, sign: int = 1) -> Array:
-        """The rows with a score, ordered by content, so no result depends on the file's order."""
+        """Return the rows with a score, ordered by content, so the file's order has no effect."""
         case = self.case
         rows = np.flatnonzero(has_score(case))
         score = sign * case.score[rows]
@@ -64,16 +64,19 @@ class People:
             columns = [case.weight, *(group.codes for group in case.groups.values()), case.fair]
             columns += [*case.features.T, *case.attributes.T]
             ties = order[tied]
-            order[tied] = ties[np.lexsort([*(c[rows[ties]] for c in columns), score[ties]])]
+            order[tied] = ties[
+                np.lexsort([*(column[rows[ties]] for column in columns), score[ties]])
+            ]
         return np.asarray(rows[order])
 
 
 def has_score(case: Case) -> Array:
+    """Return a mask of the rows with a score and a weight above zero."""
     return np.asarray(np.isfinite(case.score) & (case.weight > 0))
 
 
 def usable(case: Case) -> Array:
-    """True for rows with a score, a weight above zero, and every attribute and instrument."""
+    """Return a mask of the rows with a score, a weight, and every attribute and instrument."""
     present = has_score(case)
     for column in (*case.attributes.T, *case.instruments.T):
         present &= np.isfinite(column)
@@ -81,12 +84,14 @@ def usable(case: Case) -> Array:
 
 
 def rows_left_out(read: int, used: int, weighted: bool) -> Finding:
+    """Return the finding that some rows have no score or no weight."""
     lacking = "the score, or a weight above zero" if weighted else "the score"
     message = f"{read - used:,} of {read:,} rows lack {lacking}, and were left out."
     return Finding("rows-left-out", message)
 
 
-def _checked(data: InputTable, case: Case, settings: ColumnSettings) -> list[Finding]:
+def _case_findings(data: InputTable, case: Case, settings: ColumnSettings) -> list[Finding]:
+    """Refuse a case with too few rows or a constant column, and return findings on the rest."""
     used, findings = has_score(case), []
     for name in (settings.score, *case.attribute_names):
         column = case.score if name == settings.score else case.attribute(name)
@@ -121,14 +126,20 @@ def _checked(data: InputTable, case: Case, settings: ColumnSettings) -> list[Fin
 
 
 def _check_divides(case: Case, settings: ColumnSettings) -> None:
-    """A cut or a cut-off with everyone on one side compares nobody, and may be in another unit."""
+    """Ask about a cut or a cut-off with everyone on one side, which may be in another unit."""
     used = has_score(case)
-    divides = [(f"--cut {n}=", n, case.attribute(n), at) for n in case.cuts for at in case.cuts[n]]
+    divides = [
+        (f"--cut {column}=", column, case.attribute(column), cut)
+        for column in case.cuts
+        for cut in case.cuts[column]
+    ]
     if isinstance(settings, Settings) and settings.threshold is not None:
         if settings.levels:
             ask("Each step of --levels is a cut-off already. Leave --threshold out.")
             return
-        divides += [("--threshold ", settings.score, case.score, at) for at in settings.thresholds]
+        divides += [
+            ("--threshold ", settings.score, case.score, cut) for cut in settings.thresholds
+        ]
     for flag, name, values, point in divides:
         below, above = (np.any(side & used) for side in (values < point, values >= point))
         if not (below and above):
@@ -138,8 +149,8 @@ def _check_divides(case: Case, settings: ColumnSettings) -> None:
             )
 
 
-def _with_units(data: InputTable, case: Case, settings: ColumnSettings) -> Case:
-    """With rows of one id as a cluster, unless the user has said what errs together."""
+def _with_id_clusters(data: InputTable, case: Case, settings: ColumnSettings) -> Case:
+    """Make each id's rows a cluster, unless the user has said which rows err together."""
     if (
         settings.id
         and not settings.count
@@ -155,7 +166,7 @@ def _with_units(data: InputTable, case: Case, settings: ColumnSettings) -> Case:
 
 
 def _as_outcomes(case: Case, settings: ColumnSettings) -> Case:
-    """Labels of −1 and 1 against probabilities are the outcomes 0 and 1."""
+    """Recode labels of −1 and 1 against probabilities as the outcomes 0 and 1."""
     labels = case.fair[case.labelled]
     is_probability = settings.calibrate or not ((case.score < 0) | (case.score > 1)).any()
     if not (is_probability and np.isin(labels, (-1, 0, 1)).all() and (labels == -1).any()):
@@ -170,7 +181,7 @@ def _as_outcomes(case: Case, settings: ColumnSettings) -> Case:
 def _with_declared_labels(
     data: InputTable, read: ColumnReader, case: Case, settings: ColumnSettings
 ) -> Case:
-    """With what the user said of the labels: what they sum up, and who got one."""
+    """Apply what the user said of the labels: what they sum up, and who got one."""
     if not case.labelled.any():
         return case
     if settings.count:
@@ -183,11 +194,14 @@ def _with_declared_labels(
         raise InputError("With --chosen-by, the data must be read whole. Raise --sample-rows.")
     rows = np.flatnonzero(has_score(case))
     columns = [read.deciding(name, case) for name in settings.chosen_by]
-    taken = [
-        replace(c, codes=c.codes[rows]) if isinstance(c, Categorical) else c[rows] for c in columns
+    scored_columns = [
+        replace(column, codes=column.codes[rows])
+        if isinstance(column, Categorical)
+        else column[rows]
+        for column in columns
     ]
     chance = np.full(len(case), np.nan)
-    chance[rows], unreached = inclusion_chances(taken, case.labelled[rows])
+    chance[rows], unreached = inclusion_chances(scored_columns, case.labelled[rows])
     labelling = replace(
         case.design.labelling, chosen_by=tuple(settings.chosen_by), unreached=unreached
     )
@@ -202,20 +216,20 @@ def people_of(
     representative: Array | None = None,
     extras: Sequence[str] = (),
 ) -> People:
-    """`extras` may name columns that only analyses read."""
+    """Read each column by its role, and check the case. `extras` are for analyses alone."""
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings)
     score = data.numbers(settings.score) if settings.levels else read.amounts(settings.score)
     if payroll := Payroll.of(data, settings):
         score = payroll.basic_pay(score)
-    given, labelling = labels.gather_labels(data, label_tables, settings)
+    ratings, labelling = labels.gather_labels(data, label_tables, settings)
     coding, coded, had_gap = features.encoded(
         {name: read.either(name) for name in settings.features}
     )
     case = Case.of(
         {name: read.attribute(name) for name in settings.attributes},
         score,
-        labels=given,
+        labels=ratings,
         groups={name: read.group(name) for name in sorted(settings.groups)},
         features=coded,
         controls={name: read.control(name, score) for name in settings.controls},
@@ -225,7 +239,9 @@ def people_of(
         challenger=read.amounts(settings.challenger) if settings.challenger else None,
         representative=representative,
         strata=read.categories(settings.strata, with_blanks=True) if settings.strata else None,
-        chances={group: read.chances(own) for group, own in settings.group_probabilities.items()},
+        chances={
+            group: read.chances(names) for group, names in settings.group_probabilities.items()
+        },
         extras={name: read.extra(name) for name in extras if data.has(name)},
         design=Design(
             weight=settings.weight,
@@ -241,8 +257,8 @@ def people_of(
     )
     case = _with_declared_labels(data, read, _as_outcomes(case, settings), settings)
     case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
-    case = _with_units(data, case, settings)
-    findings = _checked(data, case, settings)
+    case = _with_id_clusters(data, case, settings)
+    findings = _case_findings(data, case, settings)
     _check_divides(case, settings)
     case = payroll.checked(case, has_score(case)) if payroll else case
     case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
@@ -261,12 +277,14 @@ def people_of(
 
 
 def one_row_each(data: InputTable, settings: ColumnSettings, names: Sequence[str]) -> InputTable:
-    """A table of counts as a row for each person."""
+    """Expand a table of counts to a row for each person."""
     if settings.count is None:
         return data
     if settings.totals != "keep":
         headers.settle_totals(data, *margin_rows(data, settings.count, names))
-    if settings.totals == "drop" and all(one.code != "totals-dropped" for one in data.findings):
+    if settings.totals == "drop" and all(
+        finding.code != "totals-dropped" for finding in data.findings
+    ):
         message = f"No row of {data.called} was found to sum up others, so none was left out."
         data.findings.append(Finding("totals-dropped", message, "note"))
     counts = data.numbers(settings.count)
@@ -281,7 +299,7 @@ def one_row_each(data: InputTable, settings: ColumnSettings, names: Sequence[str
 def read_data(
     settings: ColumnSettings, label_tables: list[InputTable], also: Sequence[str] = ()
 ) -> InputTable:
-    """The data, with every named column present. `also` are columns to keep if it has them."""
+    """Read the data, and require every named column. `also` are columns to keep if present."""
     names = roles.data_columns(settings, label_tables)
     data = read_table(settings.data, [*names, *settings.fair_columns, *also], settings)
     # A table of counts needs its score, to tell its margins from its other rows.
@@ -296,14 +314,15 @@ def read_data(
 
 
 def with_reference(
-    people: People, data: InputTable, given: reference.ParsedReference | None, settings: Settings
+    people: People, data: InputTable, parsed: reference.ParsedReference | None, settings: Settings
 ) -> People:
+    """Add any reference to the case, and check that all is in one unit."""
     case, description, findings = people.case, None, people.findings
-    if given is not None:
-        case, description = reference.resolve(given.reference, data, case, has_score(case))
+    if parsed is not None:
+        case, description = reference.resolve(parsed.reference, data, case, has_score(case))
         in_percent = settings.score in data.in_percent
         case = replace(case, scale=scales.scale_of(case, settings, in_percent))  # 0 and 1 tell too
-        findings = list(dict.fromkeys(findings + given.findings))
+        findings = list(dict.fromkeys(findings + parsed.findings))
     scales.check_units(case, settings)
     return replace(people, case=case, reference_description=description, findings=findings)
 
@@ -311,14 +330,15 @@ def with_reference(
 def read_people(
     settings: Settings, label_tables: list[InputTable], extras: Sequence[str] = ()
 ) -> People:
+    """Read the data, its labels and its reference, and bind any model to it."""
     with together():
-        given = reference.read_reference(settings)
-        data = read_data(settings, label_tables, [*reference.columns_needed(given), *extras])
+        parsed = reference.read_reference(settings)
+        data = read_data(settings, label_tables, [*reference.columns_needed(parsed), *extras])
         model = None
         if not data.has(settings.score):
             data, model = with_computed_score(settings, data)
         people = people_of(data, label_tables, settings, extras=extras)
-        people = with_reference(people, data, given, settings)
+        people = with_reference(people, data, parsed, settings)
     if settings.model is None:
         return people
     findings = people.findings

@@ -31,21 +31,22 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-def _one_as_itself(values: Any) -> Any:
+def _unwrapped(values: Any) -> Any:
+    """Return a list's only item, None for an empty list, or else the value itself."""
     if not isinstance(values, list):
         return values
     return values[0] if len(values) == 1 else values or None
 
 
 def _split_at_commas(value: Any) -> Any:
-    """From "Applied,Hired". A lone level would be of no use, so nothing else is meant."""
+    """Split "Applied,Hired" into levels. A lone level is of no use, so nothing else is meant."""
     names = _as_list(value)
     is_lone = isinstance(names, list) and len(names) == 1
     return [name.strip() for name in str(names[0]).split(",")] if is_lone else names
 
 
 def _level_values(levels: list[str]) -> list[float]:
-    """Words count from 0 up, and numbers stand for themselves."""
+    """Return each level's number. Words count from 0 up, and numbers stand for themselves."""
     try:
         return list(map(float, levels))
     except ValueError:
@@ -61,7 +62,7 @@ def _ordered(levels: list[str]) -> list[str]:
 
 
 def _open_ends(ends: Any) -> Any:
-    """From "0,100" or from a list. An infinite or blank end is no bound."""
+    """Read bounds from "0,100" or from a list. An infinite or blank end is no bound."""
     listed = _as_list(ends)
     if not isinstance(listed, list | tuple):
         return ends
@@ -90,7 +91,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _one_by_column(value: Any) -> Any:
-    """From flags such as ["sex=M"]."""
+    """Turn flags such as ["sex=M"] into a value by column."""
     if not isinstance(texts := _as_list(value), list):
         return value
     if not all(isinstance(text, str) and "=" in text for text in texts):
@@ -101,13 +102,13 @@ def _one_by_column(value: Any) -> Any:
 
 
 def _by_column(value: Any) -> Any:
-    """From flags such as ["age=40,62"], where a column may come twice."""
+    """Turn flags such as ["age=40,62"] into a list by column. A column may come twice."""
     if not isinstance(texts := _as_list(value), list):
         return value
-    found: dict[str, list[str]] = {}
-    for column, own in (pair for text in texts for pair in _one_by_column([text]).items()):
-        found.setdefault(column, []).extend(part.strip() for part in own.split(","))
-    return found
+    values: dict[str, list[str]] = {}
+    for column, entries in (pair for text in texts for pair in _one_by_column([text]).items()):
+        values.setdefault(column, []).extend(part.strip() for part in entries.split(","))
+    return values
 
 
 def _not_boolean(value: Any) -> Any:
@@ -121,7 +122,7 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 Points = Annotated[
     list[Number],
     BeforeValidator(_as_list),
-    AfterValidator(lambda at: sorted(set(at))),
+    AfterValidator(lambda points: sorted(set(points))),
     Field(min_length=1),
 ]
 Category = Annotated[
@@ -139,6 +140,8 @@ Day = Annotated[str, BeforeValidator(lambda day: str(day) if isinstance(day, dat
 
 
 class Strict(BaseModel):
+    """Settings that cannot change, and that refuse unknown keys and infinite numbers."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
@@ -173,16 +176,17 @@ class FileSettings(Strict):
 
     @property
     def every_column(self) -> bool:
+        """Whether to read every column, and not only those that are named."""
         return False
 
     def reading(self, sheet: str | None, encoding: str | None) -> "FileSettings":
-        """The same for another file, which has its own sheet and may have its own encoding."""
+        """Return these settings for another file, with its sheet and any encoding."""
         shared = self.model_dump(include=FileSettings.model_fields.keys() - {"sheet", "encoding"})
         return FileSettings(**shared, sheet=sheet, encoding=encoding or self.encoding)
 
 
 class LabelReading(FileSettings):
-    """For a table of labels, whose labels are in these `columns`."""
+    """How to read a table of labels, whose labels are in `columns`."""
 
     columns: tuple[str, ...] = ()
 
@@ -200,7 +204,7 @@ class ColumnSettings(FileSettings):
         [], max_length=limits.ATTRIBUTES, description="Continuous attribute columns."
     )
     id: str | None = Field(None, description="Column that identifies each row.")
-    fair: Annotated[Names | str | None, AfterValidator(_one_as_itself)] = Field(
+    fair: Annotated[Names | str | None, AfterValidator(_unwrapped)] = Field(
         None, description="Column of fair scores, empty where unlabelled; or one per rater."
     )
     rater: str | None = Field(
@@ -285,12 +289,14 @@ class ColumnSettings(FileSettings):
 
     @property
     def compares(self) -> bool:
+        """Whether any column to compare people by is named."""
         return bool(self.attributes or self.groups or self.group_probabilities)
 
     @property
     def tolerance_value(self) -> float | None:
-        given = self.tolerance
-        return float(given.strip(" %") + "e-2") if isinstance(given, str) else given
+        """The tolerance as a number: "5%" is 0.05."""
+        tolerance = self.tolerance
+        return float(tolerance.strip(" %") + "e-2") if isinstance(tolerance, str) else tolerance
 
     @property
     def fair_columns(self) -> list[str]:
@@ -298,6 +304,8 @@ class ColumnSettings(FileSettings):
 
 
 class PlanSettings(ColumnSettings):
+    """The settings of `plan`."""
+
     budget: Count | None = Field(
         None, ge=1, description="Rows to choose; by default, as many as the tolerance needs."
     )
@@ -362,6 +370,8 @@ class Computing(Strict):
 
 
 class Settings(Computing, Method, ColumnSettings):
+    """The settings of an audit."""
+
     reference: Any = Field(None, description="Sample or quantile table of fair scores.")
     reference_column: str | None = Field(None, description="The reference's column of values.")
     reference_weight: str | None = Field(None, description="The reference's column of weights.")
@@ -375,7 +385,7 @@ class Settings(Computing, Method, ColumnSettings):
     reference_where: str | None = Field(
         None, description="Take the reference from these rows' scores: sex=Male, or age>=40."
     )
-    threshold: Annotated[Points | Number | None, AfterValidator(_one_as_itself)] = Field(
+    threshold: Annotated[Points | Number | None, AfterValidator(_unwrapped)] = Field(
         None, description="The decision cut-off, or several, in score units."
     )
     model: Any = Field(
@@ -411,12 +421,12 @@ class Settings(Computing, Method, ColumnSettings):
 
     @property
     def every_column(self) -> bool:
-        """A model may read any column."""
+        """Whether there is a model, which may read any column."""
         return self.model is not None
 
 
 def _field_names(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
-    """The keys that are valid at `path`, looking through lists and tables of models."""
+    """Return the keys that are valid at `path`, looking through lists and tables of models."""
     for step in path:
         if step in model.model_fields:
             annotation = model.model_fields[str(step)].annotation
@@ -428,6 +438,7 @@ def _field_names(model: type[BaseModel], path: tuple[int | str, ...]) -> list[st
 
 
 def problems_with(model: type[BaseModel], values: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each mistake in these settings."""
     try:
         model.model_validate(values)
     except ValidationError as error:
@@ -456,5 +467,6 @@ def problems_with(model: type[BaseModel], values: Mapping[str, Any]) -> list[str
 
 
 def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Return the settings, or raise one error that lists every mistake."""
     raise_all(problems_with(model, values))
     return model.model_validate(values)

@@ -30,7 +30,7 @@ REAL_NUMBERS = [int, float, np.float64, np.int64, Decimal]
 
 @lru_cache(maxsize=1024)
 def normalised(name: str) -> str:
-    """A header without the differences that people do not see or mean."""
+    """Return a header without the differences that people do not see or mean."""
     if name.isascii() and name.replace(".", "").isalnum():
         return name.lower()
     text = re.sub(INVISIBLE, "", unicodedata.normalize("NFKC", name))
@@ -39,19 +39,19 @@ def normalised(name: str) -> str:
 
 
 def as_text(cell: object) -> str:
-    """Whole numbers lose their ".0", so that the id 2 is the same in a frame and in a file."""
+    """Return a cell as text. Whole numbers lose ".0", so the id 2 is the same in any table."""
     if isinstance(cell, float | Decimal) and np.isfinite(float(cell)) and cell == int(cell):
         return str(int(cell))
     return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
 def folded(name: str) -> str:
-    """What the spellings of one category have in common."""
+    """Return what the spellings of one category have in common."""
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".,;") or name
 
 
 def category(cell: object) -> str:
-    """A category's name, the same however a file or a frame spells it."""
+    """Return a category's name, the same however a file or a frame spells it."""
     text = re.sub(INVISIBLE, "", unicodedata.normalize("NFC", as_text(cell)))
     text = re.sub(WHOLE, r"\1", " ".join(text.split()))
     return text.capitalize() if text.lower() in numbers.TRUTH else text
@@ -59,8 +59,9 @@ def category(cell: object) -> str:
 
 @dataclass
 class InputTable:
-    """`frame` has one column per header. For a text file or sheet its index is the row number.
+    """A table's cells as they were read, with the settings for reading them.
 
+    `frame` has one column per header. For a text file or sheet its index is the row number.
     `wanted` are the columns that were asked for. A `typed` table has real nulls, so its text
     "NA" is a category like any other.
     """
@@ -86,18 +87,20 @@ class InputTable:
 
     @property
     def called(self) -> str:
-        """The name, within a sentence."""
+        """The table's name, as it is written within a sentence."""
         return self.name if self.from_file else self.name.lower()
 
     def keep(self, rows: Array) -> None:
+        """Drop all but these rows, in place."""
         self.frame, self._numbers = self.frame[rows], {}
 
     def repeated(self, counts: Array) -> "InputTable":
-        """With each row so many times."""
+        """Return the table with each row repeated by its count."""
         rows = np.repeat(np.arange(len(self)), counts)
         return replace(self, frame=self.frame.iloc[rows], counted=(self, counts))
 
     def positions(self, column: str) -> list[int]:
+        """Return the columns with exactly this header, or else with a like one."""
         exact = [i for i, header in enumerate(self.headers) if header == column]
         wanted = normalised(column)
         return exact or [i for i, header in enumerate(self.headers) if normalised(header) == wanted]
@@ -106,9 +109,12 @@ class InputTable:
         return bool(self.positions(column))
 
     def require(self, columns: Iterable[str]) -> None:
+        """Refuse any of these columns that is absent, or present twice with other values."""
         problems = []
         for column in dict.fromkeys(columns):
-            first, *others = [self.frame.iloc[:, at] for at in self.positions(column)] or [None]
+            first, *others = [self.frame.iloc[:, place] for place in self.positions(column)] or [
+                None
+            ]
             count = 0 if first is None else 1 + sum(not first.equals(other) for other in others)
             if count == 0:
                 nearest = suggestion(column, filter(None, [*self.headers, *self.unread]))
@@ -124,6 +130,7 @@ class InputTable:
         return self.positions(column)[0]
 
     def cells(self, column: str) -> pd.Series:
+        """Return a column as it was read."""
         position = self.position(column)
         if position in self.uncomputed:
             raise InputError(
@@ -133,9 +140,11 @@ class InputTable:
         return self.frame.iloc[:, position]
 
     def row(self, position: int) -> str:
+        """Return a row's name for a message."""
         return f"row {self.frame.index[position]}"
 
     def fault(self, position: int, column: str, reason: str) -> InputError:
+        """Return the error for one cell, with a form of it that quotes nobody's value."""
         cell = str(self.cells(column).iloc[position])
         return RowError(
             f"{self.name}, {self.row(position)}, column {column!r}: {cell!r:.80} {reason}.",
@@ -144,14 +153,14 @@ class InputTable:
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
-        """What the columns of numbers in use show. Another may hold anything, such as a version."""
-        used = [at for name in self.wanted for at in self.positions(name)]
+        """The decimal marks evident in the wanted columns. Others may hold anything at all."""
+        used = [place for name in self.wanted for place in self.positions(name)]
         head = self.frame.iloc[:2000, used or slice(None)].select_dtypes(exclude="number")
         texts = [cell for cell in head.to_numpy().ravel() if isinstance(cell, str)]
         return numbers.evident_marks(pd.Series(texts, dtype="str"))
 
     def _settle(self, column: str, cells: pd.Series, seen: str, position: int) -> str:
-        """The decimal mark of a column like 1,234 or 1.234, if the user or the file tells."""
+        """Return the decimal mark of a column like 1,234, if the user or the file tells."""
         if self.reading.decimal or self._marks_elsewhere == {seen}:
             return self.reading.decimal or seen
         cell = str(cells.iloc[position]).strip()
@@ -172,12 +181,13 @@ class InputTable:
         return score is not None and self.position(column) in self.positions(score)
 
     def _has_levels(self, column: str) -> bool:
-        """The score has, and so has any column in the same words, such as a rater's."""
+        """Whether it is a score with levels, or another column in the same words."""
         if not self.reading.levels or self._is_score(column):
             return bool(self.reading.levels)
         return not self.is_numeric(column) and any(self.codes(column, self.reading.levels) >= 0)
 
     def _levelled(self, column: str) -> Array:
+        """Return a column of levels as their numbers."""
         levels = self.reading.levels
         codes = self.codes(column, levels)
         if (other := (codes < 0) & (self.categories(column)[0].codes >= 0)).any():
@@ -189,7 +199,7 @@ class InputTable:
         return np.array([*self.reading.level_values, np.nan])[codes]
 
     def _ask_for_levels(self, column: str) -> None:
-        """Only the user can put the words of a decision in order."""
+        """Ask for the order of a score in words, which only the user can give."""
         words = self.categories(column)[0].names
         if self._is_score(column) and len(words) <= MOST_LEVELS and not self.is_numeric(column):
             raise QuestionError(
@@ -208,23 +218,23 @@ class InputTable:
             return numbers.widened(cells.to_numpy(dtype=np.float32, na_value=np.nan))
         if cells.dtype.kind in "biuf" or str(cells.dtype).startswith("decimal"):
             return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
-        values, typed = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
+        values, is_text = np.full(len(cells), np.nan), np.ones(len(cells), dtype=bool)
         if cells.dtype == object:  # a sheet's column may mix real numbers with typed text
-            typed = ~cells.map(type).isin(REAL_NUMBERS).to_numpy()
-            values[~typed] = cells[~typed].to_numpy(dtype=float)
+            is_text = ~cells.map(type).isin(REAL_NUMBERS).to_numpy()
+            values[~is_text] = cells[~is_text].to_numpy(dtype=float)
         if set(numbers.DASHES) & set(self.reading.real):
             is_dash = cells.astype("str").str.strip().isin(numbers.DASHES).to_numpy()
-            values[is_dash], typed = 0, typed & ~is_dash
+            values[is_dash], is_text = 0, is_text & ~is_dash
         try:
-            settle = partial(self._settle, column, cells[typed])
-            parsed = numbers.parse(cells[typed], settle, self.reading.missing)
+            settle = partial(self._settle, column, cells[is_text])
+            parsed = numbers.parse(cells[is_text], settle, self.reading.missing)
         except numbers.CellError as error:
             self._ask_for_levels(column)
-            raise self.fault(np.flatnonzero(typed)[error.position], column, str(error)) from None
-        values[typed] = parsed.values
+            raise self.fault(np.flatnonzero(is_text)[error.position], column, str(error)) from None
+        values[is_text] = parsed.values
         zero_or_one = np.isin(values, (0, 1))
         if not (zero_or_one | np.isnan(values)).all():
-            doubtful = np.flatnonzero(zero_or_one & typed)
+            doubtful = np.flatnonzero(zero_or_one & is_text)
             words = cells.iloc[doubtful].astype("str").str.strip().str.lower()
             if (truth := words.isin(list(numbers.TRUTH)).to_numpy()).any():
                 raise self.fault(doubtful[truth][0], column, "is no number, unlike the others")
@@ -237,7 +247,7 @@ class InputTable:
         return values
 
     def numbers(self, column: str) -> Array:
-        """The column as floats, with NaN where it is missing."""
+        """Return the column as floats, with NaN where it is missing."""
         position = self.position(column)
         if position not in self._numbers or position in self.uncomputed:
             values = self._parsed(column)
@@ -260,7 +270,7 @@ class InputTable:
         )
 
     def texts(self, column: str) -> pd.Series:
-        """The column as text, in row order, with "" where it is blank."""
+        """Return the column as text, in row order, with "" where it is blank."""
         cells = self.cells(column).reset_index(drop=True)
         if cells.dtype == object or cells.dtype.kind == "f":
             cells = cells.map(as_text, na_action="ignore")
@@ -268,7 +278,7 @@ class InputTable:
         return text.str.replace(f"^'({FORMULA_START})", r"\1", regex=True)
 
     def keys(self, column: str) -> pd.Series:
-        """Ids as they are matched: "2.0" is "2", and an accent is one whichever way it is coded."""
+        """Return ids as they are matched: "2.0" is "2", and accents have one encoding."""
         cells = self.cells(column)
         if cells.dtype == object or cells.dtype.kind == "f":
             rounded = cells.map(lambda cell: isinstance(cell, float) and abs(cell) > LARGEST_EXACT)
@@ -278,7 +288,7 @@ class InputTable:
         return self.texts(column).str.normalize("NFC").str.replace(WHOLE, r"\1", regex=True)
 
     def _spelt(self, column: str) -> Categorical:
-        """Every spelling as a category, those that mean unknown included."""
+        """Return every spelling as a category, those that mean unknown included."""
         if len(cells := self.cells(column)) and cells.dtype.kind in "biu" and not cells.hasnans:
             codes, spellings = pd.factorize(cells)
             return Categorical(codes, tuple(map(str, spellings)))
@@ -286,7 +296,7 @@ class InputTable:
         return Categorical(codes, tuple(map(category, spellings)))
 
     def categories(self, column: str) -> tuple[Categorical, list[str]]:
-        """The sorted categories, and the spellings that were taken as unknown."""
+        """Return the sorted categories, and the spellings that were taken as unknown."""
         spelt = self._spelt(column)
         absent = {"", *(category(value).lower() for value in self.reading.missing)}
         absent |= set() if self.typed else UNKNOWN_SPELLINGS
@@ -300,7 +310,7 @@ class InputTable:
         return named.recoded(known), sorted({n for n in spelt.names if n.lower() in absent})
 
     def codes(self, column: str, categories: Sequence[str]) -> Array:
-        """Each row's position among these categories, or −1."""
+        """Return each row's position among these categories, or −1."""
         spelt, wanted = self._spelt(column), tuple(map(category, categories))
         alike = {folded(name): name for name in wanted}
         names = (name if name in wanted else alike.get(folded(name), name) for name in spelt.names)
