@@ -17,14 +17,14 @@ SELECTED = 0.25
 
 def searched(table, model, **settings):
     threshold = float(table["score"].quantile(1 - SELECTED))
-    given = {"score": "score", "fair": "fair", "groups": "sex", "favourable": "high"}
+    roles = {"score": "score", "fair": "fair", "groups": "sex", "favourable": "high"}
     return fairaudit.audit(
         table,
         model=model,
         threshold=threshold,
         analyses="alternatives",
         correct=False,
-        **given | settings,
+        **roles | settings,
     )
 
 
@@ -49,11 +49,11 @@ def control(seed, proxy):
     return drivers.idxmax() == "x0", result.summary["analyses"]["alternatives"]["details"]["found"]
 
 
-def controls(given):
+def controls(arguments):
     rows = []
     for name, proxy in (("A planted proxy", True), ("No disparity", False)):
-        found = harness.in_parallel(control, [(seed, proxy) for seed in range(given.draws)])
-        rows.append([name, *map(harness.percent, np.mean(found, axis=0))])
+        outcomes = harness.in_parallel(control, [(seed, proxy) for seed in range(arguments.draws)])
+        rows.append([name, *map(harness.percent, np.mean(outcomes, axis=0))])
     harness.print_table(
         ["Table", "x0 is the first driver, %", "An improvement is claimed, %"], rows
     )
@@ -87,8 +87,8 @@ def on_census(inputs, train, test):
 def splits(given):
     for seed in range(8):
         started, result = time.perf_counter(), on_census(*census(given.data, seed))
-        said = result.summary["analyses"]["alternatives"]["headline"]
-        print(f"{time.perf_counter() - started:.0f} s. {said}")
+        headline = result.summary["analyses"]["alternatives"]["headline"]
+        print(f"{time.perf_counter() - started:.0f} s. {headline}")
 
 
 def frontier(given):
@@ -96,13 +96,13 @@ def frontier(given):
 
     inputs, train, test = census(given.data, 0)
     result = on_census(inputs, train, test)
-    found = result.metrics().pivot_table("value", "where", "metric")
-    found, rows = found.dropna(subset="alternative_ratio").sort_values("alternative_ratio"), []
-    for where, own in found.iterrows():
+    points = result.metrics().pivot_table("value", "where", "metric")
+    points, rows = points.dropna(subset="alternative_ratio").sort_values("alternative_ratio"), []
+    for where, figures in points.iterrows():
         kept = [name for name in inputs if name not in where.partition(" (")[0].split(", ")]
         refitted = _figures(test, boosted(train, kept).predict_proba(test[kept])[:, 1])
-        ours = f"{own['alternative_ratio']:.2f} / {own['alternative_auc']:.3f}"
-        rows.append([where or "nothing", ours, " / ".join(refitted)])
+        neutralised = f"{figures['alternative_ratio']:.2f} / {figures['alternative_auc']:.3f}"
+        rows.append([where or "nothing", neutralised, " / ".join(refitted)])
     harness.print_table(["Left out", "Neutralised", "Dropped and refitted"], rows)
     rows = []
     for bound in (0.08, 0.04, 0.01):
@@ -111,7 +111,9 @@ def frontier(given):
             DemographicParity(difference_bound=bound),
         ).fit(train[inputs], train["fair"], sensitive_features=train["sex"])
         parts = zip(reduced.weights_, reduced.predictors_[reduced.weights_.index], strict=True)
-        score = sum(w * one.predict_proba(test[inputs])[:, 1] for w, one in parts if w > 0)
+        score = sum(
+            w * predictor.predict_proba(test[inputs])[:, 1] for w, predictor in parts if w > 0
+        )
         rows.append([bound, " / ".join(_figures(test, score))])
     harness.print_table(["ExponentiatedGradient's bound", "Ratio / AUC"], rows)
 

@@ -42,19 +42,21 @@ MOST_REPORTED = 6  # alternatives on the frontier
 
 
 def _sampled(audited: Audited, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Rows within the budget, and their weights. Up to half may be labelled ones."""
+    """Return at most so many rows, and their weights. Up to half are kept for labelled rows."""
     case = audited.case
     if len(case) <= most:
         return np.arange(len(case)), np.array(case.weight)
     labelled, others = (
-        rng.permutation(np.flatnonzero(own)) for own in (case.labelled, ~case.labelled)
+        rng.permutation(np.flatnonzero(mask)) for mask in (case.labelled, ~case.labelled)
     )
-    kept = labelled[: max(most // 2, most - len(others))]
-    rest = others[: most - len(kept)]
+    with_label = labelled[: max(most // 2, most - len(others))]
+    without_label = others[: most - len(with_label)]
     factor = np.where(
-        case.labelled, len(labelled) / max(len(kept), 1), len(others) / max(len(rest), 1)
+        case.labelled,
+        len(labelled) / max(len(with_label), 1),
+        len(others) / max(len(without_label), 1),
     )
-    rows = np.sort(np.append(kept, rest))
+    rows = np.sort(np.append(with_label, without_label))
     return rows, (case.weight * factor)[rows]
 
 
@@ -113,6 +115,7 @@ def _too_few(axes: Axes) -> Analysed:
 def _blind_point(
     audited: Audited, axes: Axes, rows: Array, rng: np.random.Generator
 ) -> list[FrontierPoint]:
+    """Return the point of a blind correction, if the audit fitted one."""
     if not audited.blind or len(audited.stages) < 2:
         return []
     after = audited.stages[1]
@@ -121,13 +124,13 @@ def _blind_point(
     return [_point(axes, "the blind correction", score, rng)]
 
 
-def _metrics(found: Searched) -> Iterator[Metric]:
-    axes = found.axes
+def _metrics(searched: Searched) -> Iterator[Metric]:
+    axes = searched.axes
     sign = 1 if axes.fairness == "ratio" else -1
-    for unit, change in found.drivers:
+    for unit, change in searched.drivers:
         yield Metric.of("driver", change.scaled(sign), where=unit.name)
-    for point in (found.today, *found.frontier, *found.blind):
-        where = "" if point is found.today else point.name
+    for point in (searched.today, *searched.frontier, *searched.blind):
+        where = "" if point is searched.today else point.name
         fairness = point.fairness.scaled(sign)
         decimals = 2 if axes.fairness == "ratio" else None
         yield Metric.of(f"alternative_{axes.fairness}", fairness, where=where, decimals=decimals)
@@ -138,10 +141,12 @@ def _metrics(found: Searched) -> Iterator[Metric]:
 
 @dataclass
 class Alternatives:
+    """The search for a less discriminatory alternative."""
+
     options: AlternativesOptions
 
     def _rows(self, audited: Audited, inputs: int) -> int:
-        """As many as keep the whole search within its budget, whatever it turns out to try."""
+        """Return as many rows as keep the search within its budget, whatever it tries."""
         options = self.options
         passes = inputs + (1 + inputs + (options.most_steps - 1) * CANDIDATES + MOST_REPORTED) / 2
         spare = options.budget - (inputs + 1) * min(PROBED_ROWS, len(audited.case))
@@ -167,36 +172,37 @@ class Alternatives:
                 "it needs two categories or ranges to compare, and some people on each side of "
                 "the cut-off."
             )
-        first = (rng.permutation(axes.case.units.max() + 1) % 2 == 0)[axes.case.units]
-        choosing, reporting = axes.on(first), axes.on(~first)
+        chooses = (rng.permutation(axes.case.units.max() + 1) % 2 == 0)[axes.case.units]
+        choosing, reporting = axes.on(chooses), axes.on(~chooses)
         if min(len(part.names) for part in (axes, choosing, reporting)) < 2:
             return _too_few(axes)
-        units = model.units(audited.case, rows[first], options.backgrounds, rng)
-        always = tuple(unit for unit in units if unit.protected)
+        units = model.units(audited.case, rows[chooses], options.backgrounds, rng)
+        protected_units = tuple(unit for unit in units if unit.protected)
         read = [unit for unit in units if set(unit.inputs) - set(model.unread)]
 
         @cache
-        def scores(neutral: Units, half: bool) -> Array:
-            own = rows[first == half]
-            return model.scores(neutral, own) if neutral else audited.case.score[own]
+        def scores(neutral: Units, choosing_half: bool) -> Array:
+            half_rows = rows[chooses == choosing_half]
+            return model.scores(neutral, half_rows) if neutral else audited.case.score[half_rows]
 
         def driver(unit: Unit) -> Estimate:
             score = np.empty(len(rows))
-            score[first], score[~first] = scores((unit,), True), scores((unit,), False)
+            score[chooses], score[~chooses] = scores((unit,), True), scores((unit,), False)
             return _gain(axes, score, rng)
 
-        def mixed(choice: Neutralisation, of: Callable[[Units], Array]) -> Array:
-            """The protected columns are neutralised in full, whatever the share."""
+        def mixed(choice: Neutralisation, scores_of: Callable[[Units], Array]) -> Array:
+            """Return a choice's scores. Protected columns are neutralised in full at any share."""
             if choice.share == 1:
-                return of(choice.units)
-            return choice.share * of(choice.units) + (1 - choice.share) * of(always)
+                return scores_of(choice.units)
+            start, end = scores_of(protected_units), scores_of(choice.units)
+            return choice.share * end + (1 - choice.share) * start
 
-        def chosen_by(choice: Neutralisation) -> Array:
-            return choosing.point(mixed(choice, lambda own: scores(own, True)))
+        def choosing_point(choice: Neutralisation) -> Array:
+            return choosing.point(mixed(choice, lambda neutral: scores(neutral, True)))
 
         def name(choice: Neutralisation) -> str:
             named = ", ".join(unit.name for unit in choice.units if unit in read)
-            return named + f" (by {choice.share:.0%})" * (choice.share < 1)
+            return f"{named} (by {choice.share:.0%})" if choice.share < 1 else named
 
         drivers = sorted(
             ((unit, driver(unit)) for unit in read), key=lambda pair: -np.nan_to_num(pair[1].value)
@@ -206,7 +212,7 @@ class Alternatives:
             if axes.accuracy == "auc"
             else options.most_rmse_cost * axes.case.score.std()
         )
-        found = Searched(
+        searched = Searched(
             axes,
             drivers,
             _point(reporting, "the model today", reporting.case.score, rng),
@@ -216,60 +222,65 @@ class Alternatives:
             budget=options.budget,
             most_cost=most_cost,
             steps=options.most_steps,
-            blind=_blind_point(audited, reporting, rows[~first], rng),
+            blind=_blind_point(audited, reporting, rows[~chooses], rng),
             disparate=axes.is_disparate(rng),
         )
         chosen = nothing = Neutralisation(())
-        if found.disparate:
+        if searched.disparate:
             today = choosing.point(choosing.case.score)
-            others = [u for u in read if not u.protected]
+            others = [unit for unit in read if not unit.protected]
             whole = search(
-                lambda own: chosen_by(Neutralisation(own)),
-                always,
+                lambda neutral: choosing_point(Neutralisation(neutral)),
+                protected_units,
                 others,
                 options.most_steps,
                 most_cost,
             )
-            tried = {Neutralisation(own): point for own, point in whole.items()}
-            tried |= in_part(chosen_by, tried, today[1] - MARGIN * most_cost)
-            frontier = [own for own in undominated(tried, today[0]) if name(own)]
+            tried = {Neutralisation(neutral): point for neutral, point in whole.items()}
+            tried |= in_part(choosing_point, tried, today[1] - MARGIN * most_cost)
+            frontier = [choice for choice in undominated(tried, today[0]) if name(choice)]
             chosen = next(
-                (own for own in frontier[::-1] if today[1] - tried[own][1] <= most_cost), nothing
+                (choice for choice in frontier[::-1] if today[1] - tried[choice][1] <= most_cost),
+                nothing,
             )
             spread = (
                 np.linspace(0, len(frontier) - 1, min(len(frontier), MOST_REPORTED - 1))
                 .round()
                 .astype(int)
             )
-            shown = [own for at, own in enumerate(frontier) if at in spread or own == chosen]
+            reported = [
+                choice
+                for index, choice in enumerate(frontier)
+                if index in spread or choice == chosen
+            ]
             points = {
-                own: _point(
-                    reporting, name(own), mixed(own, lambda units: scores(units, False)), rng
+                choice: _point(
+                    reporting, name(choice), mixed(choice, lambda units: scores(units, False)), rng
                 )
-                for own in shown
+                for choice in reported
             }
             best = points.get(chosen)
             is_fairer = best is not None and best.gain.interval(2 * ALPHA)[0] > 0
             is_affordable = best is not None and -best.change.value <= most_cost
-            record = {name(own) or "nothing": at for own, at in tried.items()}
-            found = replace(
-                found,
+            record = {name(choice) or "nothing": point for choice, point in tried.items()}
+            searched = replace(
+                searched,
                 tried=record,
                 frontier=list(points.values()),
                 chosen=best if is_fairer and is_affordable else None,
                 too_costly=best if is_fairer and not is_affordable else None,
             )
-        found = replace(found, scored=model.scored)
-        chosen = chosen if found.chosen else nothing
+        searched = replace(searched, scored=model.scored)
+        chosen = chosen if searched.chosen else nothing
         alternative = None
         if chosen.units:
-            protected = list(backgrounds_of(always))
+            protected = list(backgrounds_of(protected_units))
             alternative = Alternative(backgrounds_of(chosen.units), chosen.share, protected)
         return Analysed(
             title=TITLE,
-            headline=report.headline(found),
-            metrics=list(_metrics(found)),
-            blocks=list(report.blocks(found)),
+            headline=report.headline(searched),
+            metrics=list(_metrics(searched)),
+            blocks=list(report.blocks(searched)),
             details={
                 "found": bool(chosen.units),
                 "share": chosen.share,
@@ -277,8 +288,8 @@ class Alternatives:
                     column for unit in chosen.units if unit in read for column in unit.inputs
                 ],
                 "backgrounds": backgrounds_of([unit for unit in chosen.units if unit in read]),
-                "tried": len(found.tried),
-                "rows_scored": found.scored,
+                "tried": len(searched.tried),
+                "rows_scored": searched.scored,
             },
             alternative=alternative,
             clauses=[

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -32,9 +31,10 @@ FREE = 0.05
 
 @dataclass(frozen=True)
 class Axes:
-    """Fairness is the lowest impact ratio, or minus the largest bias.
+    """The measures of fairness and accuracy, on some of the audited rows.
 
-    Without labels that suit, accuracy is `likeness`: the RMSE from today's score.
+    Fairness is the lowest impact ratio, or minus the largest bias. Without labels that suit,
+    accuracy is `likeness`: the RMSE from today's score.
     """
 
     audited: Audited
@@ -53,6 +53,7 @@ class Axes:
         )
 
     def on(self, rows: Array) -> Axes:
+        """Return the same axes on some of these rows."""
         return Axes(self.audited, self.case.take(rows), self.fairness, self.accuracy)
 
     @cached_property
@@ -94,6 +95,7 @@ class Axes:
         return rates
 
     def _biases(self, score: Array) -> Measure:
+        """Return each compared category's bias, as a measure."""
         case, scale = self.case, self.case.scale
         total = np.nan_to_num(case.label_weight * scale.gap(score, case.fair))
         mass = case.label_weight * scale.mass(score) * case.labelled
@@ -108,7 +110,7 @@ class Axes:
         return biases
 
     def each(self, score: Array) -> Measure:
-        """How fairly each category is treated. More is fairer."""
+        """Return how fairly each category is treated. More is fairer."""
         if self.fairness == "ratio":
             ratios = self.selecting.ratios(score)
             return lambda factor: ratios(factor)[self._counted]
@@ -116,13 +118,14 @@ class Axes:
         return lambda factor: -np.abs(biases(factor))
 
     def is_disparate(self, rng: np.random.Generator) -> bool:
+        """Whether today's score treats some category significantly worse than others."""
         if self.fairness == "ratio":
             return self.selecting.is_disparate(self.case.score)
-        found = with_errors(self._biases(self.case.score), self.case, rng)
-        return any(np.prod(one.interval(ALPHA / len(found))) > 0 for one in found)
+        biases = with_errors(self._biases(self.case.score), self.case, rng)
+        return any(np.prod(bias.interval(ALPHA / len(biases))) > 0 for bias in biases)
 
     def both(self, score: Array) -> Measure:
-        """The fairness of the worst-treated category, and the accuracy. More is better in both."""
+        """Return the worst-treated category's fairness, and the accuracy. More is better."""
         each, case = self.each(score), self.case
         if self.accuracy == "auc":
             accuracy = area(case, score)
@@ -140,6 +143,7 @@ class Axes:
         return lambda factor: np.append(np.fmin.reduce(each(factor)), accuracy(factor))
 
     def point(self, score: Array) -> Array:
+        """Return the fairness and the accuracy, without errors."""
         return self.both(score)(np.ones(len(self.case)))
 
 
@@ -160,14 +164,17 @@ def search(
     steps: int,
     most_cost: float,
 ) -> dict[Units, Array]:
-    """Each set that was tried, with its two figures. A step takes the best gain for its cost."""
+    """Search greedily, and return each set that was tried with its fairness and accuracy.
+
+    A step adds the unit with the best gain for its cost.
+    """
     tried, current = {always: point(always)}, always
     for _ in range(steps):
         longer = {
             (*current, unit): point((*current, unit)) for unit in others if unit not in current
         }
         tried |= longer
-        change = {units: found - tried[current] for units, found in longer.items()}
+        change = {units: figures - tried[current] for units, figures in longer.items()}
         worth = {
             units: gain / max(-loss, FREE * most_cost, 1e-12)
             for units, (gain, loss) in change.items()
@@ -195,19 +202,22 @@ def in_part(
     tried: dict[Neutralisation, Array],
     least_accuracy: float,
 ) -> dict[Neutralisation, Array]:
-    """The fairest of the sets that cost too much, once each is taken as far as is affordable."""
-    found: dict[Neutralisation, Array] = {}
-    for one in (one for one, (_, accuracy) in tried.items() if accuracy < least_accuracy):
-        points = ((part := Neutralisation(one.units, share), point(part)) for share in SHARES)
-        found |= dict(islice((pair for pair in points if pair[1][1] >= least_accuracy), 1))
-    return dict(sorted(found.items(), key=lambda pair: -np.nan_to_num(pair[1][0]))[:1])
+    """Return the fairest of the too costly sets, once each is taken as far as is affordable."""
+    affordable: dict[Neutralisation, Array] = {}
+    for costly in (choice for choice, (_, accuracy) in tried.items() if accuracy < least_accuracy):
+        for share in SHARES:
+            partial = Neutralisation(costly.units, share)
+            if (figures := point(partial))[1] >= least_accuracy:
+                affordable[partial] = figures
+                break
+    return dict(sorted(affordable.items(), key=lambda pair: -np.nan_to_num(pair[1][0]))[:1])
 
 
 def undominated(tried: dict[Neutralisation, Array], fairest: float) -> list[Neutralisation]:
-    """From the most accurate down, the sets that are fairer than every more accurate one."""
-    found = []
-    for units in sorted(tried, key=lambda units: -tried[units][1]):
-        if tried[units][0] > fairest:
-            found.append(units)
-            fairest = tried[units][0]
-    return found
+    """Return the Pareto frontier: each choice that is fairer than every more accurate one."""
+    frontier = []
+    for choice in sorted(tried, key=lambda choice: -tried[choice][1]):
+        if tried[choice][0] > fairest:
+            frontier.append(choice)
+            fairest = tried[choice][0]
+    return frontier

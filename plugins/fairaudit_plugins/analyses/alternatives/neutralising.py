@@ -41,6 +41,7 @@ def _is_numeric(column: pd.Series) -> bool:
 
 
 def _codes(column: pd.Series) -> Array:
+    """Return a column as codes from 1, with 0 for blanks. Many numbers are cut into ranges."""
     if _is_numeric(column) and column.nunique() > LEVELS:
         return Categorical.ranges(column.to_numpy(float, na_value=np.nan), LEVELS).codes + 1
     return np.asarray(pd.factorize(column)[0] + 1)
@@ -50,17 +51,16 @@ def _entropy(codes: Array) -> float:
     return float(entr(np.unique_counts(codes).counts / len(codes)).sum())
 
 
-def _told(codes: Array, by: Array) -> float:
-    """The share of one column's information that another holds."""
-    return (
-        1 - (_entropy(codes * (by.max() + 1) + by) - _entropy(by)) / (_entropy(codes) or np.inf)
-        if np.ptp(codes)
-        else 0
-    )
+def _information_share(codes: Array, by: Array) -> float:
+    """Return the share of one column's entropy that another explains: Theil's U."""
+    if not np.ptp(codes):
+        return 0
+    conditional_entropy = _entropy(codes * (by.max() + 1) + by) - _entropy(by)
+    return 1 - conditional_entropy / _entropy(codes)
 
 
-def _explained(values: Array, codes: Array) -> float:
-    """The adjusted share of the values' variance that lies between the codes."""
+def _explained_variance(values: Array, codes: Array) -> float:
+    """Return the adjusted share of the values' variance that lies between the codes."""
     counts = np.bincount(codes)
     left = values - (np.bincount(codes, values) / np.maximum(counts, 1))[codes]
     spare = max(len(values) - int(np.count_nonzero(counts)), 1)
@@ -68,18 +68,23 @@ def _explained(values: Array, codes: Array) -> float:
 
 
 def _protected(case: Case) -> dict[str, tuple[Array, list[Array]]]:
-    """By column, its codes, and the values whose variance an input may explain."""
-    found = {}
+    """Return each protected column's codes, and the values whose variance an input may explain."""
+    columns = {}
     for name, group in case.groups.items():
         largest = np.argsort(-group.counts)[:LEVELS]
-        found[name] = group.codes + 1, [(group.codes == code) * 1.0 for code in largest]
+        columns[name] = group.codes + 1, [(group.codes == code) * 1.0 for code in largest]
     numbers = dict(zip(case.attribute_names, case.attributes.T, strict=True))
     for name, values in (
-        numbers | {n: c for own in case.chances.values() for n, c in own.items()}
+        numbers
+        | {
+            category: chance
+            for chances in case.chances.values()
+            for category, chance in chances.items()
+        }
     ).items():
         column = pd.Series(values)
-        found[name] = _codes(column), [column.rank().fillna(len(column) / 2).to_numpy()]
-    return found
+        columns[name] = _codes(column), [column.rank().fillna(len(column) / 2).to_numpy()]
+    return columns
 
 
 def backgrounds_of(units: Collection[Unit]) -> dict[str, list[Cell]]:
@@ -107,6 +112,7 @@ class Neutraliser:
         return self.model(rows)
 
     def _reads(self, rows: pd.DataFrame, scores: Array, name: str) -> bool:
+        """Whether the scores change when one input's values move on by a row."""
         moved = rows.assign(**{name: rows[name].array[np.roll(np.arange(len(rows)), 1)]})
         return not np.allclose(self._call(moved), scores, 1e-9, 0)
 
@@ -124,7 +130,10 @@ class Neutraliser:
     def units(
         self, case: Case, rows: Array, backgrounds: int, rng: np.random.Generator
     ) -> list[Unit]:
-        """From these rows. An input that a protected column decides is protected too."""
+        """Group the inputs into units, by these rows.
+
+        An input that a protected column decides is protected too.
+        """
         inputs = self.model.inputs.iloc[rows].reset_index(drop=True)
         protected = _protected(case.take(rows))
         probe = inputs.iloc[rng.permutation(len(inputs))[:PROBED_ROWS]]
@@ -135,29 +144,42 @@ class Neutraliser:
         codes = {name: _codes(inputs[name]) for name in names}
         ranks = inputs[[name for name in names if _is_numeric(inputs[name])]].rank().corr().abs()
         linked = np.eye(len(names), dtype=bool)
-        for (i, a), (j, b) in combinations(enumerate(names), 2):
-            by_rank = a in ranks and b in ranks and ranks.at[a, b] >= COPY
+        for (i, first), (j, second) in combinations(enumerate(names), 2):
+            by_rank = first in ranks and second in ranks and ranks.at[first, second] >= COPY
             linked[i, j] = (
-                by_rank or min(_told(codes[a], codes[b]), _told(codes[b], codes[a])) >= COPY
+                by_rank
+                or min(
+                    _information_share(codes[first], codes[second]),
+                    _information_share(codes[second], codes[first]),
+                )
+                >= COPY
             )
         unit_of = connected_components(linked, directed=False)[1] if names else np.zeros(0)
-        found = []
+        units = []
         for number in np.unique(unit_of):
-            own = tuple(name for name, at in zip(names, unit_of, strict=True) if at == number)
+            members = tuple(
+                name for name, unit in zip(names, unit_of, strict=True) if unit == number
+            )
             decided = any(
-                _told(codes[name], by) >= COPY for name in own for by, _ in protected.values()
+                _information_share(codes[name], by) >= COPY
+                for name in members
+                for by, _ in protected.values()
             )
             shares = {
-                column: max(_explained(v, codes[name]) for name in own for v in values)
+                column: max(
+                    _explained_variance(column_values, codes[name])
+                    for name in members
+                    for column_values in values
+                )
                 for column, (_, values) in protected.items()
             }
             stands_for = {column: share for column, share in shares.items() if share >= STANDS_IN}
-            is_protected = decided or bool(set(own) & set(protected))
-            if values := self._backgrounds(own, backgrounds, rng):
-                found.append(Unit(own, values, is_protected, stands_for))
+            is_protected = decided or bool(set(members) & set(protected))
+            if values := self._backgrounds(members, backgrounds, rng):
+                units.append(Unit(members, values, is_protected, stands_for))
             else:
-                self.fixed += [name for name in own if name not in self.unread]
-        return found
+                self.fixed += [name for name in members if name not in self.unread]
+        return units
 
     def scores(self, units: Collection[Unit], rows: Array) -> Array:
         """Return the model's mean score for these rows over the units' backgrounds."""

@@ -42,7 +42,11 @@ class RateChange(NamedTuple):
 
 @dataclass(frozen=True)
 class FrontierPoint:
-    """More is better in all four estimates. `gain` and `change` are from today's score."""
+    """One score on the held-out half.
+
+    More is better in all four estimates. `gain` in fairness and `change` in accuracy are from
+    today's score.
+    """
 
     name: str
     fairness: Estimate
@@ -56,7 +60,10 @@ class FrontierPoint:
 
 @dataclass(frozen=True)
 class Searched:
-    """`tried` has the figures of the half that chose, and the points those of the other half."""
+    """The record of a search.
+
+    `tried` has the figures of the half that chose, and the points those of the held-out half.
+    """
 
     axes: Axes
     drivers: list[tuple[Unit, Estimate]]
@@ -77,7 +84,7 @@ class Searched:
 
     @property
     def sign(self) -> int:
-        """Turns a fairness into the figure that is shown."""
+        """The sign that turns a fairness into the figure that is shown."""
         return 1 if self.axes.fairness == "ratio" else -1
 
     def fairness(self, value: float | None) -> str:
@@ -95,66 +102,68 @@ class Searched:
         )
 
 
-def headline(found: Searched) -> str:
-    axes, today, chosen = found.axes, found.today, found.chosen
+def headline(search: Searched) -> str:
+    """Return the strongest driver, and the alternative that was found or why there is none."""
+    axes, today, chosen = search.axes, search.today, search.chosen
     measure, accuracy = FAIRNESS[axes.fairness], ACCURACY[axes.accuracy]
-    if not found.disparate:
+    if not search.disparate:
         small = f" Too small to search by: {several(axes.too_small)}." if axes.too_small else ""
         return (
             f"None found: no {'large ' if small else ''}category is treated significantly worse "
             f"than another, so there was nothing to improve. The {measure} is "
-            f"{found.fairness(today.fairness.value)}.{small}"
+            f"{search.fairness(today.fairness.value)}.{small}"
         )
-    unit, change = found.drivers[0] if found.drivers else (None, Estimate(0, 0))
+    unit, change = search.drivers[0] if search.drivers else (None, Estimate(0, 0))
     cause = f"The strongest driver is {unit.name}. " if unit and change.interval()[0] > 0 else ""
-    if costly := found.too_costly:
-        digits = 4 if number(-costly.change.value) == number(found.most_cost) else 3
+    if costly := search.too_costly:
+        digits = 4 if number(-costly.change.value) == number(search.most_cost) else 3
         return (
             f"{cause}None found: the best one, with {costly.name} neutralised, costs "
             f"{number(-costly.change.value, digits)} in {accuracy} on held-out rows, which is more "
-            f"than the {number(found.most_cost, digits)} accepted."
+            f"than the {number(search.most_cost, digits)} accepted."
         )
     if chosen is None:
         return (
-            f"{cause}None found: of {counted(len(found.tried), 'set')} of inputs, none surely "
-            f"improves the {measure} of {found.fairness(today.fairness.value)} on held-out rows "
-            f"at a cost in {accuracy} of at most {number(found.most_cost)}."
+            f"{cause}None found: of {counted(len(search.tried), 'set')} of inputs, none surely "
+            f"improves the {measure} of {search.fairness(today.fairness.value)} on held-out rows "
+            f"at a cost in {accuracy} of at most {number(search.most_cost)}."
         )
     harm = f" It treats {several(chosen.harmed)} worse than today." if chosen.harmed else ""
-    if found.fixed:
-        harm += f" It still reads {several(found.fixed)}, which could not be neutralised."
+    if search.fixed:
+        harm += f" It still reads {several(search.fixed)}, which could not be neutralised."
     return (
         f"{cause}An alternative was found. With {chosen.name} neutralised, the {measure} goes "
-        f"from {found.fairness(today.fairness.value)} ({today.worst}) to "
-        f"{found.fairness(chosen.fairness.value)} on held-out rows, and the {accuracy} from "
-        f"{found.accuracy(today.accuracy.value)} to {found.accuracy(chosen.accuracy.value)}.{harm}"
+        f"from {search.fairness(today.fairness.value)} ({today.worst}) to "
+        f"{search.fairness(chosen.fairness.value)} on held-out rows, and the {accuracy} from "
+        f"{search.accuracy(today.accuracy.value)} to {search.accuracy(chosen.accuracy.value)}."
+        f"{harm}"
     )
 
 
-def _frontier(found: Searched) -> Iterator[Block]:
-    axes, flip = found.axes, 1 if found.axes.accuracy == "auc" else -1
-    others = [point for point in found.frontier if point is not found.chosen]
+def _frontier(search: Searched) -> Iterator[Block]:
+    axes, flip = search.axes, 1 if search.axes.accuracy == "auc" else -1
+    others = [point for point in search.frontier if point is not search.chosen]
     kinds = {
-        "today": [found.today],
-        "chosen": [*filter(None, [found.chosen])],
+        "today": [search.today],
+        "chosen": [*filter(None, [search.chosen])],
         "other alternatives": others,
-        "blind correction": found.blind,
+        "blind correction": search.blind,
     }
     series = [
         Series(
             name,
-            [flip * p.accuracy.value for p in own],
-            [found.sign * p.fairness.value for p in own],
+            [flip * p.accuracy.value for p in members],
+            [search.sign * p.fairness.value for p in members],
             style="points",
         )
-        for name, own in kinds.items()
-        if own
+        for name, members in kinds.items()
+        if members
     ]
-    points = [found.today, *found.frontier, *found.blind]
+    points = [search.today, *search.frontier, *search.blind]
     rows = [
         [
-            point.name + " (chosen)" * (point is found.chosen),
-            Metric.of("", point.fairness.scaled(found.sign)).rounded().words(),
+            f"{point.name} (chosen)" if point is search.chosen else point.name,
+            Metric.of("", point.fairness.scaled(search.sign)).rounded().words(),
             point.worst,
             Metric.of("", point.accuracy.scaled(flip)).rounded().words(),
             several(point.harmed) or ABSENT,
@@ -175,7 +184,7 @@ def _frontier(found: Searched) -> Iterator[Block]:
         columns,
         rows,
         f"{caption} Brackets give 95% intervals.",
-        [at for at, p in enumerate(points) if p is found.chosen],
+        [index for index, point in enumerate(points) if point is search.chosen],
     )
 
 
@@ -198,12 +207,13 @@ def _gains_and_losses(chosen: FrontierPoint) -> Table:
     )
 
 
-def _drivers(found: Searched) -> Iterator[Block]:
+def _drivers(search: Searched) -> Iterator[Block]:
     metrics = [
-        Metric.of(unit.name, change.scaled(found.sign)).rounded() for unit, change in found.drivers
+        Metric.of(unit.name, change.scaled(search.sign)).rounded()
+        for unit, change in search.drivers
     ]
     caption = (
-        f"The change in the {FAIRNESS[found.axes.fairness]} when each input alone is neutralised, "
+        f"The change in the {FAIRNESS[search.axes.fairness]} when each input alone is neutralised, "
         "with 95% intervals."
     )
     rows = [
@@ -214,49 +224,49 @@ def _drivers(found: Searched) -> Iterator[Block]:
             if unit.protected
             else joined([f"{c} ({percent(s)})" for c, s in unit.stands_for.items()]) or ABSENT,
         ]
-        for (unit, _), metric in zip(found.drivers, metrics, strict=True)
+        for (unit, _), metric in zip(search.drivers, metrics, strict=True)
     ]
-    if shown := metrics[:MOST_PLOTTED]:
-        columns = zip(*((m.metric, m.value, m.lower, m.upper) for m in shown), strict=True)
+    if plotted := metrics[:MOST_PLOTTED]:
+        columns = zip(*((m.metric, m.value, m.lower, m.upper) for m in plotted), strict=True)
         yield Chart("drivers", caption, "Input", "change", [Series("change", *columns)], [0])
     yield Table(["Input", "Change", "Stands in for (share of its variance)"], rows, caption)
 
 
-def blocks(found: Searched) -> Iterator[Block]:
-    axes = found.axes
-    sharing = f" Every score selects the same {percent(axes.selecting.share)} of the people." * (
-        axes.fairness == "ratio"
-    )
-    yield Text(METHOD + sharing)
-    yield from _frontier(found)
-    if found.chosen:
-        if found.chosen.rates:
-            yield _gains_and_losses(found.chosen)
+def blocks(search: Searched) -> Iterator[Block]:
+    """Yield the section: the frontier, the drivers, and how far the search went."""
+    axes = search.axes
+    sharing = f" Every score selects the same {percent(axes.selecting.share)} of the people."
+    yield Text(METHOD + sharing if axes.fairness == "ratio" else METHOD)
+    yield from _frontier(search)
+    if search.chosen:
+        if search.chosen.rates:
+            yield _gains_and_losses(search.chosen)
         yield Text(
             "The column alternative of corrected.csv has the chosen one's score for every row. "
             "To score new people, use result.alternative(model), or fairaudit apply --model."
         )
     yield heading("What drives it")
-    yield from _drivers(found)
+    yield from _drivers(search)
     yield heading("How far the search went")
     pairs = [
-        ("Rows", f"{count(found.rows)}, half to choose and half to report"),
-        ("Rows scored", f"{count(found.scored)}, of a budget of {count(found.budget)}"),
+        ("Rows", f"{count(search.rows)}, half to choose and half to report"),
+        ("Rows scored", f"{count(search.scored)}, of a budget of {count(search.budget)}"),
         (
             "Sets tried",
-            f"{count(len(found.tried))}, of up to {counted(found.steps, 'input')} beside the "
+            f"{count(len(search.tried))}, of up to {counted(search.steps, 'input')} beside the "
             "protected ones",
         ),
-        ("Most cost accepted", f"{number(found.most_cost)} in {ACCURACY[axes.accuracy]}"),
+        ("Most cost accepted", f"{number(search.most_cost)} in {ACCURACY[axes.accuracy]}"),
     ]
     left_out = {
-        "Columns that the model does not seem to read": found.unread,
-        "Inputs with no common value to neutralise them by": found.fixed,
+        "Columns that the model does not seem to read": search.unread,
+        "Inputs with no common value to neutralise them by": search.fixed,
         "Categories too small to search by": axes.too_small,
     }
     yield facts(pairs + [(title, several(names)) for title, names in left_out.items() if names])
     rows = [
-        [name, found.fairness(at[0]), found.accuracy(at[1])] for name, at in found.tried.items()
+        [name, search.fairness(figures[0]), search.accuracy(figures[1])]
+        for name, figures in search.tried.items()
     ]
     yield Table(
         ["Neutralised", FAIRNESS[axes.fairness], ACCURACY[axes.accuracy]],

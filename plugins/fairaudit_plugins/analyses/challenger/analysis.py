@@ -36,7 +36,7 @@ STATUS = (
     f"{LEAST_RATIO:g}. If it also surely lessens a disparity or the bias, that is a trade-off, "
     "which is the reader's to weigh."
 )
-WAYS = {
+RESPECTS = {
     "rmse_change": "error",
     "bias_change": "bias",
     "bias_rise": "bias",
@@ -46,6 +46,7 @@ WAYS = {
 
 
 def _error(case: Case, other: Array) -> Iterator[Metric]:
+    """Yield both scores' RMSE on the labels, and its paired change."""
     labelled, scale = case.take(case.labelled), case.scale
     gaps = [scale.gap(score[case.labelled], labelled.fair) for score in (case.score, other)]
     change = rmse_change(gaps[0], gaps[1], labelled.label_weight, labelled.units)
@@ -57,44 +58,50 @@ def _error(case: Case, other: Array) -> Iterator[Metric]:
 
 
 def _ranking(case: Case, other: Array, rng: np.random.Generator, judged: bool) -> Iterator[Metric]:
-    ours, theirs = area(case, case.score), area(case, other)
-    (change,) = with_errors(lambda factor: theirs(factor) - ours(factor), case, rng)
-    yield Metric("incumbent_auc", ours(np.ones(len(case)))[0])
-    yield Metric("auc", theirs(np.ones(len(case)))[0])
+    """Yield both scores' AUC and its change, which is a test only if `judged`."""
+    today, rival = area(case, case.score), area(case, other)
+    (change,) = with_errors(lambda factor: rival(factor) - today(factor), case, rng)
+    yield Metric("incumbent_auc", today(np.ones(len(case)))[0])
+    yield Metric("auc", rival(np.ones(len(case)))[0])
     yield Metric.of("auc_change", change, least=0 if judged else None)
 
 
 def _impact(
     selecting: Selecting, other: Array, rng: np.random.Generator, alone: bool
 ) -> Iterator[Metric]:
-    """A ratio may fall as far as the least acceptable. One that is already under that may not fall.
+    """Yield both scores' impact ratios, and test their changes.
 
+    A ratio may fall as far as the least acceptable. One that is already under that may not fall.
     Unless the ratios are the only test of who gets what, only a low one must be shown to pass.
     """
     case, large = selecting.case, selecting.large
-    ours, theirs = selecting.ratios(case.score), selecting.ratios(other)
+    today, rival = selecting.ratios(case.score), selecting.ratios(other)
 
     def changes(factor: Array) -> Array:
-        was, now = ours(factor), theirs(factor)
+        was, now = today(factor), rival(factor)
         return np.append(
             now - was, np.nanmin(now[large], initial=1) - np.nanmin(was[large], initial=1)
         )
 
-    *each, lowest = with_errors(changes, case, rng)
+    *by_window, lowest = with_errors(changes, case, rng)
     yield Metric.of("ratio_change", lowest)
     for (split, was), (_, now) in zip(
         selecting.tested(case.score), selecting.tested(other), strict=True
     ):
-        for at in range(len(split)):
+        for window in range(len(split)):
             for name, ratios in (("incumbent_selection_ratio", was), ("selection_ratio", now)):
-                numbers = [ratios.value[at], ratios.lower[at], ratios.upper[at]]
-                yield split.metric(at, name, numbers, against=split.names[ratios.comparator])
-            required = alone or now.value[at] < min(LEAST_RATIO, was.value[at])
-            least = np.fmin(LEAST_RATIO - was.value[at], 0)
-            yield split.metric(at, "ratio_change", each.pop(0), least=least, required=required)
+                numbers = [ratios.value[window], ratios.lower[window], ratios.upper[window]]
+                yield split.metric(window, name, numbers, against=split.names[ratios.comparator])
+            required = alone or now.value[window] < min(LEAST_RATIO, was.value[window])
+            least = np.fmin(LEAST_RATIO - was.value[window], 0)
+            yield split.metric(
+                window, "ratio_change", by_window.pop(0), least=least, required=required
+            )
 
 
 def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
+    """Yield the headline's sentence for each measure of everyone."""
+
     def whole(name: str) -> list[Metric]:
         return [row for row in judged.named(name) if not row.along and not is_absent(row.value)]
 
@@ -124,14 +131,16 @@ def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
         return [row for row in judged.named(name) if row.along and along in ("", row.along)]
 
     yield Text(f"{PAIRED} {STATUS} {BRACKETS}" if judged.status else PAIRED)
-    for at, along in enumerate(dict.fromkeys(row.along for row in by_window("selection_ratio"))):
-        today, rival = (by_window(f"{n}selection_ratio", along) for n in ("incumbent_", ""))
+    for index, along in enumerate(dict.fromkeys(row.along for row in by_window("selection_ratio"))):
+        today, rival = (
+            by_window(f"{prefix}selection_ratio", along) for prefix in ("incumbent_", "")
+        )
         caption = (
             f"Impact ratios by {along}, with {percent(share)} selected by each score. The "
             f"comparator is {today[0].against} today, and {rival[0].against} with the challenger."
         )
         yield from chart_of(
-            f"challenger-{at}", {"today": today, "challenger": rival}, caption, "impact ratio"
+            f"challenger-{index}", {"today": today, "challenger": rival}, caption, "impact ratio"
         )
         change = by_window("ratio_change", along), Format(signed=True)
         yield table_of(
@@ -149,14 +158,21 @@ def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
     )
 
 
-def _ways(rows: list[Metric]) -> str:
+def _respects(rows: list[Metric]) -> str:
+    """Return in words what these rows measure, and for whom."""
     return several(
-        list(dict.fromkeys(WAYS[r.metric] + (f" for {r.who}" if r.along else "") for r in rows))
+        list(
+            dict.fromkeys(
+                RESPECTS[row.metric] + (f" for {row.who}" if row.along else "") for row in rows
+            )
+        )
     )
 
 
 @dataclass
 class Challenger:
+    """Tests whether the challenger is worse than the audited score, on the same people."""
+
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
@@ -192,13 +208,12 @@ class Challenger:
             ~both, "challenger-incomplete", "with no score from the challenger"
         )
         if worse and fairer:
-            reason = (
-                f"this is a trade-off: it improves {joined(fairer)}, at a cost in {_ways(worse)}"
-            )
+            cost = _respects(worse)
+            reason = f"this is a trade-off: it improves {joined(fairer)}, at a cost in {cost}"
             doubts.append(Doubt("challenger-trades-off", reason, bars=("pass", "fail")))
         judged = audited.judge(metrics, doubts)
         conclusion = {
-            "fail": [f"It is surely worse in {_ways(worse)}."],
+            "fail": [f"It is surely worse in {_respects(worse)}."],
             "pass": ["It is no worse."],
             "inconclusive": [] if worse else ["It is not shown to be worse, nor to be as good."],
             None: [],
@@ -211,7 +226,7 @@ class Challenger:
             doubts=doubts,
             blocks=list(_blocks(judged, case, share)),
             details={
-                "worse": list(dict.fromkeys(WAYS[row.metric] for row in worse)),
+                "worse": list(dict.fromkeys(RESPECTS[row.metric] for row in worse)),
                 "fairer": fairer,
             },
             clauses=[Clause("A less discriminatory alternative", "New York DFS Circular Letter 7")],

@@ -18,57 +18,68 @@ LARGEST_EXCESS = 0.999  # on the ratio scale, where an excess of one is an infin
 
 
 def _banded(labelled: Case, population: Population, rng: np.random.Generator) -> Array:
-    """Shape (window, 3): the bias, and its lower and upper limits."""
-    found = plain_estimates(labelled, population.families, rng)[:-1]
-    critical = critical_values(found, population.tiers, TIER_SHARES, rng, ALPHA / 2)
-    numbers = np.where(found.solid, [found.value, *simultaneous(found, critical)], np.nan)
+    """Return the bias with its simultaneous limits, in the shape (window, 3)."""
+    estimates = plain_estimates(labelled, population.families, rng)[:-1]
+    critical = critical_values(estimates, population.tiers, TIER_SHARES, rng, ALPHA / 2)
+    numbers = np.where(
+        estimates.solid, [estimates.value, *simultaneous(estimates, critical)], np.nan
+    )
     return labelled.scale.bias(
         np.minimum(numbers, LARGEST_EXCESS if labelled.scale.relative else np.inf)
     ).T
 
 
 def _within(bands: Array, points: int) -> Array:
+    """Return so many evenly spaced points within each band, in the shape (window, point)."""
     return np.asarray(bands[:, 1:2] + (bands[:, 2:] - bands[:, 1:2]) * np.linspace(0, 1, points))
 
 
 def _rises(case: Case, bias: Array, move: Array) -> tuple[Array, Array]:
-    """In the size of each window's bias, and of the largest: the value and its two limits.
+    """Return the rise in each window's absolute bias and in the largest, each with its limits.
 
     The challenger's largest is in some window, where the score's own bias is no larger than the
     score's largest. So the rise is at most that window's, wherever within its bands it lies. Where
     the labels are too few, the bias can still have changed by no more than the move.
     """
-    ours, known = _within(bias, 41)[:, :, None], np.isfinite(bias + move).all(axis=1)
-    theirs, ours = np.abs(case.scale.actual(ours, _within(move, 11)[:, None])), np.abs(ours)
-    new, old, reach = (
-        np.abs(case.scale.actual(bias[:, 0], move[:, 0])),
-        np.abs(bias[:, 0]),
-        np.abs(move).max(axis=1),
+    today, known = _within(bias, 41)[:, :, None], np.isfinite(bias + move).all(axis=1)
+    rival, today = np.abs(case.scale.actual(today, _within(move, 11)[:, None])), np.abs(today)
+    new, old = np.abs(case.scale.actual(bias[:, 0], move[:, 0])), np.abs(bias[:, 0])
+    reach = np.abs(move).max(axis=1)
+    by_window = np.array(
+        [new - old, (rival - today).min(axis=(1, 2)), (rival - today).max(axis=(1, 2))]
     )
-    each = np.array([new - old, (theirs - ours).min(axis=(1, 2)), (theirs - ours).max(axis=(1, 2))])
-    each = np.where(known, each, [np.abs(move[:, 0]), -reach, reach]).T
+    by_window = np.where(known, by_window, [np.abs(move[:, 0]), -reach, reach]).T
     if not known.any():
-        return each, np.full(3, np.nan)
-    ours, theirs, unseen = ours[known], theirs[known], np.nanmax(reach[~known], initial=-np.inf)
-    rise = np.max(theirs - np.maximum(ours, ours.min(axis=(1, 2)).max()))
-    fall = np.max(ours - np.maximum(theirs, theirs.min(axis=(1, 2)).max()))
+        return by_window, np.full(3, np.nan)
+    today, rival, unseen = today[known], rival[known], np.nanmax(reach[~known], initial=-np.inf)
+    rise = np.max(rival - np.maximum(today, today.min(axis=(1, 2)).max()))
+    fall = np.max(today - np.maximum(rival, rival.min(axis=(1, 2)).max()))
     value = new[known].max() - old[known].max()
-    return each, np.array([value, min(-fall, value, -unseen), max(rise, value, unseen)])
+    return by_window, np.array([value, min(-fall, value, -unseen), max(rise, value, unseen)])
 
 
 def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> Iterator[Metric]:
-    """A window's move needs no labels, since they cancel. Only its own bias does."""
+    """Yield the change in each window's bias, its rise in size, and that of the largest.
+
+    A window's move needs no labels, since they cancel. Only its present bias does.
+    """
     assert everyone.challenger is not None
     whole = Population(everyone, labels=everyone.labelled.sum())
     population = whole.only(
-        [f for f in whole.families if not (f.kind.by_level or f.kind.from_table)]
+        [
+            family
+            for family in whole.families
+            if not (family.kind.by_level or family.kind.from_table)
+        ]
     )
     if not population.families:
         return
     case = everyone.take(both := np.isfinite(everyone.challenger))
     against = case.with_score(everyone.challenger[both]).with_labels(case.score)
     against = against.with_inclusion_probability(np.ones(len(case)))
-    bias, move = (_banded(one, population, rng) for one in (case.take(case.labelled), against))
+    bias, move = (
+        _banded(labelled, population, rng) for labelled in (case.take(case.labelled), against)
+    )
     if case.scale.events(case.fair[case.labelled]) < FEWEST_EVENTS:  # so the bias is not known
         bias += np.nan
     vouched, quarter = population.vouched, CURVE_WIDTHS["quarter"]
@@ -77,10 +88,10 @@ def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> 
     change = case.scale.actual(np.nan_to_num(bias[:, :1]), move) - np.nan_to_num(bias[:, :1])
     for family, span in population.spans():
         windows = zip(range(span.start, span.stop), family.boxes[:, 0], strict=True)
-        for name, (at, (first, past)) in dict(
+        for name, (window, (first, past)) in dict(
             zip(population.names(family), windows, strict=True)
         ).items():
-            if not 0 < population.rows[at] < len(everyone):
+            if not 0 < population.rows[window] < len(everyone):
                 continue
             tiles = (
                 family.kind.curve
@@ -89,15 +100,15 @@ def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> 
             )
             row = Metric.banded(
                 "bias_change",
-                change[at],
+                change[window],
                 family.title,
                 name,
-                rows=round(population.rows[at]),
-                required=vouched[at],
+                rows=round(population.rows[window]),
+                required=vouched[window],
                 listed=bool(tiles or family.kind.categorical),
                 overlapping=not family.kind.categorical,
             )
-            value, lower, upper = rises[at]
+            value, lower, upper = rises[window]
             yield row
             yield replace(
                 row,

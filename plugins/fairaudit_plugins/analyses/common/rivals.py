@@ -28,19 +28,21 @@ Measure = Callable[[Array], Array]  # of a factor on each row's weight
 
 
 def with_errors(measures: Measure, case: Case, rng: np.random.Generator) -> list[Estimate]:
+    """Return the measures with delete-a-group jackknife errors."""
     return jackknife(measures, np.ones(len(case)), case.units, rng)
 
 
 def column_splits(case: Case) -> list[Split]:
-    """Each column on its own, with an attribute in quarters."""
+    """Return a split for each declared column on its own, with an attribute in quarters."""
     splits = (
         *category_splits(case, answered=True),
         *range_splits(case, [RANGES], 0, promised=False),
     )
-    return [s for s in splits if " × " not in s.along and s.listed.sum() > 1]
+    return [split for split in splits if " × " not in split.along and split.listed.sum() > 1]
 
 
 def is_large(split: Split) -> Array:
+    """Return a mask of the windows that are large enough to compare, or else of the largest."""
     weight = split.case.weight
     large = (split.sums(weight) >= MINOR_SHARE * weight.sum()) & (split.rows >= FEWEST_PEOPLE)
     return np.asarray(large if large.any() else split.rows == split.rows.max())
@@ -57,7 +59,7 @@ class Selecting:
 
     @classmethod
     def of(cls, audited: Audited, case: Case) -> Selecting:
-        """`case` may be some of the audited rows."""
+        """Take the share from the whole audit. `case` may be some of the audited rows."""
         rule = Rule.of(audited)
         share = np.average(next(rule.favoured(audited))[2], weights=audited.case.weight)
         return cls(case, float(share), -1 if rule.low else 1, column_splits(case))
@@ -67,36 +69,43 @@ class Selecting:
         """Each split with the windows that may be its comparator."""
         return [
             (
-                s,
-                np.flatnonzero(is_large(s))
-                if s.named_comparator is None
-                else np.array([s.named_comparator]),
+                split,
+                np.flatnonzero(is_large(split))
+                if split.named_comparator is None
+                else np.array([split.named_comparator]),
             )
-            for s in self.splits
+            for split in self.splits
         ]
 
     @cached_property
     def large(self) -> Array:
+        """A mask of the large windows, over all splits."""
         return np.concatenate([np.zeros(0, bool), *map(is_large, self.splits)])
 
     def selected(self, score: Array) -> Array:
-        """Each row's part in the best scores. Those who tie at the edge share it."""
+        """Return how much of each row is selected. Those who tie at the edge share the room."""
         rank = np.unique(-self.sign * score, return_inverse=True)[1]
         mass = np.bincount(rank, self.case.weight)
         room = self.share * mass.sum() - (mass.cumsum() - mass)
         return np.asarray(np.clip(room / np.maximum(mass, 1e-300), 0, 1).round(9)[rank])
 
     def ratios(self, score: Array) -> Measure:
-        """Of every window of every split."""
+        """Return the impact ratio of every window of every split, as a measure."""
         selected, weight = self.selected(score), self.case.weight
         return lambda factor: np.concatenate(
-            [plain_ratios(split, selected, top, factor * weight) for split, top in self._contests]
+            [
+                plain_ratios(split, selected, candidates, factor * weight)
+                for split, candidates in self._contests
+            ]
         )
 
     def tested(self, score: Array) -> list[tuple[Split, Ratios]]:
-        """With limits and p-values."""
+        """Return each split's impact ratios, with limits and p-values."""
         selected = self.selected(score)
-        return [(s, rate_ratios(s, selected, top, self._pairs).ratios) for s, top in self._contests]
+        return [
+            (split, rate_ratios(split, selected, candidates, self._pairs).ratios)
+            for split, candidates in self._contests
+        ]
 
     @cached_property
     def _pairs(self) -> int:
@@ -119,7 +128,7 @@ def has_outcomes(case: Case) -> bool:
 
 
 def area(case: Case, score: Array) -> Measure:
-    """AUC on the labelled rows. The audited score says whether low scores go with the outcome."""
+    """Return the AUC on the labelled rows. The audited score settles its direction."""
     rows = np.flatnonzero(case.labelled)
     label, weight = case.fair[rows], case.label_weight[rows]
     sign = 1 if auc(case.score[rows], label, weight)[0] >= 0.5 else -1
