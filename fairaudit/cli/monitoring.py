@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def _advice(advice: "Advice", rounds: int | None) -> str | None:
+    """Return in words where the labelling stands, if there is anything to say."""
     if advice.verdict is None:
         return f"This is round {advice.round} of at most {rounds}." if rounds else None
     so_far = f"The {advice.labelled:,} labels so far give the verdict {advice.verdict}."
@@ -64,12 +65,13 @@ def plan(
     if len(chosen.rows):
         with atomic.whole_file(output) as staged:
             tables.write_table(staged, [chosen.sheet(show_score)])
-        terminal.say(
+        message = (
             f"Wrote {len(chosen.rows):,} rows to {output}. Have the column 'fair' filled in, "
             "then give the sheet to `fairaudit audit --labels`."
-            + " Give every round's sheet, with all its columns, to the next `plan` too."
-            * bool(chosen.aim)
         )
+        if chosen.aim:
+            message += " Give every round's sheet, with all its columns, to the next `plan` too."
+        terminal.say(message)
 
 
 def _print_news(run: "Run") -> None:
