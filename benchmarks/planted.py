@@ -66,6 +66,16 @@ def agreement(rng, harm):
     return columns, {"fair": ["first", "second"]}
 
 
+def paired(rng, harm):
+    """The model reads an input that restates the declared column, or else the chances."""
+    merit = rng.normal(50, 10, len(harm))
+
+    def model(rows):
+        return rows["merit"] - 2 * harm.max() * (rows["b"] > 0.5 if "b" in rows else rows["marked"])
+
+    return {"merit": merit, "marked": harm > 0}, {"model": model, "tolerance": 2}
+
+
 def challenger(rng, harm):
     fair = rng.normal(50, 10, len(harm))
     new = rng.normal(fair, 1) - 2 * harm / (1 - SHARE)
@@ -85,6 +95,7 @@ TESTS = {
         agreement,
         challenger,
         error_rates,
+        paired,
     )
 }
 

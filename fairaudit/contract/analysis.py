@@ -85,6 +85,15 @@ class ScoringModel(Protocol):
     @property
     def inputs(self) -> pd.DataFrame: ...
 
+    def column(self, name: str) -> pd.Series:
+        """Return any column of the data, even one that the model does not take.
+
+        It is never stored, so it may hold people's names.
+
+        Args:
+            name: The column's header.
+        """
+
     def __call__(self, rows: pd.DataFrame) -> Array:
         """Return the model's scores for rows with the same columns as `inputs`."""
 

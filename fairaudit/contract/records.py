@@ -135,8 +135,8 @@ class AnalysisSpec(Spec):
         unnamed: What it does when it is not named. Besides describing, it may never run, also run
             as a last resort, or have its fail count.
         filing: The keys that it adds to the setting of that name.
-        ignores: What has no bearing on its status. Doubts about the labels then leave it alone, and
-            a setting that every test ignores is asked about.
+        ignores: What has no bearing on its status. Doubts about the labels or the strata then
+            leave it alone, and a setting that every test ignores is asked about.
 
     Examples:
         >>> from fairaudit.contract import AnalysisSpec
@@ -150,7 +150,7 @@ class AnalysisSpec(Spec):
     prompted_by: tuple[Need, ...] = ()
     unnamed: Literal["describes", "never", "last-resort", "fail-counts"] = "describes"
     filing: tuple[str, ...] = ()
-    ignores: tuple[Literal["labels", "tolerance", "comparator"], ...] = ()
+    ignores: tuple[Literal["labels", "strata", "tolerance", "comparator"], ...] = ()
 
 
 SPECS: dict[str, type[Spec]] = {

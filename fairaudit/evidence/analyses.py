@@ -29,6 +29,7 @@ from fairaudit.contract.wording import joined, percent
 from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.copies import possible_copies, without
+from fairaudit.evidence.doubts import OF_STRATA
 from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
@@ -285,6 +286,8 @@ def run_analyses(
                 continue
             reads_labels = "labels" not in analysis.spec.ignores
             doubts = (*cohort.doubts(), *audited.doubts) if reads_labels else cohort.doubts(False)
+            if "strata" in analysis.spec.ignores:
+                doubts = tuple(doubt for doubt in doubts if doubt.code not in OF_STRATA)
             its_input = replace(
                 audited,
                 named=analysis.named,

@@ -15,6 +15,7 @@ from fairaudit.stats.fixed_effects import linked
 from fairaudit.stats.overlap import attenuation, cleanest_divide, compared_shares
 
 OF_LABELS: tuple[Barred, ...] = ("pass", "recommendation")
+OF_STRATA = ("strata-do-not-overlap", "strata-overlap-partly")
 MOSTLY = 0.95  # of a category: if fewer have anybody to be compared with, the report says so
 LEAST_COMPARED = 0.5  # and with fewer than these, a pass would not speak of the category
 LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie within strata

@@ -26,6 +26,9 @@ RATERS = ("first", "second")
 class _Model:
     inputs: pd.DataFrame
 
+    def column(self, name: str) -> pd.Series:
+        return self.inputs[name]
+
     def __call__(self, rows: pd.DataFrame) -> Array:
         return np.asarray(0.1 * rows["age"] + rows["savings"] + rows["rest"])
 

@@ -29,7 +29,7 @@ def test_a_gross_harm_fails_and_none_passes(test):
     for at, design in enumerate(DESIGNS):
         naming = list(NAMINGS)[(at + turn) % len(NAMINGS)]
         gross, none = (audited(test, naming, design, harm) for harm in ("gross", "none"))
-        if can_be_compared(naming, design):
+        if can_be_compared(naming, design) or test == "paired":  # It compares nobody else.
             assert (status_of(gross, test), status_of(none, test)) == ("fail", "pass"), naming
         else:
             assert status_of(gross, test) != "pass"

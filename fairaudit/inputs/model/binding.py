@@ -97,7 +97,7 @@ class _Search:
             outputs = dict(self.model.every_output(inputs.iloc[trial], self.errors))
             refuting = trial[:0]
             for output in named_outputs(list(outputs), self.settings.model_output):
-                bound = BoundModel(inputs, forms, self.model, output)
+                bound = BoundModel(inputs, forms, self.model, output, self.data)
                 attempt = self._attempt(bound, trial, outputs[output])
                 if not attempt.wrong.any():
                     try:
@@ -215,7 +215,7 @@ def _computed(model: OpenModel, data: InputTable, settings: Settings) -> tuple[B
             output = _meant_output(model, list(outputs), settings)
             scores = model.scores(output, inputs, with_bar=True)
             if np.isfinite(scores).any():
-                scored.append((BoundModel(inputs, forms, model, output), scores))
+                scored.append((BoundModel(inputs, forms, model, output, data), scores))
                 if data.typed:  # Its own types come first, and leave nothing open.
                     break
         if not scored:

@@ -12,6 +12,7 @@ import pandas as pd
 from fairaudit.contract import Array
 from fairaudit.errors import InputError
 from fairaudit.inputs.model.forms import Forms
+from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
 
 BATCH = 50_000  # rows in one call
@@ -113,9 +114,24 @@ class BoundModel:
     forms: Forms
     model: OpenModel
     output: Output
+    data: InputTable
+    data_rows: Array | None = None  # The rows of `data` that `inputs` holds, if not all.
 
     def of_rows(self, rows: Array) -> BoundModel:
-        return replace(self, inputs=self.inputs.iloc[rows].reset_index(drop=True))
+        inputs = self.inputs.iloc[rows].reset_index(drop=True)
+        data_rows = rows if self.data_rows is None else self.data_rows[rows]
+        return replace(self, inputs=inputs, data_rows=data_rows)
+
+    def column(self, name: str) -> pd.Series:
+        """Return an input, or else any other column of the data, as numbers or as text."""
+        if name in self.inputs:
+            return self.inputs[name]
+        self.data.require([name])
+        read = self.data.numbers if self.data.is_numeric(name) else self.data.texts
+        values = pd.Series(read(name))
+        if self.data_rows is not None:
+            values = values.iloc[self.data_rows]
+        return values.reset_index(drop=True)
 
     def __call__(self, rows: pd.DataFrame) -> Array:
         """Return a finite score for each row. It shows no progress bar, since callers have one."""

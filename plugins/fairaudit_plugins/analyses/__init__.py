@@ -66,6 +66,16 @@ class AlternativesOptions(Options):
     )
 
 
+class PairedOptions(Options):
+    signals: dict[str, list[str]] = Field(
+        {}, description="By group, the columns that stand for it, such as a name."
+    )
+    limit: float | None = Field(
+        None, ge=0, description="The largest acceptable change; by default the tolerance."
+    )
+    budget: int = Field(2_000_000, ge=100, description="The most rows for the model to score.")
+
+
 class AdjustedGapOptions(Options):
     limit: float | None = Field(
         None, ge=0, description="The largest acceptable adjusted gap; by default the tolerance."
@@ -129,6 +139,14 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         options=PayGapOptions,
         ignores=("labels", "tolerance"),
         unnamed="never",
+    )
+    yield AnalysisSpec(
+        name="paired",
+        summary="Whether the model scores the same person differently when one thing is changed.",
+        factory=f"{__name__}.paired.analysis:Paired",
+        options=PairedOptions,
+        needs=("model",),
+        ignores=("labels", "strata"),
     )
     yield AnalysisSpec(
         name="alternatives",

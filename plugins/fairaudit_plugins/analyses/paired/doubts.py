@@ -1,0 +1,87 @@
+"""The reasons why a small paired change may not mean that people are treated alike."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fairaudit.contract import Audited, Doubt, Metric
+from fairaudit.contract.wording import joined, percent
+from fairaudit_plugins.analyses.paired.dependence import reveals
+from fairaudit_plugins.analyses.paired.swaps import Swap
+from fairaudit_plugins.analyses.paired.trials import NOISE, Trial
+
+PROBED = 100  # So many rows are scored to learn whether the model reads an input.
+LEAST_MENTIONED = 0.9
+
+
+def stand_ins(
+    audited: Audited, swaps: Sequence[Swap], rng: np.random.Generator
+) -> dict[str, list[str]]:
+    """Return, by declared column, the inputs that give it away and that no swap changes."""
+    case, model = audited.case, audited.model
+    assert model is not None
+    declared = case.groups | {name: case.attribute(name) for name in case.attribute_names}
+    found = {}
+    for column, values in declared.items():
+        changed = {name for swap in swaps if swap.column == column for name in swap.changed}
+        changed |= {name for swap in swaps if not swap.signals for name in swap.moved}
+        others = (name for name in model.inputs if name not in changed)
+        found[column] = [name for name in others if reveals(model.inputs[name], values, rng)]
+    return found
+
+
+def is_read(audited: Audited, name: str, rng: np.random.Generator) -> bool:
+    """Tell whether other people's values of an input change any score. It costs 2 × PROBED rows."""
+    model = audited.model
+    assert model is not None
+    people, donors = rng.integers(len(audited.case), size=(2, PROBED))
+    scores = [model(Swap(name, [name], []).rows(model.inputs, people, d)) for d in (people, donors)]
+    return bool(np.abs(scores[1] - scores[0]).max() > NOISE * np.ptp(audited.case.score))
+
+
+def stand_in_doubt(column: str, inputs: Sequence[str]) -> Doubt:
+    return Doubt(
+        "stand-in-not-changed",
+        f"the model can tell {column} from {joined(inputs)}, which stayed as it was",
+        f"Name it in paired.signals for {column}. For a text, name a column with just the word "
+        "to swap in it.",
+        along=column,
+    )
+
+
+def signal_doubts(trial: Trial) -> Iterator[Doubt]:
+    swap = trial.swap
+    for arm in (trial.control, *trial.categories) if trial.moves else ():
+        if arm.signals is not None and len(np.unique(arm.signals[arm.shares > 0])) < 2:
+            reason = f"{swap.column} {arm.name} has a single {joined(swap.signals)}"
+            advice = "Its effect cannot be told from the category's. Give each category several."
+            yield Doubt("one-signal", reason, advice, along=swap.column)
+    for signal in swap.signals:
+        shares = [rewriting.share for rewriting in swap.rewritings if rewriting.source == signal]
+        if shares and max(shares) < LEAST_MENTIONED:
+            reason = (
+                f"only {percent(max(shares))} of the texts hold their {signal} as it is written"
+            )
+            advice = f"Give {signal} as the texts spell it, or leave out the others."
+            yield Doubt("signal-not-found", reason, advice, along=swap.column)
+
+
+def cancelling_doubts(
+    changes: Sequence[Metric], sizes: Sequence[Metric], limit: float
+) -> Iterator[Doubt]:
+    """Yield a doubt if people's changes are surely too large, though their mean is not."""
+    for change, size in zip(changes, sizes, strict=True):
+        if size.interval[0] > limit >= abs(change.value or 0):
+            reason = f"{change.who} raises some scores and lowers others by more than the limit"
+            advice = "Declare the column that divides those people as a group or an attribute."
+            yield Doubt("changes-cancel", reason, advice, along=change.along)
+            return
+
+
+def unknown_doubt(column: str) -> Doubt:
+    return Doubt(
+        "nothing-to-change",
+        f"{column} is known only as chances, which the model does not take",
+        "If the chances come from a name or an address, give that in paired.signals.",
+        along=column,
+    )

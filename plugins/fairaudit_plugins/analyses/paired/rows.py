@@ -1,0 +1,163 @@
+"""A trial's rows for the table of comparisons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairaudit.contract import Array, Audited, Metric
+from fairaudit.contract.splits import Split
+from fairaudit_plugins.analyses.paired.arms import Arm, Effect
+from fairaudit_plugins.analyses.paired.trials import NOISE, Curve, Trial
+
+WINDOW_RANGES = (4, 10, 40)
+
+
+class Pairing(NamedTuple):
+    """Two arms that are compared. `cells` places a range along its attribute."""
+
+    treated: Arm
+    control: Arm
+    cells: tuple[int, int] | None = None
+
+
+class WindowRow(NamedTuple):
+    """The change among the people of one window, which is the only one of `split`."""
+
+    row: Metric
+    pairing: Pairing
+    split: Split
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Makes the rows. `prefix` begins the name of the metric, and `limit` bounds its size."""
+
+    audited: Audited
+    trial: Trial
+    prefix: str
+    limit: float
+    relative: bool
+
+    @cached_property
+    def scored(self) -> Audited:
+        return replace(self.audited, case=self.trial.people)
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {"least": -self.limit, "most": self.limit} if self.audited.named else {}
+
+    def _change(self, pairing: Pairing, split: Split) -> tuple[Effect, Split]:
+        """A relative change is that of the total, so people count by their control scores."""
+        if not self.relative:
+            return Effect.on_score(pairing.treated, pairing.control), split
+        sizes = np.abs(pairing.control.mean)
+        sizes = np.maximum(sizes, 1e-9 * (sizes.mean() or 1))
+        weighted = replace(split, case=split.case.with_weight(split.case.weight * sizes))
+        return Effect.on_score(pairing.treated, pairing.control, sizes), weighted
+
+    def _sides(self, curve: Curve, split: Split) -> Array:
+        """Return −1, 0 or 1 for each range, as its change is below, within or above the limits."""
+        weight, control = split.inside()[:, 0] * split.case.weight, curve.arms[curve.control].mean
+        changes = np.array([weight @ (arm.mean - control) for arm in curve.arms])
+        changes /= (weight @ np.abs(control) if self.relative else weight.sum()) or 1
+        return np.asarray(np.sign(changes) * (np.abs(changes) > self.limit))
+
+    @cached_property
+    def pairings(self) -> list[Pairing]:
+        """The categories, and an attribute's tenths, cut again where it crosses a limit.
+
+        So a penalty for a few years of age is neither diluted nor named too widely.
+        """
+        trial, curve = self.trial, self.trial.curve
+        pairings = [Pairing(arm, trial.control) for arm in trial.categories]
+        if curve is None:
+            return pairings
+        keys = 3 * curve.tenths + self._sides(curve, self.scored.everyone())
+        control = curve.arms[curve.control]
+        return [Pairing(curve.joined(*run), control, run) for run in curve.runs(keys)] + pairings
+
+    def _place(self, pairing: Pairing) -> dict[str, Any]:
+        column = self.trial.swap.column
+        return {
+            "along": column,
+            "where": pairing.treated.name,
+            "against": pairing.control.name,
+            "cells": pairing.cells,
+            # An attribute that a law cuts is judged by its cuts, though a range can still fail.
+            "required": pairing.cells is None or column not in self.audited.case.cuts,
+        }
+
+    def _overall(self, name: str, pairing: Pairing, **fields: Any) -> Metric:
+        effect, everyone = self._change(pairing, self.scored.everyone())
+        [estimate] = effect.estimates(everyone)
+        return everyone.metric(0, name, estimate, **self._place(pairing), **fields)
+
+    def changes(self) -> list[Metric]:
+        name = f"{self.prefix}_change"
+        return [self._overall(name, pairing, **self.limits) for pairing in self.pairings]
+
+    def sizes(self) -> Iterator[Metric]:
+        """Yield the mean size of a person's change, which shows changes that cancel."""
+        for pairing in self.pairings:
+            effect, everyone = self._change(pairing, self.scored.everyone())
+            [size] = everyone.estimate(np.abs(effect.by_person), "mean")
+            yield everyone.metric(0, "absolute_change", size, **self._place(pairing))
+
+    def along_curve(self) -> Iterator[Metric]:
+        if curve := self.trial.curve:
+            for arm in curve.arms:
+                yield self._overall("paired_curve", Pairing(arm, curve.arms[curve.control]))
+
+    def decisions(self) -> Iterator[Metric]:
+        """Yield the share and the number of the people who cross a cut-off, by direction."""
+        cuts, everyone = self.audited.stages[0].thresholds, self.scored.everyone()
+        for pairing in self.pairings if cuts else ():
+            up, down = (Effect.on_decision(*pairing[:2], cuts, sign) for sign in (1, -1))
+            for name, effect in (("changed", up + down), ("up", up), ("down", down)):
+                [share] = effect.estimates(everyone)
+                row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
+                lower, upper = np.clip(share.interval(), 0, 1)
+                yield replace(row, lower=lower, upper=upper)
+                if name != "changed" and not self.audited.case.weighted:
+                    people = len(self.audited.case) * np.array([share.value, lower, upper])
+                    place = self._place(pairing)
+                    yield everyone.metric(0, f"people_{name}", people, decimals=0, **place)
+
+    def _in_windows(self, pairing: Pairing, split: Split) -> Iterator[WindowRow]:
+        column = self.trial.swap.column
+        effect, weighted = self._change(pairing, split)
+        along = f"actual {column}" if split.along == column else split.along
+        for index, estimate in enumerate(effect.estimates(weighted)):
+            place: dict[str, Any] = self._place(pairing) | {
+                "along": f"{column} × {along}",
+                "where": f"{pairing.treated.name} × {split.names[index]}",
+                "cells": None,
+                "listed": False,
+            }
+            place["required"] &= bool(split.required[index])
+            row = split.metric(index, f"{self.prefix}_change", estimate, **place, **self.limits)
+            yield WindowRow(row, pairing, split.only(np.array([index])))
+
+    def within_windows(self) -> Iterator[WindowRow]:
+        """Yield the change in every window, if people's changes differ and any is too large."""
+        splits = self.scored.windows(WINDOW_RANGES)
+        for pairing in self.pairings:
+            effect, _ = self._change(pairing, self.scored.everyone())
+            largest = max(np.abs(effect.by_treated).max(), np.abs(effect.by_control).max())
+            if largest > self.limit and np.ptp(effect.by_person) > NOISE * largest:
+                for split in splits:
+                    yield from self._in_windows(pairing, split)
+
+    def widened(self, failing: WindowRow) -> Iterator[WindowRow]:
+        """Yield the whole stretch of the attribute in which that window's change is too large."""
+        curve, cells = self.trial.curve, failing.pairing.cells
+        if curve is None or cells is None:
+            return
+        sides = self._sides(curve, failing.split)
+        for first, past in curve.runs(sides):
+            if sides[first] and first < cells[1] and cells[0] < past:
+                pairing = Pairing(curve.joined(first, past), failing.pairing.control, (first, past))
+                yield from self._in_windows(pairing, failing.split)
