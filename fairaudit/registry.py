@@ -35,6 +35,7 @@ HOOKS = {f"fairaudit_{plural(kind)}": spec for kind, spec in SPECS.items()}
 HOW_TO_SUPPLY = {
     "grid": "a grid: rows that fill evenly spaced attribute values exactly once",
     "labels": "labels (--fair or --labels)",
+    "binary-labels": "labels that are all 0 or 1",
     "reference": "a reference (--reference)",
     "instruments": "instruments (--instrument)",
     "attributes": "an attribute (--attribute)",
@@ -54,6 +55,7 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
     tests: dict[Need, Callable[[], object]] = {
         "grid": case.grid,
         "labels": lambda: case.labelled.any(),
+        "binary-labels": lambda: np.isin(case.fair[case.labelled], (0, 1)).all(),
         "reference": lambda: case.reference,
         "instruments": lambda: case.instrument_names,
         "attributes": lambda: case.attribute_names,

@@ -11,6 +11,7 @@ API_VERSION = 1
 Need = Literal[
     "grid",
     "labels",
+    "binary-labels",
     "reference",
     "instruments",
     "attributes",

@@ -68,6 +68,9 @@ def _audited(corrected: bool = True, gaps: bool = False, shuffled: bool = False)
 
 
 def _run(component: Component, inputs: Audited) -> Analyses:
+    if "binary-labels" in component.spec.needs and component.lacks(inputs.case, 0):
+        labels = inputs.case.fair
+        inputs = replace(inputs, case=inputs.case.with_labels(labels > np.median(labels)))
     analyses = Analyses()
     analyse(Chosen("trial", component, named=True), inputs, 1, analyses)
     return analyses
@@ -149,6 +152,9 @@ def _planted_status(component: Component, naming: str, design: str) -> str | Non
     }
     if "ratios" in needs:
         settings["scale"] = "ratio"
+    if "binary-labels" in needs:
+        columns["outcome"] = 1.0 * (fair > np.median(fair))
+        settings["fair"] = "outcome"
     if "reference" in needs:
         settings["reference"] = fair
     if "model" in needs:

@@ -128,7 +128,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Whether false positives or false negatives fall more on some people.",
         factory=f"{__name__}.error_rates.analysis:ErrorRates",
         options=ErrorRatesOptions,
-        needs=("labels", "decisions"),
+        needs=("labels", "binary-labels", "decisions"),
         prompted_by=("attributes", "groups"),
         ignores=("tolerance",),
     )

@@ -263,7 +263,8 @@ def test_it_says_what_it_lacks(rng):
     with pytest.raises(InputError, match="cut-off"):
         audit(table)
     graded = table.assign(label=rng.random(300))
-    assert "all 0 or 1" in outcome(audit(graded, threshold=0.5))["headline"]
+    with pytest.raises(InputError, match="all 0 or 1"):
+        audit(graded, threshold=0.5)
     unnamed = audit(graded, threshold=0.5, analyses=[])
     assert "analysis-not-run" not in codes(unnamed)
     assert "Error rates" not in page_of(unnamed)

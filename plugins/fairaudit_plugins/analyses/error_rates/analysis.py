@@ -136,9 +136,6 @@ class ErrorRates:
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, most = audited.case, self.options.most_difference
         unjudged: Status | None = "inconclusive" if audited.named else None
-        if not np.isin(case.fair[case.labelled], (0, 1)).all():
-            headline = report.NOT_BINARY if audited.named else ""
-            return Analysed(title=TITLE, headline=headline, status=unjudged)
         if not (case.groups or case.attribute_names or case.chances):
             raise InputError("it needs a group or an attribute to compare by.")
         if not audited.covered:  # the people who would show one kind of error may have no labels

@@ -16,7 +16,6 @@ ERRORS = {
     "false_negative_rate": "false negative rate",
 }
 RATE, DIFFERENCE = Format(percent=True), Format(percent=True, signed=True)
-NOT_BINARY = "No error rates are given, since they need labels that are all 0 or 1."
 NOT_COVERED = "No error rates are given, since some kinds of people have no labels."
 LIMITATION = (
     "Error rates take the labels as the truth. They cannot show a bias in what was recorded."
