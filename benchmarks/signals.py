@@ -42,10 +42,7 @@ def outcome(names, kind, difference, seed):
         tolerance=1e-6,
         correct=False,
         analyses=["paired"],
-        options={
-            "paired": {"signals": {"race": ["name"]}},
-            "alternatives": {"budget": 10_000, "most_steps": 1},
-        },
+        options={"paired": {"signals": {"race": ["name"]}}},
     )
     drawn = (side * names + rng.choice(names, PEOPLE, p=frequency) for side in (0, 1))
     control = stats.ttest_rel(*(model(table.assign(name=names)) for names in drawn))

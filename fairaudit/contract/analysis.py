@@ -88,10 +88,10 @@ class ScoringModel(Protocol):
     def column(self, name: str) -> pd.Series:
         """Return any column of the data, even one that the model does not take.
 
-        It is never stored, so it may hold people's names.
+        It is named by its header as the data spells it. It is never stored, so it may hold names.
 
         Args:
-            name: The column's header.
+            name: The column's name, as the user gave it.
         """
 
     def __call__(self, rows: pd.DataFrame) -> Array:

@@ -312,6 +312,9 @@ def run_analyses(
                 )
 
     run((analysis for analysis in chosen if analysis.named), judging=True)
+    if any(analysis.named and "model" in analysis.spec.needs for analysis in chosen):
+        # A model may be slow or dear to call, so only the named analyses then call it.
+        tried |= {analysis.name for analysis in chosen if "model" in analysis.spec.needs}
     run(chosen, judging=not (judged or results.judged))
     if not (judged or results.judged) and declared_columns(audited.case):
         run(chosen, judging=True, as_last_resort=True)

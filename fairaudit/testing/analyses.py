@@ -27,7 +27,7 @@ class _Model:
     inputs: pd.DataFrame
 
     def column(self, name: str) -> pd.Series:
-        return self.inputs[name]
+        return self.inputs.get(name, pd.Series(name=name))
 
     def __call__(self, rows: pd.DataFrame) -> Array:
         return np.asarray(0.1 * rows["age"] + rows["savings"] + rows["rest"])

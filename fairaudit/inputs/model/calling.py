@@ -124,11 +124,12 @@ class BoundModel:
 
     def column(self, name: str) -> pd.Series:
         """Return an input, or else any other column of the data, as numbers or as text."""
+        self.data.require([name])
+        name = self.data.headers[self.data.position(name)]
         if name in self.inputs:
             return self.inputs[name]
-        self.data.require([name])
         read = self.data.numbers if self.data.is_numeric(name) else self.data.texts
-        values = pd.Series(read(name))
+        values = pd.Series(read(name), name=name)
         if self.data_rows is not None:
             values = values.iloc[self.data_rows]
         return values.reset_index(drop=True)

@@ -37,7 +37,6 @@ def with_names(table, names=NAMES, seed=1):
 def paired(table, model, options=None, **settings):
     table = table.assign(score=getattr(model, "predict", model)(table[inputs_of(model, table)]))
     defaults = {"tolerance": 1, "analyses": ["paired"], "correct": False}
-    # The search for alternatives runs on any model, and is kept short.
     options = {"paired": options or {}, "alternatives": {"budget": 10_000, "most_steps": 1}}
     return fairaudit.audit(
         table, score="score", model=model, options=options, **(defaults | settings)
@@ -259,18 +258,20 @@ def test_a_number_is_replaced_only_where_it_states_the_column(rng):
 
 
 def test_it_keeps_to_its_budget_and_still_judges_a_small_category():
-    table = applicants(6000).assign(race=np.where(np.arange(6000) < 12, "B", "A"))
+    table, calls = applicants(6000).assign(race=np.where(np.arange(6000) < 12, "B", "A")), []
 
     def model(rows):
+        calls.append(len(rows))
         return rows["merit"] - 3 * ((rows["race"] == "B") & (rows["sex"] == "F"))
 
     result = paired(table, model, {"budget": 3000}, groups=["race", "sex"], attributes=["age"])
-    assert result.summary["analyses"]["paired"]["details"]["rows_scored"] <= 3000
+    # Before it, the test scores all rows, and the audit checks 200 and then all of them.
+    used = sum(calls) - 2 * 6000 - 200
+    assert used == result.summary["analyses"]["paired"]["details"]["rows_scored"] <= 3000
     row = metric(result, "paired_change", "race").loc["B"]
     assert row["lower"] <= -3 * (table["sex"] == "F").mean() <= row["upper"]
-    assert "sex F in place of M, among people with race B" in result.report.headline or (
-        "race B in place of A" in result.report.headline
-    )
+    within = result.comparisons.query("along == 'sex × race' and status == 'fail'")
+    assert list(within["where"]) == ["F × B"]
     with pytest.raises(fairaudit.InputError, match="its budget leaves 100 rows"):
         paired(table, model, {"budget": 100}, attributes=["age"])
 

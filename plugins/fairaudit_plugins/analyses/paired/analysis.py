@@ -82,7 +82,7 @@ class Paired:
                 + suggestion(column, columns)
             )
         for column in columns:
-            yield (direct := direct_swap(case, model.inputs, column, signals.get(column, ())))
+            yield (direct := direct_swap(case, model, column, signals.get(column, ())))
             if column in signals and (swap := signal_swap(model, direct, signals[column])):
                 yield swap
 

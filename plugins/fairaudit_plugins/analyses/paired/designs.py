@@ -7,7 +7,6 @@ import pandas as pd
 
 from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
-from fairaudit.stats.basics import weighted_quantiles
 from fairaudit_plugins.analyses.paired.dependence import codes_of, reveals
 from fairaudit_plugins.analyses.paired.swaps import Swap
 
@@ -107,8 +106,7 @@ def _attribute_cells(case: Case, column: str, count: int) -> Cells:
     donors, weights = first.copy(), np.bincount(cell, case.weight)
     for index, rows in enumerate(Categorical(cell, ("",) * len(first)).members()):
         if not blank[rows[0]]:
-            middle = weighted_quantiles(values[rows], np.ones(len(rows)), [0.5])[0]
-            donors[index] = rows[np.abs(values[rows] - middle).argmin()]
+            donors[index] = rows[np.argsort(values[rows])[len(rows) // 2]]
     tried = ~blank[donors] | (blank.sum() >= FEWEST_PEOPLE)
     donors, weights = donors[tried], np.maximum(weights[tried], 1e-12)
     return Cells(

@@ -26,8 +26,8 @@ SIGNALS = (
 )
 PROXIES = "Whether other inputs act as proxies is for the analysis `alternatives` to say."
 LIMITATION = (
-    "The paired test shows direct use only. It changes the inputs that it lists, and not those that "
-    "mix one with something else, as income per year of age does, or other cues in a text."
+    "The paired test shows direct use only. It changes the inputs that it lists, and not those "
+    "that mix one with something else, as income per year of age does, or other cues in a text."
 )
 
 

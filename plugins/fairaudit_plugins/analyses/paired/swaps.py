@@ -48,17 +48,23 @@ def _texts(inputs: pd.DataFrame, moved: Sequence[str]) -> pd.DataFrame:
     return inputs[[name for name in inputs if name not in moved and is_text(inputs[name])]]
 
 
-def direct_swap(case: Case, inputs: pd.DataFrame, column: str, signals: Sequence[str]) -> Swap:
+def _headers(model: ScoringModel, names: Sequence[str]) -> list[str]:
+    return [str(model.column(name).name) for name in names]
+
+
+def direct_swap(case: Case, model: ScoringModel, column: str, signals: Sequence[str]) -> Swap:
     """Change the column itself, and not its `signals`. For a group of chances, change those."""
+    inputs, headers = model.inputs, _headers(model, list(case.chances.get(column, [column])))
     if column in case.chances:
-        return Swap(column, [name for name in case.chances[column] if name in inputs], [])
+        return Swap(column, [name for name in headers if name in inputs], [])
     if column in case.groups:
         group = case.groups[column]
         values = pd.Series(np.array([*group.names, None], dtype=object)[group.codes])
     else:
         values = pd.Series(case.attribute(column))
     following = functions_of(inputs, codes_of(values), ordered=column not in case.groups)
-    moved = [name for name in inputs if name in {column, *following} - set(signals)]
+    moving = {*headers, *following} - set(_headers(model, signals))
+    moved = [name for name in inputs if name in moving]
     return Swap(column, moved, rewritings(_texts(inputs, moved), column, values, name=False))
 
 
@@ -72,7 +78,7 @@ def signal_swap(model: ScoringModel, direct: Swap, names: Sequence[str]) -> Swap
     Raises:
         InputError: If a signal is missing or cannot reach the model, or a text has no mention.
     """
-    inputs = model.inputs
+    inputs, names = model.inputs, _headers(model, names)
     table = pd.DataFrame({name: model.column(name) for name in names})
     signals = [name for name in names if not _is_prose(table[name])]
     swap = direct
