@@ -70,8 +70,10 @@ def cancelling_doubts(
     changes: Sequence[Metric], sizes: Sequence[Metric], limit: float
 ) -> Iterator[Doubt]:
     """Yield a doubt if people's changes are surely too large, though their mean is not."""
+    if any(abs(change.value or 0) > limit for change in changes):
+        return
     for change, size in zip(changes, sizes, strict=True):
-        if size.interval[0] > limit >= abs(change.value or 0):
+        if size.interval[0] > limit:
             reason = f"{change.who} raises some scores and lowers others by more than the limit"
             advice = "Declare the column that divides those people as a group or an attribute."
             yield Doubt("changes-cancel", reason, advice, along=change.along)
