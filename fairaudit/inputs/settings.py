@@ -256,7 +256,7 @@ class ColumnSettings(FileSettings):
         False, description="The labels were made without sight of the score, so none is a copy."
     )
     smallest_share: Number = Field(
-        0.1, ge=0.01, le=0.5, description="The smallest range of people that a pass vouches for."
+        0.1, ge=0.01, le=0.5, description="The smallest range of people that a pass covers."
     )
     scale: Literal["auto", "difference", "ratio", "probability"] = Field(
         "auto", description="How a score is compared with a fair score."

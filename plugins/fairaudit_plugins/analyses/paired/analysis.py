@@ -141,7 +141,7 @@ class Paired:
         wording = report.Wording(judged, audited, scale, limit, trials, unread)
         amount = scale.amount(limit, digits=6) + ("" if declared else ", a default")
         return Analysed(
-            title="The same person, one thing changed",
+            title="Paired test",
             headline=wording.headline(),
             metrics=metrics,
             doubts=doubts if audited.named else (),

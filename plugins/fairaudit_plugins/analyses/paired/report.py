@@ -95,7 +95,7 @@ class Wording:
             people = self._twin(row, f"people_{direction}")
             number = f" ({count(people.value or 0)})" if people else ""
             noun = "" if parts else " of the people"
-            part = SHARE.value(share) + noun + number if share.value else "none" + noun
+            part = SHARE.value(share) + noun + number if share.upper else "none" + noun
             parts.append((part, words))
         (first, worse), (second, better) = parts
         opening = "At" if row.along in self.audited.case.attribute_names else "As"
@@ -197,10 +197,11 @@ class Wording:
             for index, trial in enumerate(self.trials)
             for chart in self._curve(trial, index)
         }
+        foremost = [row for _, row in self._ranked() if row.status == "fail"]
         dots = [
             replace(row, along="", where=self._swap(row))
             for row in self.changes
-            if row.against and row.cells is None and (row.listed or row.status == "fail")
+            if row.against and row.cells is None and (row.listed or row in foremost)
         ]
         caption = "The change in the score of the same people."
         for chart in chart_of(
@@ -237,6 +238,8 @@ class Wording:
                 if arm.signals is not None
             )
             caption += f" The signals: {several(list(used))}."
+        if trial.curve:
+            caption += f" It was tried at {len(trial.curve.arms)} values, one for each fine range."
         if len(trial.people) < len(self.audited.case):
             caption += " To keep to the budget, a random sample of the people was scored."
         return table_of(columns, caption, unit="People scored")

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Audited, Metric
 from fairaudit.contract.splits import Split
+from fairaudit.stats.estimate import UNSEEN_ROWS
 from fairaudit_plugins.analyses.paired.arms import Arm, Effect
 from fairaudit_plugins.analyses.paired.trials import NOISE, Curve, Trial
 
@@ -120,6 +121,8 @@ class Rows:
                 [share] = effect.estimates(everyone)
                 row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
                 lower, upper = np.clip(share.interval(), 0, 1)
+                if len(self.trial.people) < len(self.audited.case):  # Some may have been missed.
+                    upper = max(upper, UNSEEN_ROWS / len(self.trial.people))
                 yield replace(row, lower=lower, upper=upper)
                 if name != "changed" and not self.audited.case.weighted:
                     people = len(self.audited.case) * np.array([share.value, lower, upper])
