@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from fairaudit.contract import Array, Finding
@@ -12,6 +13,11 @@ from fairaudit.inputs.table import InputTable
 Every = Literal["month", "quarter", "year"]
 MONTHS: dict[Every, int] = {"month": 1, "quarter": 3, "year": 12}
 MOST_MISSING = 1200  # periods that are looked for
+
+
+@lru_cache(maxsize=4096)
+def _span_of(period: str) -> DateSpan | None:
+    return span_of(period)
 
 
 def today() -> date:
@@ -28,7 +34,7 @@ def end_of(period: str, later: int = 0) -> date | None:
 
     It is None for a period that is not named as a date.
     """
-    if (span := span_of(period)) is None:
+    if (span := _span_of(period)) is None:
         return None
     if not span.months:
         return span.start + timedelta(days=_days(period) * (1 + later))
@@ -43,13 +49,13 @@ def is_open(period: str) -> bool:
 
 def per_year(period: str) -> float:
     """Return how many such periods a year has. A name that is no date counts as a month."""
-    span = span_of(period)
+    span = _span_of(period)
     return 12 if span is None else 12 / span.months if span.months else 365 / _days(period)
 
 
 def missing(periods: Iterable[str], until_today: bool) -> list[str]:
     """Return the months, quarters or years that are absent, up to the last one or to today."""
-    spans = [span for period in periods if (span := span_of(period))]
+    spans = [span for period in periods if (span := _span_of(period))]
     every = next((e for e, months in MONTHS.items() if {s.months for s in spans} == {months}), None)
     if every is None:
         return []
@@ -70,14 +76,14 @@ def missing(periods: Iterable[str], until_today: bool) -> list[str]:
 
 def in_order(periods: Iterable[str]) -> list[str]:
     """Sort the periods that are named as dates by the calendar. The others keep their places."""
-    spans = {period: span_of(period) for period in periods}
+    spans = {period: _span_of(period) for period in periods}
     dated = iter(sorted((span, period) for period, span in spans.items() if span))
     return [next(dated)[1] if span else period for period, span in spans.items()]
 
 
 def is_before(period: str, other: str) -> bool:
     """Return whether both are dates, and the first is over when the other starts."""
-    first, second = span_of(period), span_of(other)
+    first, second = _span_of(period), _span_of(other)
     if first is None or second is None:
         return False
     last_day = first.start + timedelta(days=28 * first.months)  # some day of its last month
@@ -86,7 +92,7 @@ def is_before(period: str, other: str) -> bool:
 
 def overlap(period: str, other: str) -> bool:
     """Return whether both are dates, and one lies within the other."""
-    dated = span_of(period) and span_of(other)
+    dated = _span_of(period) and _span_of(other)
     return bool(dated) and not (is_before(period, other) or is_before(other, period))
 
 
@@ -101,7 +107,7 @@ def _period_holding(span: DateSpan, every: Every) -> str:
 
 def period_name(text: str, every: Every) -> str | None:
     """Return the month, quarter or year that holds a date, or None if the text does not tell."""
-    span = span_of(text)
+    span = _span_of(text)
     if span is None:
         return None
     return _period_holding(span, every) or None

@@ -4,11 +4,14 @@ An entry appears by one rename. It is a period's audit folder, or the note that 
 forgotten. `head.json` names the newest one that is known to exist; it may lag after a crash.
 """
 
+import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+import pandas as pd
 
 from fairaudit import atomic
 from fairaudit.evidence.summary import Summary
@@ -26,7 +29,7 @@ from fairaudit.results.manifest import (
     read_manifest,
     read_sealed,
 )
-from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder
+from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder, read_record
 from fairaudit.reviews.calendar import in_order
 from fairaudit.reviews.standing import Redrawn, Review, Standing
 from fairaudit.version import FORMAT_VERSION
@@ -45,11 +48,11 @@ class Entry:
 
     folder: Path
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.folder.name
 
-    @property
+    @cached_property
     def period(self) -> str:
         return self.name.partition("-")[2]
 
@@ -73,6 +76,11 @@ class Entry:
     def review(self) -> Review:
         return read_as(Review, self._trusted(REVIEW), migrated_review)
 
+    @cached_property
+    def ids(self) -> pd.Series | None:
+        """The ids of the record's people. Its rows must not have been forgotten."""
+        return read_record(self.folder).people().ids
+
     def link(self) -> ChainLink:
         """Return the name and hash by which the next entry refers to this one."""
         return ChainLink(record=self.name, sha256=sha256(self.folder / MANIFEST))
@@ -80,17 +88,27 @@ class Entry:
 
 @dataclass(frozen=True)
 class History:
-    """One model's folder in a review history."""
+    """One model's folder in a review history.
+
+    Entries never change, so each one's files are read once for as long as this object lives.
+    """
 
     folder: Path
+    _known: dict[str, Entry] = field(default_factory=dict, compare=False, repr=False)
 
     def exists(self) -> bool:
         return bool(self.entries()) or (self.folder / HEAD).exists()
 
     def entries(self) -> list[Entry]:
         """Return the whole chain, oldest first."""
-        folders = [f for f in self.folder.glob(f"{RECORDS}/*/") if re.match(r"\d+-", f.name)]
-        return [Entry(f) for f in sorted(folders, key=lambda f: int(f.name.partition("-")[0]))]
+        records = self.folder / RECORDS
+        if not records.is_dir():
+            return []
+        names = [f.name for f in os.scandir(records) if f.is_dir() and re.match(r"\d+-", f.name)]
+        for name in names - self._known.keys():
+            self._known[name] = Entry(records / name)
+        names.sort(key=lambda name: int(name.partition("-")[0]))
+        return [self._known[name] for name in names]
 
     def audits(self) -> list[Entry]:
         """Return the entries that are audits, and not notes of forgetting."""

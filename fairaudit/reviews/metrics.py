@@ -9,30 +9,32 @@ from fairaudit.reviews.alarms import changes
 from fairaudit.reviews.timeline import Timeline
 
 
-def _frames(timeline: Timeline) -> Iterator[pd.DataFrame]:
-    for index, recorded in enumerate(timeline.periods):
-        rows: list[dict[str, object]] = [
-            {"analysis": "audit", "metric": "status", "status": recorded.summary.status}
-        ]
-        rows += [
-            {
-                "analysis": "change",
-                "metric": change.kind,
-                "where": change.since,
-                "value": change.value,
-                "status": "fail" if change.alarm else "pass",
-            }
-            for change in changes(timeline, index)
-        ]
-        audited = metrics_frame(recorded.summary)
-        tests = (
-            pd.DataFrame(rows, columns=METRIC_COLUMNS).assign(stage="before").astype(audited.dtypes)
-        )
-        yield pd.concat([audited, tests]).assign(model=timeline.model, period=recorded.period)
+def _test_rows(timeline: Timeline, index: int) -> Iterator[dict[str, object]]:
+    status = timeline.periods[index].summary.status
+    yield {"analysis": "audit", "metric": "status", "status": status}
+    for change in changes(timeline, index):
+        yield {
+            "analysis": "change",
+            "metric": change.kind,
+            "where": change.since,
+            "value": change.value,
+            "status": "fail" if change.alarm else "pass",
+        }
+
+
+def _model_metrics(timeline: Timeline) -> pd.DataFrame:
+    """Return, period by period, the audit's metrics and then the status and tests of change."""
+    audited = pd.concat({i: metrics_frame(p.summary) for i, p in enumerate(timeline.periods)})
+    rows = [(i, row) for i in range(len(timeline.periods)) for row in _test_rows(timeline, i)]
+    tests = pd.DataFrame([row for _, row in rows], [i for i, _ in rows], METRIC_COLUMNS)
+    tests = tests.assign(stage="before").astype(audited.dtypes)
+    table = pd.concat([audited.droplevel(1), tests]).sort_index(kind="stable")
+    periods = [timeline.periods[index].period for index in table.index]
+    return table.assign(model=timeline.model, period=periods)
 
 
 def history_metrics(timelines: list[Timeline]) -> pd.DataFrame:
     """Return the metrics of every period of every model as one table."""
-    frames = [frame for timeline in timelines for frame in _frames(timeline)]
+    frames = [_model_metrics(timeline) for timeline in timelines if timeline.periods]
     columns = ["model", "period", *METRIC_COLUMNS]
     return pd.concat(frames)[columns] if frames else pd.DataFrame(columns=columns, dtype="str")

@@ -18,7 +18,7 @@ from fairaudit.inputs.partitions import is_partitioned, read_whole
 from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import EmptyError, is_path, read_table
 from fairaudit.inputs.table import InputTable
-from fairaudit.results.store import is_forgotten, read_record
+from fairaudit.results.store import is_forgotten
 from fairaudit.reviews.calendar import in_order, periods_of
 from fairaudit.reviews.config import FOLDER_NAME, ModelReview, ModelSettings
 from fairaudit.reviews.history import History
@@ -58,7 +58,6 @@ class PeriodSource:
         settings, present = review.settings, []
         dated = (settings.date,) if settings.date else ()
         self.tables: list[InputTable] = []
-        self._ids: dict[str, pd.Series | None] = {}
         for source in labels.sources(settings):
             try:
                 if is_path(source) and not Path(str(source)).exists():
@@ -128,10 +127,7 @@ class PeriodSource:
                     len(self.tables) == 1 and used + ids[in_period].nunique() > ids.nunique()
                 )
             else:
-                if entry.name not in self._ids:
-                    self._ids[entry.name] = read_record(entry.folder).people().ids
-                other_ids = self._ids[entry.name]
-                ambiguous = in_period & ids.isin([] if other_ids is None else other_ids).to_numpy()
+                ambiguous = in_period & ids.isin([] if entry.ids is None else entry.ids).to_numpy()
             if ambiguous.any():
                 remedy = (
                     f"Give the labels the column {self.settings.date!r} too"

@@ -33,17 +33,17 @@ def _notices(folder: Path, seal: Seal, reviewed: list[Reviewed]) -> dict[str, di
     Each stays on the page until its period is reviewed, or is evidently not coming.
     """
     notices = {model: dict(by_period) for model, by_period in seal.notices.items()}
+    periods = {
+        model: list(History(folder / model).current()) for model in {r.model for r in reviewed}
+    }
     for outcome in reviewed:
-        by_period, current = (
-            notices.setdefault(outcome.model, {}),
-            History(folder / outcome.model).current(),
-        )
+        by_period, current = notices.setdefault(outcome.model, {}), periods[outcome.model]
         if outcome.notice:
             by_period[outcome.period] = outcome.notice.replace(
                 f"{folder.resolve().parent}{os.sep}", ""
             )
             continue
-        is_newest = not outcome.unchanged and outcome.period == list(current)[-1]
+        is_newest = not outcome.unchanged and outcome.period == current[-1]
         for period in list(by_period):
             missed = period not in current and is_before(period, outcome.period)
             if period in (outcome.period, EVERY_PERIOD) or (is_newest and not missed):

@@ -14,7 +14,7 @@ from fairaudit.evidence.summary import Summary
 from fairaudit.results.frames import comparisons_frame
 from fairaudit.results.store import read_record
 from fairaudit.reviews.calendar import per_year
-from fairaudit.reviews.drift import Drift, drift
+from fairaudit.reviews.drift import Drift, DriftStatistic, drift
 from fairaudit.reviews.history import History
 from fairaudit.reviews.seal import Seal, model_differences
 from fairaudit.reviews.standing import Review, Standing
@@ -57,6 +57,7 @@ class Timeline:
     damage: str | None = None
     missing: list[str] = field(default_factory=list)
     retired: bool = False
+    _drifts: dict[int, Drift | None] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, history: History, seal: Seal | None = None) -> Timeline:
@@ -104,20 +105,26 @@ class Timeline:
             column = recorded.review.renamed.get(column, column)
         return column
 
+    @cached_property
+    def _readings(self) -> list[tuple[str, list[DriftStatistic]]]:
+        """Each period's statistics for drift, under today's names of their columns."""
+        return [
+            (
+                recorded.period,
+                [
+                    reading.model_copy(update={"column": self.name_now(reading.column)})
+                    for reading in recorded.review.readings
+                ],
+            )
+            for recorded in self.periods
+        ]
+
     def drift(self, index: int) -> Drift | None:
         """Test for drift since the baseline, unless the people changed, which can move the bias."""
         now = self.periods[index]
         if not (comparisons := now.standing.comparisons) or comparisons[-1].population.changed:
             return None
         first = [recorded.period for recorded in self.periods].index(comparisons[-1].period)
-        series = [
-            (
-                recorded.period,
-                [
-                    r.model_copy(update={"column": self.name_now(r.column)})
-                    for r in recorded.review.readings
-                ],
-            )
-            for recorded in self.periods[first : index + 1]
-        ]
-        return drift(series, per_year(now.period))
+        if index not in self._drifts:
+            self._drifts[index] = drift(self._readings[first : index + 1], per_year(now.period))
+        return self._drifts[index]
