@@ -10,6 +10,7 @@ from fairaudit.contract.wording import ABSENT, is_absent
 from fairaudit.evidence.summary import Affected, Interval, Summary
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import bias_label, with_band
+from fairaudit.reviews.cache import Cache
 from fairaudit.reviews.sentences import rows_of
 from fairaudit.reviews.timeline import Recorded, Timeline
 
@@ -99,7 +100,7 @@ def _is_fixed(affected: Affected) -> bool:
     return all(isinstance(place, str) for place in affected.where.values())
 
 
-def _failing_tracks(periods: Sequence[Recorded]) -> dict[str, Track]:
+def _failing_tracks(periods: Sequence[Recorded], cache: Cache) -> dict[str, Track]:
     """Follow whoever failed in any period, except categories that their group's chart shows."""
     fixed = {
         recorded.summary.words(affected.where): affected.where
@@ -111,10 +112,9 @@ def _failing_tracks(periods: Sequence[Recorded]) -> dict[str, Track]:
     for recorded in periods:
         summary, track = recorded.summary, tracks[recorded.period]
         for who, where in fixed.items():
-            rows = recorded.bias_rows
             along, place = " × ".join(where), " × ".join(map(str, where.values()))
-            for row in rows[(rows["along"] == along) & (rows["where"] == place)].itertuples():
-                track[who] = _bias_point(summary, who, row.value, row.lower, row.upper)
+            for numbers in recorded.bias_in(along, place, cache):
+                track[who] = _bias_point(summary, who, *numbers)
         for affected in summary.affected:
             if not _is_fixed(affected):
                 clearest, who = affected.clearest, summary.words(affected.clearest.where)
@@ -141,7 +141,7 @@ def _largest_track(summary: Summary) -> Track:
     return {"at least": replace(least, fails=summary.verdict == "fail"), "may reach": most}
 
 
-def bias_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
+def bias_charts(name: str, timeline: Timeline, cache: Cache) -> Iterator[Chart]:
     """Yield charts of the largest bias, of those who failed, and of each column."""
     periods = timeline.periods
     judged = [recorded for recorded in periods if recorded.summary.verdict != "not-assessed"]
@@ -154,7 +154,7 @@ def bias_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
             {recorded.period: _largest_track(recorded.summary) for recorded in periods},
             [tolerance],
         ),
-        "The bias of those who failed": (_failing_tracks(periods), [-tolerance, tolerance]),
+        "The bias of those who failed": (_failing_tracks(periods, cache), [-tolerance, tolerance]),
     }
     for column in map(timeline.name_now, [*latest.review.quarters, *latest.review.categories]):
         tracks = {

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from fairaudit.errors import InputError, listed
 from fairaudit.reviews.alarms import shown_stale
-from fairaudit.reviews.history import RECORDS, History, histories_in
+from fairaudit.reviews.history import History, histories_in
+from fairaudit.reviews.layout import RECORDS
 from fairaudit.reviews.timeline import Timeline
 
 

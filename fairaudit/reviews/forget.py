@@ -26,7 +26,8 @@ from fairaudit.results.store import (
 from fairaudit.reviews import seal
 from fairaudit.reviews.calendar import is_before
 from fairaudit.reviews.change import kept_of
-from fairaudit.reviews.history import FORGETTING, LOCK, RECORDS, Entry, History, histories_in
+from fairaudit.reviews.history import FORGETTING, Entry, History, histories_in
+from fairaudit.reviews.layout import LOCK, PAGE, RECORDS, SEAL
 
 
 def _write_receipt(folder: Path) -> None:
@@ -70,7 +71,7 @@ def _periods_before(history: History, before: str) -> list[str]:
 
 def _reseal(top: Path) -> None:
     """Update the seal, so that it covers the new entries too."""
-    if (top / seal.SEAL).exists():
+    if (top / SEAL).exists():
         with atomic.writing(top), atomic.locked(top / LOCK):
             seal.move_on(top)
 
@@ -80,7 +81,7 @@ def _forget_in(history: History, before: str | None, record: str | None = None) 
     with atomic.writing(history.folder), atomic.locked(history.folder / LOCK):
         if problems := history.broken_links():
             raise InputError(f"{' '.join(problems)} Restore the history first.")
-        if not (top / seal.SEAL).exists() and (top / seal.PAGE).exists():
+        if not (top / SEAL).exists() and (top / PAGE).exists():
             with atomic.locked(top / LOCK):
                 seal.write_seal(top, seal.read_seal(top) or seal.Seal())
         history.tidy()

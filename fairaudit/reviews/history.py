@@ -31,14 +31,12 @@ from fairaudit.results.manifest import (
 )
 from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder, read_record
 from fairaudit.reviews.calendar import in_order
+from fairaudit.reviews.layout import HEAD, RECORDS
 from fairaudit.reviews.standing import Redrawn, Review, Standing
 from fairaudit.version import FORMAT_VERSION
 
-HEAD = "head.json"
-RECORDS = "records"
 REVIEW = "review.json"
 REDRAWN = "comparisons.json"
-LOCK = ".lock"
 FORGETTING = "(forget)"  # which no period can be called
 
 

@@ -10,12 +10,14 @@ from fairaudit.inputs.reader import is_path
 from fairaudit.results.manifest import sealed
 from fairaudit.results.store import read_record
 from fairaudit.reviews import sameness
+from fairaudit.reviews.cache import Cache, digest
 from fairaudit.reviews.calendar import is_open, overlap
 from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.reviews.forget import forget_records
-from fairaudit.reviews.history import LOCK, REDRAWN, Entry, History
+from fairaudit.reviews.history import REDRAWN, Entry, History
+from fairaudit.reviews.layout import LOCK
 from fairaudit.reviews.past import Past
-from fairaudit.reviews.periods import PeriodSource, periods_with_files
+from fairaudit.reviews.periods import PeriodSource, ReviewPeriod, periods_with_files
 from fairaudit.reviews.recording import add_record
 from fairaudit.reviews.seal import model_differences, read_seal
 from fairaudit.reviews.standing import Redrawn
@@ -82,8 +84,41 @@ def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
     )
 
 
-def _review_period(job: ModelReview, source: PeriodSource, name: str, asked: bool) -> Reviewed:
-    """Review one period, unless its record already holds these inputs.
+@dataclass(frozen=True)
+class Due:
+    """A period that needs a new record, which may be one that `completes` an earlier one."""
+
+    period: ReviewPeriod
+    fingerprint: str | None
+    completes: Entry | None
+
+
+def _arrival(
+    job: ModelReview, source: PeriodSource, earlier: Entry, cache: Cache
+) -> tuple[sameness.Arrival, ReviewPeriod | None]:
+    """Return how a period's inputs differ from its record's, and its people if they were made.
+
+    Cells and settings that were found to give the record's people are not made into people again.
+    """
+    settings, tables, key = source.settings, source.tables_of(earlier.period), None
+    if sameness.may_cache(job) and (inputs := source.digest_of(tables)):
+        key = digest(inputs, earlier.link())
+        if known := cache.get(key):
+            return known, None
+    period = source.period(earlier.period, tables)
+    grows = source.cumulative or bool(
+        settings.date or earlier.review.awaiting or settings.labels_due
+    )
+    arrival = sameness.arrival(earlier, period, job, grows)
+    if key and arrival in ("same", "other settings"):
+        cache.put(key, arrival)
+    return arrival, period
+
+
+def _examine(
+    job: ModelReview, source: PeriodSource, name: str, asked: bool, cache: Cache
+) -> Reviewed | Due:
+    """Return the period as due, unless its record already holds these inputs.
 
     Unless it was `asked` for by name, a period is left alone when only the settings changed.
     """
@@ -108,27 +143,19 @@ def _review_period(job: ModelReview, source: PeriodSource, name: str, asked: boo
         and rows < earlier.summary.rows["read"]
     ):
         return replace(unchanged, shrunk=True)
-    period, completes = source.period(name), None
     if not sameness.may_store_fingerprint(settings):
         fingerprint = None  # so the next run compares the rows themselves
-    if earlier:
-        grows = source.cumulative or bool(
-            settings.date or earlier.review.awaiting or settings.labels_due
+    if earlier is None:
+        return Due(source.period(name, source.tables_of(name)), fingerprint, None)
+    arrival, period = _arrival(job, source, earlier, cache)
+    if arrival in ("same", "shrunk") or (arrival == "other settings" and not (asked or job.force)):
+        return replace(unchanged, shrunk=arrival == "shrunk")
+    if period is None or (arrival != "grown" and not job.force):
+        raise InputError(
+            f"The period {name} was already reviewed with other inputs or settings. "
+            "Review it again with --force; the earlier record is kept."
         )
-        arrival = sameness.arrival(earlier, period, job, grows)
-        if arrival in ("same", "shrunk") or (
-            arrival == "other settings" and not (asked or job.force)
-        ):
-            return replace(unchanged, shrunk=arrival == "shrunk")
-        if arrival != "grown" and not job.force:
-            raise InputError(
-                f"The period {name} was already reviewed with other inputs or settings. "
-                "Review it again with --force; the earlier record is kept."
-            )
-        completes = None if job.force else earlier
-    return Reviewed(
-        settings.name, name, add_record(job, source.history, period, fingerprint, completes)
-    )
+    return Due(period, fingerprint, None if job.force else earlier)
 
 
 def redraw_comparisons(history: History, settings: ModelSettings) -> None:
@@ -146,30 +173,47 @@ def redraw_comparisons(history: History, settings: ModelSettings) -> None:
         )
 
 
-def _review_periods(job: ModelReview, history: History) -> Iterator[Reviewed]:
-    """Review the period that was asked for, or else all that have ended."""
-    shared = None if job.by_period else PeriodSource(job, history)
-    if job.period is not None:
-        names = [job.period]
-    elif "data" in job.by_period:
-        names = periods_with_files(job.settings.data)
-    else:
-        names = (shared or PeriodSource(job, history)).periods()
-    if not names and not history.exists():
-        raise InputError(
-            f"No file matches {job.settings.data.name}, so there is nothing to review."
-        )
-    for name in (name for name in names if job.period or not is_open(name)):
-        try:
-            period_job = job.of_period(name)
-            yield _review_period(
-                period_job,
-                shared or PeriodSource(period_job, history),
-                name,
-                job.period is not None,
+class _Schedule:
+    """A model's periods in one run: the one that was asked for, or else all that have ended."""
+
+    def __init__(self, job: ModelReview, history: History) -> None:
+        self.job, self.history = job, history
+        self.cache = Cache(job.folder.parent, f"model-{job.folder.name}")
+        self.shared = None if job.by_period else PeriodSource(job, history)
+        if job.period is not None:
+            self.names = [job.period]
+        elif "data" in job.by_period:
+            self.names = periods_with_files(job.settings.data)
+        else:
+            self.names = (self.shared or PeriodSource(job, history)).periods()
+        if not self.names and not history.exists():
+            raise InputError(
+                f"No file matches {job.settings.data.name}, so there is nothing to review."
             )
-        except (InputError, PluginError) as error:
-            yield failure(job.settings.name, name, error)
+        self.ended = [name for name in self.names if job.period or not is_open(name)]
+
+    def examine(self, name: str) -> Reviewed | Due:
+        job = self.job.of_period(name)
+        source = self.shared or PeriodSource(job, self.history)
+        return _examine(job, source, name, self.job.period is not None, self.cache)
+
+    def review(self) -> Iterator[Reviewed]:
+        model = self.job.settings.name
+        for name in self.ended:
+            try:
+                outcome = self.examine(name)
+                if isinstance(outcome, Due):
+                    folder = add_record(
+                        self.job.of_period(name),
+                        self.history,
+                        outcome.period,
+                        outcome.fingerprint,
+                        outcome.completes,
+                    )
+                    outcome = Reviewed(model, name, folder)
+                yield outcome
+            except (InputError, PluginError) as error:
+                yield failure(model, name, error)
 
 
 def _forget_older(history: History, keep: int) -> None:
@@ -191,10 +235,13 @@ def review_model(job: ModelReview) -> list[Reviewed]:
     reviewed: list[Reviewed] = []
     try:
         with atomic.writing(job.folder), atomic.locked(job.folder / LOCK):
-            reviewed.extend(_review_periods(job, history := _checked_history(job.folder)))
+            history = _checked_history(job.folder)
+            schedule = _Schedule(job, history)
+            reviewed.extend(schedule.review())
             redraw_comparisons(history, job.settings)
             if job.settings.keep_rows is not None:
                 _forget_older(history, job.settings.keep_rows)
+            schedule.cache.save()
     except Exception as error:
         reviewed.append(failure(job.settings.name, job.period, error))
     return reviewed

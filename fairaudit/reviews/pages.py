@@ -19,9 +19,10 @@ from fairaudit.contract.wording import ABSENT, count, counted
 from fairaudit.reports.markdown import escaped, markdown
 from fairaudit.reviews import sentences
 from fairaudit.reviews.alarms import changes
+from fairaudit.reviews.cache import Cache
 from fairaudit.reviews.calendar import in_order
 from fairaudit.reviews.charts import analysis_charts, bias_charts
-from fairaudit.reviews.history import RECORDS
+from fairaudit.reviews.layout import RECORDS
 from fairaudit.reviews.news import News
 from fairaudit.reviews.overview import overview
 from fairaudit.reviews.timeline import Timeline
@@ -70,7 +71,7 @@ def _periods_table(timeline: Timeline) -> Table:
     return Table([*columns, "What changed"], rows[::-1], caption, marked, links)
 
 
-def _model_blocks(name: str, timeline: Timeline) -> list[Block]:
+def _model_blocks(name: str, timeline: Timeline, cache: Cache) -> list[Block]:
     if timeline.damage:
         return [Text(timeline.damage, "This history cannot be trusted.")]
     if not (periods := timeline.periods):
@@ -86,7 +87,7 @@ def _model_blocks(name: str, timeline: Timeline) -> list[Block]:
             Text("", f"Last judged: {judged.period}, {sentences.standing(timeline, index)}."),
             *bullets(sentences.period_sentences(timeline, index)),
         ]
-    charts = [*analysis_charts(name, timeline), *bias_charts(name, timeline)]
+    charts = [*analysis_charts(name, timeline), *bias_charts(name, timeline, cache)]
     return [*blocks, *charts, _periods_table(timeline)]
 
 
@@ -97,7 +98,7 @@ def _not_reviewed(timeline: Timeline) -> list[str]:
     return reasons
 
 
-def history_report(timelines: list[Timeline], config_error: str | None) -> Report:
+def history_report(timelines: list[Timeline], config_error: str | None, cache: Cache) -> Report:
     """Return the blocks of index.html."""
     failed = [f"The last run could not start. {config_error}"] if config_error else []
     failed += [
@@ -107,7 +108,7 @@ def history_report(timelines: list[Timeline], config_error: str | None) -> Repor
         Section("models", "Where each model stands", [overview(timelines)]),
         Section("errors", "Not reviewed", bullets(failed)),
         *(
-            Section(f"model-{index}", t.model, _model_blocks(f"model-{index}", t))
+            Section(f"model-{index}", t.model, _model_blocks(f"model-{index}", t, cache))
             for index, t in enumerate(timelines)
         ),
         Section("method", "How changes are tested", [Text(METHOD)]),

@@ -1,8 +1,9 @@
 """One period's people: cut from a dated table or read whole, with the labels that have come."""
 
 import glob
+import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from fairaudit.inputs.people import People
 from fairaudit.inputs.reader import EmptyError, is_path, read_table
 from fairaudit.inputs.table import InputTable
 from fairaudit.results.store import is_forgotten
+from fairaudit.reviews.cache import digest
 from fairaudit.reviews.calendar import in_order, periods_of
 from fairaudit.reviews.config import FOLDER_NAME, ModelReview, ModelSettings
 from fairaudit.reviews.history import History
@@ -43,7 +45,25 @@ class ReviewPeriod:
 
 
 def _part(table: InputTable, rows: Array) -> InputTable:
-    return replace(table, frame=table.frame[rows], findings=list(table.findings))
+    return replace(table, frame=table.frame.iloc[rows], findings=list(table.findings))
+
+
+def _table_digest(table: InputTable) -> str:
+    """Return a hash of a table's cells and of how they are read. Row numbers do not count."""
+    cells = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
+    types = [(str(kind), list(getattr(kind, "categories", ()))) for kind in table.frame.dtypes]
+    skipped = ("frame", "reading", "findings", "_numbers")  # the reading comes from the settings
+    facts = {f.name: getattr(table, f.name) for f in fields(table) if f.name not in skipped}
+    facts["in_percent"] = sorted(table.in_percent)
+    return digest(hashlib.sha256(cells.tobytes()).hexdigest(), types, facts)
+
+
+@dataclass(frozen=True)
+class PeriodTables:
+    """One period's rows and labels, as they were read. A folder read in pieces has no `data`."""
+
+    data: InputTable | None
+    labels: list[InputTable]
 
 
 class PeriodSource:
@@ -91,15 +111,20 @@ class PeriodSource:
         date, every = self.settings.date, self.settings.every
         return periods_of(self.data, date, every) if date and every else None
 
+    @cached_property
+    def _positions(self) -> dict[str, Array]:
+        """The rows of each period of a dated table."""
+        return {} if self.dates is None else dict(pd.Series(self.dates).groupby(self.dates).indices)
+
     def periods(self) -> list[str]:
         """Return the periods of a dated table, in order."""
-        return [] if self.dates is None else in_order(set(self.dates) - {""})
+        return in_order(self._positions.keys() - {""})
 
     def rows_of(self, period: str) -> int | None:
         """Return how many rows a dated table has of the period, or None if that is not known."""
-        return (
-            None if self.dates is None or self.settings.count else int(np.sum(self.dates == period))
-        )
+        if self.dates is None or self.settings.count:
+            return None
+        return len(self._positions.get(period, ()))
 
     @cached_property
     def _has_rolled(self) -> bool:
@@ -189,19 +214,34 @@ class PeriodSource:
             }
         )
 
-    def period(self, name: str) -> ReviewPeriod:
+    def tables_of(self, name: str) -> PeriodTables:
+        """Cut one period's rows and labels from the model's tables."""
+        if not self.settings.date and is_partitioned(self.settings.data):
+            return PeriodTables(None, self.tables)
+        rows = np.arange(len(self.data)) if self.dates is None else self._positions.get(name)
+        if rows is None:
+            known = listed(self.periods()[::-1])
+            raise InputError(f"{self.data.name} has no rows of {name}. It has {known}.")
+        data = replace(_part(self.data, rows), dated=self.dates is not None)
+        parts = [self._labels_of_period(table, name, data) for table in self.tables]
+        return PeriodTables(data, [part for part in parts if len(part)])
+
+    @cached_property
+    def _settings_digest(self) -> str:
+        settings = self.settings
+        others = input_files(settings.model_copy(update={"data": None, "labels": None}))
+        values = settings.model_dump(exclude={"data", "labels", *(file.role for file in others)})
+        return digest(values, others, self.late, len(self.tables), self.review.audit.extras)
+
+    def digest_of(self, tables: PeriodTables) -> str | None:
+        """Return a hash of all that `period` makes its people from, if the tables are at hand."""
+        if tables.data is None:
+            return None
+        return digest(self._settings_digest, [*map(_table_digest, [tables.data, *tables.labels])])
+
+    def period(self, name: str, cut: PeriodTables) -> ReviewPeriod:
         """Return the people of one period, joined to the labels that have come."""
-        settings, data, tables = self.settings, None, self.tables
-        if settings.date or not is_partitioned(settings.data):
-            in_period = (
-                np.ones(len(self.data), dtype=bool) if self.dates is None else self.dates == name
-            )
-            if not in_period.any():
-                assert self.dates is not None
-                known = listed(in_order(set(self.dates) - {""})[::-1])
-                raise InputError(f"{self.data.name} has no rows of {name}. It has {known}.")
-            data = replace(_part(self.data, in_period), dated=self.dates is not None)
-            tables = [part for t in tables if len(part := self._labels_of_period(t, name, data))]
+        settings, data, tables = self.settings, cut.data, cut.labels
         if (self.late or self.tables) and not tables:
             settings = self._without_labels(data)
         people = people_for(

@@ -4,23 +4,27 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fairaudit import atomic, progress
 from fairaudit.errors import InputError, PluginError
 from fairaudit.inputs.settings import VERDICTS
+from fairaudit.reports.drawing import svg
 from fairaudit.reports.html import check_templates, html_page
 from fairaudit.results.store import METRICS_CSV
 from fairaudit.results.tables import csv_bytes
+from fairaudit.reviews.cache import Cache, digest
 from fairaudit.reviews.calendar import is_before, missing
 from fairaudit.reviews.config import ModelReview, ReviewConfig, history_named_in, read_review
-from fairaudit.reviews.history import LOCK, History, histories_in
+from fairaudit.reviews.history import History, histories_in
+from fairaudit.reviews.layout import LOCK, MARKDOWN, PAGE
 from fairaudit.reviews.metrics import history_metrics
 from fairaudit.reviews.model import EVERY_PERIOD, Reviewed, failure, forget_retired, review_model
 from fairaudit.reviews.news import News, news_of
 from fairaudit.reviews.pages import history_report, markdown_summary
-from fairaudit.reviews.seal import MARKDOWN, PAGE, Seal, read_seal, seal_pages, write_seal
+from fairaudit.reviews.seal import Seal, read_seal, seal_pages, write_seal
 from fairaudit.reviews.timeline import Timeline
 from fairaudit.workflows.workers import mapper
 
@@ -71,12 +75,19 @@ def _write_pages(
     }
     timelines = [Timeline.of(History(folder / name), seal) for name in sorted(names)]
     news = [item for timeline in timelines for item in news_in(timeline)]
+    cache = Cache(folder, "pages")
+    report = history_report(timelines, seal.config_error, cache)
+    drawings = {
+        chart.name: cache.get_or_compute(digest(chart), partial(svg, chart))
+        for chart in report.charts()
+    }
     pages = {
-        PAGE: html_page(history_report(timelines, seal.config_error), templates).encode(),
+        PAGE: html_page(report, templates, drawings).encode(),
         MARKDOWN: markdown_summary(timelines, news, seal.config_error).encode(),
         METRICS_CSV: csv_bytes(history_metrics(timelines)),
     }
     seal_pages(folder, seal, pages)
+    cache.save()
     return news
 
 

@@ -56,6 +56,17 @@ def may_store_fingerprint(settings: Settings) -> bool:
     return WITHHELD not in (*stored.missing, *stored.real)
 
 
+def may_cache(job: ModelReview) -> bool:
+    """Return whether hashes of the files and settings tell all that the review depends on.
+
+    They do not tell what a model's code returns, or whether a device is there. `force` asks for
+    the work to be done again.
+    """
+    settings = job.settings
+    is_plain = settings.model is None and settings.device == "cpu"
+    return is_plain and may_store_fingerprint(settings) and not job.force
+
+
 def fingerprint(settings: Settings) -> str:
     """Return a hash of the input files and of every setting that is not at its default."""
     files = [[file.role, file.sha256] for file in input_files(settings)]

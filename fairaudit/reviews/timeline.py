@@ -11,8 +11,10 @@ import pandas as pd
 
 from fairaudit.errors import InputError
 from fairaudit.evidence.summary import Summary
+from fairaudit.frozen import plain
 from fairaudit.results.frames import comparisons_frame
 from fairaudit.results.store import read_record
+from fairaudit.reviews.cache import Cache, digest, records_digest
 from fairaudit.reviews.calendar import per_year
 from fairaudit.reviews.drift import Drift, DriftStatistic, drift
 from fairaudit.reviews.history import History
@@ -38,10 +40,23 @@ class Recorded:
     reviewed_on: str
 
     @cached_property
-    def bias_rows(self) -> pd.DataFrame:
-        """The verdict's windows in the period's table of comparisons, before any correction."""
+    def _files_digest(self) -> str | None:
+        return records_digest(self.folder)
+
+    @cached_property
+    def _bias_rows(self) -> pd.DataFrame:
         rows = comparisons_frame(read_record(self.folder))
         return rows.query("analysis == 'bias' and metric == 'bias' and stage == 'before'")
+
+    def bias_in(self, along: str, where: str, cache: Cache) -> list[list[float | None]]:
+        """Return the published value and band of one of the verdict's windows, if it has them."""
+
+        def read() -> object:
+            rows = self._bias_rows
+            window = rows[(rows["along"] == along) & (rows["where"] == where)]
+            return plain(window[["value", "lower", "upper"]].to_numpy())
+
+        return list(cache.get_or_compute(digest(self._files_digest, along, where), read))
 
 
 @dataclass(frozen=True)

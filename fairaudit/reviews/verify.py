@@ -16,7 +16,8 @@ from fairaudit.results.store import (
     require_audit_folder,
 )
 from fairaudit.reviews import seal
-from fairaudit.reviews.history import HEAD, RECORDS, REDRAWN, Entry, History, histories_in
+from fairaudit.reviews.history import REDRAWN, Entry, History, histories_in
+from fairaudit.reviews.layout import CACHE, HEAD, MARKDOWN, PAGE, RECORDS, SEAL
 from fairaudit.workflows.verify import Verification
 
 ALONE = "This is one model's folder alone. The check did not look at"
@@ -41,7 +42,7 @@ def _check_histories(folder: Path, report: Verification) -> None:
             report.notes.append("This history has no seal yet, so its own pages have no hashes.")
         elif not report.problems and top_seal:
             report.digests.append(top_seal.digest)
-    elif (top / seal.SEAL).exists():
+    elif (top / SEAL).exists():
         top_seal, history = seal.read_seal(top), History(folder.resolve())
         report.problems += seal.model_differences(top_seal, history) + seal.uncovered(
             top_seal, history
@@ -57,10 +58,11 @@ def _check_histories(folder: Path, report: Verification) -> None:
         report.list_others(
             folder,
             [
-                seal.SEAL,
-                seal.PAGE,
-                seal.MARKDOWN,
+                SEAL,
+                PAGE,
+                MARKDOWN,
                 METRICS_CSV,
+                CACHE,
                 *(history.folder.name for history in histories),
             ],
         )
@@ -86,7 +88,7 @@ def verify(
     report = Verification()
     if not folder.exists():
         atomic.recover(folder.resolve().parent)
-    is_history = (folder / seal.SEAL).exists() or (folder / seal.PAGE).exists()
+    is_history = (folder / SEAL).exists() or (folder / PAGE).exists()
     if not is_audit_folder(folder) and (is_history or histories_in(folder)):
         try:
             _check_histories(folder, report)

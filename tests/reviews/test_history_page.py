@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fairaudit.reviews.cache import Cache
 from fairaudit.reviews.history import History
 from fairaudit.reviews.pages import history_report
 from fairaudit.reviews.seal import read_seal
@@ -28,7 +29,7 @@ def review(cli):
 
 def report():
     timeline = Timeline.of(History(Path("history/model")), read_seal(Path("history")))
-    return history_report([timeline], None)
+    return history_report([timeline], None, Cache(Path("history"), "unused"))
 
 
 def opening_row():
