@@ -1,14 +1,19 @@
-"""Periods as dates: their order, and the period of each row of a dated table."""
+"""Periods as dates: their order, and the period of each row of a dated table.
+
+Whatever needs pandas is imported on use, because a run with nothing due needs only `today`.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from fairaudit.contract import Array, Finding
-from fairaudit.contract.wording import counted
-from fairaudit.inputs.dates import DateSpan, declared_missing, read_dates, span_of
-from fairaudit.inputs.table import InputTable
+if TYPE_CHECKING:
+    from fairaudit.contract import Array
+    from fairaudit.inputs.dates import DateSpan
+    from fairaudit.inputs.table import InputTable
 
 Every = Literal["month", "quarter", "year"]
 MONTHS: dict[Every, int] = {"month": 1, "quarter": 3, "year": 12}
@@ -17,6 +22,8 @@ MOST_MISSING = 1200  # periods that are looked for
 
 @lru_cache(maxsize=4096)
 def _span_of(period: str) -> DateSpan | None:
+    from fairaudit.inputs.dates import span_of
+
     return span_of(period)
 
 
@@ -47,6 +54,12 @@ def is_open(period: str) -> bool:
     return (end_of(period) or date.min) > today()
 
 
+def ends_within_month(period: str) -> bool:
+    """Return whether the period is a week or a day. Any other date ends as a month does."""
+    span = _span_of(period)
+    return span is not None and not span.months
+
+
 def per_year(period: str) -> float:
     """Return how many such periods a year has. A name that is no date counts as a month."""
     span = _span_of(period)
@@ -55,6 +68,8 @@ def per_year(period: str) -> float:
 
 def missing(periods: Iterable[str], until_today: bool) -> list[str]:
     """Return the months, quarters or years that are absent, up to the last one or to today."""
+    from fairaudit.inputs.dates import DateSpan
+
     spans = [span for period in periods if (span := _span_of(period))]
     every = next((e for e, months in MONTHS.items() if {s.months for s in spans} == {months}), None)
     if every is None:
@@ -115,6 +130,10 @@ def period_name(text: str, every: Every) -> str | None:
 
 def periods_of(table: InputTable, column: str, every: Every) -> Array:
     """Return the period of each row, or "" for a date that was declared missing."""
+    from fairaudit.contract import Finding
+    from fairaudit.contract.wording import counted
+    from fairaudit.inputs.dates import declared_missing, read_dates
+
     names = read_dates(table, column, lambda span: _period_holding(span, every), f"a {every}")
     undated = declared_missing(table, column)
     if (blank := (names == "") & ~undated).any():

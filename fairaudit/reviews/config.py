@@ -14,11 +14,11 @@ from fairaudit.errors import InputError, raise_all
 from fairaudit.inputs.config import merged_settings, read_toml, with_paths
 from fairaudit.inputs.settings import Computing, Count, Names, Settings, Verdict, problems_with
 from fairaudit.reviews.calendar import Every, period_name
+from fairaudit.reviews.layout import DEFAULT_HISTORY
 from fairaudit.workflows.job import Job, checked
 
 FOLDER_NAME = r"\w(?:[\w .+-]{0,62}[\w+-])?"
 NAME_RULE = "use up to 64 letters, digits, spaces, dots and hyphens, since it names a folder"
-DEFAULT_HISTORY = 'history = "history"'
 TOP_FILES = (".html", ".md", "history.json", "metrics.csv")
 
 
@@ -121,10 +121,9 @@ def history_named_in(path: Path) -> Path:
     """Return the history folder that a config names, even if the config is not valid TOML."""
     with suppress(OSError, ValueError):
         line = re.search(r"(?m)^\s*history\s*=.*", path.read_text("utf-8-sig", "replace"))
-        return Path(
-            with_paths(tomllib.loads(line[0] if line else DEFAULT_HISTORY), path.parent)["history"]
-        )
-    return path.parent / "history"
+        if line:
+            return Path(with_paths(tomllib.loads(line[0]), path.parent)["history"])
+    return path.parent.absolute() / DEFAULT_HISTORY
 
 
 def read_review(
@@ -134,7 +133,7 @@ def read_review(
 
     `data`, if given, takes the place of the config's.
     """
-    written = tomllib.loads(DEFAULT_HISTORY) | read_toml(path)
+    written = {"history": DEFAULT_HISTORY} | read_toml(path)
     values = with_paths(written, path.parent) | dict(flags)
     shared = {"retired": values.pop("retired")} if isinstance(values.get("retired"), bool) else {}
     top = {key: values.pop(key) for key in ReviewSettings.model_fields if key in values}

@@ -1,40 +1,52 @@
 """A history's metrics.csv: every period's numbers, its status, and its changes."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
+from fairaudit.evidence.summary import Summary
 from fairaudit.results.frames import METRIC_COLUMNS, metrics_frame
+from fairaudit.results.store import SUMMARY
 from fairaudit.reviews.alarms import changes
+from fairaudit.reviews.cache import Cache, digest, path_digest
 from fairaudit.reviews.timeline import Timeline
 
+COLUMNS = ["model", "period", *METRIC_COLUMNS]
+Row = dict[str, object]
 
-def _test_rows(timeline: Timeline, index: int) -> Iterator[dict[str, object]]:
-    status = timeline.periods[index].summary.status
-    yield {"analysis": "audit", "metric": "status", "status": status}
+
+def _audit_rows(summary: Summary) -> list[Row]:
+    frame = metrics_frame(summary).astype(object)
+    return list(frame.where(frame.notna(), None).to_dict("records"))
+
+
+def _period_rows(timeline: Timeline, index: int, cache: Cache) -> Iterator[Row]:
+    """Yield the audit's metrics, its status, and each test of change."""
+    summary, folder = timeline.periods[index].summary, timeline.periods[index].folder
+    key = digest("metrics", path_digest(folder / SUMMARY))
+    yield from cache.get_or_compute(key, partial(_audit_rows, summary))
+    yield {"analysis": "audit", "metric": "status", "stage": "before", "status": summary.status}
     for change in changes(timeline, index):
         yield {
             "analysis": "change",
             "metric": change.kind,
+            "stage": "before",
             "where": change.since,
             "value": change.value,
             "status": "fail" if change.alarm else "pass",
         }
 
 
-def _model_metrics(timeline: Timeline) -> pd.DataFrame:
-    """Return, period by period, the audit's metrics and then the status and tests of change."""
-    audited = pd.concat({i: metrics_frame(p.summary) for i, p in enumerate(timeline.periods)})
-    rows = [(i, row) for i in range(len(timeline.periods)) for row in _test_rows(timeline, i)]
-    tests = pd.DataFrame([row for _, row in rows], [i for i, _ in rows], METRIC_COLUMNS)
-    tests = tests.assign(stage="before").astype(audited.dtypes)
-    table = pd.concat([audited.droplevel(1), tests]).sort_index(kind="stable")
-    periods = [timeline.periods[index].period for index in table.index]
-    return table.assign(model=timeline.model, period=periods)
-
-
-def history_metrics(timelines: list[Timeline]) -> pd.DataFrame:
+def history_metrics(timelines: list[Timeline], cache: Cache) -> pd.DataFrame:
     """Return the metrics of every period of every model as one table."""
-    frames = [_model_metrics(timeline) for timeline in timelines if timeline.periods]
-    columns = ["model", "period", *METRIC_COLUMNS]
-    return pd.concat(frames)[columns] if frames else pd.DataFrame(columns=columns, dtype="str")
+    rows = [
+        row | {"model": timeline.model, "period": recorded.period}
+        for timeline in timelines
+        for index, recorded in enumerate(timeline.periods)
+        for row in _period_rows(timeline, index, cache)
+    ]
+    if not rows:
+        return pd.DataFrame(columns=COLUMNS, dtype="str")
+    any_summary = next(recorded.summary for timeline in timelines for recorded in timeline.periods)
+    return pd.DataFrame(rows, columns=COLUMNS).astype(metrics_frame(any_summary).dtypes)

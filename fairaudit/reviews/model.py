@@ -10,8 +10,8 @@ from fairaudit.inputs.reader import is_path
 from fairaudit.results.manifest import sealed
 from fairaudit.results.store import read_record
 from fairaudit.reviews import sameness
-from fairaudit.reviews.cache import Cache, digest
-from fairaudit.reviews.calendar import is_open, overlap
+from fairaudit.reviews.cache import Cache, digest, records_digest
+from fairaudit.reviews.calendar import ends_within_month, is_open, overlap
 from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.reviews.forget import forget_records
 from fairaudit.reviews.history import REDRAWN, Entry, History
@@ -64,6 +64,28 @@ class Reviewed:
     def result(self) -> Result | None:
         """The period's whole audit, loaded from its record."""
         return load(self.folder) if self.folder else None
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What another run would find for one model, in which nothing would be due.
+
+    `records` is the `records_digest` of the model's folder. If it is `daily`, a period may end on
+    any day, and not only with a month.
+    """
+
+    reviewed: list[Reviewed]
+    records: str | None
+    daily: bool
+
+
+@dataclass(frozen=True)
+class ModelRun:
+    """What became of each of one model's periods in a run."""
+
+    model: str
+    reviewed: list[Reviewed]
+    rehearsal: Rehearsal | None = None
 
 
 def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
@@ -215,6 +237,25 @@ class _Schedule:
             except (InputError, PluginError) as error:
                 yield failure(model, name, error)
 
+    def rehearse(self) -> Rehearsal | None:
+        """Examine the periods again, and return the outcome if none is due or at fault.
+
+        A new record, or forgotten rows, can change what is found for the other periods.
+        """
+        if self.shared:
+            self.shared.reread_history()
+        records, reviewed = records_digest(self.job.folder), []
+        for name in self.ended:
+            try:
+                outcome = self.examine(name)
+            except (InputError, PluginError):
+                return None
+            if isinstance(outcome, Due):
+                return None
+            reviewed.append(outcome)
+        daily = any(map(ends_within_month, [*self.names, *self.history.current()]))
+        return Rehearsal(reviewed, records, daily)
+
 
 def _forget_older(history: History, keep: int) -> None:
     old = list(history.current())[: -keep or None]
@@ -230,9 +271,10 @@ def _checked_history(folder: Path) -> History:
     return history
 
 
-def review_model(job: ModelReview) -> list[Reviewed]:
+def review_model(job: ModelReview, rehearse: bool) -> ModelRun:
     """Review one model's periods. Errors are returned, so that they stop no other model."""
     reviewed: list[Reviewed] = []
+    rehearsal = None
     try:
         with atomic.writing(job.folder), atomic.locked(job.folder / LOCK):
             history = _checked_history(job.folder)
@@ -241,10 +283,13 @@ def review_model(job: ModelReview) -> list[Reviewed]:
             redraw_comparisons(history, job.settings)
             if job.settings.keep_rows is not None:
                 _forget_older(history, job.settings.keep_rows)
+            if rehearse and sameness.may_cache(job) and not any(r.error for r in reviewed):
+                rehearsal = schedule.rehearse()
             schedule.cache.save()
     except Exception as error:
         reviewed.append(failure(job.settings.name, job.period, error))
-    return reviewed
+        rehearsal = None
+    return ModelRun(job.settings.name, reviewed, rehearsal)
 
 
 def forget_retired(folder: Path) -> None:

@@ -50,7 +50,7 @@ def _part(table: InputTable, rows: Array) -> InputTable:
 
 def _table_digest(table: InputTable) -> str:
     """Return a hash of a table's cells and of how they are read. Row numbers do not count."""
-    cells = pd.util.hash_pandas_object(table.frame, index=False).to_numpy()
+    cells = pd.util.hash_pandas_object(table.frame, index=False, categorize=False).to_numpy()
     types = [(str(kind), list(getattr(kind, "categories", ()))) for kind in table.frame.dtypes]
     skipped = ("frame", "reading", "findings", "_numbers")  # the reading comes from the settings
     facts = {f.name: getattr(table, f.name) for f in fields(table) if f.name not in skipped}
@@ -133,6 +133,10 @@ class PeriodSource:
         return any(
             (self.rows_of(name) or 0) < entry.summary.rows["read"] for name, entry in current
         )
+
+    def reread_history(self) -> None:
+        """Drop what was concluded from the history, which has changed since."""
+        vars(self).pop("_has_rolled", None)
 
     def _refuse_reused_labels(self, table: InputTable, in_period: Array, period: str) -> None:
         """Refuse an undated label of someone who is in another period too, as it may be from it."""

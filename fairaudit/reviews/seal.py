@@ -66,17 +66,22 @@ def move_on(folder: Path) -> None:
     write_seal(folder, seal.model_copy(update={"models": _heads(folder, seal)}))
 
 
-def seal_pages(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> None:
-    """Replace the pages and seal them. A run that is killed at any point still verifies."""
+def seals_for(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> tuple[Seal, Seal]:
+    """Return the seal that holds while the pages are replaced, and the one that holds after."""
     new = {name: (hash_of(content).hexdigest(),) for name, content in pages.items()}
     either = {n: tuple(dict.fromkeys(seal.pages[n] + new[n])) for n in new if n in seal.pages}
-    write_seal(folder, seal.model_copy(update={"pages": either}))
+    after = {"models": _heads(folder, seal), "pages": new, "running": False}
+    return seal.model_copy(update={"pages": either}), seal.model_copy(update=after)
+
+
+def seal_pages(folder: Path, seal: Seal, pages: Mapping[str, bytes]) -> Seal:
+    """Replace the pages and return their seal. A run that is killed midway still verifies."""
+    during, after = seals_for(folder, seal, pages)
+    write_seal(folder, during)
     for name, content in pages.items():
         atomic.write_if_changed(folder / name, content)
-    write_seal(
-        folder,
-        seal.model_copy(update={"models": _heads(folder, seal), "pages": new, "running": False}),
-    )
+    write_seal(folder, after)
+    return after
 
 
 def model_differences(seal: Seal | None, history: History) -> list[str]:
