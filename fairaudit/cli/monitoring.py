@@ -13,7 +13,7 @@ from fairaudit.inputs.config import read_config
 from fairaudit.inputs.settings import Computing, PlanSettings, Settings, validated
 
 if TYPE_CHECKING:
-    from fairaudit.reviews.run import Run
+    from fairaudit.reviews.rerun import Answer
     from fairaudit.workflows.plan import Advice
 
 
@@ -74,24 +74,24 @@ def plan(
         terminal.say(message)
 
 
-def _print_news(run: "Run") -> None:
-    from fairaudit.reviews import seal
+def _report(answer: "Answer", junit: Path | None) -> None:
+    from fairaudit import atomic
+    from fairaudit.reviews.layout import MARKDOWN, PAGE
 
-    for one in run.reviewed:
-        if one.error:
-            terminal.complain(f"Error in {one.model}, {one.period}: {one.error}")
-    for news in (news for news in run.news if news.details):
+    for news in (news for news in answer.bulletins if news.details):
         style = (
             terminal.STYLES["fail"] if news.trips else terminal.STYLES.get(news.standing, "bold")
         )
         terminal.say(f"{news.model}, {news.period}: {news.standing}", style)
         for sentence in news.details:
             terminal.say(f"- {sentence}")
-    if not run.news:
+    if not answer.bulletins:
         terminal.say("No period is due.")
-    terminal.say(f"\nHistory: {run.history / seal.PAGE}")
-    terminal.say(f"Summary: {run.history / seal.MARKDOWN}")
-    print(f"Digest: {(seal.read_seal(run.history) or seal.Seal()).digest}")
+    terminal.say(f"\nHistory: {answer.history / PAGE}")
+    terminal.say(f"Summary: {answer.history / MARKDOWN}")
+    print(f"Digest: {answer.digest}")
+    if junit is not None:
+        atomic.write_if_changed(junit, answer.junit.encode())
 
 
 @with_flags(Computing)
@@ -118,19 +118,25 @@ def review(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.reviews.run import run_review
+    from fairaudit.reviews.rerun import Request, replay
 
+    failed = []
     with gate.reporting_errors(junit), progress.shown():
         if every_period and period is not None:
             raise InputError("Give --period or --all, not both.")
-        run = run_review(
-            config, period, force, given({"fail_on": fail_on, "templates": templates, **flags})
-        )
-    _print_news(run)
-    gate.write_junit(junit, {f"{one.model} {one.period}": one.outcomes for one in run.news})
-    if failed := [one for one in run.reviewed if one.error]:
-        raise typer.Exit(
-            terminal.BAD_INPUT if all(one.bad_input for one in failed) else terminal.FAULT
-        )
-    if any(one.trips for one in run.news):
+        settings = given({"fail_on": fail_on, "templates": templates, **flags})
+        request = None if force else Request.of(config, period, settings)
+        answer = replay(request) if request else None
+        if answer is None:
+            from fairaudit.reviews.run import run_review
+
+            run = run_review(config, period, force, settings, request=request)
+            answer, failed = run.answer, [outcome for outcome in run.reviewed if outcome.error]
+    for outcome in failed:
+        terminal.complain(f"Error in {outcome.model}, {outcome.period}: {outcome.error}")
+    _report(answer, junit)
+    if failed:
+        is_input = all(outcome.bad_input for outcome in failed)
+        raise typer.Exit(terminal.BAD_INPUT if is_input else terminal.FAULT)
+    if any(bulletin.trips for bulletin in answer.bulletins):
         raise typer.Exit(terminal.TRIPPED)

@@ -171,9 +171,7 @@ def _forecast(
     )
 
 
-def publish(
-    plan: ReviewConfig, runs: list[ModelRun], request: Request | None
-) -> tuple[Answer, list[News]]:
+def publish(plan: ReviewConfig, runs: list[ModelRun], request: Request | None) -> Answer:
     """Bring the seal and the pages up to date, and return what the run reports.
 
     With a `request`, also leave a forecast from which the same request can be answered next time.
@@ -189,7 +187,7 @@ def publish(
         seal, pages = _write_pages(folder, seal, plan.settings.templates, timelines, news)
         if request and (forecast := _forecast(plan, runs, seal, timelines, pages, models)):
             rerun.remember(request, forecast)
-    return _answer(folder, news, seal), news
+    return _answer(folder, news, seal)
 
 
 def publish_config_error(folder: Path, message: str) -> None:

@@ -14,7 +14,6 @@ from fairaudit.reports.html import check_templates
 from fairaudit.reviews.config import ModelReview, ReviewConfig, history_named_in, read_review
 from fairaudit.reviews.layout import LOCK, PAGE
 from fairaudit.reviews.model import ModelRun, Reviewed, failure, forget_retired, review_model
-from fairaudit.reviews.news import News
 from fairaudit.reviews.publishing import publish, publish_config_error
 from fairaudit.reviews.rerun import Answer, Request
 from fairaudit.reviews.seal import Seal, read_seal, write_seal
@@ -27,8 +26,6 @@ class Run:
 
     reviewed: list[Reviewed]
     answer: Answer
-    news: list[News]
-    history: Path
 
 
 def _read_config(
@@ -78,7 +75,7 @@ def run_review(
     if request and request != Request.of(config, period, flags):
         request = None  # an input changed, or the day did, while the run was reading
     reviewed = [outcome for model_run in runs for outcome in model_run.reviewed]
-    return Run(reviewed, *publish(plan, runs, request), folder)
+    return Run(reviewed, publish(plan, runs, request))
 
 
 def review(

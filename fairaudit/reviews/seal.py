@@ -13,8 +13,7 @@ from fairaudit.frozen import Frozen
 from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import ChainLink, DamagedError, read_sealed, sealed
 from fairaudit.reviews.history import History, histories_in
-from fairaudit.reviews.layout import MARKDOWN as MARKDOWN
-from fairaudit.reviews.layout import PAGE as PAGE
+from fairaudit.reviews.layout import PAGE
 from fairaudit.reviews.layout import SEAL as SEAL
 
 
