@@ -112,7 +112,7 @@ def what_changed(timeline: Timeline, index: int) -> Iterator[str]:
         for what in (what for what in new if old.get(what, new[what]) != new[what]):
             was, is_now = ("none" if value is None else value for value in (old[what], new[what]))
             yield f"The {what} changed from {was} to {is_now}."
-        for column in before.review.quarters.keys() | before.review.categories.keys():
+        for column in before.review.quarters | before.review.categories:
             if (name := now.review.renamed.get(column)) is not None:
                 yield f"The column {column} is now called {name}."
     for comparison in now.standing.comparisons:

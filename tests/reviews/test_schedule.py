@@ -154,3 +154,15 @@ def test_top_files_from_before_the_last_period_are_noticed(review, cli):
     for path, content in old.items():
         path.write_bytes(content)
     assert cli("verify history").code == 3
+
+
+def test_renamed_columns_are_listed_in_a_fixed_order(review):
+    renames = {"age": "years", "region": "area", "sex": "gender"}
+    config = CONFIG + 'groups = ["sex", "region"]\n'
+    review(month(1), config=config)
+    for old, new in renames.items():
+        config = config.replace(f'"{old}"', f'"{new}"')
+    config += 'renamed = { age = "years", sex = "gender", region = "area" }'
+    said = review(month(2).rename(columns=renames), config=config).out
+    places = [said.index(f"The column {old} is now called {new}.") for old, new in renames.items()]
+    assert places == sorted(places)
