@@ -149,7 +149,7 @@ def test_a_stale_correction_is_not_exported(review, cli):
 
 def test_top_files_from_before_the_last_period_are_noticed(review, cli):
     review(month(1))
-    old = {path: path.read_bytes() for path in Path("history").glob("*.*")}
+    old = {path: path.read_bytes() for path in Path("history").glob("[!.]*.*")}
     review(month(1), month(2, slope=0.4))
     for path, content in old.items():
         path.write_bytes(content)
