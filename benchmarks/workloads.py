@@ -88,7 +88,7 @@ WORKLOADS = {work.__name__: work for work in (million, wide, saved, one_row)}
 
 def times_in(checkout, names, repeats):
     """Run the workloads in a new process that imports fairaudit from this checkout."""
-    path = os.pathsep.join(str(checkout.resolve() / part) for part in ("", "plugins"))
+    path = os.pathsep.join(str(checkout.resolve() / part) for part in ("", "plugins", "templates"))
     command = [sys.executable, __file__, "--here", "--repeats", str(repeats), "--only", *names]
     environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
     return subprocess.check_output(command, env=environment, text=True).split()
