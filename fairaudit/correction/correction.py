@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import safetensors.numpy
+from pandas.api.internals import create_dataframe_from_blocks
 from safetensors import SafetensorError, safe_open
 
 from fairaudit import atomic
@@ -43,6 +44,7 @@ from fairaudit.registry import Component, Described, discover
 from fairaudit.version import FORMAT_VERSION
 
 OUTPUTS = ("corrected", "lower", "upper", "out_of_range")
+_OUTPUT_INDEX = pd.Index(OUTPUTS)
 METADATA = "fairaudit"  # one key, since safetensors writes several in varying order
 
 Outputs = dict[str, Array]
@@ -65,6 +67,12 @@ def with_interval(corrected: Array, outside: Array, scale: Scale, width: float |
     absent = corrected * np.nan
     limits = (absent, absent) if width is None else scale.interval(corrected, width)
     return dict(zip(OUTPUTS, (corrected, *limits, outside), strict=True))
+
+
+def _one_row_frame(outputs: Outputs) -> pd.DataFrame:
+    """Return the outputs as a frame, without the constructor's checks, which are slow for a row."""
+    blocks = [(np.array([outputs[name]]), np.array([index])) for index, name in enumerate(OUTPUTS)]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(1), _OUTPUT_INDEX.copy())
 
 
 class Correction:
@@ -209,8 +217,7 @@ class Correction:
         """
         released(self, unrecommended)
         if self._formula and not (reestimate or reading) and (row := self._columns.plain_row(rows)):
-            outputs = self._by_formula(row, self._formula)
-            return pd.DataFrame(outputs, pd.RangeIndex(1), copy=False)
+            return _one_row_frame(self._by_formula(row, self._formula))
         settings = validated(FileSettings, reading)
         if not is_partitioned(rows):
             return self._frame(self._table(rows, settings), reestimate)
