@@ -31,7 +31,11 @@ def _noise(limit: float) -> float:
 
 
 def by_interval(metric: Metric) -> Status:
-    """Judge a row by its interval, which must lie wholly within or wholly beyond the limits."""
+    """Judge a row by its interval, which must lie wholly within or wholly beyond the limits.
+
+    Args:
+        metric: The row.
+    """
     least, most = metric.limits
     return status_within(*metric.interval, least - _noise(least), most + _noise(most))
 

@@ -22,9 +22,8 @@ def test_the_reference_is_current():
 
 def test_the_findings_table_has_every_code_and_no_other():
     sources = [*ROOT.glob("fairaudit/**/*.py"), *ROOT.glob("plugins/fairaudit_plugins/**/*.py")]
-    raised = re.findall(
-        r'(?:Finding\(|Doubt\(|\.lacking\(\s*.*?,)\s*"([a-z-]+)"', "".join(map(text_of, sources))
-    )
+    code = re.sub(r"(?m)^ *(>>>|\.\.\.) .*", "", "".join(map(text_of, sources)))  # without examples
+    raised = re.findall(r'(?:Finding\(|Doubt\(|\.lacking\(\s*.*?,)\s*"([a-z-]+)"', code)
     table = text_of(DOCS / "auditing.md").partition("## Findings")[2]
     first_cells = "".join(re.findall(r"^\|(.*?)\|", table, re.M))
     assert set(re.findall("`(.*?)`", first_cells)) == set(raised)
