@@ -10,7 +10,7 @@ import numpy as np
 
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.families import Families, vouched_width
-from fairaudit.contract.kinds import SINGLE, WIDE, Kind
+from fairaudit.contract.kinds import SINGLE, WIDE, Kind, all_kinds
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.robust import is_wild
 from fairaudit.contract.windows import Family, Where
@@ -46,10 +46,11 @@ class Population:
     def families(self) -> list[Family]:
         if self.given is not None:
             return self.given
-        chooser = self.chooser
-        families = [*(self.curves or chooser.curves_and_surfaces()), *chooser.listings()]
-        if self.labels:
-            families += filter(len, [*chooser.further(), *chooser.levels()])
+        families = list(self.curves or ())
+        for kind in all_kinds():
+            inherited = self.curves and (kind.curve or kind.surface)
+            if not inherited and (self.labels or not kind.needs_labels):
+                families += filter(len, kind.families(self.chooser))
         return families
 
     @property

@@ -14,8 +14,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.kinds import Kind
+from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.metric import Metric
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer, pool_members
 from fairaudit.stats.basics import FEWEST_UNITS, finite
@@ -71,7 +72,7 @@ class Split:
 
     case: Case
     along: str
-    kind: kinds.Kind
+    kind: Kind
     names: list[str]
     cell: Array
     membership: sparse.csr_array
@@ -79,9 +80,7 @@ class Split:
     listed: Array
 
     @classmethod
-    def of(
-        cls, case: Case, along: str, categories: Categorical, kind: kinds.Kind = kinds.GROUP
-    ) -> Split:
+    def of(cls, case: Case, along: str, categories: Categorical, kind: Kind = GROUP) -> Split:
         """Return a window for each category that holds anybody."""
         filled = np.flatnonzero(categories.counts)
         membership = sparse.eye_array(len(categories.names) + 1, format="csc")[:, filled + 1]

@@ -9,10 +9,15 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from fairaudit.contract import kinds
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.chance_splits import ChanceSplit
 from fairaudit.contract.families import vouched_width
+from fairaudit.contract.kinds import all_kinds, parts
+from fairaudit.contract.kinds.attribute import curve
+from fairaudit.contract.kinds.crossed import CROSSED
+from fairaudit.contract.kinds.cut import CUT
+from fairaudit.contract.kinds.further_ranges import NARROW, halves, narrow_ranges
+from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
@@ -48,7 +53,8 @@ def _joined(population: Population, families: list[Family], judged: bool = True)
 
     Those that are listed share nobody: they are the first family's, from the low end up.
     """
-    split, placed = split_of(population, Family.union(families)), population.only(families)
+    kind = families[0].kind if len(families) == 1 else NARROW
+    split, placed = split_of(population, Family.union(kind, families)), population.only(families)
     named = [population.names(family) for family in families]
     required = np.isin(split.names, np.concatenate(named)[placed.vouched]) & judged
     listed, taken = np.zeros(len(split), dtype=bool), np.zeros(split.membership.shape[0])
@@ -90,7 +96,7 @@ def range_splits(
     if promised and finest not in counts:
         counts.append(finest)
     for name in case.attribute_names:
-        families = [population.chooser.ranges(name, count) for count in counts]
+        families = [parts.ranges(population.chooser, name, count) for count in counts]
         split = _joined(population, families, name not in case.cuts)
         if name not in case.cuts:
             split = _with_unknown(split, np.isnan(case.attribute(name)))
@@ -103,7 +109,7 @@ def sliding_splits(case: Case) -> Iterator[Split]:
     chooser = population.chooser
     for name in case.attribute_names:
         if name not in case.cuts:
-            families = [chooser.curve(name), chooser.halves(name), *chooser.narrow(name)]
+            families = [curve(chooser, name), halves(chooser, name), *narrow_ranges(chooser, name)]
             yield _joined(population, families)
 
 
@@ -115,8 +121,23 @@ def _crossed(first: Categorical, second: Categorical) -> Categorical:
     return Categorical(np.where(known, np.searchsorted(filled, cell), -1), tuple(names))
 
 
+def _unadapted_splits(case: Case) -> Iterator[Split]:
+    """Yield the windows that analyses get just as the verdict has them, such as the chances'.
+
+    Those by the score's level or a reference's bands mean something only to the verdict.
+    """
+    population = Population(case, [], len(case))
+    for kind in all_kinds():
+        if not (kind.analyses_adapt or kind.by_level or kind.from_table):
+            for family in filter(len, kind.families(population.chooser)):
+                split = split_of(population, family)
+                alone = population.only([family])
+                covered = np.isin(split.names, np.array(alone.names(family))[alone.vouched])
+                yield replace(split, required=covered, listed=split.listed & kind.listed)
+
+
 def category_splits(case: Case, answered: bool = False, pooled: bool = True) -> Iterator[Split]:
-    """Yield the groups, the cuts, the groups that are known as chances, and the pairs of groups.
+    """Yield the groups, the cuts, every other kind of window, and the pairs of groups.
 
     With `answered`, people who gave no answer are in no window, and a pass covers every
     intersection, as laws on hiring ask. Without it, the larger intersections are searched.
@@ -130,15 +151,14 @@ def category_splits(case: Case, answered: bool = False, pooled: bool = True) -> 
         for name, group in case.categories.items()
     }
     for name, categories in columns.items():
-        yield Split.of(case, name, categories, kinds.CUT if name in case.cuts else kinds.GROUP)
-    population = Population(case, [])
-    yield from (split_of(population, family) for family in population.chooser.chances())
+        yield Split.of(case, name, categories, CUT if name in case.cuts else GROUP)
+    yield from _unadapted_splits(case)
     for first, second in combinations(case.groups, 2):
         categories = pool_if_asked(_crossed(columns[first], columns[second]))
         if not answered:
             largest = np.argsort(-categories.counts, kind="stable")[:MOST_CROSSED]
             largest = np.sort(largest[categories.counts[largest] >= FEWEST_SEARCHED])
             categories = categories.recoded(tuple(categories.names[code] for code in largest))
-        split = Split.of(case, f"{first} × {second}", categories, kinds.CROSSED)
+        split = Split.of(case, f"{first} × {second}", categories, CROSSED)
         if len(split) > 1:
             yield replace(split, required=split.required & answered, listed=split.listed & answered)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fairaudit.contract.breakdown import Partition
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.kinds import NARROW, Kind
+from fairaudit.contract.kinds import Kind
 from fairaudit.contract.roles import UNKNOWN_NAME
 from fairaudit.contract.sample import cell_of
 
@@ -82,14 +82,13 @@ class Family:
         return cls(kind, (axis,), np.stack([first, first + 1], axis=1)[:, None])
 
     @classmethod
-    def union(cls, families: Sequence[Family]) -> Family:
+    def union(cls, kind: Kind, families: Sequence[Family]) -> Family:
         """Return the ranges of several families along one attribute, over all their cells."""
         edges = np.unique(np.concatenate([family.axes[0].edges for family in families]))
         boxes = [
             np.r_[0, np.searchsorted(edges, family.axes[0].edges) + 1, len(edges) + 1][family.boxes]
             for family in families
         ]
-        kind = families[0].kind if len(families) == 1 else NARROW
         return cls(kind, (Axis(families[0].title, edges),), np.concatenate(boxes))
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.comparison import family_excesses, gaps_of, on_scale
-from fairaudit.contract.kinds import GROUP
+from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.contract.windows import Family

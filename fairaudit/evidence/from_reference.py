@@ -7,7 +7,7 @@ import numpy as np
 from fairaudit.contract import Array, Case
 from fairaudit.contract.breakdown import as_published
 from fairaudit.contract.comparison import family_excesses, on_scale
-from fairaudit.contract.kinds import GROUP
+from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.windows import LEVEL, Family
 from fairaudit.inputs.breakdown import is_distribution

@@ -12,6 +12,9 @@ from fairaudit.contract import Array, Case
 from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.families import Families
 from fairaudit.contract.kinds import TIER_SHARES
+from fairaudit.contract.kinds.attribute import curve
+from fairaudit.contract.kinds.group import GROUP
+from fairaudit.contract.kinds.unknown import UNKNOWN
 from fairaudit.contract.population import WIDE_SHARE, Population
 from fairaudit.contract.windows import Family
 from fairaudit.errors import InputError, listed
@@ -103,8 +106,8 @@ def largest_bias(
     """
     case = _labelled_case(y_true, y_pred, sensitive_features, sample_weight)
     chooser = Families(case, labels=0)
-    quarters = [_quarters(chooser.curve(name)) for name in case.attribute_names]
-    population = Population(case, [*quarters, *chooser.listings()])
+    quarters = [_quarters(curve(chooser, name)) for name in case.attribute_names]
+    population = Population(case, [*quarters, *GROUP.families(chooser), *UNKNOWN.families(chooser)])
     estimates = _estimates(population)
     measured = estimates.solid & np.isfinite(estimates.value)
     if not measured.any():

@@ -13,7 +13,8 @@ import numpy as np
 from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.families import group_axis
-from fairaudit.contract.kinds import GROUP, PARTS
+from fairaudit.contract.kinds.group import GROUP
+from fairaudit.contract.kinds.parts import PARTS
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import blurred, blurred_mean, blurred_quantile, step_for
 from fairaudit.contract.sample import quantile_edges

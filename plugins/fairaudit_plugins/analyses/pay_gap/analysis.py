@@ -8,7 +8,6 @@ import numpy as np
 
 from fairaudit.contract import Analysed, Array, Audited, Categorical, Clause, InputError, Metric
 from fairaudit.contract.analysis import RANGES
-from fairaudit.contract.kinds import CROSSED
 from fairaudit.contract.metric import by_value
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
@@ -152,9 +151,10 @@ class PayGap:
         ranges = [
             split for split in range_splits(case, RANGES, len(case)) if split.along not in case.cuts
         ]
-        pairs = [split for split in category_splits(case) if split.kind is CROSSED]
         ranges += [
-            split.only(np.flatnonzero(list(map(_is_answered, split.names)))) for split in pairs
+            split.only(np.flatnonzero(list(map(_is_answered, split.names))))
+            for split in category_splits(case)
+            if not split.kind.categorical
         ]
         splits = [*category_splits(case, answered=True, pooled=False), *filter(len, ranges)]
         splits.sort(
