@@ -62,7 +62,7 @@ def error_rates(gaps, labels, attributes, planned, audits):
     step = 3.0 * np.sign(x - 0.5)  # equally bad in many windows, which tempts a fail
     tail = 3.0 * (x > 0.9)  # worst in one window, which tempts a pass
     at_step = np.nanmax(np.abs(population.means(step) - step.mean()))
-    at_tail = np.abs(population.means(tail) - tail.mean())[population.vouched].max()
+    at_tail = np.abs(population.means(tail) - tail.mean())[population.is_covered].max()
     wrong = []
     for seed in range(audits):
         rng = np.random.default_rng([seed, labels, attributes, list(GAPS).index(gaps)])
@@ -86,7 +86,9 @@ def lone_gap_rate(expected, audits, size=100, labels=1000):
     population, chance = population_of(1, labels), 10 * expected / labels
     tenth = population.case.attributes[:, 0] < 0.1
     bias, passed = chance * size * tenth, 0
-    tolerance = JUST_BELOW * np.abs(population.means(bias) - bias.mean())[population.vouched].max()
+    tolerance = (
+        JUST_BELOW * np.abs(population.means(bias) - bias.mean())[population.is_covered].max()
+    )
     for seed in range(audits):
         rng = np.random.default_rng(seed)
         rows, case = drawn(population.case, labels, False, rng)

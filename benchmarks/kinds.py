@@ -286,13 +286,13 @@ def _true_largest(table, settings, cohort, bias):
     if "reference" in settings:
         gap = (table["score"] - table["truth"]).to_numpy()[cohort.order]
         sizes = np.abs(bias.population.means(gap) - gap.mean())
-        return np.nanmax(sizes[bias.examined]), sizes[bias.vouched].max()
+        return np.nanmax(sizes[bias.examined]), sizes[bias.is_covered].max()
     case = cohort.case.with_labels(table["truth"].to_numpy()[cohort.order])
     if cohort.direction:
         case = _cohort(table.assign(fair=table["truth"]), settings).case
     truth = Bias.of(cohort.population.with_score(case.score), case, 0, outcomes=cohort.outcomes)
     sizes = np.abs(truth.value[:-1])
-    return np.nanmax(sizes), np.nanmax(sizes[cohort.population.vouched])
+    return np.nanmax(sizes), np.nanmax(sizes[cohort.population.is_covered])
 
 
 def rates(kind, audits):

@@ -14,7 +14,7 @@ def _finite(value: Any) -> Any:
 
 
 # JSON has neither NaN nor infinity, so a number that does not exist is None.
-Maybe = Annotated[float | None, BeforeValidator(_finite)]
+FiniteOrNone = Annotated[float | None, BeforeValidator(_finite)]
 
 
 class Frozen(BaseModel):

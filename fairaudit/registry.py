@@ -71,7 +71,7 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
     return bool(tests[need]())
 
 
-class Described(Frozen):
+class ComponentDescription(Frozen):
     """A component as a stored result describes it.
 
     For an estimator, `start` says what the refiner was given.
@@ -86,7 +86,7 @@ class Described(Frozen):
 
 
 @dataclass(frozen=True)
-class Provided:
+class RegistryEntry:
     """A component's spec, with the distribution that provides it."""
 
     spec: Spec
@@ -101,7 +101,7 @@ class Provided:
 class Component:
     """A component with validated options, which makes it and checks what it returns."""
 
-    entry: Provided
+    entry: RegistryEntry
     options: BaseModel
 
     def __str__(self) -> str:
@@ -111,8 +111,8 @@ class Component:
     def spec(self) -> Spec:
         return self.entry.spec
 
-    def describe(self) -> Described:
-        return Described(
+    def describe(self) -> ComponentDescription:
+        return ComponentDescription(
             kind=self.spec.kind,
             name=self.spec.name,
             distribution=self.entry.distribution,
@@ -157,7 +157,7 @@ class Component:
                 for finding in reported
             ]
 
-    def one_per_row(self, output: Any, rows: int) -> Array:
+    def checked_rows(self, output: Any, rows: int) -> Array:
         """Return the component's output as finite floats of shape (rows,), or raise PluginError."""
         with self.blamed():
             values = np.asarray(output, dtype=float)
@@ -167,9 +167,9 @@ class Component:
             raise PluginError(f"The {self} returned NaN or infinite values.")
         return values
 
-    def one_per_record(self, output: Any, case: Case) -> Array:
-        """Check as `one_per_row` does, and also that a `record` coordinate is unchanged."""
-        values = self.one_per_row(output, len(case))
+    def checked_records(self, output: Any, case: Case) -> Array:
+        """Check as `checked_rows` does, and also that a `record` coordinate is unchanged."""
+        values = self.checked_rows(output, len(case))
         records = getattr(output, "coords", {}).get("record")
         if records is not None and not np.array_equal(records, case.dataset["record"]):
             raise PluginError(f"The {self} changed the `record` coordinate.")
@@ -179,7 +179,7 @@ class Component:
         """Return a fitted estimator's or baseline's estimates, without showing it any label."""
         with self.blamed():
             output = fitted.estimate(case.unsupervised())
-        return self.one_per_record(output, case)
+        return self.checked_records(output, case)
 
     def state(self, fitted: Any) -> State:
         """Return a copy of the component's state, which must be numeric arrays."""
@@ -195,7 +195,7 @@ class Component:
 class Registry:
     """The components that loaded, and the error of each plugin that did not."""
 
-    entries: list[Provided] = field(default_factory=list)
+    entries: list[RegistryEntry] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)
 
     def add_plugin(self, entry_point: metadata.EntryPoint) -> None:
@@ -209,9 +209,9 @@ class Registry:
                 f"{type(error).__name__}: {error}"
             )
         else:
-            self.entries += [Provided(spec, distribution, version) for spec in specs]
+            self.entries += [RegistryEntry(spec, distribution, version) for spec in specs]
 
-    def find(self, kind: str, name: str) -> Provided:
+    def find(self, kind: str, name: str) -> RegistryEntry:
         """Look up `name`, or `distribution:name`."""
         distribution, _, bare_name = name.rpartition(":")
         of_kind = [entry for entry in self.entries if entry.spec.kind == kind]
@@ -314,7 +314,7 @@ def validated_spec(spec: Spec) -> Spec:
     return spec
 
 
-_registered: dict[tuple[str, str], Provided] = {}
+_registered: dict[tuple[str, str], RegistryEntry] = {}
 
 
 def register(*specs: Spec) -> None:
@@ -334,7 +334,9 @@ def register(*specs: Spec) -> None:
         ... )
     """
     for spec in specs:
-        _registered[spec.kind, spec.name] = Provided(validated_spec(spec), SCRIPT, "unversioned")
+        _registered[spec.kind, spec.name] = RegistryEntry(
+            validated_spec(spec), SCRIPT, "unversioned"
+        )
 
 
 def registered() -> list[Spec]:

@@ -10,14 +10,14 @@ from fairaudit.cli.command import Command
 from fairaudit.cli.flags import Assignments
 from fairaudit.contract.records import SPECS, plural
 from fairaudit.inputs.config import parsed_options
-from fairaudit.registry import BUILT_IN, Provided, discover
+from fairaudit.registry import BUILT_IN, RegistryEntry, discover
 
 KINDS = "|".join(SPECS)
 
 plugins = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 
 
-def _describe(entry: Provided, clashes: bool) -> None:
+def _describe(entry: RegistryEntry, clashes: bool) -> None:
     """Print a component and its options. One whose name `clashes` gets its distribution too."""
     spec = entry.spec
     name = f"{entry.distribution}:{spec.name}" if clashes else spec.name

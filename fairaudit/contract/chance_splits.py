@@ -49,12 +49,12 @@ class ChanceSplit(Split):
         return by_chances(sample, cell @ self.membership)
 
     def _excesses(self, sample: Sample, cell: Array) -> Estimates:
-        return self._means(sample, cell).less_alike(overall(sample)[[0] * len(self)])
+        return self._means(sample, cell).minus_unguarded(overall(sample)[[0] * len(self)])
 
     def _differences(self, sample: Sample, cell: Array, top: int | None) -> Estimates:
         if top is not None:
             level = self._means(sample, cell)
-            return level.less_alike(level[[top] * len(self)])
+            return level.minus_unguarded(level[[top] * len(self)])
         outside = 1 - sample.mass @ cell @ self.membership / sample.mass.sum()
         return self._excesses(sample, cell).scaled(1 / np.where(outside > 0, outside, np.nan))
 

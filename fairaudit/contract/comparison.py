@@ -29,12 +29,12 @@ def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
     """Return each window's mean less everyone's. `case` has the sample's rows."""
     cells = family.cells(case)
     if family.kind.estimated:
-        return by_chances(sample, cells).less_alike(overall(sample)[[0] * len(family)])
+        return by_chances(sample, cells).minus_unguarded(overall(sample)[[0] * len(family)])
     fewest = FEWEST_SLIDING if family.kind.overlaps else FEWEST_UNITS
     return excesses(sample, cells, family.membership, fewest)
 
 
-def gaps_of(labelled: Case, rng: np.random.Generator) -> Sample:
+def label_gaps(labelled: Case, rng: np.random.Generator) -> Sample:
     """Return the gaps between scores and labels, as the scale defines them."""
     scale, weight = labelled.scale, labelled.label_weight
     total, mass = scale.gap(labelled.score, labelled.fair), scale.mass(labelled.score)
@@ -50,7 +50,7 @@ def plain_estimates(
     labelled: Case, families: Sequence[Family], rng: np.random.Generator
 ) -> Estimates:
     """Return every window's excess and then the offset, from these labels and no other rows."""
-    gaps = gaps_of(labelled, rng)
+    gaps = label_gaps(labelled, rng)
     offset = overall(gaps)
     parts = [family_excesses(gaps, labelled, family) for family in families]
     return Estimates.joined([on_scale(Estimates.joined(parts), offset, labelled.scale), offset])

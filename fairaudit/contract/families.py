@@ -26,7 +26,7 @@ FEWEST_EXPECTED = 2 * FEWEST_UNITS  # labels in a further window, so that it sel
 MOST_WINDOWS, SAMPLED_ROWS = 200, 50_000
 
 
-def vouched_width(smallest_share: float) -> float:
+def covered_width(smallest_share: float) -> float:
     """Return the widest of the usual ranges that is no wider than a pass promises to cover."""
     widths = (0.5, 0.25, *(0.1 / 2**halvings for halvings in range(5)))
     return next(width for width in widths if width <= smallest_share)
@@ -142,7 +142,7 @@ class Families:
     @property
     def planned_labels(self) -> float:
         """The labels, or as many as it would take to have windows as narrow as a pass promises."""
-        width = vouched_width(self.case.design.smallest_share)
+        width = covered_width(self.case.design.smallest_share)
         return max(self.labels, 1.001 * FEWEST_EXPECTED / width) if width < 0.1 else self.labels
 
     def boxed(self, kind: Kind, axes: tuple[Axis, ...], *sides: list[tuple[int, int]]) -> Family:

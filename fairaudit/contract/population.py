@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.families import Families, vouched_width
+from fairaudit.contract.families import Families, covered_width
 from fairaudit.contract.kinds import SINGLE, WIDE, Kind, all_kinds
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.robust import is_wild
@@ -119,14 +119,14 @@ class Population:
         return tiers_of(self.trait(lambda kind: kind.tier), self.shares)
 
     @property
-    def vouched(self) -> Array:
+    def is_covered(self) -> Array:
         """True for the windows that a pass covers."""
-        return self.vouched_from(self.case.design.smallest_share)
+        return self.covered_from(self.case.design.smallest_share)
 
-    def vouched_from(self, smallest_share: float) -> Array:
+    def covered_from(self, smallest_share: float) -> Array:
         """Return True for every category, and every other window with this share of the people."""
         nominal = np.concatenate([np.zeros(0), *(family.nominal for family in self.families)])
-        width = vouched_width(smallest_share)
+        width = covered_width(smallest_share)
         # Narrow ranges are a little over or under the share that they were cut to hold.
         narrow = self.trait(lambda kind: kind.overlaps) & (width < 0.1)
         large = np.where(
@@ -134,7 +134,7 @@ class Population:
             self.shares >= np.where(narrow, 0.75 * width, smallest_share),
             nominal >= width,
         )
-        covered = (self.trait(lambda kind: kind.always_vouched) | large) & (self.rows > 0)
+        covered = (self.trait(lambda kind: kind.always_covered) | large) & (self.rows > 0)
         for family, windows in self.spans():
             if family.kind.by_level:  # a window that is nearly its whole level is that level
                 shares = self.shares[windows].reshape(-1, family.axes[1].size)

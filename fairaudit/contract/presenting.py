@@ -78,7 +78,7 @@ class Format:
 Column = tuple[Sequence[Metric], Callable[[Metric], str]]
 
 
-def extents(rows: Sequence[Metric]) -> Iterator[tuple[str, Metric]]:
+def worst_by_run(rows: Sequence[Metric]) -> Iterator[tuple[str, Metric]]:
     """Yield who the rows are about, with neighbouring ranges as one, and the worst row of each."""
     for run in runs(rows):
         worst, (first, last) = max(run, key=lambda row: row.excess), run_ends(run)

@@ -132,7 +132,7 @@ def blurred(values: Array | float, step: Array | float) -> Array:
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
 
 
-def without_giants(values: Array) -> Array:
+def winsorised(values: Array) -> Array:
     """Winsorise the few farthest values at each end, if they alone would set the variance."""
     if len(values) < 2 * FEWEST_SHOWN:
         return values

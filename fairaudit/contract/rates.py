@@ -49,7 +49,7 @@ def _ratios_of_means(
     ratios = [means.over(means[other * ones]) for other in candidates]
     lower = np.min([ratio.value - t_lower * ratio.error for ratio in ratios], axis=0).clip(0)
     upper = np.min([ratio.value + t_upper * ratio.error for ratio in ratios], axis=0).clip(0)
-    difference = means.less_alike(means[top * ones])
+    difference = means.minus_unguarded(means[top * ones])
     deviations = difference.value / np.where(difference.error > 0, difference.error, np.inf)
     shortfall = -difference.value * rows * rows[top] / (rows + rows[top])
     value, p_value = means.over(means[top * ones]).value.clip(0), 2 * ndtr(-np.abs(deviations))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.chance_splits import ChanceSplit
-from fairaudit.contract.families import vouched_width
+from fairaudit.contract.families import covered_width
 from fairaudit.contract.kinds import all_kinds, parts
 from fairaudit.contract.kinds.attribute import curve
 from fairaudit.contract.kinds.crossed import CROSSED
@@ -56,7 +56,7 @@ def _joined(population: Population, families: list[Family], judged: bool = True)
     kind = families[0].kind if len(families) == 1 else NARROW
     split, placed = split_of(population, Family.union(kind, families)), population.only(families)
     named = [population.names(family) for family in families]
-    required = np.isin(split.names, np.concatenate(named)[placed.vouched]) & judged
+    required = np.isin(split.names, np.concatenate(named)[placed.is_covered]) & judged
     listed, taken = np.zeros(len(split), dtype=bool), np.zeros(split.membership.shape[0])
     for window, cells in enumerate(split.membership.T.toarray()):
         if judged and split.names[window] in named[0] and not taken @ cells:
@@ -89,7 +89,7 @@ def range_splits(
     It is also cut as finely as a pass is `promised` to cover. An attribute that a law cuts is
     judged by its cuts, so its other ranges are only searched.
     """
-    population, finest = Population(case, []), round(1 / vouched_width(case.design.smallest_share))
+    population, finest = Population(case, []), round(1 / covered_width(case.design.smallest_share))
     counts = [
         n for n in ranges if n == ranges[0] or n <= finest or observations >= FEWEST_SEARCHED * n
     ]
@@ -132,7 +132,7 @@ def _unadapted_splits(case: Case) -> Iterator[Split]:
             for family in filter(len, kind.families(population.chooser)):
                 split = split_of(population, family)
                 alone = population.only([family])
-                covered = np.isin(split.names, np.array(alone.names(family))[alone.vouched])
+                covered = np.isin(split.names, np.array(alone.names(family))[alone.is_covered])
                 yield replace(split, required=covered, listed=split.listed & kind.listed)
 
 

@@ -40,7 +40,7 @@ from fairaudit.inputs.reader import existing, read_table
 from fairaudit.inputs.settings import FileSettings, validated
 from fairaudit.inputs.table import InputTable
 from fairaudit.migration import migrated_correction
-from fairaudit.registry import Component, Described, discover
+from fairaudit.registry import Component, ComponentDescription, discover
 from fairaudit.version import FORMAT_VERSION
 
 OUTPUTS = ("corrected", "lower", "upper", "out_of_range")
@@ -50,7 +50,7 @@ METADATA = "fairaudit"  # one key, since safetensors writes several in varying o
 Outputs = dict[str, Array]
 
 
-def installed(stored: Described) -> Component:
+def installed(stored: ComponentDescription) -> Component:
     """The installed component that a file names. A file cannot name code to import."""
     name = f"{stored.distribution}:{stored.name}"
     try:

@@ -7,8 +7,8 @@ import numpy as np
 from fairaudit.contract import Scale
 from fairaudit.contract.scale import SCALES
 from fairaudit.correction.schema import Schema
-from fairaudit.frozen import Frozen, Maybe
-from fairaudit.registry import Described
+from fairaudit.frozen import FiniteOrNone, Frozen
+from fairaudit.registry import ComponentDescription
 from fairaudit.version import FORMAT_VERSION, METHOD_VERSION
 
 
@@ -16,7 +16,7 @@ class StoredScale(Frozen):
     """A scale as JSON, with None for an infinite bound."""
 
     name: Literal["difference", "ratio", "probability"] = "difference"
-    bounds: tuple[Maybe, Maybe] = (None, None)
+    bounds: tuple[FiniteOrNone, FiniteOrNone] = (None, None)
     unit: str | None = None
     favourable: Literal["high", "low"] | None = None
 
@@ -39,11 +39,11 @@ class Description(Frozen):
     format_version: int = FORMAT_VERSION
     method_version: int = METHOD_VERSION
     kind: Literal["two-step", "baseline", "blind", "adjustment"]
-    components: tuple[Described, ...]
+    components: tuple[ComponentDescription, ...]
     columns: Schema
     scale: StoredScale = StoredScale()
     seed: int
-    half_width: Maybe = None
+    half_width: FiniteOrNone = None
     coverage: float | None = None
     recommended: bool | None = None
     reason: str | None = None  # why it is recommended or not

@@ -88,7 +88,7 @@ class TwoStepModel:
         else:
             with self.refiner.blamed():
                 output = self._refiner_formula(*inputs)
-        return self.refiner.one_per_row(output, len(estimate))
+        return self.refiner.checked_rows(output, len(estimate))
 
     def refine(self, case: Case, estimate: Array) -> Array:
         """The second step alone, from a local estimate on the link's axis."""

@@ -9,11 +9,11 @@ from fairaudit.correction.correction import described
 from fairaudit.evidence.bias import ROUNDING, Bias
 from fairaudit.evidence.label_source import label_source
 from fairaudit.evidence.summary import (
+    BiasLeft,
     Bound,
     CorrectionSummary,
     GroupChange,
     Interval,
-    Left,
     MethodError,
     Reason,
     TradeOff,
@@ -41,12 +41,12 @@ def _newly_biased_window(before: Bias, after: Bias, tolerance: float) -> int | N
     return int(np.argmax(np.where(opened, np.fmax(lower, -upper), -np.inf)))
 
 
-def _bias_left(before: Bias, after: Bias, tolerance: float) -> Left:
+def _bias_left(before: Bias, after: Bias, tolerance: float) -> BiasLeft:
     """Summarise the bias that remains after the correction."""
     worst = _newly_biased_window(before, after, tolerance)
     if worst is None and after.fails(tolerance).any():
         worst = int(np.nanargmax(after.sure))
-    return Left(
+    return BiasLeft(
         verdict=after.verdict(tolerance),
         offset=after.offset,
         largest_bias=after.largest(),

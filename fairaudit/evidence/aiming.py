@@ -117,7 +117,7 @@ def _toward_pass(bias: Bias, tolerance: float) -> Aim:
     """Aim at the windows whose bounds still exceed the tolerance, or at everyone if many do."""
     population = bias.population
     aimed_at = population.trait(lambda kind: kind.aimed_at)
-    bounds = np.where(aimed_at & bias.vouched, bias.upper_bounds, 0)
+    bounds = np.where(aimed_at & bias.is_covered, bias.upper_bounds, 0)
     need, chosen = np.nan_to_num(bounds / tolerance, nan=np.inf), {}
     for family, span in population.spans():
         taken = np.zeros(len(family.membership))

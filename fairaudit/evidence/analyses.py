@@ -34,7 +34,7 @@ from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
 from fairaudit.inputs.settings import Settings
-from fairaudit.registry import BUILT_IN, Component, Described, Registry, supplies
+from fairaudit.registry import BUILT_IN, Component, ComponentDescription, Registry, supplies
 from fairaudit.stats.basics import Status
 
 
@@ -49,7 +49,7 @@ class StoredSection(Frozen):
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenAnalysis:
     """An installed analysis, and whether the user `named` it."""
 
     name: str
@@ -93,7 +93,7 @@ class Analyses:
     sections: dict[str, StoredSection] = field(default_factory=dict)
     nodes: dict[str, xr.Dataset] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    components: list[Described] = field(default_factory=list)
+    components: list[ComponentDescription] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)
     scores: dict[str, Array] = field(default_factory=dict)
     alternative: tuple[str, Alternative] | None = None  # the first, with its analysis
@@ -104,10 +104,12 @@ class Analyses:
         return any(summary.counts for summary in self.summaries.values())
 
 
-def choose_analyses(names: Sequence[str], settings: Settings, registry: Registry) -> list[Chosen]:
+def choose_analyses(
+    names: Sequence[str], settings: Settings, registry: Registry
+) -> list[ChosenAnalysis]:
     """Return the named analyses, then all other installed ones. A built-in keeps its bare name."""
     entries = [entry for entry in registry.entries if entry.spec.kind == "analysis"]
-    chosen: dict[str, Chosen] = {}
+    chosen: dict[str, ChosenAnalysis] = {}
     problems: list[str] = []
     installed = [f"{entry.distribution}:{entry.spec.name}" for entry in entries]
     for name in (*names, *installed):
@@ -119,7 +121,7 @@ def choose_analyses(names: Sequence[str], settings: Settings, registry: Registry
         key, provider = component.spec.name, component.entry.distribution
         if provider != BUILT_IN and sum(entry.spec.name == key for entry in entries) > 1:
             key = f"{provider}.{key}"
-        chosen.setdefault(key, Chosen(key, component, name in names))
+        chosen.setdefault(key, ChosenAnalysis(key, component, name in names))
     raise_all(list(dict.fromkeys(problems)))
     return list(chosen.values())
 
@@ -151,7 +153,7 @@ def _headline(analysed: Analysed, judgement: Judgement) -> str:
     return " ".join([analysed.headline, *(doubt.sentence for doubt in doubts)]).strip()
 
 
-def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None:
+def analyse(chosen: ChosenAnalysis, audited: Audited, seed: int, into: Analyses) -> None:
     """Run one analysis, judge its rows, and add its results to `into`.
 
     Everything goes through JSON, as it will when it is stored.
@@ -209,7 +211,7 @@ def analyse(chosen: Chosen, audited: Audited, seed: int, into: Analyses) -> None
     into.components.append(component.describe())
 
 
-def _copy_doubts(chosen: Chosen, audited: Audited, seed: int) -> Iterator[Doubt]:
+def _copy_doubts(chosen: ChosenAnalysis, audited: Audited, seed: int) -> Iterator[Doubt]:
     """Yield a doubt unless a pass also holds without the labels that equal their score.
 
     Copies flatter any test. Several raters are taken to have worked independently.
@@ -244,7 +246,7 @@ def _withhold_passes(results: Analyses, doubt: Doubt, names: Iterable[str]) -> N
 
 
 def _doubts_without_verdict(
-    results: Analyses, chosen: Sequence[Chosen], audited: Audited
+    results: Analyses, chosen: Sequence[ChosenAnalysis], audited: Audited
 ) -> Iterator[Doubt]:
     """Yield a doubt if no test stands in for the bias along the columns or at the tolerance."""
     counting = {name: summary for name, summary in results.summaries.items() if summary.counts}
@@ -260,7 +262,7 @@ def _doubts_without_verdict(
 
 
 def run_analyses(
-    chosen: Sequence[Chosen],
+    chosen: Sequence[ChosenAnalysis],
     audited: Audited,
     cohort: Cohort,
     seed: int,
@@ -276,7 +278,9 @@ def run_analyses(
     """
     results, tried = Analyses(), set[str]()
 
-    def run(analyses: Iterable[Chosen], judging: bool, as_last_resort: bool = False) -> None:
+    def run(
+        analyses: Iterable[ChosenAnalysis], judging: bool, as_last_resort: bool = False
+    ) -> None:
         for analysis in analyses:
             if analysis.name in tried or not analysis.runs_on(audited, as_last_resort):
                 continue

@@ -25,8 +25,8 @@ from fairaudit.evidence.rounds import Aim, rates
 from fairaudit.evidence.sample_size import Needed, labels_needed
 from fairaudit.evidence.summary import (
     Along,
+    ColumnVerdict,
     CorrectionSummary,
-    Judged,
     Largest,
     MethodError,
     Rounds,
@@ -61,7 +61,7 @@ def _families(
     """Return the verdict along each column or pair, by the summary's key and then by title."""
     along: dict[str, dict[str, Along]] = {"attributes": {}, "pairs": {}, "groups": {}, "levels": {}}
     for title, columns in {f.title: f.columns for f in cohort.population.families}.items():
-        uncorrected = before.judged(title, tolerance) if before else Judged()
+        uncorrected = before.judged(title, tolerance) if before else ColumnVerdict()
         corrected = after.judged(title, tolerance) if after else None
         if LEVEL in columns:
             key = "levels"
@@ -94,13 +94,14 @@ def _largest(bias: Bias) -> Largest:
         **dict(limits),
         lower_at=sources.get(limits.lower or np.nan),
         upper_at=None if bias.barring("pass") else sources.get(limits.upper or np.nan, widest),
-        upper_is_estimate=not bias.vouched[bias.widest] and limits.upper == bias.upper_bounds.max(),
+        upper_is_estimate=not bias.is_covered[bias.widest]
+        and limits.upper == bias.upper_bounds.max(),
     )
 
 
 def _scope(cohort: Cohort, bias: Bias, tolerance: float, settings: Settings) -> Scope:
     """Return what the verdict covers, and what it leaves out."""
-    labelled, small = cohort.labelled, bias.examined & ~bias.vouched
+    labelled, small = cohort.labelled, bias.examined & ~bias.is_covered
     within = np.maximum(-bias.lower, bias.upper)[:-1] <= tolerance
     shares = sorted({0.5, 0.25, 0.1, settings.smallest_share}, reverse=True)
     unseen, doubts = None, bias.judgement(tolerance).doubts

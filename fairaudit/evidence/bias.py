@@ -14,9 +14,17 @@ from fairaudit.contract.judging import Judgement, counts, declared_columns, judg
 from fairaudit.contract.kinds import CONTRAST, TIER_SHARES, WIDE
 from fairaudit.contract.population import Population
 from fairaudit.contract.wording import joined
-from fairaudit.evidence.from_labels import Labelled
+from fairaudit.evidence.from_labels import LabelEstimator
 from fairaudit.evidence.from_reference import covers, reference_estimates
-from fairaudit.evidence.summary import Aimed, Basis, Contrast, Interval, Judged, Limits, Window
+from fairaudit.evidence.summary import (
+    Aimed,
+    Basis,
+    ColumnVerdict,
+    Contrast,
+    Interval,
+    Limits,
+    Window,
+)
 from fairaudit.inputs.settings import Verdict
 from fairaudit.stats import ALPHA
 from fairaudit.stats.bands import Band, contrasts, critical_values
@@ -49,7 +57,7 @@ class ErrorBudget:
     to_pass: float = ALPHA
 
 
-WHOLE = ErrorBudget()
+FULL_BUDGET = ErrorBudget()
 
 
 def _strongest_contrasts(population: Population, band: Band, factors: Array) -> dict[str, Contrast]:
@@ -84,8 +92,9 @@ class Bias:
     window has too little evidence. The windows and the contrasts are judged as any analysis's rows
     are, and the `doubts` are then applied.
 
-    `examined` marks the windows that the evidence speaks of, and `vouched` those that a pass must
-    cover. `upper_bounds` has the largest absolute bias that each window keeps from being ruled out.
+    `examined` marks the windows that the evidence speaks of, and `is_covered` those that a pass
+    must cover. `upper_bounds` has the largest absolute bias that each window keeps from being ruled
+    out.
     """
 
     population: Population
@@ -94,7 +103,7 @@ class Bias:
     upper: Array
     upper_bounds: Array
     examined: Array
-    vouched: Array
+    is_covered: Array
     estimates: Estimates
     critical: Array
     contrasts: dict[str, Contrast] = field(default_factory=dict)  # the strongest, by attribute
@@ -119,11 +128,11 @@ class Bias:
         by_reference: bool = True,
         outcomes: bool = False,
         selective: bool = False,
-        rates: ErrorBudget = WHOLE,
+        rates: ErrorBudget = FULL_BUDGET,
     ) -> Bias | None:
         """Estimate the bias of the case's score, or return None if nothing can judge it.
 
-        With `by_reference`, a broken-down reference is evidence too. `Labelled` says what
+        With `by_reference`, a broken-down reference is evidence too. `LabelEstimator` says what
         `outcomes` and `selective` mean.
         """
         rng = np.random.default_rng(seed)
@@ -132,14 +141,14 @@ class Bias:
             return None
         if not labelled:
             return cls._of_reference(population, rng)
-        labels = Labelled(population, case, rng, outcomes, selective)
+        labels = LabelEstimator(population, case, rng, outcomes, selective)
         bias = cls._of_labels(labels, broken_down, rates)
         if outcomes or selective or case.design.labelling.kind:
             return replace(bias, as_outcomes=None)
         return bias
 
     @classmethod
-    def _of_labels(cls, labels: Labelled, broken_down: bool, rates: ErrorBudget) -> Bias:
+    def _of_labels(cls, labels: LabelEstimator, broken_down: bool, rates: ErrorBudget) -> Bias:
         """Estimate from the labels, pooled with a broken-down reference unless they disagree."""
         population, case, rng, by_labels = (
             labels.population,
@@ -263,7 +272,7 @@ class Bias:
         second: Estimates | None,
         rng: np.random.Generator,
         basis: Basis = "labels",
-        rates: ErrorBudget = WHOLE,
+        rates: ErrorBudget = FULL_BUDGET,
     ) -> Bias:
         """Return the bias with its simultaneous band. It must show in a `second` view too."""
         bias, case = cls._excesses(population, estimates, second, rng, rates), population.case
@@ -284,34 +293,34 @@ class Bias:
             upper=upper,
             gaps=np.where(population.trait(lambda kind: kind.by_level), np.nan, gaps),
             examined=examined,
-            vouched=population.vouched & examined,
+            is_covered=population.is_covered & examined,
             basis=basis,
         )
-        return replace(bias, widest=int(bias._upper_bounds(bias.vouched).argmax())).cut()
+        return replace(bias, widest=int(bias._upper_bounds(bias.is_covered).argmax())).cut()
 
-    def _upper_bounds(self, vouched: Array) -> Array:
+    def _upper_bounds(self, is_covered: Array) -> Array:
         """Return the absolute bias that each window keeps from being ruled out.
 
         For a window that a pass covers, it is the one-sided upper confidence bound. Any other
         window counts only if its bias is significant, and then at its estimate.
         """
         significant = self.excludes_zero[:-1] & self.examined
-        return np.where(vouched, self.reach, np.where(significant, np.abs(self.value[:-1]), 0))
+        return np.where(is_covered, self.reach, np.where(significant, np.abs(self.value[:-1]), 0))
 
     def cut(self) -> Bias:
         """Clip the bands at the upper bound on the largest bias, to agree with the verdict."""
-        upper_bounds, vouched = self._upper_bounds(self.vouched), self.vouched
+        upper_bounds, is_covered = self._upper_bounds(self.is_covered), self.is_covered
         widest = upper_bounds[self.widest]  # which is NaN if some window has no band
         highest = np.nanmax(upper_bounds, initial=0) if np.isnan(widest) else widest
         bound = max(highest, self.least(list(self.contrasts)))
         value, lower, upper = (
-            np.where(np.append(vouched, False), numbers.clip(-bound, bound), numbers)
+            np.where(np.append(is_covered, False), numbers.clip(-bound, bound), numbers)
             for numbers in (self.value, self.lower, self.upper)
         )
         upper_bounds = np.where(
-            vouched, np.maximum(-lower, upper)[:-1], upper_bounds.clip(max=bound)
+            is_covered, np.maximum(-lower, upper)[:-1], upper_bounds.clip(max=bound)
         )
-        reach = np.where(vouched, self.reach.clip(max=bound), self.reach)
+        reach = np.where(is_covered, self.reach.clip(max=bound), self.reach)
         return replace(
             self, value=value, lower=lower, upper=upper, upper_bounds=upper_bounds, reach=reach
         )
@@ -374,7 +383,7 @@ class Bias:
                 "bias",
                 bands[window],
                 *place,
-                required=bool(self.vouched[window]),
+                required=bool(self.is_covered[window]),
                 significant=bool(shows[window]),
             )
             for window, place in enumerate(places)
@@ -426,7 +435,7 @@ class Bias:
 
     def ruled_out(self, smallest_share: float) -> float:
         """Return the upper bound on the largest bias, were this the smallest share covered."""
-        upper_bounds = self._upper_bounds(self.population.vouched_from(smallest_share))
+        upper_bounds = self._upper_bounds(self.population.covered_from(smallest_share))
         judged = self.examined & (self.population.rows < len(self.population.case))
         return float(np.max(upper_bounds[judged], initial=self.least(list(self.population.titled))))
 
@@ -443,12 +452,12 @@ class Bias:
             gap=self.gaps[index] if len(self.gaps) else None,
         )
 
-    def judged(self, title: str, tolerance: float) -> Judged:
+    def judged(self, title: str, tolerance: float) -> ColumnVerdict:
         """Return the verdict along one column or pair, with the windows that explain it."""
         along = self.population.titled[title]
-        windows = along[self.vouched[along] | (self.sure[along] > 0)]
+        windows = along[self.is_covered[along] | (self.sure[along] > 0)]
         lower, upper, bounds = self.lower[windows], self.upper[windows], self.upper_bounds[windows]
-        judged = Judged(
+        judged = ColumnVerdict(
             verdict=self.verdict(tolerance, title),
             contrast=self.contrasts.get(title),
             windows=int(self.examined[along].sum()),
@@ -466,4 +475,4 @@ class Bias:
             "widest": self.window(widest),
             "reach": np.nanmax(bounds),
         }
-        return Judged.model_validate(dict(judged) | extremes)
+        return ColumnVerdict.model_validate(dict(judged) | extremes)

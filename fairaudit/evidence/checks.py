@@ -47,7 +47,7 @@ def _against_reference(everyone: Case, labelled: Case) -> Iterator[Finding]:
 
 def _windows_without_labels(bias: Bias) -> Iterator[Finding]:
     population = bias.population
-    empty = bias.vouched & (bias.labels[:-1] == 0) & (bias.basis == "labels")
+    empty = bias.is_covered & (bias.labels[:-1] == 0) & (bias.basis == "labels")
     if titles := [family.title for family, span in population.spans() if empty[span].any()]:
         message = f"Some windows of {listed(dict.fromkeys(titles))} hold no label."
         yield Finding("regions-without-labels", message)

@@ -10,11 +10,11 @@ import numpy as np
 from fairaudit.contract import Array, Case, Doubt
 from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.population import Population
-from fairaudit.contract.privacy import without_giants
+from fairaudit.contract.privacy import winsorised
 from fairaudit.contract.robust import heaps
 from fairaudit.contract.windows import Family
 from fairaudit.evidence import rounds
-from fairaudit.evidence.bias import WHOLE, Bias
+from fairaudit.evidence.bias import FULL_BUDGET, Bias
 from fairaudit.evidence.copies import possible_copies, without
 from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
@@ -149,7 +149,7 @@ class Cohort:
             by_reference=as_scored,
             outcomes=self.outcomes,
             selective=coverage.selective,
-            rates=rounds.rates(case) if as_scored else WHOLE,
+            rates=rounds.rates(case) if as_scored else FULL_BUDGET,
         )
         return bias and replace(bias, doubts=(*bias.doubts, *self.doubts()))
 
@@ -196,7 +196,7 @@ class Cohort:
         coded = np.isin(score, heaps(score))
         if 0 < coded.mean() < MOST_CODED:  # a possible code must not make a pass easier
             score, weight = score[~coded], weight[~coded]
-        values = thinned(without_giants(score), weight)
+        values = thinned(winsorised(score), weight)
         if self.direction:
             values = thinned(self.labelled.fair, self.labelled.label_weight)
         return Tolerance(value=case.scale.default_tolerance(values), declared=False)

@@ -111,7 +111,7 @@ def bias_datasets(
         "fair": scale.fair_mean(means[0], gap[0]),
         "rows": population.rows,
         "labels": np.zeros_like(population.rows) if before is None else before.labels[:-1],
-        "vouched": 1.0 * (population.vouched if before is None else before.vouched),
+        "vouched": 1.0 * (population.is_covered if before is None else before.is_covered),
         "change": means[1] - means[0],
     }
     drawn, others = [], []

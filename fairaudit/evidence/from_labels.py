@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract import Array, Case, Categorical
-from fairaudit.contract.comparison import family_excesses, gaps_of, on_scale
+from fairaudit.contract.comparison import family_excesses, label_gaps, on_scale
 from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.sample import cell_of, quantile_edges
@@ -82,7 +82,7 @@ def label_limits(labelled: Case) -> tuple[float, float] | None:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelEstimator:
     """The estimator of every window from the labels.
 
     `case` has the population's rows, and any labelled ones beyond them.
@@ -108,7 +108,7 @@ class Labelled:
 
     @cached_property
     def _gaps(self) -> Sample:
-        gaps = gaps_of(self.rows, self.rng)
+        gaps = label_gaps(self.rows, self.rng)
         return self._with_unseen(gaps, gaps)
 
     def _with_unseen(self, gaps: Sample, raw: Sample) -> Sample:

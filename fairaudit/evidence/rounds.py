@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
-from fairaudit.contract.comparison import gaps_of
+from fairaudit.contract.comparison import label_gaps
 from fairaudit.errors import InputError
 from fairaudit.evidence.bias import ErrorBudget
 from fairaudit.evidence.distributions import difference, thinned
@@ -171,7 +171,7 @@ def _estimates_by_label(
         if earlier
         else known.with_inclusion_probability(current.earlier * 1.0)
     )
-    gaps, scale = gaps_of(known.take(current.earlier), rng), case.scale
+    gaps, scale = label_gaps(known.take(current.earlier), rng), case.scale
     total = case.weight * scale.gap(case.score, case.fair)
     predicted = case.weight * scale.mass(case.score) * (gaps.mean + predicted_gaps(known, gaps))
     factors = current.aim.factors(case) / scale.level(gaps.mean)[0]

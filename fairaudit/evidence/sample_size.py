@@ -65,7 +65,7 @@ def labels_needed(
     if bias.barring("pass") or not bias.labels[-1] or np.isnan(estimates.error[-1]):
         return Needed()
     rng, labels, scale = np.random.default_rng(seed), bias.labels[-1], population.case.scale
-    judged = bias.vouched & (population.rows < len(population.case))
+    judged = bias.is_covered & (population.rows < len(population.case))
     share = np.where(judged, population.shares, 0.5)
     error = _typical_errors(estimates, share)
     truth, noise = np.zeros((2, TRIALS, len(share)))

@@ -11,7 +11,7 @@ from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.windows import Where as Where
 from fairaudit.contract.wording import Ends, span
 from fairaudit.correction.description import StoredScale
-from fairaudit.frozen import Frozen, Maybe
+from fairaudit.frozen import FiniteOrNone, Frozen
 from fairaudit.inputs.settings import VERDICTS, Verdict
 from fairaudit.stats.basics import Status
 
@@ -52,16 +52,16 @@ def in_words(where: Where, open_ends: Mapping[str, Ends]) -> str:
 class Limits(Frozen):
     """Confidence limits. None stands for no limit."""
 
-    lower: Maybe = None
-    upper: Maybe = None
+    lower: FiniteOrNone = None
+    upper: FiniteOrNone = None
 
 
 class Interval(Frozen):
     """An estimate with its confidence interval."""
 
-    value: Maybe
-    lower: Maybe
-    upper: Maybe
+    value: FiniteOrNone
+    lower: FiniteOrNone
+    upper: FiniteOrNone
 
     @property
     def excludes_zero(self) -> bool:
@@ -74,10 +74,12 @@ class Window(Frozen):
     where: Where
     share: float
     labels: int
-    bias: Maybe
-    lower: Maybe
-    upper: Maybe
-    gap: Maybe = None  # from the window's own fair scores, where `bias` is from everyone's gap
+    bias: FiniteOrNone
+    lower: FiniteOrNone
+    upper: FiniteOrNone
+    gap: FiniteOrNone = (
+        None  # from the window's own fair scores, where `bias` is from everyone's gap
+    )
 
     @property
     def sure(self) -> float:
@@ -90,8 +92,8 @@ class Contrast(Frozen):
 
     low: Where
     high: Where
-    low_bias: Maybe
-    high_bias: Maybe
+    low_bias: FiniteOrNone
+    high_bias: FiniteOrNone
     share: float
     least_bias: float
 
@@ -116,7 +118,7 @@ class RuledOut(Frozen):
     """The upper bound `most` on the bias of all categories, and all ranges of this `share`."""
 
     share: float
-    most: Maybe
+    most: FiniteOrNone
 
 
 class Scope(Frozen):
@@ -128,7 +130,7 @@ class Scope(Frozen):
 
     too_small: int = 0
     pooled: int = 0  # categories of so few people that they were judged only in a pool
-    unseen: Maybe = None
+    unseen: FiniteOrNone = None
     covered: float = 1
     uncovered: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()  # the findings that bar a pass
@@ -157,7 +159,7 @@ class Affected(Frozen):
     clearest: Window
 
 
-class Judged(Frozen):
+class ColumnVerdict(Frozen):
     """The verdict along one column or pair, and the windows that explain it.
 
     `highest` has the highest lower limit and `lowest` the lowest upper limit. `widest` has the
@@ -170,7 +172,7 @@ class Judged(Frozen):
     lowest: Window | None = None
     unsettled: Window | None = None
     widest: Window | None = None
-    reach: Maybe = None
+    reach: FiniteOrNone = None
     contrast: Contrast | None = None
     windows: int = 0
     unjudged_windows: int = 0
@@ -189,11 +191,11 @@ class Judged(Frozen):
         return self.unsettled or self.clearest
 
 
-class Along(Judged):
+class Along(ColumnVerdict):
     """The bias along one attribute, pair or group."""
 
     columns: tuple[str, ...]
-    after: Judged | None = None
+    after: ColumnVerdict | None = None
 
 
 class Tolerance(Frozen):
@@ -206,12 +208,12 @@ class Tolerance(Frozen):
 class MethodError(Frozen):
     """A method's held-out error, and its Wasserstein-1 distance to the reference."""
 
-    heldout_rmse: Maybe = None
+    heldout_rmse: FiniteOrNone = None
     rmse_change: Interval | None = None
-    w1: Maybe = None
+    w1: FiniteOrNone = None
 
 
-class Left(Frozen):
+class BiasLeft(Frozen):
     """The bias after correction, on held-out labels."""
 
     verdict: Verdict
@@ -232,7 +234,7 @@ class BlindPoint(Frozen):
     """A blind fit's RMSE on held-out labels, and the root mean square of its windows' bias."""
 
     bias_weight: float | None  # None for the correction that sees the attributes
-    rmse: Maybe
+    rmse: FiniteOrNone
     bias: float
     chosen: bool = False
 
@@ -257,8 +259,8 @@ class GroupChange(Frozen):
     along: str
     where: str
     labels: int
-    before: Maybe
-    after: Maybe
+    before: FiniteOrNone
+    after: FiniteOrNone
     change: Interval
     widened: Literal["average", "equal-label"] | None = None
 
@@ -273,12 +275,12 @@ class CorrectionSummary(Frozen):
     method: str = "default"
     candidate: Literal["shift", "less-bias", "full"] = "full"
     start: Literal["score", "estimate"] | None = None
-    distance_weight: Maybe = None
-    shift: Maybe = None
+    distance_weight: FiniteOrNone = None
+    shift: FiniteOrNone = None
     coverage: float | None = None
-    half_width: Maybe = None
+    half_width: FiniteOrNone = None
     trade_off: tuple[TradeOff, ...] = ()
-    after: Left | None = None
+    after: BiasLeft | None = None
     uses: tuple[str, ...] = ()  # the attributes and groups that it depends on
     at_equal_label: tuple[GroupChange, ...] = ()
     label_source: str | None = None
@@ -289,10 +291,10 @@ class CorrectionSummary(Frozen):
 class Bound(Frozen):
     """One bound of the theorem, lhs ≤ rhs + slack. See evidence/theorem.py."""
 
-    lhs: Maybe = None
-    rhs: Maybe = None
-    slack: Maybe = None
-    margin: Maybe = None
+    lhs: FiniteOrNone = None
+    rhs: FiniteOrNone = None
+    slack: FiniteOrNone = None
+    margin: FiniteOrNone = None
     status: Literal["not-applicable", "violated", "holds", "holds-with-slack"] = "not-applicable"
     by_construction: bool = False
 
@@ -301,16 +303,16 @@ class Row(Frozen):
     """One of an analysis's rows in the table of comparisons, as it was judged and published."""
 
     metric: str
-    value: Maybe
-    lower: Maybe = None
-    upper: Maybe = None
+    value: FiniteOrNone
+    lower: FiniteOrNone = None
+    upper: FiniteOrNone = None
     along: str = ""
     where: str = ""
     stage: StageName = "before"
     status: Status | None = None
     rows: int | None = None
-    least: Maybe = None
-    most: Maybe = None
+    least: FiniteOrNone = None
+    most: FiniteOrNone = None
     doubt: str = ""
     decimals: int | None = None
 
@@ -347,7 +349,9 @@ class Summary(Frozen):
     aimed: Aimed | None = None
     looks: int = 1
     open_ends: dict[str, Ends] = Field({})  # by attribute: numbers that stand for "and beyond"
-    points_per_unit: Maybe = None  # of a calibrated score: its own points per unit of the labels
+    points_per_unit: FiniteOrNone = (
+        None  # of a calibrated score: its own points per unit of the labels
+    )
     score: str
     label: str | None = None  # the labels' column, if it has one name
     calibration: Literal["rising", "falling"] | None = None

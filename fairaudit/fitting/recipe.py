@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fairaudit.contract import Case
 from fairaudit.errors import InputError, raise_all
 from fairaudit.inputs.settings import Method
-from fairaudit.registry import BUILT_IN, Component, Described, Registry
+from fairaudit.registry import BUILT_IN, Component, ComponentDescription, Registry
 
 DEFAULTS = {"estimator": f"{BUILT_IN}:smoother", "refiner": f"{BUILT_IN}:gp"}
 DEFAULT_BASELINES = ("quantile-mapping", "linear", "parity", "iv-landweber")
@@ -88,7 +88,7 @@ class Recipe:
         """The components that fitting needs."""
         return self.applied() + ([] if self.correction else [self.distance])
 
-    def described(self) -> list[Described]:
+    def described(self) -> list[ComponentDescription]:
         """The stored description of each component that fitting needs."""
         first, *others = (part.describe() for part in self.fitted())
         return [

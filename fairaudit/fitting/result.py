@@ -11,7 +11,7 @@ from fairaudit.correction.correction import Correction
 from fairaudit.correction.model import Model
 from fairaudit.fitting.candidates import Name, Refusal
 from fairaudit.fitting.harm import GroupGap
-from fairaudit.registry import Described
+from fairaudit.registry import ComponentDescription
 
 UNCORRECTED = "uncorrected"
 CORRECTED = "corrected"
@@ -114,7 +114,7 @@ class FitResult:
     estimates: dict[str, Array]  # per method, one value per row
     heldout: dict[str, Array]  # per method, one value per label; empty with too few labels
     training: TrainingRun | None
-    components: list[Described]
+    components: list[ComponentDescription]
     findings: list[Finding]
     warm: bool
     blind: BlindRun | None

@@ -59,7 +59,7 @@ def _from_bands(table: InputTable, settings: Settings) -> Breakdown:
     return Breakdown(tuple(partitions.values()))
 
 
-def of_people(people: Case) -> Breakdown:
+def breakdown_of_people(people: Case) -> Breakdown:
     """Divide a reference of people into strata, for the correction.
 
     The verdict uses the people themselves, in the usual windows.
@@ -123,7 +123,7 @@ def _from_people(table: InputTable, settings: Settings) -> Breakdown:
         table.findings.append(Finding("reference-rows-left-out", message))
     people = people.take(complete)
     codes = (group.codes for group in people.groups.values())
-    return of_people(
+    return breakdown_of_people(
         people.take(np.lexsort([people.weight, *codes, *people.attributes.T, people.score]))
     )
 

@@ -30,7 +30,7 @@ from fairaudit.inputs.model.binding import bound_model, with_computed_score
 from fairaudit.inputs.model.calling import BoundModel
 from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.payroll import Payroll
-from fairaudit.inputs.questions import ask, together
+from fairaudit.inputs.questions import ask, collecting_questions
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
@@ -331,7 +331,7 @@ def read_people(
     settings: Settings, label_tables: list[InputTable], extras: Sequence[str] = ()
 ) -> People:
     """Read the data, its labels and its reference, and bind any model to it."""
-    with together():
+    with collecting_questions():
         parsed = reference.read_reference(settings)
         data = read_data(settings, label_tables, [*reference.columns_needed(parsed), *extras])
         model = None

@@ -10,7 +10,7 @@ _open: ContextVar[list[str] | None] = ContextVar("questions", default=None)
 
 
 def ask(question: str) -> None:
-    """Raise a QuestionError, or inside `together`, note the question so that others come up too."""
+    """Raise a QuestionError, or inside the block, note the question so that others come up too."""
     if (questions := _open.get()) is None:
         raise QuestionError(question)
     if question not in questions:
@@ -18,7 +18,7 @@ def ask(question: str) -> None:
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def collecting_questions() -> Iterator[None]:
     """Raise one error for all that was asked inside. Nothing read meanwhile may be used then."""
     if _open.get() is not None:
         yield

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import xarray as xr
 
-from fairaudit.evidence.summary import Interval, Judged, Limits, Scope, Summary, Where, place
+from fairaudit.evidence.summary import ColumnVerdict, Interval, Limits, Scope, Summary, Where, place
 from fairaudit.fitting.result import UNCORRECTED
 from fairaudit.results.record import Record
 
@@ -76,7 +76,7 @@ def _whole_rows(summary: Summary) -> Iterator[Row]:
                 yield _row("bias", "offset", whole.offset, stage=stage)
 
 
-def _judged(summary: Summary) -> Iterator[tuple[str, str, Judged]]:
+def _judged(summary: Summary) -> Iterator[tuple[str, str, ColumnVerdict]]:
     """By stage, and by column or pair."""
     yield from (("before", name, along) for name, along in summary.families())
     yield from (("after", name, along.after) for name, along in summary.families() if along.after)

@@ -30,7 +30,7 @@ from fairaudit.inputs.files import InputFile
 from fairaudit.inputs.model.signature import Signature
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings, Verdict
-from fairaudit.registry import Described
+from fairaudit.registry import ComponentDescription
 from fairaudit.results import rows
 
 EARLIER = "earlier."  # in a record's state, marks the correction that this one was refitted from
@@ -44,7 +44,7 @@ class Provenance(Frozen):
     versions: dict[str, str]
     seed: int
     config: dict[str, Any]
-    components: tuple[Described, ...]
+    components: tuple[ComponentDescription, ...]
     inputs: tuple[InputFile, ...]
 
 

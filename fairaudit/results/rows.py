@@ -16,7 +16,7 @@ from fairaudit.contract.breakdown import Partition
 from fairaudit.contract.case import Breakdown
 from fairaudit.contract.design import Codebook, Design
 from fairaudit.evidence.published import published_windows
-from fairaudit.inputs.breakdown import of_people
+from fairaudit.inputs.breakdown import breakdown_of_people
 from fairaudit.inputs.people import People
 from fairaudit.migration.step import UNROUNDED
 
@@ -145,6 +145,6 @@ def stored_case(
         if "people" in stored.children:
             node = stored.children["people"].to_dataset(inherit=False)
             names = TypeAdapter(Codebook).validate_json(node.attrs["codebook"])
-            breakdown = of_people(Case(_restored(node), codebook=names))
+            breakdown = breakdown_of_people(Case(_restored(node), codebook=names))
     node = tree.children["case"].to_dataset().drop_vars(["id", "index"], errors="ignore")
     return Case(_restored(node), reference, scale, breakdown, design, codebook)

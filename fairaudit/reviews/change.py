@@ -19,8 +19,8 @@ from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference, distribution_of
 from fairaudit.evidence.propensity import Propensity
-from fairaudit.evidence.summary import Interval, Judged, Where
-from fairaudit.frozen import Frozen, Maybe
+from fairaudit.evidence.summary import ColumnVerdict, Interval, Where
+from fairaudit.frozen import FiniteOrNone, Frozen
 from fairaudit.reviews.kept import Kept, Outline, cell_counts, independence, mean_of
 from fairaudit.stats.means import Estimates
 
@@ -38,11 +38,11 @@ class Shift(Frozen):
 
     changed: bool | None = None
     means: tuple[float, float] | None = None
-    mean_change: Maybe = None
-    w1: Maybe = None
-    ks: Maybe = None
-    largest_share_change: Maybe = None
-    p_value: Maybe = None
+    mean_change: FiniteOrNone = None
+    w1: FiniteOrNone = None
+    ks: FiniteOrNone = None
+    largest_share_change: FiniteOrNone = None
+    p_value: FiniteOrNone = None
     new: tuple[str, ...] = ()  # categories that the earlier period did not have
 
 
@@ -57,8 +57,8 @@ class Moved(Frozen):
     """The bias of one window in the earlier period and in the later one."""
 
     where: Where
-    before: Maybe
-    after: Maybe
+    before: FiniteOrNone
+    after: FiniteOrNone
 
 
 class OffsetChange(Interval):
@@ -68,7 +68,7 @@ class OffsetChange(Interval):
     moved: Moved | None = None
 
 
-class FamilyChange(Judged):
+class FamilyChange(ColumnVerdict):
     """The change in the bias along one column or pair of columns."""
 
     changed: bool

@@ -9,7 +9,7 @@ from fairaudit.contract.comparison import plain_estimates
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.frozen import Frozen
 from fairaudit.reviews.kept import FEWEST, parts_of, rounded
-from fairaudit.stats.sequential import accumulated
+from fairaudit.stats.sequential import largest_shift
 
 DRIFT_ALPHA = 0.015  # in a year
 LONGEST = 12  # periods since a drift began
@@ -75,7 +75,7 @@ def drift(periods: Sequence[tuple[str, Sequence[DriftStatistic]]], per_year: flo
         return None
     by_period = [{(r.column, r.where): (r.value, r.error) for r in stats} for _, stats in periods]
     scores = np.array([[known.get(key, (np.nan, np.nan)) for key in keys] for known in by_period])
-    shifts, periods_back = accumulated(np.moveaxis(scores, 2, 0), LONGEST)
+    shifts, periods_back = largest_shift(np.moveaxis(scores, 2, 0), LONGEST)
     tests, clearest = per_year * len(keys) * min(len(periods) - 1, LONGEST), int(shifts.argmax())
     if shifts[clearest] <= -ndtri(DRIFT_ALPHA / tests / 2):
         return None

@@ -10,7 +10,7 @@ from fairaudit.contract import Array
 from fairaudit.evidence import heldout
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.summary import Interval, Limits, Window
-from fairaudit.frozen import Frozen, Maybe
+from fairaudit.frozen import FiniteOrNone, Frozen
 from fairaudit.inputs.settings import Verdict
 
 
@@ -29,7 +29,7 @@ class InUse(Frozen):
     largest_bias: Limits = Limits()
     worst: Window | None = None
     offset: Interval | None = None
-    heldout_rmse: Maybe = None
+    heldout_rmse: FiniteOrNone = None
     rmse_change: Interval | None = None
     cause: str | None = None
 

@@ -21,7 +21,7 @@ from fairaudit.contract.sample import quantile_edges
 from fairaudit.contract.windows import Axis, Family
 from fairaudit.evidence.distributions import distribution_of
 from fairaudit.evidence.stored_windows import StoredFamily
-from fairaudit.frozen import Frozen, Maybe, plain
+from fairaudit.frozen import FiniteOrNone, Frozen, plain
 from fairaudit.stats.means import Estimates
 
 FEWEST = 20  # rows or labels behind any number that is kept
@@ -64,7 +64,7 @@ class Outline(Frozen):
     points: tuple[float, ...]
     shares: tuple[float, ...]
     mean: float
-    size: Maybe
+    size: FiniteOrNone
 
     @classmethod
     def of(cls, sample: WeightedSample) -> Outline:
@@ -93,7 +93,7 @@ class Kept(Frozen):
     families: tuple[StoredFamily, ...]
     rows: tuple[tuple[int, ...], ...]
     means: dict[str, float]
-    statistics: dict[str, tuple[Maybe, ...]] | None
+    statistics: dict[str, tuple[FiniteOrNone, ...]] | None
     scores: Outline
     reference: Outline | None
     independence: float = 1  # units per row

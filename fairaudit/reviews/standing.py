@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from fairaudit.evidence.summary import Window
-from fairaudit.frozen import Frozen, Maybe
+from fairaudit.frozen import FiniteOrNone, Frozen
 from fairaudit.reviews.change import Comparison
 from fairaudit.reviews.drift import DriftStatistic
 from fairaudit.reviews.in_use import InUse
@@ -13,11 +13,11 @@ from fairaudit.version import FORMAT_VERSION
 class Quarters(Frozen):
     """The bias in the four quarters of an attribute, with their ranges and bands."""
 
-    x_from: tuple[Maybe, ...]
-    x_to: tuple[Maybe, ...]
-    bias: tuple[Maybe, ...]
-    lower: tuple[Maybe, ...]
-    upper: tuple[Maybe, ...]
+    x_from: tuple[FiniteOrNone, ...]
+    x_to: tuple[FiniteOrNone, ...]
+    bias: tuple[FiniteOrNone, ...]
+    lower: tuple[FiniteOrNone, ...]
+    upper: tuple[FiniteOrNone, ...]
 
 
 class Standing(Frozen):

@@ -123,7 +123,7 @@ class Estimates:
             self, value=value, error=error, pooled=error, nearby=error, influence=influence
         )
 
-    def less_alike(self, other: Estimates) -> Estimates:
+    def minus_unguarded(self, other: Estimates) -> Estimates:
         """Return the difference from estimates of the same units, with unguarded errors."""
         difference = self.minus(other, same_units=True)
         return replace(difference, pooled=difference.error, nearby=difference.error)

@@ -35,7 +35,7 @@ def unplanned(alpha: float, look: int) -> float:
     return alpha * 2 / (look * (look + 1))
 
 
-def accumulated(scores: Array, longest: int) -> tuple[Array, Array]:
+def largest_shift(scores: Array, longest: int) -> tuple[Array, Array]:
     """Return the largest standardised shift at the end of each series: a change-point scan.
 
     `scores` has the shape (2, period, series): the estimates, and their standard errors. For each

@@ -12,7 +12,7 @@ from fairaudit.fitting.recipe import Recipe, step_names
 from fairaudit.fitting.result import LABELS_ONLY, UNCORRECTED
 from fairaudit.inputs.config import merged_options, merged_settings, read_toml
 from fairaudit.inputs.settings import Count, Method, Names, Number, Strict, validated
-from fairaudit.registry import Component, Described, Registry, discover
+from fairaudit.registry import Component, ComponentDescription, Registry, discover
 from fairaudit.studies.cube import Published
 
 BUILT_IN = Path(__file__).parents[1] / "data" / "studies"
@@ -72,7 +72,7 @@ class Cell:
     generator: Component
     recipe: Recipe | None  # None for the score as it is
 
-    def components(self) -> list[Described]:
+    def components(self) -> list[ComponentDescription]:
         return [self.generator.describe(), *(self.recipe.described() if self.recipe else ())]
 
     def training(self) -> dict[str, str | float | None]:

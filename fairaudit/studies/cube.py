@@ -9,9 +9,9 @@ import xarray as xr
 from pydantic import Field
 
 from fairaudit.errors import InputError
-from fairaudit.frozen import Frozen, Maybe
+from fairaudit.frozen import FiniteOrNone, Frozen
 from fairaudit.inputs.settings import Number, Strict
-from fairaudit.registry import Described
+from fairaudit.registry import ComponentDescription
 from fairaudit.results.manifest import DamagedError
 from fairaudit.version import FORMAT_VERSION
 
@@ -35,12 +35,12 @@ Place = tuple[str, str, float, int]
 class PeriodResult(Frozen):
     """A method's errors in one period, with its loss curve and a sample of its estimates."""
 
-    train_mse: Maybe
-    test_mse: Maybe
-    w1: Maybe
+    train_mse: FiniteOrNone
+    test_mse: FiniteOrNone
+    w1: FiniteOrNone
     seconds: float
-    step: list[Maybe]
-    loss: list[Maybe]
+    step: list[FiniteOrNone]
+    loss: list[FiniteOrNone]
     truth: list[float]
     estimate: list[float]
 
@@ -78,7 +78,7 @@ class StudyDescription(Frozen):
     published: list[Published]
     quick: bool
     version: str
-    components: list[Described]
+    components: list[ComponentDescription]
     training: dict[str, dict[str, str | int | float | None]]
     remarks: tuple[tuple[str, str, float, str], ...] = ()
 

@@ -27,9 +27,9 @@ def periods_of(generator: Component, seed: int) -> list[Period]:
     for period in periods:
         for case, truth in ((period.case, period.truth), (period.test_case, period.test_truth)):
             for values in (truth, case.score, *case.attributes.T):
-                generator.one_per_record(values, case)
+                generator.checked_records(values, case)
         if period.labels is not None:
-            generator.one_per_record(period.labels, period.case)
+            generator.checked_records(period.labels, period.case)
     for finding in generator.findings(instance):
         logging.getLogger("fairaudit").warning("%s: %r", finding.code, finding.message)
     return periods

@@ -9,7 +9,7 @@ import pandas as pd
 from fairaudit.contract import Array, Audited, Case, Categorical, Labels, Stage
 from fairaudit.contract.wording import several
 from fairaudit.errors import InputError
-from fairaudit.evidence.analyses import Analyses, Chosen, analyse
+from fairaudit.evidence.analyses import Analyses, ChosenAnalysis, analyse
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.stages import audited
 from fairaudit.inputs.people import read_people
@@ -72,7 +72,7 @@ def _run(component: Component, inputs: Audited) -> Analyses:
         labels = inputs.case.fair
         inputs = replace(inputs, case=inputs.case.with_labels(labels > np.median(labels)))
     analyses = Analyses()
-    analyse(Chosen("trial", component, named=True), inputs, 1, analyses)
+    analyse(ChosenAnalysis("trial", component, named=True), inputs, 1, analyses)
     return analyses
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fairaudit.contract.records import SPECS, Spec
 from fairaudit.errors import InputError, suggestion
-from fairaudit.registry import SCRIPT, Component, Provided, Registry, discover, validated_spec
+from fairaudit.registry import SCRIPT, Component, Registry, RegistryEntry, discover, validated_spec
 from fairaudit.testing import analyses, distances, estimators, generators, refiners
 
 Rule = Callable[[Component], None]
@@ -86,7 +86,7 @@ def checks_for(
     if kind is not None and kind not in SPECS:
         raise InputError(f"There is no kind {kind!r}. {suggestion(kind, SPECS)}")
     if isinstance(component, Spec):
-        registry = Registry([Provided(validated_spec(component), SCRIPT, "unversioned")])
+        registry = Registry([RegistryEntry(validated_spec(component), SCRIPT, "unversioned")])
         component = component.name
     else:
         registry = discover()

@@ -15,7 +15,7 @@ from fairaudit.inputs.files import input_files
 from fairaudit.inputs.labels import read_label_tables
 from fairaudit.inputs.partitions import is_partitioned
 from fairaudit.inputs.people import People, read_people
-from fairaudit.inputs.questions import ask, together
+from fairaudit.inputs.questions import ask, collecting_questions
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.workflows.every_row import counts_every_row, every_row_of
@@ -38,7 +38,7 @@ def people_for(
         require_device(settings.device)
     if is_partitioned(settings.data) and (settings.count or settings.model is not None):
         raise InputError("With --count or --model, the data must be one file or table.")
-    with together():
+    with collecting_questions():
         label_tables = read_label_tables(settings) if label_tables is None else label_tables
         if not is_partitioned(settings.data):
             people = read_people(settings, label_tables, extras)
@@ -62,7 +62,7 @@ def _ask_what_is_open(job: Job[Settings], summary: Summary) -> None:
     settings = job.settings
     specs_run = [analysis.spec for analysis in job.analyses if analysis.name in summary.analyses]
     sources = (settings.fair, settings.labels, settings.reference, settings.reference_where)
-    with together():
+    with collecting_questions():
         for finding in summary.findings if summary.status != "fail" else ():
             if finding.code == DECIDES:
                 ask(finding.message)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from fairaudit.errors import InputError, raise_all, suggestion
-from fairaudit.evidence.analyses import Chosen, choose_analyses
+from fairaudit.evidence.analyses import ChosenAnalysis, choose_analyses
 from fairaudit.fitting.recipe import Recipe, named_steps
 from fairaudit.inputs.settings import Filing, Method, Settings, problems_with
 from fairaudit.registry import discover
@@ -21,7 +21,7 @@ class Job(Generic[Checked]):
 
     settings: Checked
     recipe: Recipe
-    analyses: list[Chosen]
+    analyses: list[ChosenAnalysis]
 
     @property
     def extras(self) -> list[str]:
@@ -37,7 +37,7 @@ def named_parts(method: Method) -> list[str]:
     return named_steps(method) + [f"the baseline {name!r}" for name in baselines]
 
 
-def _unused_options(method: Method, recipe: Recipe, analyses: list[Chosen]) -> list[str]:
+def _unused_options(method: Method, recipe: Recipe, analyses: list[ChosenAnalysis]) -> list[str]:
     parts = [
         *recipe.fitted(),
         *recipe.baselines.values(),

@@ -26,7 +26,7 @@ from fairaudit.inputs.labels import (
     read_label_tables,
 )
 from fairaudit.inputs.people import People, people_of, read_data
-from fairaudit.inputs.questions import together
+from fairaudit.inputs.questions import collecting_questions
 from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.results.tables import beside
@@ -153,7 +153,7 @@ def make_plan(settings: PlanSettings) -> Plan:
         raise InputError(f"The id cannot be called {settings.id!r}: the sheet needs that name.")
     if not (settings.attributes or settings.groups):
         raise InputError("Name what to spread the draw over: --attribute, --group, or both.")
-    with together():
+    with collecting_questions():
         label_tables = read_label_tables(settings)
         data = read_data(settings, label_tables)
         people = people_of(data, label_tables, settings)

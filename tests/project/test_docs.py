@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from collections import Counter
 
 import pytest
 
@@ -36,3 +37,9 @@ def test_links_lead_somewhere(page):
         if section:
             headings = re.findall(r"^#+ (.*)", text_of(page.parent / target), re.M)
             assert section in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_no_two_classes_share_a_name():
+    sources = [*ROOT.glob("fairaudit/**/*.py"), *ROOT.glob("plugins/fairaudit_plugins/**/*.py")]
+    names = Counter(re.findall(r"^class (\w+)", "\n".join(map(text_of, sources)), re.M))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -37,7 +37,7 @@ class Kind:
     overlaps: bool = False  # its windows slide, so neighbours share people
     categorical: bool = False  # its windows are named categories, and one may be the comparator
     marginal: bool = False  # it is the plain view of one attribute or group
-    always_vouched: bool = False  # a pass covers its windows, however small they are
+    always_covered: bool = False  # a pass covers its windows, however small they are
     drawn: bool = False  # it is stored on a separate grid, and has a figure
     listed: bool = False  # it has no grid, but reports show it even where nothing fails
     aimed_at: bool = False  # a round of labels may be aimed at its windows

@@ -31,7 +31,7 @@ def _families(maker: Families) -> Iterator[Family]:
 
 
 BANDS = Kind(
-    "bands", _families, order=3, always_vouched=True, drawn=True, tracked=False, from_table=True
+    "bands", _families, order=3, always_covered=True, drawn=True, tracked=False, from_table=True
 )
 # A table's original bands, where they were too thin to judge by and were merged.
 THIN_BANDS = Kind("thin-bands", tier=SMALL, tracked=False, from_table=True)

@@ -18,7 +18,7 @@ CHANCES = Kind(
     "chances",
     _families,
     order=6,
-    always_vouched=True,
+    always_covered=True,
     categorical=True,
     listed=True,
     tracked=False,

@@ -20,7 +20,7 @@ CUT = Kind(
     "cut",
     _families,
     order=5,
-    always_vouched=True,
+    always_covered=True,
     categorical=True,
     listed=True,
     aimed_at=True,

@@ -17,7 +17,7 @@ GROUP = Kind(
     "group",
     _families,
     order=2,
-    always_vouched=True,
+    always_covered=True,
     categorical=True,
     marginal=True,
     drawn=True,

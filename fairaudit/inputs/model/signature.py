@@ -11,7 +11,7 @@ from fairaudit.contract import Array
 from fairaudit.contract.alternative import Cell, as_column, cells_of, typical_values
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.errors import InputError, listed
-from fairaudit.frozen import Frozen, Maybe
+from fairaudit.frozen import FiniteOrNone, Frozen
 from fairaudit.inputs.model import agreement
 from fairaudit.inputs.model.calling import BoundModel, ModelError, OpenModel, Output
 from fairaudit.inputs.model.forms import BLANK_WORDS, PADDED, Blanks, Form, FormReader
@@ -126,7 +126,7 @@ class Signature(Frozen):
 
     inputs: tuple[ModelInput, ...]
     output: Output
-    probe_scores: tuple[Maybe, ...]
+    probe_scores: tuple[FiniteOrNone, ...]
 
     @classmethod
     def of(cls, bound: BoundModel, seed: int) -> Signature:

@@ -2,7 +2,7 @@
 
 from fairaudit.contract import Scale
 from fairaudit.contract.wording import joined, number
-from fairaudit.evidence.summary import Left, Summary
+from fairaudit.evidence.summary import BiasLeft, Summary
 from fairaudit.fitting.result import CORRECTED, UNCORRECTED
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import digits_apart
@@ -28,7 +28,7 @@ def _errors(summary: Summary) -> tuple[str, str]:
     return number(before, digits), scale_of(summary).in_unit(number(after, digits))
 
 
-def bias_left(scale: Scale, left: Left) -> str:
+def bias_left(scale: Scale, left: BiasLeft) -> str:
     """Return the verdict on the corrected score's bias, as a sentence."""
     least, most = left.largest_bias.lower, left.largest_bias.upper
     if left.verdict == "pass":

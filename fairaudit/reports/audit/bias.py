@@ -23,7 +23,7 @@ from fairaudit.contract.blocks import (
 from fairaudit.contract.kinds import kind_named
 from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.wording import ABSENT, count, counted, number, percent, span
-from fairaudit.evidence.summary import Judged, Scope, Summary
+from fairaudit.evidence.summary import ColumnVerdict, Scope, Summary
 from fairaudit.reports.audit.advice import is_detailed
 from fairaudit.reports.audit.families import ShownFamily
 from fairaudit.reports.audit.first_screen import can_be_shown, foremost
@@ -76,7 +76,7 @@ class Panel:
     family: xr.Dataset
     frame: pd.DataFrame  # the family's windows at every stage
     stage: str
-    judged: Judged
+    judged: ColumnVerdict
 
     along: str = ""  # which of the further windows, if `family` has those
 

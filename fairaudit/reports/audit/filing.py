@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fairaudit.contract.blocks import Link, Section, Table, Text, bullets, facts, heading
 from fairaudit.contract.wording import NOT_SUPPLIED, number
 from fairaudit.inputs.settings import Settings
-from fairaudit.registry import Described
+from fairaudit.registry import ComponentDescription
 from fairaudit.reports.audit.sentences import scale_of, worth
 from fairaudit.reports.wording import options_text
 from fairaudit.results.record import Record
@@ -134,7 +134,7 @@ def sections(record: Record, earlier: Sequence[Section]) -> list[Section]:
     return [Section("filing", "Filing", blocks), *later]
 
 
-def components_table(components: Sequence[Described]) -> Table:
+def components_table(components: Sequence[ComponentDescription]) -> Table:
     """Return a table of the components, with their providers and options."""
     rows = [
         [part.kind, part.name, f"{part.distribution} {part.version}", options_text(part.options)]

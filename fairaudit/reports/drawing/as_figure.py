@@ -8,7 +8,7 @@ import numpy as np
 
 from fairaudit.contract import Chart
 from fairaudit.reports.drawing.layout import laid_out
-from fairaudit.reports.drawing.plot import Area, ErrorBars, Line, Mark
+from fairaudit.reports.drawing.plot import Area, ErrorBars, Mark, Polyline
 from fairaudit.reports.drawing.style import COLOUR_MAP, INK, PALETTE, THIN, WIDTH, styled
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def _add(axes: Axes, mark: Mark) -> None:
     from matplotlib.collections import LineCollection
 
-    if isinstance(mark, Line):
+    if isinstance(mark, Polyline):
         axes.plot(
             mark.x,
             mark.y,

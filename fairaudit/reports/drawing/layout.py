@@ -22,11 +22,11 @@ from fairaudit.reports.drawing.plot import (
     Area,
     ErrorBars,
     HeatCells,
-    Line,
     Mark,
     Plot,
     PlotAxis,
     PlotFrame,
+    Polyline,
 )
 from fairaudit.reports.drawing.style import HEIGHT, INK, PALETTE, WIDTH
 
@@ -61,7 +61,7 @@ def _extent(marks: Sequence[Mark]) -> tuple[Array, Array]:
             continue
         if isinstance(mark, Area):
             x, y = np.column_stack([mark.x, mark.x]), np.column_stack([mark.lower, mark.upper])
-        elif isinstance(mark, Line):
+        elif isinstance(mark, Polyline):
             x, y = mark.x[:, None], mark.y[:, None]
         else:
             x, y = mark.x, mark.y
@@ -105,7 +105,9 @@ def _numeric_axis(
     return PlotAxis(label, limits, ticks, texts, logarithmic, guides)
 
 
-def _named_axis(label: str, names: Sequence[str], first: float = 0) -> tuple[PlotAxis, list[Line]]:
+def _named_axis(
+    label: str, names: Sequence[str], first: float = 0
+) -> tuple[PlotAxis, list[Polyline]]:
     """Return an x axis with a name at each position, and any entries for the legend.
 
     Names that are too long to stand below the plot are numbered, and the legend spells them out.
@@ -115,7 +117,7 @@ def _named_axis(label: str, names: Sequence[str], first: float = 0) -> tuple[Plo
     if widest_line(texts) > BELOW_CHARACTERS:
         entries = (f"({key}) {text}" for key, text in enumerate(texts, 1))
         keys = [
-            Line(NO_POINTS, NO_POINTS, PALETTE[INK], wrapped(entry, LEGEND_CHARACTERS))
+            Polyline(NO_POINTS, NO_POINTS, PALETTE[INK], wrapped(entry, LEGEND_CHARACTERS))
             for entry in entries
         ]
         texts = [f"({key})" for key in range(1, len(texts) + 1)]
@@ -135,9 +137,9 @@ def _height_for(side_labels: Sequence[str]) -> float:
     return HEIGHT + LINE * max(lines * len(side_labels) - SIDE_LINES, 0)
 
 
-def _legend_columns(marks: Sequence[Mark]) -> list[list[Line | Area]]:
+def _legend_columns(marks: Sequence[Mark]) -> list[list[Polyline | Area]]:
     """Return the labelled marks, in as many columns as fit across the figure."""
-    entries = [mark for mark in marks if isinstance(mark, Line | Area) and mark.label]
+    entries = [mark for mark in marks if isinstance(mark, Polyline | Area) and mark.label]
     if not entries:
         return []
     widths = [0.9 * CHARACTER * widest_line([entry.label]) + 30 for entry in entries]
@@ -178,7 +180,7 @@ def _by_category(chart: Chart, names: list[str]) -> Plot:
             ends = np.column_stack([lower, np.where(np.isnan(upper), values, upper)])
             marks.append(ErrorBars(ends, np.column_stack([rows, rows]), colour, 1.5))
         label = wrapped(series.name, LEGEND_CHARACTERS)
-        marks.append(Line(values, rows, colour, label, marker=MARKERS[index % len(MARKERS)]))
+        marks.append(Polyline(values, rows, colour, label, marker=MARKERS[index % len(MARKERS)]))
     limits = _limits(np.append(_extent(marks)[0], chart.guides), chart.log_y)
     label = shortened(chart.y_label, 32)
     x = _numeric_axis(label, limits, chart.log_y, 3, chart.percent, chart.guides)
@@ -193,7 +195,7 @@ def _histogram(series: Series, index: int, edges: Array, heights: Array) -> Mark
     colour, label = _colour(series, index), wrapped(series.name, LEGEND_CHARACTERS)
     if series.style == "filled":
         return Area(x, np.zeros(len(x)), y, colour, 0.3, label)
-    return Line(x, y, colour, label, "--" if index % 2 else "-", width=1.4)
+    return Polyline(x, y, colour, label, "--" if index % 2 else "-", width=1.4)
 
 
 def _series_marks(series: Series, index: int, shift: float) -> Iterator[Mark]:
@@ -214,7 +216,7 @@ def _series_marks(series: Series, index: int, shift: float) -> Iterator[Mark]:
     elif len(y) > MOST_DOTS:
         marker, size = marker if series.style == "points" else "", 2
     linestyle = LINESTYLES.get(series.style, "-")
-    yield Line(x, y, colour, label, linestyle, marker=marker, marker_size=size)
+    yield Polyline(x, y, colour, label, linestyle, marker=marker, marker_size=size)
 
 
 def _y_limits(chart: Chart, values: Array) -> tuple[float, float]:
@@ -258,7 +260,7 @@ def _heat_map(chart: Chart) -> Plot:
     marks: list[Mark] = [HeatCells(values, reach or 1)]
     for value, colour in ((reach, "#7f3b08"), (-reach, "#2d004b")):
         amount = f"{number(100 * value, 2, True)}%" if chart.percent else number(value, 2, True)
-        marks.append(Line(NO_POINTS, NO_POINTS, colour, amount, marker="s", marker_size=7))
+        marks.append(Polyline(NO_POINTS, NO_POINTS, colour, amount, marker="s", marker_size=7))
     for cells, marker, label in (
         ((lower > limit) | (upper < -limit), "o", "surely beyond"),
         (np.isnan(values), "x", "unknown"),
@@ -266,7 +268,9 @@ def _heat_map(chart: Chart) -> Plot:
         if cells.any():
             rows, columns = np.array(np.nonzero(cells)) + 0.5
             marks.append(
-                Line(columns, rows, PALETTE[INK], label, marker=marker, marker_size=6, hollow=True)
+                Polyline(
+                    columns, rows, PALETTE[INK], label, marker=marker, marker_size=6, hollow=True
+                )
             )
     names = [str(name) for name in chart.series[0].x]
     x, keys = _named_axis(shortened(chart.x_label, 28), names, 0.5)

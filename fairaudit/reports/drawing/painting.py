@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fairaudit.contract import Array
 from fairaudit.reports.drawing.canvas import Canvas, text_width
-from fairaudit.reports.drawing.plot import Area, ErrorBars, HeatCells, Line, Plot, PlotAxis
+from fairaudit.reports.drawing.plot import Area, ErrorBars, HeatCells, Plot, PlotAxis, Polyline
 from fairaudit.reports.drawing.style import (
     COLOUR_MAP,
     COLUMN_GAP,
@@ -53,7 +53,7 @@ def _widest(texts: Iterable[str], size: float) -> float:
     return max((text_width(line, size) for text in texts for line in text.split("\n")), default=0)
 
 
-def _paint_line(canvas: Canvas, line: Line, path: ArrayLike, marked: ArrayLike) -> None:
+def _paint_line(canvas: Canvas, line: Polyline, path: ArrayLike, marked: ArrayLike) -> None:
     if line.linestyle:
         canvas.line(path, line.colour, line.width, line.linestyle)
     if line.marker:
@@ -91,7 +91,7 @@ def _paint_marks(canvas: Canvas, plot: Plot) -> None:
         if isinstance(mark, ErrorBars):
             starts, ends = (_points(plot, mark.x[:, end], mark.y[:, end]) for end in (0, 1))
             canvas.segments(starts, ends, mark.colour, mark.width)
-        elif isinstance(mark, Line):
+        elif isinstance(mark, Polyline):
             points = _points(plot, mark.x, mark.y)
             _paint_line(canvas, mark, points, points)
     for x in _across(plot, plot.x.guides):
@@ -133,7 +133,7 @@ def _paint_y_axis(canvas: Canvas, plot: Plot) -> None:
         canvas.text(axis.label, baseline, bottom + height / 2, TEXT_SIZE, "center", 90)
 
 
-def _paint_key(canvas: Canvas, mark: Line | Area, left: float, baseline: float) -> None:
+def _paint_key(canvas: Canvas, mark: Polyline | Area, left: float, baseline: float) -> None:
     """Paint the sample of a mark that stands before its name in the legend."""
     right, top = left + KEY_LENGTH * LEGEND_SIZE, baseline + KEY_HEIGHT * LEGEND_SIZE
     if isinstance(mark, Area):

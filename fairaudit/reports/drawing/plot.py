@@ -8,7 +8,7 @@ from fairaudit.contract import Array
 
 
 @dataclass(frozen=True)
-class Line:
+class Polyline:
     """Points that are joined, marked, or both, in matplotlib's codes. A NaN breaks the line.
 
     A line with a label and no points is only an entry in the legend.
@@ -55,7 +55,7 @@ class HeatCells:
     reach: float
 
 
-Mark = Line | Area | ErrorBars | HeatCells
+Mark = Polyline | Area | ErrorBars | HeatCells
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,6 @@ class Plot:
     marks: Sequence[Mark]
     x: PlotAxis
     y: PlotAxis
-    legend_columns: Sequence[Sequence[Line | Area]]
+    legend_columns: Sequence[Sequence[Polyline | Area]]
     height: float
     frame: PlotFrame

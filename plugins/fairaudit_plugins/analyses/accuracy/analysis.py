@@ -15,7 +15,7 @@ from fairaudit.contract import (
     Metric,
     Text,
 )
-from fairaudit.contract.families import vouched_width
+from fairaudit.contract.families import covered_width
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.splits import ABSENT, Split
@@ -55,7 +55,7 @@ def _splits(case: Case) -> Iterator[Split]:
     """Yield splits whose windows do not overlap, as a row's error is from its window's mean."""
     labels = int(case.labelled.sum())
     yield from category_splits(case)
-    finest = round(1 / vouched_width(case.design.smallest_share))
+    finest = round(1 / covered_width(case.design.smallest_share))
     listed_count = finest if labels >= 2 * FEWEST_LABELS * finest else 2
     for count in sorted({2, 10, 40, 160, finest}):
         if count <= finest or labels >= FEWEST_SEARCHED * count:

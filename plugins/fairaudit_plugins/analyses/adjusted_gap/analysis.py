@@ -184,7 +184,7 @@ class AdjustedGap:
             for term in terms
             if term.attribute is not None
         }
-        wording = report.Wording(audited.judge(metrics, doubts), case, scale, distances)
+        wording = report.GapReport(audited.judge(metrics, doubts), case, scale, distances)
         stated_limits = []
         if limits:
             amount = scale.amount(limit, digits=6)

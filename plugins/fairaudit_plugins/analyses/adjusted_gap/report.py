@@ -44,7 +44,7 @@ def _who(row: Metric) -> str:
 
 
 @dataclass(frozen=True)
-class Wording:
+class GapReport:
     """The judged rows, with what it takes to put them into words.
 
     `distances` has each attribute's interdecile range, which turns its slope into a gap.

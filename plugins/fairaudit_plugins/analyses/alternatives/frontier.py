@@ -13,7 +13,7 @@ from fairaudit.contract import Array, Audited, Case
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.stats import ALPHA, FEWEST_UNITS
 from fairaudit_plugins.analyses.alternatives.neutralising import Unit
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.rivals import (
     Measure,
     Selecting,
@@ -49,7 +49,10 @@ class Axes:
         if audited.calibrated or case.labelled.sum() < 4 * FEWEST_EVENTS:
             return cls(audited, case, "ratio", "likeness")
         return cls(
-            audited, case, "ratio" if Rule.of(audited).kind == "selection" else "bias", "rmse"
+            audited,
+            case,
+            "ratio" if DecisionRule.of(audited).kind == "selection" else "bias",
+            "rmse",
         )
 
     def on(self, rows: Array) -> Axes:

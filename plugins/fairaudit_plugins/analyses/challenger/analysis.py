@@ -25,7 +25,7 @@ from fairaudit.contract.wording import is_absent, joined, number, percent, sever
 from fairaudit.stats.estimate import rmse_change
 from fairaudit_plugins.analyses import ImpactOptions
 from fairaudit_plugins.analyses.challenger.bias import bias_changes
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.rivals import Selecting, area, has_outcomes, with_errors
 
 LEAST_RATIO = ImpactOptions().least_ratio
@@ -184,7 +184,7 @@ class Challenger:
             metrics += [*_error(case, other), *bias_changes(everyone, audited.tolerance, rng)]
         if has_outcomes(case):
             metrics += _ranking(case, other, rng, judged=not in_unit)
-        if both.any() and (Rule.of(audited).kind == "selection" or not in_unit):
+        if both.any() and (DecisionRule.of(audited).kind == "selection" or not in_unit):
             selecting = Selecting.of(audited, case)
             if selecting.splits and 0 < (share := selecting.share) < 1:
                 metrics += _impact(selecting, other, rng, alone=not in_unit)

@@ -82,8 +82,11 @@ def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> 
     )
     if case.scale.events(case.fair[case.labelled]) < FEWEST_EVENTS:  # so the bias is not known
         bias += np.nan
-    vouched, quarter = population.vouched, CURVE_WIDTHS["quarter"]
-    rises, largest = _rises(case, bias, move)[0], _rises(case, bias[vouched], move[vouched])[1]
+    is_covered, quarter = population.is_covered, CURVE_WIDTHS["quarter"]
+    rises, largest = (
+        _rises(case, bias, move)[0],
+        _rises(case, bias[is_covered], move[is_covered])[1],
+    )
     yield Metric.banded("bias_change", largest, most=0, required=False)
     change = case.scale.actual(np.nan_to_num(bias[:, :1]), move) - np.nan_to_num(bias[:, :1])
     for family, span in population.spans():
@@ -104,7 +107,7 @@ def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> 
                 family.title,
                 name,
                 rows=round(population.rows[window]),
-                required=vouched[window],
+                required=is_covered[window],
                 listed=bool(tiles or family.kind.categorical),
                 overlapping=not family.kind.categorical,
             )

@@ -17,7 +17,7 @@ from fairaudit.stats import weighted_median
 from fairaudit_plugins.analyses.common.steps import step_names
 
 
-class RateKind(NamedTuple):
+class ComparedRate(NamedTuple):
     """One rate that is compared between people.
 
     Attributes:
@@ -36,7 +36,7 @@ class RateKind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionRule:
     """How scores become decisions: the cut-offs, and the side of them that is favourable."""
 
     low: bool  # whether a low score is the favourable one
@@ -48,7 +48,7 @@ class Rule:
     in_words: bool = False  # whether the score has levels
 
     @classmethod
-    def of(cls, audited: Audited) -> Rule:
+    def of(cls, audited: Audited) -> DecisionRule:
         score, favourable = audited.case.score, audited.case.scale.favourable
         return cls(
             low=favourable == "low",
@@ -114,19 +114,21 @@ class Rule:
         for kind in self.kinds:
             yield from ((kind, stage, flag) for stage, flag in self._flags(audited, kind).items())
 
-    def outcomes(self, audited: Audited, funnel: bool) -> list[RateKind]:
+    def outcomes(self, audited: Audited, funnel: bool) -> list[ComparedRate]:
         """Return every rate that is compared. A `funnel` adds each later step's advance rate."""
         at_last_cut = [
-            RateKind(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)
+            ComparedRate(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)
         ]
         if len(self.steps) < 2:
             return at_last_cut
         by_step, reached = [], None
         for index, step in enumerate(self.steps):
             flags = self._flags(audited, "selection", index)
-            by_step += [RateKind("selection", step, stage, flag) for stage, flag in flags.items()]
+            by_step += [
+                ComparedRate("selection", step, stage, flag) for stage, flag in flags.items()
+            ]
             if funnel and reached is not None and (reached != flags["before"]).any():
-                by_step.append(RateKind("advance", step, "before", flags["before"], reached))
+                by_step.append(ComparedRate("advance", step, "before", flags["before"], reached))
             reached = flags["before"]
         return by_step + [outcome for outcome in at_last_cut if outcome.kind == "scoring"]
 

@@ -20,7 +20,7 @@ from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.stats import ALPHA
 from fairaudit.stats.counts import Ratios
 from fairaudit.stats.estimate import Estimate, auc, jackknife
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 
 RANGES = 4  # of an attribute: the quarters that an impact ratio's comparator is chosen among
 MINOR_SHARE = 0.02  # a smaller category is too noisy to be a comparator, or to search by
@@ -60,7 +60,7 @@ class Selecting:
     @classmethod
     def of(cls, audited: Audited, case: Case) -> Selecting:
         """Take the share from the whole audit. `case` may be some of the audited rows."""
-        rule = Rule.of(audited)
+        rule = DecisionRule.of(audited)
         share = np.average(next(rule.favoured(audited))[2], weights=audited.case.weight)
         return cls(case, float(share), -1 if rule.low else 1, column_splits(case))
 

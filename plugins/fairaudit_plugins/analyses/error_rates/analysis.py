@@ -17,7 +17,7 @@ from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.splits import Split
 from fairaudit.stats.basics import Status
 from fairaudit_plugins.analyses import ErrorRatesOptions
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.steps import at_step
 from fairaudit_plugins.analyses.error_rates import report
 from fairaudit_plugins.analyses.error_rates.predictions import (
@@ -141,7 +141,7 @@ class ErrorRates:
         if not audited.covered:  # the people who would show one kind of error may have no labels
             return Analysed(title=TITLE, headline=report.NOT_COVERED, status=unjudged)
 
-        rule, splits = Rule.of(audited), _splits(audited)
+        rule, splits = DecisionRule.of(audited), _splits(audited)
         low_positive = low_is_positive(audited)
         predicted = list(predictions(audited, rule, low_positive))
         limits = {"least": -most, "most": most} if audited.named else {}

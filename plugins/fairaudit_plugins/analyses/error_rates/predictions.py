@@ -8,7 +8,7 @@ import numpy as np
 from fairaudit.contract import Array, Audited, Stage
 from fairaudit.contract.metric import StageName
 from fairaudit.stats.basics import SURELY
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 
 
 class Prediction(NamedTuple):
@@ -46,7 +46,7 @@ def _held_out_score(stage: Stage) -> Array:
     return -stage.estimate if _correlation(stage.score, stage.estimate) < 0 else stage.estimate
 
 
-def predictions(audited: Audited, rule: Rule, low_positive: bool) -> Iterator[Prediction]:
+def predictions(audited: Audited, rule: DecisionRule, low_positive: bool) -> Iterator[Prediction]:
     """Yield one for each cut-off and stage. A row with no corrected score keeps its class."""
     before, *later = audited.stages
     steps = rule.steps if len(rule.steps) > 1 else ("",)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from fairaudit.contract import Block, Case, Doubt, Metric, Table, Text
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.metric import StageName
-from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, extents, table_of
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of, worst_by_run
 from fairaudit.contract.wording import is_absent, number, several
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.steps import without_step
 
 ERRORS = {
@@ -81,7 +81,7 @@ def _most_telling(rows: list[Metric]) -> list[Metric]:
     ]
 
 
-def objections(judged: Judgement, rule: Rule) -> list[Doubt]:
+def objections(judged: Judgement, rule: DecisionRule) -> list[Doubt]:
     """Return a doubt if the correction takes an error rate from within its limit to a fail."""
     for name, title in ERRORS.items():
         before = {row.who: row for row in judged.named(f"{name}_difference")}
@@ -102,7 +102,7 @@ class ErrorReport:
     """The judged rows, with what it takes to put them into words."""
 
     judged: Judgement
-    rule: Rule
+    rule: DecisionRule
     case: Case
     low_positive: bool
     most_difference: float
@@ -146,7 +146,7 @@ class ErrorReport:
             phrases = []
             for step in dict.fromkeys(step for step, _ in failing):
                 rows = [row for at, row in failing if (at, _rate_name(row)) == (step, name)]
-                for who, worst in extents(_most_telling(rows)):
+                for who, worst in worst_by_run(_most_telling(rows)):
                     figures = self._figures(worst, step)
                     if who != worst.who:
                         figures = f"with {worst.who} at {figures}"

@@ -22,7 +22,7 @@ from fairaudit.stats.counts import Ratios
 from fairaudit_plugins.analyses import ImpactOptions
 from fairaudit_plugins.analyses.common import pages
 from fairaudit_plugins.analyses.common.comparators import require_an_answer
-from fairaudit_plugins.analyses.common.decision_rule import RateKind, Rule
+from fairaudit_plugins.analyses.common.decision_rule import ComparedRate, DecisionRule
 from fairaudit_plugins.analyses.common.steps import at_step
 from fairaudit_plugins.analyses.impact import page as impact_page
 from fairaudit_plugins.analyses.impact import report
@@ -155,7 +155,7 @@ class RateComparison:
             )
             yield split.metric(index, f"{prefix}shortfall", ratios.shortfall[index], decimals=1)
 
-    def of_outcome(self, outcome: RateKind, rule: Rule, pairs: int) -> Iterator[Metric]:
+    def of_outcome(self, outcome: ComparedRate, rule: DecisionRule, pairs: int) -> Iterator[Metric]:
         """Yield all the rows of one rate."""
         kind, _, stage, favoured, among = outcome
         if kind == "scoring" and rule.kind != "scoring":  # the page marks it too, so it can fail
@@ -207,7 +207,11 @@ class Impact:
         return [split for split in splits if split.required.any()]
 
     def _metrics(
-        self, audited: Audited, rule: Rule, splits: list[Split], outcomes: list[RateKind]
+        self,
+        audited: Audited,
+        rule: DecisionRule,
+        splits: list[Split],
+        outcomes: list[ComparedRate],
     ) -> Iterator[Metric]:
         comparisons = [self._comparison(split, audited) for split in splits]
         steps = max(sum(rate.stage == "before" and bool(rate.step) for rate in outcomes), 1)
@@ -228,7 +232,7 @@ class Impact:
                 yield from (replace(at_step(row, outcome.step), counted=True) for row in rows)
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        rule, splits = Rule.of(audited), self._splits(audited)
+        rule, splits = DecisionRule.of(audited), self._splits(audited)
         if self.options.funnel and len(rule.steps) < 2 and not rule.in_words:
             raise InputError("a funnel needs its stages. Give --levels, or --threshold for each.")
         outcomes = rule.outcomes(audited, self.options.funnel)

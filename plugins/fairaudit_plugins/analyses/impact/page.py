@@ -9,7 +9,7 @@ from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import count, counted
 from fairaudit_plugins.analyses import ImpactOptions
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.pages import filed
 from fairaudit_plugins.analyses.impact.report import Rate, methods, rate_table
 
@@ -45,7 +45,7 @@ def exposure(splits: list[Split]) -> Iterator[Finding]:
 
 def publication(
     judged: Judgement,
-    rule: Rule,
+    rule: DecisionRule,
     rates: list[Rate],
     splits: list[Split],
     audited: Audited,

@@ -12,12 +12,12 @@ from fairaudit.contract.presenting import (
     Column,
     Format,
     chart_of,
-    extents,
     table_of,
+    worst_by_run,
 )
 from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import counted, is_absent, number, several
-from fairaudit_plugins.analyses.common.decision_rule import Rule
+from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.steps import without_step
 
 Rate = tuple[str, str]  # its kind, and its step if there are several
@@ -63,7 +63,7 @@ def _rows(
     return [row for row_step, row in rows if row_step == step]
 
 
-def _comparator_words(judged: Judgement, rule: Rule, case: Case) -> str:
+def _comparator_words(judged: Judgement, rule: DecisionRule, case: Case) -> str:
     """Return whose rate the ratios divide by. It is "the highest" only if none above is shown."""
     if case.comparators:
         return "a comparator's, which each table names"
@@ -80,7 +80,7 @@ def _strata_name(case: Case) -> str:
     return case.design.strata or "stratum"
 
 
-def methods(judged: Judgement, rule: Rule, splits: Sequence[Split]) -> Iterator[Text]:
+def methods(judged: Judgement, rule: DecisionRule, splits: Sequence[Split]) -> Iterator[Text]:
     """Yield the paragraphs that say how the rates and ratios were made."""
     case = splits[0].case
     sentences = [rule.definitions()]
@@ -114,7 +114,7 @@ def _p_value(row: Metric) -> str:
 
 def rate_table(
     judged: Judgement,
-    rule: Rule,
+    rule: DecisionRule,
     split: Split,
     rate: Rate,
     stage: StageName = "before",
@@ -166,7 +166,7 @@ def rate_table(
 
 def blocks(
     judged: Judgement,
-    rule: Rule,
+    rule: DecisionRule,
     rates: list[Rate],
     splits: list[Split],
     audited: Audited,
@@ -218,7 +218,7 @@ def _without_comparators(rows: Sequence[Metric]) -> list[Metric]:
     return [row for row in rows if without_step(row)[1].where != row.against]
 
 
-def _without_repeats(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
+def _without_repeats(rows: Sequence[Metric], rule: DecisionRule) -> list[Metric]:
     """Keep each window at the first step where it falls behind, and at later advance ratios.
 
     An intersection is dropped if one of its categories is there alone.
@@ -243,14 +243,14 @@ def _without_repeats(rows: Sequence[Metric], rule: Rule) -> list[Metric]:
     return distinct
 
 
-def _in_words(rows: Sequence[Metric], rule: Rule) -> str:
+def _in_words(rows: Sequence[Metric], rule: DecisionRule) -> str:
     """Return the windows as a phrase, each with its ratio."""
     phrases, by_step = [], dict[str, list[Metric]]()
     for row in _without_repeats(rows, rule):
         step, window = without_step(row)
         by_step.setdefault(step, []).append(window)
     for step, step_rows in by_step.items():
-        for who, row in extents(step_rows):
+        for who, row in worst_by_run(step_rows):
             rate = "advance rate" if _rate_of(row)[0] == "advance" else "rate"
             share = f"{RATIO.value(row)} of the {rate} for {_against(row)}"
             share = share if who == row.who else f"with {row.who} at {share}"
@@ -258,7 +258,7 @@ def _in_words(rows: Sequence[Metric], rule: Rule) -> str:
     return several(phrases)
 
 
-def _conclusion(judged: Judgement, rule: Rule, least: float) -> str:
+def _conclusion(judged: Judgement, rule: DecisionRule, least: float) -> str:
     """Return the headline's first sentence, on the ratios that give the status."""
     ratios = _without_comparators(
         [*judged.named(f"{rule.kind}_ratio"), *judged.named("advance_ratio")]
@@ -291,7 +291,7 @@ def _conclusion(judged: Judgement, rule: Rule, least: float) -> str:
     return f"{lowest}, and the least acceptable is {least:g}."
 
 
-def headline(judged: Judgement, rule: Rule, splits: list[Split], least: float) -> str:
+def headline(judged: Judgement, rule: DecisionRule, splits: list[Split], least: float) -> str:
     """Return the conclusion, and whatever qualifies it."""
     sentences, ratios = [_conclusion(judged, rule, least)], judged.named(f"{rule.kind}_ratio")
     if judged.status is None:
@@ -327,7 +327,7 @@ def headline(judged: Judgement, rule: Rule, splits: list[Split], least: float) -
     return " ".join(sentences)
 
 
-def objections(metrics: list[Metric], rule: Rule) -> list[Doubt]:
+def objections(metrics: list[Metric], rule: DecisionRule) -> list[Doubt]:
     """Return a doubt on the lowest ratio that the correction surely lowers to a fail, if any."""
     ratios = [row for row in metrics if row.metric == f"{rule.kind}_ratio" and (row.rows or 0) >= 5]
     before = {row.who: row for row in ratios if row.stage == "before"}

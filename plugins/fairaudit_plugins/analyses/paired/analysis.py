@@ -13,7 +13,7 @@ from fairaudit_plugins.analyses import PairedOptions
 from fairaudit_plugins.analyses.paired import doubts as doubting
 from fairaudit_plugins.analyses.paired import report
 from fairaudit_plugins.analyses.paired.designs import design_of
-from fairaudit_plugins.analyses.paired.rows import Rows, WindowRow
+from fairaudit_plugins.analyses.paired.rows import TrialRows, WindowRow
 from fairaudit_plugins.analyses.paired.swaps import Swap, direct_swap, signal_swap
 from fairaudit_plugins.analyses.paired.trials import Trial, run_trial
 
@@ -46,7 +46,7 @@ def _untried(audited: Audited, column: str, limit: float, change: float | None) 
         yield replace(row, least=-limit, most=limit) if audited.named else row
 
 
-def _searched(audited: Audited, tables: Sequence[Rows], listed: list[Metric]) -> list[Metric]:
+def _searched(audited: Audited, tables: Sequence[TrialRows], listed: list[Metric]) -> list[Metric]:
     """Return the changes within windows. Of those that fail, each pair keeps only the widest."""
 
     def failing(candidates: list[WindowRow], others: list[Metric]) -> list[bool]:
@@ -118,7 +118,7 @@ class Paired:
         for trial in moving:
             beside_signals = trial.swap.column in signalled and not trial.swap.signals
             prefix = "direct" if beside_signals else "paired"
-            tables.append(table := Rows(audited, trial, prefix, limit, scale.relative))
+            tables.append(table := TrialRows(audited, trial, prefix, limit, scale.relative))
             metrics += [*(changes := table.changes()), *table.along_curve()]
             metrics += [] if beside_signals else table.decisions()
             doubts += doubting.signal_doubts(trial)
@@ -138,7 +138,7 @@ class Paired:
 
         calls = probes + sum(trial.calls for trial in trials)
         judged = audited.judge(metrics, doubts)
-        wording = report.Wording(judged, audited, scale, limit, trials, unread)
+        wording = report.PairedReport(judged, audited, scale, limit, trials, unread)
         amount = scale.amount(limit, digits=6) + ("" if declared else ", a default")
         return Analysed(
             title="Paired test",

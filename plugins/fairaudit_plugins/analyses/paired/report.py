@@ -7,7 +7,7 @@ import numpy as np
 
 from fairaudit.contract import Audited, Block, Chart, Finding, Metric, Scale, Series, Table, Text
 from fairaudit.contract.judging import Judgement
-from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, extents, table_of
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of, worst_by_run
 from fairaudit.contract.wording import count, counted, is_absent, joined, several
 from fairaudit_plugins.analyses.paired.trials import Trial
 
@@ -32,7 +32,7 @@ LIMITATION = (
 
 
 @dataclass(frozen=True)
-class Wording:
+class PairedReport:
     """Selects from the judged rows. `unread` are the columns whose change changes no score."""
 
     judged: Judgement
@@ -110,7 +110,7 @@ class Wording:
             named = [
                 (who, row)
                 for name in CHANGES
-                for who, row in extents([row for row in listed if row.metric == name])
+                for who, row in worst_by_run([row for row in listed if row.metric == name])
             ]
         else:
             named = [(row.who, row) for row in listed]

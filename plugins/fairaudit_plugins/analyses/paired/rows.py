@@ -11,7 +11,7 @@ from fairaudit.contract import Array, Audited, Metric
 from fairaudit.contract.splits import Split
 from fairaudit.stats.estimate import UNSEEN_ROWS
 from fairaudit_plugins.analyses.paired.arms import Arm, Effect
-from fairaudit_plugins.analyses.paired.trials import NOISE, Curve, Trial
+from fairaudit_plugins.analyses.paired.trials import NOISE, FineRanges, Trial
 
 WINDOW_RANGES = (4, 10, 40)
 
@@ -33,7 +33,7 @@ class WindowRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrialRows:
     """Makes the rows. `prefix` begins the name of the metric, and `limit` bounds its size."""
 
     audited: Audited
@@ -59,7 +59,7 @@ class Rows:
         weighted = replace(split, case=split.case.with_weight(split.case.weight * sizes))
         return Effect.on_score(pairing.treated, pairing.control, sizes), weighted
 
-    def _sides(self, curve: Curve, split: Split) -> Array:
+    def _sides(self, curve: FineRanges, split: Split) -> Array:
         """Return −1, 0 or 1 for each range, as its change is below, within or above the limits."""
         weight, control = split.inside()[:, 0] * split.case.weight, curve.arms[curve.control].mean
         changes = np.array([weight @ (arm.mean - control) for arm in curve.arms])

@@ -23,7 +23,7 @@ NOISE = 1e-9  # Changes below this share of the score's spread are rounding erro
 
 
 @dataclass(frozen=True)
-class Curve:
+class FineRanges:
     """An attribute's fine ranges in ascending order, each as an arm."""
 
     arms: list[Arm]
@@ -62,7 +62,7 @@ class Trial:
     people: Case
     control: Arm
     categories: list[Arm]
-    curve: Curve | None
+    curve: FineRanges | None
     calls: int
     moves: bool  # This tells whether any score differs between any two arms.
 
@@ -98,7 +98,7 @@ def _best_treated(case: Case, means: Array, weights: Array) -> int:
 
 def _of_cells(
     audited: Audited, column: str, people: Case, cells: Cells, scores: Array
-) -> tuple[list[Arm], Curve | None]:
+) -> tuple[list[Arm], FineRanges | None]:
     def arms(codes: Array, names: tuple[str, ...]) -> list[Arm]:
         return [
             Arm.mixing(names[code], scores[:, codes == code], cells.weights[codes == code])
@@ -116,7 +116,9 @@ def _of_cells(
     means = np.array([np.average(arm.mean, weights=people.weight) for arm in ranges])
     if column not in audited.case.cuts:
         categories = [arm for arm in categories if arm.name == UNKNOWN_NAME]
-    return categories, Curve(ranges, weights, places, _best_treated(audited.case, means, weights))
+    return categories, FineRanges(
+        ranges, weights, places, _best_treated(audited.case, means, weights)
+    )
 
 
 def _of_signals(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fairaudit.contract import Audited, Chart, Metric, Table, Text
 from fairaudit.contract.blocks import facts, heading
 from fairaudit.contract.judging import Judgement
-from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, extents, table_of
+from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of, worst_by_run
 from fairaudit.contract.roles import UNKNOWN_NAME
 from fairaudit.contract.wording import count, counted, is_absent, several
 from fairaudit_plugins.analyses.common.pages import filed
@@ -107,7 +107,9 @@ class PayReport:
     def _conclusion(self) -> Iterator[str]:
         rows, gap = self.judged.deciding, f"mean gap in {self.tested}"
         if self.judged.status == "fail":
-            places = several(list(dict.fromkeys(self._place(*extent) for extent in extents(rows))))
+            places = several(
+                list(dict.fromkeys(self._place(*extent) for extent in worst_by_run(rows)))
+            )
             yield f"The {gap} is {self.limit} or more in {places}."
         elif rows and rows[0].rule(rows[0]) != "pass":
             yield (
