@@ -138,7 +138,7 @@ def published_windows(
     large_enough = rows >= (FEWEST_PEOPLE if "category" in windows.dims else FEWEST_SHOWN)
     return windows.assign(
         {
-            name: windows[name].copy(data=rounded).where(large_enough)
+            name: windows.variables[name].copy(data=rounded).where(large_enough.variable)
             for name, rounded in values.items()
         }
     )

@@ -3,7 +3,8 @@
 xarray encodes and decodes the variables, and h5py stores them by the rules of NetCDF-4: each
 dimension is an HDF5 dimension scale, attached to the variables that have it. xarray's h5netcdf
 engine gives the same content several times more slowly, as it looks up every dimension anew for
-each variable.
+each variable. Its netCDF4 engine is quick, but in memory it loses the order of the groups, and
+never gives the same bytes twice.
 """
 
 import io
@@ -12,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import h5py  # type: ignore[import-untyped]
+import h5py
 import numpy as np
 import xarray as xr
 from xarray import conventions
