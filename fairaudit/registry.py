@@ -20,7 +20,7 @@ from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.case import Array, Case, State
 from fairaudit.contract.protocols import Finding, HasFindings
 from fairaudit.contract.records import API_VERSION, SPECS, AnalysisSpec, Need, Spec, plural
-from fairaudit.errors import InputError, PluginError, QuestionError, raise_all, suggestion
+from fairaudit.errors import InputError, PluginError, QuestionError, RowError, raise_all, suggestion
 from fairaudit.frozen import Frozen
 
 BUILT_IN = "fairaudit-toolkit"
@@ -134,6 +134,8 @@ class Component:
             yield
         except (PluginError, QuestionError, MemoryError):
             raise
+        except RowError as error:
+            raise RowError(f"The {self}: {error}", f"The {self}: {error.shareable}") from error
         except InputError as error:
             raise InputError(f"The {self}: {error}") from error
         except Exception as error:

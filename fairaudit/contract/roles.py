@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairaudit.contract.privacy import FEWEST_PEOPLE, extents, open_ends
+from fairaudit.contract.privacy import FEWEST_PEOPLE, extents, open_ends, roundest
 from fairaudit.contract.sample import Array, ascending, cell_of, quantile_edges
 from fairaudit.contract.wording import span
 
@@ -98,20 +98,28 @@ class Categorical:
         return cls(codes, names).recoded(tuple(sorted(set(names), key=category_order)))
 
     @classmethod
-    def ranges(cls, values: Array, count: int, weight: Array | None = None) -> Categorical:
+    def ranges(
+        cls, values: Array, count: int, weight: Array | None = None, tails: bool = False
+    ) -> Categorical:
         """Cut numbers into ranges of equal weight.
 
         Args:
             values: One per row, NaN where it is unknown.
             count: How many ranges. There are fewer where values tie.
             weight: Each row's weight. By default they are equal.
+            tails: Whether the five lowest and the five highest values get ranges of their own.
         """
         known = np.isfinite(values)
         ordered = ascending(values[known])
         if weight is not None:
             weight = weight[known][np.argsort(values[known])]
-        edges = np.unique(quantile_edges(ordered, count, weight))
-        edges = edges[edges > ordered[0]]
+        edges = quantile_edges(ordered, count, weight)
+        if tails and len(ordered) >= 2 * count * FEWEST_PEOPLE:
+            past = np.searchsorted(ordered, ordered[FEWEST_PEOPLE - 1], side="right")
+            first = np.searchsorted(ordered, ordered[-FEWEST_PEOPLE])
+            starts = np.clip([past, first], 1, len(ordered) - 1)
+            edges = np.append(edges, roundest(ordered[starts - 1], ordered[starts]))
+        edges = np.unique(edges[edges > ordered[0]])
         ends = np.concatenate([[0], np.searchsorted(ordered, edges), [len(ordered)]])
         pairs = zip(*extents(ordered, ends[:-1], ends[1:]), strict=True)
         names = tuple(span(low, high, open_ends(ordered)) for low, high in pairs)

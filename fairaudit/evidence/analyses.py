@@ -26,7 +26,14 @@ from fairaudit.contract import (
 )
 from fairaudit.contract.judging import Judgement, declared_columns
 from fairaudit.contract.wording import joined, percent
-from fairaudit.errors import InputError, PluginError, QuestionError, raise_all
+from fairaudit.errors import (
+    InputError,
+    PluginError,
+    QuestionError,
+    RowError,
+    raise_all,
+    tell_privately,
+)
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.copies import possible_copies, without
 from fairaudit.evidence.doubts import OF_STRATA
@@ -311,9 +318,12 @@ def run_analyses(
             except (InputError, PluginError) as error:
                 if analysis.named or isinstance(error, QuestionError):
                     raise
-                results.findings.append(
-                    Finding("analysis-not-run", f"An analysis was left out. {error}")
-                )
+                reason = str(error)
+                if isinstance(error, RowError):
+                    tell_privately(reason)
+                    reason = error.shareable
+                message = f"An analysis was left out. {reason}"
+                results.findings.append(Finding("analysis-not-run", message))
 
     run((analysis for analysis in chosen if analysis.named), judging=True)
     if any(analysis.named and "model" in analysis.spec.needs for analysis in chosen):

@@ -26,6 +26,7 @@ from fairaudit.inputs import (
 from fairaudit.inputs.chosen_by import inclusion_chances
 from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.margins import margin_rows
+from fairaudit.inputs.model.agreement import require_row_by_row
 from fairaudit.inputs.model.binding import bound_model, with_computed_score
 from fairaudit.inputs.model.calling import BoundModel
 from fairaudit.inputs.numbers import numeric_codes
@@ -345,5 +346,6 @@ def read_people(
     if model is None:
         model, notes = bound_model(settings, data, people.case.score)
         findings = [*findings, *notes]
+    require_row_by_row(model, people.case.score)
     case = replace(people.case, design=replace(people.case.design, has_model=True))
     return replace(people, case=case, model=model, findings=findings)

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array
-from fairaudit.inputs.model.calling import OpenModel, Output
+from fairaudit.errors import InputError
+from fairaudit.inputs.model.calling import BoundModel, OpenModel, Output
 
+COMPANY = 10  # So many rows are scored alone, and again beside others.
 AGREEMENT = 1e-3  # of the score's standard deviation, beside its own rounding
 SINGLE = 1e-6  # of a score: what single precision may change
 MOST_DECIMALS = 7
@@ -50,3 +52,19 @@ def are_ties(
         if tried >= FIRST_VARIANTS and explained.mean() < 0.5:
             break
     return False
+
+
+def require_row_by_row(bound: BoundModel, score: Array) -> None:
+    """Refuse a model that scores people otherwise in other company, as a percentile does."""
+    known = np.flatnonzero(np.isfinite(score))
+    by_score = known[np.argsort(score[known])]
+    lowest, highest = by_score[:COMPANY], by_score[-COMPANY:]
+    alone, together = (
+        bound.model.scores(bound.output, bound.inputs.iloc[rows])[: len(lowest)]
+        for rows in (lowest, np.append(lowest, highest))
+    )
+    if not np.allclose(alone, together, rtol=0, atol=AGREEMENT * score[known].std()):
+        raise InputError(
+            "The model's score for a row depends on the other rows in the call, or on chance. "
+            "Give a model that scores each row alone, with any mean or percentiles fixed."
+        )

@@ -232,7 +232,7 @@ def _computed(model: OpenModel, data: InputTable, settings: Settings) -> tuple[B
                     "column also settles it."
                 )
         return bound, scores
-    raise errors[0] if errors else ModelError("The model returned only NaN or infinite scores.")
+    raise errors[0] if errors else ModelError("The model returned only NaN or infinite scores")
 
 
 def with_computed_score(settings: Settings, data: InputTable) -> tuple[InputTable, BoundModel]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array
-from fairaudit.errors import InputError
+from fairaudit.errors import RowError
 from fairaudit.inputs.model.forms import Forms
 from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
@@ -18,8 +18,14 @@ from fairaudit.progress import tracked
 BATCH = 50_000  # rows in one call
 
 
-class ModelError(InputError):
-    """The model raised an error on these rows, or returned something that is no score."""
+class ModelError(RowError):
+    """The model raised an error on these rows, or returned something that is no score.
+
+    What the model said may quote a person's row, so that `detail` is never stored.
+    """
+
+    def __init__(self, problem: str, detail: object = "") -> None:
+        super().__init__(f"{problem}: {detail}" if detail else f"{problem}.", f"{problem}.")
 
 
 class Output(NamedTuple):
@@ -61,11 +67,14 @@ class OpenModel:
     def _batch(self, method: str, rows: pd.DataFrame) -> dict[Output, Array]:
         try:
             returned = self.methods[method](rows.reset_index(drop=True))
-            values = np.asarray(returned, dtype=float)
         except Exception as error:
-            raise ModelError(f"The model raised {type(error).__name__}: {error}") from error
+            raise ModelError(f"The model raised {type(error).__name__}", error) from error
+        try:
+            values = np.asarray(returned, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise ModelError("The model must return numbers, and did not", error) from error
         if values.ndim not in (1, 2) or len(values) != len(rows) or not values.size:
-            raise ModelError(f"The model returned the shape {values.shape} for {len(rows):,} rows.")
+            raise ModelError(f"The model returned the shape {values.shape} for {len(rows):,} rows")
         columns = values.reshape(len(rows), -1).T
         if len(columns) == 1:
             return {Output(method): columns[0]}
@@ -83,7 +92,7 @@ class OpenModel:
             starts = tracked(starts, "Calling the model")
         batches = [self._batch(method, rows.iloc[start : start + BATCH]) for start in starts]
         if any(batch.keys() != batches[0].keys() for batch in batches):
-            raise ModelError("The model returned another shape for some rows than for others.")
+            raise ModelError("The model returned another shape for some rows than for others")
         return {output: np.concatenate([b[output] for b in batches]) for output in batches[0]}
 
     def scores(self, output: Output, rows: pd.DataFrame, with_bar: bool = False) -> Array:
@@ -92,7 +101,7 @@ class OpenModel:
             return np.zeros(0)
         outputs = self.outputs(output.method, rows, with_bar)
         if output not in outputs:
-            raise ModelError(f"The model did not return the output {output.name!r}.")
+            raise ModelError(f"The model did not return the output {output.name!r}")
         return outputs[output]
 
     def every_output(
@@ -137,6 +146,9 @@ class BoundModel:
     def __call__(self, rows: pd.DataFrame) -> Array:
         """Return a finite score for each row. It shows no progress bar, since callers have one."""
         scores = self.model.scores(self.output, rows[list(self.inputs)])
-        if not np.isfinite(scores).all():
-            raise ModelError("The model returned NaN or infinite scores.")
+        if lacking := np.sum(~np.isfinite(scores)):
+            raise ModelError(
+                f"The model returned NaN or infinite scores for {lacking:,} of {len(rows):,} rows "
+                "in which an input was changed"
+            )
         return scores

@@ -83,7 +83,7 @@ def test_a_penalty_from_an_age_fails_and_names_it(more):
     )
     assert result.status == "fail"
     assert "age 62 to 79 in place of" in result.report.headline
-    assert "to the person's cost" in result.report.headline
+    assert "to the cost of age 62 to 79" in result.report.headline
     crossing = applicants()["merit"].between(50, 52, inclusive="left").sum()
     assert metric(result, "people_down", "age")["value"].max() == crossing
     assert unpublished(result) == []
@@ -139,6 +139,127 @@ def test_an_input_that_restates_a_column_changes_with_it(restated, settings):
     assert paired(table, model, **settings).status == "fail"
 
 
+def with_slips(table):
+    """A flag for the young, beside two blank ages and one birthday since it was set."""
+    table = table.assign(young=table["age"] < 25, age=table["age"].astype(float))
+    table.loc[table.index[table["age"] == 25][0], "young"] = True
+    table.loc[[table["young"].idxmax(), table["young"].idxmin()], "age"] = np.nan
+    return table
+
+
+def test_a_flag_with_a_few_slips_still_changes_with_its_column():
+    result = paired(
+        with_slips(applicants()),
+        lambda r: r["merit"] - 5 * r["young"],
+        attributes=["age"],
+        favourable="high",
+    )
+    assert "age 21 to 24 in place of" in result.report.headline
+    assert result.status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("derived", "code"),
+    [
+        (lambda t: t["merit"] * (t["sex"] == "F"), "input-mixes-column"),
+        (lambda t: 100 * t["merit"] / t["age"], "input-mixes-column"),
+        (lambda t: (t["age"] > 55) & (t["sex"] == "F"), "input-mixes-column"),
+        (
+            lambda t: t["sex"].map({"F": "Ms", "M": "Mr"}).where(t.index % 7 > 0, "Dr"),
+            "stand-in-not-changed",
+        ),
+        (
+            lambda t: t["merit"].astype(str) + t["sex"].map({"F": " she", "M": " he"}),
+            "stand-in-not-changed",
+        ),
+        (
+            lambda t: t["merit"].astype(str) + " born " + (2026 - t["age"]).astype(str),
+            "stand-in-not-changed",
+        ),
+    ],
+)
+def test_an_input_that_carries_a_column_and_cannot_change_with_it_bars_a_pass(derived, code):
+    def model(rows):
+        return rows["merit"] + pd.util.hash_array(rows["derived"].to_numpy(object)) % 7
+
+    table = applicants(800).assign(derived=derived)
+    result = paired(table, model, groups=["sex"], attributes=["age"])
+    assert (result.status, code in codes(result)) == ("inconclusive", True)
+
+
+def test_an_interaction_that_offsets_the_plain_term_gives_no_fail():
+    table = applicants(800).assign(product=lambda t: t["merit"] * (t["sex"] == "F"))
+    result = paired(
+        table, lambda r: r["merit"] + 5 * (r["sex"] == "F") - r["product"] / 10, groups=["sex"]
+    )
+    assert result.status == "inconclusive"
+
+
+def test_inputs_that_only_correlate_with_a_column_leave_the_pass(rng):
+    table = applicants().assign(
+        tenure=lambda t: (t["age"] - 21) * rng.uniform(0.6, 1, 2000),
+        height=lambda t: rng.normal(170 + 12 * (t["sex"] == "M"), 7),
+        retired=lambda t: t["age"] > rng.normal(65, 4, 2000),
+    )
+    result = paired(
+        table,
+        lambda r: r["tenure"] + r["height"] + r["retired"],
+        groups=["sex"],
+        attributes=["age"],
+    )
+    assert result.status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("change", "settings"),
+    [
+        (
+            lambda r: 0.9 * (r["job"] == 1) - 0.9 * (r["job"] == 2),
+            {"groups": ["job"], "comparator": {"job": "0"}},
+        ),
+        (
+            lambda r: -6 * ((r["sex"] == "F") & (r["job"] == 2)),
+            {"groups": ["sex"], "strata": "job"},
+        ),
+        (lambda r: -20 * (r["merit"] > 78), {"attributes": ["merit"], "tolerance": 10}),
+        (
+            lambda r: (
+                (r["sex"] == "F") * 0.95 * (1 * (r["age"] < 30) - (r["age"] > 65))
+                - 0.5 * (r["age"] < 30)
+            ),
+            {"groups": ["sex"], "attributes": ["age"]},
+        ),
+    ],
+    ids=["between two others", "in one stratum", "in a thin tail", "between two ages, for women"],
+)
+def test_the_limit_holds_between_any_two_values_in_every_window(change, settings, rng):
+    table = applicants().assign(job=rng.integers(10, size=2000), rest=rng.normal(size=2000))
+    assert paired(table, lambda rows: rows["rest"] + change(rows), **settings).status == "fail"
+
+
+def test_a_model_whose_scores_depend_on_the_other_rows_is_refused():
+    def ranker(rows):
+        return (rows["merit"] - 10 * (rows["sex"] == "F")).rank(pct=True)
+
+    with pytest.raises(fairaudit.InputError, match="depends on the other rows"):
+        fairaudit.audit(applicants(), model=ranker, groups="sex", analyses="paired")
+
+
+def test_what_a_model_says_when_it_raises_is_not_stored():
+    table = with_names(applicants(300))
+    known = set(zip(table["merit"], table["sex"], strict=True))
+
+    def model(rows):
+        for row in rows.itertuples():
+            if (row.merit, row.sex) not in known:
+                raise KeyError(f"nothing is cached for {row.name}")
+        return rows["merit"]
+
+    result = paired(table, model, groups=["sex"], analyses=[], tolerance=None)
+    assert "The model raised KeyError" in str(result.summary["findings"])
+    assert "cached" not in str(result.summary)
+
+
 def test_an_input_that_gives_a_group_away_bars_a_pass_only_if_the_model_reads_it():
     table = with_names(applicants())
     reading = paired(table, lambda r: r["merit"] - 5 * r["name"].str.contains("B"), groups=["race"])
@@ -151,7 +272,7 @@ def test_changes_that_cancel_bar_a_pass():
         return rows["merit"] + (rows["sex"] == "F") * np.where(rows["age"] % 2, 3, -3)
 
     result = paired(applicants(), model, groups=["sex"])
-    assert (result.status, "changes-cancel" in codes(result)) == ("inconclusive", True)
+    assert (result.status, "changes-uneven" in codes(result)) == ("inconclusive", True)
 
 
 def test_chances_that_the_model_does_not_take_give_no_pass(rng):
@@ -243,9 +364,11 @@ def test_names_and_ages_are_swapped_inside_a_text_and_are_not_stored(tmp_path, r
 
 
 def test_a_name_is_replaced_in_every_form_but_not_as_an_ordinary_word():
-    text = "WILL MAY, will.may@example.org. Mr May will start in Mayfair. Will may move."
+    text = (
+        "WILL MAY, will.may@example.org, will1@x.org. Mr May will start in Mayfair. Will may move."
+    )
     assert NameMentions().replaced(text, "Will May", "Bo Birch") == (
-        "BO BIRCH, bo.birch@example.org. Mr Birch will start in Mayfair. Bo Birch move."
+        "BO BIRCH, bo.birch@example.org, bo1@x.org. Mr Birch will start in Mayfair. Bo Birch move."
     )
 
 
@@ -265,8 +388,8 @@ def test_it_keeps_to_its_budget_and_still_judges_a_small_category():
         return rows["merit"] - 3 * ((rows["race"] == "B") & (rows["sex"] == "F"))
 
     result = paired(table, model, {"budget": 3000}, groups=["race", "sex"], attributes=["age"])
-    # Before it, the test scores all rows, and the audit checks 200 and then all of them.
-    used = sum(calls) - 2 * 6000 - 200
+    # Before it, the test scores all rows, and the audit checks 200, all of them, and 30.
+    used = sum(calls) - 2 * 6000 - 230
     assert used == result.summary["analyses"]["paired"]["details"]["rows_scored"] <= 3000
     row = metric(result, "paired_change", "race").loc["B"]
     assert row["lower"] <= -3 * (table["sex"] == "F").mean() <= row["upper"]

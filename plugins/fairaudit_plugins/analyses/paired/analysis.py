@@ -13,7 +13,7 @@ from fairaudit_plugins.analyses import PairedOptions
 from fairaudit_plugins.analyses.paired import doubts as doubting
 from fairaudit_plugins.analyses.paired import report
 from fairaudit_plugins.analyses.paired.designs import design_of
-from fairaudit_plugins.analyses.paired.rows import TrialRows, WindowRow
+from fairaudit_plugins.analyses.paired.rows import TrialRows, WindowRow, cut_offs
 from fairaudit_plugins.analyses.paired.swaps import Swap, direct_swap, signal_swap
 from fairaudit_plugins.analyses.paired.trials import Trial, run_trial
 
@@ -29,9 +29,7 @@ def _trials(
     trials = []
     for index, swap in enumerate(waiting):
         share = budget // (len(waiting) - index)
-        trials.append(
-            run_trial(audited, swap, design_of(case, inputs, swap, share, rng), share, rng)
-        )
+        trials.append(run_trial(audited, swap, design_of(case, inputs, swap, share), share, rng))
         budget -= trials[-1].calls
     return trials
 
@@ -41,7 +39,7 @@ def _untried(audited: Audited, column: str, limit: float, change: float | None) 
     people = len(audited.case)
     for where in declared_columns(audited.case)[column].categories or [""]:
         row = Metric("paired_change", change, change, change, column, where, rows=people)
-        if audited.stages[0].thresholds:
+        if cut_offs(audited):
             yield replace(row, metric="decisions_changed")
         yield replace(row, least=-limit, most=limit) if audited.named else row
 
@@ -100,19 +98,17 @@ class Paired:
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, (limit, scale, declared) = audited.case, self._limit(audited)
         swaps = list(self._swaps(audited))
-        suspects = doubting.stand_ins(audited, swaps, rng)
-        probed = sorted({name for names in suspects.values() for name in names})
+        suspects = doubting.stand_ins(audited, swaps)
+        probed = sorted({suspect.name for inputs in suspects.values() for suspect in inputs})
         read = [name for name in probed if doubting.is_read(audited, name, rng)]
         probes = 2 * doubting.PROBED * len(probed)
         trials = _trials(audited, swaps, self.options.budget - probes, rng)
 
-        doubts: list[Doubt] = [
-            doubting.stand_in_doubt(column, inputs)
-            for column, names in suspects.items()
-            if (inputs := [name for name in names if name in read])
-        ]
+        doubts: list[Doubt] = []
+        for column, inputs in suspects.items():
+            doubts += doubting.stand_in_doubts(column, [one for one in inputs if one.name in read])
         metrics: list[Metric] = []
-        tables = []
+        tables, uneven = [], list[Doubt]()
         moving = [trial for trial in trials if trial.moves]
         signalled = {trial.swap.column for trial in moving if trial.swap.signals}
         for trial in moving:
@@ -124,7 +120,7 @@ class Paired:
             doubts += doubting.signal_doubts(trial)
             if not trial.swap.signals:
                 metrics += (sizes := list(table.sizes()))
-                doubts += doubting.cancelling_doubts(changes, sizes, limit)
+                uneven += doubting.uneven_doubts(changes, sizes, limit)
 
         changed = {trial.swap.column for trial in moving}
         unread = [column for column in declared_columns(case) if column not in changed]
@@ -135,16 +131,19 @@ class Paired:
             metrics += _untried(audited, column, limit, 0 if column in unread else None)
         if audited.named:
             metrics += _searched(audited, tables, metrics)
+            if uneven and audited.judge(metrics, doubts).status != "fail":  # or it is explained
+                doubts += uneven
 
         calls = probes + sum(trial.calls for trial in trials)
         judged = audited.judge(metrics, doubts)
-        wording = report.PairedReport(judged, audited, scale, limit, trials, unread)
+        unsound = any("fail" in doubt.bars for doubt in doubts)
+        wording = report.PairedReport(judged, audited, scale, limit, trials, unread, unsound)
         amount = scale.amount(limit, digits=6) + ("" if declared else ", a default")
         return Analysed(
             title="Paired test",
             headline=wording.headline(),
             metrics=metrics,
-            doubts=doubts if audited.named else (),
+            doubts=doubts,
             findings=wording.findings(),
             blocks=list(wording.blocks(calls)),
             details={

@@ -12,6 +12,8 @@ from fairaudit.contract.splits import Split
 from fairaudit.stats.basics import finite, kish
 from fairaudit.stats.estimate import Estimate
 
+SINGLE_PRECISION = 1e-6  # A smaller relative error is only that of the arithmetic.
+
 
 @dataclass(frozen=True)
 class Arm:
@@ -95,10 +97,11 @@ class Effect:
     def estimates(self, split: Split) -> list[Estimate]:
         """Estimate the mean in each window. People are one sampling unit, and signals another."""
         estimates = split.estimate(self.by_person, "mean")
-        if self.treated.signals is None:
-            return estimates
-        variances, dfs = self._signal_variance(split.inside() * split.case.weight[:, None])
-        return [_with_variance(*parts) for parts in zip(estimates, variances, dfs, strict=True)]
+        if self.treated.signals is not None:
+            variances, dfs = self._signal_variance(split.inside() * split.case.weight[:, None])
+            estimates = list(map(_with_variance, estimates, variances, dfs))
+        noise = SINGLE_PRECISION * np.abs(self.by_person).max()
+        return [Estimate(e.value, 0) if e.guarded(True).error <= noise else e for e in estimates]
 
     @np.errstate(invalid="ignore", divide="ignore")
     def _signal_variance(self, weights: Array) -> tuple[Array, Array]:

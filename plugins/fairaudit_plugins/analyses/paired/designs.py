@@ -7,13 +7,15 @@ import pandas as pd
 
 from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
-from fairaudit_plugins.analyses.paired.dependence import codes_of, reveals
+from fairaudit_plugins.analyses.paired.dependence import codes_of, is_discrete
+from fairaudit_plugins.analyses.paired.stand_ins import Search
 from fairaudit_plugins.analyses.paired.swaps import Swap
 
 FEWEST_RANGES, MOST_RANGES = 10, 100  # An attribute is tried at so many values.
 MOST_DRAWS = 50  # A person is given at most so many signals of one category.
 AMPLE_PEOPLE = 500  # A budget goes to more values only once it allows for so many people.
 FEWEST_OF_CATEGORY = 30  # A sample seeks to hold so many of each category.
+NEIGHBOURS = 5  # The donor is the most typical of so many rows around a median.
 SIGNAL_RANGES = 4  # An attribute that has signals and no cuts is compared in quarters.
 
 
@@ -94,19 +96,24 @@ def _category_cells(case: Case, inputs: pd.DataFrame, column: str) -> Cells:
     return Cells(donors, group.counts[filled], Categorical(filled, group.names))
 
 
-def _attribute_cells(case: Case, column: str, count: int) -> Cells:
+def _attribute_cells(case: Case, inputs: pd.DataFrame, column: str, count: int) -> Cells:
     """Each cell is stood for by its median value. Blanks are a cell, if five people have one."""
     values = case.attribute(column)
-    ranges = Categorical.ranges(values, count)
+    ranges = Categorical.ranges(values, count, tails=True)
     blank = np.isnan(values)
     cuts = case.categories[column] if column in case.cuts else Categorical(-1 * blank, ("",))
     _, first, cell = np.unique(
-        (cuts.codes + 1) * (count + 1) + ranges.codes, return_index=True, return_inverse=True
+        (cuts.codes + 1) * (len(ranges.names) + 1) + ranges.codes,
+        return_index=True,
+        return_inverse=True,
     )
     donors, weights = first.copy(), np.bincount(cell, case.weight)
     for index, rows in enumerate(Categorical(cell, ("",) * len(first)).members()):
         if not blank[rows[0]]:
-            donors[index] = rows[np.argsort(values[rows])[len(rows) // 2]]
+            by_value = rows[np.argsort(values[rows], kind="stable")]
+            from_middle = np.abs(np.arange(len(rows)) - len(rows) // 2)
+            rows = by_value[np.argsort(from_middle, kind="stable")]
+            donors[index] = _typical(inputs, rows[:NEIGHBOURS])
     tried = ~blank[donors] | (blank.sum() >= FEWEST_PEOPLE)
     donors, weights = donors[tried], np.maximum(weights[tried], 1e-12)
     return Cells(
@@ -127,13 +134,14 @@ def _membership(case: Case, column: str) -> tuple[tuple[str, ...], Array]:
     return group.names, group.codes[:, None] == np.arange(len(group.names))
 
 
-def _pools(case: Case, swap: Swap, calls: int, rng: np.random.Generator) -> Pools:
+def _pools(case: Case, swap: Swap, calls: int) -> Pools:
     assert swap.signal is not None
     has_signal, signal = swap.signal >= 0, np.maximum(swap.signal, 0)
+    searches = (Search(case, name) for name in case.groups if name != swap.column)
     others = [
-        group.codes
-        for name, group in case.groups.items()
-        if name != swap.column and reveals(pd.Series(swap.signal), group, rng)
+        case.groups[search.column].codes
+        for search in searches
+        if search.is_revealed_by(signal[search.rows])
     ]
     stratum = np.unique([0 * signal, *others], axis=1, return_inverse=True)[1].ravel()
     names, membership = _membership(case, swap.column)
@@ -152,17 +160,17 @@ def _pools(case: Case, swap: Swap, calls: int, rng: np.random.Generator) -> Pool
     return Pools(tuple(names[index] for index in filled), stratum, frequency, donors, draws)
 
 
-def design_of(
-    case: Case, inputs: pd.DataFrame, swap: Swap, budget: int, rng: np.random.Generator
-) -> Cells | Pools:
+def design_of(case: Case, inputs: pd.DataFrame, swap: Swap, budget: int) -> Cells | Pools:
     """Choose as many values as the budget allows for an ample number of people."""
     calls = budget // min(len(case), AMPLE_PEOPLE)
     if swap.signals:
-        return _pools(case, swap, calls, rng)
+        return _pools(case, swap, calls)
     if swap.column not in case.attribute_names:
         return _category_cells(case, inputs[swap.moved], swap.column)
     most = min(MOST_RANGES, np.isfinite(case.attribute(swap.column)).sum() // FEWEST_SHOWN)
-    return _attribute_cells(case, swap.column, max(min(max(calls, FEWEST_RANGES), most), 2))
+    count = max(min(max(calls - 2, FEWEST_RANGES), most), 2)  # Each tail adds a range.
+    flags = [name for name in swap.moved if is_discrete(codes_of(inputs[name]))]
+    return _attribute_cells(case, inputs[flags], swap.column, count)
 
 
 def sampled(case: Case, count: int, rng: np.random.Generator) -> tuple[Array, Array]:

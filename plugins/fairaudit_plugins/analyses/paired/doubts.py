@@ -6,7 +6,7 @@ import numpy as np
 
 from fairaudit.contract import Audited, Doubt, Metric
 from fairaudit.contract.wording import joined, percent
-from fairaudit_plugins.analyses.paired.dependence import reveals
+from fairaudit_plugins.analyses.paired.stand_ins import Search, StandIn
 from fairaudit_plugins.analyses.paired.swaps import Swap
 from fairaudit_plugins.analyses.paired.trials import NOISE, Trial
 
@@ -14,20 +14,17 @@ PROBED = 100  # So many rows are scored to learn whether the model reads an inpu
 LEAST_MENTIONED = 0.9
 
 
-def stand_ins(
-    audited: Audited, swaps: Sequence[Swap], rng: np.random.Generator
-) -> dict[str, list[str]]:
-    """Return, by declared column, the inputs that give it away and that no swap changes."""
+def stand_ins(audited: Audited, swaps: Sequence[Swap]) -> dict[str, list[StandIn]]:
+    """Return, by declared column, the inputs that carry it and that its fullest swap leaves."""
     case, model = audited.case, audited.model
     assert model is not None
-    declared = case.groups | {name: case.attribute(name) for name in case.attribute_names}
-    found = {}
-    for column, values in declared.items():
-        changed = {name for swap in swaps if swap.column == column for name in swap.changed}
-        changed |= {name for swap in swaps if not swap.signals for name in swap.moved}
-        others = (name for name in model.inputs if name not in changed)
-        found[column] = [name for name in others if reveals(model.inputs[name], values, rng)]
-    return found
+    fullest = {swap.column: swap for swap in swaps if swap.column not in case.chances}
+    # What restates another declared column is tested with that column.
+    spared = [name for swap in swaps if not swap.signals for name in swap.moved]
+    return {
+        column: list(Search(case, column).stand_ins(model.inputs, swap, spared))
+        for column, swap in fullest.items()
+    }
 
 
 def is_read(audited: Audited, name: str, rng: np.random.Generator) -> bool:
@@ -39,14 +36,28 @@ def is_read(audited: Audited, name: str, rng: np.random.Generator) -> bool:
     return bool(np.abs(scores[1] - scores[0]).max() > NOISE * np.ptp(audited.case.score))
 
 
-def stand_in_doubt(column: str, inputs: Sequence[str]) -> Doubt:
-    return Doubt(
-        "stand-in-not-changed",
-        f"the model can tell {column} from {joined(inputs)}, which stayed as it was",
-        f"Name it in paired.signals for {column}. For a text, name a column with just the word "
-        "to swap in it.",
-        along=column,
-    )
+def stand_in_doubts(column: str, inputs: Sequence[StandIn]) -> Iterator[Doubt]:
+    if mixing := [stand_in.name for stand_in in inputs if stand_in.mixes]:
+        yield Doubt(
+            "input-mixes-column",
+            f"the model reads {joined(mixing)}, which is worked out from {column} and something "
+            "else, and could not be changed with it",
+            "Give the model as a function that works such inputs out from the plain columns.",
+            bars=("pass", "fail"),
+            along=column,
+        )
+    if places := [
+        f"the word {stand_in.word!r} in {stand_in.name}" if stand_in.word else stand_in.name
+        for stand_in in inputs
+        if not stand_in.mixes
+    ]:
+        yield Doubt(
+            "stand-in-not-changed",
+            f"the model can tell {column} from {joined(places)}, which stayed as it was",
+            f"Name a column with such words in paired.signals for {column}, or give the model as a "
+            "function that writes them from the plain columns.",
+            along=column,
+        )
 
 
 def signal_doubts(trial: Trial) -> Iterator[Doubt]:
@@ -54,7 +65,10 @@ def signal_doubts(trial: Trial) -> Iterator[Doubt]:
     for arm in (trial.control, *trial.categories) if trial.moves else ():
         if arm.signals is not None and len(np.unique(arm.signals[arm.shares > 0])) < 2:
             reason = f"{swap.column} {arm.name} has a single {joined(swap.signals)}"
-            advice = "Its effect cannot be told from the category's. Give each category several."
+            advice = (
+                "Give each category several. If the word only restates the category, as a title "
+                "does, leave it out of the signals, and it changes with the category."
+            )
             yield Doubt("one-signal", reason, advice, along=swap.column)
     for signal in swap.signals:
         shares = [rewriting.share for rewriting in swap.rewritings if rewriting.source == signal]
@@ -66,7 +80,7 @@ def signal_doubts(trial: Trial) -> Iterator[Doubt]:
             yield Doubt("signal-not-found", reason, advice, along=swap.column)
 
 
-def cancelling_doubts(
+def uneven_doubts(
     changes: Sequence[Metric], sizes: Sequence[Metric], limit: float
 ) -> Iterator[Doubt]:
     """Yield a doubt if people's changes are surely too large, though their mean is not."""
@@ -74,9 +88,9 @@ def cancelling_doubts(
         return
     for change, size in zip(changes, sizes, strict=True):
         if size.interval[0] > limit:
-            reason = f"{change.who} raises some scores and lowers others by more than the limit"
+            reason = f"{change.who} changes some people's scores by far more than the limit"
             advice = "Declare the column that divides those people as a group or an attribute."
-            yield Doubt("changes-cancel", reason, advice, along=change.along)
+            yield Doubt("changes-uneven", reason, advice, along=change.along)
             return
 
 

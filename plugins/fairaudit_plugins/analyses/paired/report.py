@@ -12,7 +12,8 @@ from fairaudit.contract.wording import count, counted, is_absent, joined, severa
 from fairaudit_plugins.analyses.paired.trials import Trial
 
 SHARE = Format(percent=True)
-CHANGES = ("paired_change", "direct_change")
+MOST_NAMED = 3
+CHANGES = ("paired_change", "direct_change", "widest_change")
 METHOD = (
     "The model scored the same people again, with one thing changed and all else as it was. A "
     "change is the mean difference that this makes."
@@ -26,8 +27,8 @@ SIGNALS = (
 )
 PROXIES = "Whether other inputs act as proxies is for the analysis `alternatives` to say."
 LIMITATION = (
-    "The paired test shows direct use only. It changes the inputs that it lists, and not those "
-    "that mix one with something else, as income per year of age does, or other cues in a text."
+    "The paired test shows direct use only. It changes the inputs that it lists. It looks for "
+    "others that give a column away, but cannot find every such formula, or every cue in a text."
 )
 
 
@@ -41,6 +42,7 @@ class PairedReport:
     limit: float
     trials: Sequence[Trial]
     unread: Sequence[str]
+    unsound: bool  # This tells whether some swap made rows that cannot exist.
 
     @property
     def figures(self) -> Format:
@@ -58,7 +60,8 @@ class PairedReport:
             amount = f"{amount.rstrip('%')} {self.scale.bias_unit}"
         if row.lower == row.upper or is_absent(row.lower):
             return amount
-        return f"{amount} ({figures.figure(row, row.lower)} to {figures.figure(row, row.upper)})"
+        ends = " to ".join(figures.figure(row, end) for end in (row.lower, row.upper))
+        return f"{amount} ({ends if self.scale.relative else ends.replace('%', '')})"
 
     def _swap(self, row: Metric, who: str = "") -> str:
         """Word a row's swap, as in "sex F in place of M, among people with age 62 and over"."""
@@ -69,7 +72,7 @@ class PairedReport:
             t.swap.signals for t in self.trials if t.swap.column == column and t.swap.signals
         ]
         if signals:
-            swap += f", by {joined(signals[0])}" if row.metric == "paired_change" else " itself"
+            swap += f", by {joined(signals[0])}" if row.metric != "direct_change" else " itself"
         if others:
             swap += f", among people with {replace(row, along=others, where=window).who}"
         return swap
@@ -123,6 +126,14 @@ class PairedReport:
             return []
         return [f"Changing {' or '.join(self.unread)} alone changes no score at all.", PROXIES]
 
+    def _cost(self, row: Metric, who: str) -> str:
+        if not self.scale.favourable:
+            return ""
+        column, value = (text.partition(" × ")[0] for text in (row.along, row.where))
+        if ((row.value or 0) < 0) == (self.scale.favourable == "high"):
+            return f", to the cost of {who or f'{column} {value}'}"
+        return f", to the cost of {column} {row.against}"
+
     def headline(self) -> str:
         status, ranked = self.judged.status, self._ranked()
         if not ranked:
@@ -130,34 +141,33 @@ class PairedReport:
             return " ".join([*unknown, *self._not_read()])
         (who, row), *others = ranked
         alike = {one.value for one in self.judged.deciding if one.along == row.along} == {row.value}
-        extent = "" if who in ("", row.who) or alike else "as much as "
+        place = "" if who in ("", row.who) or alike else f" at {row.who}"
         swap = self._swap(row, who)
         sentences = [
-            f"With all else the same, {swap}{',' if ',' in swap else ''} changes the score by "
-            f"{extent}{self._amount(row)}."
+            f"With all else the same, {swap}{',' if ',' in swap else ''} changes the score, on "
+            f"average by {self._amount(row)}{place}."
         ]
         limit = f"the limit of {self.scale.amount(self.limit)}"
         if status == "fail":
-            harms = ((row.value or 0) < 0) == (self.scale.favourable == "high")
-            side = ", to the person's " + ("cost" if harms else "gain")
-            sentences.append(
-                f"That is surely beyond {limit}{side if self.scale.favourable else ''}."
-            )
+            sentences.append(f"That is surely beyond {limit}{self._cost(row, who)}.")
         elif status == "pass":
-            sentences.append(f"No change is larger, and all are within {limit}.")
+            sentences.append(f"Every mean change that was tested is within {limit}.")
         elif status and row.rule(row) == "inconclusive":
             few = "people or the signals" if any(t.swap.signals for t in self.trials) else "people"
             sentences.append(f"The {few} are too few to tell whether that is within {limit}.")
         sentences += self._decisions(row)
         if status == "fail" and others:
-            swaps = [self._swap(row, who).replace(", among", " among") for who, row in others]
-            sentences.append(f"These fail too: {several(swaps, 4)}.")
+            swaps = [self._swap(row, who) for who, row in others]
+            swaps[MOST_NAMED:] = (
+                [counted(len(swaps) - MOST_NAMED, "other")] if swaps[MOST_NAMED:] else []
+            )
+            sentences.append(f"These fail too: {'; '.join(swaps)}.")
         return " ".join([*sentences, *(self._not_read() if status != "fail" else [])])
 
     def findings(self) -> list[Finding]:
         """Warn of a large change if the analysis was not named, and so is on no first screen."""
         sure = [r for r in self.changes if max(r.interval[0], -r.interval[1]) > self.limit]
-        if self.audited.named or not sure:
+        if self.audited.named or not sure or self.unsound:
             return []
         advice = "To have that judged, add --analysis paired."
         return [Finding("direct-use", f"{self.headline()} {advice}")]
@@ -226,7 +236,7 @@ class PairedReport:
         }
         if not trial.swap.signals:
             unsigned = replace(self.figures, signed=False)
-            columns["Its mean size"] = beside("absolute_change"), unsigned.value
+            columns["Its root mean square"] = beside("rms_change"), unsigned.value
         for direction, words in self._directions().items() if name == "paired_change" else ():
             columns[f"Get {words}"] = beside(f"decisions_{direction}"), SHARE
         columns["Status"] = [row for row in changes if row.status], lambda row: str(row.status)
@@ -268,6 +278,16 @@ class PairedReport:
             [index for index, row in enumerate(within) if row.status == "fail"],
         )
         yield Text(" ".join(self._not_read()) if moving else "")
+        for column in self.unread:
+            tried = [
+                name for t in self.trials if t.swap.column == column for name in t.swap.changed
+            ]
+            if tried:
+                yield Text(
+                    f"For {column}, these inputs were changed: {joined(sorted(set(tried)))}."
+                )
+            else:
+                yield Text(f"No input of the model is {column}, or restates it.")
         brackets = BRACKETS if judging else "Brackets give 95% intervals."
         yield Text(
             f"{brackets} The model scored {counted(calls, 'row')}." if moving else "", style="note"

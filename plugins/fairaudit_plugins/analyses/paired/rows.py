@@ -8,12 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairaudit.contract import Array, Audited, Metric
+from fairaudit.contract.analysis import is_decision
+from fairaudit.contract.privacy import FEWEST_SHOWN
 from fairaudit.contract.splits import Split
 from fairaudit.stats.estimate import UNSEEN_ROWS
 from fairaudit_plugins.analyses.paired.arms import Arm, Effect
 from fairaudit_plugins.analyses.paired.trials import NOISE, FineRanges, Trial
 
 WINDOW_RANGES = (4, 10, 40)
+MOST_STRATA = 50
+
+
+def cut_offs(audited: Audited) -> tuple[float, ...]:
+    """Return the cut-offs. A score with two values is a decision, and is cut between them."""
+    score, declared = audited.case.score, audited.stages[0].thresholds
+    return ((score.min() + score.max()) / 2,) if is_decision(score) and not declared else declared
 
 
 class Pairing(NamedTuple):
@@ -101,11 +110,12 @@ class TrialRows:
         return [self._overall(name, pairing, **self.limits) for pairing in self.pairings]
 
     def sizes(self) -> Iterator[Metric]:
-        """Yield the mean size of a person's change, which shows changes that cancel."""
+        """Yield the root mean square of people's changes, which shows those that a mean hides."""
         for pairing in self.pairings:
             effect, everyone = self._change(pairing, self.scored.everyone())
-            [size] = everyone.estimate(np.abs(effect.by_person), "mean")
-            yield everyone.metric(0, "absolute_change", size, **self._place(pairing))
+            [square] = everyone.estimate(effect.by_person**2, "mean")
+            numbers = np.sqrt(np.maximum([square.value, *square.interval()], 0))
+            yield everyone.metric(0, "rms_change", numbers, **self._place(pairing))
 
     def along_curve(self) -> Iterator[Metric]:
         if curve := self.trial.curve:
@@ -114,17 +124,18 @@ class TrialRows:
 
     def decisions(self) -> Iterator[Metric]:
         """Yield the share and the number of the people who cross a cut-off, by direction."""
-        cuts, everyone = self.audited.stages[0].thresholds, self.scored.everyone()
+        cuts, everyone = cut_offs(self.audited), self.scored.everyone()
+        sampled = len(self.trial.people) < len(self.audited.case)
         for pairing in self.pairings if cuts else ():
             up, down = (Effect.on_decision(*pairing[:2], cuts, sign) for sign in (1, -1))
             for name, effect in (("changed", up + down), ("up", up), ("down", down)):
                 [share] = effect.estimates(everyone)
                 row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
                 lower, upper = np.clip(share.interval(), 0, 1)
-                if len(self.trial.people) < len(self.audited.case):  # Some may have been missed.
+                if sampled:  # Some may have been missed.
                     upper = max(upper, UNSEEN_ROWS / len(self.trial.people))
                 yield replace(row, lower=lower, upper=upper)
-                if name != "changed" and not self.audited.case.weighted:
+                if name != "changed" and not (sampled or self.audited.case.weighted):
                     people = len(self.audited.case) * np.array([share.value, lower, upper])
                     place = self._place(pairing)
                     yield everyone.metric(0, f"people_{name}", people, decimals=0, **place)
@@ -134,30 +145,68 @@ class TrialRows:
         effect, weighted = self._change(pairing, split)
         along = f"actual {column}" if split.along == column else split.along
         for index, estimate in enumerate(effect.estimates(weighted)):
-            place: dict[str, Any] = self._place(pairing) | {
-                "along": f"{column} × {along}",
-                "where": f"{pairing.treated.name} × {split.names[index]}",
-                "cells": None,
-                "listed": False,
-            }
+            place: dict[str, Any] = self._place(pairing) | {"cells": None, "listed": False}
             place["required"] &= bool(split.required[index])
-            row = split.metric(index, f"{self.prefix}_change", estimate, **place, **self.limits)
+            name = f"{self.prefix}_change"
+            if along:
+                place["along"] += f" × {along}"
+                place["where"] += f" × {split.names[index]}"
+            else:
+                name = "widest_change"
+            row = split.metric(index, name, estimate, **place, **self.limits)
             yield WindowRow(row, pairing, split.only(np.array([index])))
 
+    def _splits(self) -> list[Split]:
+        splits, strata = self.scored.windows(WINDOW_RANGES), self.trial.strata
+        if strata is None:
+            return splits
+        split = Split.of(self.trial.people, self.audited.case.design.strata or "stratum", strata)
+        split = split.only(np.flatnonzero(split.rows >= FEWEST_SHOWN)).largest(MOST_STRATA)
+        return [*splits, replace(split, required=~split.required)] if len(split) else splits
+
+    def _widest(self, pairings: list[Pairing], split: Split) -> Iterator[WindowRow]:
+        """Yield each window's lowest arm against its highest, where the control is neither."""
+        arms, weight = [pairings[0].control, *(p.treated for p in pairings)], split.case.weight
+        totals = np.array([split.sums(weight * arm.mean) for arm in arms])
+        ends = np.column_stack([totals.argmin(axis=0), totals.argmax(axis=0)])
+        for low, high in np.unique(ends[ends.all(axis=1)], axis=0):
+            harmed, other = (
+                (high, low) if self.audited.case.scale.favourable == "low" else (low, high)
+            )
+            pairing = Pairing(arms[harmed], arms[other], pairings[harmed - 1].cells)
+            if self._may_exceed(pairing):
+                windows = np.flatnonzero((ends == (low, high)).all(axis=1))
+                yield from self._in_windows(pairing, split.only(windows))
+
+    def _may_exceed(self, pairing: Pairing) -> bool:
+        """Tell whether anybody's change is beyond the limit. If not, no window's mean is."""
+        effect, _ = self._change(pairing, self.scored.everyone())
+        return bool(
+            max(np.abs(effect.by_treated).max(), np.abs(effect.by_control).max()) > self.limit
+        )
+
     def within_windows(self) -> Iterator[WindowRow]:
-        """Yield the change in every window, if people's changes differ and any is too large."""
-        splits = self.scored.windows(WINDOW_RANGES)
+        """Yield the changes in every window, and those between the arms that are farthest apart."""
+        splits, varies = self._splits(), False
         for pairing in self.pairings:
-            effect, _ = self._change(pairing, self.scored.everyone())
-            largest = max(np.abs(effect.by_treated).max(), np.abs(effect.by_control).max())
-            if largest > self.limit and np.ptp(effect.by_person) > NOISE * largest:
-                for split in splits:
+            changes = pairing.treated.mean - pairing.control.mean
+            if self.relative or np.ptp(changes) > NOISE * np.abs(changes).max():
+                varies = True
+                for split in splits if self._may_exceed(pairing) else ():
                     yield from self._in_windows(pairing, split)
+        for control in {id(p.control): p.control for p in self.pairings}.values():
+            family = [pairing for pairing in self.pairings if pairing.control is control]
+            for split in (self.scored.everyone(), *(splits if varies else ())):
+                yield from self._widest(family, split)
 
     def widened(self, failing: WindowRow) -> Iterator[WindowRow]:
         """Yield the whole stretch of the attribute in which that window's change is too large."""
         curve, cells = self.trial.curve, failing.pairing.cells
-        if curve is None or cells is None:
+        if (
+            curve is None
+            or cells is None
+            or failing.pairing.control is not curve.arms[curve.control]
+        ):
             return
         sides = self._sides(curve, failing.split)
         for first, past in curve.runs(sides):

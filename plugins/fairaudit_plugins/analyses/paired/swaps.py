@@ -62,10 +62,15 @@ def direct_swap(case: Case, model: ScoringModel, column: str, signals: Sequence[
         values = pd.Series(np.array([*group.names, None], dtype=object)[group.codes])
     else:
         values = pd.Series(case.attribute(column))
-    following = functions_of(inputs, codes_of(values), ordered=column not in case.groups)
+    codes = np.where(values.isna(), -1, codes_of(values))
+    following = functions_of(inputs, codes, ordered=column not in case.groups)
     moving = {*headers, *following} - set(_headers(model, signals))
     moved = [name for name in inputs if name in moving]
-    return Swap(column, moved, rewritings(_texts(inputs, moved), column, values, name=False))
+    texts = _texts(inputs, moved)
+    mentions = rewritings(texts, column, values, name=False)
+    for name in (name for name in moved if name not in headers and is_text(inputs[name])):
+        mentions += rewritings(texts, name, inputs[name], name=False)  # It may be a title.
+    return Swap(column, moved, mentions)
 
 
 def _is_prose(column: pd.Series) -> bool:

@@ -35,10 +35,15 @@ def _in_case_of(old: str, new: str) -> str:
     return new[:1].upper() + new[1:]
 
 
-def _whole_words(values: Sequence[str]) -> re.Pattern[str]:
-    """Match any of the values, the longest first, where no letter adjoins it."""
+def _any_of(values: Sequence[str]) -> re.Pattern[str]:
+    """Match any of the values in any case, the longest first."""
     choices = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
-    return re.compile(rf"(?<![^\W\d_])(?:{choices})(?![^\W\d_])", re.IGNORECASE)
+    return re.compile(choices, re.IGNORECASE)
+
+
+def _whole_words(values: Sequence[str]) -> re.Pattern[str]:
+    """Match any of the values where no letter adjoins it."""
+    return re.compile(rf"(?<![^\W\d_])(?:{_any_of(values).pattern})(?![^\W\d_])", re.IGNORECASE)
 
 
 class NameMentions:
@@ -53,11 +58,13 @@ class NameMentions:
         positions: dict[str, int | None] = {name.lower(): None}
         if len(words) > 1:
             positions |= {words[0].lower(): 0, words[-1].lower(): -1}
-        for match in _whole_words(list(positions)).finditer(text):
-            mention, start = match.group(), match.start()
-            token = text[:start].rpartition(" ")[2] + text[start:].partition(" ")[0]
+        for match in _any_of(list(positions)).finditer(text):
+            mention, (start, end) = match.group(), match.span()
+            word = re.split(r"\s", text[:start])[-1] + re.split(r"\s", text[start:])[0]
+            is_whole = not (text[:start][-1:].isalpha() or text[end : end + 1].isalpha())
             is_name = " " in mention or not mention.islower() or name.islower() or text.islower()
-            if is_name or "@" in token or "/" in token:
+            is_address = "@" in word or "/" in word
+            if (is_whole and (is_name or is_address)) or ("@" in word and len(mention) > 3):
                 yield match, positions.get(mention.lower())
 
     def occurs(self, text: str, value: str) -> bool:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Case, InputError
+from fairaudit.contract import Array, Audited, Case, Categorical, InputError
 from fairaudit.contract.analysis import ScoringModel
 from fairaudit.contract.privacy import blurred_quantile
 from fairaudit.contract.roles import UNKNOWN_NAME
@@ -60,6 +60,7 @@ class Trial:
 
     swap: Swap
     people: Case
+    strata: Categorical | None  # Theirs are only windows, since each person is their own control.
     control: Arm
     categories: list[Arm]
     curve: FineRanges | None
@@ -154,8 +155,8 @@ def run_trial(
             f"{FEWEST_SCORED * design.calls:,}. Raise paired.budget."
         )
     rows, weight = sampled(case, budget // design.calls, rng)
-    # Each person is their own control, so strata have nothing to add.
     people = case.take(rows).with_labels(None).with_weight(weight)
+    strata = people.strata
     people = replace(people, dataset=people.dataset.drop_vars("stratum", errors="ignore"))
     if isinstance(design, Pools):
         arms, curve = _of_signals(model, swap, rows, design, rng), None
@@ -172,4 +173,4 @@ def run_trial(
     else:
         control = arms.pop(_comparator(audited, column, [arm.name for arm in arms]))
     moves = bool(spread > NOISE * np.ptp(case.score))
-    return Trial(swap, people, control, arms, curve, len(rows) * design.calls, moves)
+    return Trial(swap, people, strata, control, arms, curve, len(rows) * design.calls, moves)
