@@ -109,7 +109,9 @@ class Paired:
             doubts += doubting.stand_in_doubts(column, [one for one in inputs if one.name in read])
         metrics: list[Metric] = []
         tables, uneven = [], list[Doubt]()
-        moving = [trial for trial in trials if trial.moves]
+        # Where the changed rows cannot exist, their scores mean nothing, and are not shown.
+        unsound = {doubt.along for doubt in doubts if "fail" in doubt.bars}
+        moving = [trial for trial in trials if trial.moves and trial.swap.column not in unsound]
         signalled = {trial.swap.column for trial in moving if trial.swap.signals}
         for trial in moving:
             beside_signals = trial.swap.column in signalled and not trial.swap.signals
@@ -128,6 +130,8 @@ class Paired:
             if column in case.chances and not any(t.swap.column == column for t in trials):
                 unread.remove(column)
                 doubts.append(doubting.unknown_doubt(column))
+            elif column in unsound:
+                unread.remove(column)
             metrics += _untried(audited, column, limit, 0 if column in unread else None)
         if audited.named:
             metrics += _searched(audited, tables, metrics)
@@ -136,8 +140,8 @@ class Paired:
 
         calls = probes + sum(trial.calls for trial in trials)
         judged = audited.judge(metrics, doubts)
-        unsound = any("fail" in doubt.bars for doubt in doubts)
-        wording = report.PairedReport(judged, audited, scale, limit, trials, unread, unsound)
+        sound = [trial for trial in trials if trial.swap.column not in unsound]
+        wording = report.PairedReport(judged, audited, scale, limit, sound, unread)
         amount = scale.amount(limit, digits=6) + ("" if declared else ", a default")
         return Analysed(
             title="Paired test",

@@ -101,7 +101,7 @@ class Effect:
             variances, dfs = self._signal_variance(split.inside() * split.case.weight[:, None])
             estimates = list(map(_with_variance, estimates, variances, dfs))
         noise = SINGLE_PRECISION * np.abs(self.by_person).max()
-        return [Estimate(e.value, 0) if e.guarded(True).error <= noise else e for e in estimates]
+        return [replace(e, error=0) if e.error <= noise else e for e in estimates]
 
     @np.errstate(invalid="ignore", divide="ignore")
     def _signal_variance(self, weights: Array) -> tuple[Array, Array]:

@@ -42,7 +42,6 @@ class PairedReport:
     limit: float
     trials: Sequence[Trial]
     unread: Sequence[str]
-    unsound: bool  # This tells whether some swap made rows that cannot exist.
 
     @property
     def figures(self) -> Format:
@@ -119,7 +118,11 @@ class PairedReport:
             named = [(row.who, row) for row in listed]
         named.sort(key=lambda pair: -abs(pair[1].value or 0))
         told = {row.along for row in listed}
-        return named + [("", row) for row in rows if row.along.partition(" × ")[0] not in told]
+        within = [row for row in rows if row.along.partition(" × ")[0] not in told]
+        # A swap of an attribute names its range exactly, and a window only roughly.
+        attributes = self.audited.case.attribute_names
+        within.sort(key=lambda row: row.along.partition(" × ")[0] not in attributes)
+        return named + [("", row) for row in within]
 
     def _not_read(self) -> list[str]:
         if not self.unread:
@@ -137,7 +140,8 @@ class PairedReport:
     def headline(self) -> str:
         status, ranked = self.judged.status, self._ranked()
         if not ranked:
-            unknown = [f"What {row.along} changes is not known." for row in self.changes[:1]]
+            columns = joined(list(dict.fromkeys(row.along for row in self.changes)))
+            unknown = [f"The effect of {columns} could not be measured."] if columns else []
             return " ".join([*unknown, *self._not_read()])
         (who, row), *others = ranked
         alike = {one.value for one in self.judged.deciding if one.along == row.along} == {row.value}
@@ -167,7 +171,7 @@ class PairedReport:
     def findings(self) -> list[Finding]:
         """Warn of a large change if the analysis was not named, and so is on no first screen."""
         sure = [r for r in self.changes if max(r.interval[0], -r.interval[1]) > self.limit]
-        if self.audited.named or not sure or self.unsound:
+        if self.audited.named or not sure:
             return []
         advice = "To have that judged, add --analysis paired."
         return [Finding("direct-use", f"{self.headline()} {advice}")]

@@ -27,6 +27,7 @@ from fairaudit_plugins.analyses.paired.texts import WORD, is_text, spelt
 # A stand-in explains this share of the variance of a category, or of an attribute's ranks. The
 # second is higher, since ordinary inputs such as experience follow age closely.
 LEAST_OF_CATEGORY, LEAST_OF_ATTRIBUTE = 0.8, 0.98
+LEAST_ZERO = 0.1  # Experience is zero for the very youngest, and is no product for that.
 MOST_RATIOS = 25  # So many numeric inputs are divided by each other.
 MOST_WORDS, FEWEST_WRITERS = 200, 20  # A rarer word is not tried, and may be somebody's own.
 
@@ -97,12 +98,19 @@ class Search:
                 pairs.append((other, major * (minor.max() + 1) + minor))
         return pairs
 
+    def _is_zero_for_some(self, column: pd.Series) -> bool:
+        """Tell whether it is zero for a good part of the people, whom the column picks out."""
+        is_zero = np.asarray(column.isin([0]))
+        return bool(
+            is_zero.mean() >= LEAST_ZERO
+            and explained(indicators(is_zero), self.codes) >= LEAST_RESTATED
+        )
+
     def _is_mixture(self, column: pd.Series) -> bool:
-        """Tell whether it is a flag of this column and another, or is zero just for some values."""
+        """Tell whether it is a flag of this column and another, or a product with a category."""
         codes = codes_of(column)
         if not is_discrete(codes):
-            is_zero = indicators(np.asarray(column.fillna(1) == 0)) if _is_number(column) else None
-            return is_zero is not None and explained(is_zero, self.codes) >= LEAST_RESTATED
+            return self.column in self.case.groups and self._is_zero_for_some(column)
         flags = indicators(codes)
         return any(
             explained(flags, other) < LEAST_RESTATED <= explained(flags, crossed)
@@ -141,7 +149,7 @@ class Search:
         for name, column in rows.items():
             if self._is_mixture(column):
                 yield StandIn(name, mixes=True)
-            elif self.is_revealed_by(codes_of(column)):
+            elif self.is_revealed_by(codes_of(column)) or self._is_zero_for_some(column):
                 yield StandIn(name)
             elif name in numbers and self._is_ratio(name, numbers):
                 yield StandIn(name, mixes=True)
