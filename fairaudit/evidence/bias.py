@@ -55,6 +55,7 @@ class ErrorBudget:
 
     to_fail: float = ALPHA
     to_pass: float = ALPHA
+    rough: bool = False  # whether the critical values may come from a short bootstrap
 
 
 FULL_BUDGET = ErrorBudget()
@@ -220,7 +221,7 @@ class Bias:
             for view in filter(None, (estimates, second))
         ]
         tiers = np.concatenate([population.tiers, [WIDE], np.full(factors.shape[1], CONTRAST)])
-        critical = critical_values(views[0], tiers, TIER_SHARES, rng, rates.to_fail)
+        critical = critical_values(views[0], tiers, TIER_SHARES, rng, rates.to_fail, rates.rough)
         band, *others = (Band.of(view, critical, rates.to_pass) for view in views)
         first_view = np.array([band.value, band.lower, band.upper])[:, : len(shares) - 1]
         band = band.agreed(others[0]) if others else band

@@ -42,6 +42,7 @@ class Cohort:
     direction: int  # of the calibration: +1 if the labels rise with the score; 0 without one
     uncalibrated: bool  # whether a calibration was asked for, but the labels cannot give one
     score_name: str = "score"
+    is_fold: bool = False  # whether it only serves the choice inside a fold
 
     @classmethod
     def of(
@@ -149,16 +150,22 @@ class Cohort:
             by_reference=as_scored,
             outcomes=self.outcomes,
             selective=coverage.selective,
-            rates=rounds.rates(case) if as_scored else FULL_BUDGET,
+            rates=replace(rounds.rates(case), rough=self.is_fold) if as_scored else FULL_BUDGET,
         )
         return bias and replace(bias, doubts=(*bias.doubts, *self.doubts()))
+
+    @cached_property
+    def _biases(self) -> dict[int, Bias | None]:
+        return {}
 
     def bias(self, seed: int) -> Bias | None:
         """Estimate the bias of the uncorrected score, or return None if it cannot be assessed."""
         if self.unassessed:
             return None
-        bias = self._estimate_bias(self.population, self.case, seed, as_scored=True)
-        return bias and replace(bias, aimed=rounds.aimed(self.case, seed))
+        if seed not in self._biases:
+            bias = self._estimate_bias(self.population, self.case, seed, as_scored=True)
+            self._biases[seed] = bias and replace(bias, aimed=rounds.aimed(self.case, seed))
+        return self._biases[seed]
 
     def reading_doubts(self, bias: Bias, tolerance: float, seed: int) -> tuple[Doubt, ...]:
         """Return the doubts where the labels can be read in two ways, with different verdicts."""

@@ -91,7 +91,8 @@ def _without_labels(cohort: Cohort, is_heldout: Array, coverage: Coverage) -> Co
     """
     fair = np.array(cohort.case.fair)
     fair[np.flatnonzero(cohort.case.labelled)[is_heldout]] = np.nan
-    fold = replace(cohort, raw=cohort.raw.with_labels(fair), case=cohort.case.with_labels(fair))
+    raw, case = cohort.raw.with_labels(fair), cohort.case.with_labels(fair)
+    fold = replace(cohort, raw=raw, case=case, is_fold=True)
     if coverage.chance is not None:
         coverage = replace(coverage, chance=coverage.chance[~is_heldout])
     vars(fold).update(coverage=coverage)

@@ -22,6 +22,7 @@ from fairaudit.stats.basics import ALPHA, Array, finite
 from fairaudit.stats.means import Estimates
 
 DRAWS = 3000  # which place a 5% quantile to about 0.4%
+ROUGH_TAIL = 25  # draws beyond the quantile, which place it to a fifth of α
 BLOCK = 2000  # windows whose draws are held at once
 
 
@@ -61,12 +62,18 @@ def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
 
 
 def critical_values(
-    estimates: Estimates, tier: Array, shares: Array, rng: np.random.Generator, alpha: float
+    estimates: Estimates,
+    tier: Array,
+    shares: Array,
+    rng: np.random.Generator,
+    alpha: float,
+    rough: bool = False,
 ) -> Array:
     """Return each window's critical value, such that all hold together with chance 1 − α.
 
     They bound the standardised errors, were those normal. Each window is in one `tier`. The tiers
     divide α in proportion to their `shares`, and the windows of a tier divide its part evenly.
+    `rough` values take fewer draws, and are for a choice that nobody is shown.
     """
     varying = estimates.solid & estimates.influence.any(axis=0)
     if not varying.any():
@@ -75,18 +82,25 @@ def critical_values(
     # Bonferroni's level is always safe, and a small α is beyond what the draws can resolve.
     level = alpha / weight[tier[varying]].sum()
     if alpha * DRAWS >= 20:
-        level = max(np.quantile(_smallest_p(estimates, varying, weight, tier, rng), alpha), level)
+        draws = min(round(ROUGH_TAIL / alpha), DRAWS) if rough else DRAWS
+        smallest = _smallest_p(estimates, varying, weight, tier, rng, draws)
+        level = max(np.quantile(smallest, alpha), level)
     # Rounded, so that single precision cannot make the score's unit matter.
     return np.asarray(np.round(-ndtri(np.minimum(level * weight[tier], alpha) / 2), 2))
 
 
 def _smallest_p(
-    estimates: Estimates, varying: Array, weight: Array, tier: Array, rng: np.random.Generator
+    estimates: Estimates,
+    varying: Array,
+    weight: Array,
+    tier: Array,
+    rng: np.random.Generator,
+    draws: int,
 ) -> Array:
     """Return, for each draw of the bootstrap, the smallest p-value over its tier's weight."""
-    lengths = np.sqrt((estimates.influence**2).sum(axis=0))
-    multipliers = rng.standard_normal((DRAWS, len(estimates.influence)), dtype=np.float32)
-    smallest = np.full(DRAWS, np.inf)
+    lengths = np.sqrt(np.einsum("ij,ij->j", estimates.influence, estimates.influence))
+    multipliers = rng.standard_normal((draws, len(estimates.influence)), dtype=np.float32)
+    smallest = np.full(draws, np.inf)
     for number in np.unique(tier[varying]):
         windows = np.flatnonzero(varying & (tier == number))
         for block in np.array_split(windows, len(windows) // BLOCK + 1):
