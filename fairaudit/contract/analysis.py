@@ -120,6 +120,7 @@ class Audited:
         levels: By value, the words of a score that was given in words.
         label_kind: What the labels are, if that is declared or evident.
         recurring: Whether this is a period of a review, whose numbers are rounded more.
+        sampled_from: If the case is only a sample, how many rows the whole table has.
 
     Examples:
         >>> from fairaudit.contract import Audited, Case, Stage
@@ -148,6 +149,7 @@ class Audited:
     fail_counts: bool = False
     levels: Mapping[float, str] = field(default_factory=dict)  # of a score in words, by value
     label_kind: Literal["outcome", "fair-score"] | None = None  # if it is declared or evident
+    sampled_from: int | None = None
     recurring: bool = False  # whether it is a period of a review, which is rounded more
 
     @property

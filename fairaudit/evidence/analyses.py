@@ -36,7 +36,7 @@ from fairaudit.errors import (
 )
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.copies import possible_copies, without
-from fairaudit.evidence.doubts import OF_STRATA
+from fairaudit.evidence.doubts import OF_STRATA, sample_doubt
 from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
@@ -297,6 +297,8 @@ def run_analyses(
                 continue
             reads_labels = "labels" not in analysis.spec.ignores
             doubts = (*cohort.doubts(), *audited.doubts) if reads_labels else cohort.doubts(False)
+            if audited.sampled_from and not reads_labels:  # A sample has every label.
+                doubts += (sample_doubt(audited.case, audited.sampled_from),)
             if "strata" in analysis.spec.ignores:
                 doubts = tuple(doubt for doubt in doubts if doubt.code not in OF_STRATA)
             its_input = replace(

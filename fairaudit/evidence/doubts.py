@@ -140,3 +140,11 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
                 "may be wrong within it"
             )
             yield Doubt("strata-do-not-overlap", reason, POOLED, along=column)
+
+
+def sample_doubt(sample: Case, rows: int) -> Doubt:
+    """Return the doubt that a sample may lack a small category or stratum altogether."""
+    reason = f"these figures are of a random sample of {len(sample):,} of the {rows:,} rows"
+    if not (sample.categories or sample.strata):
+        return Doubt("rows-sampled", reason, bars=())
+    return Doubt("rows-sampled", f"{reason}, which may miss a small category")

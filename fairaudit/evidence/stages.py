@@ -1,21 +1,15 @@
 """What the analyses are given: every row with a score, before and after the correction."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Case, Stage
+from fairaudit.contract import Array, Audited, Stage
 from fairaudit.contract.analysis import ScoringModel
-from fairaudit.correction.correction import Correction
+from fairaudit.correction.correction import corrected_case
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.fitting import calibration
 from fairaudit.fitting.result import CORRECTED, FitResult
 from fairaudit.inputs.settings import Settings
-
-# For a sampled table: given the sample and the correction, all the rows with a score, their
-# corrected scores, and the position among them of each labelled row of the sample.
-EveryRow = Callable[[Case, Correction | None], tuple[Case, Array, Array]]
 
 
 def _cut_offs(settings: Settings, score: Array) -> tuple[float, ...]:
@@ -35,11 +29,15 @@ def audited(
     settings: Settings,
     today: str,
     tolerance: Tolerance,
-    every_row: EveryRow | None = None,
+    everyone: Cohort | None = None,
     model: ScoringModel | None = None,
 ) -> Audited:
-    """Build the input of the analyses: the rows, and a stage before and after the correction."""
-    case = raw = cohort.raw
+    """Build the input of the analyses: the rows, and a stage before and after the correction.
+
+    If the `cohort` is a sample, `everyone` may be the whole table. Both are in the canonical order
+    and have every label, so their labelled rows match one for one.
+    """
+    raw, case = cohort.raw, (everyone or cohort).raw
     sign, filing = cohort.direction or 1, settings.filing.model_dump(exclude_none=True)
 
     def in_label_unit(scores: Array) -> Array:
@@ -48,8 +46,10 @@ def audited(
         return scores + np.nan if cohort.uncalibrated else scores
 
     corrected, labelled_rows = np.full(len(case), np.nan), np.flatnonzero(case.labelled)
-    if every_row is not None:
-        case, corrected, labelled_rows = every_row(case, outcome.correction if outcome else None)
+    if outcome is not None and everyone is not None:
+        corrected[everyone.complete] = corrected_case(
+            outcome.correction, case.take(everyone.complete)
+        )["corrected"]
     elif outcome is not None:
         corrected = np.where(cohort.complete, outcome.estimates[CORRECTED], np.nan)
     calibrated = in_label_unit(case.score)
@@ -76,7 +76,7 @@ def audited(
         settings.score,
         tolerance_declared=tolerance.declared,
         calibrated=bool(settings.calibrate),
-        covered=not cohort.coverage.uncovered,
+        covered=not (everyone or cohort).coverage.uncovered,
         label_kind="outcome" if cohort.outcomes else settings.label_kind,
         blind=settings.blind,
         filing={"audit_date": today} | filing,

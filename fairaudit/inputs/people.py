@@ -50,8 +50,7 @@ class People:
     reference_description: str | None = None
     totals: dict[Literal["read", "used"], int] | None = None  # when the case is only a sample
     model: BoundModel | None = None
-
-    places: Array | None = None  # each row's position in the whole table, when the case is a sample
+    everyone: "People | None" = None  # the whole table for the analyses, when the case is a sample
     shared_codes: tuple[str, ...] = ()  # the `missing` values that many rows have
 
     def sorted_rows(self, sign: int = 1) -> Array:

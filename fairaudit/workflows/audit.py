@@ -18,7 +18,6 @@ from fairaudit.inputs.people import People, read_people
 from fairaudit.inputs.questions import ask, collecting_questions
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
-from fairaudit.workflows.every_row import counts_every_row, every_row_of
 from fairaudit.workflows.job import Job, checked, named_parts
 from fairaudit.workflows.pipeline import Inherited, audit_people, can_fit, fit_people
 from fairaudit.workflows.result import Result
@@ -90,11 +89,8 @@ def run_audit(
     settings = job.settings
     if strict:
         _require_named_parts_run(job, people)
-    every_row = None
-    if people.places is not None and counts_every_row(settings, people):
-        every_row = every_row_of(settings, people.places)
     with progress.shown():
-        record = audit_people(people, job, input_files(settings), inherited, every_row)
+        record = audit_people(people, job, input_files(settings), inherited)
     if strict:
         _ask_what_is_open(job, record.summary)
     partitions = Path(settings.data).resolve() if people.totals else None

@@ -25,7 +25,7 @@ from fairaudit.evidence.analyses import run_analyses
 from fairaudit.evidence.assessment import assess
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.grounds import grounds_of
-from fairaudit.evidence.stages import EveryRow, audited
+from fairaudit.evidence.stages import audited
 from fairaudit.evidence.stored_windows import StoredFamily
 from fairaudit.evidence.summary import AnalysisSummary, Tolerance
 from fairaudit.fitting.fit import fit_correction
@@ -141,7 +141,6 @@ def audit_people(
     job: Job[Settings],
     inputs: list[InputFile],
     inherited: Inherited | None = None,
-    every_row: EveryRow | None = None,
 ) -> Record:
     """Fit the correction, run the analyses, judge the bias, and gather all that in a record."""
     settings, inherited = job.settings, inherited or Inherited()
@@ -151,7 +150,10 @@ def audit_people(
         outcome = fit_people(people, cohort, job, inherited.correction, tolerance, compare=True)
     created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
     model = people.model.of_rows(cohort.order) if people.model else None
-    for_analyses = audited(cohort, outcome, settings, created[:10], tolerance, every_row, model)
+    everyone = Cohort.of(people.everyone, settings) if people.everyone else None
+    for_analyses = audited(cohort, outcome, settings, created[:10], tolerance, everyone, model)
+    if people.totals and not everyone:
+        for_analyses = replace(for_analyses, sampled_from=people.totals["used"])
     recurring = inherited.stamp is not None
     awaiting = bool(inherited.stamp and inherited.stamp.awaiting and cohort.unassessed)
     bias = cohort.bias(settings.seed)
@@ -161,7 +163,12 @@ def audit_people(
     for_analyses = replace(for_analyses, doubts=shared_doubts, recurring=recurring)
     has_verdict = awaiting or bias is not None
     analyses = run_analyses(
-        job.analyses, for_analyses, cohort, settings.seed, has_verdict, inherited.analyses
+        job.analyses,
+        for_analyses,
+        everyone or cohort,
+        settings.seed,
+        has_verdict,
+        inherited.analyses,
     )
     if bias is not None:
         bias = replace(bias, doubts=(*bias.doubts, *doubts))

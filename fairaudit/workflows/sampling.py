@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,9 @@ from fairaudit.inputs.roles import data_columns
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
-from fairaudit.workflows.every_row import counts_every_row
 from fairaudit.workflows.workers import Mapper
+
+MOST_ROWS = 20_000_000  # In a larger table, the analyses get the sample too.
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class _Sampler:
     labelled_ids: list[str]
     share: float
 
-    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, Array, int]:
-        """Return the kept rows, their mask, which of them were drawn, and the usable count."""
+    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, int]:
+        """Return the kept rows, which of them were drawn, and the usable count."""
         number, piece = numbered
         settings, table = self.settings, piece.read(self.names, self.settings)
         usable = np.isfinite(table.numbers(settings.score))
@@ -44,13 +46,27 @@ class _Sampler:
             kept |= np.isfinite(table.numbers(name))
         if settings.id and self.labelled_ids:
             kept |= table.keys(settings.id).isin(self.labelled_ids).to_numpy()
-        return placed(table, self.names, kept), kept, drawn[kept], int(usable.sum())
+        return placed(table, self.names, kept), drawn[kept], int(usable.sum())
+
+
+def _cells(settings: Settings, names: list[str], piece: Piece) -> pd.DataFrame:
+    table = piece.read(names, settings)
+    return pd.DataFrame({table.headers[table.position(n)]: table.cells(n) for n in names})
+
+
+def _is_counted(settings: Settings) -> bool:
+    """Tell whether some analysis will state rates or counts as facts of the whole table."""
+    compared = settings.groups or settings.cuts or settings.group_probabilities
+    return bool(compared or settings.thresholds or settings.analyses)
 
 
 def sample_people(
     settings: Settings, label_tables: list[InputTable], run: Mapper, extras: Sequence[str]
 ) -> People:
-    """Read every labelled row of a folder, and about `sample_rows` others at random."""
+    """Read every labelled row of a folder, and about `sample_rows` others at random.
+
+    For the analyses, the whole table is read too, just as a single file would be.
+    """
     parsed_reference = reference.read_reference(settings)
     if label_tables and not settings.id:
         raise InputError("Labels are joined to a folder of Parquet files on an id. Give --id.")
@@ -68,20 +84,23 @@ def sample_people(
         share=settings.sample_rows / rows,
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
-    frames, kept, drawn, usable = zip(*parts, strict=True)
+    frames, drawn, usable = zip(*parts, strict=True)
     data = stacked(Path(settings.data).name, frames, settings, names)
     people = people_of(
         data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None, extras
     )
     if sampler.share < 1:
-        people = replace(
-            people,
-            totals={"read": rows, "used": sum(usable)},
-            places=np.flatnonzero(np.concatenate(kept)),
-        )
-        coverage = (
-            "count every row" if counts_every_row(settings, people) else "use that sample too"
-        )
+        everyone = None
+        if _is_counted(settings) and rows <= MOST_ROWS:
+            cells = tracked(
+                run(partial(_cells, sampler.settings, names), pieces), "Counting", len(pieces)
+            )
+            whole = stacked(data.name, list(cells), settings, names)
+            whole.frame.index = pd.RangeIndex(1, rows + 1)
+            everyone = people_of(whole, label_tables, settings, extras=extras)
+            everyone = with_reference(everyone, whole, parsed_reference, settings)
+        people = replace(people, totals={"read": rows, "used": sum(usable)}, everyone=everyone)
+        coverage = "count every row" if everyone else "use that sample too"
         message = (
             f"The table has {rows:,} rows. The verdict and the correction use every label "
             f"and a random sample of {sum(map(np.sum, drawn)):,} rows. The analyses {coverage}."
