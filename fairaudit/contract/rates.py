@@ -89,10 +89,14 @@ def rate_ratios(split: Split, happens: Array, candidates: Array, pairs: int) -> 
 
 
 def plain_ratios(split: Split, happens: Array, candidates: Array, weight: Array) -> Array:
-    """Return the ratios alone, at other weights: for a search or a jackknife."""
+    """Return the ratios alone, at other weights: for a search or a jackknife.
+
+    A window has none if the comparator has no hits in the strata that the two share.
+    """
     strata = split.case.strata
     if strata is None or split.kind.estimated:
         rate = split.plain_means(weight * happens, weight).clip(0, 1)
         return np.asarray(rate / (np.nan_to_num(rate[candidates]).max() or np.nan))
     tables = Stratified.of(strata.codes, split.cell, split.membership, happens, weight)
-    return np.asarray(np.divide(*tables.against(tables.highest(candidates))[:2]))
+    numerator, denominator, _ = tables.against(tables.highest(candidates))
+    return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))
