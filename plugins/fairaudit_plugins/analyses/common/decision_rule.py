@@ -14,7 +14,7 @@ from fairaudit.contract.metric import StageName
 from fairaudit.contract.privacy import blurred_quantile
 from fairaudit.contract.wording import joined, number
 from fairaudit.stats import weighted_median
-from fairaudit_plugins.analyses.common.steps import step_names
+from fairaudit_plugins.analyses.common.steps import step_levels, step_names
 
 
 class ComparedRate(NamedTuple):
@@ -46,6 +46,7 @@ class DecisionRule:
     favourable_known: bool
     steps: tuple[str, ...] = ()  # the name of each cut-off
     in_words: bool = False  # whether the score has levels
+    selected_levels: tuple[str, ...] = ()  # those on the favourable side of each cut-off
 
     @classmethod
     def of(cls, audited: Audited) -> DecisionRule:
@@ -58,6 +59,7 @@ class DecisionRule:
             favourable_known=favourable is not None,
             steps=step_names(audited, below=favourable == "low"),
             in_words=bool(audited.levels),
+            selected_levels=step_levels(audited, below=favourable == "low"),
         )
 
     def cut(self, stage: Stage) -> float:
@@ -141,7 +143,9 @@ class DecisionRule:
     def _selected(self) -> str:
         """Return the clause that says who is selected."""
         if self.in_words and len(self.steps) == 1:
-            return f"whose outcome is {self.steps[0]}"
+            return f"whose outcome is {self.selected_levels[0]}"
+        if self.in_words and self.low:
+            return f"that is at a step or below it. The steps are {joined(self.steps)}"
         if self.in_words:
             return f"that reaches a step or goes beyond it. The steps are {joined(self.steps)}"
         if np.isnan(self.threshold):

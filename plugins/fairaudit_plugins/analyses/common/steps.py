@@ -19,6 +19,16 @@ def step_names(audited: Audited, below: bool = False) -> tuple[str, ...]:
     return tuple(levels[cut] for cut in cuts)
 
 
+def step_levels(audited: Audited, below: bool = False) -> tuple[str, ...]:
+    """Return the levels at or above each cut-off, as in "Med or High", or those `below` it."""
+    levels = sorted(audited.levels.items())
+    return tuple(
+        " or ".join(name for value, name in levels if (value < cut) == below)
+        for cut in audited.stages[0].thresholds
+        if levels
+    )
+
+
 def at_step(row: Metric, step: str) -> Metric:
     """Return the row with the step named after its window, as in "F × Hired"."""
     return replace(row, where=f"{row.where} × {step}") if step else row
