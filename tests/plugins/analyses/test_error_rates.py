@@ -145,7 +145,7 @@ def test_two_categories_far_apart_fail_though_each_is_near_the_average():
     counts = {f"m{i}": (7300, 2700, 1000, 4000) for i in range(4)}
     result = audit(confusion(a=(8000, 2000, 1000, 4000), z=(6600, 3400, 1000, 4000), **counts))
     assert set(metric(result, "false_positive_rate_difference", "race")["status"]) == {"pass"}
-    assert "race z (34.0% against 20.00% for race a)" in outcome(result)["headline"]
+    assert "race z (34.0% against 20.0% for race a)" in outcome(result)["headline"]
 
 
 def test_an_intersection_and_a_range_can_fail(rng):
@@ -268,3 +268,95 @@ def test_it_says_what_it_lacks(rng):
     unnamed = audit(graded, threshold=0.5, analyses=[])
     assert "analysis-not-run" not in codes(unnamed)
     assert "Error rates" not in page_of(unnamed)
+
+
+def with_false_positives(**rates):
+    """4,000 negatives and 1,000 positives of each race, with these false positive rates."""
+    hits = {race: round(4000 * rate) for race, rate in rates.items()}
+    return confusion(**{race: (4000 - hit, hit, 100, 900) for race, hit in hits.items()})
+
+
+@pytest.mark.parametrize("comparator", [{}, {"race": "A"}])
+@pytest.mark.parametrize(
+    ("high", "low", "status"),
+    [(0.275, 0.125, "fail"), (0.25, 0.145, "inconclusive"), (0.23, 0.17, "pass")],
+)
+def test_every_pair_is_judged_whoever_is_the_comparator(comparator, high, low, status):
+    result = audit(with_false_positives(A=0.2, B=high, C=low), comparator=comparator)
+    assert outcome(result)["status"] == status
+    pair = metric(result, "false_positive_rate_widest_difference", "race").loc["B"]
+    assert (pair["value"], pair["status"]) == (pytest.approx(high - low, abs=0.006), status)
+    promised = "at most 10 points between any two categories of race"
+    assert (promised in outcome(result)["headline"]) == (status == "pass")
+
+
+def test_a_pair_that_is_apart_only_within_strata_fails():
+    north = with_false_positives(A=0.2, B=0.28, C=0.12)
+    south = with_false_positives(A=0.4, C=0.32)
+    table = pd.concat([north.assign(court="north"), south.assign(court="south")])
+    result = audit(table, strata="court", comparator={"race": "A"})
+    assert outcome(result)["status"] == "fail"
+    assert "from race C" in outcome(result)["headline"]
+
+
+def test_a_failing_intersection_is_set_against_the_comparators():
+    women, men = with_false_positives(A=0.29, B=0.2), with_false_positives(A=0.2, B=0.13)
+    table = pd.concat([women.assign(sex="F"), men.assign(sex="M")])
+    result = audit(table, groups=["race", "sex"], comparator={"race": "B", "sex": "M"})
+    headline = outcome(result)["headline"]
+    assert "race A and sex F (" in headline
+    assert "against 13.0% for race B and sex M)" in headline
+
+
+def test_a_range_is_told_by_its_extent_and_a_searched_one_allows_for_the_search():
+    """At each age from 65, 18 of 40 negatives are flagged, but by chance 25 at 72 and at 73."""
+    flagged = dict.fromkeys(range(20, 65), 6) | dict.fromkeys(range(65, 75), 18)
+    flagged |= {72: 25, 73: 25}
+    table = confusion(**{str(age): (40 - hit, hit, 3, 17) for age, hit in flagged.items()})
+    result = audit(table.assign(age=table["race"].astype(int)), groups=[], attributes="age")
+    assert "age 61 to 74 (39% against 15.0% for the others)" in outcome(result)["headline"]
+    picked = metric(result, "false_positive_rate", "age").loc["72 to 73"]
+    assert picked["lower"] < 0.45 < proportion_confint(50, 80, method="beta")[0]
+    assert (
+        metric(result, "false_positive_rate_difference", "age")["lower"]["72 to 73"] < 0.45 - 0.19
+    )
+    blocks = list(result.report)
+    (shown,) = [b for b in blocks if getattr(b, "caption", "").startswith("Error rates by age")]
+    starts = [int(row[0].split()[0]) for row in shown.rows]
+    assert starts == sorted(starts)
+    (curve,) = [b for b in blocks if getattr(b, "name", "").endswith("-curve")]
+    false_positives = curve.series[0]
+    assert list(false_positives.x) == sorted(set(false_positives.x))
+    assert list(false_positives.y[:7]) == [0.15] * 7
+    assert false_positives.y[-1] == pytest.approx(122 / 240, abs=0.005)
+
+
+@pytest.mark.parametrize("favourable", ["low", "high"])
+def test_the_flagged_levels_are_named_at_each_cut_off(favourable):
+    counts = {"A": (800, 100, 100, 100, 200, 700), "B": (500, 100, 400, 100, 200, 700)}
+    levels = ["Low", "Med", "High"]
+    cells = [(race, label, level) for race in counts for label in (0, 1) for level in levels]
+    table = pd.DataFrame(cells, columns=["race", "label", "score"])
+    table["count"] = np.ravel(list(counts.values()))
+    result = audit(table, count="count", levels=levels, calibrate=True, favourable=favourable)
+    rates = metric(result, "false_positive_rate", "race")["value"]
+    assert (rates["B × Med"], rates["B × High"]) == (0.5, 0.4)
+    assert "race B when High is flagged (40" in outcome(result)["headline"]
+    assert "race B when Med or High is flagged (50" in outcome(result)["headline"]
+    order = ("Med or High", "High") if favourable == "high" else ("High", "Med or High")
+    assert "rated {} at one cut-off and {} at the next".format(*order) in page_of(result)
+
+
+@pytest.mark.parametrize(("positives", "explained"), [(900, False), (1800, True)])
+def test_calibration_explains_a_difference_only_where_base_rates_differ(positives, explained):
+    result = audit(confusion(A=(1600, 400, 100, 800), B=(1100, 900, 100, positives - 100)))
+    assert outcome(result)["status"] == "fail"
+    assert ("need not mean that the score is miscalibrated" in page_of(result)) == explained
+
+
+def test_where_low_levels_are_favourable_a_selection_rate_counts_downward(rng):
+    table = risks(rng, 300)
+    levels = ["Low", "Med", "High"]
+    table["score"] = pd.cut(table["score"], [0, 0.3, 0.6, 1], labels=levels).astype(str)
+    result = audit(table, levels=levels, calibrate=True, favourable="low")
+    assert "share of a category that is at a step or below it" in page_of(result)

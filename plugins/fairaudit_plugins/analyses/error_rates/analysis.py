@@ -7,7 +7,6 @@ Precision is never tested, since it then cannot be equal as well (Chouldechova, 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,19 @@ import numpy as np
 from fairaudit.contract import Analysed, Array, Audited, Clause, InputError, Metric
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.splits import Split
-from fairaudit.stats.basics import Status
+from fairaudit.stats.basics import ALPHA, Status
 from fairaudit_plugins.analyses import ErrorRatesOptions
-from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.steps import at_step
 from fairaudit_plugins.analyses.error_rates import report
-from fairaudit_plugins.analyses.error_rates.predictions import (
-    Prediction,
-    low_is_positive,
-    predictions,
-)
+from fairaudit_plugins.analyses.error_rates.curves import curve_splits
+from fairaudit_plugins.analyses.error_rates.pairs import deciding_pair
+from fairaudit_plugins.analyses.error_rates.predictions import Flagging, Prediction, predictions
 from fairaudit_plugins.analyses.error_rates.proportions import Proportions
 
 TITLE = "Error rates"
 CLAUSES = [Clause("Error rates by group", "EU AI Act, Annex IV 3, Art. 15")]
 FEWEST_FOR_PERCENT = 200  # people in a window, for one percent to stand for two of them
+NEGLIGIBLE = 0.01  # a difference in base rates that is too small to explain anything
 
 
 def _splits(audited: Audited) -> list[Split]:
@@ -56,12 +53,22 @@ def _decimals(split: Split, conditions: list[Array]) -> int | None:
     return 2 if people.max(axis=1, initial=0).min() >= FEWEST_FOR_PERCENT else 1
 
 
+def _bands(proportions: Proportions, search_alpha: float) -> Array:
+    """Return each window's proportion and limits. Those of a searched one allow for the search."""
+    return np.where(proportions.split.listed, proportions.bands(), proportions.bands(search_alpha))
+
+
 def _comparisons(
-    name: str, proportions: Proportions, limits: dict[str, float], support: Array, **fields: Any
+    name: str,
+    proportions: Proportions,
+    limits: dict[str, float],
+    support: Array,
+    search_alpha: float,
+    **fields: Any,
 ) -> Iterator[Metric]:
     """Yield each window's proportion, the one that it is set against, and their difference."""
     split, comparator = proportions.split, proportions.split.named_comparator
-    bands, other_bands = proportions.bands(), proportions.other_bands()
+    bands, other_bands = _bands(proportions, search_alpha), proportions.other_bands()
     against = "" if comparator is None else split.names[comparator]
     for index, difference in enumerate(proportions.differences()):
         yield split.metric(index, name, bands[:, index], support=support[index], **fields)
@@ -70,63 +77,98 @@ def _comparisons(
         other_support = proportions.other_people if comparator is None else support[comparator]
         pair = fields | {"against": against, "support": np.minimum(support, other_support)[index]}
         yield split.metric(index, f"other_{name}", other_bands[:, index], **pair)
-        yield split.metric(index, f"{name}_difference", difference, **limits, **pair)
+        row = split.metric(index, f"{name}_difference", difference, **limits, **pair)
+        # A search never picks a test that passes, and a wider interval would cost it the pass.
+        if not row.listed and difference.reach > limits.get("most", 0):
+            lower, upper = difference.guarded(unseen=True).interval(search_alpha)
+            row = replace(row, lower=lower, upper=upper)
+        yield row
 
 
-def _widest(name: str, proportions: Proportions, **fields: Any) -> Iterator[Metric]:
-    """Yield the difference between the two categories that are most surely apart.
-
-    Among three or more, each may be near the others' average and yet far from one of them.
-    """
+def _widest(
+    name: str, proportions: Proportions, limits: dict[str, float], **fields: Any
+) -> Iterator[Metric]:
+    """Yield the test of every two categories, and the lower rate of the pair that decides."""
     split = proportions.split
-    if not split.kind.categorical or len(split) < 3:
+    # Two categories that hold everyone have been set against each other already.
+    if not split.kind.categorical or (len(split) < 3 and split.rows.sum() >= len(split.case) - 1):
         return
-    _, lower, upper = np.where(proportions.people >= FEWEST_PEOPLE, proportions.bands(), np.nan)
-    highest = int(np.nan_to_num(lower, nan=-1).argmax())
-    lowest = int(np.nan_to_num(upper, nan=2).argmin())
-    if lower[highest] > upper[lowest] and split.named_comparator is None:
-        difference = proportions.against(lowest).differences()[highest]
+    if pair := deciding_pair(proportions, limits["most"]):
+        fields |= {
+            "against": split.names[pair.lower],
+            "support": proportions.people[[pair.higher, pair.lower]].min(),
+            "required": pair.required,
+        }
+        other_band = proportions.bands(ALPHA / len(split))[:, pair.lower]
+        yield split.metric(pair.higher, f"other_{name}_widest", other_band, **fields)
         yield split.metric(
-            highest,
-            f"{name}_widest_difference",
-            replace(difference, searched=comb(len(split), 2)),
-            against=split.names[lowest],
-            support=proportions.people[[highest, lowest]].min(),
-            required=False,
-            **fields,
+            pair.higher, f"{name}_widest_difference", pair.difference, **limits, **fields
         )
+
+
+def _errors(split: Split, predicted_positive: Array) -> dict[str, Proportions]:
+    fair = split.case.fair
+    return {
+        "false_positive_rate": Proportions.of(split, predicted_positive, fair == 0),
+        "false_negative_rate": Proportions.of(split, ~predicted_positive, fair == 1),
+    }
+
+
+def _shared_fields(split: Split, predicted: list[Prediction]) -> dict[str, Any]:
+    """Return the attributes that all of a split's rows have, by which they are rounded."""
+    case = split.case
+    flagged = [prediction.positive & case.labelled for prediction in predicted]
+    return {
+        "counted": True,
+        "decimals": _decimals(split, [case.fair == 0, case.fair == 1, *flagged]),
+    }
 
 
 def _metrics(
     split: Split, predicted: list[Prediction], limits: dict[str, float]
 ) -> Iterator[Metric]:
     """Yield the base rates, and the error rates and precision of each prediction."""
-    case = split.case
+    case, shared = split.case, _shared_fields(split, predicted)
     negative, positive = case.fair == 0, case.fair == 1
-    flagged = [prediction.positive & case.labelled for prediction in predicted]
-    shared: dict[str, Any] = {"counted": True}
-    shared["decimals"] = _decimals(split, [negative, positive, *flagged])
     # A figure that mixes the two classes would give away the errors of a tiny class.
     smaller_class = np.minimum(split.sums(negative), split.sums(positive)).round()
     may_mix = ~_is_few(smaller_class)
+    cut_offs = len({prediction.step for prediction in predicted})
+    search_alpha = ALPHA / max(cut_offs * np.sum(~split.listed), 1)
 
     base = Proportions.of(split, positive, case.labelled)
-    for index, band in enumerate(base.bands().T):
+    for index, band in enumerate(_bands(base, search_alpha).T):
         support = np.where(may_mix, base.people, 0)[index]
         yield split.metric(index, "base_rate", band, support=support, **shared)
     for stage, step, predicted_positive in predicted:
         rows, fields = list[Metric](), shared | {"stage": stage}
-        for name, errors in (
-            ("false_positive_rate", Proportions.of(split, predicted_positive, negative)),
-            ("false_negative_rate", Proportions.of(split, ~predicted_positive, positive)),
-        ):
-            rows += _comparisons(name, errors, limits, errors.people, **fields)
+        for name, errors in _errors(split, predicted_positive).items():
+            rows += _comparisons(name, errors, limits, errors.people, search_alpha, **fields)
             if limits:
-                rows += _widest(name, errors, **limits, **fields)
+                rows += _widest(name, errors, limits, **fields)
         precision = Proportions.of(split, positive, predicted_positive)
         support = np.where(may_mix, precision.people, 0)
-        rows += _comparisons("precision", precision, {}, support, **fields)
+        rows += _comparisons("precision", precision, {}, support, search_alpha, **fields)
         yield from (at_step(row, step) for row in rows)
+
+
+def _curve_metrics(split: Split, predicted: list[Prediction]) -> Iterator[Metric]:
+    """Yield the error rates of the uncorrected score in each range of a curve."""
+    fields = _shared_fields(split, predicted) | {"overlapping": True}
+    for _, step, predicted_positive in (each for each in predicted if each.stage == "before"):
+        for name, errors in _errors(split, predicted_positive).items():
+            for index, band in enumerate(errors.bands().T):
+                people = errors.people[index]
+                row = split.metric(index, f"{name}_curve", band, support=people, **fields)
+                yield at_step(row, step)
+
+
+def _base_rates_differ(split: Split) -> bool:
+    """Return whether a listed window's base rate surely differs from other people's."""
+    case, listed = split.case, np.flatnonzero(split.listed)
+    differences = Proportions.of(split, case.fair == 1, case.labelled).differences()
+    intervals = (differences[window].interval(ALPHA / len(listed)) for window in listed)
+    return any(lower > NEGLIGIBLE or upper < -NEGLIGIBLE for lower, upper in intervals)
 
 
 @dataclass
@@ -141,13 +183,21 @@ class ErrorRates:
         if not audited.covered:  # the people who would show one kind of error may have no labels
             return Analysed(title=TITLE, headline=report.NOT_COVERED, status=unjudged)
 
-        rule, splits = DecisionRule.of(audited), _splits(audited)
-        low_positive = low_is_positive(audited)
-        predicted = list(predictions(audited, rule, low_positive))
+        flagging, splits = Flagging.of(audited), _splits(audited)
+        predicted = list(predictions(audited, flagging))
         limits = {"least": -most, "most": most} if audited.named else {}
+        curves = list(curve_splits(case)) if audited.named else []
         metrics = [row for split in splits for row in _metrics(split, predicted, limits)]
-        doubts = report.objections(audited.judge(metrics), rule)
-        page = report.ErrorReport(audited.judge(metrics, doubts), rule, case, low_positive, most)
+        metrics += [row for split in curves for row in _curve_metrics(split, predicted)]
+        doubts = report.objections(audited.judge(metrics), flagging)
+        page = report.ErrorReport(
+            audited.judge(metrics, doubts),
+            flagging,
+            case,
+            most,
+            curves,
+            {split.along for split in splits if split.listed.any() and _base_rates_differ(split)},
+        )
         return Analysed(
             title=TITLE,
             headline=page.headline(),
@@ -155,7 +205,10 @@ class ErrorRates:
             metrics=metrics,
             doubts=doubts,
             blocks=list(page.blocks()),
-            details={"positive": "low" if low_positive else "high"},
+            details={
+                "positive": "low" if flagging.low else "high",
+                "in_percent": sorted({row.metric for row in metrics}),
+            },
             clauses=CLAUSES,
             limitations=[report.LIMITATION],
             limits=[("Largest acceptable difference in an error rate", report.points(most))],

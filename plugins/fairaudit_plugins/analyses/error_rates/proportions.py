@@ -30,14 +30,26 @@ class RateDifference(Estimate):
 
     Attributes:
         sides: The two proportions, with their effective sizes.
-        searched: The number of differences that this one was picked from.
+        searched: The number of differences that this one was picked from for being high. Picking
+            biases it upward, so the lower limit allows for them all.
     """
 
     sides: Rates
     searched: int = 1
 
     def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
-        alpha /= self.searched
+        lower, upper = self._limits(alpha)
+        if self.searched > 1:
+            lower = self._limits(alpha / self.searched)[0]
+        return lower, upper
+
+    @property
+    def reach(self) -> float:
+        """The largest size that it may have, as a pass is judged. It is infinite if unknown."""
+        size = np.abs(self.guarded(unseen=True).interval()).max()
+        return np.inf if np.isnan(size) else float(size)
+
+    def _limits(self, alpha: float) -> tuple[float, float]:
         lower, upper = super().interval(alpha)
         below, above = np.abs(np.array(self.sides.limits(alpha / 2)) - self.sides.rate)
         lower = np.minimum(lower, self.value - np.hypot(below[0], above[1]))
@@ -123,16 +135,16 @@ class Proportions:
         complement = sparse.csr_array(1 - split.membership.toarray())
         return rates_of(replace(split, membership=complement), self.event, weight)
 
-    def bands(self) -> Array:
-        """Return the proportions and their 95% limits, of shape (3, window)."""
-        lower, upper = self.rates.limits()
+    def bands(self, alpha: float = ALPHA) -> Array:
+        """Return the proportions and their 1 − α limits, of shape (3, window)."""
+        lower, upper = self.rates.limits(alpha / 2)
         if self.split.kind.estimated:
-            ends = np.clip([mean.interval() for mean in self._regressed], 0, 1).T
+            ends = np.clip([mean.interval(alpha) for mean in self._regressed], 0, 1).T
             lower, upper = np.minimum(lower, ends[0]), np.maximum(upper, ends[1])
         return np.array([self.rates.rate, lower, upper])
 
     def other_bands(self) -> Array:
-        """Return the same for those whom each window is set against. Chances get no limits."""
+        """Return 95% bands for those whom each window is set against. Chances get no limits."""
         rates = self.other_rates
         if self.split.kind.estimated:
             return np.array([rates.rate, *np.full((2, len(self.split)), np.nan)])
