@@ -7,7 +7,7 @@ from fairaudit.contract.blocks import Chart, Series, Table
 from fairaudit.contract.metric import Metric
 from fairaudit.contract.presenting import Format
 from fairaudit.contract.wording import ABSENT, is_absent
-from fairaudit.evidence.summary import Affected, Interval, Summary
+from fairaudit.evidence.summary import Affected, AnalysisSummary, Interval, Summary
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import bias_label, with_band
 from fairaudit.reviews.cache import Cache
@@ -18,6 +18,7 @@ PLOTTED_PERIODS = 24
 QUARTERS = ("lowest quarter", "second quarter", "third quarter", "highest quarter")
 MOST_SERIES = 6  # in one chart, which can tell no more apart
 MOST_CHARTS = 4  # for one column or metric
+LONGEST_LABEL = 24  # characters that fit beside the y axis
 
 
 @dataclass(frozen=True)
@@ -176,9 +177,9 @@ def _is_followed(now: Recorded, row: Metric) -> bool:
     return " × " not in row.along and not (row.where and moves)
 
 
-def _row_point(row: Metric) -> SeriesPoint:
-    numbers = row.value, row.lower, row.upper
-    return SeriesPoint(row.who or "everyone", Format()(row), *numbers, fails=row.status == "fail")
+def _row_point(row: Metric, percent: bool) -> SeriesPoint:
+    numbers, words = (row.value, row.lower, row.upper), Format(percent=percent)(row)
+    return SeriesPoint(row.who or "everyone", words, *numbers, fails=row.status == "fail")
 
 
 def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterator[Chart]:
@@ -191,7 +192,10 @@ def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterat
     for number, ends in enumerate(dict.fromkeys(failed or tested[:1])):
         tracks = {
             period: {
-                p.who: p for p in (_row_point(r) for r in period_rows if limits[r.who] == ends)
+                point.who: point
+                for point in (
+                    _row_point(row, chart.percent) for row in period_rows if limits[row.who] == ends
+                )
             }
             for period, period_rows in rows.items()
         }
@@ -199,6 +203,19 @@ def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterat
         caption = f"{chart.caption} Dashes mark the latest limit." if guides else chart.caption
         drawn = replace(chart, name=f"{chart.name}-{number}", caption=caption, guides=guides)
         yield from _over_time(drawn, tracks)
+
+
+def _empty_chart(name: str, analysis: AnalysisSummary, metric: str) -> Chart:
+    """Return the frame of a metric's chart. A long name stands whole only in the caption.
+
+    An analysis lists the metrics that are shares under `in_percent` in its details.
+    """
+    words, shares = metric.replace("_", " "), analysis.details.get("in_percent")
+    label = words if len(words) <= LONGEST_LABEL else words.split()[-1]
+    caption = f"{analysis.title}: the {words} over time."
+    return Chart(
+        name, caption, "", label, (), percent=isinstance(shares, list) and metric in shares
+    )
 
 
 def analysis_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
@@ -219,8 +236,5 @@ def analysis_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
                     is_followed = metric in first and _is_followed(recorded, row)
                     if row.metric == metric and (is_followed or (metric, row.who) in failed):
                         charted[recorded.period].append(row)
-            label = metric.replace("_", " ")
-            caption = f"{analysis.title}: the {label} over time."
-            yield from _metric_charts(
-                Chart(f"{name}-{key}-{metric}", caption, "", label, ()), charted
-            )
+            chart = _empty_chart(f"{name}-{key}-{metric}", analysis, metric)
+            yield from _metric_charts(chart, charted)

@@ -130,3 +130,15 @@ def test_a_period_shows_its_own_alarm(review, cli):
     assert "Since q1: the population changed in age" in (second / "report.html").read_text()
     assert "the population changed in age" in opening_row()["What next"]
     assert cli("verify --rerun", second).code == 0
+
+
+def test_shares_are_charted_in_percent_under_a_label_that_fits(review):
+    cells = [("F", 0, 0), ("F", 0, 1), ("M", 0, 0), ("M", 0, 1)]
+    cells += [(sex, 1, risk) for sex, _, risk in cells]
+    table = pd.DataFrame(cells, columns=["sex", "fair", "risk"])
+    table = table.loc[table.index.repeat([300, 200, 400, 100, 50, 200, 50, 200])]
+    review(DATA + 'groups = ["sex"]\nfair = "fair"\nanalyses = ["error-rates"]', "q1", table)
+    (chart,) = [chart for chart in report().charts() if "error-rates" in chart.name]
+    assert (chart.y_label, chart.percent) == ("difference", True)
+    assert "false positive rate difference" in chart.caption
+    assert chart.table.rows[0][2].startswith("20% (")
