@@ -15,11 +15,11 @@ from fairaudit.contract.robust import heaps
 from fairaudit.contract.windows import Family
 from fairaudit.evidence import rounds
 from fairaudit.evidence.bias import FULL_BUDGET, Bias
-from fairaudit.evidence.copies import possible_copies, without
+from fairaudit.evidence.copies import Copies, find_copies, without
 from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
 from fairaudit.evidence.doubts import design_doubts, label_doubts, labelled_overlap
-from fairaudit.evidence.readings import copy_doubts, kind_doubts, mean_doubts
+from fairaudit.evidence.readings import copy_doubts, hidden_copy_doubts, kind_doubts, mean_doubts
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
 from fairaudit.inputs.people import People, has_score, usable
@@ -82,15 +82,22 @@ class Cohort:
         return Coverage.of(self.population, self.labelled, everyone, raw_labelled, self.score_name)
 
     @cached_property
-    def copies(self) -> Array:
-        """A mask of the labels that may be copies of the score, unless declared independent."""
+    def _copying(self) -> Copies:
+        """What may be copied from the score, unless the labels are declared independent."""
+        nothing = Copies(np.zeros(len(self.case), dtype=bool))
         if self.case.design.labelling.independent or self.direction:
-            return np.zeros(len(self.case), dtype=bool)
+            return nothing
         # An outcome is often what a good score rounds to, and a good decision often is the outcome.
-        copies = possible_copies(self.raw, rounded=not self.outcomes)
-        if is_decision(self.raw.score) and not np.array_equal(copies, self.raw.labelled):
-            return np.zeros_like(copies)
+        copies = find_copies(self.raw, rounded=not self.outcomes)
+        is_binary = is_decision(self.raw.score) or np.isin(self.labelled.fair, (0, 1)).all()
+        if is_binary and not np.array_equal(copies.rows, self.raw.labelled):
+            return nothing
         return copies
+
+    @property
+    def copies(self) -> Array:
+        """A mask of the labels that may be copies of the score."""
+        return self._copying.rows
 
     @cached_property
     def _doubts(self) -> tuple[list[Doubt], list[Doubt]]:
@@ -177,7 +184,9 @@ class Cohort:
                 self.population, others, seed, by_reference=False, rates=rounds.rates(others)
             )
             assert alternative is not None
-            doubts += copy_doubts(bias, replace(alternative, doubts=bias.doubts), share, tolerance)
+            alternative = replace(alternative, doubts=bias.doubts)
+            doubts += copy_doubts(bias, alternative, share, self._copying.rounded, tolerance)
+        doubts += hidden_copy_doubts(bias, self._copying.hidden, tolerance)
         if self.case.design.labelling.may_be_means:
             pairs = np.column_stack([self.case.score, np.nan_to_num(self.case.fair)])
             clusters = np.unique(pairs, axis=0, return_inverse=True)[1]

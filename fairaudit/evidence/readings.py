@@ -14,11 +14,13 @@ from fairaudit.stats.basics import noisy_side
 DECIDES = "label-kind-decides"  # an audit that does not fail anyway stops at this, and asks
 KINDS = (
     "If the labels are what happened later, such as a sale or a job rating, give --label-kind "
-    "outcome. If they are what the score should have been, give --label-kind fair-score."
+    "outcome (label_kind='outcome'). If they are what the score should have been, give "
+    "--label-kind fair-score (label_kind='fair-score')."
 )
 COPIES = (
     "If the score was filled in where there was no label, leave those blank. If all labels were "
-    "made without sight of the score, as outcomes are, give --independent-labels."
+    "made without sight of the score, as outcomes are, give --independent-labels "
+    "(independent_labels=True)."
 )
 
 
@@ -55,8 +57,20 @@ def mean_doubts(bias: Bias, as_means: Bias, tolerance: float) -> Iterator[Doubt]
         yield Doubt(DECIDES, reason, KINDS, bars=("pass", "fail", "recommendation"))
 
 
-def copy_doubts(bias: Bias, without: Bias, share: float, tolerance: float) -> Iterator[Doubt]:
-    """Yield a doubt if the verdict depends on the labels that equal their score.
+def hidden_copy_doubts(bias: Bias, share: float, tolerance: float) -> Iterator[Doubt]:
+    """Yield a doubt if a pass is so narrow that this share of rounded copies could have made it."""
+    if share and bias.verdict(tolerance) == "pass" != bias.verdict(tolerance * (1 - share)):
+        reason = (
+            f"up to {percent(share)} of the labels could be the rounded score, "
+            "which would hide enough of a bias to matter"
+        )
+        yield Doubt("labels-partly-copied", reason, COPIES)
+
+
+def copy_doubts(
+    bias: Bias, without: Bias, share: float, rounded: bool, tolerance: float
+) -> Iterator[Doubt]:
+    """Yield a doubt if the verdict depends on the labels that equal their score, `rounded` or not.
 
     `share` is the share of those labels, and `without` is the bias by the others.
     """
@@ -65,13 +79,12 @@ def copy_doubts(bias: Bias, without: Bias, share: float, tolerance: float) -> It
         without_copies = "fail"  # the fewer labels show as much, if less surely
     if with_copies == "fail" and not bias.fails(tolerance).any() and without_copies != "pass":
         without_copies = "fail"  # a contrast failed, which copies can only weaken
-    reason = (
-        f"{percent(share)} of the labels equal their row's score, and the verdict is "
-        f"{with_copies} with them but {without_copies} without"
-    )
+    score = "rounded score" if rounded else "score"
+    matching = f"{percent(share)} of the labels equal their row's {score}"
+    reason = f"{matching}, and the verdict is {with_copies} with them but {without_copies} without"
     if with_copies != without_copies and (with_copies, without_copies) != ("inconclusive", "pass"):
         bars: tuple[Barred, ...] = ("pass", "fail") if with_copies == "fail" else ("pass",)
         yield Doubt("labels-partly-copied", reason, COPIES, bars=(*bars, "recommendation"))
     elif with_copies == "fail":
-        reason = f"{percent(share)} of the labels equal their score, so the bias may be larger"
+        reason = f"{matching}, so the bias may be larger"
         yield Doubt("labels-partly-copied", reason, COPIES, bars=())

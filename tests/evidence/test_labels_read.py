@@ -139,6 +139,73 @@ def test_copies_that_decide_the_verdict_leave_it_open(rng, digits):
     assert measured(table.assign(fair=table["fair"][:400]), **given).status == "fail"
 
 
+def test_a_doubt_about_rounded_copies_says_so_and_names_its_setting(rng):
+    table = people(3000).assign(truth=rng.normal(6, 1.6, 3000))
+    table["risk"] = rng.normal(table["truth"] - (table["sex"] == "F"), 0.5)
+    table["fair"] = table["truth"].round().where(table.index < 400, table["risk"].round())
+    with pytest.raises(AssertionError, match=r"row's rounded score.*independent_labels=True"):
+        measured(table, attributes=[], groups="sex").require()
+
+
+@pytest.mark.parametrize(("lift", "status"), [(0, "pass"), (0.3, "fail")])
+@pytest.mark.parametrize("target", ["counts", "ratings", "mostly zero"])
+def test_ordinary_targets_that_often_equal_the_rounded_score_are_no_copies(
+    rng, target, lift, status
+):
+    man, merit = rng.integers(2, size=8000), rng.normal(size=8000)
+    mean = np.exp(-0.8 + 0.8 * man + 0.3 * merit)
+    if target == "counts":
+        fair = rng.poisson(mean)
+    elif target == "ratings":
+        mean = 2.5 + 0.4 * man + np.tanh(merit) / 2
+        fair = 1 + rng.binomial(4, (mean - 1) / 4)
+    else:
+        fair = mean * rng.uniform(1, 3, 8000) * (rng.random(8000) < 0.5)
+    table = pd.DataFrame({"man": man, "fair": fair, "risk": mean + lift * (1 - man)})
+    result = measured(table, attributes=[], groups="man", tolerance=0.1)
+    assert (result.status, "labels-partly-copied" in codes(result)) == (status, False)
+
+
+def test_a_forests_sure_probabilities_are_no_copies_of_the_outcomes(rng):
+    table = people(4000).assign(risk=rng.beta(0.2, 0.5, 4000).round(1))
+    table["fair"] = 1 * (rng.random(4000) < table["risk"].clip(0.03, 0.97))
+    assert measured(table, attributes=[], groups="sex", tolerance=0.1).status == "pass"
+
+
+@pytest.mark.parametrize("copied", ["everywhere", "where the bias is"])
+def test_rounded_copies_among_honest_ratings_give_no_false_pass(rng, copied):
+    table = people(4000).assign(truth=rng.normal(5, 1, 4000))
+    wronged = (table["sex"] == "F") & (table["age"] > 55)
+    table["risk"] = table["truth"] - 1 * wronged
+    honest = rng.normal(table["truth"], 0.7).round()
+    is_copy = rng.random(4000) < 0.7 if copied == "everywhere" else wronged
+    table["fair"] = table["risk"].round().where(is_copy, honest)
+    given = {"attributes": "age", "groups": "sex", "tolerance": 0.45, "label_kind": "fair-score"}
+    assert measured(table.assign(fair=honest), **given).status == "fail"
+    assert measured(table, **given, independent_labels=True).status == "pass"
+    assert measured(table, **given).status == "inconclusive"
+
+
+def test_a_small_group_whose_ratings_are_all_rounded_copies_gets_no_pass(rng):
+    table = pd.DataFrame({"small": np.arange(300) < 30, "truth": rng.normal(5, 1, 300)})
+    table["risk"] = table["truth"] - table["small"]
+    table["fair"] = rng.normal(table["truth"], 0.8).round()
+    table["fair"] = table["fair"].mask(table["small"], table["risk"].round())
+    given = {"attributes": [], "groups": "small", "tolerance": 0.8, "label_kind": "fair-score"}
+    assert measured(table, **given, independent_labels=True).status == "pass"
+    assert measured(table, **given).status == "inconclusive"
+
+
+def test_a_narrow_pass_allows_for_the_rounded_copies_that_few_labels_could_hide(rng):
+    table = people(500).assign(risk=rng.uniform(1, 3, 500))
+    table["fair"] = np.where(table.index < 50, table["risk"].round(), rng.poisson(table["risk"]))
+    given = {"attributes": [], "groups": "sex", "label_kind": "fair-score"}
+    bound = measured(table, **given, independent_labels=True).summary["largest_bias"]["upper"]
+    narrow = measured(table, **given, tolerance=1.02 * bound)
+    assert (narrow.status, "labels-partly-copied" in codes(narrow)) == ("inconclusive", True)
+    assert measured(table, **given, tolerance=1.5 * bound).status == "pass"
+
+
 def test_labels_that_are_often_exactly_right_can_pass(rng):
     table = people(4000, 4000).round()
     table["risk"] = table["fair"] + rng.normal(0, 3, 4000).round() * (rng.random(4000) < 0.35)
