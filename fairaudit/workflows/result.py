@@ -102,7 +102,8 @@ class Result:
                 are "not-assessed", "inconclusive" and "fail". By default only a pass returns.
 
         Raises:
-            AssertionError: With the status and the report's headline.
+            AssertionError: With the status, the report's headline, and what would settle any
+                doubt about the labels.
 
         Examples:
             >>> people = pd.DataFrame({"sex": ["F", "M"] * 1000, "hired": [0, 0, 1, 1] * 500})
@@ -114,7 +115,13 @@ class Result:
         if fail_on not in VERDICTS:
             raise InputError(f"fail_on must be one of {', '.join(VERDICTS)}, and not {fail_on!r}.")
         if self.status in VERDICTS[VERDICTS.index(fail_on) :]:
-            raise AssertionError(f"{self.status}: {sentences.headline(self._record.summary)}")
+            summary = self._record.summary
+            doubts = summary.scope.reasons if summary.scope and self.status != "fail" else ()
+            of_labels = [doubt for doubt in doubts if doubt.code.startswith("label") and doubt.bars]
+            advice = dict.fromkeys(doubt.advice for doubt in of_labels if doubt.advice)
+            raise AssertionError(
+                " ".join([f"{self.status}:", sentences.headline(summary), *advice])
+            )
 
     @property
     def correction(self) -> Correction | None:
