@@ -12,6 +12,8 @@ from benchmarks.harness import arguments, print_table
 from fairaudit.metrics import bias_by, impact_ratio, largest_bias
 
 ROWS = 12_000
+LABEL_SEED = 1_000_000  # which no run uses
+LABEL_SPREADS = (1, 2, 10)  # standard deviations of the labels
 # Thirty regions, of which the largest has a quarter of the people and the smallest under 1%.
 REGION_SHARES = 1 / np.arange(1, 31) / np.sum(1 / np.arange(1, 31))
 # Each bias, as a function of the people. An error's standard deviation is 1.
@@ -39,8 +41,9 @@ def plain_largest(errors, people, age_ranges):
     return max((errors.groupby(by).mean() - errors.mean()).abs().max() for by in windows)
 
 
-def metric_of(errors, people):
-    return largest_bias(np.zeros(len(errors)), errors, sensitive_features=people)
+def metric_of(errors, people, label_spread=2):
+    fair = np.random.default_rng(LABEL_SEED).normal(0, label_spread, len(errors))
+    return largest_bias(fair, fair + errors, sensitive_features=people)
 
 
 def timing(runs):
@@ -78,9 +81,11 @@ def noise(runs):
                 bias = bias_of(people)
                 errors = bias + rng.normal(size=rows)
                 truth, control = plain_largest(bias, people, 4), plain_largest(errors, people, 10)
-                results.append([truth, metric_of(errors, people), control])
+                metrics = [metric_of(errors, people, spread) for spread in LABEL_SPREADS]
+                results.append([truth, *metrics, control])
             table.append([name, f"{rows:,}", *(f"{mean:.2f}" for mean in np.mean(results, axis=0))])
-    print_table(["Bias", "Rows", "Truth", "`largest_bias`", "Control"], table)
+    spreads = [f"Labels' SD {spread}" for spread in LABEL_SPREADS]
+    print_table(["Bias", "Rows", "Truth", *spreads, "Control"], table)
 
 
 def hiding(runs):

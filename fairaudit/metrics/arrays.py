@@ -25,10 +25,7 @@ def _as_floats(values: ArrayLike, name: str) -> Array:
     try:
         numbers = array.astype(float)
     except (TypeError, ValueError):
-        raise InputError(
-            f"{name} must hold numbers or booleans. For classes in words, compare them with the "
-            "positive one first, as in y == 'yes'."
-        ) from None
+        raise InputError(f"{name} must hold numbers or booleans.") from None
     if np.isinf(numbers).any():
         raise InputError(f"{name} has infinite values.")
     return numbers
@@ -49,27 +46,123 @@ def number_column(values: ArrayLike, name: str, rows: int | None = None) -> Arra
     return numbers.ravel()
 
 
-def _predictions(y_pred: ArrayLike) -> Array:
+def _classes(labels: ArrayLike) -> list[Any]:
+    """Return the labels' distinct values, in scikit-learn's order."""
+    distinct = pd.Series(np.asarray(labels, dtype=object).ravel()).dropna().unique()
+    return sorted(distinct, key=lambda value: (isinstance(value, str), value))
+
+
+def _are_words(values: ArrayLike) -> bool:
+    try:
+        np.asarray(pd.Series(np.asarray(values).ravel()).dropna(), dtype=float)
+    except (TypeError, ValueError):
+        return True
+    return False
+
+
+def _are_predicted_classes(y_true: ArrayLike | None, y_pred: ArrayLike) -> bool:
+    """Whether these are what a classifier's `predict` gives: a few classes, typed as its labels."""
+    predictions = np.asarray(y_pred)
+    labels = predictions if y_true is None else np.asarray(y_true)
+    if predictions.shape[1:] not in ((), (1,)):
+        return False
+    if _are_words(predictions):
+        return True
+    if (_as_floats(predictions, "y_pred") % 1 != 0).any():
+        return False
+    # Floats are a regressor's or are probabilities, unless a classifier was trained on floats.
+    if predictions.dtype.kind == "f" and (labels.dtype.kind != "f" or np.isnan(labels).any()):
+        return False
+    classes = _classes(labels)
+    are_whole = _are_words(labels) or all(float(value) % 1 == 0 for value in classes)
+    return are_whole and 1 < len(classes) <= MANY_VALUES
+
+
+def favourable_predictions(y_true: ArrayLike | None, y_pred: ArrayLike, pos_label: Any) -> Array:
+    """Return the predictions as numbers that are higher where `pos_label` is predicted."""
+    if pos_label is None:
+        if _are_words(y_pred):
+            words = listed(_classes(y_pred))
+            raise InputError(f"y_pred holds {words}. Name the favourable one as pos_label.")
+        return _predictions(y_pred)
+    classes = _classes(y_pred if y_true is None else y_true)
+    if not _are_predicted_classes(y_true, y_pred):
+        return _predictions(y_pred, 0 if y_true is not None and pos_label in classes[:-1] else 1)
+    if len(classes) > 1 and pos_label not in classes:
+        raise InputError(f"pos_label is {pos_label!r}, but the classes are {listed(classes)}.")
+    return _predictions(_indicator(y_pred, pos_label))
+
+
+def _indicator(values: ArrayLike, positive: Any) -> Array:
+    """Return 1 for the positive class, 0 for any other, and NaN where the value is missing."""
+    cells = np.asarray(values, dtype=object)
+    missing = pd.isna(cells)
+    return np.where(missing, np.nan, np.where(missing, np.nan, cells) == positive)
+
+
+def _predictions(y_pred: ArrayLike, positive_column: int = 1) -> Array:
     numbers = _as_floats(y_pred, "y_pred")
     if np.isnan(numbers).any():
         raise InputError("y_pred has missing values. Every row needs a prediction.")
-    if numbers.shape[1:] == (2,) and np.allclose(numbers.sum(axis=1), 1, atol=1e-3):
-        numbers = numbers[:, 1]  # These are the two columns of predict_proba.
+    is_proba = numbers.ndim == 2 and np.allclose(numbers.sum(axis=1), 1, atol=1e-3)
+    if is_proba and numbers.shape[1] == 2:
+        numbers = numbers[:, positive_column]
+    elif is_proba and numbers.shape[1] > 2:
+        raise InputError(
+            f"y_pred has the probabilities of {numbers.shape[1]} classes. Take one at a time, as "
+            "y_true == classes_[k] beside y_pred[:, k]."
+        )
     return number_column(numbers, "y_pred")
 
 
-def _labels(y_true: ArrayLike, score: Array) -> Array:
-    labels = number_column(y_true, "y_true", len(score))
-    classes = np.unique(labels[~np.isnan(labels)])
-    if not len(classes):
-        raise InputError("y_true has no label: all its values are missing.")
-    are_probabilities = score.min() >= 0 and score.max() <= 1 and not np.isin(score, classes).all()
-    if len(classes) == 2 and are_probabilities and (classes[0] < 0 or classes[1] > 1):
+def label_column(y: ArrayLike, name: str, score: Array, pos_label: Any = None) -> Array:
+    """Return one float per row. Two classes beside probabilities become 0 and 1.
+
+    The positive class is `pos_label`, or else the last in sorted order, as in scikit-learn.
+    """
+    are_probabilities, are_words = not ((score < 0) | (score > 1)).any(), _are_words(y)
+    if pos_label is None and not are_words:
+        labels = number_column(y, name, len(score))
+        are_codes = are_probabilities and ((labels < 0) | (labels > 1)).any()
+        if not are_codes or len(np.unique(labels[~np.isnan(labels)])) != 2:
+            return labels
+    classes = _classes(y)
+    if len(classes) > 2:
         raise InputError(
-            f"y_pred looks like probabilities, but y_true has the classes {classes[0]:g} and "
-            f"{classes[1]:g}. Give y_true as 0 and 1, as in y == {classes[1]:g}."
+            f"{name} has more than two classes: {listed(classes)}. Take one at a time, as in "
+            f"{name} == {classes[-1]!r}."
         )
-    return labels
+    if not are_probabilities:
+        raise InputError(f"{name} holds classes, so the scores must be probabilities, from 0 to 1.")
+    if pos_label is not None and len(classes) == 2 and pos_label not in classes:
+        raise InputError(f"pos_label is {pos_label!r}, but {name} holds {listed(classes)}.")
+    positive = classes[-1] if pos_label is None else pos_label
+    return number_column(_indicator(y, positive), name, len(score))
+
+
+def _scores_and_labels(
+    y_true: ArrayLike | None, y_pred: ArrayLike, pos_label: Any
+) -> tuple[Array, Array]:
+    """Return the scores, and the labels with NaN where there is none."""
+    if not np.asarray(y_pred).size:
+        raise InputError("y_pred is empty.")
+    if y_true is None:
+        score = _predictions(y_pred)
+        return score, np.full(len(score), np.nan)
+    if _are_predicted_classes(y_true, y_pred):
+        raise InputError(
+            "y_pred holds predicted classes, whose mean error is no bias: the true probabilities, "
+            "once cut at a half, can look more biased than a wrong model. Give probabilities, as "
+            'with make_scorer(..., response_method="predict_proba"). For more than two classes, '
+            "take one at a time. If these whole numbers are amounts or probabilities, give y_true "
+            "as integers and y_pred as floats."
+        )
+    is_first = pos_label is not None and pos_label in _classes(y_true)[:-1]
+    score = _predictions(y_pred, 0 if is_first else 1)
+    labels = label_column(y_true, "y_true", score, pos_label)
+    if np.isnan(labels).all():
+        raise InputError("y_true has no label: all its values are missing.")
+    return score, labels
 
 
 def weight_column(sample_weight: ArrayLike, rows: int) -> Array:
@@ -85,8 +178,15 @@ def _feature_columns(features: Any, rows: int) -> dict[str, pd.Series]:
         raise InputError("sensitive_features is None. Give the columns to compare people by.")
     if isinstance(features, str):
         raise InputError(f"sensitive_features takes the values of a column, as X[{features!r}].")
+    if isinstance(features, pd.MultiIndex):
+        features = features.to_frame(index=False, allow_duplicates=True)
+    are_series = isinstance(features, list | tuple) and all(
+        hasattr(f, "name") and hasattr(f, "shape") for f in features
+    )
     if isinstance(features, Mapping | pd.DataFrame):
         named = list(features.items())
+    elif are_series and len(features) != rows:
+        named = [(column.name or f"{UNNAMED}_{i}", column) for i, column in enumerate(features)]
     elif hasattr(features, "columns"):  # This is another library's frame, such as polars'.
         named = [(name, features[name].to_list()) for name in features.columns]
     elif np.ndim(features) == 2:
@@ -97,6 +197,12 @@ def _feature_columns(features: Any, rows: int) -> dict[str, pd.Series]:
     if not columns or len(columns) < len(named):
         raise InputError("sensitive_features needs one column or more, each with its own name.")
     for name, column in columns.items():
+        if len(column) > rows and (are_series or isinstance(features, Mapping)):
+            raise InputError(
+                f"The sensitive feature {name!r} has {len(column):,} rows, but there are {rows:,} "
+                "scores. scikit-learn does not split a dict or a list of columns into folds, so "
+                "give it a DataFrame."
+            )
         _require_length(f"The sensitive feature {name!r}", len(column), rows)
     return columns
 
@@ -145,13 +251,11 @@ def case_of(
     y_pred: ArrayLike,
     sensitive_features: Any,
     sample_weight: ArrayLike | None,
+    pos_label: Any = None,
 ) -> Case:
     """Return the rows of positive weight, in an order that does not depend on the given one."""
-    score = _predictions(y_pred)
+    score, labels = _scores_and_labels(y_true, y_pred, pos_label)
     rows = len(score)
-    if not rows:
-        raise InputError("y_pred is empty.")
-    labels = np.full(rows, np.nan) if y_true is None else _labels(y_true, score)
     weight = np.ones(rows) if sample_weight is None else weight_column(sample_weight, rows)
     compared = score if y_true is None else score - labels
     used = weight > 0

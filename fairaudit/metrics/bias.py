@@ -24,15 +24,19 @@ from fairaudit.stats.bands import Band, critical_values
 from fairaudit.stats.means import Estimates
 
 SEED = 0
-SURE_ALPHA = 0.01  # the chance that noise alone makes some small window count in full
+KNEE_ALPHA = 0.01  # the chance that errors as spread as the labels pass some small window's knee
 
 
 def _labelled_case(
-    y_true: ArrayLike, y_pred: ArrayLike, features: Any, sample_weight: ArrayLike | None
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    features: Any,
+    sample_weight: ArrayLike | None,
+    pos_label: Any,
 ) -> Case:
     if y_true is None:
         raise InputError("y_true is None, but a bias is measured against labels.")
-    case = case_of(y_true, y_pred, features, sample_weight)
+    case = case_of(y_true, y_pred, features, sample_weight, pos_label)
     if (labels := int(case.labelled.sum())) < 2 * FEWEST_UNITS:
         raise InputError(
             f"A comparison needs {FEWEST_UNITS} labelled rows on each side, but there are "
@@ -58,34 +62,63 @@ def _window_names(population: Population) -> Array:
     return np.array([(f.title, name) for f in families for name in population.names(f)])
 
 
+def _damped(sizes: Array, population: Population, measured: Array) -> Array:
+    """Damp the part of a small window's |bias| that is below its knee, which noise could explain.
+
+    Neither the damping nor the knee depends on the predictions. The result is therefore convex in
+    them, and noise that is added to them cannot lower its expectation.
+    """
+    case, shares = population.case, population.shares[measured]
+    weight = np.where(case.labelled, case.weight, 0)
+    centred = np.nan_to_num(case.fair - np.nansum(weight * case.fair) / weight.sum())
+    mass, squared_mass, total, squares = (
+        population.sums(values)[measured]
+        for values in (weight, weight**2, weight * centred, weight * centred**2)
+    )
+    # A window's own variance keeps one far label from passing the knee alone.
+    variance = np.maximum(
+        squares / mass - (total / mass) ** 2, np.average(centred**2, weights=weight)
+    )
+    small_windows = max(int(np.sum(shares < WIDE_SHARE)), 1)
+    knee = -ndtri(KNEE_ALPHA / (2 * small_windows)) * np.sqrt(variance * squared_mass) / mass
+    damping = np.sqrt(np.minimum(shares / WIDE_SHARE, 1))
+    return np.asarray(sizes - (1 - damping) * np.minimum(sizes, knee))
+
+
 def largest_bias(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sensitive_features: Any,
     sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
 ) -> float:
     """Return the largest estimated bias over the wide windows, in the unit of `y_pred`.
 
     A window's bias is its mean of `y_pred − y_true`, less everyone's. The windows are each
-    category, each sliding quarter of a continuous feature, and the rows that lack a feature. A
-    bias in a narrower range, or only in a crossing of two features, is averaged over the windows
-    that hold it. `bias_by` shows those too.
+    category, each range of a continuous feature that holds a quarter of the people, and the rows
+    that lack a feature. A bias in a narrower range, or only in a crossing of two features, is
+    averaged over the windows that hold it. `bias_by` shows those too. Neither sees unequal error
+    rates (equalized odds), which the audit's analysis `error-rates` tests.
 
-    Nothing is subtracted for noise, since a model could then hide a bias by being noisier. With n
-    labels, an unbiased model gets about 3 / √n to 6 / √n standard deviations of its errors. A
-    category with under a fifth of the people counts in full if it is surely biased. Otherwise its
-    estimate is scaled by √(5 × its share), which leaves it no noisier than a wide window. Noise can
-    therefore hide part of a small category's bias.
+    A category with under a fifth of the people has a noisier estimate, so its bias is damped: the
+    part within about three standard errors of its labels' mean is scaled by √(5 × its share), and
+    the rest counts in full. So it reads low, but the damping does not depend on the predictions,
+    and on average noise does not lower it. It is never quite zero either. With n labels, an
+    unbiased model gets about 1 / √n standard deviations of its errors for two categories, 3 / √n
+    for a continuous feature, and 5 / √n for fifty categories, or more if the errors are skewed.
 
     Args:
-        y_true: Fair scores or outcomes, such as 0 and 1. NaN marks a row with no label.
-        y_pred: Scores, probabilities or decisions, or the two columns of `predict_proba`.
+        y_true: Fair scores, outcomes, or two classes of any kind. NaN marks a row with no label.
+        y_pred: Scores or probabilities, or the two columns of `predict_proba`. A classifier's
+            predicted classes are refused.
         sensitive_features: One column or several: a list, array, Series, frame or dict of columns.
             Rows are matched by position. Text, booleans and pandas categoricals are categories.
             So are numbers with at most 20 recurring values, and whole numbers along which the
             errors surely jump about, as they do along codes. Other numbers are continuous.
         sample_weight: Each row's exposure or survey weight.
+        pos_label: The class whose probability `y_pred` is. By default it is the last in sorted
+            order, as in scikit-learn.
 
     Returns:
         The size of the bias, which is never negative. Lower is better.
@@ -104,7 +137,7 @@ def largest_bias(
         >>> round(largest_bias(fair, score, sensitive_features=sex), 2)
         2.0
     """
-    case = _labelled_case(y_true, y_pred, sensitive_features, sample_weight)
+    case = _labelled_case(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     chooser = Families(case, labels=0)
     quarters = [_quarters(curve(chooser, name)) for name in case.attribute_names]
     population = Population(case, [*quarters, *GROUP.families(chooser), *UNKNOWN.families(chooser)])
@@ -120,13 +153,7 @@ def largest_bias(
         message = f"largest_bias leaves out {listed(names)}: too few labels inside or outside."
         warnings.warn(message, stacklevel=2)
 
-    estimates, shares = estimates[measured], population.shares[measured]
-    small_windows = max(int(np.sum(shares < WIDE_SHARE)), 1)
-    bonferroni = -ndtri(SURE_ALPHA / (2 * small_windows))
-    band = Band.of(estimates, np.full(len(shares), bonferroni))
-    surely_biased = (band.lower > 0) | (band.upper < 0)
-    damping = np.where(surely_biased, 1, np.sqrt(np.minimum(shares / WIDE_SHARE, 1)))
-    return float(np.max(damping * np.abs(estimates.value)))
+    return float(_damped(np.abs(estimates.value[measured]), population, measured).max())
 
 
 def _range_limits(population: Population, family: Family) -> Array:
@@ -141,6 +168,7 @@ def bias_by(
     *,
     sensitive_features: Any,
     sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
 ) -> pd.DataFrame:
     """Return the bias in each window, with bands that all hold together with 95% confidence.
 
@@ -149,10 +177,13 @@ def bias_by(
     are not rounded to hide individuals, as an audit's are, so do not publish them.
 
     Args:
-        y_true: Fair scores or outcomes, such as 0 and 1. NaN marks a row with no label.
-        y_pred: Scores, probabilities or decisions, or the two columns of `predict_proba`.
+        y_true: Fair scores, outcomes, or two classes of any kind. NaN marks a row with no label.
+        y_pred: Scores or probabilities, or the two columns of `predict_proba`. A classifier's
+            predicted classes are refused.
         sensitive_features: One column or several, read as by `largest_bias`.
         sample_weight: Each row's exposure or survey weight.
+        pos_label: The class whose probability `y_pred` is. By default it is the last in sorted
+            order, as in scikit-learn.
 
     Returns:
         A row per window. `along` and `where` name it. A sliding range has a `width`, and its ends
@@ -173,7 +204,7 @@ def bias_by(
         0   sex     F    50  -2.0
         1   sex     M    50   2.0
     """
-    case = _labelled_case(y_true, y_pred, sensitive_features, sample_weight)
+    case = _labelled_case(y_true, y_pred, sensitive_features, sample_weight, pos_label)
     population = Population(case, labels=case.labelled.sum())
     families = [family for family in population.families if not family.kind.by_level]
     population = population.only(families)

@@ -12,19 +12,20 @@ from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.rates import plain_ratios
 from fairaudit.contract.splitting import category_splits, range_splits
 from fairaudit.errors import InputError, listed
-from fairaudit.metrics.arrays import case_of
+from fairaudit.metrics.arrays import case_of, favourable_predictions
 from fairaudit.stats import weighted_median
 
 RANGES = 4  # of a continuous feature
 
 
 def _favoured(case: Case) -> Array:
-    """True for the rows that are selected, or that score above the median."""
+    """True for the rows that are selected, or score above the median, or at it if it is the top."""
     if np.isin(case.score, (0, 1)).all():
         return np.asarray(case.score == 1)
     if is_decision(case.score):
         return np.asarray(case.score > case.score.min())
-    return case.score > weighted_median(case.score, case.weight)
+    median = weighted_median(case.score, case.weight)
+    return case.score > median if median < case.score.max() else case.score == median
 
 
 def impact_ratio(
@@ -33,6 +34,7 @@ def impact_ratio(
     *,
     sensitive_features: Any,
     sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
 ) -> float:
     """Return the lowest ratio of a window's rate of the favourable outcome to the highest rate.
 
@@ -40,16 +42,17 @@ def impact_ratio(
     if it is continuous. Rows that lack the feature are a category too. Two categorical features
     are also crossed, and their 50 largest intersections of 30 rows or more are compared.
 
-    The ratio is a plain estimate. Chance alone lowers it where categories are small, and the
-    audit's `impact` analysis allows for that.
+    The ratio is a plain estimate. Chance alone takes it far below 0.8 in small tables and small
+    categories, and the audit's `impact` analysis allows for that.
 
     Args:
-        y_true: Not used. It is there for scikit-learn's scorers, and may be None.
+        y_true: Only its classes are used, with `pos_label`. It may be None.
         y_pred: Decisions, where 1, True or the higher of two values is favourable. For scores and
-            probabilities, it is favourable to be above the median. If low is good, give
-            `1 - y_pred`.
+            probabilities, it is favourable to be above the median, or to have the top grade if
+            most people do. If low is good, give `1 - y_pred`.
         sensitive_features: One column or several, read as by `largest_bias`.
         sample_weight: Each row's exposure or survey weight.
+        pos_label: The favourable class. Decisions in words need it.
 
     Returns:
         A ratio from 0 to 1, or NaN if nobody is favoured. Higher is better, and the four-fifths
@@ -59,7 +62,8 @@ def impact_ratio(
         InputError: If the input is malformed, or no feature has two windows of five rows.
 
     Warns:
-        UserWarning: Naming any window that is left out for having under five rows.
+        UserWarning: Naming any window that is left out for having under five rows, and if nobody
+            is favoured.
 
     Examples:
         >>> from fairaudit.metrics import impact_ratio
@@ -68,7 +72,8 @@ def impact_ratio(
         >>> impact_ratio(None, hired, sensitive_features=sex)
         0.5
     """
-    case = case_of(None, y_pred, sensitive_features, sample_weight)
+    predictions = favourable_predictions(y_true, y_pred, pos_label)
+    case = case_of(None, predictions, sensitive_features, sample_weight)
     favoured = _favoured(case)
     splits = [*category_splits(case, pooled=False), *range_splits(case, [RANGES], 0, False)]
     ratios, too_small = [], []
@@ -85,4 +90,7 @@ def impact_ratio(
     if too_small:
         message = f"impact_ratio leaves out {listed(too_small)}: under {FEWEST_PEOPLE} rows."
         warnings.warn(message, stacklevel=2)
-    return float(np.fmin.reduce(ratios))
+    if np.isnan(lowest := np.fmin.reduce(ratios)):
+        message = "impact_ratio is NaN, since y_pred favours nobody who is compared."
+        warnings.warn(message, stacklevel=2)
+    return float(lowest)

@@ -78,12 +78,33 @@ def test_the_bands_hold_together_and_show_a_real_bias(rng):
     assert windows.query("lower > 0")["x_to"].min() > 55
 
 
-def test_small_categories_add_no_noise_but_count_in_full_if_surely_biased(rng):
+def test_small_categories_add_no_noise_and_a_large_bias_in_one_still_shows(rng):
     sizes = [3000, *[8] * 50, 100]
     group, noise = np.repeat(np.arange(len(sizes)), sizes).astype(str), rng.normal(size=sum(sizes))
+    fair = rng.normal(size=sum(sizes))
     assert pd.Series(noise).groupby(group).mean().abs().max() > 0.6
-    assert of_errors(noise, group) < 0.15
-    assert of_errors(noise + 2 * (group == "51"), group) == pytest.approx(2, abs=0.3)
+    assert largest_bias(fair, fair + noise, sensitive_features=group) < 0.15
+    biased = fair + noise + 2 * (group == "51")
+    assert 1.4 < largest_bias(fair, biased, sensitive_features=group) < 2
+
+
+def test_a_small_categorys_bias_has_no_cliff_and_noise_does_not_lower_it(rng):
+    small, fair, noise = np.arange(2000) < 40, rng.normal(size=2000), rng.normal(size=2000)
+    noise -= pd.Series(noise).groupby(small).transform("mean").to_numpy()
+
+    def metric(bias, spread):
+        return largest_bias(fair, fair + bias * small + spread * noise, sensitive_features=small)
+
+    rises = np.diff([metric(bias, 1) for bias in np.arange(0, 1, 0.05)])
+    assert rises[[0, -1]] == pytest.approx(0.05 * 0.98 * np.array([0.1**0.5, 1]))
+    assert (np.diff(rises) > -1e-9).all()
+    assert metric(0.4, 0.2) == pytest.approx(metric(0.4, 3))
+
+
+def test_one_far_label_in_a_small_category_stays_damped(rng):
+    small, fair = np.arange(2000) < 10, np.append(100, rng.normal(size=1999))
+    expected = abs(fair[small].mean() - fair.mean()) * (5 * 10 / 2000) ** 0.5
+    assert largest_bias(fair, 0 * fair, sensitive_features=small) == pytest.approx(expected)
 
 
 def test_noise_does_not_hide_a_bias(rng):
@@ -139,6 +160,8 @@ def test_every_container_gives_the_same_number():
             table.set_index("id")[features],
         ),
         (fair, score, {"age": table["age"].tolist(), "woman": table["sex"] == "F"}),
+        (fair, score, [table["age"], table["sex"]]),
+        (fair, score, table.set_index(features).index),
         (fair, score, table[features].astype({"sex": "category"})),
         (pl.Series(fair), pl.Series(score), pl.from_pandas(table[features])),
     ]:
@@ -163,6 +186,37 @@ def test_probabilities_are_set_against_outcomes(table, rng):
         assert value == pytest.approx(0.1, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    "classes", [[0, 1], [0.0, 1.0], [False, True], ["no", "yes"], [-1, 1], [0, 1, 2], list("abc")]
+)
+@pytest.mark.parametrize("metric", [largest_bias, bias_by])
+def test_predicted_classes_are_refused(rng, metric, classes):
+    with pytest.raises(InputError, match='response_method="predict_proba"'):
+        metric(*rng.choice(classes, (2, 40)), sensitive_features=[0, 1] * 20)
+
+
+def test_a_trees_whole_predictions_and_sure_probabilities_are_measured():
+    group = np.arange(40) % 2
+    for labels in (np.arange(40) % 4, np.arange(40) % 4 // 2):
+        assert largest_bias(labels, 1.0 * labels + group, sensitive_features=group) == 0.5
+
+
+@pytest.mark.parametrize("classes", [("no", "yes"), (1, 2), (-1, 1), (0, 1)])
+@pytest.mark.parametrize("positive", [None, 0, 1])
+def test_any_two_classes_are_scored_as_scikit_learn_takes_them(table, classes, positive):
+    X, happened, sex = table[["risk"]], table["fair"] + 5 * (table["sex"] == "F") > 50, table["sex"]
+    y = np.array(classes)[happened.astype(int)]
+    model = LogisticRegression().fit(X, y)
+    expected = of_errors(model.predict_proba(X)[:, 1] - happened, sex)
+    given = {} if positive is None else {"pos_label": classes[positive]}
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = make_scorer(largest_bias, response_method="predict_proba", **given)
+        scorer.set_score_request(sensitive_features=True)
+        assert scorer(model, X, y, sensitive_features=sex) == pytest.approx(expected)
+    both_columns = model.predict_proba(X)
+    assert largest_bias(y, both_columns, sensitive_features=sex, **given) == pytest.approx(expected)
+
+
 GOOD = {"y_true": np.arange(40.0), "y_pred": np.arange(40.0), "sensitive_features": [0, 1] * 20}
 
 
@@ -173,8 +227,11 @@ GOOD = {"y_true": np.arange(40.0), "y_pred": np.arange(40.0), "sensitive_feature
         ({"y_true": None}, "y_true is None"),
         ({"y_true": [None] * 40}, "y_true has no label"),
         ({"y_true": [1] * 9 + [None] * 31}, "there are 9 in all"),
-        ({"y_true": ["yes", "no"] * 20}, "y_true must hold numbers"),
-        ({"y_true": [-1, 1] * 20, "y_pred": np.linspace(0, 1, 40)}, "as in y == 1"),
+        ({"y_true": ["yes", "no"] * 20}, "must be probabilities"),
+        ({"y_true": list("abcd") * 10}, "more than two classes"),
+        ({"y_true": [1, 2] * 20, "y_pred": [0.5] * 40, "pos_label": 3}, "pos_label is 3"),
+        ({"y_pred": np.full((40, 4), 0.25)}, "probabilities of 4 classes"),
+        ({"sensitive_features": {"sex": [0, 1] * 50}}, "give it a DataFrame"),
         ({"y_pred": [np.nan] * 40}, "y_pred has missing"),
         ({"y_pred": [np.inf] * 40}, "y_pred has infinite"),
         ({"y_pred": np.ones((40, 2))}, r"shape \(40, 2\)"),

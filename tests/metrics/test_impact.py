@@ -56,6 +56,29 @@ def test_a_category_of_under_five_is_left_out_and_named():
         impact_ratio(None, hired[10:], sensitive_features=group[10:])
 
 
+@pytest.mark.parametrize("classes", [("denied", "approved"), (2, 1), (1.0, 0.0)])
+def test_pos_label_names_the_favourable_class(table, classes):
+    decisions, given = np.array(classes)[table["hired"]], {"sensitive_features": table["sex"]}
+    expected = demographic_parity_ratio(table["hired"], table["hired"], **given)
+    for y_true in (None, decisions):
+        ratio = impact_ratio(y_true, decisions, pos_label=classes[1], **given)
+        assert ratio == pytest.approx(expected)
+    with pytest.raises(fairaudit.InputError, match="pos_label is 7"):
+        impact_ratio(None, decisions, pos_label=7, **given)
+
+
+def test_decisions_in_words_need_the_favourable_one_named():
+    with pytest.raises(fairaudit.InputError, match="favourable one as pos_label"):
+        impact_ratio(None, ["approved", "denied"] * 10, sensitive_features=[0, 0, 1, 1] * 5)
+
+
+def test_the_top_grade_is_favourable_if_most_people_have_it():
+    grades = [3] * 9 + [1] + [3] * 4 + [2] * 3 + [1] * 3
+    ratio = impact_ratio(None, grades, sensitive_features=["a"] * 10 + ["b"] * 10)
+    assert ratio == pytest.approx(4 / 9)
+
+
 def test_a_model_that_selects_nobody_has_no_ratio(table):
-    assert np.isnan(impact_ratio(None, np.zeros(2000), sensitive_features=table["sex"]))
+    with pytest.warns(UserWarning, match="favours nobody"):
+        assert np.isnan(impact_ratio(None, np.zeros(2000), sensitive_features=table["sex"]))
     assert impact_ratio(None, np.ones(2000), sensitive_features=table["sex"]) == 1
