@@ -313,5 +313,8 @@ class InputTable:
         """Return each row's position among these categories, or −1."""
         spelt, wanted = self._spelt(column), tuple(map(category, categories))
         alike = {folded(name): name for name in wanted}
+        for word, digit in numbers.TRUTH.items():  # One column may come as booleans, or as 0 and 1.
+            if name := alike.get(word) or alike.get(digit):
+                alike = {word: name, digit: name} | alike
         names = (name if name in wanted else alike.get(folded(name), name) for name in spelt.names)
         return Categorical(spelt.codes, tuple(names)).recoded(wanted).codes
