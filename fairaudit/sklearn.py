@@ -12,7 +12,7 @@ from fairaudit.contract import Array
 from fairaudit.correction.description import WHY_NOT
 from fairaudit.errors import InputError, listed, suggestion
 from fairaudit.inputs.limits import FEWEST_ROWS
-from fairaudit.metrics.arrays import number_column, weight_column
+from fairaudit.metrics.arrays import label_column, number_column, weight_column
 from fairaudit.workflows.audit import audit
 
 try:
@@ -26,15 +26,40 @@ except ImportError as error:
         "pip install 'fairaudit-toolkit[sklearn]'"
     ) from error
 
-__all__ = ["Debiaser", "NotRecommendedWarning"]
+__all__ = ["Debiaser", "NotRecommendedWarning", "UncorrectedWarning"]
 
 Column = str | int
 LABEL, WEIGHT = "(y)", "(sample_weight)"  # the audit's names for the two columns beside X
 SET_BY_ESTIMATOR = {"score", "attributes", "groups", "reference", "tolerance", "fair", "correct"}
+CALIBRATE_FIRST = "map it to the labels' unit before the Debiaser, as IsotonicRegression does"
+# The audit's advice on a score in another unit, and what a user of the estimator can do instead.
+REWORDED = {
+    "give --calibrate to map it to the labels' unit": CALIBRATE_FIRST,
+    "--no-calibrate (calibrate=False)": "settings={'calibrate': False}",
+}
 
 
 class NotRecommendedWarning(UserWarning):
     """The audit in `Debiaser.fit` does not recommend its correction."""
+
+
+class UncorrectedWarning(UserWarning):
+    """Some rows keep their score, since the correction does not reach them."""
+
+
+def _why_not(summary: Mapping[str, Any], kind_unknown: bool) -> str:
+    """Return the reason against the correction, in sentences that name any doubt's remedy."""
+    reason = summary["correction"]["reason"]
+    if reason == "labels-in-doubt":
+        doubts = [d for d in summary["scope"]["reasons"] if "recommendation" in d["bars"]]
+        if doubts:
+            return " Also, ".join(f"{d['reason']}. {d['advice']}".strip() for d in doubts)
+    if reason == "widens-gap" and kind_unknown:
+        return (
+            f"{WHY_NOT[reason]}. If y is what happened later, such as counts or sales, give "
+            "settings={'label_kind': 'outcome'}, since equal outcomes are not equal merit."
+        )
+    return f"{WHY_NOT[reason]}."
 
 
 class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,8 +70,9 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
     was not trained on.
 
     A correction that the audit does not recommend is not applied: `fit` warns with the reason, and
-    the scores pass through unchanged. So does the score of a row that lacks an attribute, or is of
-    a category that the fit never saw. The fitted estimator holds none of the rows of `X`.
+    the scores pass through unchanged. So does, with a warning, the score of a row that lacks an
+    attribute, is of a category that the fit never saw, or lies where no label did. The fitted
+    estimator holds none of the rows of `X`.
 
     Args:
         score_column: The score's column in `X`, by name or by position.
@@ -56,6 +82,8 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
         tolerance: The acceptable bias, in the score's unit. By default it is the audit's.
         unrecommended: Whether to apply a correction that is not recommended. Without labels none
             is, since nothing can verify it.
+        pos_label: If `y` has two classes, the one whose probability the score is. By default it is
+            the last in sorted order.
         settings: Further settings of `fairaudit.audit`, such as `{"scale": "ratio"}`.
 
     Attributes:
@@ -85,6 +113,7 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
         reference: Any = None,
         tolerance: float | str | None = None,
         unrecommended: bool = False,
+        pos_label: Any = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.score_column = score_column
@@ -93,6 +122,7 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
         self.reference = reference
         self.tolerance = tolerance
         self.unrecommended = unrecommended
+        self.pos_label = pos_label
         self.settings = settings
 
     def __sklearn_tags__(self) -> Tags:
@@ -143,10 +173,7 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
         if taken := sorted(settings.keys() & SET_BY_ESTIMATOR):
             raise InputError(f"Debiaser sets {listed(taken)} itself, so leave it out of settings.")
         if settings.get("calibrate"):
-            raise InputError(
-                "A Debiaser keeps the score's unit, so calibrate the score before it, or use "
-                "fairaudit.audit."
-            )
+            raise InputError(f"A Debiaser keeps the score's unit, so {CALIBRATE_FIRST}.")
         attributes, groups = self._named(self.attributes), self._named(self.groups)
         if not (attributes or groups):
             raise InputError("Debiaser needs attributes or groups to compare people by.")
@@ -159,6 +186,9 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
             "tolerance": self.tolerance,
         }
 
+    def _labels(self, y: ArrayLike, scores: pd.Series) -> Array:
+        return label_column(y, "y", number_column(scores, "The score"), self.pos_label)
+
     def fit(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -166,8 +196,8 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
 
         Args:
             X: A frame or an array with the score, the attributes and the groups.
-            y: Fair scores or outcomes, with NaN for a row that has no label. With a reference it
-                may be None.
+            y: Fair scores, outcomes or two classes, with NaN for a row that has no label. With a
+                reference it may be None.
             sample_weight: Each row's exposure or survey weight.
 
         Returns:
@@ -188,7 +218,7 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
                 "Without a reference, Debiaser requires y to be passed, but the target y is None."
             )
         (score,), settings = self._named(self.score_column), self._audit_settings()
-        labels = None if y is None else number_column(column_or_1d(y, warn=True), "y", len(table))
+        labels = None if y is None else self._labels(column_or_1d(y, warn=True), table[score])
         if labels is not None and not np.isnan(labels).all():
             table[LABEL], settings["fair"] = labels, LABEL
         elif self.reference is None:
@@ -196,19 +226,27 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
         if sample_weight is not None:
             table[WEIGHT] = weight_column(sample_weight, len(table))
             settings["weight"] = WEIGHT
-        result = audit(table, score=score, **settings)
+        try:
+            result = audit(table, score=score, **settings)
+        except InputError as error:
+            message = str(error)
+            for advice, reworded in REWORDED.items():
+                message = message.replace(advice, reworded)
+            error.args = (message,)
+            raise
 
         self._score_name, self.summary_ = score, result.summary
-        advice = self.summary_["correction"]
-        self.recommended_ = bool(advice["recommended"])
+        self.recommended_ = bool(self.summary_["correction"]["recommended"])
         self.correction_ = result.correction if self.recommended_ or self.unrecommended else None
         if result.correction is None:
             message = "Debiaser leaves the scores unchanged, since no correction could be fitted."
             warnings.warn(message, NotRecommendedWarning, stacklevel=2)
         elif self.correction_ is None:
+            kind_unknown = "label_kind" not in settings and pd.Series(labels).nunique() > 2
             message = (
                 "Debiaser leaves the scores unchanged. The correction is not recommended: "
-                f"{WHY_NOT[advice['reason']]}. To apply it all the same, set unrecommended=True."
+                f"{_why_not(self.summary_, kind_unknown)} "
+                "To apply it all the same, set unrecommended=True."
             )
             warnings.warn(message, NotRecommendedWarning, stacklevel=2)
         return self
@@ -220,8 +258,19 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
         scores = number_column(table[self._score_name], "The score")
         if self.correction_ is None:
             return scores
-        corrected = self.correction_.predict(table, unrecommended=True)["corrected"].to_numpy()
-        return np.where(np.isnan(corrected), scores, corrected)
+        outputs = self.correction_.predict(table, unrecommended=True)
+        corrected = outputs["corrected"].to_numpy()
+        left_alone = np.isnan(corrected) | (
+            outputs["out_of_range"].to_numpy() & (corrected == scores)
+        )
+        if left_alone.any():
+            message = (
+                f"Debiaser leaves {left_alone.sum():,} of {len(scores):,} scores unchanged. Their "
+                "rows lack a value, are of a category that fit never saw, or lie where no label "
+                "did."
+            )
+            warnings.warn(message, UncorrectedWarning, stacklevel=3)
+        return np.where(left_alone, scores, corrected)
 
     def predict(self, X: Any) -> Array:
         """Return each row's corrected score.
@@ -238,12 +287,14 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
             X: Rows with the columns that `fit` was given.
 
         Returns:
-            A DataFrame for a DataFrame, and otherwise an array, unless `set_output` says otherwise.
+            A pandas or polars frame for one, and otherwise an array, unless `set_output` is used.
         """
         table = self._table(X)
         table[self._score_name] = self._corrected(table)
         if isinstance(X, pd.DataFrame):
             return table.set_axis(X.columns, axis="columns")
+        if hasattr(X, "with_columns"):  # This is a polars frame.
+            return X.with_columns(**{self._score_name: table[self._score_name].to_numpy()})
         return table.to_numpy(copy=True)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -255,7 +306,7 @@ class Debiaser(OneToOneFeatureMixin, TransformerMixin, RegressorMixin, BaseEstim
             sample_weight: Each row's exposure or survey weight.
         """
         corrected = self.predict(X)
-        labels = number_column(y, "y", len(corrected))
+        labels = self._labels(y, self._table(X)[self._score_name])
         labelled = ~np.isnan(labels)
         if sample_weight is not None:
             sample_weight = weight_column(sample_weight, len(labels))[labelled]

@@ -5,6 +5,7 @@ import pickle
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import fairaudit
-from fairaudit.sklearn import Debiaser, NotRecommendedWarning
+from fairaudit.sklearn import Debiaser, NotRecommendedWarning, UncorrectedWarning
 from support import mse, people, python
 
 COLUMNS = ["risk", "age", "sex"]
@@ -75,7 +76,61 @@ def test_transform_replaces_only_the_score_and_leaves_its_input_alone(table, fit
 
 def test_a_row_that_cannot_be_corrected_keeps_its_score(fitted):
     rows = pd.DataFrame({"risk": 50.0, "age": [25, np.nan], "sex": "F"})
-    assert fitted.predict(rows) == pytest.approx([56, 50], abs=1)
+    with pytest.warns(UncorrectedWarning, match="1 of 2 scores"):
+        assert fitted.predict(rows) == pytest.approx([56, 50], abs=1)
+
+
+@pytest.mark.parametrize(("at_fit", "later"), [(int, bool), (bool, int), (bool, float)])
+def test_a_group_is_the_same_as_booleans_and_as_numbers(table, at_fit, later):
+    man = table["sex"] == "M"
+    X = pd.DataFrame({"score": table["truth"] + 6 * man + np.cos(table["age"]), "man": man})
+    debiaser = Debiaser(groups="man", tolerance=1).fit(X.astype({"man": at_fit}), table["fair"])
+    assert mse(debiaser.predict(X.astype({"man": later})), table["truth"]) < 2
+    with pytest.warns(UncorrectedWarning, match="600 of 600"):
+        assert np.array_equal(debiaser.predict(X.assign(man=table["sex"])), X["score"])
+
+
+def test_a_polars_frame_stays_one(table, fitted):
+    rows = pl.from_pandas(table[COLUMNS])
+    assert fitted.transform(rows).equals(pl.from_pandas(fitted.transform(table[COLUMNS])))
+
+
+@pytest.mark.parametrize(
+    ("classes", "pos_label"), [(["no", "yes"], None), ([1, 2], None), (["repaid", "lost"], "lost")]
+)
+def test_any_two_classes_are_outcomes(rng, classes, pos_label):
+    man, chance = rng.integers(2, size=1000), rng.uniform(0.1, 0.5, 1000)
+    X, happened = pd.DataFrame({"score": chance + 0.3 * man, "man": man}), rng.random(1000) < chance
+    y = np.array(classes)[happened.astype(int)]
+    debiaser = Debiaser(groups="man", tolerance=0.05, pos_label=pos_label).fit(X, y)
+    assert mse(debiaser.predict(X), chance) < 0.005
+    expected = 1 - mse(debiaser.predict(X), happened) / happened.var()
+    assert debiaser.score(X, y) == pytest.approx(expected)
+
+
+def test_a_score_in_another_unit_gets_advice_that_can_be_followed(table):
+    X = table[COLUMNS].assign(risk=600 + 20 * table["risk"])
+    with pytest.raises(fairaudit.InputError, match="before the Debiaser") as raised:
+        Debiaser("risk", attributes="age").fit(X, table["fair"])
+    assert "--" not in str(raised.value)
+
+
+def test_counts_are_corrected_with_the_setting_that_the_warning_names():
+    rng = np.random.default_rng(0)
+    man = rng.integers(2, size=8000)
+    mean = np.exp(-0.8 + 0.8 * man + 0.3 * rng.normal(size=8000))
+    X, y = pd.DataFrame({"man": man, "score": mean * (1 - 0.3 * man)}), rng.poisson(mean)
+    debiaser = Debiaser(groups="man", tolerance=0.1)
+    with pytest.warns(NotRecommendedWarning, match="'label_kind': 'outcome'"):
+        debiaser.fit(X, y)
+    debiaser.set_params(settings={"label_kind": "outcome"}).fit(X, y)
+    assert mse(debiaser.predict(X), mean) < mse(X["score"], mean) / 4
+
+
+def test_a_doubt_about_the_labels_is_the_reason_given(table):
+    y = table["risk"].where(table.index >= 60, table["truth"])
+    with pytest.warns(NotRecommendedWarning, match=r"equal their row's score.*independent_labels"):
+        Debiaser("risk", attributes="age", tolerance=2).fit(table[COLUMNS], y)
 
 
 def test_it_is_stored_without_anybodys_row(table, fitted):
