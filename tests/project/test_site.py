@@ -35,9 +35,19 @@ def test_the_site_builds_strictly_and_works_on_its_own(tmp_path):
         assert page.locator("article math mfrac").count() >= 1
         assert "\\lambda" not in page.inner_text("article")
 
+        for name, first in (("api", "audit"), ("api-sklearn", "Debiaser")):
+            page.goto(f"http://{HOST}/{name}.html")
+            assert page.locator("article h2").first.inner_text().startswith(first)
+        assert "score_column" not in " ".join(page.locator("article h3").all_inner_texts())
+
         page.goto(f"http://{HOST}/index.html")
         assert "fairaudit.audit(" in page.locator("article code").first.inner_text()
         page.get_by_role("textbox", name="Search").press_sequentially("largest_bias")
         hit = page.locator(".md-search-result a[href*='#fairaudit.metrics.largest_bias']")
         expect(hit).to_have_count(1, timeout=60_000)
+        for words in ("equalized odds", "classifier"):
+            page.get_by_role("textbox", name="Search").clear()
+            page.get_by_role("textbox", name="Search").press_sequentially(words)
+            section = f".md-search-result a[href*='python.html'][href$='{words.replace(' ', '-')}']"
+            expect(page.locator(section)).to_have_count(1, timeout=60_000)
     assert strays == []
