@@ -144,10 +144,15 @@ def stacked(
     return InputTable(name, frame, list(frame.columns), reading, names)
 
 
-def read_whole(source: str | Path, names: Sequence[str], reading: FileSettings) -> InputTable:
-    """Read every row of a folder at once, with those of the named columns that it has."""
+def read_whole(
+    source: str | Path, names: Sequence[str], reading: FileSettings, every_column: bool = False
+) -> InputTable:
+    """Read every row of a folder at once, with those of the named columns that it has, or all."""
     pieces = pieces_of(folder := Path(source))
     limits.refuse_above(limits.ROWS, sum(piece.rows for piece in pieces), f"rows in {folder.name}")
-    present = list(filter(pieces[0].read([], reading, names).has, names))
+    first = pieces[0].read([], reading, names)
+    present = list(filter(first.has, names))
+    if every_column:
+        present = pieces[0].read([], reading, first.unread).headers
     parts = [placed(piece.read(present, reading), present, slice(None)) for piece in pieces]
     return stacked(folder.name, parts, reading, names)

@@ -102,8 +102,10 @@ class PeriodSource:
             *also,
             *self.review.audit.extras,
         ]
-        read = read_whole if is_partitioned(settings.data) else read_table
-        return read(settings.data, list(dict.fromkeys(filter(None, names))), settings)
+        wanted = list(dict.fromkeys(filter(None, names)))
+        if is_partitioned(settings.data):  # A model may read any column.
+            return read_whole(settings.data, wanted, settings, settings.model is not None)
+        return read_table(settings.data, wanted, settings)
 
     @cached_property
     def dates(self) -> Array | None:
