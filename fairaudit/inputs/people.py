@@ -27,8 +27,9 @@ from fairaudit.inputs.chosen_by import inclusion_chances
 from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.margins import margin_rows
 from fairaudit.inputs.model.agreement import require_row_by_row
-from fairaudit.inputs.model.binding import bound_model, with_computed_score
+from fairaudit.inputs.model.binding import bound_model
 from fairaudit.inputs.model.calling import BoundModel
+from fairaudit.inputs.model.computing import with_computed_score
 from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.payroll import Payroll
 from fairaudit.inputs.questions import ask, collecting_questions

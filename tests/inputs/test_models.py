@@ -14,7 +14,7 @@ import xgboost
 from onnx import TensorProto, helper, numpy_helper
 from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -194,12 +194,14 @@ def test_external_weights_are_found_and_hashed_and_the_score_is_computed(cli):
     assert "weights.bin" in cli("audit loans.csv -o again", flags).err
 
 
-def test_a_review_computes_each_periods_score(cli):
+@pytest.mark.parametrize("data", ["loans.csv", "folder"])
+def test_a_review_computes_each_periods_score(cli, data):
     table, _ = loans()
     save_with_weights(Path("model.onnx"), [1, 0.02])
-    as_csv(table.assign(day=np.resize(["2024-01-10", "2024-02-10"], len(table))))
+    as_csv(table := table.assign(day=np.resize(["2024-01-10", "2024-02-10"], len(table))))
+    table.to_parquet("folder", partition_cols=["job"])
     Path("review.toml").write_text(
-        'data = "loans.csv"\nmodel = "model.onnx"\nmodel_inputs = ["debt-ratio", "age"]\n'
+        f'data = "{data}"\nmodel = "model.onnx"\nmodel_inputs = ["debt-ratio", "age"]\n'
         'groups = "sex"\ndate = "day"\nevery = "month"\n'
     )
     assert "2024-02" in cli("review review.toml").out
@@ -268,7 +270,7 @@ def test_a_computed_score_asks_how_to_read_a_column_if_that_matters():
     table, _ = loans()
 
     def model(rows):
-        return rows["debt-ratio"] + (rows["region"] == "02")
+        return rows["debt-ratio"] + (rows["region"].astype(str).str[0] == "1")
 
     with pytest.raises(fairaudit.InputError, match=r"'region'.*--categorical"):
         read(as_csv(table), model)
@@ -282,3 +284,81 @@ def test_a_computed_score_guesses_neither_unnamed_inputs_nor_past_a_misspelling(
         read(table[[*NUMBERS, "sex"]], model)
     with pytest.raises(fairaudit.InputError, match="Did you mean 'default_risk'"):
         read(table.assign(default_risk=outcome), model, score="default_rsik")
+
+
+def fitted_on_codes(kind, inputs, outcome):
+    estimator = {
+        "lightgbm": lightgbm.LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1),
+        "xgboost": xgboost.XGBClassifier(n_estimators=5, enable_categorical=True, n_jobs=1),
+        "histogram": HistGradientBoostingClassifier(max_iter=5),
+        "one-hot": encoded(LogisticRegression(), ["branch"]),
+    }[kind]
+    return estimator.fit(inputs, outcome)
+
+
+@pytest.mark.parametrize("codes", [int, str])
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "histogram", "one-hot"])
+def test_a_computed_score_gives_codes_the_type_under_which_the_model_reads_them(kind, codes):
+    table, outcome = loans()
+    inputs = table[[*NUMBERS, "branch"]].astype({"branch": codes}).astype({"branch": "category"})
+    model = fitted_on_codes(kind, inputs, outcome)
+    for declared in ({}, {"categorical": "branch"}):
+        score = read(as_csv(table), model, **declared).case.score
+        assert score == pytest.approx(model.predict_proba(inputs)[:, 1])
+
+
+def test_a_booster_knows_its_categories_and_one_in_a_pipeline_is_told_them():
+    table, outcome = loans()
+    table = table.assign(region=table["region"].astype(int), branch=table["branch"].shift())
+    inputs = table[MIXED].astype(dict.fromkeys(MIXED[2:], "category"))
+    model = fitted_on_codes("lightgbm", inputs, outcome)
+    expected = model.predict_proba(inputs)[:, 1]
+    assert read(as_csv(table), model).case.score == pytest.approx(expected)
+    assert read("loans.csv", model, categorical="age").case.score == pytest.approx(expected)
+    wrapped = make_pipeline(model)
+    with pytest.raises(fairaudit.InputError, match="name those with --categorical"):
+        read("loans.csv", wrapped)
+    told = read("loans.csv", wrapped, categorical=["region", "branch"])
+    assert told.case.score == pytest.approx(expected)
+
+
+def test_one_rare_code_shows_how_the_model_reads_its_column():
+    table, _ = loans(3000)
+    table.loc[1234, "branch"] = 99
+    score = read(as_csv(table), lambda rows: rows["age"] + 50 * (rows["branch"] == "99")).case.score
+    assert score == pytest.approx(table["age"] + 50 * (table.index == 1234))
+
+
+def test_codes_that_the_model_does_not_know_are_reported():
+    table, outcome = loans()
+    inputs = table[NUMBERS].assign(branch=pd.Categorical("B" + table["branch"].astype(str)))
+    people = read(as_csv(table), fitted_on_codes("lightgbm", inputs, outcome))
+    assert "model-input-ignored" in [finding.code for finding in people.findings]
+
+
+def test_an_onnx_input_that_is_a_string_is_text():
+    table, outcome = loans()
+    inputs = table[[*NUMBERS, "region"]].astype(dict.fromkeys(NUMBERS, "float32"))
+    model = encoded(LogisticRegression(), ["region"]).fit(inputs, outcome)
+    score = read(as_csv(table), as_onnx(model, inputs[:1])).case.score
+    assert score == pytest.approx(model.predict_proba(inputs)[:, 1], abs=1e-5)
+
+
+def test_a_booster_that_stopped_early_is_scored_at_its_best_iteration():
+    table, outcome = loans()
+    train, test = (xgboost.DMatrix(table[NUMBERS][n::2], outcome[n::2]) for n in (0, 1))
+    stopping = {"evals": [(test, "test")], "early_stopping_rounds": 3, "verbose_eval": False}
+    booster = xgboost.train({"objective": "binary:logistic", "nthread": 1}, train, 50, **stopping)
+    matrix, best = xgboost.DMatrix(table[NUMBERS]), (0, booster.best_iteration + 1)
+    assert_reproduced(table, booster, booster.predict(matrix, iteration_range=best))
+    assert_reproduced(table, booster, booster.predict(matrix))
+    with pytest.raises(fairaudit.InputError, match=r"best_iteration.*--model-output"):
+        read(table, booster)
+
+
+def test_a_score_in_another_unit_is_said_to_be_a_multiple():
+    table, outcome = loans()
+    model = LogisticRegression().fit(table[NUMBERS], outcome)
+    table["score"] = (100 * model.predict_proba(table[NUMBERS])[:, 1]).round(1)
+    with pytest.raises(fairaudit.InputError, match=r"100 times its output predict_proba:1\. Give"):
+        read(table, model)

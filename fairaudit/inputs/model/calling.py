@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from fairaudit.inputs.table import InputTable
 from fairaudit.progress import tracked
 
 BATCH = 50_000  # rows in one call
+InputKind = Literal["number", "text", "category"]
 
 
 class ModelError(RowError):
@@ -47,6 +48,7 @@ class OpenModel:
         methods: Each way to call it on a DataFrame whose columns are in the model's order.
         input_names: Its own names for its inputs, if it has any.
         width: How many inputs it takes, if it tells.
+        input_kinds: The kind of each input, if it tells.
         takes_any_table: Whether, with no `width`, it picks its columns from a table by name.
         classes: A classifier's classes, in the order of its probabilities.
         tie_variants: Yields copies that break single-precision ties in other ways.
@@ -55,6 +57,7 @@ class OpenModel:
     methods: Mapping[str, Callable[[pd.DataFrame], Any]]
     input_names: Sequence[str] | None = None
     width: int | None = None
+    input_kinds: Sequence[InputKind] = ()
     takes_any_table: bool = True
     classes: Sequence[str] = ()
     tie_variants: Callable[[], Iterable[OpenModel]] = tuple

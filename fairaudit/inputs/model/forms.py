@@ -113,7 +113,11 @@ class FormReader:
             column = numbers.mask(np.isin(numbers, numeric_codes(self.data.reading.missing)))
         else:
             column = numbers
-        return column.astype("category") if form.as_category else column
+        if not form.as_category:
+            return column
+        is_whole = column.dtype.kind == "f" and (column.dropna() % 1 == 0).all()
+        column = column.astype("category")  # Blanks make floats of codes, but not of categories.
+        return column.cat.rename_categories(int) if is_whole else column
 
     def column(self, name: str, form: Form) -> pd.Series:
         if (name, form) not in self._columns:
@@ -154,11 +158,12 @@ class FormReader:
         of words are categorical.
         """
         seen: list[Forms] = []
-        as_texts = (False, True) if self.data.typed else (True, False)
+        padded = list(filter(self.is_padded, codes))
+        as_texts = ([], codes) if self.data.typed else (padded, codes, [])
         for blank, as_text in product(PLAIN_BLANKS[:1] if self.data.typed else blanks, as_texts):
             forms = {
                 name: Form(
-                    as_text and name in codes,
+                    name in as_text,
                     as_category and (name in codes or self.numbers(name) is None),
                     blank,
                 )

@@ -180,6 +180,11 @@ def open_onnx(path: Path) -> OpenModel:
         _methods(session),
         input_names=[slot.name for slot in slots] if set(widths) == {1} else None,
         width=None if widths == [None] else sum(width or 1 for width in widths),
+        input_kinds=[
+            "text" if slot.type == "tensor(string)" else "number"
+            for slot, width in zip(slots, widths, strict=True)
+            for _ in range(width or 1)
+        ],
         takes_any_table=False,
         classes=_classes(graph, session),
         tie_variants=partial(_tie_variants, path),

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fairaudit.errors import InputError
-from fairaudit.inputs.model.calling import OpenModel
+from fairaudit.inputs.model.calling import InputKind, OpenModel
 from fairaudit.inputs.model.onnx_model import open_onnx
 from fairaudit.inputs.reader import existing, is_path
 
@@ -39,6 +39,20 @@ def _from_design_matrix(results: Any) -> OpenModel:
     return OpenModel({"predict": predict}, names, len(names))
 
 
+def _input_kinds(estimator: Any, width: int | None) -> list[InputKind]:
+    """Return the kinds of a booster's inputs, if it was trained on pandas categories."""
+    booster = _first_attribute(estimator, ("get_booster", "booster_")) or estimator
+    types = getattr(booster, "feature_types", None) or ()  # XGBoost
+    positions = [position for position, kind in enumerate(types) if kind == "c"]
+    if categories := getattr(booster, "pandas_categorical", None):  # LightGBM
+        named = booster.params.get("categorical_column", booster.params.get("categorical_feature"))
+        if isinstance(named, list) and len(named) == len(categories):
+            positions = [position for position in named if isinstance(position, int)]
+    if not positions or width is None:
+        return []
+    return ["category" if position in positions else "number" for position in range(width)]
+
+
 def _from_estimator(estimator: Any) -> OpenModel:
     specification = getattr(estimator, "model", None)
     if hasattr(specification, "exog_names") and not getattr(specification, "formula", None):
@@ -57,8 +71,14 @@ def _from_estimator(estimator: Any) -> OpenModel:
         for name in METHODS
         if hasattr(estimator, name)
     }
+    # After early stopping, XGBoost's Booster keeps the later trees, and uses them unless told.
+    best = getattr(estimator, "best_iteration", None) if "inplace_predict" in methods else None
+    if best is not None and best + 1 < estimator.num_boosted_rounds():
+        stopped = partial(estimator.inplace_predict, iteration_range=(0, best + 1))
+        methods["best_iteration"] = partial(call, stopped)
     classes = list(map(str, getattr(estimator, "classes_", ())))
-    return OpenModel(methods, names, width, classes=classes)
+    kinds = _input_kinds(estimator, width) if names else []
+    return OpenModel(methods, names, width, kinds, classes=classes)
 
 
 def open_model(model: Any) -> OpenModel:
