@@ -13,7 +13,7 @@ from fairaudit.inputs.config import read_config
 from fairaudit.inputs.settings import Computing, PlanSettings, Settings, validated
 
 if TYPE_CHECKING:
-    from fairaudit.reviews.rerun import Answer
+    from fairaudit.reviews.replay import Answer
     from fairaudit.workflows.plan import Advice
 
 
@@ -118,7 +118,7 @@ def review(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.reviews.rerun import Request, replay
+    from fairaudit.reviews.replay import Request, replay
 
     failed = []
     with gate.reporting_errors(junit), progress.shown():

@@ -39,7 +39,7 @@ class Population:
     curves: list[Family] | None = None  # curves and surfaces that an earlier period fixed
 
     @cached_property
-    def chooser(self) -> Families:
+    def maker(self) -> Families:
         return Families(self.case, self.labels)
 
     @cached_property
@@ -50,22 +50,22 @@ class Population:
         for kind in all_kinds():
             inherited = self.curves and (kind.curve or kind.surface)
             if not inherited and (self.labels or not kind.needs_labels):
-                families += filter(len, kind.families(self.chooser))
+                families += filter(len, kind.families(self.maker))
         return families
 
     @property
     def ordered(self) -> dict[str, Array]:
-        return self.chooser.ordered
+        return self.maker.ordered
 
     def only(self, families: list[Family]) -> Population:
         """Return the same people with only these families."""
         other = replace(self, given=families)
-        vars(other).update(chooser=self.chooser)
+        vars(other).update(maker=self.maker)
         return other
 
     def with_score(self, score: Array) -> Population:
         """Return the same people with another score. Only windows by its level are placed again."""
-        level, case = self.chooser.level_axis(score), self.case.with_score(score)
+        level, case = self.maker.level_axis(score), self.case.with_score(score)
         families = [
             replace(family, axes=(family.axes[0], level)) if family.kind.by_level else family
             for family in self.families
@@ -76,7 +76,7 @@ class Population:
             family.cells(case) if family.kind.by_level else old_cells
             for family, old_cells in placed
         ]
-        vars(other).update(cells=cells, chooser=self.chooser)
+        vars(other).update(cells=cells, maker=self.maker)
         return other
 
     @cached_property

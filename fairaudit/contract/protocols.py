@@ -137,10 +137,6 @@ class Estimator(Protocol):
         """Become the fitted component that gave this state."""
 
 
-class Baseline(Estimator, Protocol):
-    """Like an estimator, but fitted with the labels and the reference."""
-
-
 @runtime_checkable
 class HasFindings(Protocol):
     """Any component, or a refiner's module, with something to say once it has run."""

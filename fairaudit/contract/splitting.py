@@ -96,7 +96,7 @@ def range_splits(
     if promised and finest not in counts:
         counts.append(finest)
     for name in case.attribute_names:
-        families = [parts.ranges(population.chooser, name, count) for count in counts]
+        families = [parts.ranges(population.maker, name, count) for count in counts]
         split = _joined(population, families, name not in case.cuts)
         if name not in case.cuts:
             split = _with_unknown(split, np.isnan(case.attribute(name)))
@@ -106,10 +106,10 @@ def range_splits(
 def sliding_splits(case: Case) -> Iterator[Split]:
     """Yield the verdict's tenths, quarters and narrow ranges of each attribute that is not cut."""
     population = Population(case, [], len(case) / 10)
-    chooser = population.chooser
+    maker = population.maker
     for name in case.attribute_names:
         if name not in case.cuts:
-            families = [curve(chooser, name), halves(chooser, name), *narrow_ranges(chooser, name)]
+            families = [curve(maker, name), halves(maker, name), *narrow_ranges(maker, name)]
             yield _joined(population, families)
 
 
@@ -129,7 +129,7 @@ def _unadapted_splits(case: Case) -> Iterator[Split]:
     population = Population(case, [], len(case))
     for kind in all_kinds():
         if not (kind.analyses_adapt or kind.by_level or kind.from_table):
-            for family in filter(len, kind.families(population.chooser)):
+            for family in filter(len, kind.families(population.maker)):
                 split = split_of(population, family)
                 alone = population.only([family])
                 covered = np.isin(split.names, np.array(alone.names(family))[alone.is_covered])

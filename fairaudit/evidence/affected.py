@@ -48,17 +48,18 @@ def _candidates(bias: Bias, tolerance: float) -> Iterator[_Candidate]:
     for family, span in bias.population.spans():
         for sign in (1, -1):
             failing = np.flatnonzero(signs[span] == sign)
-            for run in _runs(family, failing) if len(failing) else ():
-                # A range leaves out windows that reach into one that fails the other way.
-                opposite_cells = family.membership[:, signs[span] == -sign].any(axis=1)
-                touches = opposite_cells @ family.membership > 0
-                apart = [window for window in run if not touches[window]] or run
-                windows = [span.start + window for window in apart]
-                clearest = max(windows, key=sure.__getitem__)
-                if family.kind.overlaps and not family.kind.curve:
-                    clearest = max(windows, key=strength.__getitem__)
-                    windows = [clearest]
-                yield _Candidate(family, windows, clearest, sign, strength[windows].max())
+            if len(failing):
+                for run in _runs(family, failing):
+                    # A range leaves out windows that reach into one that fails the other way.
+                    opposite_cells = family.membership[:, signs[span] == -sign].any(axis=1)
+                    touches = opposite_cells @ family.membership > 0
+                    apart = [window for window in run if not touches[window]] or run
+                    windows = [span.start + window for window in apart]
+                    clearest = max(windows, key=sure.__getitem__)
+                    if family.kind.overlaps and not family.kind.curve:
+                        clearest = max(windows, key=strength.__getitem__)
+                        windows = [clearest]
+                    yield _Candidate(family, windows, clearest, sign, strength[windows].max())
 
 
 def _accounts_for(bias: Bias, candidate: _Candidate, expected: float) -> bool:

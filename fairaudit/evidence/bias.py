@@ -431,7 +431,7 @@ class Bias:
 
     def fails(self, tolerance: float) -> Array:
         """Return +1 where the band is above the tolerance, −1 where it is below, and else 0."""
-        signs = (self.lower[:-1] > tolerance) * 1 - (self.upper[:-1] < -tolerance)
+        signs = np.select([self.lower[:-1] > tolerance, self.upper[:-1] < -tolerance], [1, -1])
         return np.zeros_like(signs) if self.barring("fail") else np.asarray(signs)
 
     def ruled_out(self, smallest_share: float) -> float:

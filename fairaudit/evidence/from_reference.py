@@ -21,7 +21,8 @@ def covers(case: Case, family: Family) -> bool:
     """Whether the case's broken-down reference can judge this family."""
     if case.breakdown is None or case.breakdown.people is None:
         return family.kind.from_table
-    people, levels = case.breakdown.people, [LEVEL] * is_distribution(case)
+    people = case.breakdown.people
+    levels = [LEVEL] if is_distribution(case) else []
     return set(family.columns) <= {*people.attribute_names, *people.groups, *levels}
 
 

@@ -14,7 +14,7 @@ def knots_of(values: Array, levels: Sequence[float] | Array = LEVELS) -> Array:
     """Return knots at the values' quantiles, and one beyond each end of their range."""
     low, high = values.min(), values.max()
     if len(np.unique(values)) <= 2:
-        return np.unique([low, high, low + (low == high)])
+        return np.array([low, high if high > low else low + 1])
     inner = np.quantile(values, levels) + 1e-6 * (high - low)  # and so nobody's own value
     return np.unique([low - MARGIN * (high - low), *inner, high + MARGIN * (high - low)])
 

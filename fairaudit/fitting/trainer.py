@@ -147,11 +147,12 @@ class Trainer:
                     fit.initial, fit.objective, LossTerms(0, weight, 1), self._specialist_training
                 )
                 by_weight = {0.0: by_labels, weight: fit.joint}
-                for factor in TRADE_OFF_FACTORS if fit.label_specialist else ():
-                    factors = LossTerms(1, factor * weight, 1)
-                    by_weight[factors.distance] = train(
-                        fit.joint.network, fit.objective, factors, self._training
-                    )
+                if fit.label_specialist:
+                    for factor in TRADE_OFF_FACTORS:
+                        factors = LossTerms(1, factor * weight, 1)
+                        by_weight[factors.distance] = train(
+                            fit.joint.network, fit.objective, factors, self._training
+                        )
         return TrainingRun(
             curves={
                 name: {step: terms.in_unit(unit) for step, terms in part.curve.items()}

@@ -138,9 +138,9 @@ def largest_bias(
         2.0
     """
     case = _labelled_case(y_true, y_pred, sensitive_features, sample_weight, pos_label)
-    chooser = Families(case, labels=0)
-    quarters = [_quarters(curve(chooser, name)) for name in case.attribute_names]
-    population = Population(case, [*quarters, *GROUP.families(chooser), *UNKNOWN.families(chooser)])
+    maker = Families(case, labels=0)
+    quarters = [_quarters(curve(maker, name)) for name in case.attribute_names]
+    population = Population(case, [*quarters, *GROUP.families(maker), *UNKNOWN.families(maker)])
     estimates = _estimates(population)
     measured = estimates.solid & np.isfinite(estimates.value)
     if not measured.any():

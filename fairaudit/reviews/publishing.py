@@ -14,7 +14,7 @@ from fairaudit.reports.junit import junit
 from fairaudit.results.manifest import sealed
 from fairaudit.results.store import METRICS_CSV
 from fairaudit.results.tables import csv_bytes
-from fairaudit.reviews import rerun
+from fairaudit.reviews import replay
 from fairaudit.reviews.cache import Cache, digest
 from fairaudit.reviews.calendar import is_before, missing
 from fairaudit.reviews.config import ModelReview, ReviewConfig
@@ -24,7 +24,7 @@ from fairaudit.reviews.metrics import history_metrics
 from fairaudit.reviews.model import EVERY_PERIOD, ModelRun, Reviewed
 from fairaudit.reviews.news import News, news_of
 from fairaudit.reviews.pages import history_report, markdown_summary
-from fairaudit.reviews.rerun import Answer, Bulletin, Forecast, Request
+from fairaudit.reviews.replay import Answer, Bulletin, Forecast, Request
 from fairaudit.reviews.seal import Seal, read_seal, seal_pages, seals_for
 from fairaudit.reviews.timeline import Timeline
 
@@ -180,13 +180,13 @@ def publish(plan: ReviewConfig, runs: list[ModelRun], request: Request | None) -
     with atomic.writing(folder), atomic.locked(folder / LOCK):
         atomic.recover(folder)
         rehearsed = {run.model: run.rehearsal.records for run in runs if run.rehearsal}
-        models = rerun.model_digests(folder, rehearsed) if request else {}
+        models = replay.model_digests(folder, rehearsed) if request else {}
         seal, missed = _noted(plan, read_seal(folder) or Seal(), reviewed)
         timelines = _timelines(folder, seal)
         news = _news(plan, timelines, reviewed, missed)
         seal, pages = _write_pages(folder, seal, plan.settings.templates, timelines, news)
         if request and (forecast := _forecast(plan, runs, seal, timelines, pages, models)):
-            rerun.remember(request, forecast)
+            replay.remember(request, forecast)
     return _answer(folder, news, seal)
 
 

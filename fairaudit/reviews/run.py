@@ -15,7 +15,7 @@ from fairaudit.reviews.config import ModelReview, ReviewConfig, history_named_in
 from fairaudit.reviews.layout import LOCK, PAGE
 from fairaudit.reviews.model import ModelRun, Reviewed, failure, forget_retired, review_model
 from fairaudit.reviews.publishing import publish, publish_config_error
-from fairaudit.reviews.rerun import Answer, Request
+from fairaudit.reviews.replay import Answer, Request
 from fairaudit.reviews.seal import Seal, read_seal, write_seal
 from fairaudit.workflows.workers import mapper
 

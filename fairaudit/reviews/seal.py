@@ -118,11 +118,12 @@ def differences(folder: Path) -> list[str]:
         p for name in sorted(names) for p in model_differences(seal, History(folder / name))
     ]
     problems += [p for name in sorted(names) for p in uncovered(seal, History(folder / name))]
-    for name, hashes in seal.pages.items() if seal else ():
-        if not (folder / name).is_file():
-            problems.append(f"{folder / name} is missing.")
-        elif sha256(folder / name) not in hashes:
-            problems.append(f"{folder / name} has changed.")
+    if seal:
+        for name, hashes in seal.pages.items():
+            if not (folder / name).is_file():
+                problems.append(f"{folder / name} is missing.")
+            elif sha256(folder / name) not in hashes:
+                problems.append(f"{folder / name} has changed.")
     if seal is None and (folder / PAGE).is_file():
         links = re.findall(
             r'href="([^"#]+)/report\.html"', (folder / PAGE).read_text("utf-8", "replace")

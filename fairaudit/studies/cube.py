@@ -106,10 +106,11 @@ def cube_of(cells: dict[Place, CellResult], description: StudyDescription) -> xr
                 cube[name].values[(*position, seed, period)] = np.array(
                     getattr(values, name), dtype=float
                 )
-            for name in ILLUSTRATIONS if seed == 0 else ():
-                cube[name].values[(*position, period)] = np.array(
-                    getattr(values, name), dtype=float
-                )
+            if seed == 0:
+                for name in ILLUSTRATIONS:
+                    cube[name].values[(*position, period)] = np.array(
+                        getattr(values, name), dtype=float
+                    )
     remarks = sorted({(*place[:3], note) for place, cell in cells.items() for note in cell.notes})
     study = description.model_copy(update={"remarks": tuple(remarks)}).model_dump_json()
     return cube.assign_attrs(format_version=FORMAT_VERSION, study=study)

@@ -48,12 +48,15 @@ def _error_columns(rows: pd.DataFrame, published: list[Published]) -> Columns:
         errors = map(_with_deviation, rows[f"{split}_mse"], rows[f"{split}_deviation"])
         columns[f"{split.capitalize()} MSE"] = errors
     columns["W1"] = rows["w1"].map(number)
-    for split in SPLITS if published else ():
-        printed = {entry.label_share: _with_deviation(*entry.error(split)) for entry in published}
-        columns[f"Paper, {split}"] = [
-            ABSENT if row.method == UNCORRECTED else printed.get(row.label_share, ABSENT)
-            for row in rows.itertuples()
-        ]
+    if published:
+        for split in SPLITS:
+            printed = {
+                entry.label_share: _with_deviation(*entry.error(split)) for entry in published
+            }
+            columns[f"Paper, {split}"] = [
+                ABSENT if row.method == UNCORRECTED else printed.get(row.label_share, ABSENT)
+                for row in rows.itertuples()
+            ]
     return columns
 
 

@@ -62,9 +62,10 @@ def _ask_what_is_open(job: Job[Settings], summary: Summary) -> None:
     specs_run = [analysis.spec for analysis in job.analyses if analysis.name in summary.analyses]
     sources = (settings.fair, settings.labels, settings.reference, settings.reference_where)
     with collecting_questions():
-        for finding in summary.findings if summary.status != "fail" else ():
-            if finding.code == DECIDES:
-                ask(finding.message)
+        if summary.status != "fail":
+            for finding in summary.findings:
+                if finding.code == DECIDES:
+                    ask(finding.message)
         unused = any(finding.code == "tolerance-unused" for finding in summary.findings)
         if unused and all(source is None for source in sources):
             ask(

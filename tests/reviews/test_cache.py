@@ -18,7 +18,7 @@ from fairaudit.reviews import (
     history,
     periods,
     publishing,
-    rerun,
+    replay,
     timeline,
 )
 from fairaudit.workflows import pipeline
@@ -214,7 +214,7 @@ def test_another_gate_or_period_is_another_request(copied, cli):
     replace_in("review.toml", "tolerance = 2", "tolerance = 3")
     assert "nothing was added" in cli(COMMAND).out
     assert REFUSED in cli(COMMAND, "--period 2026-01").err
-    requests = [rerun.Request.of(Path("review.toml"), None, f) for f in ({}, {"fail_on": "fail"})]
+    requests = [replay.Request.of(Path("review.toml"), None, f) for f in ({}, {"fail_on": "fail"})]
     assert requests[0] != requests[1]
 
 
@@ -237,7 +237,7 @@ def test_the_code_is_told_by_its_files_and_the_installed_versions(monkeypatch):
 
 
 def test_a_damaged_cache_counts_as_none(copied, cli):
-    replace_in("history/.cache/rerun.json", '"trips": true', '"trips": false')
+    replace_in("history/.cache/replay.json", '"trips": true', '"trips": false')
     replace_in("history/.cache/pages.json", "<svg", "<other")
     Path("history/.cache/model-model.json").write_text("[")
     assert "2026-01: fail" in as_without_cache(cli)
@@ -282,7 +282,7 @@ def test_a_failing_pair_is_read_once_and_a_changed_record_is_still_refused(cli, 
     config = 'data = "{period}.csv"\nscore = "risk"\ngroups = ["sex", "region"]\nfair = "fair"'
     Path("review.toml").write_text(f"{config}\ntolerance = 2\ncorrect = false")
     cli(COMMAND)
-    Path("history/.cache/rerun.json").unlink()
+    Path("history/.cache/replay.json").unlink()
     page = Path("history/index.html").read_bytes()
     cli(COMMAND)
     assert (calls["read_record"], Path("history/index.html").read_bytes()) == (1, page)

@@ -74,10 +74,10 @@ class Paired:
         assert model is not None
         if not (columns := list(declared_columns(case))):
             raise InputError("it needs an attribute or a group.")
-        for column in signals.keys() - set(columns):
+        if unknown := sorted(signals.keys() - set(columns)):
             raise InputError(
-                f"{column!r} has signals, but is no declared group or attribute. "
-                + suggestion(column, columns)
+                f"{unknown[0]!r} has signals, but is no declared group or attribute. "
+                + suggestion(unknown[0], columns)
             )
         for column in columns:
             yield (direct := direct_swap(case, model, column, signals.get(column, ())))

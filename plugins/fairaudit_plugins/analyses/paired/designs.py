@@ -101,7 +101,11 @@ def _attribute_cells(case: Case, inputs: pd.DataFrame, column: str, count: int) 
     values = case.attribute(column)
     ranges = Categorical.ranges(values, count, tails=True)
     blank = np.isnan(values)
-    cuts = case.categories[column] if column in case.cuts else Categorical(-1 * blank, ("",))
+    cuts = (
+        case.categories[column]
+        if column in case.cuts
+        else Categorical(np.where(blank, -1, 0), ("",))
+    )
     _, first, cell = np.unique(
         (cuts.codes + 1) * (len(ranges.names) + 1) + ranges.codes,
         return_index=True,

@@ -62,14 +62,15 @@ def stand_in_doubts(column: str, inputs: Sequence[StandIn]) -> Iterator[Doubt]:
 
 def signal_doubts(trial: Trial) -> Iterator[Doubt]:
     swap = trial.swap
-    for arm in (trial.control, *trial.categories) if trial.moves else ():
-        if arm.signals is not None and len(np.unique(arm.signals[arm.shares > 0])) < 2:
-            reason = f"{swap.column} {arm.name} has a single {joined(swap.signals)}"
-            advice = (
-                "Give each category several. If the word only restates the category, as a title "
-                "does, leave it out of the signals, and it changes with the category."
-            )
-            yield Doubt("one-signal", reason, advice, along=swap.column)
+    if trial.moves:
+        for arm in (trial.control, *trial.categories):
+            if arm.signals is not None and len(np.unique(arm.signals[arm.shares > 0])) < 2:
+                reason = f"{swap.column} {arm.name} has a single {joined(swap.signals)}"
+                advice = (
+                    "Give each category several. If the word only restates the category, as a title "
+                    "does, leave it out of the signals, and it changes with the category."
+                )
+                yield Doubt("one-signal", reason, advice, along=swap.column)
     for signal in swap.signals:
         shares = [rewriting.share for rewriting in swap.rewritings if rewriting.source == signal]
         if shares and max(shares) < LEAST_MENTIONED:

@@ -241,8 +241,9 @@ class PairedReport:
         if not trial.swap.signals:
             unsigned = replace(self.figures, signed=False)
             columns["Its root mean square"] = beside("rms_change"), unsigned.value
-        for direction, words in self._directions().items() if name == "paired_change" else ():
-            columns[f"Get {words}"] = beside(f"decisions_{direction}"), SHARE
+        if name == "paired_change":
+            for direction, words in self._directions().items():
+                columns[f"Get {words}"] = beside(f"decisions_{direction}"), SHARE
         columns["Status"] = [row for row in changes if row.status], lambda row: str(row.status)
         caption = f"The inputs that were changed: {joined(trial.swap.changed)}."
         if trial.swap.signals:

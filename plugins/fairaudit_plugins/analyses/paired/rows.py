@@ -85,7 +85,7 @@ class TrialRows:
         pairings = [Pairing(arm, trial.control) for arm in trial.categories]
         if curve is None:
             return pairings
-        keys = 3 * curve.tenths + self._sides(curve, self.scored.everyone())
+        keys = list(zip(curve.tenths, self._sides(curve, self.scored.everyone()), strict=True))
         control = curve.arms[curve.control]
         return [Pairing(curve.joined(*run), control, run) for run in curve.runs(keys)] + pairings
 
@@ -126,19 +126,20 @@ class TrialRows:
         """Yield the share and the number of the people who cross a cut-off, by direction."""
         cuts, everyone = cut_offs(self.audited), self.scored.everyone()
         sampled = len(self.trial.people) < len(self.audited.case)
-        for pairing in self.pairings if cuts else ():
-            up, down = (Effect.on_decision(*pairing[:2], cuts, sign) for sign in (1, -1))
-            for name, effect in (("changed", up + down), ("up", up), ("down", down)):
-                [share] = effect.estimates(everyone)
-                row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
-                lower, upper = np.clip(share.interval(), 0, 1)
-                if sampled:  # Some may have been missed.
-                    upper = max(upper, UNSEEN_ROWS / len(self.trial.people))
-                yield replace(row, lower=lower, upper=upper)
-                if name != "changed" and not (sampled or self.audited.case.weighted):
-                    people = len(self.audited.case) * np.array([share.value, lower, upper])
-                    place = self._place(pairing)
-                    yield everyone.metric(0, f"people_{name}", people, decimals=0, **place)
+        if cuts:
+            for pairing in self.pairings:
+                up, down = (Effect.on_decision(*pairing[:2], cuts, sign) for sign in (1, -1))
+                for name, effect in (("changed", up + down), ("up", up), ("down", down)):
+                    [share] = effect.estimates(everyone)
+                    row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
+                    lower, upper = np.clip(share.interval(), 0, 1)
+                    if sampled:  # Some may have been missed.
+                        upper = max(upper, UNSEEN_ROWS / len(self.trial.people))
+                    yield replace(row, lower=lower, upper=upper)
+                    if name != "changed" and not (sampled or self.audited.case.weighted):
+                        people = len(self.audited.case) * np.array([share.value, lower, upper])
+                        place = self._place(pairing)
+                        yield everyone.metric(0, f"people_{name}", people, decimals=0, **place)
 
     def _in_windows(self, pairing: Pairing, split: Split) -> Iterator[WindowRow]:
         column = self.trial.swap.column
@@ -162,7 +163,11 @@ class TrialRows:
             return splits
         split = Split.of(self.trial.people, self.audited.case.design.strata or "stratum", strata)
         split = split.only(np.flatnonzero(split.rows >= FEWEST_SHOWN)).largest(MOST_STRATA)
-        return [*splits, replace(split, required=~split.required)] if len(split) else splits
+        return (
+            [*splits, replace(split, required=np.zeros(len(split), dtype=bool))]
+            if len(split)
+            else splits
+        )
 
     def _widest(self, pairings: list[Pairing], split: Split) -> Iterator[WindowRow]:
         """Yield each window's lowest arm against its highest, where the control is neither."""
@@ -192,8 +197,9 @@ class TrialRows:
             changes = pairing.treated.mean - pairing.control.mean
             if self.relative or np.ptp(changes) > NOISE * np.abs(changes).max():
                 varies = True
-                for split in splits if self._may_exceed(pairing) else ():
-                    yield from self._in_windows(pairing, split)
+                if self._may_exceed(pairing):
+                    for split in splits:
+                        yield from self._in_windows(pairing, split)
         for control in {id(p.control): p.control for p in self.pairings}.values():
             family = [pairing for pairing in self.pairings if pairing.control is control]
             for split in (self.scored.everyone(), *(splits if varies else ())):

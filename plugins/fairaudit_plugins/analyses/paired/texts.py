@@ -105,11 +105,12 @@ class FieldMentions:
         pattern = NUMBER if numeric else _whole_words(list(distinct))
         seen, stated = Counter[Context](), defaultdict[Context, list[str]](list)
         for text, value in zip(texts[:MOST_READ], values, strict=False):
-            for match in pattern.finditer(text) if value else ():
-                for context in set(_contexts(text, match)):
-                    seen[context] += 1
-                    if match.group().lower() == value.lower():
-                        stated[context].append(value)
+            if value:
+                for match in pattern.finditer(text):
+                    for context in set(_contexts(text, match)):
+                        seen[context] += 1
+                        if match.group().lower() == value.lower():
+                            stated[context].append(value)
         fields = (
             context
             for context, hits in stated.items()

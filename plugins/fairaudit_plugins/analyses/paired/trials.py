@@ -1,6 +1,6 @@
 """Scoring the same people under every value of one column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -40,7 +40,7 @@ class FineRanges:
         )
         return Arm.mixing(spanning(arms[0].name, arms[-1].name), scores, shares)
 
-    def runs(self, keys: Array) -> Iterator[tuple[int, int]]:
+    def runs(self, keys: Sequence[object] | Array) -> Iterator[tuple[int, int]]:
         """Yield the ends of each run of ranges with one key. The control is in none."""
         indices = range(len(self.arms))
         for key, run in groupby(indices, lambda i: None if i == self.control else keys[i]):
@@ -60,7 +60,7 @@ class Trial:
 
     swap: Swap
     people: Case
-    strata: Categorical | None  # Theirs are only windows, since each person is their own control.
+    strata: Categorical | None  # They serve only as windows to search within.
     control: Arm
     categories: list[Arm]
     curve: FineRanges | None
