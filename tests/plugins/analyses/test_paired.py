@@ -267,6 +267,16 @@ def test_an_input_that_gives_a_group_away_bars_a_pass_only_if_the_model_reads_it
     assert paired(table, lambda rows: rows["merit"], groups=["race"]).status == "pass"
 
 
+def test_a_stand_in_that_is_read_for_only_a_few_people_bars_a_pass():
+    table = with_names(applicants(3000))
+
+    def model(rows):
+        return rows["merit"] - 60 * (rows["name"].str.contains("B") & (rows["merit"] > 76))
+
+    for seed in range(3):
+        assert paired(table, model, groups=["race"], seed=seed).status == "inconclusive"
+
+
 def test_changes_that_cancel_bar_a_pass():
     def model(rows):
         return rows["merit"] + (rows["sex"] == "F") * np.where(rows["age"] % 2, 3, -3)

@@ -17,6 +17,8 @@ from fairaudit_plugins.analyses.paired.rows import TrialRows, WindowRow, cut_off
 from fairaudit_plugins.analyses.paired.swaps import Swap, direct_swap, signal_swap
 from fairaudit_plugins.analyses.paired.trials import Trial, run_trial
 
+PROBING = 0.25  # This share of the budget may go to learning whether stand-ins are read.
+
 
 def _trials(
     audited: Audited, swaps: Sequence[Swap], budget: int, rng: np.random.Generator
@@ -100,8 +102,9 @@ class Paired:
         swaps = list(self._swaps(audited))
         suspects = doubting.stand_ins(audited, swaps)
         probed = sorted({suspect.name for inputs in suspects.values() for suspect in inputs})
-        read = [name for name in probed if doubting.is_read(audited, name, rng)]
-        probes = 2 * doubting.PROBED * len(probed)
+        count = min(len(case), int(PROBING * self.options.budget) // (2 * len(probed) or 1))
+        read = [name for name in probed if not count or doubting.is_read(audited, name, count, rng)]
+        probes = 2 * count * len(probed)
         trials = _trials(audited, swaps, self.options.budget - probes, rng)
 
         doubts: list[Doubt] = []
@@ -153,6 +156,7 @@ class Paired:
             details={
                 "rows_scored": calls,
                 "not_read": unread,
+                "in_percent": [*report.CHANGES] if scale.in_percent else [],
                 "inputs_changed": {trial.swap.column: trial.swap.changed for trial in trials},
                 "comparators": {trial.swap.column: trial.control.name for trial in moving},
             },

@@ -10,7 +10,6 @@ from fairaudit_plugins.analyses.paired.stand_ins import Search, StandIn
 from fairaudit_plugins.analyses.paired.swaps import Swap
 from fairaudit_plugins.analyses.paired.trials import NOISE, Trial
 
-PROBED = 100  # So many rows are scored to learn whether the model reads an input.
 LEAST_MENTIONED = 0.9
 
 
@@ -27,11 +26,15 @@ def stand_ins(audited: Audited, swaps: Sequence[Swap]) -> dict[str, list[StandIn
     }
 
 
-def is_read(audited: Audited, name: str, rng: np.random.Generator) -> bool:
-    """Tell whether other people's values of an input change any score. It costs 2 × PROBED rows."""
+def is_read(audited: Audited, name: str, count: int, rng: np.random.Generator) -> bool:
+    """Tell whether other people's values of an input change a score, for `count` people.
+
+    It scores twice as many rows.
+    """
     model = audited.model
     assert model is not None
-    people, donors = rng.integers(len(audited.case), size=(2, PROBED))
+    people = rng.permutation(len(audited.case))[:count]
+    donors = rng.integers(len(audited.case), size=count)
     scores = [model(Swap(name, [name], []).rows(model.inputs, people, d)) for d in (people, donors)]
     return bool(np.abs(scores[1] - scores[0]).max() > NOISE * np.ptp(audited.case.score))
 
