@@ -145,8 +145,18 @@ class Families:
         width = covered_width(self.case.design.smallest_share)
         return max(self.labels, 1.001 * FEWEST_EXPECTED / width) if width < 0.1 else self.labels
 
-    def boxed(self, kind: Kind, axes: tuple[Axis, ...], *sides: list[tuple[int, int]]) -> Family:
-        """Return the largest boxes that can expect enough labels, each set of people once."""
+    def boxed(
+        self,
+        kind: Kind,
+        axes: tuple[Axis, ...],
+        *sides: list[tuple[int, int]],
+        below_share: float | None = None,
+    ) -> Family:
+        """Return the largest boxes that can expect enough labels, each set of people once.
+
+        `sides` has the ranges of cells along each axis. With `below_share`, all those that hold
+        less than this share of the people are returned instead.
+        """
         family = Family(kind, axes, np.array(list(product(*sides))))
         below = self._shares(axes)
         for axis in range(below.ndim):
@@ -162,8 +172,8 @@ class Families:
         # Ties leave empty cells, and boxes that differ only by those have the same corners.
         distinct = np.sort(np.unique(corners.round(12), return_index=True, axis=1)[1])
         chosen = distinct[share[distinct] * self.planned_labels >= FEWEST_EXPECTED - 1]
-        if kind.overlaps:  # the curves already have the wider ranges
-            chosen = chosen[share[chosen] < 0.1]
+        if below_share is not None:
+            chosen = chosen[share[chosen] < below_share]
         else:
             chosen = np.sort(chosen[np.argsort(-share[chosen], kind="stable")[:MOST_WINDOWS]])
         return replace(family, boxes=family.boxes[chosen])

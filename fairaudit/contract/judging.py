@@ -278,6 +278,25 @@ def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
     return row.rounded(coarse)
 
 
+def _each_once(rows: Sequence[Metric]) -> list[Metric]:
+    """Keep the gravest row of a window that two kinds of window both have."""
+    by_place: dict[tuple[object, ...], Metric] = {}
+    for row in rows:
+        place = (
+            row.metric,
+            row.stage,
+            row.along,
+            row.where,
+            row.against,
+            row.rows,
+            row.value and f"{row.value:.9g}",
+        )
+        by_place[place] = max(
+            by_place.get(place, row), row, key=lambda one: (one.status == "fail", counts(one))
+        )
+    return list(by_place.values())
+
+
 def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgement:
     """Return the judgement as it may be published, with no number that tells of one person.
 
@@ -294,6 +313,7 @@ def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgeme
     retained = {(row.along, row.where) for row in (*worst.values(), *ends)}
     retained |= {(row.along, row.against) for row in judgement.metrics if row.against and row.cells}
     rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in retained]
+    rows = _each_once(rows)
     exposed = _exposed([row for row in rows if row.counted], case)
     return replace(judgement, metrics=[_published(row, coarse, exposed) for row in rows])
 

@@ -47,9 +47,9 @@ class Population:
         if self.given is not None:
             return self.given
         families = list(self.curves or ())
+        inherited = {family.kind for family in families}
         for kind in all_kinds():
-            inherited = self.curves and (kind.curve or kind.surface)
-            if not inherited and (self.labels or not kind.needs_labels):
+            if kind not in inherited and (self.labels or not kind.needs_labels):
                 families += filter(len, kind.families(self.maker))
         return families
 

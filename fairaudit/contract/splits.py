@@ -100,6 +100,23 @@ class Split:
             listed=self.listed[windows],
         )
 
+    def with_window(self, name: str, cells: Array, required: bool) -> Split:
+        """Return the split with one more listed window.
+
+        Args:
+            name: The window's name.
+            cells: For each cell, whether the window holds it.
+            required: Whether a pass covers it.
+        """
+        column = sparse.csr_array(np.asarray(cells, dtype=float)[:, None])
+        return replace(
+            self,
+            names=[*self.names, name],
+            membership=sparse.hstack([self.membership, column], format="csr"),
+            required=np.append(self.required, required),
+            listed=np.append(self.listed, True),
+        )
+
     def largest(self, most: int) -> Split:
         """Return only the `most` largest windows, with the comparator among them."""
         order = np.lexsort((-self.rows, np.arange(len(self)) != self.comparator))
@@ -112,9 +129,9 @@ class Split:
         )
 
     def spread(self, values: Array, outside: float) -> Array:
-        """Give each row its window's value, or `outside`. The windows may not overlap."""
-        by_cell = self.membership @ values
-        return np.where(self.membership.sum(axis=1) > 0, by_cell, outside)[self.cell]
+        """Give each row its window's value, or `outside`. Overlapping windows are averaged."""
+        windows = self.membership.sum(axis=1)
+        return np.where(windows > 0, self.membership @ values / windows.clip(1), outside)[self.cell]
 
     def inside(self) -> Array:
         """Return 1 where a window holds a row, or the chance that it does, as (row, window)."""

@@ -71,14 +71,9 @@ def _with_unknown(split: Split, unknown: Array) -> Split:
     """Add a window for the rows that lack the attribute, which are in the last cell."""
     if unknown.sum() < FEWEST_PEOPLE:
         return split
-    last = np.eye(split.membership.shape[0])[:, -1:]
-    return replace(
-        split,
-        names=[*split.names, UNKNOWN_NAME],
-        membership=sparse.hstack([split.membership, sparse.csr_array(last)], format="csr"),
-        required=np.append(split.required, unknown.mean() >= split.case.design.smallest_share),
-        listed=np.append(split.listed, True),
-    )
+    cells = np.arange(split.membership.shape[0])
+    required = bool(unknown.mean() >= split.case.design.smallest_share)
+    return split.with_window(UNKNOWN_NAME, cells == cells[-1], required)
 
 
 def range_splits(

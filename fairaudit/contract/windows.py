@@ -110,14 +110,16 @@ class Family:
     @property
     def nominal(self) -> Array:
         """The share of the people that each window was cut to hold, or NaN if it is as it comes."""
-        return np.array([NOMINAL[width] for width in self.widths] or [self.share] * len(self))
+        return np.array(
+            [NOMINAL.get(width, np.nan) for width in self.widths] or [self.share] * len(self)
+        )
 
     def cells(self, case: Case) -> Array:
         """Return each row's cell, as a flat index over the axes."""
         cells = self.axes[0].cells(case)
         for axis in self.axes[1:]:
             cells = cells * (axis.size + 1) + axis.cells(case)
-        return cells.astype(np.int16)
+        return cells.astype(np.int16 if np.prod(self.shape) < 2**15 else np.int32)
 
     @cached_property
     def membership(self) -> Array:

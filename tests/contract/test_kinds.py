@@ -20,10 +20,12 @@ ALONG = " × ".join(GROUPS)
 def add_triples(tmp_path, monkeypatch):
     """Puts the manual's example, every triple of categories, beside the built-in kinds."""
 
-    def add():
+    def add(example=1):
         page = (ROOT / "docs" / "development.md").read_text()
         (tmp_path / "kinds").mkdir()
-        (tmp_path / "kinds" / "triple.py").write_text(page.split("```python\n")[1].split("```")[0])
+        (tmp_path / "kinds" / "triple.py").write_text(
+            page.split("```python\n")[example].split("```")[0]
+        )
         monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(tmp_path / "kinds")])
         kinds.all_kinds.cache_clear()
 
@@ -87,3 +89,25 @@ def test_a_harm_that_only_they_show_reaches_the_page_and_the_history(add_triples
         "those", "Those"
     )
     assert "Since 2026-01: the bias changed" in summary
+
+
+def test_small_windows_of_one_attribute_are_set_against_everyone_else_once(add_triples, rng):
+    add_triples(example=2)
+    age = rng.integers(30, 80, 4000)
+    table = pd.DataFrame({"age": age, "score": rng.random(4000) < np.where(age == 79, 0.4, 0.9)})
+    result = fairaudit.audit(
+        table,
+        score="score",
+        attributes="age",
+        favourable="high",
+        tolerance=0.1,
+        analyses=["impact", "adjusted-gap"],
+    )
+    rows = result.comparisons
+    assert set(rows.query("where == '79' and status == 'fail'")["analysis"]) == {
+        "impact",
+        "adjusted-gap",
+    }
+    assert (
+        not rows.query("analysis == 'adjusted-gap'").duplicated(["metric", "along", "where"]).any()
+    )

@@ -20,7 +20,8 @@ def narrow_ranges(maker: Families, name: str) -> Iterator[Family]:
     side_by_side = np.clip(maker.planned_labels / FEWEST_EXPECTED, 10, NARROWEST)
     if halvings := int(np.log2(side_by_side / 10)):
         cells = 20 << halvings
-        yield maker.boxed(NARROW, (maker.axis(name, cells),), halving_ranges(cells, cells // 20))
+        ranges = halving_ranges(cells, cells // 20)  # The curve already has the wider ones.
+        yield maker.boxed(NARROW, (maker.axis(name, cells),), ranges, below_share=0.1)
 
 
 def halves(maker: Families, name: str) -> Family:

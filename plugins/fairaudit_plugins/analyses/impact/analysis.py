@@ -172,6 +172,13 @@ class RateComparison:
             yield from comparison.significance(report.PREFIXES.get(kind, ""), favoured, pairs)
 
 
+def _with_the_rest(split: Split) -> Split:
+    """Add everyone else to windows that pick out some people, so that they have a comparator."""
+    if split.kind.analyses_adapt or split.kind.estimated or split.outside < FEWEST_PEOPLE:
+        return split
+    return split.with_window("everyone else", split.membership.sum(axis=1) == 0, required=True)
+
+
 @dataclass
 class Impact:
     """The `impact` analysis."""
@@ -203,7 +210,8 @@ class Impact:
         if unanswered := [name for name in case.comparators.values() if not is_answer(name)]:
             raise InputError(f"{unanswered[0]!r} is no answer, so it cannot be the comparator.")
         ranges = range_splits(case, [slices], 0, promised=False) if slices else sliding_splits(case)
-        splits = [*category_splits(case, answered=True, pooled=not audited.named), *ranges]
+        categories = category_splits(case, answered=True, pooled=not audited.named)
+        splits = [*map(_with_the_rest, categories), *ranges]
         return [split for split in splits if split.required.any()]
 
     def _metrics(
