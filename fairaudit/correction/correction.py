@@ -237,6 +237,11 @@ class Correction:
             path: The file to write.
             unrecommended: Whether to save a correction that its audit does not recommend, which
                 is otherwise refused.
+
+        Examples:
+            >>> people = fairaudit.datasets.body_fat()[:600]
+            >>> settings = {"score": "score", "fair": "fair", "attributes": ["age"]}
+            >>> fairaudit.fit(people, **settings).save("correction.safetensors")
         """
         content = released(self, unrecommended)._bytes()
         with atomic.whole_file(Path(path)) as staged:

@@ -134,7 +134,12 @@ class Result:
         return comparisons_frame(self._record)
 
     def metrics(self) -> pd.DataFrame:
-        """Return every headline number, as metrics.csv has them."""
+        """Return every headline number, as metrics.csv has them.
+
+        Examples:
+            >>> "largest_bias" in set(result.metrics()["metric"])
+            True
+        """
         return metrics_frame(self._record.summary)
 
     @property
@@ -216,6 +221,13 @@ class Result:
 
         Returns:
             `corrected`, `lower`, `upper` and `out_of_range` for each row.
+
+        Examples:
+            >>> people = fairaudit.datasets.body_fat()[:600]
+            >>> settings = {"score": "score", "fair": "fair", "attributes": ["age"]}
+            >>> audited = fairaudit.audit(people, **settings)
+            >>> audited.apply(people[:3], unrecommended=True).shape
+            (3, 4)
         """
         return correction_of(self._record).predict(
             new_rows, reestimate, unrecommended=unrecommended, **reading
@@ -226,6 +238,9 @@ class Result:
 
         Args:
             name: A column's name, or the figure's id, such as "bias-0".
+
+        Examples:
+            >>> result.figure("age").savefig("age.png")
         """
         return drawn(self.report.chart(name))
 
@@ -238,6 +253,11 @@ class Result:
             folder: Where to write it.
             force: Whether to replace an earlier audit there.
             templates: A folder of templates that override the built-in ones.
+
+        Examples:
+            >>> result.save("saved-audit")
+            >>> fairaudit.load("saved-audit").status
+            'pass'
         """
         replaceable = [KEPT_TREE, RECEIPT]
         with suppress(InputError):

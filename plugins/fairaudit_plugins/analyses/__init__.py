@@ -29,7 +29,10 @@ class AccuracyOptions(Options):
 
 class ErrorRatesOptions(Options):
     most_difference: float = Field(
-        0.1, gt=0, lt=1, description="How far an error rate may be from the others'."
+        0.1,
+        gt=0,
+        lt=1,
+        description="How far an error rate may be from the others', or another category's.",
     )
 
 

@@ -70,8 +70,8 @@ def signal_doubts(trial: Trial) -> Iterator[Doubt]:
             if arm.signals is not None and len(np.unique(arm.signals[arm.shares > 0])) < 2:
                 reason = f"{swap.column} {arm.name} has a single {joined(swap.signals)}"
                 advice = (
-                    "Give each category several. If the word only restates the category, as a title "
-                    "does, leave it out of the signals, and it changes with the category."
+                    "Give each category several. If the word only restates the category, as a "
+                    "title does, leave it out of the signals, and it changes with the category."
                 )
                 yield Doubt("one-signal", reason, advice, along=swap.column)
     for signal in swap.signals:

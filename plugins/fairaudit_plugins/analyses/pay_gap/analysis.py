@@ -184,7 +184,10 @@ class PayGap:
             doubts=doubts,
             blocks=[*words.charts(), *blocks],
             page=[pages.result(judged, headline), words.about(audited), *blocks],
-            details={"comparators": {row.along: row.against for row in metrics if row.against}},
+            details={
+                "comparators": {row.along: row.against for row in metrics if row.against},
+                "in_percent": sorted({row.metric for row in metrics if row.is_test}),
+            },
             clauses=CLAUSES,
             limitations=[
                 "The pay gaps are those of these workers, with no test of significance. Whether "
