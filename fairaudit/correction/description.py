@@ -61,7 +61,7 @@ WHY_NOT = {
     "bias-left": "it leaves a bias beyond the tolerance",
     "opens-bias": "it opens a bias that the score did not have",
     "label-from-input": "the labels follow from a column that it reads",
-    "labels-in-doubt": "the labels are no sound sample of these people",
+    "labels-in-doubt": "the labels are in doubt, as the findings explain",
     "breaks-rule": "the labels and a rule disagree, and following the labels breaks the rule",
     "stale": "a later period's labels show that it is stale",
 }
