@@ -45,7 +45,7 @@ def _bias_left(before: Bias, after: Bias, tolerance: float) -> BiasLeft:
     """Summarise the bias that remains after the correction."""
     worst = _newly_biased_window(before, after, tolerance)
     if worst is None and after.fails(tolerance).any():
-        worst = int(np.nanargmax(after.sure))
+        worst = int(np.nanargmax(after.least_size))
     return BiasLeft(
         verdict=after.verdict(tolerance),
         offset=after.offset,

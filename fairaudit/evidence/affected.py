@@ -42,7 +42,7 @@ def _runs(family: Family, failing: Array) -> list[list[int]]:
 
 
 def _candidates(bias: Bias, tolerance: float) -> Iterator[_Candidate]:
-    signs, sure, size = bias.fails(tolerance), bias.sure, np.abs(bias.value[:-1])
+    signs, sure, size = bias.fails(tolerance), bias.least_size, np.abs(bias.value[:-1])
     with np.errstate(divide="ignore", invalid="ignore"):
         strength = np.nan_to_num(size / np.maximum(size - sure, 1e-6 * size))
     for family, span in bias.population.spans():
@@ -64,7 +64,7 @@ def _candidates(bias: Bias, tolerance: float) -> Iterator[_Candidate]:
 
 def _accounts_for(bias: Bias, candidate: _Candidate, expected: float) -> bool:
     """Whether the bias `expected` from other windows reaches the lower confidence bound."""
-    return bool(candidate.sign * expected >= bias.sure[candidate.clearest])
+    return bool(candidate.sign * expected >= bias.least_size[candidate.clearest])
 
 
 def _additive_bias(bias: Bias, candidate: _Candidate) -> float:
@@ -135,4 +135,4 @@ def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
         )
         for candidate in _without_repeats(bias, ranked or pairs[:1])
     ]
-    return sorted(descriptions, key=lambda people: (not people.harmed, -people.clearest.sure))
+    return sorted(descriptions, key=lambda people: (not people.harmed, -people.clearest.least_size))

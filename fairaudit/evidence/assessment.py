@@ -87,8 +87,10 @@ def _largest(bias: Bias) -> Largest:
     }
     if bias.aimed:
         sources[bias.aimed.least_bias] = bias.aimed.words
-    if (bias.sure > 0).any():
-        sources[np.nanmax(bias.sure)] = words(population.where([int(np.nanargmax(bias.sure))]))
+    if (bias.least_size > 0).any():
+        sources[np.nanmax(bias.least_size)] = words(
+            population.where([int(np.nanargmax(bias.least_size))])
+        )
     widest = words(population.where([bias.widest]))
     return Largest(
         **dict(limits),
@@ -122,7 +124,7 @@ def _scope(cohort: Cohort, bias: Bias, tolerance: float, settings: Settings) -> 
         reasons=tuple(doubts),
         within=settings.strata,
         smallest_share=settings.smallest_share,
-        any_bias=bool((bias.sure > 0).any() or bias.contrasts or bias.aimed),
+        any_bias=bool((bias.least_size > 0).any() or bias.contrasts or bias.aimed),
         ruled_out=()
         if bias.barring("pass")
         else tuple(RuledOut(share=share, most=bias.ruled_out(share)) for share in shares),

@@ -171,7 +171,7 @@ class Bias:
         if discrepancy.excludes_zero[:-1].any() or discrepancy.contrasts:
             bias = cls.banded(population, by_labels, second, rng, rates=rates)
             return replace(
-                bias, disagreement=discrepancy.window(int(np.nanargmax(discrepancy.sure)))
+                bias, disagreement=discrepancy.window(int(np.nanargmax(discrepancy.least_size)))
             )
         if discrepancy.excludes_zero[
             -1
@@ -336,7 +336,7 @@ class Bias:
         return np.asarray((self.lower > 0) | (self.upper < 0))
 
     @property
-    def sure(self) -> Array:
+    def least_size(self) -> Array:
         """The lower confidence bound on each window's |bias|, negative if the band holds zero."""
         return np.where(self.examined, np.fmax(self.lower, -self.upper)[:-1], np.nan)
 
@@ -360,7 +360,7 @@ class Bias:
         titled = self.population.titled
         windows = slice(None) if title is None else titled[title]
         least = np.nanmax(
-            self.sure[windows], initial=self.least([title] if title else list(titled))
+            self.least_size[windows], initial=self.least([title] if title else list(titled))
         )
         most = np.inf if self.barring("pass") else np.max(self.upper_bounds[windows], initial=least)
         return Limits(lower=0 if self.barring("fail") else least, upper=most)
@@ -456,7 +456,7 @@ class Bias:
     def judged(self, title: str, tolerance: float) -> ColumnVerdict:
         """Return the verdict along one column or pair, with the windows that explain it."""
         along = self.population.titled[title]
-        windows = along[self.is_covered[along] | (self.sure[along] > 0)]
+        windows = along[self.is_covered[along] | (self.least_size[along] > 0)]
         lower, upper, bounds = self.lower[windows], self.upper[windows], self.upper_bounds[windows]
         judged = ColumnVerdict(
             verdict=self.verdict(tolerance, title),
@@ -468,7 +468,7 @@ class Bias:
             return judged
         # Bands are clipped at the upper bound, so several may reach it. One of them set it.
         widest = self.widest if self.widest in windows else windows[np.nanargmax(bounds)]
-        unsettled = bounds[np.nanargmax(self.sure[windows])] <= tolerance < np.nanmax(bounds)
+        unsettled = bounds[np.nanargmax(self.least_size[windows])] <= tolerance < np.nanmax(bounds)
         extremes = {
             "highest": self.window(windows[np.nanargmax(lower)]),
             "lowest": self.window(windows[np.nanargmin(upper)]),

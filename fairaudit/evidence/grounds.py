@@ -10,7 +10,7 @@ from fairaudit.contract.population import Population
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.coverage import Coverage
-from fairaudit.fitting.candidates import Grounds, Shown
+from fairaudit.fitting.candidates import BiasEvidence, Grounds
 from fairaudit.inputs.settings import Settings
 
 MARGIN = 0.5  # of the tolerance: by so much a gap may grow, as any fit's own noise makes some do
@@ -25,7 +25,7 @@ def _significant_bias(bias: Bias, title: str) -> float:
     """Return the largest estimate of a significant bias along a column."""
     windows, contrast = bias.population.titled[title], bias.contrasts.get(title)
     ends = [contrast.low_bias, contrast.high_bias] if contrast else []
-    significant = bias.value[windows][bias.sure[windows] > 0]
+    significant = bias.value[windows][bias.least_size[windows] > 0]
     return float(max(abs(estimate or 0) for estimate in (*significant, *ends, bias.least([title]))))
 
 
@@ -42,19 +42,19 @@ def _biased_columns(bias: Bias, tolerance: float) -> frozenset[str]:
     return frozenset(name for columns in singles + pairs for name in columns)
 
 
-def _shown(bias: Bias, tolerance: float, margin: float) -> Shown:
+def _shown(bias: Bias, tolerance: float, margin: float) -> BiasEvidence:
     """Reduce a bias to what the choice of a correction needs to know."""
-    titled, sure = bias.population.titled, np.nan_to_num(bias.sure)
+    titled, sure = bias.population.titled, np.nan_to_num(bias.least_size)
     along = dict.fromkeys(
         family.columns
         for family in bias.population.families
         if sure[titled[family.title]].max() > 0 or bias.least([family.title]) > 0
     )
-    matters = np.maximum(tolerance, np.abs(bias.value[:-1]) - bias.sure)
+    matters = np.maximum(tolerance, np.abs(bias.value[:-1]) - bias.least_size)
     for family, span in bias.population.spans():
         if len(family.columns) == 1 and _fails(bias, tolerance, family.title):
             matters[span] = np.minimum(matters[span], margin)
-    return Shown(
+    return BiasEvidence(
         offset=bias.offset.excludes_zero,
         along=tuple(along),
         biased=_biased_columns(bias, tolerance),
@@ -110,7 +110,7 @@ def grounds_of(cohort: Cohort, settings: Settings, tolerance: float) -> Grounds 
     complete_rows, labelled_rows = map(np.flatnonzero, (cohort.complete, cohort.case.labelled))
     thinned = cache(partial(_thinned, cohort))
 
-    def shown_without(heldout_rows: Array) -> Shown:
+    def evidence_without(heldout_rows: Array) -> BiasEvidence:
         fold = cohort
         if len(heldout_rows):
             is_heldout = np.zeros(len(cohort.case), dtype=bool)
@@ -120,4 +120,4 @@ def grounds_of(cohort: Cohort, settings: Settings, tolerance: float) -> Grounds 
         assert bias is not None
         return _shown(bias, tolerance, margin)
 
-    return Grounds(cohort.population.families, margin, cohort.outcomes, shown_without)
+    return Grounds(cohort.population.families, margin, cohort.outcomes, evidence_without)

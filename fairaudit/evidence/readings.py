@@ -32,7 +32,7 @@ def kind_doubts(bias: Bias, labelled: Case, tolerance: float) -> Iterator[Doubt]
     if bias.as_outcomes is None or bias.verdict(tolerance) == "fail":
         return
     value, sure = np.abs(bias.as_outcomes[0]), np.fmax(bias.as_outcomes[1], -bias.as_outcomes[2])
-    suspect = (value > tolerance) & (sure > 0) & (bias.sure <= 0) | (sure > tolerance)
+    suspect = (value > tolerance) & (sure > 0) & (bias.least_size <= 0) | (sure > tolerance)
     if suspect.any():
         window, population = int(np.argmax(np.where(suspect, sure, -1))), bias.population
         who = in_words(population.where([window]), population.open_ends)

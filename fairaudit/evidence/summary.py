@@ -82,7 +82,7 @@ class Window(Frozen):
     )
 
     @property
-    def sure(self) -> float:
+    def least_size(self) -> float:
         """The lower confidence bound on |bias|. It is not above zero if the band holds zero."""
         return max(self.lower or 0, -(self.upper or 0))
 

@@ -34,7 +34,7 @@ Refusal = Literal["no-bias-shown", "offset-only", "widens-gap", "slight-gain"]
 
 
 @dataclass(frozen=True)
-class Shown:
+class BiasEvidence:
     """The evidence of bias in the score, from some of the labels.
 
     `offset` says whether the mean gap is significant, and `along` has the columns and pairs with a
@@ -56,7 +56,7 @@ class Grounds:
     families: list[Family]
     margin: float
     outcomes: bool
-    shown_without: Callable[[Array], Shown]  # given the rows whose labels are held out
+    evidence_without: Callable[[Array], BiasEvidence]  # given the rows whose labels are held out
 
 
 @dataclass(frozen=True)
@@ -113,12 +113,12 @@ class Chooser:
         return np.asarray(self.usable[rows] & ~(wild & self.case.scale.linear))
 
     @cached_property
-    def _shown(self) -> Shown:
+    def _shown(self) -> BiasEvidence:
         """The evidence from all the labels."""
-        return self.grounds.shown_without(self.rows[:0])
+        return self.grounds.evidence_without(self.rows[:0])
 
     def gaps(
-        self, candidate: Candidate, rows: Array, scores: Array, shown: Shown | None = None
+        self, candidate: Candidate, rows: Array, scores: Array, shown: BiasEvidence | None = None
     ) -> Iterator[harm.GroupGap]:
         """Yield each group's gap, with `scores` for the candidate's on these labelled rows."""
         sound = self._is_sound(rows)
@@ -143,7 +143,7 @@ class Chooser:
 
     def _selection(self, full: Candidate, rows: Array) -> _Selection:
         held = np.setdiff1d(np.flatnonzero(self.case.labelled), rows)
-        shown = self.grounds.shown_without(held) if len(held) else self._shown
+        shown = self.grounds.evidence_without(held) if len(held) else self._shown
         return _Selection(self, full, rows[self._is_sound(rows)], shown)
 
     def choose(self, full: Candidate, label_rows: Array, named: bool) -> CandidateChoice:
@@ -176,7 +176,7 @@ class _Selection:
     chooser: Chooser
     full: Candidate
     rows: Array
-    shown: Shown
+    shown: BiasEvidence
 
     @cached_property
     def _labelled(self) -> Case:

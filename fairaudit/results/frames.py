@@ -56,7 +56,7 @@ def _clearest_bias(summary: Summary, stage: str, limits: Limits) -> float | None
     ]
     if not windows:
         return None
-    size = max(abs(max(windows, key=lambda window: window.sure).bias or 0), limits.lower or 0)
+    size = max(abs(max(windows, key=lambda window: window.least_size).bias or 0), limits.lower or 0)
     return size if limits.upper is None else min(size, limits.upper)
 
 

@@ -53,7 +53,7 @@ def tried(in_use: InUse, now: Cohort, corrected: Array, tolerance: float, seed: 
         status = "works"
     worst = None
     if residual.fails(tolerance).any():
-        worst = residual.window(int(np.nanargmax(residual.sure)))
+        worst = residual.window(int(np.nanargmax(residual.least_size)))
     return in_use.model_copy(
         update={
             "status": status,

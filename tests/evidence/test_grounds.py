@@ -23,11 +23,11 @@ def test_a_fold_of_a_large_table_finds_the_bias_and_never_sees_its_own_labels(rn
     table["fair"] = pd.Series(truth[:labels])
     cohort, grounds = cohort_and_grounds(table)
     heldout = np.flatnonzero(cohort.case.labelled)[::5]
-    fold, whole = grounds.shown_without(heldout), grounds.shown_without(heldout[:0])
+    fold, whole = grounds.evidence_without(heldout), grounds.evidence_without(heldout[:0])
     assert fold.fails
     assert fold.biased == whole.biased == {"age"}
     table.loc[cohort.order[heldout], "fair"] += 20
     changed = cohort_and_grounds(table)[1]
-    assert np.array_equal(changed.shown_without(heldout).matters, fold.matters, equal_nan=True)
-    assert changed.shown_without(heldout[:0]).offset
+    assert np.array_equal(changed.evidence_without(heldout).matters, fold.matters, equal_nan=True)
+    assert changed.evidence_without(heldout[:0]).offset
     assert not fold.offset

@@ -263,7 +263,7 @@ def _deciding_table(summary: Summary) -> Table:
         if index < marked or can_be_shown(summary, window)
     ]
     for along in families:
-        ends, surest_window = along.contrast, along.clearest.sure if along.clearest else 0
+        ends, surest_window = along.contrast, along.clearest.least_size if along.clearest else 0
         if ends and ends.least_bias > surest_window:
             place = f"{summary.words(ends.low)}, against {summary.words(ends.high)}"
             bias = f"at least {scale.figure(ends.least_bias)} at one of the two"

@@ -28,7 +28,7 @@ def can_be_shown(summary: Summary, window: Window) -> bool:
 def _grounds(summary: Summary, along: Along) -> tuple[str, str]:
     """Return where the verdict along one column was decided, and the bias there."""
     scale, tolerance, window = sentences.scale_of(summary), summary.tolerance.value, along.deciding
-    if along.verdict == "fail" and not (window and window.sure > tolerance):
+    if along.verdict == "fail" and not (window and window.least_size > tolerance):
         if (ends := along.contrast) and ends.least_bias > tolerance:
             place = f"{summary.words(ends.low)}, against {summary.words(ends.high)}"
             return place, f"at least {scale.figure(ends.least_bias)} at one of the two"
@@ -126,7 +126,7 @@ def _dot_chart(summary: Summary) -> list[Chart]:
         points = [
             (summary.words(window.where), window.bias, window.lower, window.upper)
             for window in windows
-            if beyond == (fails and window.sure > tolerance)
+            if beyond == (fails and window.least_size > tolerance)
         ]
         if points:
             series.append(Series(name, *zip(*points, strict=True), colour=colour))

@@ -56,7 +56,11 @@ def _bearers(summary: Summary) -> list[str]:
     if along is not None:
         opposite = along.lowest if first.direction == "high" else along.highest
     text = "Everyone else bears that bias"
-    if opposite and opposite.sure > 0 and (opposite.bias or 0) * (first.clearest.bias or 0) < 0:
+    if (
+        opposite
+        and opposite.least_size > 0
+        and (opposite.bias or 0) * (first.clearest.bias or 0) < 0
+    ):
         text += (
             f", most clearly those with {summary.words(opposite.where)}: about "
             f"{scale.amount(opposite.bias, True)}"
