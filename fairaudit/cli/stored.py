@@ -153,16 +153,17 @@ def _apply_alternative(
     record: "Record", model: Path, data: Path, reading: FileSettings, write: Writer
 ) -> str:
     """Write the alternative's scores, and return what to say of them."""
-    from fairaudit.workflows.alternative import ALTERNATIVE, AlternativeModel
+    from fairaudit.workflows.alternative import ALTERNATIVE, AlternativeModel, selected_side
 
     with _warnings_printed():
         alternative = AlternativeModel(record, model)
         counts = write(alternative._written(data, reading), ALTERNATIVE)
     lines = [f"{counts['rows']:,} rows, with {counts['left_out']:,} left empty by the model."]
+    assert record.context.alternative is not None
     if alternative.thresholds:
         cuts = ", ".join(map(repr, alternative.thresholds))
-        lines.append(f"To select the same share as in the audit, cut at {cuts}.")
-    assert record.context.alternative is not None
+        side = selected_side(record.context.alternative.selects_low)
+        lines.append(f"For about the audit's share, select those who score {side} {cuts}.")
     lines.append(f"The audit's bias verdict on it is {record.context.alternative.verdict}.")
     return "\n".join(lines)
 
@@ -207,7 +208,13 @@ def apply(
         outcome = _apply_alternative(record, model, data, settings, write)
         terminal.say(f"Wrote the alternative's scores to {output}: {outcome}")
         return
-    correction = to_serve(record, unrecommended, stale=audit_to_serve(folder)[1])
+    hint = "To score with the alternative that the audit found, give its ONNX model with --model."
+    try:
+        correction = to_serve(record, unrecommended, stale=audit_to_serve(folder)[1])
+    except InputError as error:
+        if record.context.alternative is None:
+            raise
+        raise InputError(f"{error} {hint}") from error
     with _warnings_printed():
         frames = Corrector(correction, settings, reestimate).frames(data, settings)
         counts = write(frames, "corrected")
@@ -218,3 +225,5 @@ def apply(
     )
     if not record.summary.correction.recommended:
         terminal.say("The audit did not recommend this correction. See its report.")
+    if record.context.alternative is not None:
+        terminal.say(hint)

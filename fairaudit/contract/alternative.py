@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred_quantile
+from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred_quantile, roundest
 from fairaudit.errors import InputError, listed
 from fairaudit.stats.basics import Array
 
@@ -17,6 +17,20 @@ if TYPE_CHECKING:
 
 Cell = bool | int | float | str | None  # None is a blank, and a time is in ISO 8601
 MOST_STACKED = 200_000  # rows in one call of the model
+TIED = 1e-9  # of the scores' size: nearer ones differ only by arithmetic
+
+
+def matching_threshold(scores: Array, weight: Array, share_above: float) -> float:
+    """Return a round cut-off with this share of the weight at or above it, as ties allow."""
+    values, ranks = np.unique(scores, return_inverse=True)
+    below = np.cumsum(np.bincount(ranks, weight))[:-1] / weight.sum()
+    is_gap = np.diff(values) > TIED * np.abs(values).max()
+    if not is_gap.any():
+        return float(values[0])
+    gap = int(np.where(is_gap, np.abs(1 - below - share_above), np.inf).argmin())
+    # It keeps clear of both neighbours, so that no decision hangs on the last digit of a score.
+    low, high = values[gap] + np.diff(values)[gap] * np.array([[0.25], [0.75]])
+    return float(roundest(low, high)[0])
 
 
 def as_column(cells: Sequence[Cell], dtype: Any) -> pd.Series:
@@ -136,6 +150,8 @@ class Alternative:
         backgrounds: By input, its values. The lists are equally long and are read side by side.
         share: How far the score goes toward having all these inputs neutralised, above 0 up to 1.
         in_full: The inputs that are wholly neutralised whatever the share, such as protected ones.
+        threshold: The cut-off at which the analysis measured it, in place of the audit's last one.
+            By default it is the one that comes nearest to selecting today's share.
 
     Examples:
         >>> from fairaudit.contract import Alternative
@@ -147,6 +163,7 @@ class Alternative:
     backgrounds: Mapping[str, Sequence[Cell]]
     share: float = 1.0
     in_full: Sequence[str] = ()
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         lengths = {len(cells) for cells in self.backgrounds.values()}

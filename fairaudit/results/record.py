@@ -62,6 +62,7 @@ class StoredAlternative(Frozen):
 
     alternative: Alternative
     thresholds: tuple[float, ...]
+    selects_low: bool  # whether those below a cut-off are selected
     verdict: Verdict  # on its bias
     signature: Signature
 

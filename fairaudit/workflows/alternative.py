@@ -11,6 +11,7 @@ import pandas as pd
 from fairaudit.errors import InputError
 from fairaudit.inputs.model.forms import FormReader
 from fairaudit.inputs.model.opening import open_model
+from fairaudit.inputs.numbers import numeric_codes
 from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import FileSettings, validated
@@ -21,6 +22,11 @@ from fairaudit.results.tables import beside
 
 ALTERNATIVE = "alternative"  # the name of its column
 SEARCH = "alternatives"  # the built-in analysis that looks for one
+
+
+def selected_side(low: bool) -> str:
+    """Return the side of a cut-off that is selected, in words."""
+    return "below" if low else "at or above"
 
 
 def _why_none(record: Record) -> str:
@@ -42,8 +48,9 @@ class AlternativeModel:
     """The alternative that an audit found. Get it from `Result.alternative`, and call it on rows.
 
     Attributes:
-        threshold: The cut-off at which it selects the share of the audited people that the audit's
-            cut-off selects. Of several, it is the hardest to clear. None if the audit had none.
+        threshold: The cut-off at which it selects about the same share as the audit's cut-off:
+            those at or above it, or those below it if low scores are favourable. Of several, it is
+            the hardest to clear. None if the audit had none.
         thresholds: The same for each of the audit's cut-offs, from the easiest to the hardest.
     """
 
@@ -80,9 +87,18 @@ class AlternativeModel:
             table.require(name for name in model.inputs if name not in alternative.unused)
         table.require(name for name in alternative.backgrounds if name not in alternative.unused)
         reader, columns = FormReader(table), {}
+        # A code that the audit knew reaches the model as it did then. A new one is a blank.
+        blank_codes = {*numeric_codes(table.reading.missing)} - {
+            *numeric_codes(self._settings.missing)
+        }
         for entry in self._inputs:
             if table.has(entry.name):
-                columns[entry.name] = entry.read(reader)
+                column = entry.read(reader)
+                if column.dtype.kind in "iuf" and (is_blank := column.isin(blank_codes)).any():
+                    column = column.mask(is_blank)
+                if entry.name not in alternative.unused:
+                    entry.ask_about_codes(table, column, self._settings.missing)
+                columns[entry.name] = column
             elif entry.name in alternative.unused:
                 background = alternative.backgrounds[entry.name][0]
                 columns[entry.name] = entry.column_of([background] * len(table))

@@ -4,45 +4,66 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Format, Metric, Scale, Table
+from fairaudit.contract import Alternative, Array, Audited, Format, Metric, Table, Text
+from fairaudit.contract.alternative import matching_threshold
 from fairaudit.contract.analysis import is_decision
-from fairaudit.contract.privacy import roundest
 from fairaudit.contract.windows import Family
-from fairaudit.contract.wording import ABSENT
+from fairaudit.contract.wording import ABSENT, percent
 from fairaudit.evidence.analyses import Analyses
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.published import published_bias
-from fairaudit.evidence.summary import Row
+from fairaudit.evidence.summary import Row, in_words
 from fairaudit.frozen import plain
 from fairaudit.inputs.model.signature import Signature
 from fairaudit.inputs.people import People
 from fairaudit.inputs.settings import Settings, Verdict
 from fairaudit.reports.wording import bias_label
 from fairaudit.results.record import StoredAlternative
-from fairaudit.workflows.alternative import ALTERNATIVE
+from fairaudit.workflows.alternative import ALTERNATIVE, selected_side
 
 MOST_NAMED = 3  # windows in the headline
 
 
-def matching_threshold(scores: Array, weight: Array, share_above: float) -> float:
-    """Return a round cut-off with this share of the weight at or above it, as ties allow."""
-    values, ranks = np.unique(scores, return_inverse=True)
-    below = np.cumsum(np.bincount(ranks, weight))[:-1] / weight.sum()
-    if not len(below):
-        return float(values[0])
-    gap = int(np.abs(1 - below - share_above).argmin())
-    # It keeps clear of both neighbours, so that no decision hangs on the last digit of a score.
-    low, high = values[gap] + np.diff(values)[gap] * np.array([[0.25], [0.75]])
-    return float(roundest(low, high)[0])
+def _cut_offs(audited: Audited) -> tuple[float, ...]:
+    """Return today's cut-offs. A score that is a decision has one, at its higher value."""
+    score, cuts = audited.case.score, audited.stages[0].thresholds
+    return (score.max(),) if not cuts and is_decision(score) else tuple(cuts)
 
 
-def _thresholds(audited: Audited, scores: Array) -> tuple[float, ...]:
-    case, cuts = audited.case, audited.stages[0].thresholds
-    if not cuts and is_decision(case.score):
-        cuts = (case.score.max(),)
-    shares = (np.average(case.score >= cut, weights=case.weight) for cut in cuts)
-    return tuple(matching_threshold(scores, case.weight, share) for share in shares)
+def _thresholds(audited: Audited, alternative: Alternative, scores: Array) -> tuple[float, ...]:
+    case = audited.case
+    shares = (np.average(case.score >= cut, weights=case.weight) for cut in _cut_offs(audited))
+    cuts = [matching_threshold(scores, case.weight, share) for share in shares]
+    if cuts and alternative.threshold is not None:
+        cuts[-1] = alternative.threshold
+    return tuple(cuts)
+
+
+def _rule(audited: Audited, scores: Array, thresholds: tuple[float, ...], low: bool) -> Text:
+    """Say how the alternative's scores become decisions, and how many people each selects."""
+
+    def share(values: Array, cut: float) -> str:
+        return percent(np.average((values >= cut) != low, weights=audited.case.weight), 1)
+
+    sentences = (
+        f"The alternative selects those who score {selected_side(low)} {cut!r}: "
+        f"{share(scores, cut)} of the people, against {share(audited.case.score, today)} today."
+        for cut, today in zip(thresholds, _cut_offs(audited), strict=True)
+    )
+    return Text(" ".join(sentences))
+
+
+def _failing_contrasts(bias: Bias, tolerance: float) -> list[tuple[str, str, str]]:
+    """Return the lower end, the higher end and the least bias of each contrast that fails."""
+    population, failing = bias.population, []
+    for title, ends in bias.contrasts.items():
+        if ends.least_bias > tolerance and bias.verdict(tolerance, title) == "fail":
+            is_rising = (ends.low_bias or 0) < (ends.high_bias or 0)
+            places = (ends.low, ends.high) if is_rising else (ends.high, ends.low)
+            under, over = (in_words(where, population.open_ends) for where in places)
+            failing.append((under, over, population.case.scale.amount(ends.least_bias)))
+    return failing
 
 
 def _bias(
@@ -96,19 +117,32 @@ def _verdict_sentence(
         side = "above" if value > 0 else "below"
         harm = ", to their harm" if np.sign(value) == harmful else ""
         clauses.append(f"{row.who} {scale.amount(abs(value))} {side} what is fair{harm}")
+    if not clauses:
+        clauses = [
+            f"{under} too low relative to {over}, so that one of them is off by at least {least}"
+            for under, over, least in _failing_contrasts(bias, audited.tolerance)[:MOST_NAMED]
+        ]
     return f"{sentence} It puts {'; and '.join(clauses)}." if clauses else sentence
 
 
-def _bias_table(extremes: list[Metric], scale: Scale) -> Table:
+def _bias_table(bias: Bias, extremes: list[Metric], tolerance: float) -> Table:
+    scale = bias.population.case.scale
     written = Format(percent=scale.in_percent, signed=True)
     unit_sign = "" if scale.relative else "%"  # The column's title has the unit.
+    rows = [
+        [row.who, written(row).replace(unit_sign, ""), row.status or ABSENT] for row in extremes
+    ]
+    rows += [
+        [f"{under}, against {over}", f"one of them is off by at least {least}", "fail"]
+        for under, over, least in _failing_contrasts(bias, tolerance)
+    ]
     return Table(
         ["Who", bias_label(scale, "The alternative's bias"), "Verdict"],
-        [[row.who, written(row).replace(unit_sign, ""), row.status or ABSENT] for row in extremes],
+        rows,
         "The alternative, audited as today's score was: the lowest and the highest bias along each "
         "column, with bands that hold for all windows at once. They rest on every row, also those "
         "that chose the alternative, so confirm a pass on new people.",
-        [index for index, row in enumerate(extremes) if row.status == "fail"],
+        [index for index, row in enumerate(rows) if row[-1] == "fail"],
     )
 
 
@@ -132,6 +166,11 @@ def assess_alternative(
     scores = analyses.scores[ALTERNATIVE] = alternative.scores(model, model.inputs)
     in_input_order = np.full(len(people.case), np.nan)
     in_input_order[cohort.order] = scores
+    thresholds, today_score = _thresholds(audited, alternative, scores), audited.case.score
+    low = audited.case.scale.favourable == "low"
+    if is_decision(today_score):  # What takes the place of a decision is a decision.
+        decisions = np.where(scores >= thresholds[-1], today_score.max(), today_score.min())
+        in_input_order[cohort.order] = decisions
     rescored = replace(people, case=people.case.with_score(in_input_order))
     bias, tolerance = _bias(rescored, settings, windows, audited), audited.tolerance
     extremes = _extremes(bias, tolerance) if bias else []
@@ -152,12 +191,14 @@ def assess_alternative(
             "details": {**summary.details, "verdict": verdict},
         }
     )
-    if bias and extremes:
-        blocks = (_bias_table(extremes, bias.population.case.scale), *section.blocks)
-        analyses.sections[name] = section.model_copy(update={"blocks": blocks})
+    rule = [_rule(audited, scores, thresholds, low)] if thresholds else []
+    table = [_bias_table(bias, extremes, tolerance)] if bias and extremes else []
+    blocks = (*rule, *table, *section.blocks)
+    analyses.sections[name] = section.model_copy(update={"blocks": blocks})
     return StoredAlternative(
         alternative=alternative,
-        thresholds=_thresholds(audited, scores),
+        thresholds=thresholds,
+        selects_low=low,
         verdict=verdict,
         signature=Signature.of(model, settings.seed),
     )

@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 import fairaudit
 from benchmarks.alternatives import control, planted, searched
 from fairaudit_plugins.analyses.alternatives import analysis
+from fairaudit_plugins.analyses.alternatives.frontier import in_order
 from support import metric
 
 
@@ -114,7 +115,9 @@ def test_the_alternative_scores_new_people_also_after_the_rows_are_forgotten(cli
     Path("model.onnx").write_bytes(exported.SerializeToString())
     new.to_csv("new.csv", index=False)
     applied = cli("apply audit new.csv --model model.onnx -o scored.csv")
-    assert str(alternative.threshold) in applied.out
+    assert f"at or above {alternative.threshold}" in applied.out
+    assert f"at or above {alternative.threshold}" in Path("audit/report.html").read_text()
+    assert "--model" in cli("apply audit new.csv -o other.csv").err
     assert pd.read_csv("scored.csv")["alternative"].values == pytest.approx(expected, abs=1e-5)
 
 
@@ -194,7 +197,7 @@ def test_postcodes_stay_postcodes_and_free_text_is_not_stored():
     place = rng.integers(300, size=1200)
     table = pd.DataFrame({"postcode": postcodes[place], "skill": rng.normal(size=1200)})
     table["sex"] = np.where(rng.normal(place, 60) > 150, "F", "M")
-    table["letter"] = [f"Dear {number}" for number in rng.permutation(1200)]
+    table["letter"] = [f"Dear {number}" for number in rng.integers(10**9, 10**11, 1200)]
     effects = pd.Series(np.linspace(1, -1, 300), postcodes)
 
     def model(rows):
@@ -204,7 +207,8 @@ def test_postcodes_stay_postcodes_and_free_text_is_not_stored():
     result = fairaudit.audit(table, model=model, groups="sex", threshold=0.5, options=options)
     chosen = result.summary["analyses"]["alternatives"]["details"]["backgrounds"]["postcode"]
     assert (table["postcode"].value_counts()[chosen] >= 5).all()
-    assert "Dear " not in str(result.tree.attrs)
+    stored = str(result.tree.attrs)
+    assert not any(letter[5:] in stored for letter in table["letter"])
     assert list(result.alternative(model)(table)) == list(result.scores["alternative"])
 
 
@@ -220,5 +224,109 @@ def test_new_rows_in_a_file_get_the_types_that_the_model_had(lending):
     table[:5].to_csv("new.csv", index=False)
     alternative = result.alternative(model)
     assert list(alternative("new.csv")) == list(result.scores["alternative"][:5])
-    with pytest.raises(fairaudit.InputError, match="leading zeros"):
-        alternative(pd.read_csv("new.csv"))
+    pd.read_csv("new.csv").to_csv("stripped.csv", index=False)
+    for rows in (pd.read_csv("new.csv"), "stripped.csv"):
+        with pytest.raises(fairaudit.InputError, match="leading zeros"):
+            alternative(rows)
+    with pytest.raises(fairaudit.InputError, match="--missing -999"):
+        alternative(table[:1].assign(income=-999))
+    as_blank = alternative(table[:1].assign(income=-999), missing="-999")
+    assert as_blank.item() == alternative(table[:1].assign(income=np.nan)).item()
+    assert as_blank.item() > alternative(table[:1].assign(income=-999), real="-999").item()
+
+
+def search_of(table, model, **settings):
+    settings = LENDING | {"analyses": "alternatives"} | settings
+    result = fairaudit.audit(table.assign(score=model(table)), model=model, **settings)
+    return result, result.summary["analyses"]["alternatives"]
+
+
+def test_an_alternative_is_not_offered_if_ties_leave_no_cut_off_near_todays_share():
+    def points(rows):
+        return 600 + (rows[INPUTS] > [0, 0, -1.2]).astype(float) @ [40, 25, 20]
+
+    search = search_of(applicants(2000, 0), points, threshold=660, calibrate=True)[1]
+    assert not search["details"]["found"] and "no cut-off" in search["headline"]
+
+
+@pytest.mark.parametrize("favourable", ["high", "low"])
+def test_the_page_gives_the_cut_off_its_side_and_whom_it_selects(lending, favourable):
+    table, fitted, _ = lending
+    low = favourable == "low"
+
+    def model(rows):
+        points = (20 * fitted.decision_function(rows[INPUTS])).round()
+        return -points if low else points
+
+    settings = {"threshold": -27.5 if low else 27.5, "favourable": favourable, "calibrate": True}
+    result, search = search_of(table, model, **settings)
+    fairer = result.alternative(model)
+    selected = (fairer(table) >= fairer.threshold) != low
+    today = (model(table) >= settings["threshold"]) != low
+    assert selected.mean() == pytest.approx(today.mean(), rel=0.05)
+    result.save("audit")
+    side = "below" if low else "at or above"
+    page = Path("audit/report.html").read_text()
+    assert f"{side} {fairer.threshold}: {selected.mean():.1%} of the people" in page
+    assert "It treats sex M worse than today" in search["headline"]
+
+
+def test_a_fail_by_a_contrast_names_its_ends():
+    table = applicants(2000, 0)
+    rng = np.random.default_rng(0)
+    table["age"] = np.where(
+        table["sex"] == "F", *rng.integers([[21], [62]], [[62], [80]], (2, 2000))
+    )
+    model = LogisticRegression().fit(table[INPUTS], table["repaid"])
+    settings = LENDING | {"groups": [], "cuts": {"age": [62]}, "analyses": "alternatives"}
+    search = fairaudit.audit(table, model=model, **settings).summary["analyses"]["alternatives"]
+    assert search["details"]["verdict"] == "fail" and "It puts age 62" in search["headline"]
+
+
+def test_a_cheaper_alternative_is_offered_if_the_first_fails_on_held_out_rows(lending, monkeypatch):
+    table, model, result = lending
+    measured = analysis._point
+    cost = -np.diff(metric(result, "alternative_auc")["value"][["", "tenure"]]).item()
+
+    def first_is_costly(axes, name, *arguments):
+        point = measured(axes, name, *arguments)
+        return replace(point, change=replace(point.change, value=-1)) if name == "tenure" else point
+
+    monkeypatch.setattr(analysis, "_point", first_is_costly)
+    options = {"alternatives": {"most_auc_cost": 1.6 * cost}}
+    result = fairaudit.audit(
+        table, **LENDING, model=model, analyses="alternatives", options=options
+    )
+    details = result.summary["analyses"]["alternatives"]["details"]
+    assert details["found"] and details["share"] < 1
+
+
+def test_the_candidates_share_the_error_rate():
+    costs = {"a": 0.001, "b": 0.01, "c": 0.034, "d": 0.035, "e": 0.05}
+    assert list(in_order(costs, 0.04).items()) == [("d", 0.5), ("b", 0.25), ("a", 0.25)]
+
+
+def test_a_small_budget_is_used_and_does_not_hide_a_disparity():
+    def model(rows):
+        return 1 / (1 + np.exp(-1 - rows[INPUTS] @ [1.2, 0.8, 0.19]))
+
+    options = {"alternatives": {"budget": 30_000}}
+    search = search_of(applicants(5000, 2), model, options=options)[1]
+    assert 15_000 < search["details"]["rows_scored"] <= 30_000
+    assert search["details"]["found"] or "too few to tell" in search["headline"]
+
+
+@pytest.mark.parametrize("kind", ["time", "date", "text"])
+def test_a_model_that_reads_dates_is_known_again(kind):
+    opened = pd.Series(pd.date_range("2010-01-01", periods=4000))
+    column = {"time": opened, "date": opened.dt.date, "text": opened.dt.strftime("%Y-%m-%d")}[kind]
+
+    def model(rows):
+        years = pd.to_datetime(rows["opened"]).dt.year - 2012
+        return 1 / (1 + np.exp(-1 - rows[INPUTS] @ [1.2, 0.8, 0.3] - 0.02 * years))
+
+    table = applicants(4000, 0).assign(opened=column)
+    result = search_of(table, model)[0]
+    assert result.alternative(model)(table).values == pytest.approx(result.scores["alternative"])
+    with pytest.raises(fairaudit.InputError, match="not the audited model"):
+        result.alternative(lambda rows: 1 - model(rows))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fairaudit.contract import Array, Audited, Case
+from fairaudit.contract.alternative import matching_threshold
 from fairaudit.contract.scale import FEWEST_EVENTS
 from fairaudit.stats import ALPHA, FEWEST_UNITS
 from fairaudit_plugins.analyses.alternatives.neutralising import Unit
@@ -27,6 +28,16 @@ CANDIDATES = 6  # the strongest drivers, among which later steps choose
 ENOUGH = 0.95  # an impact ratio, beyond which nothing is worth searching for
 # A smaller share of the most cost counts as this, so that noise cannot look like a bargain.
 FREE = 0.05
+NEAR = 0.05  # of the smaller side of today's cut-off: how far the share selected may move
+CHEAPER = 0.75  # of a candidate's cost: the most that the next one may cost
+MOST_CANDIDATES = 3
+
+
+class Scored(NamedTuple):
+    """A score for some rows, and how much of each row it selects."""
+
+    score: Array
+    selected: Array
 
 
 @dataclass(frozen=True)
@@ -38,26 +49,60 @@ class Axes:
     """
 
     audited: Audited
+    rows: Array
     case: Case
     fairness: Literal["ratio", "bias"]
     accuracy: Literal["auc", "rmse", "likeness"]
 
     @classmethod
-    def of(cls, audited: Audited, case: Case) -> Axes:
+    def of(cls, audited: Audited) -> Axes:
+        """Return the axes that suit the audit, on all its rows."""
+        case, rows = audited.case, np.arange(len(audited.case))
         if has_outcomes(case):
-            return cls(audited, case, "ratio", "auc")
+            return cls(audited, rows, case, "ratio", "auc")
         if audited.calibrated or case.labelled.sum() < 4 * FEWEST_EVENTS:
-            return cls(audited, case, "ratio", "likeness")
-        return cls(
-            audited,
-            case,
-            "ratio" if DecisionRule.of(audited).kind == "selection" else "bias",
-            "rmse",
-        )
+            return cls(audited, rows, case, "ratio", "likeness")
+        selects = DecisionRule.of(audited).kind == "selection"
+        return cls(audited, rows, case, "ratio" if selects else "bias", "rmse")
 
-    def on(self, rows: Array) -> Axes:
-        """Return the same axes on some of these rows."""
-        return Axes(self.audited, self.case.take(rows), self.fairness, self.accuracy)
+    def on(self, rows: Array, weight: Array) -> Axes:
+        """Return the same axes on these of the audited rows, with these weights."""
+        return replace(self, rows=rows, case=self.audited.case.take(rows).with_weight(weight))
+
+    @cached_property
+    def rule(self) -> DecisionRule:
+        return DecisionRule.of(self.audited)
+
+    @cached_property
+    def today(self) -> Scored:
+        favoured = next(self.rule.favoured(self.audited))[2]
+        return Scored(self.case.score, favoured[self.rows] * 1.0)
+
+    def share(self, scored: Scored) -> float:
+        """Return the share of the people who are selected."""
+        return float(np.average(scored.selected, weights=self.case.weight))
+
+    def cut_off(self, score: Array) -> float:
+        """Return the cut-off that comes nearest to selecting today's share of these rows."""
+        share = self.share(self.today)
+        return matching_threshold(score, self.case.weight, 1 - share if self.rule.low else share)
+
+    def decided(self, score: Array, cut_off: float | None = None) -> Scored:
+        """Apply a cut-off. If today's score is a decision, this one becomes a decision too."""
+        above = score >= (self.cut_off(score) if cut_off is None else cut_off)
+        if self.rule.values:
+            score = np.where(above, self.rule.values[1], self.rule.values[0])
+        return Scored(score, (above != self.rule.low) * 1.0)
+
+    def keeps_share(self, score: Array) -> bool:
+        """Whether some cut-off selects about as many as today's. Ties may leave none that does."""
+        today, weight = self.share(self.today), self.case.weight
+        allowed = max(NEAR * min(today, 1 - today), 1 / len(weight))
+        return self.fairness == "bias" or abs(self.share(self.decided(score)) - today) <= allowed
+
+    def _selecting(self, scored: Scored) -> Selecting:
+        """Return the ratios under which, given `scored.selected`, just those rows are selected."""
+        return replace(self.selecting, share=self.share(scored), sign=1)
 
     @cached_property
     def selecting(self) -> Selecting:
@@ -86,9 +131,9 @@ class Axes:
         """The categories that have too few people or labels to search by."""
         return list(self._window_names[~self._counted])
 
-    def rates(self, score: Array) -> Measure:
-        """Return each compared category's selection rate, if the same share is selected."""
-        selected, splits = self.selecting.selected(score), self.selecting.splits
+    def rates(self, scored: Scored) -> Measure:
+        """Return each compared category's selection rate."""
+        selected, splits = scored.selected, self.selecting.splits
 
         def rates(factor: Array) -> Array:
             weight = factor * self.case.weight
@@ -112,24 +157,24 @@ class Axes:
 
         return biases
 
-    def each(self, score: Array) -> Measure:
+    def each(self, scored: Scored) -> Measure:
         """Return how fairly each category is treated. More is fairer."""
         if self.fairness == "ratio":
-            ratios = self.selecting.ratios(score)
+            ratios = self._selecting(scored).ratios(scored.selected)
             return lambda factor: ratios(factor)[self._counted]
-        biases = self._biases(score)
+        biases = self._biases(scored.score)
         return lambda factor: -np.abs(biases(factor))
 
     def is_disparate(self, rng: np.random.Generator) -> bool:
         """Whether today's score treats some category significantly worse than others."""
         if self.fairness == "ratio":
-            return self.selecting.is_disparate(self.case.score)
+            return self._selecting(self.today).is_disparate(self.today.selected)
         biases = with_errors(self._biases(self.case.score), self.case, rng)
         return any(np.prod(bias.interval(ALPHA / len(biases))) > 0 for bias in biases)
 
-    def both(self, score: Array) -> Measure:
+    def both(self, scored: Scored) -> Measure:
         """Return the worst-treated category's fairness, and the accuracy. More is better."""
-        each, case = self.each(score), self.case
+        each, case, score = self.each(scored), self.case, scored.score
         if self.accuracy == "auc":
             accuracy = area(case, score)
         else:
@@ -145,9 +190,9 @@ class Axes:
 
         return lambda factor: np.append(np.fmin.reduce(each(factor)), accuracy(factor))
 
-    def point(self, score: Array) -> Array:
+    def point(self, scored: Scored) -> Array:
         """Return the fairness and the accuracy, without errors."""
-        return self.both(score)(np.ones(len(self.case)))
+        return self.both(scored)(np.ones(len(self.case)))
 
 
 Units = tuple[Unit, ...]
@@ -202,18 +247,36 @@ def search(
 
 def in_part(
     point: Callable[[Neutralisation], Array],
+    is_usable: Callable[[Neutralisation], bool],
     tried: dict[Neutralisation, Array],
     least_accuracy: float,
 ) -> dict[Neutralisation, Array]:
-    """Return the fairest of the too costly sets, once each is taken as far as is affordable."""
+    """Return the fairest of the costly or unusable sets, once each is taken only as far as fits."""
+
+    def fits(choice: Neutralisation) -> bool:
+        return point(choice)[1] >= least_accuracy and is_usable(choice)
+
     affordable: dict[Neutralisation, Array] = {}
-    for costly in (choice for choice, (_, accuracy) in tried.items() if accuracy < least_accuracy):
-        for share in SHARES:
-            partial = Neutralisation(costly.units, share)
-            if (figures := point(partial))[1] >= least_accuracy:
-                affordable[partial] = figures
-                break
+    for whole in (choice for choice in tried if choice.share == 1 and not fits(choice)):
+        parts = (Neutralisation(whole.units, share) for share in SHARES)
+        if (part := next(filter(fits, parts), None)) is not None:
+            affordable[part] = point(part)
     return dict(sorted(affordable.items(), key=lambda pair: -np.nan_to_num(pair[1][0]))[:1])
+
+
+def in_order(costs: dict[Neutralisation, float], most_cost: float) -> dict[Neutralisation, float]:
+    """Return the frontier's candidates in the order of their testing, with each one's share of α.
+
+    The first is the fairest that is affordable, and each next one is clearly cheaper. The first has
+    half of α and the others share the rest, so the chance of a false claim stays within α.
+    """
+    candidates: list[Neutralisation] = []
+    for choice in sorted(costs, key=costs.__getitem__, reverse=True):
+        if costs[choice] <= most_cost and len(candidates) < MOST_CANDIDATES:
+            candidates.append(choice)
+            most_cost = CHEAPER * costs[choice]
+    first, others = candidates[:1], candidates[1:]
+    return dict.fromkeys(first, 0.5 if others else 1) | {c: 0.5 / len(others) for c in others}
 
 
 def undominated(tried: dict[Neutralisation, Array], fairest: float) -> list[Neutralisation]:

@@ -1,7 +1,7 @@
 """The record of a search for alternatives: what was tried, what was found, and at what cost."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from fairaudit.contract import Array, Block, Chart, Format, Metric, Series, Table, Text
@@ -29,6 +29,11 @@ METHOD = (
     "other are neutralised together, and every alternative neutralises the protected columns that "
     "the model reads. A percentage after a set means that the score goes only so far toward that."
 )
+# Why an alternative on the frontier is not offered.
+COSTLY = "costs more than is accepted"
+COSTLY_WHEN_CHOSEN = "costs more than is accepted on the rows that chose"
+NO_CUT_OFF = "has no cut-off that selects about today's share"
+UNSURE = "is not surely fairer"
 
 
 class RateChange(NamedTuple):
@@ -56,13 +61,16 @@ class FrontierPoint:
     worst: str
     harmed: list[str]  # surely selected less often, or judged less fairly, than today
     rates: list[RateChange]
+    share: float  # of the people, who are selected
+    objection: str = ""
 
 
 @dataclass(frozen=True)
 class Searched:
     """The record of a search.
 
-    `tried` has the figures of the half that chose, and the points those of the held-out half.
+    `axes` are on all rows. `tried` has the figures of the half that chose, and the points those of
+    the held-out half.
     """
 
     axes: Axes
@@ -70,17 +78,18 @@ class Searched:
     today: FrontierPoint
     unread: list[str]
     fixed: list[str]
-    rows: int
+    choosing_rows: int
+    held_out_rows: int
     budget: int
     most_cost: float
     steps: int
     blind: list[FrontierPoint]
     disparate: bool
-    tried: dict[str, Array] = field(default_factory=dict)
-    frontier: list[FrontierPoint] = field(default_factory=list)
-    chosen: FrontierPoint | None = None
-    too_costly: FrontierPoint | None = None  # the choice, if held-out rows showed it to cost more
-    scored: int = 0
+    tried: dict[str, Array]
+    unusable: list[str]  # those of `tried` whose ties leave no cut-off near today's share
+    frontier: list[FrontierPoint]
+    chosen: FrontierPoint | None
+    scored: int
 
     @property
     def sign(self) -> int:
@@ -102,31 +111,66 @@ class Searched:
         )
 
 
+def sample_caveat(rows: int, people: int) -> str:
+    """Return a sentence after a space if the budget left rows out, or else nothing."""
+    if rows >= people:
+        return ""
+    return (
+        f" The budget paid for only {count(rows)} of the {count(people)} rows, which may be too "
+        "few to tell: raise alternatives.budget."
+    )
+
+
+def _cause(search: Searched) -> str:
+    """Return a sentence and a space on the strongest driver, if it surely is one."""
+    if not search.drivers or not search.drivers[0][1].interval()[0] > 0:
+        return ""
+    inputs = search.drivers[0][0].inputs
+    if len(inputs) == 1:
+        return f"The strongest driver is {inputs[0]}. "
+    return f"The strongest drivers are {several(inputs)}, which copy each other. "
+
+
+def _why_none(search: Searched) -> str:
+    """Return what stood against each alternative in the table, or why the table has none."""
+    accuracy = ACCURACY[search.axes.accuracy]
+
+    def reason(point: FrontierPoint) -> str:
+        if point.objection != COSTLY:
+            return point.objection
+        digits = 4 if number(-point.change.value) == number(search.most_cost) else 3
+        return f"costs {number(-point.change.value, digits)} on held-out rows"
+
+    candidates = [point for point in search.frontier if point.objection != COSTLY_WHEN_CHOSEN]
+    text = "".join(f" Neutralising {p.name} {reason(p)}." for p in reversed(candidates))
+    if len(candidates) < len(search.frontier):
+        which = "The other fairer ones" if candidates else "The fairer ones"
+        text += f" {which} cost too much {accuracy} on the rows that chose."
+    if search.unusable:
+        text += (
+            f" For {counted(len(search.unusable), 'set')}, ties leave no cut-off that selects "
+            "about as many people as today."
+        )
+    return text
+
+
 def headline(search: Searched) -> str:
     """Return the strongest driver, and the alternative that was found or why there is none."""
     axes, today, chosen = search.axes, search.today, search.chosen
-    measure, accuracy = FAIRNESS[axes.fairness], ACCURACY[axes.accuracy]
+    measure, accuracy, cause = FAIRNESS[axes.fairness], ACCURACY[axes.accuracy], _cause(search)
+    on_all_rows = f"{search.fairness(axes.point(axes.today)[0])} on all rows"
     if not search.disparate:
         small = f" Too small to search by: {several(axes.too_small)}." if axes.too_small else ""
         return (
             f"None found: no {'large ' if small else ''}category is treated significantly worse "
-            f"than another, so there was nothing to improve. The {measure} is "
-            f"{search.fairness(today.fairness.value)}.{small}"
-        )
-    unit, change = search.drivers[0] if search.drivers else (None, Estimate(0, 0))
-    cause = f"The strongest driver is {unit.name}. " if unit and change.interval()[0] > 0 else ""
-    if costly := search.too_costly:
-        digits = 4 if number(-costly.change.value) == number(search.most_cost) else 3
-        return (
-            f"{cause}None found: the best one, with {costly.name} neutralised, costs "
-            f"{number(-costly.change.value, digits)} in {accuracy} on held-out rows, which is more "
-            f"than the {number(search.most_cost, digits)} accepted."
+            f"than another, so there was nothing to improve. The {measure} is {on_all_rows}.{small}"
         )
     if chosen is None:
+        caveat = sample_caveat(search.choosing_rows + search.held_out_rows, len(axes.case))
         return (
-            f"{cause}None found: of {counted(len(search.tried), 'set')} of inputs, none surely "
-            f"improves the {measure} of {search.fairness(today.fairness.value)} on held-out rows "
-            f"at a cost in {accuracy} of at most {number(search.most_cost)}."
+            f"{cause}None found: of {counted(len(search.tried), 'set')} of inputs, none was shown "
+            f"to improve the {measure}, which is {on_all_rows}, at a cost in {accuracy} of at most "
+            f"{number(search.most_cost)}.{_why_none(search)}{caveat}"
         )
     harm = f" It treats {several(chosen.harmed)} worse than today." if chosen.harmed else ""
     if search.fixed:
@@ -159,14 +203,16 @@ def _frontier(search: Searched) -> Iterator[Block]:
         for name, members in kinds.items()
         if members
     ]
-    points = [search.today, *search.frontier, *search.blind]
+    points, selects = [search.today, *search.frontier, *search.blind], axes.fairness == "ratio"
     rows = [
         [
             f"{point.name} (chosen)" if point is search.chosen else point.name,
             Metric.of("", point.fairness.scaled(search.sign)).rounded().words(),
             point.worst,
             Metric.of("", point.accuracy.scaled(flip)).rounded().words(),
+            *([percent(point.share, 1)] if selects else []),
             several(point.harmed) or ABSENT,
+            f"It {point.objection}" if point.objection else ABSENT,
         ]
         for point in points
     ]
@@ -176,7 +222,9 @@ def _frontier(search: Searched) -> Iterator[Block]:
         titles[0].capitalize(),
         "Worst treated",
         titles[1][0].upper() + titles[1][1:],
+        *(["Selected"] if selects else []),
         "Treated worse than today",
+        "Why it is not offered",
     ]
     caption = "Fairness against accuracy, on the half of the rows that played no part in choosing."
     yield Chart("alternatives", caption, titles[1], titles[0], series)
@@ -216,6 +264,8 @@ def _drivers(search: Searched) -> Iterator[Block]:
         f"The change in the {FAIRNESS[search.axes.fairness]} when each input alone is neutralised, "
         "with 95% intervals."
     )
+    if search.axes.fairness == "ratio":
+        caption += " To hold the share selected fixed here, people who tie share the last places."
     rows = [
         [
             unit.name,
@@ -235,7 +285,10 @@ def _drivers(search: Searched) -> Iterator[Block]:
 def blocks(search: Searched) -> Iterator[Block]:
     """Yield the section: the frontier, the drivers, and how far the search went."""
     axes = search.axes
-    sharing = f" Every score selects the same {percent(axes.selecting.share)} of the people."
+    sharing = (
+        " Each score is measured at its cut-off that comes nearest to selecting today's "
+        f"{percent(axes.selecting.share)} of the people."
+    )
     yield Text(METHOD + sharing if axes.fairness == "ratio" else METHOD)
     yield from _frontier(search)
     if search.chosen:
@@ -249,7 +302,11 @@ def blocks(search: Searched) -> Iterator[Block]:
     yield from _drivers(search)
     yield heading("How far the search went")
     pairs = [
-        ("Rows", f"{count(search.rows)}, half to choose and half to report"),
+        (
+            "Rows",
+            f"{count(search.choosing_rows)} to choose and {count(search.held_out_rows)} to report, "
+            f"of {count(len(axes.case))}",
+        ),
         ("Rows scored", f"{count(search.scored)}, of a budget of {count(search.budget)}"),
         (
             "Sets tried",
@@ -261,6 +318,7 @@ def blocks(search: Searched) -> Iterator[Block]:
     left_out = {
         "Columns that the model does not seem to read": search.unread,
         "Inputs with no common value to neutralise them by": search.fixed,
+        "Sets with no cut-off near today's share": [n or "nothing" for n in search.unusable],
         "Categories too small to search by": axes.too_small,
     }
     yield facts(pairs + [(title, several(names)) for title, names in left_out.items() if names])
