@@ -212,7 +212,6 @@ def _frontier(search: Searched) -> Iterator[Block]:
             Metric.of("", point.accuracy.scaled(flip)).rounded().words(),
             *([percent(point.share, 1)] if selects else []),
             several(point.harmed) or ABSENT,
-            f"It {point.objection}" if point.objection else ABSENT,
         ]
         for point in points
     ]
@@ -224,8 +223,11 @@ def _frontier(search: Searched) -> Iterator[Block]:
         titles[1][0].upper() + titles[1][1:],
         *(["Selected"] if selects else []),
         "Treated worse than today",
-        "Why it is not offered",
     ]
+    if any(point.objection for point in points):
+        columns.append("Why it is not offered")
+        for row, point in zip(rows, points, strict=True):
+            row.append(f"It {point.objection}" if point.objection else ABSENT)
     caption = "Fairness against accuracy, on the half of the rows that played no part in choosing."
     yield Chart("alternatives", caption, titles[1], titles[0], series)
     yield Table(
