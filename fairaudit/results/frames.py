@@ -158,7 +158,7 @@ def _table(summary: Summary, verdict: Iterable[Row]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
     texts = dict.fromkeys(frame.columns.drop([*NUMBERS, "rows"]), "")
     kinds = dict.fromkeys(texts, "str") | dict.fromkeys(NUMBERS, float) | {"rows": "Int64"}
-    return frame.fillna(texts).astype(kinds)
+    return frame.astype(kinds).fillna(texts)
 
 
 def comparisons_frame(record: Record) -> pd.DataFrame:

@@ -8,7 +8,8 @@ import fairaudit
 from benchmarks.planted import TESTS
 
 
-@pytest.mark.parametrize("test", TESTS)
+# The paired test sets the chances itself, and takes no slope on them.
+@pytest.mark.parametrize("test", [test for test in TESTS if test != "paired"])
 def test_the_slope_on_the_chances_cannot_fail_alone(rng, test):
     """The slope is twice the limit. The categories truly differ by a fifth of that."""
     chance = rng.beta(0.8, 3.2, 6000)
