@@ -159,13 +159,13 @@ def test_the_whole_cost_is_shown(lending):
 
 def test_one_that_costs_too_much_on_held_out_rows_is_not_found(lending, monkeypatch):
     table, model, _ = lending
-    measured = analysis._point
+    measured = analysis.frontier_point
 
     def costlier(*arguments):
         point = measured(*arguments)
         return replace(point, change=replace(point.change, value=-0.05))
 
-    monkeypatch.setattr(analysis, "_point", costlier)
+    monkeypatch.setattr(analysis, "frontier_point", costlier)
     result = fairaudit.audit(table, **LENDING, model=model, analyses="alternatives")
     assert result.scores.empty
     with pytest.raises(fairaudit.InputError, match=r"found no alternative.*costs 0\.05"):
@@ -285,14 +285,14 @@ def test_a_fail_by_a_contrast_names_its_ends():
 
 def test_a_cheaper_alternative_is_offered_if_the_first_fails_on_held_out_rows(lending, monkeypatch):
     table, model, result = lending
-    measured = analysis._point
+    measured = analysis.frontier_point
     cost = -np.diff(metric(result, "alternative_auc")["value"][["", "tenure"]]).item()
 
     def first_is_costly(axes, name, *arguments):
         point = measured(axes, name, *arguments)
         return replace(point, change=replace(point.change, value=-1)) if name == "tenure" else point
 
-    monkeypatch.setattr(analysis, "_point", first_is_costly)
+    monkeypatch.setattr(analysis, "frontier_point", first_is_costly)
     options = {"alternatives": {"most_auc_cost": 1.6 * cost}}
     result = fairaudit.audit(
         table, **LENDING, model=model, analyses="alternatives", options=options

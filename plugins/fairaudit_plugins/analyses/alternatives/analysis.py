@@ -5,8 +5,9 @@ retraining. Sets of inputs are chosen on one half of the rows, and reported on t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +16,12 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
-    Case,
     Clause,
     InputError,
     Metric,
 )
 from fairaudit.contract.wording import several
 from fairaudit.stats import ALPHA
-from fairaudit.stats.estimate import Estimate
 from fairaudit_plugins.analyses import AlternativesOptions
 from fairaudit_plugins.analyses.alternatives import report
 from fairaudit_plugins.analyses.alternatives.frontier import (
@@ -30,13 +29,13 @@ from fairaudit_plugins.analyses.alternatives.frontier import (
     CHEAPER,
     Axes,
     Neutralisation,
-    Scored,
     Units,
     in_order,
     in_part,
     search,
     undominated,
 )
+from fairaudit_plugins.analyses.alternatives.halves import Half, Halves, sampled_rows
 from fairaudit_plugins.analyses.alternatives.neutralising import (
     CHECKED_ROWS,
     PROBED_ROWS,
@@ -44,8 +43,12 @@ from fairaudit_plugins.analyses.alternatives.neutralising import (
     Unit,
     backgrounds_of,
 )
-from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, RateChange, Searched
-from fairaudit_plugins.analyses.common.rivals import with_errors
+from fairaudit_plugins.analyses.alternatives.points import (
+    blind_point,
+    fairness_gain,
+    frontier_point,
+)
+from fairaudit_plugins.analyses.alternatives.report import FrontierPoint, Searched
 
 TITLE = "Less discriminatory alternatives"
 FEWEST_ROWS = 100
@@ -53,96 +56,6 @@ MARGIN = 0.9  # of the most cost, so that a part still keeps within it on the ot
 MOST_REPORTED = 6  # alternatives on the frontier
 HALF = 0.55  # the budget's allowance for the larger half of the rows
 MOST_GROUPED = 50_000  # rows by which inputs are grouped into units
-
-
-def _sampled(case: Case, among: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return at most so many of these rows, and their weights. Up to half are kept for labels."""
-    if len(among) <= most:
-        return among, case.weight[among]
-    has_label = case.labelled[among]
-    labelled, others = (rng.permutation(np.flatnonzero(mask)) for mask in (has_label, ~has_label))
-    with_label = labelled[: max(most // 2, most - len(others))]
-    without_label = others[: most - len(with_label)]
-    factor = np.where(
-        has_label,
-        len(labelled) / max(len(with_label), 1),
-        len(others) / max(len(without_label), 1),
-    )
-    places = np.sort(np.append(with_label, without_label))
-    return among[places], (case.weight[among] * factor)[places]
-
-
-@dataclass
-class _Half:
-    """Rows of one half, and their scores under each choice. The model scores each set once."""
-
-    axes: Axes
-    model: Neutraliser
-    protected: Units
-    _scores: dict[Units, Array] = field(default_factory=dict)
-
-    def _neutral(self, units: Units) -> Array:
-        if units and units not in self._scores:
-            self._scores[units] = self.model.scores(units, self.axes.rows)
-        return self._scores[units] if units else self.axes.case.score
-
-    def scores(self, choice: Neutralisation) -> Array:
-        """Return a choice's scores. Protected columns are neutralised in full at any share."""
-        if choice.share == 1:
-            return self._neutral(choice.units)
-        start, end = self._neutral(self.protected), self._neutral(choice.units)
-        return choice.share * end + (1 - choice.share) * start
-
-
-def _together(first: Axes, second: Axes) -> Axes:
-    weight = np.append(first.case.weight, second.case.weight)
-    return first.on(np.append(first.rows, second.rows), weight)
-
-
-def _rate_changes(axes: Axes, scored: Scored, rng: np.random.Generator) -> list[RateChange]:
-    before, after = axes.rates(axes.today), axes.rates(scored)
-
-    def measures(factor: Array) -> Array:
-        today, alternative = before(factor), after(factor)
-        return np.column_stack([today, alternative, alternative - today]).ravel()
-
-    estimates = with_errors(measures, axes.case, rng)
-    return [RateChange(who, *estimates[3 * n : 3 * n + 3]) for n, who in enumerate(axes.names)]
-
-
-def _gain(axes: Axes, score: Array, rng: np.random.Generator) -> Estimate:
-    """Return how much fairer this score is than today's, were exactly the same share selected."""
-    selected = replace(axes.selecting, share=axes.share(axes.today)).selected(score)
-    before, after = axes.both(axes.today), axes.both(Scored(score, selected))
-    return with_errors(lambda factor: after(factor) - before(factor), axes.case, rng)[0]
-
-
-def _point(axes: Axes, name: str, scored: Scored, rng: np.random.Generator) -> FrontierPoint:
-    """Measure a decision rule, its change from today's, and whom it treats worse.
-
-    A comparator's impact ratio is always 1, so only its selection rate can show that it loses.
-    That is judged by the very interval that the report prints.
-    """
-    before, after = axes.both(axes.today), axes.both(scored)
-    each_before, each_after = axes.each(axes.today), axes.each(scored)
-
-    def measures(factor: Array) -> Array:
-        point = after(factor)
-        by_category = each_after(factor) - each_before(factor)
-        return np.concatenate([point, point - before(factor), by_category])
-
-    fairness, accuracy, gain, change, *by_category = with_errors(measures, axes.case, rng)
-    rates = _rate_changes(axes, scored, rng) if axes.fairness == "ratio" else []
-    losers = [
-        who
-        for who, moved in zip(axes.names, by_category, strict=True)
-        if moved.interval(ALPHA / len(by_category))[1] < 0
-    ]
-    losers += [rate.who for rate in rates if rate.change.interval()[1] < 0]
-    each = np.nan_to_num(each_after(np.ones(len(axes.case))), nan=np.inf)
-    worst, harmed = axes.names[int(each.argmin())], list(dict.fromkeys(losers))
-    share = axes.share(scored)
-    return FrontierPoint(name, fairness, accuracy, gain, change, worst, harmed, rates, share)
 
 
 def _too_few(axes: Axes, caveat: str = "") -> Analysed:
@@ -156,17 +69,6 @@ def _too_few(axes: Axes, caveat: str = "") -> Analysed:
         ),
         details={"found": False},
     )
-
-
-def _blind_point(axes: Axes, rng: np.random.Generator) -> list[FrontierPoint]:
-    """Return the point of a blind correction, if the audit fitted one."""
-    audited, rows = axes.audited, axes.rows
-    if not audited.blind or len(audited.stages) < 2:
-        return []
-    after = audited.stages[1]
-    held = after.score if audited.calibrated else after.estimate
-    score = np.where(np.isnan(held[rows]), axes.case.score, held[rows])
-    return [_point(axes, "the blind correction", axes.decided(score), rng)]
 
 
 def _metrics(searched: Searched) -> Iterator[Metric]:
@@ -190,7 +92,7 @@ def _name(choice: Neutralisation, read: list[Unit]) -> str:
 
 
 def _explore(
-    half: _Half, others: list[Unit], steps: int, most_cost: float
+    half: Half, others: list[Unit], steps: int, most_cost: float
 ) -> tuple[dict[Neutralisation, Array], list[Neutralisation]]:
     """Return each choice that was tried on this half, and those that keep the share selected."""
     axes = half.axes
@@ -224,6 +126,57 @@ def _objection(
     return "" if point.gain.interval(2 * ALPHA * alpha_share)[0] > 0 else report.UNSURE
 
 
+class _Shortlist(NamedTuple):
+    """The choices to report. `candidates` may be offered, in order, each with its share of α."""
+
+    reported: list[Neutralisation]
+    candidates: dict[Neutralisation, float]
+    most_cost: float
+
+    @classmethod
+    def of(cls, axes: Axes, tried: dict[Neutralisation, Array], most_cost: float) -> "_Shortlist":
+        fairness, accuracy = axes.point(axes.today)
+        frontier = undominated(tried, fairness)
+        costs = {choice: float(accuracy - tried[choice][1]) for choice in frontier}
+        candidates = in_order(costs, most_cost)
+        costly = [choice for choice in frontier if costs[choice] > most_cost]
+        places = np.linspace(0, len(costly) - 1, min(len(costly), MOST_REPORTED - len(candidates)))
+        reported = [*reversed(candidates), *(costly[place] for place in places.round().astype(int))]
+        return cls(reported, candidates, most_cost)
+
+
+def _result(
+    searched: Searched, chosen: Neutralisation, read: list[Unit], alternative: Alternative | None
+) -> Analysed:
+    return Analysed(
+        title=TITLE,
+        headline=report.headline(searched),
+        metrics=list(_metrics(searched)),
+        blocks=list(report.blocks(searched)),
+        details={
+            "found": bool(chosen.units),
+            "share": chosen.share,
+            "neutralised": [
+                column for unit in chosen.units if unit in read for column in unit.inputs
+            ],
+            "backgrounds": backgrounds_of([unit for unit in chosen.units if unit in read]),
+            "tried": len(searched.tried),
+            "rows_scored": searched.scored,
+        },
+        alternative=alternative,
+        clauses=[
+            Clause(
+                "Drivers, and the search for a less discriminatory alternative",
+                "New York DFS Circular Letter 7",
+            )
+        ],
+        limitations=[
+            "The search for an alternative only neutralises inputs. A retrained model may do "
+            "better than any that it tried."
+        ],
+    )
+
+
 @dataclass
 class Alternatives:
     """The search for a less discriminatory alternative."""
@@ -249,36 +202,47 @@ class Alternatives:
         sets = later + (1 + others if protected else 0)  # A driver has scored any other.
         return len(read) + half * (sets + min(sets, MOST_REPORTED + 1))
 
-    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
+    def _check(self, audited: Audited, everyone: Axes) -> None:
+        """Refuse a budget that cannot even probe the inputs, or people who cannot be compared."""
         assert audited.model is not None
-        options, model, case = self.options, Neutraliser(audited.model), audited.case
-        everyone, inputs = Axes.of(audited), audited.model.inputs.shape[1]
+        case, inputs = audited.case, audited.model.inputs.shape[1]
         probing = (inputs + 1) * min(PROBED_ROWS, len(case) // 2)
-        probing += inputs * CHECKED_ROWS * options.backgrounds
+        probing += inputs * CHECKED_ROWS * self.options.backgrounds
         self._require(self._affordable(probing, 1, len(case)), inputs)
         if not everyone.selecting.splits or not 0 < everyone.selecting.share < 1:
             raise InputError(
                 "it needs two categories or ranges to compare, and some people on each side of "
                 "the cut-off."
             )
+
+    def _halves(
+        self, everyone: Axes, model: Neutraliser, rng: np.random.Generator
+    ) -> tuple[Halves, list[Unit]] | Analysed:
+        """Split the people, and return the halves with the units that the model reads.
+
+        Where a half has nobody to compare, return the result that says so.
+        """
+        case, options, inputs = everyone.case, self.options, model.model.inputs.shape[1]
         by_score = np.argsort(case.score, kind="stable")  # not by the table's order
         people = case.take(by_score).units
         chooses = (rng.permutation(people.max() + 1) % 2 == 0)[people]
         if len(everyone.names) < 2 or chooses.all():
             return _too_few(everyone)
         choosing_rows, held_out_rows = by_score[chooses], by_score[~chooses]
-        grouped = _sampled(case, choosing_rows, MOST_GROUPED, rng)[0]
+        grouped = sampled_rows(case, choosing_rows, MOST_GROUPED, rng)[0]
         units = model.units(case, grouped, options.backgrounds, rng)
         protected = tuple(unit for unit in units if unit.protected)
         read = [unit for unit in units if set(unit.inputs) - set(model.unread)]
         passes = self._passes(read, protected, max(HALF, chooses.mean(), 1 - chooses.mean()))
         self._require(rows := self._affordable(model.scored, passes, len(case)), inputs)
 
-        def half(among: Array, most: int) -> _Half:
-            return _Half(everyone.on(*_sampled(case, among, most, rng)), model, protected)
-
         choosing, reporting = (
-            half(among, len(among) * rows // len(case)) for among in (choosing_rows, held_out_rows)
+            Half(
+                everyone.on(*sampled_rows(case, among, len(among) * rows // len(case), rng)),
+                model,
+                protected,
+            )
+            for among in (choosing_rows, held_out_rows)
         )
         halves = choosing.axes, reporting.axes
         if min(len(axes.names) for axes in halves) < 2:
@@ -287,50 +251,69 @@ class Alternatives:
             len(set(axes.case.fair[axes.case.labelled])) == 2 for axes in halves
         ):
             raise InputError("it needs both outcomes in each half of the rows.")
-        both = _together(*halves)
+        return Halves(choosing, reporting, held_out_rows), read
 
-        def on_both(choice: Neutralisation) -> Array:
-            return np.append(choosing.scores(choice), reporting.scores(choice))
+    def _confirm(
+        self,
+        everyone: Axes,
+        halves: Halves,
+        shortlist: _Shortlist,
+        read: list[Unit],
+        rng: np.random.Generator,
+    ) -> tuple[dict[Neutralisation, FrontierPoint], dict[Neutralisation, float]]:
+        """Measure the shortlist on the held-out half. Return each one's point and its cut-off.
 
-        drivers = [(unit, _gain(both, on_both(Neutralisation((unit,))), rng)) for unit in read]
+        What the search left of the budget first buys more held-out rows.
+        """
+        model, protected = halves.reporting.model, halves.reporting.protected
+        sets = len({protected, *(choice.units for choice in shortlist.reported)} - {()})
+        more = self._affordable(model.scored, sets, len(halves.held_out_rows))
+        if more > len(halves.reporting.axes.rows):
+            axes = everyone.on(*sampled_rows(everyone.case, halves.held_out_rows, more, rng))
+            halves.reporting = Half(axes, model, protected)
+        both, held_out, points, cut_offs = halves.both, halves.reporting.axes, {}, {}
+        for choice in shortlist.reported:
+            cut_offs[choice] = both.cut_off(halves.scores(choice))  # It knows no label or group.
+            scored = held_out.decided(halves.reporting.scores(choice), cut_offs[choice])
+            point = frontier_point(held_out, _name(choice, read), scored, rng)
+            keeps_share = both.keeps_share(halves.scores(choice))
+            alpha_share = shortlist.candidates.get(choice)
+            objection = _objection(point, alpha_share, keeps_share, shortlist.most_cost)
+            points[choice] = replace(point, objection=objection)
+        return points, cut_offs
+
+    def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
+        assert audited.model is not None
+        options, model, everyone = self.options, Neutraliser(audited.model), Axes.of(audited)
+        self._check(audited, everyone)
+        if isinstance(split := self._halves(everyone, model, rng), Analysed):
+            return split
+        halves, read = split
+        choosing, both = halves.choosing, halves.both
+        drivers = [
+            (unit, fairness_gain(both, halves.scores(Neutralisation((unit,))), rng))
+            for unit in read
+        ]
         drivers.sort(key=lambda pair: -np.nan_to_num(pair[1].value))
         most_cost = (
             options.most_auc_cost
             if everyone.accuracy == "auc"
-            else options.most_rmse_cost * case.score.std()
+            else options.most_rmse_cost * audited.case.score.std()
         )
         tried: dict[Neutralisation, Array] = {}
         usable: list[Neutralisation] = []
         if disparate := everyone.is_disparate(rng):
             others = [unit for unit in read if not unit.protected]
             tried, usable = _explore(choosing, others, options.most_steps, most_cost)
-        fairness, accuracy = choosing.axes.point(choosing.axes.today)
-        frontier = undominated({c: tried[c] for c in usable if _name(c, read)}, fairness)
-        costs = {choice: float(accuracy - tried[choice][1]) for choice in frontier}
-        candidates = in_order(costs, most_cost)
-        costly = [choice for choice in frontier if costs[choice] > most_cost]
-        places = np.linspace(0, len(costly) - 1, min(len(costly), MOST_REPORTED - len(candidates)))
-        reported = [*reversed(candidates), *(costly[place] for place in places.round().astype(int))]
-
-        # What the search left of the budget buys more held-out rows.
-        sets = len({protected, *(choice.units for choice in reported)} - {()})
-        more = self._affordable(model.scored, sets, len(held_out_rows))
-        if more > len(reporting.axes.rows):
-            reporting = half(held_out_rows, more)
-            both = _together(choosing.axes, reporting.axes)
-        held_out, points, cut_offs = reporting.axes, {}, {}
-        for choice in reported:
-            cut_offs[choice] = both.cut_off(on_both(choice))  # It knows no label and no group.
-            scored = held_out.decided(reporting.scores(choice), cut_offs[choice])
-            point = _point(held_out, _name(choice, read), scored, rng)
-            keeps_share = both.keeps_share(on_both(choice))
-            objection = _objection(point, candidates.get(choice), keeps_share, most_cost)
-            points[choice] = replace(point, objection=objection)
-        chosen = next((c for c in candidates if not points[c].objection), Neutralisation(()))
+        named = {choice: tried[choice] for choice in usable if _name(choice, read)}
+        shortlist = _Shortlist.of(choosing.axes, named, most_cost)
+        points, cut_offs = self._confirm(everyone, halves, shortlist, read, rng)
+        confirmed = (choice for choice in shortlist.candidates if not points[choice].objection)
+        chosen, held_out = next(confirmed, Neutralisation(())), halves.reporting.axes
         searched = Searched(
             everyone,
             drivers,
-            _point(held_out, "the model today", held_out.today, rng),
+            frontier_point(held_out, "the model today", held_out.today, rng),
             model.unread,
             model.fixed,
             choosing_rows=len(choosing.axes.rows),
@@ -338,7 +321,7 @@ class Alternatives:
             budget=options.budget,
             most_cost=most_cost,
             steps=options.most_steps,
-            blind=_blind_point(held_out, rng),
+            blind=blind_point(held_out, rng),
             disparate=disparate,
             tried={_name(choice, read) or "nothing": point for choice, point in tried.items()},
             unusable=[_name(choice, read) for choice in tried if choice not in usable],
@@ -349,32 +332,6 @@ class Alternatives:
         alternative = None
         if chosen.units:
             cut_off = cut_offs[chosen] if everyone.fairness == "ratio" else None
-            in_full = list(backgrounds_of(protected))
+            in_full = list(backgrounds_of(choosing.protected))
             alternative = Alternative(backgrounds_of(chosen.units), chosen.share, in_full, cut_off)
-        return Analysed(
-            title=TITLE,
-            headline=report.headline(searched),
-            metrics=list(_metrics(searched)),
-            blocks=list(report.blocks(searched)),
-            details={
-                "found": bool(chosen.units),
-                "share": chosen.share,
-                "neutralised": [
-                    column for unit in chosen.units if unit in read for column in unit.inputs
-                ],
-                "backgrounds": backgrounds_of([unit for unit in chosen.units if unit in read]),
-                "tried": len(searched.tried),
-                "rows_scored": searched.scored,
-            },
-            alternative=alternative,
-            clauses=[
-                Clause(
-                    "Drivers, and the search for a less discriminatory alternative",
-                    "New York DFS Circular Letter 7",
-                )
-            ],
-            limitations=[
-                "The search for an alternative only neutralises inputs. A retrained model may do "
-                "better than any that it tried."
-            ],
-        )
+        return _result(searched, chosen, read, alternative)
