@@ -409,6 +409,11 @@ def test_it_keeps_to_its_budget_and_still_judges_a_small_category():
         paired(table, model, {"budget": 100}, attributes=["age"])
 
 
+def test_no_change_in_a_sample_is_not_said_of_everyone():
+    result = paired(applicants(), lambda rows: rows["merit"], {"budget": 400}, groups=["sex"])
+    assert "changes no score in the sample" in result.report.headline
+
+
 def test_unless_it_is_named_it_warns_and_judges_nothing():
     table = applicants()
     penalising = paired(

@@ -127,7 +127,10 @@ class PairedReport:
     def _not_read(self) -> list[str]:
         if not self.unread:
             return []
-        return [f"Changing {' or '.join(self.unread)} alone changes no score at all.", PROXIES]
+        trials = [trial for trial in self.trials if trial.swap.column in self.unread]
+        sampled = any(len(trial.people) < len(self.audited.case) for trial in trials)
+        extent = "in the sample that the budget allowed" if sampled else "at all"
+        return [f"Changing {' or '.join(self.unread)} alone changes no score {extent}.", PROXIES]
 
     def _cost(self, row: Metric, who: str) -> str:
         if not self.scale.favourable:
