@@ -143,7 +143,7 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
 
 
 def sample_doubt(sample: Case, rows: int) -> Doubt:
-    """Return the doubt that a sample may lack a small category or stratum altogether."""
+    """Return the doubt that a sample has too few of a small category or stratum."""
     reason = f"these figures are of a random sample of {len(sample):,} of the {rows:,} rows"
     if not (sample.categories or sample.strata):
         return Doubt("rows-sampled", reason, bars=())

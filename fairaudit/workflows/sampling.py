@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Finding
+from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.errors import InputError
 from fairaudit.inputs import reference
 from fairaudit.inputs.partitions import Piece, pieces_of, placed, stacked
@@ -31,8 +32,11 @@ class _Sampler:
     labelled_ids: list[str]
     share: float
 
-    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, int]:
-        """Return the kept rows, which of them were drawn, and the usable count."""
+    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, Array, int]:
+        """Return the kept rows, which were drawn, which are spare, and the usable count.
+
+        The spare rows are a few of each category.
+        """
         number, piece = numbered
         settings, table = self.settings, piece.read(self.names, self.settings)
         usable = np.isfinite(table.numbers(settings.score))
@@ -46,7 +50,28 @@ class _Sampler:
             kept |= np.isfinite(table.numbers(name))
         if settings.id and self.labelled_ids:
             kept |= table.keys(settings.id).isin(self.labelled_ids).to_numpy()
-        return placed(table, self.names, kept), drawn[kept], int(usable.sum())
+        spare = np.zeros(len(table), dtype=bool)
+        for name in settings.groups:
+            for rows in table.categories(name)[0].members():
+                spare[rows[usable[rows]][:FEWEST_PEOPLE]] = True
+        spare, kept = spare & ~kept, kept | spare
+        return placed(table, self.names, kept), drawn[kept], spare[kept], int(usable.sum())
+
+
+def _with_every_category(
+    data: InputTable, groups: Sequence[str], drawn: Array, spare: Array
+) -> tuple[Array, Array]:
+    """Return which rows stand for everyone, and which to keep.
+
+    A category that the draw all but missed takes its spare rows, or it would drop out of the
+    verdict unmentioned.
+    """
+    drawn = drawn.copy()
+    for name in groups:
+        for rows in data.categories(name)[0].members():
+            if drawn[rows].sum() < FEWEST_PEOPLE:
+                drawn[rows[:FEWEST_PEOPLE]] = True
+    return drawn, drawn | ~spare
 
 
 def _cells(settings: Settings, names: list[str], piece: Piece) -> pd.DataFrame:
@@ -84,11 +109,14 @@ def sample_people(
         share=settings.sample_rows / rows,
     )
     parts = tracked(run(sampler, enumerate(pieces)), "Reading", len(pieces))
-    frames, drawn, usable = zip(*parts, strict=True)
+    frames, draws, spares, usable = zip(*parts, strict=True)
     data = stacked(Path(settings.data).name, frames, settings, names)
-    people = people_of(
-        data, label_tables, settings, np.concatenate(drawn) if sampler.share < 1 else None, extras
+    drawn, kept = _with_every_category(
+        data, settings.groups, np.concatenate(draws), np.concatenate(spares)
     )
+    data = stacked(data.name, [data.frame[kept]], settings, names)
+    representative = drawn[kept] if sampler.share < 1 else None
+    people = people_of(data, label_tables, settings, representative, extras)
     if sampler.share < 1:
         everyone = None
         if _is_counted(settings) and rows <= MOST_ROWS:
@@ -103,7 +131,7 @@ def sample_people(
         coverage = "count every row" if everyone else "use that sample too"
         message = (
             f"The table has {rows:,} rows. The verdict and the correction use every label "
-            f"and a random sample of {sum(map(np.sum, drawn)):,} rows. The analyses {coverage}."
+            f"and a random sample of {drawn.sum():,} rows. The analyses {coverage}."
         )
         findings = [finding for finding in people.findings if finding.code != "rows-left-out"]
         findings.append(Finding("rows-sampled", message, "note"))

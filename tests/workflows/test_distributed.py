@@ -118,6 +118,17 @@ def test_the_analyses_of_a_sampled_folder_are_those_of_the_same_rows_in_a_frame(
     pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
 
 
+def test_a_small_category_without_labels_bars_the_pass_of_a_folder_as_of_a_frame():
+    table = people(rows=20_000, labels=3000, slope=0)
+    table.loc[19_988:, "region"] = "island"
+    write_parts(table)
+    settings = {"score": "risk", "fair": "fair", "groups": "region", "tolerance": 1}
+    for data in (table, "parts"):
+        result = fairaudit.audit(data, **settings, sample_rows=200, correct=False)
+        assert result.verdict == "inconclusive"
+        assert "region island could not be judged" in str(result.summary["findings"])
+
+
 def test_a_pay_report_on_a_folder_misses_no_small_category(rng, monkeypatch):
     sex, job = np.resize(["F", "M"], 6000), np.where(np.arange(6000) < 12, "pilot", "clerk")
     pay = rng.normal(40_000, 100, 6000) * np.where((sex == "F") & (job == "pilot"), 0.8, 1)
