@@ -30,7 +30,7 @@ from fairaudit.reviews.layout import (
     SEAL,
 )
 
-RERUN = "rerun"
+REPLAY = "replay"
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def remember(request: Request, forecast: Forecast) -> None:
         "junit": answer.junit,
         "digest": answer.digest,
     }
-    cache.store(history, RERUN, content)
+    cache.store(history, REPLAY, content)
 
 
 def _is_as_left(history: Path, stored: Mapping[str, Any]) -> bool:
@@ -161,7 +161,7 @@ def _is_as_left(history: Path, stored: Mapping[str, Any]) -> bool:
 def replay(request: Request) -> Answer | None:
     """Do what the last run foresaw and return its answer, or None if anything has changed."""
     history = request.history
-    stored = cache.load(history, RERUN)
+    stored = cache.load(history, REPLAY)
     if stored.get("request") != request.digest:
         return None
     if not request.day.isoformat().startswith(stored["valid"]):

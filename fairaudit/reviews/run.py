@@ -56,7 +56,7 @@ def run_review(
     """Review every model of a config, and write the history's pages.
 
     `request` is the hash of these arguments, taken before any input was read. With it, the run
-    leaves what `rerun.replay` needs.
+    leaves what `replay.replay` needs.
     """
     plan = _read_config(config, period, force, flags, data)
     folder = plan.settings.history
