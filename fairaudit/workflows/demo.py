@@ -1,9 +1,8 @@
 """The built-in example: a published body-fat formula against DXA scans. See docs/benchmarks.md."""
 
-from importlib.resources import files
-
 import numpy as np
-import pandas as pd
+
+from fairaudit.datasets import body_fat
 
 LABELS = 200
 FILING = {
@@ -14,12 +13,6 @@ FILING = {
     "labelling_procedure": f"DXA scan measurements of {LABELS} rows drawn at random. The "
     "reference is the scans of all rows, without any link to the people.",
 }
-
-
-def body_fat() -> pd.DataFrame:
-    """Return the built-in NHANES table, with the formula's `score` and the scan's `fair`."""
-    with (files("fairaudit") / "data" / "nhanes_bodyfat.csv.gz").open("rb") as file:
-        return pd.read_csv(file, compression="gzip")
 
 
 def reference_demo_settings(seed: int = 0) -> dict[str, object]:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fairaudit
-from fairaudit.workflows.demo import body_fat
+from fairaudit.datasets import body_fat
 from support import codes, corrected, people, python, read_json
 
 SERVE = """

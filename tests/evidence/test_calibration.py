@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import calibration, kinds
-from fairaudit.workflows.demo import body_fat
+from fairaudit.datasets import body_fat
 
 
 @pytest.mark.parametrize("gaps", ["normal", "skewed and heteroscedastic"])

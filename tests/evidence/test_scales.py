@@ -8,7 +8,7 @@ import pytest
 
 import fairaudit
 from benchmarks import accuracy, harness, kinds
-from fairaudit.workflows.demo import body_fat
+from fairaudit.datasets import body_fat
 from support import codes, corrected, measured, people
 
 

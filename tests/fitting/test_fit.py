@@ -6,8 +6,8 @@ from scipy.stats import wasserstein_distance
 import fairaudit
 from fairaudit.contract import Case, WeightedSample
 from fairaudit.correction.onnx_file import onnx_bytes
+from fairaudit.datasets import body_fat
 from fairaudit.fitting.folds import half_width, reference_without
-from fairaudit.workflows.demo import body_fat
 from support import COLUMNS, codes, corrected, mse, people
 
 
