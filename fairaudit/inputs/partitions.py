@@ -129,10 +129,14 @@ def pieces_of(folder: Path) -> list[Piece]:
     return pieces
 
 
+def named_cells(table: InputTable, names: Sequence[str]) -> pd.DataFrame:
+    """Return these columns of a piece, under its own headers."""
+    return pd.DataFrame({table.headers[table.position(name)]: table.cells(name) for name in names})
+
+
 def placed(table: InputTable, names: Sequence[str], rows: Array | slice) -> pd.DataFrame:
     """Return some of a piece's cells, with row names that tell which file they come from."""
-    columns = {table.headers[table.position(name)]: table.cells(name) for name in names}
-    frame = pd.DataFrame(columns)[rows]
+    frame = named_cells(table, names)[rows]
     return frame.set_axis(frame.index.astype("str") + f" of {table.name}")
 
 

@@ -12,7 +12,7 @@ from fairaudit.contract import Array, Finding
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.errors import InputError
 from fairaudit.inputs import reference
-from fairaudit.inputs.partitions import Piece, pieces_of, placed, stacked
+from fairaudit.inputs.partitions import Piece, named_cells, pieces_of, placed, stacked
 from fairaudit.inputs.people import People, people_of, rows_left_out, with_reference
 from fairaudit.inputs.roles import data_columns
 from fairaudit.inputs.settings import Settings
@@ -75,8 +75,7 @@ def _with_every_category(
 
 
 def _cells(settings: Settings, names: list[str], piece: Piece) -> pd.DataFrame:
-    table = piece.read(names, settings)
-    return pd.DataFrame({table.headers[table.position(n)]: table.cells(n) for n in names})
+    return named_cells(piece.read(names, settings), names)
 
 
 def _is_counted(settings: Settings) -> bool:
