@@ -28,7 +28,10 @@ NOTHING_TO_FIT = "Without labels or a reference no correction is fitted"
 
 
 def people_for(
-    settings: Settings, label_tables: list[InputTable] | None = None, extras: Sequence[str] = ()
+    settings: Settings,
+    label_tables: list[InputTable] | None = None,
+    extras: Sequence[str] = (),
+    for_analyses: bool = True,
 ) -> People:
     """Read the people, or a sample of a folder. `extras` are columns that only analyses read."""
     if settings.correct and settings.device != "cpu":
@@ -43,7 +46,7 @@ def people_for(
             people = read_people(settings, label_tables, extras)
         else:
             with mapper(settings) as run:
-                people = sample_people(settings, label_tables, run, extras)
+                people = sample_people(settings, label_tables, run, extras, for_analyses)
     return people
 
 
@@ -161,7 +164,7 @@ def fit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArgument
         >>> correction = fairaudit.fit(people, score="risk", attributes="age", fair="fair")
     """
     job = _job(data, score, settings)
-    people = people_for(job.settings)
+    people = people_for(job.settings, for_analyses=False)
     cohort = Cohort.of(people, job.settings)
     if cohort.uncalibrated:
         raise InputError("The labels are too few to calibrate the score.")

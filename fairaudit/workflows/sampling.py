@@ -85,11 +85,15 @@ def _is_counted(settings: Settings) -> bool:
 
 
 def sample_people(
-    settings: Settings, label_tables: list[InputTable], run: Mapper, extras: Sequence[str]
+    settings: Settings,
+    label_tables: list[InputTable],
+    run: Mapper,
+    extras: Sequence[str],
+    for_analyses: bool,
 ) -> People:
     """Read every labelled row of a folder, and about `sample_rows` others at random.
 
-    For the analyses, the whole table is read too, just as a single file would be.
+    With `for_analyses`, the whole table is read too, just as a single file would be.
     """
     parsed_reference = reference.read_reference(settings)
     if label_tables and not settings.id:
@@ -118,7 +122,7 @@ def sample_people(
     people = people_of(data, label_tables, settings, representative, extras)
     if sampler.share < 1:
         everyone = None
-        if _is_counted(settings) and rows <= MOST_ROWS:
+        if for_analyses and _is_counted(settings) and rows <= MOST_ROWS:
             cells = tracked(
                 run(partial(_cells, sampler.settings, names), pieces), "Counting", len(pieces)
             )
