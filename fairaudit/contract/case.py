@@ -511,6 +511,10 @@ class Case:
         codebook = replace(self.codebook, categories=rekeyed(self.codebook.categories))
         return replace(self, dataset=dataset, design=design, codebook=codebook)
 
+    def without_strata(self) -> Case:
+        """Return the same rows, to be compared over everyone."""
+        return replace(self, dataset=self.dataset.drop_vars("stratum", errors="ignore"))
+
     def unsupervised(self) -> Case:
         """Return the same rows without their labels and without the reference."""
         return replace(self.with_labels(None), reference=None, breakdown=None)

@@ -446,5 +446,4 @@ class Split:
 
     def pooled(self) -> Split:
         """Return the same windows, compared over everyone and not within strata."""
-        dataset = self.case.dataset.drop_vars("stratum", errors="ignore")
-        return replace(self, case=replace(self.case, dataset=dataset))
+        return replace(self, case=self.case.without_strata())

@@ -38,10 +38,10 @@ def _trials(
 
 def _untried(audited: Audited, column: str, limit: float, change: float | None) -> Iterator[Metric]:
     """Yield the rows of a column whose change is exactly zero, or cannot be known."""
-    people = len(audited.case)
+    people, cuts = len(audited.case), cut_offs(audited)
     for where in declared_columns(audited.case)[column].categories or [""]:
         row = Metric("paired_change", change, change, change, column, where, rows=people)
-        if cut_offs(audited):
+        if cuts:
             yield replace(row, metric="decisions_changed")
         yield replace(row, least=-limit, most=limit) if audited.named else row
 

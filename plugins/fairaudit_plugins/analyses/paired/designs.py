@@ -87,9 +87,9 @@ def _typical(inputs: pd.DataFrame, rows: Array) -> int:
 
 def _category_cells(case: Case, inputs: pd.DataFrame, column: str) -> Cells:
     if column in case.chances:  # The surest member of each category stands for it.
-        chances = np.nan_to_num(np.column_stack(list(case.chances[column].values())))
-        names = Categorical(np.arange(chances.shape[1]), tuple(case.chances[column]))
-        return Cells(chances.argmax(axis=0), case.weight @ chances, names)
+        names, chances = _membership(case, column)
+        categories = Categorical(np.arange(len(names)), names)
+        return Cells(chances.argmax(axis=0), case.weight @ chances, categories)
     group = case.groups[column].with_unknown()
     filled, members = np.flatnonzero(group.counts), group.members()
     donors = np.array([_typical(inputs, members[code]) for code in filled])

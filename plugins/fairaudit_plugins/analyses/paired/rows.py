@@ -126,20 +126,21 @@ class TrialRows:
         """Yield the share and the number of the people who cross a cut-off, by direction."""
         cuts, everyone = cut_offs(self.audited), self.scored.everyone()
         sampled = len(self.trial.people) < len(self.audited.case)
-        if cuts:
-            for pairing in self.pairings:
-                up, down = (Effect.on_decision(*pairing[:2], cuts, sign) for sign in (1, -1))
-                for name, effect in (("changed", up + down), ("up", up), ("down", down)):
-                    [share] = effect.estimates(everyone)
-                    row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
-                    lower, upper = np.clip(share.interval(), 0, 1)
-                    if sampled:  # Some may have been missed.
-                        upper = max(upper, UNSEEN_ROWS / len(self.trial.people))
-                    yield replace(row, lower=lower, upper=upper)
-                    if name != "changed" and not (sampled or self.audited.case.weighted):
-                        people = len(self.audited.case) * np.array([share.value, lower, upper])
-                        place = self._place(pairing)
-                        yield everyone.metric(0, f"people_{name}", people, decimals=0, **place)
+        if not cuts:
+            return
+        for pairing in self.pairings:
+            up, down = (Effect.on_decision(*pairing[:2], cuts, sign) for sign in (1, -1))
+            for name, effect in (("changed", up + down), ("up", up), ("down", down)):
+                [share] = effect.estimates(everyone)
+                row = everyone.metric(0, f"decisions_{name}", share, **self._place(pairing))
+                lower, upper = np.clip(share.interval(), 0, 1)
+                if sampled:  # Some may have been missed.
+                    upper = max(upper, UNSEEN_ROWS / len(self.trial.people))
+                yield replace(row, lower=lower, upper=upper)
+                if name != "changed" and not (sampled or self.audited.case.weighted):
+                    people = len(self.audited.case) * np.array([share.value, lower, upper])
+                    place = self._place(pairing)
+                    yield everyone.metric(0, f"people_{name}", people, decimals=0, **place)
 
     def _in_windows(self, pairing: Pairing, split: Split) -> Iterator[WindowRow]:
         column = self.trial.swap.column

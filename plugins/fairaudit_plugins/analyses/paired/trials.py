@@ -1,7 +1,7 @@
 """Scoring the same people under every value of one column."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -156,8 +156,7 @@ def run_trial(
         )
     rows, weight = sampled(case, budget // design.calls, rng)
     people = case.take(rows).with_labels(None).with_weight(weight)
-    strata = people.strata
-    people = replace(people, dataset=people.dataset.drop_vars("stratum", errors="ignore"))
+    strata, people = people.strata, people.without_strata()
     if isinstance(design, Pools):
         arms, curve = _of_signals(model, swap, rows, design, rng), None
     else:
