@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads its BLAS before the controller looks for thread pools)
 import torch
-from threadpoolctl import ThreadpoolController
 
+from fairaudit.cores import single_blas_thread
 from fairaudit.errors import InputError
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def require_device(device: str) -> None:
@@ -30,7 +26,7 @@ def single_threaded() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with single_blas_thread():
             yield
     finally:
         torch.set_num_threads(threads)
