@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
+from math import isnan
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -171,6 +172,23 @@ class Metric:
         """
         return cls(name, numbers[0], numbers[1], numbers[2], *place, **fields)
 
+    def changed(self, **fields: Any) -> Metric:
+        """Return a copy with other values, as `dataclasses.replace` does, but much sooner.
+
+        Args:
+            **fields: The new values, by attribute.
+
+        Examples:
+            >>> from fairaudit.contract import Metric
+            >>> Metric("gap", 0.3).changed(most=0.5).limits
+            (-inf, 0.5)
+        """
+        if not fields.keys() <= vars(self).keys():
+            raise TypeError(f"a Metric has no field {min(fields.keys() - vars(self).keys())!r}")
+        row = object.__new__(type(self))
+        vars(row).update(vars(self), **fields)
+        return row
+
     @property
     def is_test(self) -> bool:
         """Whether it has a limit, and so gets a status."""
@@ -231,13 +249,13 @@ class Metric:
         if has_no_error and by_interval(self) != "inconclusive":
             numbers[1:] = numbers[0]
         value, lower, upper = (None if np.isnan(end) else end for end in numbers.tolist())
-        return replace(self, value=value, lower=lower, upper=upper, decimals=int(places))
+        return self.changed(value=value, lower=lower, upper=upper, decimals=int(places))
 
 
 def _ends(low: float | None, high: float | None) -> tuple[float, float]:
     return (
-        -np.inf if low is None or np.isnan(low) else low,
-        np.inf if high is None or np.isnan(high) else high,
+        -np.inf if low is None or isnan(low) else low,
+        np.inf if high is None or isnan(high) else high,
     )
 
 
