@@ -35,7 +35,7 @@ from fairaudit.correction.model import (
 from fairaudit.correction.schema import InputColumns
 from fairaudit.correction.two_step import TwoStepModel
 from fairaudit.errors import InputError
-from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
+from fairaudit.inputs.partitions import RowGroups, is_partitioned, pieces_of
 from fairaudit.inputs.reader import existing, read_table
 from fairaudit.inputs.settings import FileSettings, validated
 from fairaudit.inputs.table import InputTable
@@ -183,7 +183,7 @@ class Correction:
             key: [*getattr(reading, key), *getattr(columns, key)] for key in ("missing", "real")
         }
         reading = reading.model_copy(update=stored | {"as_of": reading.as_of or columns.as_of})
-        if isinstance(source, Piece):
+        if isinstance(source, RowGroups):
             return source.read(columns.expected, reading, names)
         return read_table(source, names, reading)
 

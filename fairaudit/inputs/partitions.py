@@ -69,7 +69,7 @@ def parquet_files(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Piece:
+class RowGroups:
     """Consecutive row groups of one Parquet file, whose `name` is relative to the `folder`."""
 
     folder: Path
@@ -107,7 +107,7 @@ class Piece:
         return table
 
 
-def pieces_of(folder: Path) -> list[Piece]:
+def pieces_of(folder: Path) -> list[RowGroups]:
     """Divide the folder's rows into pieces, from the files' metadata alone."""
     pieces = []
     for path in parquet_files(folder):
@@ -122,7 +122,7 @@ def pieces_of(folder: Path) -> list[Piece]:
             rows += metadata.row_group(group).num_rows
             if rows and (rows >= PIECE_ROWS or group == metadata.num_row_groups - 1):
                 name = path.relative_to(folder)
-                pieces.append(Piece(folder.resolve(), name, tuple(groups), first, rows))
+                pieces.append(RowGroups(folder.resolve(), name, tuple(groups), first, rows))
                 groups, first, rows = [], first + rows, 0
     if not pieces:
         raise InputError(f"{folder} has no rows.")

@@ -12,7 +12,7 @@ from fairaudit.errors import InputError
 from fairaudit.inputs.model.forms import FormReader
 from fairaudit.inputs.model.opening import open_model
 from fairaudit.inputs.numbers import numeric_codes
-from fairaudit.inputs.partitions import Piece, is_partitioned, pieces_of
+from fairaudit.inputs.partitions import RowGroups, is_partitioned, pieces_of
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import FileSettings, validated
 from fairaudit.inputs.table import InputTable
@@ -77,7 +77,7 @@ class AlternativeModel:
             for key in ("missing", "real")
         }
         reading = reading.model_copy(update=words)
-        if isinstance(source, Piece):
+        if isinstance(source, RowGroups):
             return source.read([], reading, names)
         return read_table(source, names, reading)
 

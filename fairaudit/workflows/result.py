@@ -20,7 +20,7 @@ from fairaudit.contract import Scale
 from fairaudit.contract.blocks import Report
 from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
-from fairaudit.inputs.partitions import Piece, pieces_of
+from fairaudit.inputs.partitions import RowGroups, pieces_of
 from fairaudit.inputs.settings import VERDICTS, Settings, Verdict
 from fairaudit.reports.audit import audit_report, published_pages, sentences
 from fairaudit.reports.audit.workbook import exercises
@@ -298,7 +298,7 @@ def stored_rows(record: Record) -> pd.DataFrame:
     return beside(ids | {settings.score: case["score"].values}, outputs)
 
 
-def _uncorrected(piece: Piece, settings: Settings) -> pd.DataFrame:
+def _uncorrected(piece: RowGroups, settings: Settings) -> pd.DataFrame:
     """Return one piece's rows of corrected.csv, for an audit with no correction."""
     table = piece.read([*filter(None, [settings.id]), settings.score], settings)
     ids = {settings.id: table.texts(settings.id)} if settings.id else {}

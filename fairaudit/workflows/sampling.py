@@ -12,7 +12,7 @@ from fairaudit.contract import Array, Finding
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.errors import InputError
 from fairaudit.inputs import reference
-from fairaudit.inputs.partitions import Piece, named_cells, pieces_of, placed, stacked
+from fairaudit.inputs.partitions import RowGroups, named_cells, pieces_of, placed, stacked
 from fairaudit.inputs.people import People, people_of, rows_left_out, with_reference
 from fairaudit.inputs.roles import data_columns
 from fairaudit.inputs.settings import Settings
@@ -32,7 +32,7 @@ class _Sampler:
     labelled_ids: list[str]
     share: float
 
-    def __call__(self, numbered: tuple[int, Piece]) -> tuple[pd.DataFrame, Array, Array, int]:
+    def __call__(self, numbered: tuple[int, RowGroups]) -> tuple[pd.DataFrame, Array, Array, int]:
         """Return the kept rows, which were drawn, which are spare, and the usable count.
 
         The spare rows are a few of each category.
@@ -74,7 +74,7 @@ def _with_every_category(
     return drawn, drawn | ~spare
 
 
-def _cells(settings: Settings, names: list[str], piece: Piece) -> pd.DataFrame:
+def _cells(settings: Settings, names: list[str], piece: RowGroups) -> pd.DataFrame:
     return named_cells(piece.read(names, settings), names)
 
 
