@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fairaudit.contract.alternative import Alternative
 from fairaudit.contract.blocks import Block, Table, Text
 from fairaudit.contract.case import Case
+from fairaudit.contract.census import PerRow
 from fairaudit.contract.doubt import Doubt
 from fairaudit.contract.judging import (
     UNJUDGED,
@@ -49,6 +50,7 @@ class Stage:
         change: How far the correction moved the score.
         threshold: The cut-off for `score`, or NaN. Of several, it is the hardest to clear.
         thresholds: Every cut-off, from the easiest to clear to the hardest.
+        of_rest: What gives the stage of a piece of the case's rest. Call it through `of`.
 
     Examples:
         >>> from fairaudit.contract import Stage
@@ -63,10 +65,19 @@ class Stage:
     change: Array
     threshold: float = np.nan
     thresholds: tuple[float, ...] = ()
+    of_rest: Callable[[Case], Stage] | None = None
 
     def __post_init__(self) -> None:
         if not self.thresholds and np.isfinite(self.threshold):
             object.__setattr__(self, "thresholds", (self.threshold,))
+
+    def of(self, rows: Case) -> Stage:
+        """Return the stage of the rows that a function of the census is given.
+
+        Args:
+            rows: The case, or a piece of its rest.
+        """
+        return self.of_rest(rows) if self.of_rest and rows.piece else self
 
     def take(self, rows: Array) -> Stage:
         """Return the stage of some of the rows.
@@ -192,20 +203,21 @@ class Audited:
         """
         from fairaudit.contract.splitting import category_splits, range_splits
 
-        by_attribute = range_splits(self.case, ranges, observations or len(self.case))
+        by_attribute = range_splits(self.case, ranges, observations or len(self.case.census))
         return list(filter(len, [*category_splits(self.case), *by_attribute]))
 
     def everyone(self) -> Split:
         """Return all people as one window."""
         from fairaudit.contract.splits import Split
 
-        return Split.of(self.case, "", Categorical(np.zeros(len(self.case), dtype=int), ("",)))
+        tally = Categorical(np.array([-1, 0]), ("",), np.array([0, len(self.case.census)]))
+        return Split.of_everyone(self.case, "", tally, lambda rows: np.zeros(len(rows), np.int8))
 
-    def lacking(self, rows: Array, code: str, cause: str, labelled: bool = False) -> list[Doubt]:
+    def lacking(self, rows: PerRow, code: str, cause: str, labelled: bool = False) -> list[Doubt]:
         """Return the doubt that arises if a test leaves out some rows.
 
         Args:
-            rows: True for each row that is left out.
+            rows: True for each row that is left out, or a function that tells of any rows.
             code: The doubt's code.
             cause: Words that follow "12 rows", such as "without a grade".
             labelled: Whether shares are taken of the rows that have a label.
@@ -214,10 +226,11 @@ class Audited:
             One doubt, or none if no row is left out. It bars a pass if the rows are a tenth of any
             window that a pass covers.
         """
-        if not rows.any():
+        census = self.case.census
+        if not (left_out := round(census.total(rows)) if callable(rows) else int(rows.sum())):
             return []
-        among = self.case.labelled if labelled else np.ones(len(rows))
-        shares = {"everyone": rows.sum() / among.sum()}
+        among = self.case.labelled if labelled else None
+        shares = {"everyone": left_out / (len(census) if among is None else among.sum())}
         for split in self.windows([10]):
             lost = np.where(split.required, split.sums(rows) / split.sums(among).clip(1), 0)
             shares |= {
@@ -225,7 +238,7 @@ class Audited:
                 for name, share in zip(split.names, lost, strict=True)
             }
         who = max(shares, key=shares.__getitem__)
-        reason = f"{counted(rows.sum(), 'row')} {cause} had to be left out"
+        reason = f"{counted(left_out, 'row')} {cause} had to be left out"
         if shares[who] < MOST_LACKING:
             return [Doubt(code, reason, bars=())]
         return [Doubt(code, f"{reason}, which is {shares[who]:.0%} of {who}")]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fairaudit.contract.breakdown import Partition, Stratum
+from fairaudit.contract.census import Census
 from fairaudit.contract.design import Codebook, Design
+from fairaudit.contract.pieces import Piece, Rest, RowFunction
 from fairaudit.contract.roles import UNKNOWN, Categorical, Labels
 from fairaudit.contract.sample import Array as Array
 from fairaudit.contract.sample import WeightedSample
@@ -90,6 +92,8 @@ class Case:
         breakdown: The reference by attribute or group, if it has been broken down.
         design: The sampling design, and the other choices that the user declared.
         codebook: The names behind the codes of categories.
+        rest: The table's other people, if it is too large to hold. `census` counts them in.
+        piece: The piece of another case's rest that these rows are, if they are one.
 
     Examples:
         >>> from fairaudit.contract import Case
@@ -104,6 +108,10 @@ class Case:
     breakdown: Breakdown | None = None
     design: Design = field(default_factory=Design)
     codebook: Codebook = field(default_factory=Codebook)
+    rest: Rest | None = None
+    piece: Piece | None = None
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _kept_of_score: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(
@@ -225,6 +233,24 @@ class Case:
         return [] if names is None else [str(name) for name in names]
 
     @property
+    def census(self) -> Census:
+        """Everyone in the table, for sums that leave nobody out."""
+        return Census(self)
+
+    @property
+    def count(self) -> Array | None:
+        """How many people each row stands for. Only a piece of a table of counts has these."""
+        return self._optional("count")
+
+    def counted(self, values: Array) -> Array:
+        """Return each row's total over the people that it stands for.
+
+        Args:
+            values: One per row, which each of its people has.
+        """
+        return values if (count := self.count) is None else values * count
+
+    @property
     def score(self) -> Array:
         """The model's score, of shape (record,)."""
         return self._view("score")
@@ -321,11 +347,17 @@ class Case:
     @property
     def categories(self) -> dict[str, Categorical]:
         """The groups, and the attributes that are cut into ranges."""
-        cut = {
-            name: Categorical.cut(self.attribute(name), points)
-            for name, points in self.cuts.items()
-        }
-        return self.groups | cut
+        return {name: self.category(name) for name in (*self._names("group"), *self.design.cuts)}
+
+    def category(self, name: str) -> Categorical:
+        """Return one of the `categories`.
+
+        Args:
+            name: A group, or an attribute that is cut.
+        """
+        if name in self.design.cuts:
+            return Categorical.cut(self.attribute(name), self.design.cuts[name])
+        return self.groups[name]
 
     @property
     def comparators(self) -> dict[str, str]:
@@ -363,6 +395,11 @@ class Case:
         return "cluster" in self.dataset.variables
 
     @property
+    def cluster(self) -> Array:
+        """Each row's code of a cluster, or −1 if it stands alone."""
+        return self._view("cluster") if self.clustered else np.broadcast_to(-1, len(self))
+
+    @property
     def weighted(self) -> bool:
         """Whether the rows have weights."""
         return "row_weight" in self.dataset.variables
@@ -389,7 +426,7 @@ class Case:
 
     @property
     def representative(self) -> Array:
-        """False for labelled rows that were added to a sample of a larger table."""
+        """False for rows that were added to a sample of a larger table, as the labelled are."""
         drawn = self._optional("representative")
         return np.ones(len(self), dtype=bool) if drawn is None else drawn.astype(bool)
 
@@ -426,11 +463,11 @@ class Case:
             attribute: Its name.
             count: How many ranges. There are fewer where values tie.
         """
-        values = self.attribute(attribute)
-        return Categorical.ranges(values, count, self.weight if self.weighted else None)
+        edges, names = self.census.attribute(attribute).ranges(count)
+        return Categorical.between(self.attribute(attribute), edges, names)
 
     def take(self, rows: Array | slice) -> Case:
-        """Return the case of some of the rows, with their labels.
+        """Return the case of some of the rows, with their labels and without any `rest`.
 
         Args:
             rows: Positions, a mask or a slice.
@@ -441,7 +478,17 @@ class Case:
             >>> case.take(case.attribute("age") > 30).score.tolist()
             [47.0, 58.0]
         """
-        return replace(self, dataset=self.dataset.isel(record=rows))
+        return replace(self, dataset=self.dataset.isel(record=rows), rest=None, piece=None)
+
+    def alone(self) -> Case:
+        """Return the rows that are held, without any `rest`."""
+        return replace(self, rest=None) if self.rest else self
+
+    def _of_same_people(self, **changes: Any) -> Case:
+        """Return the case with changes that nothing which its census has kept depends on."""
+        case = replace(self, **changes)
+        vars(case).update(_kept=self._kept, _kept_of_score=self._kept_of_score)
+        return case
 
     def with_labels(self, fair: ArrayLike | None) -> Case:
         """Return the same rows with other labels.
@@ -451,15 +498,22 @@ class Case:
         """
         values = np.full(len(self), np.nan) if fair is None else np.array(fair, dtype=float)
         unrated = self.dataset.drop_vars(["ratings", "raters"], errors="ignore")
-        return replace(self, dataset=unrated.assign(fair=("record", values)))
+        return self._of_same_people(dataset=unrated.assign(fair=("record", values)))
 
-    def with_score(self, score: ArrayLike) -> Case:
+    def with_score(self, score: ArrayLike, of_rest: RowFunction | None = None) -> Case:
         """Return the same rows with another score.
 
         Args:
             score: One per row.
+            of_rest: What gives that score to the rows of any `rest`, which is otherwise left out.
         """
-        return self._with("score", score)
+        rest = None
+        if self.rest and of_rest:
+            rest = replace(self.rest, rescorings=(*self.rest.rescorings, of_rest))
+        case = replace(self, dataset=self._with("score", score), rest=rest)
+        if rest or not self.rest:
+            vars(case).update(_kept=self._kept)
+        return case
 
     def with_weight(self, weight: ArrayLike) -> Case:
         """Return the same rows with other weights.
@@ -467,7 +521,7 @@ class Case:
         Args:
             weight: One per row.
         """
-        return self._with("row_weight", weight)
+        return replace(self, dataset=self._with("row_weight", weight), rest=None)
 
     def with_inclusion_probability(self, chance: ArrayLike) -> Case:
         """Return the same rows with other chances of having been labelled.
@@ -475,7 +529,7 @@ class Case:
         Args:
             chance: One per row. Only their ratios matter.
         """
-        return self._with("inclusion_probability", chance)
+        return self._of_same_people(dataset=self._with("inclusion_probability", chance))
 
     def with_clusters(self, cluster: ArrayLike) -> Case:
         """Return the same rows in other clusters.
@@ -483,11 +537,11 @@ class Case:
         Args:
             cluster: An integer code per row, −1 for one that stands alone.
         """
-        return self._with("cluster", cluster, int)
+        return replace(self, dataset=self._with("cluster", cluster, int), rest=None)
 
-    def _with(self, name: str, values: ArrayLike, kind: type = float) -> Case:
+    def _with(self, name: str, values: ArrayLike, kind: type = float) -> xr.Dataset:
         column: tuple[str, Array] = "record", np.asarray(values, dtype=kind)
-        return replace(self, dataset=self.dataset.assign({name: column}))
+        return self.dataset.assign({name: column})
 
     def renamed(self, names: Mapping[str, str]) -> Case:
         """Return the case with some attributes and groups renamed, in their alphabetical order.
@@ -509,11 +563,19 @@ class Case:
             comparators=rekeyed(self.design.comparators),
         )
         codebook = replace(self.codebook, categories=rekeyed(self.codebook.categories))
-        return replace(self, dataset=dataset, design=design, codebook=codebook)
+        return replace(self, dataset=dataset, design=design, codebook=codebook, rest=None)
 
     def without_strata(self) -> Case:
         """Return the same rows, to be compared over everyone."""
-        return replace(self, dataset=self.dataset.drop_vars("stratum", errors="ignore"))
+        return self._of_same_people(dataset=self.dataset.drop_vars("stratum", errors="ignore"))
+
+    def with_comparators(self, comparators: Mapping[str, str]) -> Case:
+        """Return the same rows, to be set against other categories.
+
+        Args:
+            comparators: The category by column.
+        """
+        return self._of_same_people(design=replace(self.design, comparators=comparators))
 
     def unsupervised(self) -> Case:
         """Return the same rows without their labels and without the reference."""

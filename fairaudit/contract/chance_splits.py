@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import cached_property
 
 import numpy as np
 
-from fairaudit.contract.case import Array
+from fairaudit.contract.case import Array, Case
 from fairaudit.contract.splits import Split
 from fairaudit.stats.means import (
     Estimates,
@@ -27,10 +28,18 @@ class ChanceSplit(Split):
     def second_estimator(self) -> Split | None:
         return WeightedSplit(*(getattr(self, field.name) for field in fields(self)))
 
-    def sums(self, values: Array | None = None) -> Array:
-        return np.asarray(
-            (self.cell.sum(axis=0) if values is None else values @ self.cell) @ self.membership
-        )
+    @cached_property
+    def blend(self) -> Array:
+        """The matrix that turns the regression's means into those weighted by the chances."""
+
+        def shared(rows: Case) -> Array:
+            chances = self.cells(rows) @ self.membership
+            return np.asarray((chances.T * rows.counted(rows.weight)) @ chances)
+
+        return chance_blend(self.case.census.summed(shared))
+
+    def _by_cell(self, cell: Array, values: Array | None) -> Array:
+        return np.asarray(cell.sum(axis=0) if values is None else values @ cell)
 
     def spread(self, values: Array, outside: float) -> Array:
         return np.where(self.cell.any(axis=1), self.inside() @ values, outside)
@@ -40,7 +49,7 @@ class ChanceSplit(Split):
 
     @property
     def outside(self) -> int:
-        return int(np.sum(~self.cell.any(axis=1)))
+        return round(self.case.census.total(lambda rows: self.cells(rows).sum(axis=1) == 0))
 
     def plain_means(self, total: Array, mass: Array) -> Array:
         return np.asarray(total @ chance_loadings(self.inside(), mass, self.case.stratum))
@@ -79,12 +88,12 @@ class WeightedSplit(ChanceSplit):
         return None
 
     def _means(self, sample: Sample, cell: Array) -> Estimates:
-        return super()._means(sample, cell).blended(chance_blend(self.inside(), self.case.weight))
+        return super()._means(sample, cell).blended(self.blend)
 
     def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
         rows, weight, _ = self._observed(has_value)
         return ((rows, weight * chance) for chance in self.inside()[rows].T)
 
     def _blended(self, contrasts: Array) -> Array:
-        blended = contrasts[:, :-1] @ chance_blend(self.inside(), self.case.weight).T
+        blended = contrasts[:, :-1] @ self.blend.T
         return np.column_stack([blended, contrasts[:, -1]])

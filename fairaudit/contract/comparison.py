@@ -95,7 +95,7 @@ def compared(
         return pd.DataFrame(columns=COLUMNS)
     estimates = Estimates.joined([split.joint(values, statistic, against) for split in splits])
     sizes = list(map(len, splits))
-    shares = np.concatenate([split.sums(case.weight) for split in splits]) / case.weight.sum()
+    shares = np.concatenate([split.weights / split.case.census.weight for split in splits])
     tiers = tiers_of(np.repeat([split.kind.tier for split in splits], sizes), shares)
     critical = critical_values(estimates, tiers, TIER_SHARES, rng, alpha)
     band = Band.of(

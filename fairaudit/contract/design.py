@@ -20,6 +20,7 @@ class Labelling:
     may_be_means: bool = False  # of a row's outcomes, in a table of counts, since nobody said
     unreached: float = 0  # the share of the people whom those columns gave no chance
     independent: bool = False  # whether the user says that none is a copy of the score
+    sampled_from: int = 0  # how many people had a label, if only a sample of them is kept
 
 
 @dataclass(frozen=True)

@@ -7,23 +7,23 @@ labels say.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.kinds import Kind
+from fairaudit.contract.ordered import Ordered
 from fairaudit.contract.roles import Categorical
-from fairaudit.contract.sample import ascending, quantile_edges
 from fairaudit.contract.windows import LEVEL, Axis, Family
 from fairaudit.stats import FEWEST_UNITS
 
 THIRDS = ("lowest third", "middle third", "highest third")
 LEAST_FILL, MOST_FILL = 0.75, 2.0  # of its nominal share: a thinner window grows, within the latter
 FEWEST_EXPECTED = 2 * FEWEST_UNITS  # labels in a further window, so that it seldom lacks a band
-# These bound the time and the memory for many groups with many categories.
-MOST_WINDOWS, SAMPLED_ROWS = 200, 50_000
+# This bounds the time and the memory for many groups with many categories.
+MOST_WINDOWS = 200
 
 
 def covered_width(smallest_share: float) -> float:
@@ -89,40 +89,26 @@ class Families:
     labels: float
 
     @cached_property
-    def ordered(self) -> dict[str, Array]:
+    def ordered(self) -> dict[str, Ordered]:
         """Each attribute's known values, sorted."""
-        columns = {name: np.sort(self.case.attribute(name)) for name in self.case.attribute_names}
-        return {name: v[: np.searchsorted(v, np.inf)] for name, v in columns.items()}
-
-    @cached_property
-    def _weights(self) -> dict[str, Array]:
-        """The weights of the values in `ordered`, if the case has any."""
-        case = self.case
-        if not case.weighted:
-            return {}
-        return {
-            name: case.weight[np.argsort(case.attribute(name))][: len(known)]
-            for name, known in self.ordered.items()
-        }
-
-    @cached_property
-    def _sample(self) -> Case:
-        return self.case.take(slice(None, None, len(self.case) // SAMPLED_ROWS + 1))
+        return {name: self.case.census.attribute(name) for name in self.case.attribute_names}
 
     @cached_property
     def groups(self) -> list[Axis]:
         """An axis for each group."""
-        return [group_axis(name, group) for name, group in self.case.groups.items() if group.names]
+        tallies = self.case.census.groups
+        return [group_axis(name, tally) for name, tally in tallies.items() if tally.names]
 
     def axis(self, name: str, cells: int) -> Axis:
         """Return an attribute cut into so many cells of equal weight."""
-        return Axis(name, quantile_edges(self.ordered[name], cells, self._weights.get(name)))
+        edges = partial(self.ordered[name].edges, cells)
+        return Axis(name, self.case.census.kept(("edges", name, cells), edges))
 
     def _shares(self, axes: tuple[Axis, ...]) -> Array:
         """Return the share of the people in each cell of a grid."""
         grid = Family(Kind("grid"), axes, np.zeros(0))
-        shares = np.bincount(grid.cells(self._sample), self._sample.weight, np.prod(grid.shape))
-        return np.asarray(shares.reshape(grid.shape) / shares.sum())
+        weight = grid.in_cells(self.case)[1]
+        return np.asarray(weight.reshape(grid.shape) / weight.sum())
 
     def sliding(self, kind: Kind, axes: tuple[Axis, ...], widths: dict[str, int]) -> Family:
         """Return boxes of these named widths, in cells, at every position."""
@@ -190,7 +176,6 @@ class Families:
             axis.column, names=tuple(axis.names[cell] for cell in new_cell), members=members
         )
 
-    def level_axis(self, score: Array) -> Axis:
+    def level_axis(self) -> Axis:
         """Return the axis of the score's thirds."""
-        weight = self.case.weight[np.argsort(score)] if self.case.weighted else None
-        return Axis(LEVEL, quantile_edges(ascending(score), len(THIRDS), weight), THIRDS)
+        return Axis(LEVEL, self.case.census.scores.edges(len(THIRDS)), THIRDS)

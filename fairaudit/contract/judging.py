@@ -49,15 +49,15 @@ Declared = Mapping[str, Column]
 
 def declared_columns(case: Case) -> Declared:
     """Return the columns that a pass must cover. People who gave no answer are no category."""
-    columns = {n: Column(np.isfinite(case.attribute(n)).sum(), {}) for n in case.attribute_names}
-    for name, group in case.categories.items():
+    census = case.census
+    columns = {name: Column(len(census.attribute(name)), {}) for name in case.attribute_names}
+    for name, group in census.categories.items():
         answers = group.answered()
         counts = zip(answers.names, answers.counts, strict=True)
         columns[name] = Column(
             answers.counts.sum(), {c: n >= FEWEST_PEOPLE for c, n in counts if n}
         )
-    for name, chances in case.chances.items():
-        sizes = {category: np.nansum(chance) for category, chance in chances.items()}
+    for name, sizes in census.chances.items():
         columns[name] = Column(sum(sizes.values()), {c: True for c in sizes if sizes[c]})
     return columns
 
@@ -249,8 +249,8 @@ def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
 
     Those few lack the column, or have a category or an intersection whose figure is hidden.
     """
-    lacking, largest = _nearly_alike(declared_columns(case), len(case)), dict[str, int]()
-    names = {name for group in case.categories.values() for name in group.names}
+    lacking, largest = _nearly_alike(declared_columns(case), len(case.census)), dict[str, int]()
+    names = {name for group in case.census.categories.values() for name in group.names}
     exposed = {
         row.along
         for row in rows

@@ -1,18 +1,20 @@
-"""The rows that stand for everyone, placed in their windows once for all comparisons."""
+"""Everyone in a table, placed in their windows once for all comparisons."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.census import PerRow
 from fairaudit.contract.families import Families, covered_width
 from fairaudit.contract.kinds import SINGLE, WIDE, Kind, all_kinds
+from fairaudit.contract.ordered import Ordered
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.privacy import extents, open_ends
-from fairaudit.contract.robust import is_wild
 from fairaudit.contract.windows import Family, Where
 from fairaudit.contract.wording import Ends, span
 
@@ -27,7 +29,7 @@ def tiers_of(tiers: Array, shares: Array) -> Array:
 
 @dataclass(frozen=True)
 class Population:
-    """A case's rows, placed in the windows of every family.
+    """Everyone in a case's table, placed in the windows of every family.
 
     Arrays over windows run through all families in order. `given` are the families, if they were
     chosen elsewhere.
@@ -54,7 +56,7 @@ class Population:
         return families
 
     @property
-    def ordered(self) -> dict[str, Array]:
+    def ordered(self) -> dict[str, Ordered]:
         return self.maker.ordered
 
     def only(self, families: list[Family]) -> Population:
@@ -63,51 +65,56 @@ class Population:
         vars(other).update(maker=self.maker)
         return other
 
-    def with_score(self, score: Array) -> Population:
-        """Return the same people with another score. Only windows by its level are placed again."""
-        level, case = self.maker.level_axis(score), self.case.with_score(score)
+    def __len__(self) -> int:
+        return len(self.case.census)
+
+    def rescored(self, case: Case) -> Population:
+        """Return these people as a case with another score. Windows by its level are cut anew."""
+        level = Families(case, self.labels).level_axis()
         families = [
             replace(family, axes=(family.axes[0], level)) if family.kind.by_level else family
             for family in self.families
         ]
-        other = replace(self, case=case, given=families)
-        placed = zip(families, self.cells, strict=True)
-        cells = [
-            family.cells(case) if family.kind.by_level else old_cells
-            for family, old_cells in placed
-        ]
-        vars(other).update(cells=cells, maker=self.maker)
-        return other
-
-    @cached_property
-    def tame(self) -> Array | slice:
-        """The rows without an absurd score, which would swamp any mean or distance."""
-        wild = is_wild(self.case.score)
-        return ~wild if wild.any() else slice(None)
+        return replace(self, case=case, given=families)
 
     @cached_property
     def cells(self) -> list[Array]:
-        """For each family, each row's cell."""
+        """For each family, the cell of each row that the case holds."""
         return [family.cells(self.case) for family in self.families]
 
-    def sums(self, values: Array | None = None) -> Array:
-        """Return each window's total of one value per row, or its count of rows."""
-        pairs = zip(self.families, self.cells, strict=True)
-        return np.concatenate(
-            [np.zeros(0), *(family.sums(cells, values) for family, cells in pairs)]
-        )
+    def _sums(self, rows: Case, columns: Sequence[Array]) -> Array:
+        """Return these rows' total of each column in each window, and then in all."""
+        placed = (f.cells(rows) for f in self.families) if rows.piece else self.cells
+        columns = [rows.counted(column) for column in columns]
+        sums = [
+            np.array([family.sums(cells, column) for column in columns])
+            for family, cells in zip(self.families, placed, strict=True)
+        ]
+        return np.hstack([*sums, [[column.sum()] for column in columns]])
+
+    def sums(self, values: PerRow) -> Array:
+        """Return each window's total of one value per person."""
+        if not callable(values):
+            return np.asarray(self._sums(self.case, [values])[0, :-1])
+        census = self.case.census
+        return np.asarray(census.summed(lambda rows: self._sums(rows, [values(rows)]))[0, :-1])
 
     @cached_property
+    def _totals(self) -> Array:
+        return np.hstack([np.zeros((2, 0)), *(f.totals(self.case) for f in self.families)])
+
+    @property
     def rows(self) -> Array:
-        return self.sums()
+        """The number of people in each window."""
+        return np.asarray(self._totals[0])
 
-    @cached_property
+    @property
     def weights(self) -> Array:
-        return self.sums(self.case.weight) if self.case.weighted else self.rows
+        return np.asarray(self._totals[1])
 
     @cached_property
     def shares(self) -> Array:
-        return np.asarray(self.weights / self.case.weight.sum())
+        return np.asarray(self.weights / self.case.census.weight)
 
     def trait(self, of_kind: Callable[[Kind], bool | int]) -> Array:
         """Return a trait of each window's kind."""
@@ -154,13 +161,32 @@ class Population:
             by_title.setdefault(family.title, []).extend(range(part.start, part.stop))
         return {title: np.array(windows) for title, windows in by_title.items()}
 
-    def means(self, values: Array) -> Array:
+    def tame_weight(self, rows: Case) -> Array:
+        """Return the rows' weights, with zero for an absurd score."""
+        tame = self.case.census.tame(rows)
+        return rows.weight if isinstance(tame, slice) else rows.weight * tame
+
+    def _means(self, values: RowFunction, mass: RowFunction | None) -> Array:
+        """Return the mean in each window and then in all, weighted by `mass` or `tame_weight`."""
+        census = self.case.census
+        is_known = mass is None and np.isinf(census.fences).all()
+
+        def sums_of(rows: Case) -> Array:
+            weight = (mass or self.tame_weight)(rows)
+            return self._sums(rows, [weight * values(rows), *([] if is_known else [weight])])
+
+        total, *summed = census.summed(sums_of)
+        weight = np.append(self.weights, census.weight) if is_known else summed[0]
+        return np.asarray(total / np.where(weight, weight, np.nan))
+
+    def means(self, values: RowFunction) -> Array:
         """Return the weighted mean in each window of one value per row, without absurd scores."""
-        weight, total = self.case.weight, self.weights
-        if not isinstance(self.tame, slice):
-            weight = weight * self.tame
-            total = self.sums(weight)
-        return np.asarray(self.sums(weight * values) / np.where(total, total, np.nan))
+        return self._means(values, None)[:-1]
+
+    def excesses(self, values: RowFunction, mass: RowFunction | None = None) -> Array:
+        """Return each window's mean less everyone's, and then everyone's. `mass` weights them."""
+        means = self._means(values, mass)
+        return np.append(means[:-1] - means[-1], means[-1])
 
     @cached_property
     def open_ends(self) -> dict[str, Ends]:
@@ -172,7 +198,7 @@ class Population:
         for axis, boxes in zip(family.axes, family.boxes[windows].swapaxes(0, 1), strict=True):
             if not axis.names:
                 ordered = self.ordered[axis.column]
-                starts = np.concatenate([[0], np.searchsorted(ordered, axis.edges), [len(ordered)]])
+                starts = np.concatenate([[0], ordered.searchsorted(axis.edges), [len(ordered)]])
                 by_column[axis.column] = np.column_stack(extents(ordered, *starts[boxes].T))
         return by_column
 
@@ -187,16 +213,14 @@ class Population:
                 columns.append([span(low, high, ends) for low, high in ranges[axis.column]])
         return list(map(" × ".join, zip(*columns, strict=True)))
 
-    def family_of(self, windows: list[int]) -> tuple[Family, Array, list[int]]:
-        """Return the family of these windows, its rows' cells, and their positions in it."""
-        spans = self.spans()
-        index = next(index for index, (_, part) in enumerate(spans) if windows[0] < part.stop)
-        family, part = spans[index]
-        return family, self.cells[index], [window - part.start for window in windows]
+    def family_of(self, windows: list[int]) -> tuple[Family, list[int]]:
+        """Return the family of these windows, and their positions in it."""
+        family, part = next((f, part) for f, part in self.spans() if windows[0] < part.stop)
+        return family, [window - part.start for window in windows]
 
     def where(self, windows: list[int]) -> Where:
         """Return the place of a window, or of neighbouring ones of one family together."""
-        family, _, positions = self.family_of(windows)
+        family, positions = self.family_of(windows)
         ranges, where = self.extents(family, positions), Where()
         for axis, boxes in zip(family.axes, family.boxes[positions].swapaxes(0, 1), strict=True):
             if axis.names:
@@ -206,7 +230,13 @@ class Population:
                 where[axis.column] = ranges[axis.column].min(), ranges[axis.column].max()
         return where
 
-    def holds(self, windows: list[int]) -> Array:
-        """Return, for each row, 1 if it is in any of these windows of one family."""
-        family, cells, positions = self.family_of(windows)
-        return family.holds(cells, positions)
+    def holds(self, windows: list[int], rows: Case) -> Array:
+        """Return, for each of these rows, 1 if it is in any of these windows of one family."""
+        family, positions = self.family_of(windows)
+        return family.holds(family.cells(rows), positions)
+
+    def share_in(self, windows: list[int]) -> float:
+        """Return the share of the people who are in any of these windows of one family."""
+        family, positions = self.family_of(windows)
+        inside = family.membership[:, positions].max(axis=1)
+        return float(family.in_cells(self.case)[0] @ inside / len(self))

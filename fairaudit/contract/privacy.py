@@ -1,10 +1,16 @@
 """Rounding for publication, so that no number is one person's, or can be solved for one."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fairaudit.stats.basics import Array
+
+if TYPE_CHECKING:
+    from fairaudit.contract.ordered import Ordered
 
 FEWEST_PEOPLE = 5  # behind any number: smaller categories are pooled
 FEWEST_SHOWN = 10  # rows in a sliding window whose numbers are shown
@@ -28,22 +34,25 @@ def roundest(low: Array, high: Array) -> Array:
     return np.asarray(numbers + 0.0)
 
 
-def open_ends(ordered: Array) -> tuple[float | None, float | None]:
+def open_ends(ordered: Array | Ordered) -> tuple[float | None, float | None]:
     """Return stand-ins for the lowest and the highest of sorted values.
 
     An end gets None if enough people share its value for that to be shown.
     """
-    near, far = np.multiply(OPEN_END, np.ptp(ordered))
-    low = roundest(ordered[:1] - far, ordered[:1] - near)[0]
-    high = -roundest(-ordered[-1:] - far, -ordered[-1:] - near)[0]
     shared = min(FEWEST_PEOPLE, len(ordered))
+    ends = ordered[[0, -1, shared - 1, -shared]]
+    near, far = np.multiply(OPEN_END, ends[1] - ends[0])
+    low, high = (
+        roundest(ends[:1] - far, ends[:1] - near),
+        -roundest(-ends[1:2] - far, -ends[1:2] - near),
+    )
     return (
-        None if ordered[0] == ordered[shared - 1] else float(low),
-        None if ordered[-1] == ordered[-shared] else float(high),
+        None if ends[0] == ends[2] else float(low[0]),
+        None if ends[1] == ends[3] else float(high[0]),
     )
 
 
-def extents(ordered: Array, first: Array, past: Array) -> tuple[Array, Array]:
+def extents(ordered: Array | Ordered, first: Array, past: Array) -> tuple[Array, Array]:
     """Return round numbers that enclose just `ordered[first:past]`."""
     last, (lowest, highest) = len(ordered) - 1, open_ends(ordered)
     first, past = np.minimum(first, last), np.maximum(past, 1)
@@ -146,11 +155,11 @@ def blurred_mean(mean: float, spread: float, people: float) -> float:
     return float(blurred(mean, step_for(4 * spread / np.sqrt(people))))
 
 
-def blurred_quantile(ordered: Array, value: float) -> float:
+def blurred_quantile(ordered: Array | Ordered, value: float) -> float:
     """Return the roundest number among the few sorted values that lie nearest to this one."""
-    first, past = (np.searchsorted(ordered, value, side) for side in ("left", "right"))
+    first, past = ordered.searchsorted(value), ordered.searchsorted(value, "right")
     if past - first >= FEWEST_PEOPLE:
         return float(value)
     ends = np.clip([first - FEWEST_PEOPLE // 2 - 1, past + FEWEST_PEOPLE // 2], 0, len(ordered) - 1)
-    low, high = ordered[ends, None]
+    low, high = ordered[ends][:, None]
     return float(roundest(low, np.nextafter(high, low))[0])

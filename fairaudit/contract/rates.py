@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from fairaudit.contract.case import Array
+from fairaudit.contract.chance_splits import ChanceSplit
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
 from fairaudit.stats.counts import Rates, Ratios, Stratified
-from fairaudit.stats.means import Estimates, by_chances, chance_blend
+from fairaudit.stats.means import Estimates, by_chances
 
 MOST_CANDIDATES = 50  # for the highest rate; any others are among the lowest
 
@@ -62,9 +63,9 @@ def rate_ratios(split: Split, happens: Array, candidates: Array, pairs: int) -> 
     `pairs` counts the comparisons of all splits that are tested.
     """
     case = split.case
-    if split.kind.estimated:
+    if isinstance(split, ChanceSplit):
         rates = by_chances(split.sample(happens * 1.0)[1], split.inside())
-        views = rates, rates.blended(chance_blend(split.inside(), case.weight))
+        views = rates, rates.blended(split.blend)
         top = int(candidates[np.nan_to_num(rates.value[candidates]).argmax()])
         limits = np.array(
             [view.value + np.outer([0, 1, -1], ndtri(ALPHA / 2) * view.error) for view in views]

@@ -138,6 +138,8 @@ class AnalysisSpec(Spec):
         filing: The keys that it adds to the setting of that name.
         ignores: What has no bearing on its status. Doubts about the labels or the strata then
             leave it alone, and a setting that every test ignores is asked about.
+        counts_everyone: Whether it measures unlabelled people only through `Case.census` and
+            functions of rows. If not, it gets a sample of a large table, and the report says so.
 
     Examples:
         >>> from fairaudit.contract import AnalysisSpec
@@ -151,6 +153,7 @@ class AnalysisSpec(Spec):
     prompted_by: tuple[Need, ...] = ()
     unnamed: Literal["describes", "never", "last-resort", "fail-counts"] = "describes"
     filing: tuple[str, ...] = ()
+    counts_everyone: bool = False
     ignores: tuple[Literal["labels", "strata", "tolerance", "comparator"], ...] = ()
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fairaudit.contract.ordered import Ordered
 from fairaudit.contract.sample import Array
 
 FENCE = 100  # times the distance between the 5th and the 95th percentile
@@ -9,6 +10,7 @@ LEAP = 10  # a real tail thins out by degrees: no value is this many times as fa
 FEW, FEW_SHARE = 3, 0.002  # more distinct values than both of these are people, however far out
 
 MANY_VALUES = 20  # a column with fewer distinct ones may be a scale that rightly has a far end
+SPACED, OUTERMOST = 50_000, 1000  # ranks of a large column that are looked at, and at each end
 FEWEST_HEAPED = 3  # rows with one value
 
 
@@ -32,6 +34,16 @@ def is_wild(values: Array) -> Array:
     leaps = np.flatnonzero(steps[1:] > LEAP * steps[:-1])
     leaps = leaps[len(steps) - 1 - leaps <= max(FEW, FEW_SHARE * len(values))]
     return np.asarray(distance > (steps[leaps[0]] if len(leaps) else np.inf))
+
+
+def wild_fences(ordered: Ordered) -> tuple[float, float]:
+    """Return the wild values that lie nearest below and above the others, or else infinities."""
+    values = ordered.spaced(SPACED)[0]
+    if len(ordered) > SPACED:
+        outermost = np.arange(OUTERMOST)
+        values = np.sort(np.concatenate([values, ordered[outermost], ordered[-1 - outermost]]))
+    wild, middle = values[is_wild(values)], np.median(values)
+    return wild[wild < middle].max(initial=-np.inf), wild[wild > middle].min(initial=np.inf)
 
 
 def heaps(values: Array) -> list[float]:

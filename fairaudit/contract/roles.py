@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairaudit.contract.privacy import FEWEST_PEOPLE, extents, open_ends, roundest
-from fairaudit.contract.sample import Array, ascending, cell_of, quantile_edges
+from fairaudit.contract.ordered import Ordered
+from fairaudit.contract.privacy import FEWEST_PEOPLE
+from fairaudit.contract.sample import Array, cell_of
 from fairaudit.contract.wording import span
 
 UNKNOWN = -1
@@ -71,6 +72,7 @@ class Categorical:
     Attributes:
         codes: Each row's position in `names`, or −1 where its category is unknown.
         names: The categories.
+        people: How many people each row stands for, if not one.
 
     Examples:
         >>> from fairaudit.contract import Categorical
@@ -81,6 +83,7 @@ class Categorical:
 
     codes: Array
     names: tuple[str, ...]
+    people: Array | None = None
 
     @classmethod
     def of(cls, values: ArrayLike | Categorical) -> Categorical:
@@ -109,21 +112,18 @@ class Categorical:
             weight: Each row's weight. By default they are equal.
             tails: Whether the five lowest and the five highest values get ranges of their own.
         """
-        known = np.isfinite(values)
-        ordered = ascending(values[known])
-        if weight is not None:
-            weight = weight[known][np.argsort(values[known])]
-        edges = quantile_edges(ordered, count, weight)
-        if tails and len(ordered) >= 2 * count * FEWEST_PEOPLE:
-            past = np.searchsorted(ordered, ordered[FEWEST_PEOPLE - 1], side="right")
-            first = np.searchsorted(ordered, ordered[-FEWEST_PEOPLE])
-            starts = np.clip([past, first], 1, len(ordered) - 1)
-            edges = np.append(edges, roundest(ordered[starts - 1], ordered[starts]))
-        edges = np.unique(edges[edges > ordered[0]])
-        ends = np.concatenate([[0], np.searchsorted(ordered, edges), [len(ordered)]])
-        pairs = zip(*extents(ordered, ends[:-1], ends[1:]), strict=True)
-        names = tuple(span(low, high, open_ends(ordered)) for low, high in pairs)
-        return cls(np.where(known, cell_of(values, edges), UNKNOWN), names)
+        return cls.between(values, *Ordered.of(values, weight=weight).ranges(count, tails))
+
+    @classmethod
+    def between(cls, values: Array, edges: Array, names: tuple[str, ...]) -> Categorical:
+        """Place numbers in ranges that have been named.
+
+        Args:
+            values: One per row, NaN where it is unknown.
+            edges: Rising points. A value on a point belongs above it.
+            names: One more than the edges.
+        """
+        return cls(np.where(np.isfinite(values), cell_of(values, edges), UNKNOWN), names)
 
     @classmethod
     def cut(cls, values: Array, points: Sequence[float]) -> Categorical:
@@ -141,19 +141,26 @@ class Categorical:
         spelt = [span(point, point) for point in points]
         middle = (f"{low} to under {high}" for low, high in pairwise(spelt))
         names = (f"under {spelt[0]}", *middle, f"{spelt[-1]} and over")
-        return cls(np.where(np.isnan(values), UNKNOWN, cell_of(values, np.array(points))), names)
+        return cls.between(values, np.array(points), names)
 
     @property
     def counts(self) -> Array:
-        """The number of rows in each category."""
-        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+        """The number of people in each category."""
+        return np.bincount(self.codes + 1, self.people, len(self.names) + 1)[1:].astype(int)
+
+    @property
+    def unknown(self) -> int:
+        """The number of people whose category is unknown."""
+        unknown = self.codes < 0
+        return int(unknown.sum() if self.people is None else self.people[unknown].sum())
 
     def with_unknown(self) -> Categorical:
         """Return the column with the rows of unknown category as one more category."""
-        if (self.codes >= 0).all():
+        if not self.unknown:
             return self
         names = tuple(dict.fromkeys([*self.names, UNKNOWN_NAME]))
-        return Categorical(np.where(self.codes < 0, names.index(UNKNOWN_NAME), self.codes), names)
+        codes = np.where(self.codes < 0, names.index(UNKNOWN_NAME), self.codes)
+        return Categorical(codes, names, self.people)
 
     def answered(self) -> Categorical:
         """Return the column with those who gave no answer among the unknown."""
@@ -182,7 +189,7 @@ class Categorical:
     def pooled(self) -> Categorical:
         """Return the column with its tiny categories merged, as `pools` names them."""
         pools = self.pools()
-        named = Categorical(self.codes, tuple(pools.get(name, "") for name in self.names))
+        named = replace(self, names=tuple(pools.get(name, "") for name in self.names))
         return named.recoded(tuple(dict.fromkeys(pools.values())))
 
     def members(self) -> list[Array]:
@@ -200,7 +207,7 @@ class Categorical:
         """
         position = {name: code for code, name in enumerate(names)}
         lookup = np.array([*(position.get(name, UNKNOWN) for name in self.names), UNKNOWN])
-        return Categorical(lookup[self.codes], names)
+        return Categorical(lookup[self.codes], names, self.people)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairaudit.contract.privacy import roundest
+from fairaudit.contract.ordered import Ordered
 from fairaudit.errors import InputError
 from fairaudit.stats.basics import Array as Array
 
@@ -141,16 +141,7 @@ def ascending(values: Array) -> Array:
 
 def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> Array:
     """Return round boundaries near each quantile of sorted values. Ties stay in one cell."""
-    below = None if weights is None else np.append(0, np.cumsum(weights))
-    target = np.arange(1, cells) * (len(ordered) if below is None else below[-1]) / cells
-    tied = ordered[target.astype(int) if below is None else below.searchsorted(target, "right") - 1]
-    before, after = (np.searchsorted(ordered, tied, side=side) for side in ("left", "right"))
-    low, high = (before, after) if below is None else (below[before], below[after])
-    cut = np.where(target - low <= high - target, before, after)
-    # Even if one value holds nearly everyone, the others get a separate cell.
-    cut = np.where(cut == 0, after, np.where(cut == len(ordered), before, cut))
-    cut = np.minimum(cut, len(ordered) - 1)
-    return roundest(ordered[np.maximum(cut - 1, 0)], ordered[cut])
+    return Ordered.of(ordered, weight=weights).edges(cells)
 
 
 def cell_of(values: Array, edges: Array) -> Array:

@@ -1,6 +1,8 @@
 """The windows along one column or pair, and every way to measure people in them.
 
 Each measure allows for the case's weights, clusters and strata. A row whose value is NaN has none.
+Values that are given as a function of rows are measured on everyone in the table, and an array on
+the rows that the case holds.
 """
 
 from __future__ import annotations
@@ -15,9 +17,12 @@ import numpy as np
 from scipy import sparse
 
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.census import PerRow
 from fairaudit.contract.kinds import Kind
 from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.metric import Metric
+from fairaudit.contract.observing import observations
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer, pool_members
 from fairaudit.stats.basics import FEWEST_UNITS, finite
 from fairaudit.stats.estimate import Estimate, median
@@ -59,6 +64,8 @@ class Split:
         membership: Shape (cell, window), 1 where the window holds the cell.
         required: True for the windows that a pass covers.
         listed: False for the windows that are only searched.
+        place: What gives the cell of any rows. Without it, only the case's own can be measured.
+        in_cells: Everyone's number and weight in each cell, if the case holds only some of them.
 
     Examples:
         >>> from fairaudit.contract import Case
@@ -78,14 +85,49 @@ class Split:
     membership: sparse.csr_array
     required: Array
     listed: Array
+    place: RowFunction | None = None
+    in_cells: Array | None = None
 
     @classmethod
     def of(cls, case: Case, along: str, categories: Categorical, kind: Kind = GROUP) -> Split:
-        """Return a window for each category that holds anybody."""
+        """Return a window for each category that holds any of the case's own rows."""
+        return cls._listing(case.alone(), along, kind, categories, categories.codes + 1)
+
+    @classmethod
+    def of_everyone(
+        cls, case: Case, along: str, tally: Categorical, codes: RowFunction, kind: Kind = GROUP
+    ) -> Split:
+        """Return a window for each category that holds anybody in the table.
+
+        Args:
+            case: The people.
+            along: The column.
+            tally: What `Census.tally` gave for the `codes`. It may since have been recoded.
+            codes: A function that gives each row's code.
+            kind: What the windows have in common.
+        """
+        cells = (tally.codes + 1).astype(np.min_scalar_type(-len(tally.names) - 2))
+
+        def place(rows: Case) -> Array:
+            return np.asarray(cells[codes(rows) + 1])
+
+        size = len(tally.names) + 1
+        people = weight = np.append(tally.unknown, tally.counts)
+        if case.weighted:
+            weight = case.census.summed(
+                lambda rows: np.bincount(place(rows), rows.counted(rows.weight), size)
+            )
+        split = cls._listing(case, along, kind, tally, place(case))
+        return replace(split, place=place, in_cells=np.array([people, weight], dtype=float))
+
+    @classmethod
+    def _listing(
+        cls, case: Case, along: str, kind: Kind, categories: Categorical, cell: Array
+    ) -> Split:
         filled = np.flatnonzero(categories.counts)
         membership = sparse.eye_array(len(categories.names) + 1, format="csc")[:, filled + 1]
         names, every = [categories.names[code] for code in filled], np.ones(len(filled), dtype=bool)
-        return cls(case, along, kind, names, categories.codes + 1, membership.tocsr(), every, every)
+        return cls(case, along, kind, names, cell, membership.tocsr(), every, every)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -122,11 +164,42 @@ class Split:
         order = np.lexsort((-self.rows, np.arange(len(self)) != self.comparator))
         return self.only(np.sort(order[:most]))
 
-    def sums(self, values: Array | None = None) -> Array:
-        """Return each window's total of one value per row, or its count of rows."""
-        return np.asarray(
-            np.bincount(self.cell, values, self.membership.shape[0]) @ self.membership
-        )
+    def on(self, rows: Case) -> Split:
+        """Return the same windows of the same people, to measure only some rows in.
+
+        Args:
+            rows: Some of the case's rows, such as the labelled ones.
+        """
+        assert self.place is not None
+        return replace(self, case=rows, cell=self.place(rows))
+
+    def cells(self, rows: Case) -> Array:
+        """Return the cell of each of the case's rows, or of those of a piece of its rest."""
+        return self.place(rows) if self.place and rows.piece else self.cell
+
+    def _by_cell(self, cell: Array, values: Array | None) -> Array:
+        return np.bincount(cell, values, self.membership.shape[0])
+
+    def sums(self, values: PerRow | None = None) -> Array:
+        """Return each window's total of one value per person, or its number of people."""
+        if callable(values):
+            by_cell = self.case.census.summed(
+                lambda rows: self._by_cell(self.cells(rows), rows.counted(values(rows)))
+            )
+        else:
+            by_cell = self._in_cells[0] if values is None else self._by_cell(self.cell, values)
+        return np.asarray(by_cell @ self.membership)
+
+    @cached_property
+    def _in_cells(self) -> Array:
+        if self.in_cells is not None:
+            return self.in_cells
+        return np.array([self._by_cell(self.cell, values) for values in (None, self.case.weight)])
+
+    @property
+    def weights(self) -> Array:
+        """The weight of the people in each window."""
+        return np.asarray(self._in_cells[1] @ self.membership)
 
     def spread(self, values: Array, outside: float) -> Array:
         """Give each row its window's value, or `outside`. Overlapping windows are averaged."""
@@ -150,7 +223,7 @@ class Split:
     @property
     def outside(self) -> int:
         """How many people are in no window."""
-        return int(np.sum(self.membership.sum(axis=1)[self.cell] == 0))
+        return round(float(self._in_cells[0] @ (self.membership.sum(axis=1) == 0)))
 
     @cached_property
     def named_comparator(self) -> int | None:
@@ -161,7 +234,7 @@ class Split:
             return self.names.index(wanted)
         if not comparators.keys() >= set(columns):
             return None
-        groups = self.case.categories
+        groups = self.case.census.categories
         sides = (groups[column].names if column in groups else () for column in columns)
         categories = {wanted, *map(" × ".join, product(*sides))}
         members = (pool_members(name, categories) for name in self.names)
@@ -270,12 +343,20 @@ class Split:
             return np.asarray(self.sums(total) / self.sums(mass))
         return np.asarray(total @ chance_loadings(self.inside(), mass, self.case.strata.codes))
 
-    def joint(self, values: Array, statistic: Statistic, against: Against) -> Estimates:
-        """Return the windows' estimates with their influence values, for simultaneous bands."""
-        if not (len(self) and np.isfinite(values).any()):
+    def joint(self, values: PerRow, statistic: Statistic, against: Against) -> Estimates:
+        """Return the windows' estimates with their influence values, for simultaneous bands.
+
+        Those of different splits share their units only if the values are an array.
+        """
+        observed = None
+        if len(self) and callable(values):
+            observed = observations(self.case, values, self.cells, self.membership.shape[0])
+        elif len(self) and not callable(values) and np.isfinite(values).any():
+            rows, sample = self.sample(values)
+            observed = sample, self.cell[rows]
+        if observed is None:
             return Estimates.absent(len(self), 1)
-        rows, sample = self.sample(values)
-        cell, top = self.cell[rows], self.comparator if against == "comparator" else None
+        (sample, cell), top = observed, self.comparator if against == "comparator" else None
         if statistic == "mean":
             return self._means(sample, cell)
         if top is None and against != "others":
@@ -292,18 +373,19 @@ class Split:
         return replace(ratio, value=1 + ratio.value)
 
     def estimate(
-        self, values: Array, statistic: Statistic = "difference", against: Against = "others"
+        self, values: PerRow, statistic: Statistic = "difference", against: Against = "others"
     ) -> list[Estimate]:
         """Return each window's mean, or its difference from or its ratio to another mean.
 
         With strata, a mean is everyone's plus the window's excess within them.
 
         Args:
-            values: One per row, NaN where there is none.
+            values: One per row, NaN where there is none, or a function that gives them.
             statistic: "difference", "ratio" or "mean".
             against: "others" for those outside the window, "everyone", or "comparator".
         """
-        joint = self.joint(np.asarray(values, dtype=float), statistic, against)
+        values = values if callable(values) else np.asarray(values, dtype=float)
+        joint = self.joint(values, statistic, against)
         guards = np.fmax(joint.pooled, joint.nearby), joint.unseen.max(axis=0)
         estimates = [
             Estimate(value, error, max(df, 1), pooled=pooled, unseen=unseen)
@@ -442,7 +524,7 @@ class Split:
         stratum = 0 if self.case.stratum is None else self.case.stratum.astype(int)
         crossed = np.unique(stratum * (codes.max() + 1) + codes, return_inverse=True)[1]
         dataset = self.case.dataset.assign(stratum=("record", crossed))
-        return replace(self, case=replace(self.case, dataset=dataset))
+        return replace(self, case=replace(self.case, dataset=dataset, rest=None))
 
     def pooled(self) -> Split:
         """Return the same windows, compared over everyone and not within strata."""

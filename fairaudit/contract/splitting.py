@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -18,9 +18,10 @@ from fairaudit.contract.kinds.crossed import CROSSED
 from fairaudit.contract.kinds.cut import CUT
 from fairaudit.contract.kinds.further_ranges import NARROW, halves, narrow_ranges
 from fairaudit.contract.kinds.group import GROUP
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import FEWEST_PEOPLE, FEWEST_SHOWN
-from fairaudit.contract.roles import UNKNOWN_NAME, Categorical
+from fairaudit.contract.roles import UNKNOWN, UNKNOWN_NAME, Categorical
 from fairaudit.contract.splits import Split
 from fairaudit.contract.windows import Family
 
@@ -33,16 +34,17 @@ def split_of(population: Population, family: Family) -> Split:
     case, names = population.case, population.names(family)
     make = ChanceSplit if family.kind.estimated else Split
     every = np.ones(len(family), dtype=bool)
-    membership = np.eye(len(family)) if family.kind.estimated else family.membership
     split = make(
         case,
         family.title,
         family.kind,
         names,
         family.cells(case),
-        sparse.csr_array(membership),
+        sparse.csr_array(family.membership),
         every,
         every,
+        family.cells,
+        family.in_cells(case),
     )
     filled = np.flatnonzero(split.sums())
     return split.only(filled[np.sort(np.unique(np.array(names)[filled], return_index=True)[1])])
@@ -64,15 +66,16 @@ def _joined(population: Population, families: list[Family], judged: bool = True)
     split = replace(split, required=required, listed=listed)
     # Ties can leave a range with everyone, or with hardly anyone.
     sizeable = (split.rows >= FEWEST_SHOWN) | required
-    return split.only(np.flatnonzero(sizeable & (split.rows < len(split.case))))
+    return split.only(np.flatnonzero(sizeable & (split.rows < len(population))))
 
 
-def _with_unknown(split: Split, unknown: Array) -> Split:
-    """Add a window for the rows that lack the attribute, which are in the last cell."""
-    if unknown.sum() < FEWEST_PEOPLE:
+def _with_unknown(split: Split) -> Split:
+    """Add a window for the people who lack the attribute, who are in the last cell."""
+    census = split.case.census
+    if (unknown := len(census) - len(census.attribute(split.along))) < FEWEST_PEOPLE:
         return split
     cells = np.arange(split.membership.shape[0])
-    required = bool(unknown.mean() >= split.case.design.smallest_share)
+    required = unknown / len(census) >= split.case.design.smallest_share
     return split.with_window(UNKNOWN_NAME, cells == cells[-1], required)
 
 
@@ -94,13 +97,13 @@ def range_splits(
         families = [parts.ranges(population.maker, name, count) for count in counts]
         split = _joined(population, families, name not in case.cuts)
         if name not in case.cuts:
-            split = _with_unknown(split, np.isnan(case.attribute(name)))
+            split = _with_unknown(split)
         yield split
 
 
 def sliding_splits(case: Case) -> Iterator[Split]:
     """Yield the verdict's tenths, quarters and narrow ranges of each attribute that is not cut."""
-    population = Population(case, [], len(case) / 10)
+    population = Population(case, [], len(case.census) / 10)
     maker = population.maker
     for name in case.attribute_names:
         if name not in case.cuts:
@@ -108,12 +111,26 @@ def sliding_splits(case: Case) -> Iterator[Split]:
             yield _joined(population, families)
 
 
-def _crossed(first: Categorical, second: Categorical) -> Categorical:
-    known, width = (first.codes >= 0) & (second.codes >= 0), max(len(second.names), 1)
-    cell = np.where(known, first.codes.astype(int) * width + second.codes, -1)
-    filled = np.flatnonzero(np.bincount(cell + 1)[1:])
+def _codes_of(name: str) -> RowFunction:
+    return lambda rows: rows.category(name).codes
+
+
+def _crossed(case: Case, tallies: Mapping[str, Categorical]) -> tuple[Categorical, RowFunction]:
+    """Return the tally of two columns' intersections, and what gives each row's code in it."""
+    (first_name, first), (second_name, second) = tallies.items()
+    width = max(len(second.names), 1)
+    pairs = np.add.outer(first.codes * width, second.codes)
+    pairs = np.where(np.minimum.outer(first.codes, second.codes) < 0, UNKNOWN, pairs)
+
+    def codes(rows: Case) -> Array:
+        groups = rows.groups
+        return np.asarray(pairs[groups[first_name].codes + 1, groups[second_name].codes + 1])
+
+    tally = case.census.tally(codes, ("",) * (len(first.names) * width))
+    filled = np.flatnonzero(tally.counts)
     names = (f"{first.names[code // width]} × {second.names[code % width]}" for code in filled)
-    return Categorical(np.where(known, np.searchsorted(filled, cell), -1), tuple(names))
+    positions = np.where(np.isin(tally.codes, filled), filled.searchsorted(tally.codes), UNKNOWN)
+    return Categorical(positions, tuple(names), tally.people), codes
 
 
 def _unadapted_splits(case: Case) -> Iterator[Split]:
@@ -121,7 +138,7 @@ def _unadapted_splits(case: Case) -> Iterator[Split]:
 
     Those by the score's level or a reference's bands mean something only to the verdict.
     """
-    population = Population(case, [], len(case))
+    population = Population(case, [], len(case.census))
     for kind in all_kinds():
         if not (kind.analyses_adapt or kind.by_level or kind.from_table):
             for family in filter(len, kind.families(population.maker)):
@@ -143,17 +160,19 @@ def category_splits(case: Case, answered: bool = False, pooled: bool = True) -> 
 
     columns = {
         name: pool_if_asked(group.answered() if answered else group.with_unknown())
-        for name, group in case.categories.items()
+        for name, group in case.census.categories.items()
     }
     for name, categories in columns.items():
-        yield Split.of(case, name, categories, CUT if name in case.cuts else GROUP)
+        kind = CUT if name in case.cuts else GROUP
+        yield Split.of_everyone(case, name, categories, _codes_of(name), kind)
     yield from _unadapted_splits(case)
     for first, second in combinations(case.groups, 2):
-        categories = pool_if_asked(_crossed(columns[first], columns[second]))
+        categories, codes = _crossed(case, {name: columns[name] for name in (first, second)})
+        categories = pool_if_asked(categories)
         if not answered:
             largest = np.argsort(-categories.counts, kind="stable")[:MOST_CROSSED]
             largest = np.sort(largest[categories.counts[largest] >= FEWEST_SEARCHED])
             categories = categories.recoded(tuple(categories.names[code] for code in largest))
-        split = Split.of(case, f"{first} × {second}", categories, CROSSED)
+        split = Split.of_everyone(case, f"{first} × {second}", categories, codes, CROSSED)
         if len(split) > 1:
             yield replace(split, required=split.required & answered, listed=split.listed & answered)

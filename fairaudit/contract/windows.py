@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -53,10 +53,22 @@ class Axis:
             for cell, stratum in enumerate(self.strata):
                 cells[case.within(stratum)] = cell
             return cells
-        values = case.score if self.column == LEVEL else case.attribute(self.column)
-        cells = cell_of(values, self.edges)
+        if self.column == LEVEL:
+            return self._placed(case.score)
+        kept = case.piece.kept if case.piece else case.census.kept
+        return kept(self.key, lambda: self._placed(case.attribute(self.column)))
+
+    def _placed(self, values: Array) -> Array:
+        cells = cell_of(values, self.edges).astype(np.min_scalar_type(-self.size - 1))
         cells[np.isnan(values)] = self.size
+        cells.flags.writeable = False
         return cells
+
+    @property
+    def key(self) -> Hashable:
+        """What tells the axis from any that places rows otherwise."""
+        members = None if self.members is None else (self.size, *self.members.items())
+        return "axis", self.column, self.edges.tobytes(), members, *(s.name for s in self.strata)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +128,35 @@ class Family:
 
     def cells(self, case: Case) -> Array:
         """Return each row's cell, as a flat index over the axes."""
-        cells = self.axes[0].cells(case)
+        cells = self.axes[0].cells(case).astype(np.int16 if np.prod(self.shape) < 2**15 else int)
         for axis in self.axes[1:]:
-            cells = cells * (axis.size + 1) + axis.cells(case)
-        return cells.astype(np.int16 if np.prod(self.shape) < 2**15 else np.int32)
+            cells *= axis.size + 1
+            cells += axis.cells(case)
+        return cells
+
+    def in_cells(self, case: Case) -> Array:
+        """Return everyone's number and weight in each cell, of shape (2, cell)."""
+        census, (first, *others), size = case.census, self.axes, int(np.prod(self.shape))
+
+        def of_rows(rows: Case) -> Array:
+            cells = self.cells(rows)
+            people = np.bincount(cells, rows.count, size)
+            if not rows.weighted:
+                return np.array([people, people], dtype=float)
+            return np.array([people, np.bincount(cells, rows.counted(rows.weight), size)])
+
+        if not others and first.members is None and first.column in case.attribute_names:
+            # The sorted values already tell how many lie between two edges.
+            below = census.attribute(first.column).below([-np.inf, *first.edges, np.inf])
+            totals = np.diff(below, append=np.array([[len(census)], [census.weight]]))
+            return np.where(totals[0] > 0, totals, 0)
+        by_level = any(axis.column == LEVEL for axis in self.axes)
+        key = tuple(axis.key for axis in self.axes)
+        return census.kept(key, lambda: census.summed(of_rows), of_score=by_level)
+
+    def totals(self, case: Case) -> Array:
+        """Return everyone's number and weight in each window, of shape (2, window)."""
+        return np.asarray(self.in_cells(case) @ self.membership)
 
     @cached_property
     def membership(self) -> Array:
@@ -172,6 +209,26 @@ class ChanceFamily(Family):
     def cells(self, case: Case) -> Array:
         """Return each row's chance of each window, of shape (row, window)."""
         return np.asarray(np.nan_to_num(np.column_stack(list(case.chances[self.title].values()))))
+
+    def in_cells(self, case: Case) -> Array:
+        def of_rows(rows: Case) -> Array:
+            columns = [rows.counted(np.ones(len(rows))), rows.counted(rows.weight)]
+            return np.asarray(np.array(columns) @ self.cells(rows))
+
+        return case.census.kept(("chances", self.title), lambda: case.census.summed(of_rows))
+
+    def shared(self, case: Case) -> Array:
+        """Return everyone's weighted sums of the products of two categories' chances."""
+
+        def of_rows(rows: Case) -> Array:
+            chances = self.cells(rows)
+            return np.asarray((chances.T * rows.counted(rows.weight)) @ chances)
+
+        return case.census.kept(("shared", self.title), lambda: case.census.summed(of_rows))
+
+    @cached_property
+    def membership(self) -> Array:
+        return np.eye(len(self))
 
     def sums(self, cells: Array, values: Array | None = None) -> Array:
         return np.asarray(cells.sum(axis=0) if values is None else values @ cells)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fairaudit.contract import Array
-from fairaudit.contract.windows import Family
+from fairaudit.contract.windows import Axis, Family
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.summary import Affected
 
-MOST_TRIED = 200  # descriptions, the surest first: each is checked against every row
+MOST_TRIED = 200  # descriptions, the surest first
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,29 @@ def _accounts_for(bias: Bias, candidate: _Candidate, expected: float) -> bool:
     return bool(candidate.sign * expected >= bias.least_size[candidate.clearest])
 
 
+def _cells_within(marginal: Axis, axis: Axis, box: Array) -> Array:
+    """Return which cells of a column's marginal axis meet these cells of another along it."""
+    cells, (first, past) = np.arange(marginal.size + 1), box
+    if axis.members is not None and marginal.members is not None:
+        names = [name for name, cell in axis.members.items() if first <= cell < past]
+        return np.isin(cells, [marginal.members.get(name, marginal.size) for name in names])
+    low, high = np.r_[-np.inf, axis.edges, np.inf][[first, past]]
+    ends = np.r_[-np.inf, marginal.edges, np.inf]
+    return np.append((ends[:-1] < high) & (ends[1:] > low), False)
+
+
 def _additive_bias(bias: Bias, candidate: _Candidate) -> float:
     """Return the bias that a pair's window would have if its two columns' effects were additive."""
-    population, inside, total = bias.population, bias.population.holds([candidate.clearest]), 0.0
-    for (family, span), cells in zip(population.spans(), population.cells, strict=True):
-        if family.kind.marginal and family.title in candidate.family.columns:
+    population, total = bias.population, 0.0
+    pair, (position,) = population.family_of([candidate.clearest])
+    sides = {
+        axis.column: (axis, box) for axis, box in zip(pair.axes, pair.boxes[position], strict=True)
+    }
+    for family, span in population.spans():
+        if family.kind.marginal and family.title in sides:
             # The margin is the window that is most nearly the pair's own range or category.
-            sizes = np.bincount(cells, minlength=len(family.membership))
-            overlapping = sizes * (np.bincount(cells, inside, len(sizes)) > 0)
+            sizes = family.in_cells(population.case)[0]
+            overlapping = sizes * _cells_within(family.axes[0], *sides[family.title])
             shared = overlapping @ family.membership * np.isfinite(bias.value[span])
             nearest = np.argmax(shared / (overlapping.sum() + sizes @ family.membership - shared))
             total += np.nan_to_num(bias.value[span][nearest])
@@ -83,11 +99,10 @@ def _additive_bias(bias: Bias, candidate: _Candidate) -> float:
 
 def _without_repeats(bias: Bias, candidates: list[_Candidate]) -> list[_Candidate]:
     """Select greedily: a description is dropped if those before it account for its bias."""
-    chosen: list[_Candidate] = []
-    effect = np.zeros(len(bias.population.case))  # of the chosen, on each row
+    population, chosen = bias.population, list[_Candidate]()
+    effect = np.zeros(len(population.rows))  # of the chosen, on each window
     for candidate in candidates:
-        family, inside = candidate.family, bias.population.holds([candidate.clearest])
-        expected = inside @ effect / inside.sum()
+        family, expected = candidate.family, effect[candidate.clearest]
         related = [other for other in chosen if set(other.family.columns) & set(family.columns)]
         same_title = [other for other in related if other.family.title == family.title]
         if family.kind.by_level:
@@ -101,7 +116,10 @@ def _without_repeats(bias: Bias, candidates: list[_Candidate]) -> list[_Candidat
         if repeats:
             continue
         chosen.append(candidate)
-        if not family.kind.by_level and (share := inside.mean()) < 1:
+        share = population.share_in([candidate.clearest])
+        if not family.kind.by_level and share < 1 and candidate is not candidates[-1]:
+            inside = population.sums(partial(population.holds, [candidate.clearest]))
+            inside /= population.rows.clip(1e-300)
             effect += (bias.value[candidate.clearest] - expected) * (inside - share) / (1 - share)
     return chosen
 
@@ -128,7 +146,7 @@ def affected(bias: Bias, tolerance: float, harmful: int) -> list[Affected]:
     descriptions = [
         Affected(
             where=bias.population.where(candidate.windows),
-            share=bias.population.holds(candidate.windows).mean(),
+            share=bias.population.share_in(candidate.windows),
             direction="high" if candidate.sign > 0 else "low",
             harmed=candidate.sign == harmful if harmful else None,
             clearest=bias.window(candidate.clearest),

@@ -20,7 +20,7 @@ PASS_MARGIN = 9  # deviations of a gap over the root of the labels: about what a
 
 def _box(population: Population, window: int) -> Box:
     """Return a window as ranges and categories, which other rows can be placed in."""
-    family, _, (index,) = population.family_of([window])
+    family, (index,) = population.family_of([window])
     box: Box = {}
     for axis, (first, past) in zip(family.axes, family.boxes[index], strict=True):
         if axis.members is not None:
@@ -72,13 +72,15 @@ def _likely_excesses(bias: Bias) -> Array:
     ranks = []
     for name in case.attribute_names:
         values, ordered = case.attribute(name), population.ordered[name]
-        centred = np.searchsorted(ordered, values) / len(ordered) - 0.5
+        centred = ordered.searchsorted(np.nan_to_num(values)) / len(ordered) - 0.5
         ranks.append(np.where(np.isnan(values), 0, centred))
     design, rows = np.column_stack([np.ones(len(case)), *ranks]), case.take(case.labelled)
     mass = case.scale.mass(rows.score).mean()
     gaps = case.scale.gap(rows.score, rows.fair) / mass
     trend = design @ ridge(design[case.labelled], gaps, np.ones(len(gaps)), TREND_RIDGE)
-    expected = np.nan_to_num(population.means(trend) - np.average(trend, weights=case.weight))
+    expected = np.nan_to_num(
+        population.means(lambda _: trend) - np.average(trend, weights=case.weight)
+    )
     estimates = bias.estimates[:-1]
     residual = estimates.value - expected
     beyond_noise = np.maximum(

@@ -38,6 +38,7 @@ from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.copies import possible_copies, without
 from fairaudit.evidence.doubts import OF_STRATA, sample_doubt
 from fairaudit.evidence.readings import COPIES
+from fairaudit.evidence.stages import on_sample
 from fairaudit.evidence.summary import AnalysisSummary, Row
 from fairaudit.frozen import Frozen, plain
 from fairaudit.inputs.settings import Settings
@@ -297,12 +298,15 @@ def run_analyses(
                 continue
             reads_labels = "labels" not in analysis.spec.ignores
             doubts = (*cohort.doubts(), *audited.doubts) if reads_labels else cohort.doubts(False)
-            if audited.sampled_from and not reads_labels:  # A sample has every label.
-                doubts += (sample_doubt(audited.case, audited.sampled_from),)
+            given = audited
+            if not (analysis.spec.counts_everyone and audited.case.rest):
+                given = on_sample(audited)
+            if given.sampled_from:
+                doubts += (sample_doubt(given.case, given.sampled_from),)
             if "strata" in analysis.spec.ignores:
                 doubts = tuple(doubt for doubt in doubts if doubt.code not in OF_STRATA)
             its_input = replace(
-                audited,
+                given,
                 named=analysis.named,
                 judging=judging,
                 fail_counts=analysis.spec.unnamed == "fail-counts",

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from fairaudit.contract import Categorical, Finding
+from fairaudit.contract import Array, Categorical, Finding
+from fairaudit.contract.census import SPACED
+from fairaudit.contract.ordered import Ordered
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.windows import LEVEL, Where
 from fairaudit.correction.description import StoredScale
@@ -15,7 +18,7 @@ from fairaudit.evidence.affected import affected
 from fairaudit.evidence.analyses import Analyses
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.checks import evidence_findings
-from fairaudit.evidence.cohort import Cohort
+from fairaudit.evidence.cohort import Cohort, or_own
 from fairaudit.evidence.coverage import independent_labels
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
@@ -109,13 +112,15 @@ def _scope(cohort: Cohort, bias: Bias, tolerance: float, settings: Settings) -> 
     unseen, doubts = None, bias.judgement(tolerance).doubts
     if len(labelled) and not label_limits(labelled):
         # The share that a random draw of this many labels misses with the chance α.
-        unlabelled = max(1 - len(labelled) / len(cohort.population.case), 0)
+        unlabelled = max(1 - len(labelled) / len(cohort.population), 0)
         unseen = unlabelled * (1 - ALPHA ** (1 / independent_labels(labelled)))
     return Scope(
         too_small=int(np.sum(small & ~within)),
         pooled=sum(
             int(np.sum((group.counts > 0) & (group.counts < FEWEST_PEOPLE)))
-            for group in map(Categorical.with_unknown, cohort.case.groups.values())
+            for group in map(
+                Categorical.with_unknown, cohort.population.case.census.groups.values()
+            )
         ),
         unseen=unseen or None,
         covered=cohort.coverage.share,
@@ -135,13 +140,23 @@ def _points_per_unit(cohort: Cohort) -> float | None:
     """Return the raw score's points per unit of the labels, over the middle 80% of the rows."""
     if not cohort.direction:
         return None
-    points, units = (np.ptp(np.quantile(c.score, [0.1, 0.9])) for c in (cohort.raw, cohort.case))
+    points, units = (
+        np.ptp(np.quantile(cohort.sampled(c.score), [0.1, 0.9])) for c in (cohort.raw, cohort.case)
+    )
     return float(f"{points / units:.2g}") if units else None
+
+
+def _spaced(cohort: Cohort, values: Array) -> tuple[Array, Array]:
+    """Return a method's estimates for the sample, as `Census.spaced_scores` has the scores."""
+    sample = cohort.sample
+    tame = cohort.population.case.census.tame(sample)
+    weight = sample.weight[tame] if sample.weighted else None
+    return Ordered.of(cohort.sampled(values)[tame], weight=weight).spaced(SPACED)
 
 
 def _methods(cohort: Cohort, outcome: FitResult | None) -> dict[str, MethodError]:
     """Return each method's held-out error, and its Wasserstein distance to the reference."""
-    labelled, everyone, tame = cohort.labelled, cohort.population.case, cohort.population.tame
+    labelled, everyone = cohort.labelled, cohort.population.case
     predictions = {UNCORRECTED: labelled.score} if len(labelled) and not cohort.uncalibrated else {}
     predictions |= outcome.heldout if outcome else {}
     reference = everyone.reference if is_distribution(everyone) else None
@@ -153,10 +168,13 @@ def _methods(cohort: Cohort, outcome: FitResult | None) -> dict[str, MethodError
             error = heldout.error_of(
                 predictions[name], labelled.with_score(predictions[UNCORRECTED])
             )
-        weight = everyone.weight[tame] if everyone.weighted else None
-        methods[name] = error.model_copy(
-            update={"w1": reference and reference.w1(cohort.counted(values)[tame], weight)}
-        )
+        if reference:
+            scores = everyone.census.spaced_scores(tame=True)
+            if name != UNCORRECTED:
+                scores = _spaced(cohort, values)
+            weight = scores[1] if np.ptp(scores[1]) else None
+            error = error.model_copy(update={"w1": reference.w1(scores[0], weight)})
+        methods[name] = error
     return methods
 
 
@@ -181,20 +199,17 @@ def _nodes(
     tolerance: float,
 ) -> dict[str, xr.Dataset]:
     """Return the datasets behind the figures, by their path in result.nc."""
-    population = cohort.population
-    everyone = cohort.population.case
-    tame = cohort.population.tame
-    scores = {UNCORRECTED: everyone.score}
+    population, everyone = cohort.population, cohort.population.case
+    scores: dict[str, RowFunction] = {UNCORRECTED: lambda rows: rows.score}
     if outcome is not None:
-        scores[CORRECTED] = cohort.counted(outcome.estimates[CORRECTED])
+        of_rest = cohort.corrected_rest(outcome.correction)
+        scores[CORRECTED] = cohort.of_everyone(
+            outcome.estimates[CORRECTED], lambda rows: or_own(of_rest(rows), rows)
+        )
     reference = everyone.reference if is_distribution(everyone) else None
     return {
         **bias_datasets(population, before, after, scores.get(CORRECTED), tolerance),
-        "distributions": histograms(
-            {name: values[tame] for name, values in scores.items()},
-            everyone.weight[tame],
-            reference,
-        ),
+        "distributions": histograms(population, scores, reference),
         **(_training_nodes(outcome.training) if outcome and outcome.training else {}),
     }
 
@@ -248,7 +263,8 @@ def assess(
     findings = [*people.findings, *_findings(cohort, before, tolerance)]
     correction = CorrectionSummary()
     if outcome is not None:
-        after = cohort.bias_left(outcome.unseen(case), seed) if outcome.heldout else None
+        of_rest = cohort.corrected_rest(outcome.correction)
+        after = cohort.bias_left(outcome.unseen(case), seed, of_rest) if outcome.heldout else None
         if before and after:  # whose labels are as doubtful
             shared = [d for d in before.barring("recommendation") if d not in after.doubts]
             after = replace(after, doubts=(*after.doubts, *shared))
@@ -268,7 +284,7 @@ def assess(
         if exact and verdict == "inconclusive"
         else Needed()
     )
-    sampled = {"sampled": len(cohort.population.case)} if people.totals else {}
+    sampled = {"sampled": len(cohort.sample)} if people.totals else {}
     families, labelling = _families(cohort, before, after, limit), case.design.labelling
     aims = tuple(Aim.model_validate_json(text).words for text in labelling.aims)
     rounds = Rounds(done=len(aims), most=labelling.most_rounds, aims=aims)

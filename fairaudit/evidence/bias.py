@@ -13,6 +13,7 @@ from fairaudit.contract.doubt import Barred
 from fairaudit.contract.judging import Judgement, counts, declared_columns, judge
 from fairaudit.contract.kinds import CONTRAST, TIER_SHARES, WIDE
 from fairaudit.contract.population import Population
+from fairaudit.contract.windows import ChanceFamily
 from fairaudit.contract.wording import joined
 from fairaudit.evidence.from_labels import LabelEstimator
 from fairaudit.evidence.from_reference import covers, reference_estimates
@@ -79,7 +80,7 @@ def _strongest_contrasts(population: Population, band: Band, factors: Array) -> 
                 high=population.where(high),
                 low_bias=np.mean(scale.bias(band.value[low])),
                 high_bias=np.mean(scale.bias(band.value[high])),
-                share=population.holds(low + high).mean(),
+                share=population.share_in(low + high),
                 least_bias=least,
             )
     return strongest
@@ -225,11 +226,11 @@ class Bias:
         band, *others = (Band.of(view, critical, rates.to_pass) for view in views)
         first_view = np.array([band.value, band.lower, band.upper])[:, : len(shares) - 1]
         band = band.agreed(others[0]) if others else band
-        for (family, span), cells in zip(population.spans(), population.cells, strict=True):
-            if family.kind.estimated:
-                weighted = estimates[span].blended(chance_blend(cells, population.case.weight))
+        for family, span in population.spans():
+            if isinstance(family, ChanceFamily):
+                weighted = estimates[span].blended(chance_blend(family.shared(population.case)))
                 band = band.spanning(Band.of(weighted, critical[span], rates.to_pass), span)
-        scale, score = population.case.scale, population.case.score[population.tame]
+        scale, score = population.case.scale, population.case.census.spaced_scores(tame=True)[0]
         margin = ROUNDING * np.abs(score).max() / scale.mass(score).max()
         lower = np.minimum(band.lower, band.value - margin)
         upper = np.maximum(band.upper, band.value + margin)
@@ -280,7 +281,7 @@ class Bias:
         value, lower, upper = (
             np.array(case.scale.bias(excess)) for excess in (bias.value, bias.lower, bias.upper)
         )
-        everyone = np.flatnonzero(population.rows == len(case))  # such a window is the offset
+        everyone = np.flatnonzero(population.rows == len(population))  # such a window is the offset
         value[everyone] = lower[everyone] = upper[everyone] = bias.reach[everyone] = 0
         examined = bias.examined
         if basis == "reference":
@@ -437,7 +438,7 @@ class Bias:
     def ruled_out(self, smallest_share: float) -> float:
         """Return the upper bound on the largest bias, were this the smallest share covered."""
         upper_bounds = self._upper_bounds(self.population.covered_from(smallest_share))
-        judged = self.examined & (self.population.rows < len(self.population.case))
+        judged = self.examined & (self.population.rows < len(self.population))
         return float(np.max(upper_bounds[judged], initial=self.least(list(self.population.titled))))
 
     def window(self, index: int) -> Window:
@@ -445,7 +446,7 @@ class Bias:
         population = self.population
         return Window(
             where=population.where([index]),
-            share=population.rows[index] / len(population.case),
+            share=population.rows[index] / len(population),
             labels=int(self.labels[index]),
             bias=self.value[index],
             lower=self.lower[index],

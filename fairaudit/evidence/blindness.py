@@ -72,7 +72,7 @@ def blind_summary(cohort: Cohort, outcome: FitResult, run: BlindRun) -> Blind:
             BlindPoint(bias_weight=None, rmse=rmse(outcome.heldout.get(SIGHTED)), bias=0),
         ),
         uncorrected_bias=run.uncorrected_bias,
-        revealed=_revealed(cohort.population.case),
+        revealed=_revealed(cohort.sample),
     )
 
 

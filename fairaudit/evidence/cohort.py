@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, Doubt
 from fairaudit.contract.analysis import is_decision
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import winsorised
 from fairaudit.contract.robust import heaps
 from fairaudit.contract.windows import Family
+from fairaudit.correction.correction import Correction, corrected_case
 from fairaudit.evidence import rounds
 from fairaudit.evidence.bias import FULL_BUDGET, Bias
 from fairaudit.evidence.copies import Copies, find_copies, without
@@ -27,6 +30,23 @@ from fairaudit.inputs.settings import ColumnSettings
 
 MOST_CODED = 0.1  # of the rows: a larger heap is part of what the score is like
 
+_correcting = threading.Lock()  # a component need not be safe to call from two threads
+
+
+def or_own(scores: Array, rows: Case) -> Array:
+    """Return the scores, with a row's own in place of NaN."""
+    return np.where(np.isnan(scores), rows.score, scores)
+
+
+def _calibrating(raw: Case, direction: int) -> RowFunction:
+    curve = calibration.curve_of(raw, np.flatnonzero(raw.labelled), direction)
+    return lambda rows: curve(rows.score)
+
+
+def _everyone(case: Case) -> Case:
+    """Return the case whose census is the population. Without a rest, a sample stands for it."""
+    return case if case.rest or case.representative.all() else case.take(case.representative)
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -38,7 +58,7 @@ class Cohort:
     raw: Case  # every row with a score
     case: Case  # the same, with the score calibrated if that was asked for
     order: Array
-    population: Population  # the representative rows of `case`
+    population: Population  # everyone that `case` stands for
     direction: int  # of the calibration: +1 if the labels rise with the score; 0 without one
     uncalibrated: bool  # whether a calibration was asked for, but the labels cannot give one
     score_name: str = "score"
@@ -55,17 +75,20 @@ class Cohort:
         scored = people.case.take(has_score(people.case)) if settings.calibrate else None
         direction = 0 if scored is None else calibration.direction(scored)
         order = people.sorted_rows(direction or 1)
-        case = raw = rounds.with_pooled_chances(people.case.take(order))
+        case = raw = rounds.with_pooled_chances(
+            replace(people.case.take(order), rest=people.case.rest)
+        )
         for variable in raw.dataset.data_vars.values():
             variable.values.flags.writeable = False  # components share these arrays
         if direction:
-            case = raw.with_score(calibration.cross_fitted(raw, direction))
-        counted = case if case.representative.all() else case.take(case.representative)
-        reference_people = case.breakdown and case.breakdown.people
+            of_rest = _calibrating(raw, direction) if raw.rest else None
+            case = raw.with_score(calibration.cross_fitted(raw, direction), of_rest)
+        everyone, reference_people = _everyone(case), case.breakdown and case.breakdown.people
         observations = max(
-            case.labelled.sum(), min(len(reference_people), len(counted)) if reference_people else 0
+            case.labelled.sum(),
+            min(len(reference_people), len(everyone.census)) if reference_people else 0,
         )
-        population = Population(counted, labels=observations, curves=curves)
+        population = Population(everyone, labels=observations, curves=curves)
         uncalibrated = bool(settings.calibrate and not direction)
         return cls(raw, case, order, population, direction, uncalibrated, settings.score)
 
@@ -77,7 +100,7 @@ class Cohort:
     @cached_property
     def coverage(self) -> Coverage:
         """Whom the labels cover, judged on the uncalibrated score."""
-        everyone = self.population.case.with_score(self.counted(self.raw.score))
+        everyone = _everyone(self.raw) if self.direction else self.population.case
         raw_labelled = self.raw.take(self.raw.labelled)
         return Coverage.of(self.population, self.labelled, everyone, raw_labelled, self.score_name)
 
@@ -105,7 +128,7 @@ class Cohort:
         all_copied = bool(self.copies.any()) and np.array_equal(self.copies, self.case.labelled)
         of_design = list(design_doubts(self.population.case))
         of_labels = list(label_doubts(self.labelled, self.coverage, all_copied))
-        if self.case.strata is not None and 0 < len(self.labelled) < len(self.case):
+        if self.case.strata is not None and 0 < len(self.labelled) < len(self.case.census):
             barred = {doubt.along for doubt in of_design}
             of_labels += [d for d in labelled_overlap(self.labelled) if d.along not in barred]
         return of_design, of_labels
@@ -137,13 +160,39 @@ class Cohort:
             return "no-labels"
         return "other-unit" if self.uncalibrated else None
 
-    def counted(self, values: Array) -> Array:
-        """Select the population's rows from one value per row of the case."""
-        return (
-            values
-            if len(self.population.case) == len(self.case)
-            else values[self.case.representative]
-        )
+    @cached_property
+    def sample(self) -> Case:
+        """The rows that are a random sample of the table. Of most tables, that is every row."""
+        return _everyone(self.case.alone())
+
+    def sampled(self, values: Array) -> Array:
+        """Select the `sample`'s rows from one value per row of the case."""
+        return values if len(self.sample) == len(self.case) else values[self.case.representative]
+
+    def of_everyone(self, values: Array, of_rest: RowFunction | None) -> RowFunction:
+        """Return a function of the population's rows, from one value per row of the case."""
+        held = values if self.case.rest else self.sampled(values)
+        return lambda rows: of_rest(rows) if of_rest and rows.piece else held
+
+    def corrected_rest(self, correction: Correction) -> RowFunction:
+        """Return what corrects a piece of the rest. A row that lacks a column gets NaN."""
+
+        def corrected(rows: Case) -> Array:
+            raw = self.raw.census.same_rows(rows)
+            scores, complete = np.full(len(raw), np.nan), usable(raw)
+            if complete.any():
+                with _correcting:
+                    outputs = corrected_case(
+                        correction, raw if complete.all() else raw.take(complete)
+                    )
+                scores[complete] = outputs["corrected"]
+            return scores
+
+        def kept(rows: Case) -> Array:
+            assert rows.piece is not None
+            return rows.piece.kept(correction, partial(corrected, rows))
+
+        return kept
 
     def _estimate_bias(
         self, population: Population, case: Case, seed: int, as_scored: bool
@@ -196,19 +245,22 @@ class Cohort:
             doubts += mean_doubts(bias, alternative, tolerance) if alternative else ()
         return tuple(doubts)
 
-    def bias_left(self, scores: Array, seed: int) -> Bias | None:
+    def bias_left(
+        self, scores: Array, seed: int, of_rest: RowFunction | None = None
+    ) -> Bias | None:
         """Estimate the bias of other scores by the labels alone. NaN keeps a row's score."""
-        scores = np.where(np.isnan(scores), self.case.score, scores)
-        population = self.population.with_score(self.counted(scores))
-        return self._estimate_bias(population, self.case.with_score(scores), seed, False)
+        case = self.case.with_score(
+            or_own(scores, self.case), of_rest and (lambda rows: or_own(of_rest(rows), rows))
+        )
+        return self._estimate_bias(self.population.rescored(_everyone(case)), case, seed, False)
 
     def tolerance(self, settings: ColumnSettings) -> Tolerance:
         """Return the declared tolerance, or else the scale's default for these scores."""
         if (declared := settings.tolerance_value) is not None:
             return Tolerance(value=declared, declared=True)
         # A calibrated score is flat if it tells nothing, so the labels then set the size.
-        case, tame = self.population.case, self.population.tame
-        score, weight = case.score[tame], case.weight[tame]
+        case = self.population.case
+        score, weight = case.census.spaced_scores(tame=True)
         coded = np.isin(score, heaps(score))
         if 0 < coded.mean() < MOST_CODED:  # a possible code must not make a pass easier
             score, weight = score[~coded], weight[~coded]

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import kolmogorov, ndtr
 
 from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.ordered import Ordered
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import extents, open_ends
-from fairaudit.contract.sample import ascending
 from fairaudit.contract.wording import span
-from fairaudit.evidence.distributions import COMPARED_ROWS, difference, thinned
 from fairaudit.evidence.propensity import Propensity
 from fairaudit.evidence.summary import in_words
 from fairaudit.stats.basics import kish
 
 FALSE_ALARM = 1e-3  # of each of the two tests. An alarm costs a pass, so it must be rare
 LEAST_SHARE = 0.01  # of the people: fewer change no window that a pass covers
+ABSENT = float(np.finfo(np.float32).max)  # stands for a missing value, which ranks highest
 MOST_WEIGHT = 10  # times the median, for a label whose chance had to be estimated
 
 
@@ -35,48 +37,78 @@ def labelled_sample(values: Array, labelled: Case) -> WeightedSample:
     return replace(sample, size=independent_labels(labelled))
 
 
-def _unlabelled_runs(ordered: Array, labelled: Array, fewest: float) -> Iterator[tuple[int, int]]:
+def _unlabelled_runs(ordered: Ordered, labelled: Array, fewest: float) -> Iterator[tuple[int, int]]:
     """Yield the runs of `fewest` or more sorted values that hold no labelled value."""
     marks = np.unique(labelled[np.isfinite(labelled)])
-    first = np.append(0, np.searchsorted(ordered, marks, "right"))
-    past = np.append(np.searchsorted(ordered, marks), len(ordered))
+    first = np.append(0, ordered.searchsorted(marks, "right"))
+    past = np.append(ordered.searchsorted(marks), len(ordered))
     return zip(first[past - first >= fewest], past[past - first >= fewest], strict=True)
 
 
-def _differing_columns(everyone: Case, labelled: Case, score: str) -> list[str]:
-    """Return the columns in which the labelled rows differ significantly from everyone.
+def _differs(whole: Ordered, weight: float, part: WeightedSample, alpha: float) -> bool:
+    """Return whether a sample is significantly unlike everyone's values.
 
-    Each column gets a Kolmogorov-Smirnov test and a mean-rank test, with a Bonferroni correction.
+    `weight` includes those who lack a value, and who count as the highest. The mean rank finds a
+    steady lean, and Kolmogorov and Smirnov's test any other shape.
     """
-
-    def columns(case: Case) -> list[Array]:
-        numbers = (
-            np.nan_to_num(column, nan=float(np.finfo(np.float32).max))
-            for column in case.attributes.T
-        )
-        return [case.score, *numbers, *(group.codes for group in case.groups.values())]
-
-    names, unlike = [score, *labelled.attribute_names, *labelled.groups], []
-    # The labelled rows are among everyone, so the more of them there are, the less they can differ.
-    size = independent_labels(labelled) / max(
-        float(1 - kish(labelled.label_weight) / kish(everyone.weight)), 1e-3
+    below, up_to = (
+        whole.below(part.values)[1] / weight,
+        whole.below(part.values, "right")[1] / weight,
     )
-    for name, all_values, labelled_values in zip(
-        names, columns(everyone), columns(labelled), strict=True
-    ):
-        whole = thinned(all_values, everyone.weight)
-        part = WeightedSample.of(labelled_values, labelled.label_weight)
-        noise = 1 / size + (1 / whole.size if len(everyone) >= 2 * COMPARED_ROWS else 0)
-        ks_test = difference(replace(whole, size=np.inf), replace(part, size=1 / noise))
-        # The mean rank finds a steady lean, and Kolmogorov and Smirnov's test any other shape.
-        ranks = (
-            whole.cumulative(part.values) + whole.cumulative(np.nextafter(part.values, -np.inf))
-        ) / 2
-        rank_p_value = 2 * ndtr(-abs(part.weights @ ranks - 0.5) / np.sqrt(noise / 12))
-        significant = min(ks_test.p_value, rank_p_value) < FALSE_ALARM / (2 * len(names))
-        if significant and ks_test.ks > LEAST_SHARE:
+    up_to[part.values == ABSENT] = 1
+    reached = np.cumsum(part.weights)
+    ks = max(np.abs(up_to - reached).max(), np.abs(below - reached + part.weights).max())
+    lean = abs(part.weights @ (below + up_to) / 2 - 0.5)
+    p_value = min(kolmogorov(ks * part.size**0.5), 2 * ndtr(-lean * (12 * part.size) ** 0.5))
+    return bool(p_value < alpha and ks > LEAST_SHARE)
+
+
+def _differing_columns(
+    everyone: Case, is_covered: RowFunction | None, labelled: Case, score: str
+) -> list[str]:
+    """Return the columns in which the labelled rows differ from everyone who is covered."""
+    census = everyone.census
+    columns: dict[str, RowFunction] = {score: lambda rows: rows.score}
+    columns |= {name: partial(Case.attribute, name=name) for name in everyone.attribute_names}
+    columns |= {name: partial(_codes, name) for name in everyone.groups}
+
+    def covered(values: RowFunction, otherwise: float) -> RowFunction:
+        if is_covered is None:
+            return values
+        return lambda rows: np.where(is_covered(rows), values(rows), otherwise)
+
+    def ordered(name: str) -> Ordered:
+        if is_covered or name in everyone.groups:
+            return census.ordered(covered(columns[name], np.nan))
+        return census.scores if name == score else census.attribute(name)
+
+    weight = census.total(covered(lambda rows: rows.weight, 0))
+    people = weight**2 / census.total(covered(lambda rows: rows.weight**2, 0))
+    # The labelled rows are among everyone, so the more of them there are, the less they can differ.
+    size = independent_labels(labelled) / max(float(1 - kish(labelled.label_weight) / people), 1e-3)
+    unlike = []
+    for name, values in columns.items():
+        part = WeightedSample.of(np.nan_to_num(values(labelled), nan=ABSENT), labelled.label_weight)
+        alpha = FALSE_ALARM / (2 * len(columns))
+        if _differs(ordered(name), weight, replace(part, size=size), alpha):
             unlike.append(name)
     return unlike
+
+
+def _codes(group: str, rows: Case) -> Array:
+    return rows.groups[group].codes.astype(float)
+
+
+def _between(values: RowFunction, low: float, high: float, rows: Case) -> Array:
+    return np.asarray((values(rows) >= low) & (values(rows) <= high))
+
+
+def _in_window(population: Population, window: int, rows: Case) -> Array:
+    return np.asarray(population.holds([window], population.case.census.same_rows(rows)) > 0)
+
+
+def _in_none(parts: Sequence[RowFunction], rows: Case) -> Array:
+    return ~reduce(np.logical_or, (part(rows) for part in parts), np.zeros(len(rows), dtype=bool))
 
 
 @dataclass(frozen=True)
@@ -110,22 +142,24 @@ class Coverage:
 
         `raw` and `labelled` are the population and those rows again, with the user's own score.
         """
-        if not len(labelled) or raw.labelled.all():
+        census = raw.census
+        if not len(labelled) or raw.labelled.sum() == len(census):
             return cls()
         inverse = labelled.label_weight / labelled.weight
         draws = (labelled.units.max() + 1) * inverse.mean() / inverse.max()
         # A share s has no label with the chance exp(−s·draws), and there are many to look at.
         tries = draws * (1 + len(raw.attribute_names)) + len(population.rows)
         least = max(np.log(tries / FALSE_ALARM) / draws, LEAST_SHARE)
-        is_uncovered, words = np.zeros(len(raw), dtype=bool), []
+        uncovered: dict[str, RowFunction] = {}  # by their words
         ranges: dict[str, tuple[float, float]] = {}
-        columns = {n: (raw.attribute(n), labelled.attribute(n)) for n in raw.attribute_names}
-        for name, (values, marks) in ({score: (raw.score, labelled.score)} | columns).items():
-            ordered = ascending(values) if name == score else population.ordered[name]
-            for first, past in _unlabelled_runs(ordered, marks, least * len(raw)):
+        columns: dict[str, RowFunction] = {score: lambda rows: rows.score}
+        columns |= {name: partial(Case.attribute, name=name) for name in raw.attribute_names}
+        for name, values in columns.items():
+            ordered = census.scores if name == score else population.ordered[name]
+            for first, past in _unlabelled_runs(ordered, values(labelled), least * len(census)):
                 (low,), (high,) = extents(ordered, np.array([first]), np.array([past]))
-                is_uncovered |= (values >= low) & (values <= high)
-                words.append(f"{name} {span(low, high, open_ends(ordered))}")
+                words = f"{name} {span(low, high, open_ends(ordered))}"
+                uncovered[words] = partial(_between, values, low, high)
                 lowest, highest = ranges.get(name, (-np.inf, np.inf))
                 if first == 0:
                     ranges[name] = np.nextafter(high, np.inf), highest
@@ -133,18 +167,23 @@ class Coverage:
                     ranges[name] = lowest, np.nextafter(low, -np.inf)
         empty = Population(counted, population.families).rows == 0
         estimated = population.trait(lambda kind: kind.estimated)
-        shares = np.where(empty & ~estimated, population.rows / len(raw), 0)
+        shares = np.where(empty & ~estimated, population.rows / len(census), 0)
+        share = (
+            census.total(partial(_in_none, [*uncovered.values()])) / len(census) if uncovered else 1
+        )
         for window in np.argsort(-shares)[: np.sum(shares >= least)]:
-            inside = population.holds([window]) > 0
-            if np.mean(~is_uncovered & inside) >= least:
-                is_uncovered |= inside
-                words.append(in_words(population.where([window]), population.open_ends))
-        covered = raw.take(~is_uncovered) if is_uncovered.any() else raw
-        unlike, chance = _differing_columns(covered, labelled, score), None
+            inside = partial(_in_window, population, window)
+            left = census.total(partial(_in_none, [*uncovered.values(), inside])) / len(census)
+            if share - left >= least:
+                uncovered[in_words(population.where([window]), population.open_ends)] = inside
+                share = left
+        is_covered = partial(_in_none, [*uncovered.values()]) if uncovered else None
+        unlike, chance = _differing_columns(raw, is_covered, labelled, score), None
         if unlike:
+            covered = raw.take(raw.representative & (is_covered(raw) if is_covered else True))
             odds = 1 / Propensity(covered, labelled, by_score=True)(labelled) - 1
             chance = 1 / np.minimum(odds, MOST_WEIGHT * np.median(odds))
-        return cls(tuple(words), float(np.mean(~is_uncovered)), tuple(unlike), ranges, chance)
+        return cls(tuple(uncovered), share, tuple(unlike), ranges, chance)
 
     def weighted(self, case: Case) -> Case:
         """Return the case with the estimated inclusion probabilities, if there are any.

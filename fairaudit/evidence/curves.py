@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from fairaudit.contract import Array
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.windows import CURVE_WIDTHS, Family
 from fairaudit.evidence.bias import Bias
@@ -73,7 +74,7 @@ def bias_datasets(
     population: Population,
     before: Bias | None,
     after: Bias | None,
-    corrected: Array | None,
+    corrected: RowFunction | None,
     tolerance: float,
 ) -> dict[str, xr.Dataset]:
     """Return the windows by path in result.nc: a dataset per drawn family, and one for the rest.
@@ -82,7 +83,7 @@ def bias_datasets(
     """
     missing, scale = np.full(len(population.rows), np.nan), population.case.scale
     means = [
-        population.means(population.case.score),
+        population.means(lambda rows: rows.score),
         missing if corrected is None else population.means(corrected),
     ]
 

@@ -7,10 +7,13 @@ import xarray as xr
 from scipy.special import kolmogorov
 
 from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.contract.pieces import RowFunction
+from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred
 from fairaudit.frozen import Frozen
 
 BINS = 40
+ON_EDGE = 1e-9  # of a bin: a value on an edge belongs above it, whatever rounding does
 TAIL = 0.005  # of the rows, which may lie beyond the bins on either side
 COMPARED_ROWS = 100_000  # more would not move a test that matters
 
@@ -48,27 +51,29 @@ def distribution_of(values: Array, case: Case, weight: Array | None = None) -> W
 
 
 def histograms(
-    series: dict[str, Array], weight: Array, reference: WeightedSample | None
+    population: Population, series: dict[str, RowFunction], reference: WeightedSample | None
 ) -> xr.Dataset:
     """Return each series' share per bin, and the shares `below` and `above` all bins."""
-    columns = {name: (values, weight / weight.sum()) for name, values in series.items()}
-    if reference is not None:
-        columns["reference"] = reference.values, reference.weights
-    rows = len(weight)
+    case, rows = population.case, len(population)
     bins, tail = int(np.clip(rows // (4 * FEWEST_PEOPLE), 2, BINS)), max(TAIL, FEWEST_PEOPLE / rows)
-    ends = np.array([thinned(*column).quantile([tail, 1 - tail]) for column in columns.values()])
+    weight = population.tame_weight(case) * case.representative
+    samples = [thinned(values(case)[weight > 0], weight[weight > 0]) for values in series.values()]
+    ends = np.array([s.quantile([tail, 1 - tail]) for s in filter(None, [*samples, reference])])
     step = 10 ** np.floor(np.log10(np.ptp(ends) / 4 or 1))
     low, high = np.floor(ends.min() / step) * step, (np.floor(ends.max() / step) + 1) * step
-    shares = np.array(
-        [
-            [
-                weights[values < low].sum(),
-                *np.histogram(values, bins, (low, high), weights=weights)[0],
-                weights[values > high].sum(),
-            ]
-            for values, weights in columns.values()
-        ]
-    )
+
+    def binned(values: Array, weight: Array) -> Array:
+        place = np.floor((values - low) / (high - low) * bins + ON_EDGE).clip(-1, bins) + 1
+        return np.bincount(place.astype(int), weight, bins + 2)
+
+    def of_rows(rows: Case) -> Array:
+        weight = rows.counted(population.tame_weight(rows))
+        return np.array([binned(values(rows), weight) for values in series.values()])
+
+    columns = dict(zip(series, case.census.summed(of_rows), strict=True))
+    if reference is not None:
+        columns["reference"] = binned(reference.values, reference.weights)
+    shares = np.array([totals / totals.sum() for totals in columns.values()])
     shares = blurred(shares, FEWEST_PEOPLE / rows)  # so that no bar is one person
     shares /= shares.sum(axis=1, keepdims=True)
     return xr.Dataset(

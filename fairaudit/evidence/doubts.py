@@ -2,23 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fairaudit.contract import Case, Doubt
+from fairaudit.contract import Array, Case, Categorical, Doubt
 from fairaudit.contract.doubt import Barred
+from fairaudit.contract.families import Families
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.privacy import FEWEST_PEOPLE, blurred_quantile
 from fairaudit.contract.roles import is_answer
 from fairaudit.contract.wording import joined, number, percent, several
 from fairaudit.evidence.coverage import LEAST_SHARE, Coverage
 from fairaudit.stats.fixed_effects import linked
 from fairaudit.stats.overlap import attenuation, cleanest_divide, compared_shares
+from fairaudit.stats.totals import Totals
 
 OF_LABELS: tuple[Barred, ...] = ("pass", "recommendation")
 OF_STRATA = ("strata-do-not-overlap", "strata-overlap-partly")
 MOSTLY = 0.95  # of a category: if fewer have anybody to be compared with, the report says so
 LEAST_COMPARED = 0.5  # and with fewer than these, a pass would not speak of the category
 LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie within strata
+DIVIDES = 400  # ranges of an attribute, between which a divide is looked for
 LEAST_SHOWN = 0.9  # of a disparity, by the slope on a chance within strata
 DECLARE = (
     "If some columns alone decided who got a label, name them with --chosen-by, or give each "
@@ -61,11 +66,50 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
         yield Doubt("labels-unrepresentative", reason, advice, bars=(*OF_LABELS, "fail"))
 
 
+def _by_stratum(case: Case, cells: RowFunction, size: int, *values: RowFunction) -> Totals:
+    """Return the people, their weight, and the weighted values, by stratum and by cell."""
+    shape = case.census.strata, size
+
+    def of_rows(rows: Case) -> Totals:
+        assert rows.stratum is not None
+        columns = [np.ones(len(rows)), rows.weight, *(rows.weight * of(rows) for of in values)]
+        return Totals.of([rows.stratum, cells(rows)], shape, list(map(rows.counted, columns)))
+
+    return case.census.summed(of_rows)
+
+
+def _code_in(column: str, tally: Categorical, rows: Case) -> Array:
+    return np.asarray(tally.codes[rows.category(column).codes + 1])
+
+
+def _divide(case: Case, attribute: str) -> float | None:
+    """Return the value of an attribute that the strata all but divide people at, if any."""
+    axis = Families(case, labels=0).axis(attribute, DIVIDES)
+    totals = _by_stratum(case, axis.cells, axis.size + 1)
+    (stratum, cell), known = totals.codes, totals.codes[1] < axis.size
+    first_above, mixing = cleanest_divide(cell[known], stratum[known], totals.sums[0, known])
+    if mixing >= LEAST_MIXING:
+        return None
+    return blurred_quantile(case.census.attribute(attribute), axis.edges[int(first_above) - 1])
+
+
+def _is_attenuated(case: Case, group: str, category: str) -> bool:
+    """Return whether the slope on a chance within strata may miss much of a disparity."""
+
+    def chance(rows: Case) -> Array:
+        return np.nan_to_num(rows.chances[group][category])
+
+    def is_unknown(rows: Case) -> Array:
+        return np.isnan(rows.chances[group][category])
+
+    totals = _by_stratum(case, is_unknown, 2, chance, lambda rows: chance(rows) ** 2)
+    return attenuation(*totals.sums[:, totals.codes[1] == 0]) < LEAST_SHOWN
+
+
 def _category_overlap(case: Case, strata: str) -> Iterator[Doubt]:
     """Yield a doubt for each group whose categories seldom or never share a stratum."""
-    assert case.strata is not None
-    for column, group in case.categories.items():
-        group = group.with_unknown()
+    for column, tally in case.census.categories.items():
+        group = tally.with_unknown()
         sizeable = [
             code
             for code, name in enumerate(group.names)
@@ -73,8 +117,9 @@ def _category_overlap(case: Case, strata: str) -> Iterator[Doubt]:
         ]
         if len(sizeable) < 2:
             continue
-        component = linked(group.codes, case.strata.codes)
-        shares = compared_shares(group.codes, case.weight, case.strata.codes)
+        totals = _by_stratum(case, partial(_code_in, column, group), len(group.names))
+        (stratum, cell), (_, weight) = totals.codes, totals.sums
+        component, shares = linked(cell, stratum), compared_shares(cell, weight, stratum)
         largest = max(sizeable, key=group.counts.__getitem__)
         if unlinked := [
             group.names[code] for code in sizeable if component[code] != component[largest]
@@ -105,7 +150,7 @@ def labelled_overlap(labelled: Case) -> Iterator[Doubt]:
 
 def design_doubts(case: Case) -> Iterator[Doubt]:
     """Yield the doubts where the columns or the strata leave nobody to compare."""
-    for column, group in case.groups.items():
+    for column, group in case.census.groups.items():
         if len(set(group.with_unknown().pools().values())) < 2:
             reason = f"{column} has no two categories of five people or more to compare"
             yield Doubt("one-category", reason, f"Leave {column} out of the groups.", along=column)
@@ -117,24 +162,14 @@ def design_doubts(case: Case) -> Iterator[Doubt]:
         yield Doubt("known-as-chances", reason, bars=())
     if case.strata is None:
         return
-    strata, stratum = case.design.strata or "stratum", case.strata.codes
+    strata = case.design.strata or "stratum"
     yield from _category_overlap(case, strata)
     for column in (name for name in case.attribute_names if name not in case.cuts):
-        values = case.attribute(column)
-        known = np.isfinite(values)
-        divide, mixing = cleanest_divide(values[known], stratum[known])
-        if mixing < LEAST_MIXING:
-            divide = blurred_quantile(np.sort(values[known]), divide)
+        if (divide := _divide(case, column)) is not None:
             reason = f"people below and above {column} {number(divide)} seldom share their {strata}"
             yield Doubt("strata-do-not-overlap", reason, POOLED, along=column)
     for column, chances in case.chances.items():
-        known = np.isfinite(next(iter(chances.values())))
-        if attenuated := [
-            name
-            for name, chance in chances.items()
-            if np.ptp(chance[known])
-            and attenuation(chance[known], case.weight[known], stratum[known]) < LEAST_SHOWN
-        ]:
+        if attenuated := [name for name in chances if _is_attenuated(case, column, name)]:
             reason = (
                 f"{strata} itself tells who is {column} {several(attenuated)}, and the chances "
                 "may be wrong within it"

@@ -7,13 +7,14 @@ is useless, and is the plain mean when every row is labelled.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, Categorical
 from fairaudit.contract.comparison import family_excesses, label_gaps, on_scale
 from fairaudit.contract.kinds.group import GROUP
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.contract.windows import Family
@@ -32,43 +33,62 @@ LEAST_SECOND = 0.75  # of the farthest gap. With no such floor, rare far gaps fa
 LABELS_PER_STEP, MOST_STEPS = 10, 50  # of the step function that takes out a trend
 
 
-def predicted_gaps(case: Case, gaps: Sample) -> Array:
+def _predictors(labelled: Case, units: int) -> list[RowFunction]:
+    """Return the standardised columns that gaps are predicted from, as functions of any rows."""
+    columns: list[RowFunction] = [lambda rows: rows.score]
+    columns += [partial(Case.attribute, name=name) for name in labelled.attribute_names]
+    for name, group in labelled.groups.items():
+        counts = np.bincount(group.codes + 1)
+        common = np.flatnonzero(counts >= FEWEST_UNITS)[:MOST_COLUMNS]
+        columns += [partial(_is_in, name, code - 1) for code in common[common != counts.argmax()]]
+    columns += [partial(_feature, index) for index in range(labelled.features.shape[1])]
+    most = np.clip(units // LABELS_PER_COLUMN, 1 + labelled.attributes.shape[1], MOST_COLUMNS)
+    return [
+        partial(_standard, column, float(np.nanmean(values)), float(np.nanstd(values)))
+        for column in columns[:most]
+        if len(np.unique((values := column(labelled))[np.isfinite(values)])) > 1
+    ]
+
+
+def _is_in(group: str, code: int, rows: Case) -> Array:
+    return np.asarray(rows.groups[group].codes == code)
+
+
+def _feature(index: int, rows: Case) -> Array:
+    return rows.features[:, index]
+
+
+def _standard(column: RowFunction, mean: float, deviation: float, rows: Case) -> Array:
+    values = np.clip((column(rows) - mean) / deviation, -FAR, FAR)
+    return np.where(np.isnan(values), 0, values)
+
+
+def predicted_gaps(case: Case, gaps: Sample) -> tuple[Array, RowFunction]:
     """Predict each row's gap less the mean gap, by cross-fitted ridge regression.
 
-    A labelled row's prediction comes from a fit without its fold.
+    A labelled row's prediction comes from a fit without its fold. The function predicts other rows.
     """
-    labelled, columns = np.flatnonzero(case.labelled), [case.score, *case.attributes.T]
-    for group in case.groups.values():
-        counts = np.bincount(group.codes[labelled] + 1)
-        common = np.flatnonzero(counts >= FEWEST_UNITS)[:MOST_COLUMNS]
-        columns += [group.codes == code - 1 for code in common[common != counts.argmax()]]
-    most = np.clip(gaps.units // LABELS_PER_COLUMN, 1 + case.attributes.shape[1], MOST_COLUMNS)
-    columns = [*columns, *case.features.T][:most]
-    columns = [
-        column
-        for column in columns
-        if len(np.unique(column[labelled][np.isfinite(column[labelled])])) > 1
-    ]
-    scales = [(np.nanmean(column[labelled]), np.nanstd(column[labelled])) for column in columns]
-
-    def standard(index: int, rows: Array | slice) -> Array:
-        values = np.clip((columns[index][rows] - scales[index][0]) / scales[index][1], -FAR, FAR)
-        return np.where(np.isnan(values), 0, values)
-
-    design = np.column_stack(
-        [np.ones(len(labelled)), *(standard(index, labelled) for index in range(len(columns)))]
-    )
+    labelled = case.take(case.labelled)
+    columns = _predictors(labelled, gaps.units)
+    design = np.column_stack([np.ones(len(labelled)), *(column(labelled) for column in columns)])
     mass, total, fold = gaps.powers["m"], gaps.powers["t"], gaps.unit % FOLDS
     row_gaps = total / np.where(mass, mass, np.inf)
     folds = left_out_ridge(design, row_gaps, mass, RIDGE, fold)
     left_out = np.einsum("ij,ij->i", design[:, 1:], folds[fold, 1:])
-    predicted = np.zeros(len(case))
-    for index, slope in enumerate(ridge(design, row_gaps, mass, RIDGE)[1:]):
-        predicted += slope * standard(index, slice(None))
-    predicted[labelled] = left_out
     # The prediction is trusted only as far as it foretold the left-out labels.
     centred = left_out - np.average(left_out, weights=mass)
-    return np.asarray(predicted * np.clip(total @ centred / (mass @ centred**2 or 1), 0, 1))
+    trust = np.clip(total @ centred / (mass @ centred**2 or 1), 0, 1)
+    slopes = trust * ridge(design, row_gaps, mass, RIDGE)[1:]
+
+    def of_rows(rows: Case) -> Array:
+        predicted = np.zeros(len(rows))
+        for slope, column in zip(slopes, columns, strict=True):
+            predicted += slope * column(rows)
+        return predicted
+
+    predicted = of_rows(case)
+    predicted[case.labelled] = trust * left_out
+    return predicted, of_rows
 
 
 def label_limits(labelled: Case) -> tuple[float, float] | None:
@@ -104,7 +124,7 @@ class LabelEstimator:
 
     @cached_property
     def _share(self) -> float:
-        return min(len(self.rows) / len(self.population.case), 1)
+        return min(len(self.rows) / len(self.population), 1)
 
     @cached_property
     def _gaps(self) -> Sample:
@@ -119,11 +139,12 @@ class LabelEstimator:
         window that holds the largest has already paid for it, and is given the second largest.
         """
         scale, labels, unlabelled = self.case.scale, self.rows.fair, 1 - self._share
-        scores = self.case.score[:: max(len(self.case) // 100_000, 1)]
+        census = self.population.case.census
+        scores = census.spaced_scores()[0]
         unit, two_largest = float(np.mean(scale.mass(scores))), np.sort(np.abs(gaps.apart))[-2:]
         if limits := label_limits(self.rows):
-            below = (limits[1] - self.case.score.min()) / unit + raw.mean
-            above = (self.case.score.max() - limits[0]) / unit - raw.mean
+            below = (limits[1] - float(census.scores[0])) / unit + raw.mean
+            above = (float(census.scores[-1]) - limits[0]) / unit - raw.mean
             part = 1 if np.isin(labels, limits).all() else unlabelled  # an outcome could be either
             return replace(
                 gaps,
@@ -169,21 +190,21 @@ class LabelEstimator:
         few = raw.units < FOLDS or self._share > MOST_LABELLED
         if few or self.selective or self.case.strata is not None:
             return raw, np.zeros(len(population.rows) + 1)
-        predicted, retained = predicted_gaps(self.case, raw), self._share**0.5
+        (predicted, of_rest), retained = predicted_gaps(self.case, raw), self._share**0.5
         predicted_total = raw.mass * predicted[self.case.labelled]
-        mass = everyone.weight * self.case.scale.mass(everyone.score)
-        if not isinstance(population.tame, slice):
-            mass = mass * population.tame
+        held = predicted if len(everyone) == len(self.case) else predicted[self.case.representative]
 
-        def excess(rows: Population, total: Array, mass: Array) -> Array:
-            mean = total.sum() / mass.sum()
-            sizes = rows.rows if mass.min() == mass.max() == 1 else rows.sums(mass)
-            with np.errstate(invalid="ignore", divide="ignore"):
-                return np.append(rows.sums(total) / sizes - mean, mean)
+        def of_everyone(rows: Case) -> Array:
+            return of_rest(rows) if rows.piece else held
 
-        added = excess(population, mass * predicted[self.case.representative], mass)
+        def mass(rows: Case) -> Array:
+            return np.asarray(population.tame_weight(rows) * rows.scale.mass(rows.score))
+
+        added = population.excesses(of_everyone, mass if everyone.scale.relative else None)
         labelled = Population(self.rows, population.families)
-        added -= retained * excess(labelled, predicted_total, raw.mass)
+        added -= retained * labelled.excesses(
+            lambda _: predicted[self.case.labelled], lambda _: raw.mass
+        )
         # The variance is the residuals' over the labels, plus the prediction's over all rows.
         # Leaving √share of the prediction in the gaps gives them exactly that variance.
         residuals = replace(raw, total=raw.total - (1 - retained) * predicted_total)

@@ -1,5 +1,6 @@
 """The bias of each window by a broken-down reference: its mean score against the reference's."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -61,14 +62,21 @@ def _level_biases(
     return relative[cell].scaled(level - 1.0), narrower[cell].scaled(level - 1.0)
 
 
+def _thinned(case: Case) -> Case:
+    return case.take(slice(None, None, len(case) // MOST_ROWS + 1))
+
+
+def compared_rows(population: Population) -> Case:
+    """Return the rows that are set against a reference of people: a sample, if there are many."""
+    case = population.case.take(population.case.representative)
+    return _thinned(case.take(population.case.census.tame(case)))
+
+
 def _from_people(
     population: Population, people: Case, rng: np.random.Generator
 ) -> tuple[Estimates, Estimates]:
     """Estimate both views of every window from a reference that is a sample of people."""
-    case, people = (
-        sample.take(slice(None, None, len(sample) // MOST_ROWS + 1))
-        for sample in (population.case.take(population.tame), people)
-    )
+    case, people = compared_rows(population), _thinned(people)
     scores, reference = (_sample(sample, sample.score, rng) for sample in (case, people))
     scale, whole = case.scale, case.scale.mass(np.array([scores.mean]))
     offset = overall(scores).minus(overall(reference)).scaled(1 / whole)
@@ -108,18 +116,43 @@ def _reference_variance(
     return np.where(np.isnan(std), spread, std**2)
 
 
-def _from_table(case: Case, family: Family, cells: Array) -> tuple[Estimates, Estimates]:
+def _band_sums(population: Population, family: Family) -> Array:
+    """Return sums over the people in each band of a table, without absurd scores.
+
+    They are the weight and its square, the mean score and the reference's, and the second and
+    third powers of the weighted residuals.
+    """
+    strata, census = family.axes[0].strata, population.case.census
+
+    def summed(columns: Callable[[Array, Array, Array, Array], list[Array]]) -> Array:
+        def of_rows(rows: Case) -> Array:
+            expected = np.zeros(len(rows))  # by each row's band, which may be part of a merged one
+            for band in as_published(strata):
+                expected[rows.within(band)] = band.mean
+            cells = family.cells(rows)
+            terms = columns(population.tame_weight(rows), rows.score, expected, cells)
+            return np.array([np.bincount(cells, rows.counted(t), len(strata) + 1) for t in terms])
+
+        return census.summed(of_rows)[:, :-1]
+
+    size, squares, *totals = summed(
+        lambda w, score, expected, _: [w, w**2, w * score, w * expected]
+    )
+    mean, reference_mean = totals / size
+    gap = np.append(np.nan_to_num(mean - reference_mean), 0)
+
+    def powers(weight: Array, score: Array, expected: Array, cells: Array) -> list[Array]:
+        residuals = weight * (score - expected - gap[cells])
+        return [residuals**2, residuals**3]
+
+    return np.array([size, squares, mean, reference_mean, *summed(powers)])
+
+
+def _from_table(population: Population, family: Family) -> tuple[Estimates, Estimates]:
     """Estimate a table's bands and its offset. The means of different bands are independent."""
-    strata, weight = family.axes[0].strata, case.weight
+    case, strata = population.case, family.axes[0].strata
     count = len(strata)
-    size, squares = (np.bincount(cells, w, count + 1)[:count] for w in (weight, weight**2))
-    mean = np.bincount(cells, weight * case.score, count + 1)[:count] / size
-    expected = np.zeros(len(case))  # by each row's own band, which may be part of a merged one
-    for band in as_published(strata):
-        expected[case.within(band)] = band.mean
-    reference_mean = np.bincount(cells, weight * expected, count + 1)[:count] / size
-    residuals = weight * (case.score - expected - np.append(mean - reference_mean, 0)[cells])
-    second, third = (np.bincount(cells, residuals**power, count + 1)[:count] for power in (2, 3))
+    size, squares, mean, reference_mean, second, third = _band_sums(population, family)
     rows = size**2 / squares
     spread = second / squares * rows / np.maximum(rows - 1, 1)
     std, people = np.array([(s.std, s.size) for s in strata], dtype=float).T
@@ -170,14 +203,13 @@ def reference_estimates(
         rows = (first, units - first - len(part.influence))
         return replace(part, influence=np.pad(part.influence, (rows, (0, 0))))
 
-    tame = case.take(population.tame)
-    for family, cells in zip(population.families, population.cells, strict=True):
+    for family in population.families:
         if not (listed := len(family.axes[0].strata)):
             parts.append(Estimates.absent(len(family), units))
             continue
-        bands, offset = map(placed, _from_table(tame, family, cells[population.tame]))
+        bands, offset = map(placed, _from_table(population, family))
         parts.append(bands)
-        offsets.append((np.sum(cells < listed), offset))
+        offsets.append((family.in_cells(case)[0, :listed].sum(), offset))
         first += listed
     offset = max(offsets, key=lambda offset: offset[0])[1]
     return Estimates.joined([on_scale(Estimates.joined(parts), offset, case.scale), offset]), None

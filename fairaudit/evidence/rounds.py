@@ -173,7 +173,7 @@ def _estimates_by_label(
     )
     gaps, scale = label_gaps(known.take(current.earlier), rng), case.scale
     total = case.weight * scale.gap(case.score, case.fair)
-    predicted = case.weight * scale.mass(case.score) * (gaps.mean + predicted_gaps(known, gaps))
+    predicted = case.weight * scale.mass(case.score) * (gaps.mean + predicted_gaps(known, gaps)[0])
     factors = current.aim.factors(case) / scale.level(gaps.mean)[0]
     residuals = (factors * (total - predicted) / current.chance)[current.filled]
     return np.asarray(

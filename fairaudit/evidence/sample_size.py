@@ -37,9 +37,11 @@ class Needed:
     too_near: bool = False
 
 
-def _noise(family: Family, cells: Array, rng: np.random.Generator) -> Array:
-    """Draw standard normal errors, shape (trial, window), correlated as the windows overlap."""
-    rows = np.bincount(cells, minlength=len(family.membership))
+def _noise(family: Family, rows: Array, rng: np.random.Generator) -> Array:
+    """Draw standard normal errors, shape (trial, window), correlated as the windows overlap.
+
+    `rows` has the people in each cell.
+    """
     sums = (rng.standard_normal((TRIALS, len(rows))) * np.sqrt(rows)) @ family.membership
     return np.asarray(sums / np.sqrt(np.maximum(rows @ family.membership, 1)))
 
@@ -65,13 +67,14 @@ def labels_needed(
     if bias.barring("pass") or not bias.labels[-1] or np.isnan(estimates.error[-1]):
         return Needed()
     rng, labels, scale = np.random.default_rng(seed), bias.labels[-1], population.case.scale
-    judged = bias.is_covered & (population.rows < len(population.case))
+    judged = bias.is_covered & (population.rows < len(population))
     share = np.where(judged, population.shares, 0.5)
     error = _typical_errors(estimates, share)
     truth, noise = np.zeros((2, TRIALS, len(share)))
-    for (family, span), cells in zip(population.spans(), population.cells, strict=True):
+    for family, span in population.spans():
         if not judged[span].any() or family.kind.estimated:
             continue
+        cells = family.in_cells(population.case)[0]
         observed = np.nan_to_num(estimates.value[span]) * judged[span]
         signal_share = 0.0
         if observed.any():

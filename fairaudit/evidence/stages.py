@@ -1,10 +1,11 @@
 """What the analyses are given: every row with a score, before and after the correction."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Stage
+from fairaudit.contract import Array, Audited, Case, Stage
 from fairaudit.contract.analysis import ScoringModel
-from fairaudit.correction.correction import corrected_case
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.summary import Tolerance
 from fairaudit.fitting import calibration
@@ -12,15 +13,66 @@ from fairaudit.fitting.result import CORRECTED, FitResult
 from fairaudit.inputs.settings import Settings
 
 
-def _cut_offs(settings: Settings, score: Array) -> tuple[float, ...]:
+def _cut_offs(settings: Settings, case: Case) -> tuple[float, ...]:
     """Return the cut-offs, from the easiest to clear to the hardest.
 
     With levels, a cut-off that leaves nobody on one side is dropped.
     """
     cuts = settings.thresholds
     if settings.levels:
-        cuts = [cut for cut in cuts if score.min() < cut <= score.max()]
+        lowest, highest = case.census.scores[[0, -1]]
+        cuts = [cut for cut in cuts if lowest < cut <= highest]
     return tuple(sorted(cuts, reverse=settings.favourable == "low"))
+
+
+def _stages(cohort: Cohort, outcome: FitResult | None, settings: Settings) -> tuple[Stage, ...]:
+    """Return the stage before the correction, and the one after it if there is one."""
+    case, sign, labelled = cohort.raw, cohort.direction or 1, np.flatnonzero(cohort.raw.labelled)
+    curve = calibration.curve_of(case, labelled, sign) if cohort.direction else None
+
+    def in_label_unit(scores: Array) -> Array:
+        if curve:
+            return curve(scores)
+        return scores + np.nan if cohort.uncalibrated else scores
+
+    cuts = _cut_offs(settings, case)
+    cut = cuts[-1] if cuts else np.nan
+
+    def before(rows: Case) -> Stage:
+        estimate, change = in_label_unit(rows.score), np.broadcast_to(0.0, len(rows))
+        if curve and not rows.piece:
+            estimate[labelled] = cohort.case.score[labelled]
+        return Stage("before", rows.score, estimate, change, cut, cuts, before)
+
+    if outcome is None:
+        return (before(case),)
+    of_rest = cohort.corrected_rest(outcome.correction)
+    last, *corrected_cuts = (sign * in_label_unit(np.array([cut, *cuts]))).tolist()
+
+    def after(rows: Case) -> Stage:
+        if rows.piece:
+            corrected = unseen = of_rest(rows)
+        else:
+            corrected = np.where(cohort.complete, outcome.estimates[CORRECTED], np.nan)
+            unseen = corrected.copy()
+            unseen[labelled] = outcome.heldout.get(CORRECTED, np.nan)
+        change = sign * (corrected - in_label_unit(rows.score))
+        return Stage("after", sign * corrected, unseen, change, last, tuple(corrected_cuts), after)
+
+    return before(case), after(case)
+
+
+def on_sample(audited: Audited) -> Audited:
+    """Return the input of an analysis that needs a row for each person: the random sample."""
+    drawn = audited.case.representative
+    if drawn.all() and not audited.case.rest:
+        return audited
+    return replace(
+        audited,
+        case=audited.case.take(drawn),
+        stages=tuple(stage.take(drawn) for stage in audited.stages),
+        sampled_from=audited.sampled_from or len(audited.case.census),
+    )
 
 
 def audited(
@@ -29,54 +81,18 @@ def audited(
     settings: Settings,
     today: str,
     tolerance: Tolerance,
-    everyone: Cohort | None = None,
     model: ScoringModel | None = None,
 ) -> Audited:
-    """Build the input of the analyses: the rows, and a stage before and after the correction.
-
-    If the `cohort` is a sample, `everyone` may be the whole table. Both are in the canonical order
-    and have every label, so their labelled rows match one for one.
-    """
-    raw, case = cohort.raw, (everyone or cohort).raw
-    sign, filing = cohort.direction or 1, settings.filing.model_dump(exclude_none=True)
-
-    def in_label_unit(scores: Array) -> Array:
-        if cohort.direction:
-            return calibration.curve_of(raw, np.flatnonzero(raw.labelled), sign)(scores)
-        return scores + np.nan if cohort.uncalibrated else scores
-
-    corrected, labelled_rows = np.full(len(case), np.nan), np.flatnonzero(case.labelled)
-    if outcome is not None and everyone is not None:
-        corrected[everyone.complete] = corrected_case(
-            outcome.correction, case.take(everyone.complete)
-        )["corrected"]
-    elif outcome is not None:
-        corrected = np.where(cohort.complete, outcome.estimates[CORRECTED], np.nan)
-    calibrated = in_label_unit(case.score)
-    estimate = np.array(calibrated) if cohort.direction else calibrated
-    if cohort.direction:
-        estimate[labelled_rows] = cohort.case.score[raw.labelled]
-    cuts = _cut_offs(settings, case.score)
-    cut = cuts[-1] if cuts else np.nan
-    stages = [Stage("before", case.score, estimate, np.zeros(len(case)), cut, cuts)]
-    if outcome is not None:
-        unseen = corrected.copy()
-        unseen[labelled_rows] = outcome.heldout.get(CORRECTED, np.nan)
-        cut, *corrected_cuts = (sign * in_label_unit(np.array([cut, *cuts]))).tolist()
-        change = sign * (corrected - calibrated)
-        stages.append(Stage("after", sign * corrected, unseen, change, cut, tuple(corrected_cuts)))
-    if not case.representative.all():
-        counted = case.representative
-        case = case.take(counted)
-        stages = [stage.take(counted) for stage in stages]
+    """Build the input of the analyses: the rows, and a stage before and after the correction."""
+    filing = settings.filing.model_dump(exclude_none=True)
     return Audited(
-        case,
-        tuple(stages),
+        cohort.raw,
+        _stages(cohort, outcome, settings),
         tolerance.value,
         settings.score,
         tolerance_declared=tolerance.declared,
         calibrated=bool(settings.calibrate),
-        covered=not (everyone or cohort).coverage.uncovered,
+        covered=not cohort.coverage.uncovered,
         label_kind="outcome" if cohort.outcomes else settings.label_kind,
         blind=settings.blind,
         filing={"audit_date": today} | filing,

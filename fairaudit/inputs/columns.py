@@ -1,6 +1,7 @@
 """The data's columns, read by their roles."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from fairaudit.inputs.settings import ColumnSettings
 from fairaudit.inputs.table import InputTable, category, folded
 
 ROUNDED_CHANCES = 0.02  # how far from one a row's chances may sum
-MOST_UNMATCHED = 0.2  # of the rows, whose chances are all zero
 
 
 @dataclass
@@ -23,6 +23,8 @@ class ColumnReader:
 
     data: InputTable
     settings: ColumnSettings
+
+    most_unmatched: ClassVar[float] = 0.2  # of the rows, whose chances are all zero
 
     def __post_init__(self) -> None:
         if both := set(self.settings.categorical) & set(self.settings.numeric):
@@ -45,14 +47,14 @@ class ColumnReader:
             )
         return suspects.measurements(table, name, attribute_values(table, name))
 
-    def _is_numeric(self, name: str) -> bool:
+    def is_numeric(self, name: str) -> bool:
         if name in (*self.settings.categorical, self.settings.strata):
             return False
         return name in self.settings.numeric or self.data.is_numeric(name)
 
-    def either(self, name: str) -> Array | Categorical:
+    def feature(self, name: str) -> Array | Categorical:
         """Read a column as numbers if it holds numbers, and else as categories."""
-        if not self._is_numeric(name):
+        if not self.is_numeric(name):
             return self.categories(name)
         values = self.data.numbers(name)
         return values if suspects.is_mostly_zero(values) else suspects.measurements(self.data, name)
@@ -63,19 +65,22 @@ class ColumnReader:
             return case.groups[name]
         if name in case.attribute_names:
             return case.attribute(name)
-        return self.data.numbers(name) if self._is_numeric(name) else self.data.categories(name)[0]
+        return self.data.numbers(name) if self.is_numeric(name) else self.data.categories(name)[0]
 
     def extra(self, name: str) -> Array | Categorical:
         """Read a column for an analysis. It often holds a bonus, of any size or none."""
-        if not self._is_numeric(name):
+        if not self.is_numeric(name):
             return self.categories(name)
         return suspects.payments(self.data, name)
 
     def control(self, name: str, score: Array) -> Array | Categorical:
-        values = self.either(name)
+        values = self.feature(name)
         if not isinstance(values, Categorical) and name not in self.settings.numeric:
             suspects.check_control(self.data, name, values, score)
         return values
+
+    def instrument(self, name: str) -> Array:
+        return suspects.measurements(self.data, name)
 
     def weight(self, name: str) -> Array:
         values = self.data.numbers(name)
@@ -90,7 +95,8 @@ class ColumnReader:
             row, column = np.argwhere(wrong)[0]
             raise self.data.fault(row, names[column], "is not a probability from 0 to 1")
         total = values.sum(axis=1, keepdims=True)
-        if np.mean(total == 0) <= MOST_UNMATCHED:  # more are likelier a category that was not named
+        # More are likelier a category that was not named.
+        if np.mean(total == 0) <= self.most_unmatched:
             total[total == 0] = np.nan
         if (wrong := np.abs(total[:, 0] - 1) > ROUNDED_CHANCES).any():
             reason = f"and the chances in {listed(names[1:])} do not sum to 1. Name every category"
@@ -108,8 +114,8 @@ class ColumnReader:
         """Return every row's cluster, or None if the labels have the clusters."""
         if name is None or not self.data.has(name) or any(t.has(name) for t in label_tables):
             return None
-        keys = self.data.keys(name)
-        return np.asarray(pd.factorize(keys.mask(keys == ""), sort=True)[0])
+        rows, keys = self.data.distinct_keys(name)
+        return np.asarray(pd.factorize(keys.where(keys != ""), sort=True)[0][rows])
 
     def categories(self, name: str, with_blanks: bool = False) -> Categorical:
         """Read categories. A finding names unknown spellings, and `with_blanks` a blank."""

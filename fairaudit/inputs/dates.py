@@ -127,7 +127,7 @@ def attribute_values(table: InputTable, column: str) -> Array:
         or (cells.dtype.kind != "M" and table.is_numeric(column))
     ):
         return table.numbers(column)
-    first_texts = _day_texts(replace(table, frame=table.frame.head(1000)), column)
+    first_texts = _day_texts(replace(table, frame=table.frame.head(1000), counted=None), column)
     if not any(any(_in_both_orders(text)) for text in first_texts.unique()[:20]):
         return table.numbers(column)
     if day is None:

@@ -17,8 +17,8 @@ def dummy_name(feature: str, category: str) -> str:
     return f"{feature} = {category}"
 
 
-def encoded(features: Mapping[str, Array | Categorical]) -> tuple[Coding, dict[str, Array], Array]:
-    """Return the coding, the numeric columns, and which rows had a missing value."""
+def coding_of(features: Mapping[str, Array | Categorical]) -> Coding:
+    """Return each feature's median or its categories."""
     coding: Coding = {}
     for name, values in features.items():
         if isinstance(values, Categorical):
@@ -33,6 +33,13 @@ def encoded(features: Mapping[str, Array | Categorical]) -> tuple[Coding, dict[s
     width = sum(len(rule) if isinstance(rule, list) else 1 for rule in coding.values())
     advice = "Leave out some features, or merge their rare categories."
     limits.refuse_above(limits.CODED_FEATURES, width, "features, counting each category", advice)
+    return coding
+
+
+def encoded(
+    features: Mapping[str, Array | Categorical], coding: Coding
+) -> tuple[dict[str, Array], Array]:
+    """Return the numeric columns, and which rows had a missing value."""
     columns: dict[str, Array] = {}
     gaps = np.zeros(1, dtype=bool)
     for name, values in features.items():
@@ -45,4 +52,4 @@ def encoded(features: Mapping[str, Array | Categorical]) -> tuple[Coding, dict[s
         else:
             gaps = gaps | np.isnan(values)
             columns[name] = np.where(np.isnan(values), coding[name], values)
-    return coding, columns, gaps
+    return columns, gaps

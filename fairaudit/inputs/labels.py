@@ -1,6 +1,6 @@
 """Labels as one long table, from columns of the data or from tables joined to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from fairaudit.contract.design import Labelling
 from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
+from fairaudit.inputs.draw import Draw, spread
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, LabelReading
 from fairaudit.inputs.suspects import measurements
@@ -246,12 +247,12 @@ def _label_table(
     if table is not data:
         # A plan numbers the people, whereas an id names a row of the table of counts.
         counted = None if table.has(ROW_NUMBER) and not settings.id else data.counted
-        keyed = counted[0] if counted else data
+        keyed = counted.table if counted else data
         rows = _joined_rows(table, filled, rater, keyed, settings)[
             np.cumsum(filled)[table_rows] - 1
         ]
         if counted:
-            rows, copies = _people_of(rows, counted[1])
+            rows, copies = _people_of(rows, np.bincount(counted.row, minlength=len(keyed)))
             table_rows, column, raters = table_rows[copies], column[copies], raters[copies]
     named, probability = settings.inclusion_probability, None
     if table is not data and table.has(named or PROBABILITY):
@@ -324,9 +325,12 @@ def _label_tables(
 
 
 def gather_labels(
-    data: InputTable, tables: list[InputTable], settings: ColumnSettings
+    data: InputTable, tables: list[InputTable], settings: ColumnSettings, draw: Draw | None = None
 ) -> tuple[Labels, Labelling]:
-    """Return the labels of all sources together, and how they arrived."""
+    """Return the labels of all sources together, and how they arrived.
+
+    Of more than `limits.LABELS` labelled people, a random sample keep theirs.
+    """
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
     if not (labelled := _label_tables(data, tables, settings)):
@@ -341,15 +345,21 @@ def gather_labels(
         )
         raise RowError(problem, f"Two sources label the same rows of {data.called}.")
     counts, rater = np.bincount(row), Categorical.of(names)
-    limits.refuse_labels(int(np.count_nonzero(counts)))
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
-    chance = _inclusion_probabilities(labelled, len(data))
+    chance = _inclusion_probabilities(labelled, draw.people if draw else len(data))
+    given = draw.labels if draw else int(np.count_nonzero(counts))
+    labelling, kept = _labelling(labelled), np.arange(len(row))
+    if given > limits.LABELS:
+        chosen = draw.labelled if draw else np.zeros(len(data), dtype=bool)
+        if not draw:
+            chosen[np.flatnonzero(counts)[spread(given, limits.LABELS, settings.seed)]] = True
+        labelling, kept = replace(labelling, sampled_from=given), np.flatnonzero(chosen[row])
     labels = Labels(
-        row,
-        value,
-        rater if len(rater.names) > 1 else None,
-        chance if np.ptp(chance) > 1e-9 * chance.max() else None,
-        cluster if settings.cluster else None,
-        round if round.any() else None,
+        row[kept],
+        value[kept],
+        replace(rater, codes=rater.codes[kept]) if len(rater.names) > 1 else None,
+        chance[kept] if np.ptp(chance) > 1e-9 * chance.max() else None,
+        cluster[kept] if settings.cluster else None,
+        round[kept] if round.any() else None,
     )
-    return labels, _labelling(labelled)
+    return labels, labelling

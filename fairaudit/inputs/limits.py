@@ -3,6 +3,7 @@
 from fairaudit.errors import InputError
 
 ROWS = 50_000_000
+PEOPLE = 10**12  # in a table of counts
 LINE_BYTES = 4 * 2**20
 SHEET_BYTES = 2**30  # of a worksheet, unzipped
 LABELS = 1_000_000

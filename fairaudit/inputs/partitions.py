@@ -136,7 +136,7 @@ def named_cells(table: InputTable, names: Sequence[str]) -> pd.DataFrame:
 
 def placed(table: InputTable, names: Sequence[str], rows: Array | slice) -> pd.DataFrame:
     """Return some of a piece's cells, with row names that tell which file they come from."""
-    frame = named_cells(table, names)[rows]
+    frame = named_cells(table, names).iloc[rows]
     return frame.set_axis(frame.index.astype("str") + f" of {table.name}")
 
 

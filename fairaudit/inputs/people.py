@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,10 @@ from fairaudit.contract.scale import SCALES, Scale
 from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
 from fairaudit.inputs import (
+    counts,
     features,
-    headers,
     labels,
     limits,
-    rates,
     reference,
     roles,
     scales,
@@ -25,15 +24,12 @@ from fairaudit.inputs import (
 )
 from fairaudit.inputs.chosen_by import inclusion_chances
 from fairaudit.inputs.columns import ColumnReader
-from fairaudit.inputs.margins import margin_rows
-from fairaudit.inputs.model.agreement import require_row_by_row
-from fairaudit.inputs.model.binding import bound_model
+from fairaudit.inputs.draw import Draw
 from fairaudit.inputs.model.calling import BoundModel
-from fairaudit.inputs.model.computing import with_computed_score
 from fairaudit.inputs.numbers import numeric_codes
+from fairaudit.inputs.partitions import RowGroups
 from fairaudit.inputs.payroll import Payroll
-from fairaudit.inputs.questions import ask, collecting_questions
-from fairaudit.inputs.reader import read_table
+from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.inputs.withheld import shared_codes
@@ -41,7 +37,7 @@ from fairaudit.inputs.withheld import shared_codes
 
 @dataclass(frozen=True)
 class People:
-    """Every row that was read, in input order, with what reading it found."""
+    """Every row that is held, in input order, with what reading it found."""
 
     case: Case
     index: pd.Index
@@ -49,9 +45,9 @@ class People:
     coding: features.Coding
     findings: list[Finding]
     reference_description: str | None = None
-    totals: dict[Literal["read", "used"], int] | None = None  # when the case is only a sample
+    totals: dict[Literal["read", "used"], int] | None = None  # when the case holds only some rows
     model: BoundModel | None = None
-    everyone: "People | None" = None  # the whole table for the analyses, when the case is a sample
+    parts: Sequence[RowGroups | InputTable] = ()  # where the table's rows are, if it is not held
     shared_codes: tuple[str, ...] = ()  # the `missing` values that many rows have
 
     def sorted_rows(self, sign: int = 1) -> Array:
@@ -186,13 +182,11 @@ def _with_declared_labels(
     if not case.labelled.any():
         return case
     if settings.count:
-        case = rates.with_outcomes(case, data.numbers(settings.count), settings)
+        case = counts.with_outcomes(case, data, settings)
     if not settings.chosen_by:
         return case
     if case.labels.inclusion_probability is not None or case.design.labelling.aims:
         raise InputError("The labels have their inclusion probabilities, so leave out --chosen-by.")
-    if not case.representative.all():
-        raise InputError("With --chosen-by, the data must be read whole. Raise --sample-rows.")
     rows = np.flatnonzero(has_score(case))
     columns = [read.deciding(name, case) for name in settings.chosen_by]
     scored_columns = [
@@ -210,40 +204,62 @@ def _with_declared_labels(
     return replace(case, design=replace(case.design, labelling=labelling))
 
 
-def people_of(
-    data: InputTable,
-    label_tables: list[InputTable],
-    settings: ColumnSettings,
-    representative: Array | None = None,
-    extras: Sequence[str] = (),
-) -> People:
-    """Read each column by its role, and check the case. `extras` are for analyses alone."""
-    roles.require_one_role_each(data, label_tables, settings)
-    read = ColumnReader(data, settings)
+def case_of(
+    read: ColumnReader,
+    extras: Sequence[str],
+    coding: features.Coding | None = None,
+    **others: Any,
+) -> tuple[Case, features.Coding, Array]:
+    """Return the case of a table's columns, the features' coding, and which rows lack a feature.
+
+    `others` are further arguments of `Case.of`.
+    """
+    data, settings = read.data, read.settings
     score = data.numbers(settings.score) if settings.levels else read.amounts(settings.score)
     if payroll := Payroll.of(data, settings):
         score = payroll.basic_pay(score)
-    ratings, labelling = labels.gather_labels(data, label_tables, settings)
-    coding, coded, had_gap = features.encoded(
-        {name: read.either(name) for name in settings.features}
-    )
+    columns = {name: read.feature(name) for name in settings.features}
+    coding = coding or features.coding_of(columns)
+    coded, had_gap = features.encoded(columns, coding)
     case = Case.of(
         {name: read.attribute(name) for name in settings.attributes},
         score,
-        labels=ratings,
         groups={name: read.group(name) for name in sorted(settings.groups)},
         features=coded,
         controls={name: read.control(name, score) for name in settings.controls},
-        instruments={name: suspects.measurements(data, name) for name in settings.instruments},
+        instruments={name: read.instrument(name) for name in settings.instruments},
         weight=read.weight(settings.weight) if settings.weight else None,
-        cluster=read.clusters(settings.cluster, label_tables),
         challenger=read.amounts(settings.challenger) if settings.challenger else None,
-        representative=representative,
         strata=read.categories(settings.strata, with_blanks=True) if settings.strata else None,
         chances={
             group: read.chances(names) for group, names in settings.group_probabilities.items()
         },
         extras={name: read.extra(name) for name in extras if data.has(name)},
+        **others,
+    )
+    return case, coding, had_gap
+
+
+def people_of(
+    data: InputTable,
+    label_tables: list[InputTable],
+    settings: ColumnSettings,
+    draw: Draw | None = None,
+    extras: Sequence[str] = (),
+) -> People:
+    """Read each column by its role, and check the case. `extras` are for analyses alone.
+
+    With a `draw`, the data has only the people who were taken from a larger table.
+    """
+    roles.require_one_role_each(data, label_tables, settings)
+    read = ColumnReader(data, settings)
+    ratings, labelling = labels.gather_labels(data, label_tables, settings, draw)
+    case, coding, had_gap = case_of(
+        read,
+        extras,
+        labels=ratings,
+        cluster=read.clusters(settings.cluster, label_tables),
+        representative=draw and draw.drawn,
         design=Design(
             weight=settings.weight,
             count=settings.count,
@@ -261,7 +277,8 @@ def people_of(
     case = _with_id_clusters(data, case, settings)
     findings = _case_findings(data, case, settings)
     _check_divides(case, settings)
-    case = payroll.checked(case, has_score(case)) if payroll else case
+    if payroll := Payroll.of(data, settings):
+        case = payroll.checked(case, has_score(case))
     case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
     if gaps := int(np.sum(had_gap & usable(case))):
         message = f"{gaps:,} rows lack a feature, and take its median or no category."
@@ -277,43 +294,6 @@ def people_of(
     )
 
 
-def one_row_each(data: InputTable, settings: ColumnSettings, names: Sequence[str]) -> InputTable:
-    """Expand a table of counts to a row for each person."""
-    if settings.count is None:
-        return data
-    if settings.totals != "keep":
-        headers.settle_totals(data, *margin_rows(data, settings.count, names))
-    if settings.totals == "drop" and all(
-        finding.code != "totals-dropped" for finding in data.findings
-    ):
-        message = f"No row of {data.called} was found to sum up others, so none was left out."
-        data.findings.append(Finding("totals-dropped", message, "note"))
-    counts = data.numbers(settings.count)
-    if (wrong := ~((counts >= 0) & (counts == counts.round()))).any():
-        raise data.fault(int(wrong.argmax()), settings.count, "is no whole number of people")
-    limits.refuse_above(limits.ROWS, int(counts.sum()), "people")
-    if counts.sum() < limits.FEWEST_ROWS:
-        raise InputError(f"{data.name} counts under {limits.FEWEST_ROWS} people, too few to audit.")
-    return data.repeated(counts.astype(int))
-
-
-def read_data(
-    settings: ColumnSettings, label_tables: list[InputTable], also: Sequence[str] = ()
-) -> InputTable:
-    """Read the data, and require every named column. `also` are columns to keep if present."""
-    names = roles.data_columns(settings, label_tables)
-    data = read_table(settings.data, [*names, *settings.fair_columns, *also], settings)
-    # A table of counts needs its score, to tell its margins from its other rows.
-    can_compute = isinstance(settings, Settings) and settings.model is not None
-    if can_compute and not settings.count and not data.has(settings.score):
-        names.remove(settings.score)
-    data.require(names)
-    # A group numbered 2.1 says nothing about the decimal mark.
-    coded = (*settings.groups, settings.id, settings.cluster, settings.strata)
-    data.wanted = [name for name in data.wanted if name not in coded]
-    return one_row_each(data, settings, names)
-
-
 def with_reference(
     people: People, data: InputTable, parsed: reference.ParsedReference | None, settings: Settings
 ) -> People:
@@ -326,26 +306,3 @@ def with_reference(
         findings = list(dict.fromkeys(findings + parsed.findings))
     scales.check_units(case, settings)
     return replace(people, case=case, reference_description=description, findings=findings)
-
-
-def read_people(
-    settings: Settings, label_tables: list[InputTable], extras: Sequence[str] = ()
-) -> People:
-    """Read the data, its labels and its reference, and bind any model to it."""
-    with collecting_questions():
-        parsed = reference.read_reference(settings)
-        data = read_data(settings, label_tables, [*reference.columns_needed(parsed), *extras])
-        model = None
-        if not data.has(settings.score):
-            data, model = with_computed_score(settings, data)
-        people = people_of(data, label_tables, settings, extras=extras)
-        people = with_reference(people, data, parsed, settings)
-    if settings.model is None:
-        return people
-    findings = people.findings
-    if model is None:
-        model, notes = bound_model(settings, data, people.case.score)
-        findings = [*findings, *notes]
-    require_row_by_row(model, people.case.score)
-    case = replace(people.case, design=replace(people.case.design, has_model=True))
-    return replace(people, case=case, model=model, findings=findings)

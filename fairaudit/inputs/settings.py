@@ -404,7 +404,10 @@ class Settings(Computing, Method, ColumnSettings):
     filing: Filing = Field(Filing(), description="Text for the report's filing section.")
     plugins: Names | None = Field(None, description="The only plugin distributions to load.")
     sample_rows: Count = Field(
-        1_000_000, ge=100, le=limits.ROWS, description="Rows to sample from a Parquet folder."
+        1_000_000,
+        ge=100,
+        le=limits.ROWS,
+        description="People of a Parquet folder or a table of counts to fit on.",
     )
 
     @model_validator(mode="before")

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,6 +59,14 @@ def category(cell: object) -> str:
     return text.capitalize() if text.lower() in numbers.TRUTH else text
 
 
+class Expansion(NamedTuple):
+    """Where people come from in a table of counts: each one's `row`, and their `place` in it."""
+
+    table: "InputTable"
+    row: Array
+    place: Array
+
+
 @dataclass
 class InputTable:
     """A table's cells as they were read, with the settings for reading them.
@@ -79,7 +89,8 @@ class InputTable:
     uncomputed: dict[int, int] = field(default_factory=dict)  # by column, a row with a bare formula
     findings: list[Finding] = field(default_factory=list)
     in_percent: set[str] = field(default_factory=set)
-    counted: "tuple[InputTable, Array] | None" = None  # the table of counts that it repeats
+    counted: "Expansion | None" = None
+    spellings: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # of a larger table
     _numbers: dict[int, Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -94,10 +105,11 @@ class InputTable:
         """Drop all but these rows, in place."""
         self.frame, self._numbers = self.frame[rows], {}
 
-    def repeated(self, counts: Array) -> "InputTable":
-        """Return the table with each row repeated by its count."""
-        rows = np.repeat(np.arange(len(self)), counts)
-        return replace(self, frame=self.frame.iloc[rows], counted=(self, counts))
+    def expanded(self, counts: Array, people: Array) -> "InputTable":
+        """Return a row for each of the people at these positions in a table of `counts`."""
+        rows = counts.cumsum().searchsorted(people, "right")
+        counted = Expansion(self, rows, people - (counts.cumsum() - counts)[rows])
+        return replace(self, frame=self.frame.iloc[rows], counted=counted)
 
     def positions(self, column: str) -> list[int]:
         """Return the columns with exactly this header, or else with a like one."""
@@ -158,6 +170,12 @@ class InputTable:
         head = self.frame.iloc[:2000, used or slice(None)].select_dtypes(exclude="number")
         texts = [cell for cell in head.to_numpy().ravel() if isinstance(cell, str)]
         return numbers.evident_marks(pd.Series(texts, dtype="str"))
+
+    @property
+    def decimal_mark(self) -> str | None:
+        """The decimal mark that the user gave, or that the wanted columns make evident."""
+        marks = self._marks_elsewhere
+        return self.reading.decimal or (min(marks) if len(marks) == 1 else None)
 
     def _settle(self, column: str, cells: pd.Series, seen: str, position: int) -> str:
         """Return the decimal mark of a column like 1,234, if the user or the file tells."""
@@ -249,6 +267,8 @@ class InputTable:
     def numbers(self, column: str) -> Array:
         """Return the column as floats, with NaN where it is missing."""
         position = self.position(column)
+        if self.counted and position not in self._numbers:
+            self._numbers[position] = self.counted.table.numbers(column)[self.counted.row]
         if position not in self._numbers or position in self.uncomputed:
             values = self._parsed(column)
             if (too_large := np.abs(values) > LARGEST).any():
@@ -280,6 +300,8 @@ class InputTable:
     def keys(self, column: str) -> pd.Series:
         """Return ids as they are matched: "2.0" is "2", and accents have one encoding."""
         cells = self.cells(column)
+        if cells.dtype.kind in "iu":
+            return cells.astype("str").fillna("").reset_index(drop=True)
         if cells.dtype == object or cells.dtype.kind == "f":
             rounded = cells.map(lambda cell: isinstance(cell, float) and abs(cell) > LARGEST_EXACT)
             if rounded.any():
@@ -287,22 +309,41 @@ class InputTable:
                 raise self.fault(rounded.to_numpy().argmax(), column, reason)
         return self.texts(column).str.normalize("NFC").str.replace(WHOLE, r"\1", regex=True)
 
-    def _spelt(self, column: str) -> Categorical:
+    def _distinct(self, column: str) -> tuple[Array, "InputTable"]:
+        """Return each row's code, and a table with the first row of each: far fewer to spell."""
+        if self.counted:
+            codes, distinct = self.counted.table._distinct(column)
+            present, codes = np.unique(codes[self.counted.row], return_inverse=True)
+            return codes, replace(distinct, frame=distinct.frame.iloc[present])
+        if (cells := self.cells(column)).dtype == object:  # in which 1 would equal True
+            cells = self.texts(column)
+        codes, distinct_cells = pd.factorize(cells, use_na_sentinel=False)
+        first = np.empty(len(distinct_cells), dtype=int)
+        first[codes[::-1]] = np.arange(len(codes))[::-1]
+        return codes, replace(self, frame=self.frame.iloc[first])
+
+    def distinct_keys(self, column: str) -> tuple[Array, pd.Index]:
+        """Return each row's position among the column's `keys`, and those, which may repeat."""
+        codes, distinct = self._distinct(column)
+        return codes, pd.Index(distinct.keys(column))
+
+    def spelt(self, column: str) -> Categorical:
         """Return every spelling as a category, those that mean unknown included."""
-        if len(cells := self.cells(column)) and cells.dtype.kind in "biu" and not cells.hasnans:
-            codes, spellings = pd.factorize(cells)
-            return Categorical(codes, tuple(map(str, spellings)))
-        codes, spellings = pd.factorize(self.texts(column))
-        return Categorical(codes, tuple(map(category, spellings)))
+        codes, distinct = self._distinct(column)
+        return Categorical(codes, tuple(map(category, distinct.texts(column))))
 
     def categories(self, column: str) -> tuple[Categorical, list[str]]:
         """Return the sorted categories, and the spellings that were taken as unknown."""
-        spelt = self._spelt(column)
+        spelt = self.spelt(column)
         absent = {"", *(category(value).lower() for value in self.reading.missing)}
         absent |= set() if self.typed else UNKNOWN_SPELLINGS
         absent -= {category(value).lower() for value in self.reading.real}
         usual: dict[str, str] = {}  # each category goes by its most frequent spelling
-        for _, name in sorted(zip(-spelt.counts, spelt.names, strict=True)):
+        people = Counter[str]()
+        for name, count in zip(spelt.names, spelt.counts, strict=True):
+            people[name] += count
+        frequency = self.spellings.get(column, people)
+        for name in sorted(people, key=lambda name: (-frequency.get(name, 0), name)):
             if name.lower() not in absent:
                 usual.setdefault(folded(name), name)
         known = tuple(sorted(usual.values(), key=category_order))
@@ -311,7 +352,7 @@ class InputTable:
 
     def codes(self, column: str, categories: Sequence[str]) -> Array:
         """Return each row's position among these categories, or −1."""
-        spelt, wanted = self._spelt(column), tuple(map(category, categories))
+        spelt, wanted = self.spelt(column), tuple(map(category, categories))
         alike = {folded(name): name for name in wanted}
         for word, digit in numbers.TRUTH.items():  # One column may come as booleans, or as 0 and 1.
             if name := alike.get(word) or alike.get(digit):

@@ -100,8 +100,8 @@ class Comparison(Frozen):
 
 def _thinned(cohort: Cohort, rng: np.random.Generator) -> Case:
     """Return at most `COMPARED_ROWS` of the population, with the score before calibration."""
-    case = cohort.population.case.with_score(cohort.counted(cohort.raw.score))
-    case = case.take(cohort.population.tame)
+    case = cohort.sample.with_score(cohort.sampled(cohort.raw.score))
+    case = case.take(cohort.population.case.census.tame(cohort.sample))
     if len(case) <= COMPARED_ROWS:
         return case
     return case.take(rng.choice(len(case), COMPARED_ROWS, replace=False))

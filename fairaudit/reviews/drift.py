@@ -42,7 +42,7 @@ def readings(cohort: Cohort) -> tuple[DriftStatistic, ...]:
     """
     if cohort.unassessed or len(cohort.labelled) < FEWEST:
         return ()
-    families = parts_of(cohort.population.case, 3)
+    families = parts_of(cohort.sample, 3)
     estimates = plain_estimates(cohort.labelled, families, np.random.default_rng(0))
     followed, first = {("", ""): estimates[[-1]]}, 0
     for family in families:

@@ -44,9 +44,14 @@ def finite(values: Array) -> Array:
     return np.where(np.isfinite(values), values, 0)
 
 
-def kish(weights: Array) -> Array:
-    """Return Kish's effective sample size, (Σw)² / Σw², along the first axis."""
-    return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+def kish(weights: Array, copies: Array | None = None) -> Array:
+    """Return Kish's effective sample size, (Σw)² / Σw², along the first axis.
+
+    `copies` says how many there are of each weight.
+    """
+    if copies is None:
+        return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+    return np.asarray((copies @ weights) ** 2 / (copies @ weights**2))
 
 
 def noisy_side(score: Array, label: Array) -> Literal["score", "label"] | None:

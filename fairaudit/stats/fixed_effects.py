@@ -32,6 +32,18 @@ def linked(cell: Array, stratum: Array) -> Array:
     return np.asarray(connected_components(incidence.T @ incidence, directed=False)[1])
 
 
+class Counts(NamedTuple):
+    """How many people each observation stands for, and how they enter its unit's influence value.
+
+    The people of a cluster err together, so their `reach` is their count. Those who stand `alone`
+    err independently, so theirs is its root, with a random sign.
+    """
+
+    people: Array
+    reach: Array
+    alone: Array
+
+
 class Slopes(NamedTuple):
     """Within-stratum differences, one per window. `influence` has the shape (unit, window)."""
 
@@ -45,19 +57,38 @@ class Strata:
     """The observations' sums by unit, stratum and cell, which is all that a comparison needs."""
 
     def __init__(
-        self, total: Array, mass: Array, cell: Array, stratum: Array, unit: Array, units: int
+        self,
+        total: Array,
+        mass: Array,
+        cell: Array,
+        stratum: Array,
+        unit: Array,
+        units: int,
+        counts: Counts | None = None,
     ) -> None:
+        squares, self.copies, self.bundling = mass**2, np.ones(units), None
+        if counts is not None:
+            # Those who stand alone are copies of one unit, and are bundled only at the end.
+            people, reach, alone = counts
+            total, mass, squares = (np.where(alone, 1, people) * v for v in (total, mass, squares))
+            self.copies = np.append(self.copies, people[alone])
+            bundles = summing(np.append(np.arange(units), unit[alone]), units)
+            self.bundling = bundles * np.append(np.ones(units), reach[alone])
+            unit, units = np.where(alone, units + np.cumsum(alone) - 1, unit), len(self.copies)
         strata, cells = np.int64(stratum.max()) + 1, np.int64(cell.max()) + 1
         keys, entry = np.unique((unit * strata + stratum) * cells + cell, return_inverse=True)
-        total, self.mass, self.squares = (np.bincount(entry, v) for v in (total, mass, mass**2))
+        total, self.mass, squares = (np.bincount(entry, v) for v in (total, mass, squares))
         self.cell, self.stratum = keys % cells, keys // cells % strata
-        self.size = np.maximum(np.bincount(self.stratum, self.mass), 1e-300)
-        means = np.bincount(self.stratum, total) / self.size
+        copies = self.copies[keys // cells // strata]
+        self.size = np.maximum(np.bincount(self.stratum, copies * self.mass), 1e-300)
+        means = np.bincount(self.stratum, copies * total) / self.size
         self.residual = total - self.mass * means[self.stratum]
-        table = sparse.csr_array((self.mass, (self.stratum, self.cell)))
+        self.residuals, self.squares = copies * self.residual, copies * squares
+
+        table = sparse.csr_array((copies * self.mass, (self.stratum, self.cell)))
         self.in_cell, self.mixture = table.sum(axis=0), (table.T / self.size).T.tocsr()
         gram = np.diag(self.in_cell) - (table.T @ self.mixture).toarray()
-        self.inverse = pinvh(gram, atol=1e-12 * self.mass.sum())
+        self.inverse = pinvh(gram, atol=1e-12 * self.in_cell.sum())
         self.chain = linked(self.cell, self.stratum)
         parts, part = np.unique(keys // cells, return_inverse=True)  # a unit's part of a stratum
         self.by_unit = summing(keys // cells // strata, units)
@@ -77,18 +108,19 @@ class Strata:
     def _slopes(self, effects: Array) -> Slopes:
         loading = effects[self.cell] - (self.mixture @ effects)[self.stratum]
         mass = self.mass[:, None]
-        value, entry_information = self.residual @ loading, mass * loading**2
+        value, entry_information = self.residuals @ loading, mass * loading**2
         information = self.by_unit @ entry_information
-        whole = information.sum(axis=0)
+        whole = self.copies @ information
         absorbed = (self.by_part @ (mass * loading)) ** 2 / self.size[self.stratum_of_part, None]
         leverage = information / whole + finite(self.parts_by_unit @ absorbed / information)
         influence = self.by_unit @ (loading * self.residual[:, None]) - information * value / whole
         influence /= np.sqrt(np.maximum(1 - leverage, 1e-2))
-        sides = (
-            kish(self.by_unit @ (entry_information * (sign * loading > 0))) for sign in (1, -1)
+        sides = (self.by_unit @ (entry_information * (sign * loading > 0)) for sign in (1, -1))
+        units = finite(np.min([kish(part, self.copies) for part in (information, *sides)], axis=0))
+        influence = (
+            finite(influence) if self.bundling is None else self.bundling @ finite(influence)
         )
-        units = finite(np.minimum(kish(information), np.minimum(*sides)))
-        return Slopes(value, finite(influence), units, self.squares @ loading**2)
+        return Slopes(value, influence, units, self.squares @ loading**2)
 
     @np.errstate(invalid="ignore", divide="ignore")
     def differences(self, inside: Array, other: Array) -> Slopes:

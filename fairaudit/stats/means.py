@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg import pinvh
 
 from fairaudit.stats.basics import FEWEST_UNITS, Array, finite, kish
-from fairaudit.stats.fixed_effects import Strata, summing
+from fairaudit.stats.fixed_effects import Counts, Strata, summing
 
 MOST_UNITS = 600  # more are summed into random bundles, which leaves the variance as it is
 SLACK = 1e-9  # on counts of units, which are ratios of sums
@@ -167,7 +167,8 @@ class Sample:
 
     `farthest` is how far below and above the mean an unseen observation is taken to lie, and
     `second` is the same for a window that already holds the farthest one. With a `stratum` for
-    each observation, windows are compared only within strata.
+    each observation, windows are compared only within strata. With `counts`, an observation stands
+    for several people, and its total and its mass are those of one.
     """
 
     total: Array
@@ -178,6 +179,7 @@ class Sample:
     farthest: tuple[float, float] = (0, 0)
     second: tuple[float, float] | None = None
     stratum: Array | None = None
+    counts: Counts | None = None
 
     @classmethod
     def of(
@@ -200,39 +202,71 @@ class Sample:
         taken = {name: getattr(self, name)[rows] for name in ("total", "mass", "unit")}
         return replace(self, **taken, stratum=None if self.stratum is None else self.stratum[rows])
 
+    def counted(self, values: Array) -> Array:
+        """Return each observation's total over its people."""
+        return values if self.counts is None else values * self.counts.people
+
+    def reaching(self, values: Array) -> Array:
+        """Return what each observation adds to its unit, as far as errors are concerned."""
+        return values if self.counts is None else values * self.counts.reach
+
+    @cached_property
+    def people(self) -> float:
+        return len(self.total) if self.counts is None else float(self.counts.people.sum())
+
+    @cached_property
+    def mean_mass(self) -> float:
+        return float(self.counted(self.mass).sum() / self.people)
+
     @cached_property
     def mean(self) -> float:
-        return float(self.total.sum() / self.mass.sum())
+        return float(self.counted(self.total).sum() / self.counted(self.mass).sum())
 
     @cached_property
     def apart(self) -> Array:
         """Each observation less the mean of its stratum. A light one counts by its weight."""
         excess = self.residual.total - self.mean * self.mass
-        return np.asarray(excess / np.maximum(self.mass, self.mass.mean()))
+        return np.asarray(excess / np.maximum(self.mass, self.mean_mass))
 
     @cached_property
     def powers(self) -> dict[str, Array]:
         """Products of t and m, where m averages one, and t sums to zero."""
-        m = self.mass / self.mass.mean()
-        t = self.total / self.mass.mean() - self.mean * m
+        m = self.mass / self.mean_mass
+        t = self.total / self.mean_mass - self.mean * m
         tt, mm = t * t, m * m
         cubes = {"ttt": tt * t, "ttm": tt * m, "tmm": t * mm, "mmm": mm * m}
         return {"t": t, "m": m, "tt": tt, "tm": t * m, "mm": mm, **cubes}
 
+    @cached_property
+    def in_units(self) -> dict[str, Array]:
+        """The powers t and m by unit."""
+        return {k: np.bincount(self.unit, self.reaching(self.powers[k]), self.units) for k in "mt"}
+
+    def means_within(self, stratum: Array) -> Array:
+        """Return the mean of each stratum."""
+        mass, total = (np.bincount(stratum, self.counted(v)) for v in (self.mass, self.total))
+        return np.asarray(total / np.where(mass, mass, 1))
+
     def within(self, stratum: Array) -> Sample:
         """Return the sample with the differences between the strata's means taken out."""
-        mass = np.bincount(stratum, self.mass)
-        means = np.bincount(stratum, self.total) / np.where(mass, mass, 1)
-        return replace(self, total=self.total - (means[stratum] - self.mean) * self.mass)
+        excess = self.means_within(stratum)[stratum] - self.mean
+        return replace(self, total=self.total - excess * self.mass)
+
+    @property
+    def inflation(self) -> float:
+        """The factor that gives residuals within strata their spread, allowing for the means."""
+        if self.stratum is None:
+            return 1
+        spare = max(self.people - int(np.count_nonzero(np.bincount(self.stratum))), 1)
+        return float(np.sqrt((self.people - 1) / spare))
 
     @cached_property
     def residual(self) -> Sample:
-        """The sample with the spread that is left within strata, allowing for their means."""
+        """The sample with the spread that is left within strata."""
         if self.stratum is None:
             return self
-        spare = max(len(self.total) - int(np.count_nonzero(np.bincount(self.stratum))), 1)
         level = self.mean * self.mass
-        left = (self.within(self.stratum).total - level) * np.sqrt((len(level) - 1) / spare)
+        left = (self.within(self.stratum).total - level) * self.inflation
         return replace(self, total=level + left, stratum=None)
 
 
@@ -244,16 +278,16 @@ class _Windows:
         cells, powers = len(membership), sample.powers
         both, size = sample.unit * cells + cell, sample.units * cells
         self.mass, self.total = (
-            np.bincount(both, powers[key], size).reshape(-1, cells) @ membership for key in "mt"
+            np.bincount(both, sample.reaching(powers[key]), size).reshape(-1, cells) @ membership
+            for key in "mt"
         )
-        self.in_cell = np.bincount(cell, minlength=cells)
-        self.count, self.size = self.in_cell @ membership, self.mass.sum(axis=0)
+        self.in_cell = np.bincount(cell, sample.counts and sample.counts.people, cells)
         self.sums = {
-            key: np.bincount(cell, products, cells) @ membership
+            key: np.bincount(cell, sample.counted(products), cells) @ membership
             for key, products in powers.items()
-            if len(key) > 1
         }
-        self.mean = self.total.sum(axis=0) / self.size
+        self.count, self.size = self.in_cell @ membership, self.sums["m"]
+        self.mean = self.sums["t"] / self.size
         self.effective = self.size**2 / self.sums["mm"]  # Kish's number of observations
         self.units = self.size**2 / (self.mass**2).sum(axis=0)
         self.independent = np.minimum(
@@ -284,8 +318,8 @@ class _Windows:
         )
         # The nearby spread comes from more observations, which add degrees of freedom.
         share_of_nearby = self.count / (self.in_cell @ (membership @ overlaps > 0))
-        unit_mass = np.bincount(self.sample.unit, self.sample.powers["m"])
-        most_df = np.maximum(unit_mass.sum() ** 2 / (unit_mass**2).sum(), estimates.df + 1) - 1
+        all_units = self.sample.people**2 / (self.sample.in_units["m"] ** 2).sum()
+        most_df = np.maximum(all_units, estimates.df + 1) - 1
         return replace(
             estimates,
             pooled=np.sqrt(pooled * per_observation),
@@ -343,16 +377,15 @@ def excesses(
 ) -> Estimates:
     """Return each window's mean less everyone's: share outside × (mean inside − mean outside)."""
     if sample.stratum is not None:
-        mass = np.bincount(cell, sample.mass, len(membership)) / sample.mass.sum()
+        mass = np.bincount(cell, sample.counted(sample.mass), len(membership))
         estimates = differences(sample, cell, membership, 1 - membership, fewest)
-        outside = mass @ (1 - membership)
+        outside = mass @ (1 - membership) / mass.sum()
         return estimates.scaled(np.where(outside > SLACK, outside, np.nan))
     windows, powers = _Windows(sample, cell, membership), sample.powers
-    all_mass, all_total = (np.bincount(sample.unit, powers[k], sample.units)[:, None] for k in "mt")
-    other_mass = np.maximum(all_mass - windows.mass, 0)
-    rest = other_mass.sum(axis=0)
-    share, other_units = rest / len(cell), rest**2 / (other_mass**2).sum(axis=0)
-    other_effective = rest**2 / (powers["mm"].sum() - windows.sums["mm"])
+    all_mass, all_total = (sample.in_units[key][:, None] for key in "mt")
+    other_mass, rest = all_mass - windows.mass, np.maximum(sample.people - windows.size, 0)
+    share, other_units = rest / sample.people, rest**2 / (other_mass**2).sum(axis=0)
+    other_effective = rest**2 / (sample.counted(powers["mm"]).sum() - windows.sums["mm"])
     outside = (all_total - windows.total + other_mass * windows.mean * windows.size / rest) / rest
     influence = share * (windows.influence - outside * np.sqrt(other_units / (other_units - 1)))
     units = np.where(share > SLACK, np.minimum(windows.units, other_units), 0)
@@ -378,7 +411,9 @@ def differences(
     if sample.stratum is None:
         inside_means, other_means = (means(sample, cell, side, fewest) for side in (inside, other))
         return inside_means.minus(other_means, same_units=True)
-    strata = Strata(sample.total, sample.mass, cell, sample.stratum, sample.unit, sample.units)
+    strata = Strata(
+        sample.total, sample.mass, cell, sample.stratum, sample.unit, sample.units, sample.counts
+    )
     value, influence, units, variance = strata.differences(inside, other)
     independent = np.minimum(1 / variance, np.maximum(units, sample.independence / variance))
     windows = _Windows(sample.residual, cell, inside)
@@ -425,11 +460,10 @@ def by_chances(sample: Sample, chances: Array) -> Estimates:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def chance_blend(chances: Array, weight: Array) -> Array:
+def chance_blend(shared: Array) -> Array:
     """Return the matrix that turns the regression's means into those weighted by the chances.
 
     Those understate a disparity. Under the conditions of Elzayn and others (2023), the truth lies
-    between the two.
+    between the two. `shared` has the weighted sums of the products of two categories' chances.
     """
-    shared = (chances.T * weight) @ chances
     return finite(shared / shared.sum(axis=0))

@@ -12,7 +12,7 @@ from fairaudit.errors import InputError
 from fairaudit.evidence.analyses import Analyses, ChosenAnalysis, analyse
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.stages import audited
-from fairaudit.inputs.people import read_people
+from fairaudit.inputs.loading import read_people
 from fairaudit.inputs.settings import Settings
 from fairaudit.registry import Component
 from fairaudit.testing.planted import DESIGNS, NAMINGS, gathered

@@ -1,7 +1,7 @@
 """A correction applied to a file or a folder of new rows, as `fairaudit apply` writes them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,9 +64,12 @@ class Corrector:
             return
         if self.reestimate:
             raise InputError("--reestimate needs all rows at once, so it cannot read a folder.")
-        pieces = pieces_of(Path(source))
+        yield from self.of_parts(pieces_of(Path(source)), computing)
+
+    def of_parts(self, parts: Sequence[Any], computing: Computing) -> Iterator[pd.DataFrame]:
+        """Yield a frame for each part of a table."""
         with mapper(computing) as run:
-            yield from tracked(run(self, pieces), "Correcting", len(pieces))
+            yield from tracked(run(self, parts), "Correcting", len(parts))
 
 
 def write_frames(

@@ -1,7 +1,6 @@
 """`fairaudit.audit` and `fairaudit.fit`: check the settings, read the people, run the pipeline."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
 from fairaudit import progress
@@ -13,15 +12,15 @@ from fairaudit.evidence.summary import Summary
 from fairaudit.inputs.arguments import AuditArguments
 from fairaudit.inputs.files import input_files
 from fairaudit.inputs.labels import read_label_tables
+from fairaudit.inputs.loading import read_people
 from fairaudit.inputs.partitions import is_partitioned
-from fairaudit.inputs.people import People, read_people
+from fairaudit.inputs.people import People
 from fairaudit.inputs.questions import ask, collecting_questions
-from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.settings import Computing, Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.workflows.job import Job, checked, named_parts
 from fairaudit.workflows.pipeline import Inherited, audit_people, can_fit, fit_people
 from fairaudit.workflows.result import Result
-from fairaudit.workflows.sampling import sample_people
 from fairaudit.workflows.workers import mapper
 
 NOTHING_TO_FIT = "Without labels or a reference no correction is fitted"
@@ -31,23 +30,17 @@ def people_for(
     settings: Settings,
     label_tables: list[InputTable] | None = None,
     extras: Sequence[str] = (),
-    for_analyses: bool = True,
+    with_rest: bool = True,
 ) -> People:
-    """Read the people, or a sample of a folder. `extras` are columns that only analyses read."""
+    """Read the people, on workers if there are any. The arguments are those of `read_people`."""
     if settings.correct and settings.device != "cpu":
         from fairaudit.correction.runtime import require_device
 
         require_device(settings.device)
-    if is_partitioned(settings.data) and (settings.count or settings.model is not None):
-        raise InputError("With --count or --model, the data must be one file or table.")
-    with collecting_questions():
+    computing = settings if is_partitioned(settings.data) else Computing()
+    with collecting_questions(), mapper(computing) as run:
         label_tables = read_label_tables(settings) if label_tables is None else label_tables
-        if not is_partitioned(settings.data):
-            people = read_people(settings, label_tables, extras)
-        else:
-            with mapper(settings) as run:
-                people = sample_people(settings, label_tables, run, extras, for_analyses)
-    return people
+        return read_people(settings, label_tables, extras, run, with_rest)
 
 
 def _require_named_parts_run(job: Job[Settings], people: People) -> None:
@@ -97,8 +90,7 @@ def run_audit(
         record = audit_people(people, job, input_files(settings), inherited)
     if strict:
         _ask_what_is_open(job, record.summary)
-    partitions = Path(settings.data).resolve() if people.totals else None
-    return Result(record, index=people.index, partitions=partitions, settings=settings)
+    return Result(record, index=people.index, parts=people.parts, settings=settings)
 
 
 def _job(data: Any, score: str | None, settings: AuditArguments) -> Job[Settings]:
@@ -164,7 +156,7 @@ def fit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArgument
         >>> correction = fairaudit.fit(people, score="risk", attributes="age", fair="fair")
     """
     job = _job(data, score, settings)
-    people = people_for(job.settings, for_analyses=False)
+    people = people_for(job.settings, with_rest=False)
     cohort = Cohort.of(people, job.settings)
     if cohort.uncalibrated:
         raise InputError("The labels are too few to calibrate the score.")

@@ -99,7 +99,7 @@ def fit_people(
 ) -> FitResult:
     """Fit the correction on the complete rows. With `compare`, the baselines are fitted too."""
     settings = job.settings
-    case = cohort.raw if cohort.complete.all() else cohort.raw.take(cohort.complete)
+    case = cohort.raw.alone() if cohort.complete.all() else cohort.raw.take(cohort.complete)
     columns = Schema.of(case, settings.score, settings.id, people.coding)
     reading = storable(settings, people.shared_codes)
     outcome = fit_correction(
@@ -150,9 +150,8 @@ def audit_people(
         outcome = fit_people(people, cohort, job, inherited.correction, tolerance, compare=True)
     created = inherited.created or datetime.now(UTC).isoformat(timespec="seconds")
     model = people.model.of_rows(cohort.order) if people.model else None
-    everyone = Cohort.of(people.everyone, settings) if people.everyone else None
-    for_analyses = audited(cohort, outcome, settings, created[:10], tolerance, everyone, model)
-    if people.totals and not everyone:
+    for_analyses = audited(cohort, outcome, settings, created[:10], tolerance, model)
+    if people.totals and not people.case.rest:  # as when a stored sample is audited again
         for_analyses = replace(for_analyses, sampled_from=people.totals["used"])
     recurring = inherited.stamp is not None
     awaiting = bool(inherited.stamp and inherited.stamp.awaiting and cohort.unassessed)
@@ -165,7 +164,7 @@ def audit_people(
     analyses = run_analyses(
         job.analyses,
         for_analyses,
-        everyone or cohort,
+        cohort,
         settings.seed,
         has_verdict,
         inherited.analyses,

@@ -25,7 +25,8 @@ from fairaudit.inputs.labels import (
     SECOND_RATER,
     read_label_tables,
 )
-from fairaudit.inputs.people import People, people_of, read_data
+from fairaudit.inputs.loading import one_row_each, read_data
+from fairaudit.inputs.people import People, people_of
 from fairaudit.inputs.questions import collecting_questions
 from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
@@ -155,7 +156,7 @@ def make_plan(settings: PlanSettings) -> Plan:
         raise InputError("Name what to spread the draw over: --attribute, --group, or both.")
     with collecting_questions():
         label_tables = read_label_tables(settings)
-        data = read_data(settings, label_tables)
+        data = one_row_each(read_data(settings, label_tables), settings)
         people = people_of(data, label_tables, settings)
     cohort = Cohort.of(people, settings)
     tolerance = cohort.tolerance(settings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -20,8 +20,9 @@ from fairaudit.contract import Scale
 from fairaudit.contract.blocks import Report
 from fairaudit.correction.correction import OUTPUTS, Correction, with_interval
 from fairaudit.errors import InputError
-from fairaudit.inputs.partitions import RowGroups, pieces_of
+from fairaudit.inputs.partitions import RowGroups
 from fairaudit.inputs.settings import VERDICTS, Settings, Verdict
+from fairaudit.inputs.table import InputTable
 from fairaudit.reports.audit import audit_report, published_pages, sentences
 from fairaudit.reports.audit.workbook import exercises
 from fairaudit.reports.drawing import drawn
@@ -61,12 +62,12 @@ class Result:
         *,
         index: pd.Index | None = None,
         folder: Path | None = None,
-        partitions: Path | None = None,
+        parts: Sequence[RowGroups | InputTable] = (),
         settings: Settings | None = None,
     ) -> None:
-        # The record of a sampled table lacks most rows: they are in `partitions` or in `folder`.
+        # The record of a sampled table lacks most rows: they are in `parts` or in `folder`.
         self._record, self._index = record, index
-        self._folder, self._partitions = folder, partitions
+        self._folder, self._parts = folder, parts
         self._settings = settings  # as they were given, with the values that are not stored
 
     def __repr__(self) -> str:
@@ -269,11 +270,10 @@ class Result:
         """Yield the rows of corrected.csv, in pieces if the table was sampled."""
         self._record.node("case")  # which says so if they were forgotten
         settings = self._settings or self._record.settings
-        if self._partitions is not None:
-            if self.correction is None:
-                yield from (_uncorrected(piece, settings) for piece in pieces_of(self._partitions))
-            else:
-                yield from Corrector(self.correction, settings).frames(self._partitions, settings)
+        if self._parts and self.correction:
+            yield from Corrector(self.correction, settings).of_parts(self._parts, settings)
+        elif self._parts:
+            yield from (_uncorrected(part, settings) for part in self._parts)
         elif self._folder is not None and "sampled" in self.summary["rows"]:
             yield from pd.read_csv(
                 self._folder / CORRECTED_CSV,
@@ -298,9 +298,10 @@ def stored_rows(record: Record) -> pd.DataFrame:
     return beside(ids | {settings.score: case["score"].values}, outputs)
 
 
-def _uncorrected(piece: RowGroups, settings: Settings) -> pd.DataFrame:
-    """Return one piece's rows of corrected.csv, for an audit with no correction."""
-    table = piece.read([*filter(None, [settings.id]), settings.score], settings)
+def _uncorrected(part: RowGroups | InputTable, settings: Settings) -> pd.DataFrame:
+    """Return one part's rows of corrected.csv, for an audit with no correction."""
+    names = [*filter(None, [settings.id]), settings.score]
+    table = part if isinstance(part, InputTable) else part.read(names, settings)
     ids = {settings.id: table.texts(settings.id)} if settings.id else {}
     empty = with_interval(np.full(len(table), np.nan), np.zeros(len(table), bool), Scale(), None)
     return beside(ids | {settings.score: table.numbers(settings.score)}, pd.DataFrame(empty))

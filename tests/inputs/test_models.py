@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import fairaudit
-from fairaudit.inputs.people import read_people
+from fairaudit.inputs.loading import read_people
 from fairaudit.inputs.settings import Settings
 from support import read_json
 

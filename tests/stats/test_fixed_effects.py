@@ -56,7 +56,7 @@ def test_the_divide_is_where_strata_leave_least_of_being_above(rng):
     age = rng.integers(20, 70, 2000)
     job = 1 * ((age >= 62) ^ (rng.random(2000) < 0.02))
     left = 1 - np.corrcoef(age >= 62, job)[0, 1] ** 2
-    assert cleanest_divide(age, job) == pytest.approx((62, left), abs=0.001)
+    assert cleanest_divide(age, job, np.ones(len(age))) == pytest.approx((62, left), abs=0.001)
 
 
 def test_chances_within_strata_give_the_fixed_effects_slope(rng):
@@ -77,7 +77,8 @@ def test_attenuation_is_what_the_slope_loses_when_strata_tell_the_category(rng, 
     stratum = 1 * (member ^ (rng.random(len(member)) < mixing))
     table = pd.DataFrame({"member": 1 * member, "chance": chance, "stratum": stratum})
     slope = smf.ols("member ~ chance + stratum", table).fit().params["chance"]
-    assert attenuation(chance, np.ones(len(member)), stratum) == pytest.approx(slope, abs=0.02)
+    sums = (np.bincount(stratum, chance**power) for power in (0, 0, 1, 2))
+    assert attenuation(*sums) == pytest.approx(slope, abs=0.02)
 
 
 def test_a_nested_or_repeated_factor_changes_nothing(rng):

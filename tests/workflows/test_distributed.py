@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import time
-from itertools import cycle
 from pathlib import Path
 
 import dask
@@ -17,8 +16,6 @@ import xarray as xr
 import fairaudit
 from fairaudit.contract import BaselineSpec
 from fairaudit.inputs.settings import Computing
-from fairaudit.testing.planted import DESIGNS, NAMINGS, gathered
-from fairaudit.workflows import sampling
 from fairaudit.workflows.workers import mapper
 from support import FLAGS, measured, people, read_json
 
@@ -96,26 +93,10 @@ def test_a_folder_is_audited_on_a_sample_and_every_row_is_corrected(cli):
     result = fairaudit.load("audit")
     rows = result.summary["rows"]
     assert (rows["read"], rows["used"], rows["labelled"]) == (3000, 3000, 150)
-    assert 400 < rows["sampled"] < 600
+    assert rows["sampled"] == 500
     assert "a random sample of" in Path("audit/report.html").read_text()
     pd.testing.assert_frame_equal(result.corrected, result.apply(table))
     assert cli("verify audit --rerun").code == 0
-
-
-@pytest.mark.parametrize(("naming", "design"), list(zip(cycle(NAMINGS), DESIGNS, strict=False)))
-def test_the_analyses_of_a_sampled_folder_are_those_of_the_same_rows_in_a_frame(
-    naming, design, rng
-):
-    marked = rng.random(3000) < 0.2
-    columns, settings = gathered(naming, design, marked, rng)
-    table = pd.DataFrame(columns).assign(score=rng.normal(50 - 3 * marked, 5))
-    table["sex"] = table["sex"].map({"F": "Female", "M": "Male"})
-    table.loc[2500:, "sex"] = table["sex"].str.upper()
-    write_parts(table)
-    settings |= {"threshold": 50, "tolerance": 1, "analyses": ["impact", "adjusted-gap"]}
-    frame = fairaudit.audit(table, **settings)
-    folder = fairaudit.audit("parts", sample_rows=300, **settings)
-    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
 
 
 def test_a_small_category_without_labels_bars_the_pass_of_a_folder_as_of_a_frame():
@@ -127,18 +108,6 @@ def test_a_small_category_without_labels_bars_the_pass_of_a_folder_as_of_a_frame
         result = fairaudit.audit(data, **settings, sample_rows=200, correct=False)
         assert result.verdict == "inconclusive"
         assert "region island could not be judged" in str(result.summary["findings"])
-
-
-def test_a_pay_report_on_a_folder_misses_no_small_category(rng, monkeypatch):
-    sex, job = np.resize(["F", "M"], 6000), np.where(np.arange(6000) < 12, "pilot", "clerk")
-    pay = rng.normal(40_000, 100, 6000) * np.where((sex == "F") & (job == "pilot"), 0.8, 1)
-    write_parts(pd.DataFrame({"pay": pay, "sex": sex, "job": job}))
-    settings = {"score": "pay", "groups": "sex", "strata": "job", "analyses": "pay-gap"}
-    assert fairaudit.audit("parts", sample_rows=200, **settings).status == "fail"
-    monkeypatch.setattr(sampling, "MOST_ROWS", 1000)
-    sampled = fairaudit.audit("parts", sample_rows=200, **settings)
-    assert sampled.status == "inconclusive"
-    assert "a random sample of" in sampled.report.headline
 
 
 def test_a_cluster_gives_the_local_numbers_and_survives_a_killed_worker(

@@ -13,7 +13,9 @@ from fairaudit.contract.windows import Axis, Family
 
 def _families(maker: Families) -> Iterator[Family]:
     for name, points in maker.case.cuts.items():
-        yield Family.listing(CUT, Axis(name, np.array(points), maker.case.categories[name].names))
+        yield Family.listing(
+            CUT, Axis(name, np.array(points), maker.case.census.categories[name].names)
+        )
 
 
 CUT = Kind(

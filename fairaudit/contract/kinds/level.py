@@ -15,7 +15,7 @@ from fairaudit.contract.windows import Family
 
 
 def _families(maker: Families) -> Iterator[Family]:
-    level = maker.level_axis(maker.case.score)
+    level = maker.level_axis()
     columns = [maker.axis(name, level.size) for name in maker.ordered]
     columns += [maker.largest(group, MOST_WINDOWS // level.size) for group in maker.groups]
     for axis in columns:

@@ -15,7 +15,7 @@ from fairaudit.stats import FEWEST_UNITS
 
 def _families(maker: Families) -> Iterator[Family]:
     for name, known in maker.ordered.items():
-        if len(maker.case) - len(known) >= FEWEST_UNITS:
+        if len(maker.case.census) - len(known) >= FEWEST_UNITS:
             yield Family(UNKNOWN, (Axis(name, names=("", UNKNOWN_NAME)),), np.array([[[1, 2]]]))
 
 

@@ -1,0 +1,251 @@
+"""A table with more people than `sample_rows`: a folder of Parquet files, or a table of counts.
+
+Its parts are read twice. The first reading takes the labelled people and a sample, who are then
+checked as any table is. The second puts everyone else on disk, for the case's census.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract.pieces import Piece, Rest, Scratch
+from fairaudit.errors import InputError
+from fairaudit.inputs import limits, payroll, reference
+from fairaudit.inputs.draw import Draw, people_in, spread, within
+from fairaudit.inputs.partitions import RowGroups, placed, stacked
+from fairaudit.inputs.people import People, has_score, people_of, rows_left_out, with_reference
+from fairaudit.inputs.rest import Clusters, RestReader
+from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.table import InputTable
+from fairaudit.inputs.witnesses import Witnesses, witnesses_of
+from fairaudit.progress import tracked
+
+Part = RowGroups | InputTable
+Run = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # a `map` that keeps the order
+PIECE_ROWS = 2**18  # of the rest, whose arrays then stay in the processor's cache
+# These findings count rows, and have seen only those that were taken.
+OF_TAKEN_ROWS = {
+    "attribute-unknown",
+    "categories-unknown",
+    "cells-unread",
+    "features-filled",
+    "outlier",
+}
+
+
+@dataclass(frozen=True)
+class Taken:
+    """The people who were taken from one part, in its order, and the `frame` of their cells."""
+
+    frame: pd.DataFrame
+    rows: Array
+    positions: Array
+    drawn: Array
+    labelled: Array
+    witnesses: Witnesses
+
+
+@dataclass(frozen=True)
+class PartReader:
+    """The readings of one part of a table. It can be sent to a worker."""
+
+    settings: Settings
+    names: list[str]
+    extras: list[str]
+    labelled_ids: pd.Index
+
+    def table(self, part: Part, names: Sequence[str] | None = None) -> InputTable:
+        if isinstance(part, InputTable):
+            return part
+        return part.read(self.names if names is None else names, self.settings)
+
+    def counts(self, table: InputTable) -> Array:
+        if self.settings.count is None:
+            return np.ones(len(table), dtype=int)
+        return table.numbers(self.settings.count).astype(int)
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns that tell whether a row has a label."""
+        ids = [self.settings.id] if self.settings.id and len(self.labelled_ids) else []
+        return [*ids, *(name for name in self.settings.fair_columns if name in self.names)]
+
+    def _labelled_rows(self, table: InputTable) -> Array:
+        labelled = np.zeros(len(table), dtype=bool)
+        for name in self.label_columns:
+            if name == self.settings.id:
+                labelled |= table.keys(name).isin(self.labelled_ids).to_numpy()
+            else:
+                labelled |= np.isfinite(table.numbers(name))
+        return np.flatnonzero(labelled)
+
+    def labels(self, part: Part) -> int:
+        """Return how many of the part's people have a label."""
+        table = self.table(part, self.label_columns)
+        return int(self.counts(table)[self._labelled_rows(table)].sum())
+
+    def taken(self, work: tuple[Part, Array, Array | None]) -> Taken:
+        """Take the people at these positions, the labelled at these places, and the witnesses."""
+        part, drawn, places = work
+        table, settings = self.table(part), self.settings
+        counts, rows = self.counts(table), self._labelled_rows(table)
+        labelled = people_in(rows, counts[rows], counts, places)
+        witnesses = witnesses_of(table, counts if settings.count else None, settings, self.extras)
+        rows = witnesses.possible
+        checked = people_in(rows, counts[rows].clip(max=limits.FEWEST_ROWS), counts)
+        positions = np.unique(np.concatenate([drawn, labelled, checked]))
+        rows = counts.cumsum().searchsorted(positions, "right")
+        # A table of counts is at hand, and is expanded from the positions.
+        frame = placed(table, self.names, rows[:0] if settings.count else rows)
+        flags = (np.isin(positions, chosen, assume_unique=True) for chosen in (drawn, labelled))
+        return Taken(frame, rows, positions, next(flags), next(flags), witnesses)
+
+    def keys(self, column: str, part: Part) -> pd.Index:
+        return self.table(part, [column]).distinct_keys(column)[1]
+
+    def rest(self, reader: RestReader, work: tuple[Part, Array]) -> dict[str, Array]:
+        """Return the variables of the part's people, without those held at these positions."""
+        part, held = work
+        table = self.table(part)
+        counts = self.counts(table)
+        rows = counts.cumsum().searchsorted(held, "right")
+        return reader(table, counts - np.bincount(rows, minlength=len(table)))
+
+
+@dataclass(frozen=True)
+class LargeTable:
+    """A table's parts, with the number of people in each."""
+
+    name: str
+    parts: Sequence[Part]
+    sizes: Array
+    reader: PartReader
+    run: Run
+
+    def _each(
+        self, function: Callable[[Any], Any], work: Iterable[Any], doing: str
+    ) -> Iterator[Any]:
+        return tracked(self.run(function, work), doing, len(self.parts))
+
+    def _by_part(self, positions: Array, sizes: Array) -> Iterator[Array]:
+        return map(partial(within, positions), sizes.cumsum() - sizes, sizes)
+
+    def _label_places(self) -> tuple[Iterable[Array | None], int | None]:
+        """If the labels are too many, return which to keep of each part's, and their number."""
+        if self.sizes.sum() > limits.LABELS and self.reader.label_columns:
+            sizes = np.array(list(self._each(self.reader.labels, self.parts, "Counting labels")))
+            if (labels := int(sizes.sum())) > limits.LABELS:
+                places = spread(labels, limits.LABELS, self.reader.settings.seed)
+                return self._by_part(places, sizes), labels
+        return [None] * len(self.parts), None
+
+    def taken(self) -> tuple[InputTable, Draw]:
+        """Read the labelled people, the sample and the witnesses as one table."""
+        settings, people = self.reader.settings, int(self.sizes.sum())
+        places, labels = self._label_places()
+        drawn = self._by_part(spread(people, settings.sample_rows, settings.seed), self.sizes)
+        work = zip(self.parts, drawn, places, strict=True)
+        spellings, frames, columns = dict[str, Counter[str]](), [], []
+        for first, taken in zip(
+            self.sizes.cumsum() - self.sizes,
+            self._each(self.reader.taken, work, "Sampling"),
+            strict=True,
+        ):
+            needed = np.isin(taken.rows, taken.witnesses.needed(spellings))
+            needed |= taken.drawn | taken.labelled
+            frames.append(taken.frame[needed[: len(taken.frame)]])
+            columns.append(
+                [c[needed] for c in (first + taken.positions, taken.drawn, taken.labelled)]
+            )
+        positions, is_drawn, is_labelled = map(np.concatenate, zip(*columns, strict=True))
+        if isinstance(table := self.parts[0], InputTable):
+            data = table.expanded(self.reader.counts(table), positions)
+        else:
+            data = stacked(self.name, frames, settings, self.reader.names)
+        data.spellings = spellings
+        return data, Draw(
+            positions, is_drawn, is_labelled, people, labels or int(is_labelled.sum())
+        )
+
+    def clusters(self, case: Case, label_tables: list[InputTable]) -> Clusters | None:
+        """Return the codes of the clusters, if the table's own rows have any."""
+        settings = self.reader.settings
+        column = settings.cluster or (
+            settings.id if case.clustered and not settings.count else None
+        )
+        if column is None or (settings.cluster and any(t.has(column) for t in label_tables)):
+            return None
+        return Clusters.of(column, self.run(partial(self.reader.keys, column), self.parts))
+
+    def rest(self, reader: RestReader, held: Array) -> Rest:
+        """Put everyone who is not held on disk."""
+        scratch, pieces, people = Scratch(), [], 0
+        work = zip(self.parts, self._by_part(held, self.sizes), strict=True)
+        reading = replace(self.reader, settings=reader.settings)
+        for variables in self._each(partial(reading.rest, reader), work, "Reading"):
+            rows = len(variables["score"])
+            people += int(variables["count"].sum()) if "count" in variables else rows
+            for start in range(0, rows, PIECE_ROWS):
+                cut = {name: array[start : start + PIECE_ROWS] for name, array in variables.items()}
+                pieces.append(Piece.of(cut, scratch))
+        return Rest(tuple(pieces), people)
+
+
+def _findings(people: People, draw: Draw, used: int) -> list[Finding]:
+    """Return the findings of the rows that were taken, as they hold for the whole table."""
+    among = f" That is among the {len(draw.positions):,} rows that were looked at."
+    findings = [
+        replace(finding, message=finding.message + among)
+        if finding.code in OF_TAKEN_ROWS
+        else finding
+        for finding in people.findings
+        if finding.code != "rows-left-out"
+    ]
+    if used < draw.people:
+        findings.append(rows_left_out(draw.people, used, people.case.weighted))
+    return findings
+
+
+def large_people(
+    table: LargeTable,
+    label_tables: list[InputTable],
+    settings: Settings,
+    parsed: reference.ParsedReference | None,
+    with_rest: bool,
+) -> People:
+    """Read a large table. Without `with_rest`, the sample stands for it."""
+    data, draw = table.taken()
+    people = people_of(data, label_tables, settings, draw, table.reader.extras)
+    people = with_reference(people, data, parsed, settings)
+    case, held = people.case, np.flatnonzero(draw.held)
+    if case.design.labelling.aims:
+        raise InputError("For labels in rounds, the data must be read whole. Raise --sample-rows.")
+    if clusters := table.clusters(case, label_tables):
+        case = case.with_clusters(clusters.codes(data))
+    case, rest = case.take(held), None
+    if with_rest:
+        reading = table.reader.settings.model_copy(update={"decimal": data.decimal_mark})
+        by_row = case.clustered and bool(settings.count) and not settings.cluster
+        reader = RestReader(
+            reading, table.reader.extras, case.codebook, people.coding, clusters, by_row
+        )
+        rest = table.rest(reader, draw.positions[held])
+    used = int(has_score(case).sum()) + (rest.people if rest else draw.people - len(held))
+    left_out = draw.people - used if payroll.ANALYSIS in settings.analyses else 0
+    case = replace(case, design=replace(case.design, rows_left_out=left_out))
+    people = replace(people, findings=_findings(people, draw, used), index=pd.RangeIndex(len(held)))
+    if len(held) == draw.people:  # as when everyone has a label
+        return replace(people, case=replace(case, dataset=case.dataset.drop_vars("representative")))
+    return replace(
+        people,
+        case=replace(case, rest=rest),
+        ids=None if people.ids is None else people.ids.iloc[held].reset_index(drop=True),
+        totals={"read": draw.people, "used": used},
+        parts=table.parts,
+    )

@@ -1,0 +1,106 @@
+"""The rows of a large table that are not held, read into the codes of those that are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairaudit.contract import Array, Categorical
+from fairaudit.contract.design import Codebook
+from fairaudit.inputs import features
+from fairaudit.inputs.columns import ColumnReader
+from fairaudit.inputs.dates import attribute_values
+from fairaudit.inputs.people import case_of, has_score
+from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.table import InputTable
+
+MOST_CLUSTERS = 1_000_000  # More are dealt at random into so many, which leaves errors as they are.
+
+
+@dataclass
+class PieceReader(ColumnReader):
+    """Reads a column as the held rows' was read. Those rows have settled every question."""
+
+    codebook: Codebook
+    coding: features.Coding
+
+    most_unmatched = 1
+
+    def amounts(self, name: str) -> Array:
+        return self.data.numbers(name)
+
+    def attribute(self, name: str) -> Array:
+        return attribute_values(self.data, name)
+
+    def categories(self, name: str, with_blanks: bool = False) -> Categorical:
+        names = self.codebook.categories.get(name, self.codebook.strata)
+        return Categorical(self.data.codes(name, names), names)
+
+    def feature(self, name: str) -> Array | Categorical:
+        if isinstance(rule := self.coding[name], list):
+            return Categorical(self.data.codes(name, rule), tuple(rule))
+        return self.amounts(name)
+
+    def extra(self, name: str) -> Array | Categorical:
+        if (names := self.codebook.control_categories.get(name)) is None:
+            return self.amounts(name)
+        return Categorical(self.data.codes(name, names), names)
+
+    def control(self, name: str, score: Array) -> Array | Categorical:
+        return self.extra(name)
+
+    def instrument(self, name: str) -> Array:
+        return self.amounts(name)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """The codes of a table's clusters: each key's place among all, or a hash if they are many."""
+
+    column: str
+    keys: pd.Index | None
+
+    @classmethod
+    def of(cls, column: str, keys_by_part: Iterable[pd.Index]) -> "Clusters":
+        keys = pd.Index([], dtype="str")
+        for more in keys_by_part:
+            keys = keys.append(more).unique()
+            if len(keys) > MOST_CLUSTERS:
+                return cls(column, None)
+        return cls(column, keys[keys != ""].sort_values())
+
+    def codes(self, table: InputTable) -> Array:
+        """Return each row's cluster, or −1 where it is blank."""
+        row_keys, keys = table.distinct_keys(self.column)
+        if self.keys is not None:
+            return np.asarray(self.keys.get_indexer(keys)[row_keys])
+        hashes = pd.util.hash_array(keys.to_numpy(dtype=object), categorize=False) % MOST_CLUSTERS
+        return np.asarray(np.where(keys == "", -1, hashes.astype(int))[row_keys])
+
+
+@dataclass(frozen=True)
+class RestReader:
+    """Turns a part of a table into the variables of a case. It can be sent to a worker."""
+
+    settings: Settings
+    extras: list[str]
+    codebook: Codebook
+    coding: features.Coding
+    clusters: Clusters | None
+    by_row: bool  # whether each row of a table of counts is a cluster
+
+    def __call__(self, table: InputTable, left: Array) -> dict[str, Array]:
+        """Return the rows with a score, of which `left` people each are not held."""
+        read = PieceReader(table, self.settings, self.codebook, self.coding)
+        case = case_of(read, self.extras, self.coding)[0]
+        variables = {str(name): array.values for name, array in case.dataset.data_vars.items()}
+        del variables["fair"]
+        if self.clusters:
+            variables["cluster"] = self.clusters.codes(table)
+        elif self.by_row:
+            variables["cluster"] = np.arange(len(table))
+        if self.settings.count:
+            variables["count"] = left.astype(float)
+        rows = has_score(case) & (left > 0)
+        return {name: np.compress(rows, array, axis=0) for name, array in variables.items()}

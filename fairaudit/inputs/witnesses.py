@@ -1,0 +1,91 @@
+"""The rows of a large table that a sample could miss, and that the checks on its columns must see.
+
+They have each column's most extreme numbers, where a code for a missing value would lie, every
+spelling of a category, and an id that recurs.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairaudit.contract import Array
+from fairaudit.contract.robust import FEWEST_HEAPED
+from fairaudit.inputs.columns import ColumnReader
+from fairaudit.inputs.dates import attribute_values
+from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.table import InputTable
+
+EXTREMES = 2 * FEWEST_HEAPED  # rows at each end of a column
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """Some rows of one part of a table.
+
+    `first_rows` has, by column and spelling, the first row with it. `spellings` has its people.
+    """
+
+    rows: Array
+    first_rows: dict[str, dict[str, int]]
+    spellings: dict[str, Counter[str]]
+
+    def needed(self, seen: dict[str, Counter[str]]) -> Array:
+        """Return the rows that add to what earlier parts have shown, and count this part's in."""
+        rows = [self.rows]
+        for column, first_rows in self.first_rows.items():
+            earlier = seen.setdefault(column, Counter())
+            rows.append(np.array([first_rows[new] for new in first_rows.keys() - earlier], int))
+            earlier.update(self.spellings[column])
+        return np.unique(np.concatenate(rows))
+
+    @property
+    def possible(self) -> Array:
+        """Every row that may be needed."""
+        return self.needed({})
+
+
+def _extreme_rows(values: Array) -> Array:
+    known = np.flatnonzero(np.isfinite(values))
+    if len(known) <= 2 * EXTREMES:
+        return known
+    order = np.argpartition(values[known], [EXTREMES, -EXTREMES])
+    return np.asarray(known[np.append(order[:EXTREMES], order[-EXTREMES:])])
+
+
+def _recurring_rows(table: InputTable, id_column: str) -> Array:
+    ids = table.cells(id_column)
+    if ids.is_monotonic_increasing and ids.is_unique:
+        return np.zeros(0, dtype=int)
+    again = ids[ids.duplicated() & ids.notna() & (ids != "")]
+    return np.flatnonzero(ids.isin(again[:1]))[:2]
+
+
+def witnesses_of(
+    table: InputTable, counts: Array | None, settings: Settings, extras: Sequence[str]
+) -> Witnesses:
+    """Find the witnesses of one part, among its rows that hold anybody."""
+    filled = np.arange(len(table))
+    if counts is not None:
+        filled = np.flatnonzero(counts)
+        table, counts = replace(table, frame=table.frame.iloc[filled]), counts[filled]
+    either = [*settings.controls, *settings.features, *filter(table.has, extras)]
+    numeric = [*filter(None, [settings.score, settings.weight, settings.challenger])]
+    numeric += settings.instruments
+    numeric += filter(ColumnReader(table, settings).is_numeric, either)
+    numeric += [name for names in settings.group_probabilities.values() for name in names]
+    rows = [_extreme_rows(table.numbers(name)) for name in numeric]
+    rows += [_extreme_rows(attribute_values(table, name)) for name in settings.attributes]
+    if settings.id and counts is None:
+        rows.append(_recurring_rows(table, settings.id))
+    first_rows, spellings = {}, {}
+    coded = [*settings.groups, settings.strata, *(name for name in either if name not in numeric)]
+    for name in filter(None, coded):
+        spelt, spellings[name] = table.spelt(name), Counter[str]()
+        first = np.empty(len(spelt.names), dtype=int)
+        first[spelt.codes[::-1]] = filled[::-1]
+        first_rows[name] = dict(zip(spelt.names, first.tolist(), strict=True))
+        for spelling, people in zip(spelt.names, np.bincount(spelt.codes, counts), strict=True):
+            spellings[name][spelling] += int(people)
+    return Witnesses(filled[np.unique(np.concatenate(rows))], first_rows, spellings)
