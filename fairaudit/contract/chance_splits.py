@@ -1,21 +1,17 @@
 """The windows of a group that is known only as each person's chances, by two estimators."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.census import PerRow
+from fairaudit.contract.observing import means_by_chances
 from fairaudit.contract.splits import Split
-from fairaudit.stats.means import (
-    Estimates,
-    Sample,
-    by_chances,
-    chance_blend,
-    chance_loadings,
-    overall,
-)
+from fairaudit.stats.chances import ChanceMeans, by_chances, chance_blend, chance_loadings
+from fairaudit.stats.means import overall
 
 
 class ChanceSplit(Split):
@@ -28,12 +24,15 @@ class ChanceSplit(Split):
     def second_estimator(self) -> Split | None:
         return WeightedSplit(*(getattr(self, field.name) for field in fields(self)))
 
+    def _chances(self, rows: Case) -> Array:
+        return np.asarray(self.cells(rows) @ self.membership)
+
     @cached_property
     def blend(self) -> Array:
         """The matrix that turns the regression's means into those weighted by the chances."""
 
         def shared(rows: Case) -> Array:
-            chances = self.cells(rows) @ self.membership
+            chances = self._chances(rows)
             return np.asarray((chances.T * rows.counted(rows.weight)) @ chances)
 
         return chance_blend(self.case.census.summed(shared))
@@ -54,18 +53,15 @@ class ChanceSplit(Split):
     def plain_means(self, total: Array, mass: Array) -> Array:
         return np.asarray(total @ chance_loadings(self.inside(), mass, self.case.stratum))
 
-    def _means(self, sample: Sample, cell: Array) -> Estimates:
-        return by_chances(sample, cell @ self.membership)
-
-    def _excesses(self, sample: Sample, cell: Array) -> Estimates:
-        return self._means(sample, cell).minus_unguarded(overall(sample)[[0] * len(self)])
-
-    def _differences(self, sample: Sample, cell: Array, top: int | None) -> Estimates:
-        if top is not None:
-            level = self._means(sample, cell)
-            return level.minus_unguarded(level[[top] * len(self)])
-        outside = 1 - sample.mass @ cell @ self.membership / sample.mass.sum()
-        return self._excesses(sample, cell).scaled(1 / np.where(outside > 0, outside, np.nan))
+    def _measured(self, values: PerRow) -> ChanceMeans | None:
+        if callable(values):
+            return means_by_chances(self.case, values, self._chances)
+        if not np.isfinite(values).any():
+            return None
+        rows, sample = self.sample(values)
+        chances = self.inside()[rows]
+        shares = sample.mass @ chances / sample.mass.sum()
+        return ChanceMeans(by_chances(sample, chances), overall(sample), shares)
 
     def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
         """Yield every row, with a weight that is negative where it takes other categories out."""
@@ -87,8 +83,9 @@ class WeightedSplit(ChanceSplit):
     def second_estimator(self) -> None:
         return None
 
-    def _means(self, sample: Sample, cell: Array) -> Estimates:
-        return super()._means(sample, cell).blended(self.blend)
+    def _measured(self, values: PerRow) -> ChanceMeans | None:
+        measured = super()._measured(values)
+        return measured and replace(measured, categories=measured.categories.blended(self.blend))
 
     def members(self, has_value: Array) -> Iterator[tuple[Array, Array]]:
         rows, weight, _ = self._observed(has_value)

@@ -19,7 +19,8 @@ from fairaudit.contract.windows import Family
 from fairaudit.errors import InputError
 from fairaudit.stats import FEWEST_UNITS
 from fairaudit.stats.bands import Band, critical_values
-from fairaudit.stats.means import Estimates, Sample, by_chances, excesses, overall
+from fairaudit.stats.chances import by_chances
+from fairaudit.stats.means import Estimates, Sample, excesses, overall
 
 FEWEST_SLIDING = 2  # observations that bound a sliding window, as its neighbours lend their spread
 COLUMNS = ["along", "where", "rows", "value", "lower", "upper", "share"]

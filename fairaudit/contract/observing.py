@@ -5,10 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.census import Census
 from fairaudit.contract.pieces import RowFunction
+from fairaudit.stats.chances import ChanceMeans, ChanceRegression, ChanceSums, Observed
 from fairaudit.stats.condensing import condensed, moments
 from fairaudit.stats.means import MOST_UNITS, Sample
 from fairaudit.stats.totals import Totals
+
+
+def _units(census: Census) -> tuple[int, RowFunction]:
+    """Return the number of clusters or of bundles of them, and what gives a row's, or else −1."""
+    bundle = np.append(np.random.default_rng(0).permutation(census.clusters) % MOST_UNITS, -1)
+    return min(census.clusters, MOST_UNITS), lambda rows: bundle[census.cluster_of(rows)]
 
 
 def observations(
@@ -19,9 +27,7 @@ def observations(
     It is None if nobody has a value.
     """
     census, held = case.census, values(case)
-    bundles = min(census.clusters, MOST_UNITS)
-    # The last entry is for those who are in no cluster.
-    bundle = np.append(np.random.default_rng(0).permutation(census.clusters) % MOST_UNITS + 1, 0)
+    bundles, bundle_of = _units(census)
     # Taking a typical value out keeps the sums of squares exact.
     centre = float(np.median(held[np.isfinite(held)])) if np.isfinite(held).any() else 0
 
@@ -37,7 +43,7 @@ def observations(
         terms = moments(weight * numbers, weight)
         if rows.count is not None:
             terms = [term * rows.count[known] for term in terms]
-        unit = bundle[census.cluster_of(rows)[known]] if bundles else 0
+        unit = bundle_of(rows)[known] + 1 if bundles else 0
         shape = bundles + 1, census.strata, size
         return Totals.of([unit, stratum, cells(rows)[known]], shape, terms)
 
@@ -55,3 +61,23 @@ def observations(
 
     *ends, apart = np.max(list(census.each(extremes_of)), axis=0)
     return replace(sample, farthest=tuple(np.minimum(ends, apart * sample.inflation))), cell
+
+
+def means_by_chances(case: Case, values: RowFunction, chances: RowFunction) -> ChanceMeans | None:
+    """Return the means of categories that are known as chances, or None if nobody has a value."""
+    census, (units, unit_of) = case.census, _units(case.census)
+
+    def observed(rows: Case) -> Observed:
+        known = np.isfinite(numbers := values(rows))
+        stratum = np.zeros(len(rows), dtype=int) if rows.stratum is None else rows.stratum
+        count, weight = rows.counted(np.ones(len(rows))), rows.weight
+        columns = weight * numbers, weight, chances(rows), stratum, unit_of(rows), count
+        return Observed(*(column[known] for column in columns))
+
+    sums = census.summed(lambda rows: ChanceSums.of(observed(rows), census.strata))
+    if not sums.mass.any():
+        return None
+    regression = ChanceRegression(sums)
+    errors = census.summed(lambda rows: regression.errors(observed(rows), units))
+    estimates = regression.estimates(errors)
+    return ChanceMeans(estimates[:-1], estimates[-1:], regression.shares[:-1])

@@ -12,8 +12,9 @@ from fairaudit.contract.case import Array
 from fairaudit.contract.chance_splits import ChanceSplit
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
+from fairaudit.stats.chances import by_chances
 from fairaudit.stats.counts import Rates, Ratios, Stratified
-from fairaudit.stats.means import Estimates, by_chances
+from fairaudit.stats.means import Estimates
 
 MOST_CANDIDATES = 50  # for the highest rate; any others are among the lowest
 

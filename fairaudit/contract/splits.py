@@ -25,16 +25,13 @@ from fairaudit.contract.observing import observations
 from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer, pool_members
 from fairaudit.stats.basics import FEWEST_UNITS, finite
+from fairaudit.stats.chances import ChanceMeans, chance_loadings
 from fairaudit.stats.estimate import Estimate, median
 from fairaudit.stats.least_squares import Gaps, gaps_of
 from fairaudit.stats.means import (
     Estimates,
     Sample,
-    chance_loadings,
-    differences,
-    excesses,
-    means,
-    overall,
+    WindowMeans,
 )
 
 Statistic = Literal["difference", "mean", "ratio"]
@@ -313,21 +310,6 @@ class Split:
             return np.arange(len(rows))
         return np.unique(self._clusters[rows], return_inverse=True)[1]
 
-    def _excesses(self, sample: Sample, cell: Array) -> Estimates:
-        return excesses(sample, cell, self.membership.toarray())
-
-    def _means(self, sample: Sample, cell: Array) -> Estimates:
-        if sample.stratum is None:
-            return means(sample, cell, self.membership.toarray())
-        level = overall(sample)[[0] * len(self)]
-        return self._excesses(sample, cell).plus(replace(level, pooled=0 * level.pooled), True)
-
-    def _differences(self, sample: Sample, cell: Array, top: int | None) -> Estimates:
-        """Return the differences from the window at `top`, or else from all who are outside."""
-        inside = self.membership.toarray()
-        other = 1 - inside if top is None else inside[:, [top] * len(self)]
-        return differences(sample, cell, inside, other)
-
     def sample(self, values: Array) -> tuple[Array, Sample]:
         """Return the rows that have a value, and those values in their clusters and strata."""
         rows, weight, stratum = self._observed(np.isfinite(values))
@@ -343,32 +325,37 @@ class Split:
             return np.asarray(self.sums(total) / self.sums(mass))
         return np.asarray(total @ chance_loadings(self.inside(), mass, self.case.strata.codes))
 
+    def _measured(self, values: PerRow) -> WindowMeans | ChanceMeans | None:
+        """Return the values as the kernel takes them, or None if nobody has one."""
+        inside = self.membership.toarray()
+        if callable(values):
+            observed = observations(self.case, values, self.cells, len(inside))
+            return observed and WindowMeans(*observed, inside)
+        if not np.isfinite(values).any():
+            return None
+        rows, sample = self.sample(values)
+        return WindowMeans(sample, self.cell[rows], inside)
+
     def joint(self, values: PerRow, statistic: Statistic, against: Against) -> Estimates:
         """Return the windows' estimates with their influence values, for simultaneous bands.
 
         Those of different splits share their units only if the values are an array.
         """
-        observed = None
-        if len(self) and callable(values):
-            observed = observations(self.case, values, self.cells, self.membership.shape[0])
-        elif len(self) and not callable(values) and np.isfinite(values).any():
-            rows, sample = self.sample(values)
-            observed = sample, self.cell[rows]
-        if observed is None:
+        if not len(self) or (measured := self._measured(values)) is None:
             return Estimates.absent(len(self), 1)
-        (sample, cell), top = observed, self.comparator if against == "comparator" else None
         if statistic == "mean":
-            return self._means(sample, cell)
+            return measured.means()
+        top = self.comparator if against == "comparator" else None
         if top is None and against != "others":
-            difference = self._excesses(sample, cell)
+            difference = measured.excesses()
         else:
             # The comparator's difference from itself is exactly zero.
             factor = np.where(np.arange(len(self)) == top, 0.0, 1.0)
-            difference = self._differences(sample, cell, top).scaled(factor)
+            difference = measured.differences(top).scaled(factor)
         if statistic == "difference":
             return difference
         # The guards on the difference already allow for the other side's spread.
-        other = self._means(sample, cell).minus(difference, same_units=True)
+        other = measured.means().minus(difference, same_units=True)
         ratio = difference.over(replace(other, pooled=0 * other.pooled, nearby=0 * other.nearby))
         return replace(ratio, value=1 + ratio.value)
 

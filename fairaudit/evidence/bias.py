@@ -29,7 +29,8 @@ from fairaudit.evidence.summary import (
 from fairaudit.inputs.settings import Verdict
 from fairaudit.stats import ALPHA
 from fairaudit.stats.bands import Band, contrasts, critical_values
-from fairaudit.stats.means import Estimates, chance_blend
+from fairaudit.stats.chances import chance_blend
+from fairaudit.stats.means import Estimates
 
 ROUNDING = 1e-9  # of the scores' size: no band is narrower, so rounding error is never a bias
 DISAGREEMENT_ALPHA = 0.02  # between the labels and a broken-down reference

@@ -14,10 +14,9 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import pinvh
 
-from fairaudit.stats.basics import FEWEST_UNITS, Array, finite, kish
-from fairaudit.stats.fixed_effects import Counts, Strata, summing
+from fairaudit.stats.basics import FEWEST_UNITS, Array, finite
+from fairaudit.stats.fixed_effects import Counts, Strata
 
 MOST_UNITS = 600  # more are summed into random bundles, which leaves the variance as it is
 SLACK = 1e-9  # on counts of units, which are ratios of sums
@@ -421,49 +420,26 @@ def differences(
     return windows.guarded(estimates, variance)
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def chance_loadings(chances: Array, mass: Array, stratum: Array | None) -> Array:
-    """Return what each total counts for in a category's mean, of shape (observation, category).
+@dataclass(frozen=True)
+class WindowMeans:
+    """A sample in one family's windows. `inside` has the shape (cell, window)."""
 
-    The means are those of the regression on the chances, with the strata as fixed effects. A
-    category gets NaN if its chances do not vary within them.
-    """
-    stratum = np.zeros(len(mass), dtype=int) if stratum is None else stratum
-    columns = np.column_stack([chances, 1 - chances.sum(axis=1)])  # the last is for the unknown
-    size, share = np.bincount(stratum, mass), mass / mass.sum()
-    levels = np.transpose([np.bincount(stratum, mass * column) / size for column in columns.T])
-    centred = columns - finite(levels)[stratum]
-    gram = (centred.T * share) @ centred
-    inverse, excess = pinvh(gram, atol=1e-10), np.eye(len(gram)) - (share @ columns)[:, None]
-    identified = np.abs(gram @ inverse @ excess - excess).max(axis=0) < 1e-6
-    return np.where(identified, (1 + centred @ inverse @ excess) / mass.sum(), np.nan)[:, :-1]
+    sample: Sample
+    cell: Array
+    inside: Array
 
+    def excesses(self) -> Estimates:
+        return excesses(self.sample, self.cell, self.inside)
 
-@np.errstate(invalid="ignore", divide="ignore")
-def by_chances(sample: Sample, chances: Array) -> Estimates:
-    """Return the means of categories that are known only as `chances`, by the linear estimator.
+    def means(self) -> Estimates:
+        """Return each window's mean. With strata, it is everyone's plus the excess within them."""
+        if self.sample.stratum is None:
+            return means(self.sample, self.cell, self.inside)
+        level = overall(self.sample)[[0] * self.inside.shape[1]]
+        return self.excesses().plus(replace(level, pooled=0 * level.pooled), same_units=True)
 
-    `chances` has the shape (observation, category). The means are those of the regression on the
-    chances, which is right or overstates a disparity.
-    """
-    by_unit, mass = summing(sample.unit, sample.units), sample.mass[:, None]
-    loading = chance_loadings(chances, sample.mass, sample.stratum)
-    value = sample.total @ loading
-    fitted = sample.mass * (chances @ finite(value - sample.mean))
-    residual = replace(sample, total=sample.total - fitted).residual
-    information = by_unit @ (mass * loading**2)
-    leverage = finite(information / information.sum(axis=0))
-    influence = by_unit @ (loading * (residual.total - residual.mean * sample.mass)[:, None])
-    influence /= np.sqrt(np.maximum(1 - leverage, 1e-2))
-    units = finite(np.minimum(kish(information), kish(by_unit @ (mass * chances))))
-    return replace(Estimates.of_influence(value, influence, units), count=chances.sum(axis=0))
-
-
-@np.errstate(invalid="ignore", divide="ignore")
-def chance_blend(shared: Array) -> Array:
-    """Return the matrix that turns the regression's means into those weighted by the chances.
-
-    Those understate a disparity. Under the conditions of Elzayn and others (2023), the truth lies
-    between the two. `shared` has the weighted sums of the products of two categories' chances.
-    """
-    return finite(shared / shared.sum(axis=0))
+    def differences(self, top: int | None) -> Estimates:
+        """Return the differences from the window at `top`, or else from all who are outside."""
+        inside = self.inside
+        other = 1 - inside if top is None else inside[:, [top] * inside.shape[1]]
+        return differences(self.sample, self.cell, inside, other)

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fairaudit.stats.basics import Array
 
 SPARSE = 8  # possible keys per row, beyond which it is cheaper to sort the keys than to count them
+
+
+@dataclass(frozen=True)
+class Summable:
+    """A record of sums. Those of two pieces add up field by field."""
+
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*(mine + theirs for mine, theirs in pairs))
 
 
 @dataclass(frozen=True)

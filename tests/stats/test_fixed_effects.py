@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from fairaudit.stats.chances import by_chances
 from fairaudit.stats.counts import Rates
 from fairaudit.stats.estimate import Estimate, auc, median
 from fairaudit.stats.fixed_effects import summing
 from fairaudit.stats.least_squares import gaps_of
-from fairaudit.stats.means import Sample, by_chances, differences, excesses
+from fairaudit.stats.means import Sample, differences, excesses
 from fairaudit.stats.overlap import attenuation, cleanest_divide
 
 SIDES = np.eye(2)
