@@ -125,6 +125,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         needs=("labels",),
         prompted_by=("attributes", "groups"),
         unnamed="fail-counts",
+        counts_everyone=True,
     )
     yield AnalysisSpec(
         name="error-rates",

@@ -51,9 +51,14 @@ METHODS = {
 }
 
 
-def _splits(case: Case) -> Iterator[Split]:
+def _labelled(case: Case) -> Case:
+    """Return only the labelled rows, each weighted by what its label counts for."""
+    rows = case.take(case.labelled)
+    return rows.with_weight(rows.label_weight).with_inclusion_probability(np.ones(len(rows)))
+
+
+def _splits(case: Case, labels: int) -> Iterator[Split]:
     """Yield splits whose windows do not overlap, as a row's error is from its window's mean."""
-    labels = int(case.labelled.sum())
     yield from category_splits(case)
     finest = round(1 / covered_width(case.design.smallest_share))
     listed_count = finest if labels >= 2 * FEWEST_LABELS * finest else 2
@@ -99,21 +104,23 @@ def _small_strata_doubts(case: Case, gap: Array) -> list[Doubt]:
 
 
 def _outcome_scatter_doubts(
-    audited: Audited, splits: list[Split], rows: list[Metric], known: Array
+    splits: list[Split], rows: list[Metric], score: Array, known: Array
 ) -> Iterator[Doubt]:
     """Yield a doubt for each failing column where the score is not plainly the noisy side.
 
     Even a perfect score errs more where outcomes scatter more, as over a short exposure.
     """
-    score, label = audited.stages[0].estimate, audited.case.fair
     failing = {(row.along, row.where) for row in failing_rows(rows)}
+    columns = {along for along, _ in failing}
     noisy = {
         split.along
         for split in splits
+        if split.along in columns
         for name, (members, _) in zip(split.names, split.members(known), strict=True)
-        if (split.along, name) in failing and noisy_side(score[members], label[members]) == "score"
+        if (split.along, name) in failing
+        and noisy_side(score[members], split.case.fair[members]) == "score"
     }
-    for along in sorted({along for along, _ in failing} - noisy):
+    for along in sorted(columns - noisy):
         reason = (
             f"the larger errors along {along} may come from outcomes that scatter more, or from a "
             "score that misses what matters"
@@ -168,13 +175,13 @@ class Accuracy:
             )
 
     def _errors_and_doubts(
-        self, audited: Audited, splits: list[Split], gap: Array
+        self, audited: Audited, case: Case, splits: list[Split], estimate: Array, gap: Array
     ) -> tuple[list[Metric], list[Doubt]]:
         """Return the errors' rows and doubts, by whether the labels are outcomes or fair scores.
 
-        Outcomes spread more as their mean grows, so they are compared at an equal score.
+        `case` has the labelled rows. Outcomes spread more as their mean grows, so they are compared
+        at an equal score.
         """
-        case, estimate = audited.case, audited.stages[0].estimate
         known = np.isfinite(gap)
 
         def measured(at_equal_score: bool) -> list[Metric]:
@@ -192,7 +199,7 @@ class Accuracy:
             return measured(False), []
         if audited.label_kind or noisy_side(estimate[known], case.fair[known]) == "label":
             rows = measured(True)
-            return rows, list(_outcome_scatter_doubts(audited, splits, rows, known))
+            return rows, list(_outcome_scatter_doubts(splits, rows, estimate, known))
         if not fails(rows := measured(False)):
             return rows, []
         reason = "some people's errors are larger only because their scores are higher or lower"
@@ -206,13 +213,13 @@ class Accuracy:
         return rows, [Doubt("label-kind-decides", reason, advice, bars=("pass", "fail"))]
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        case, stage = audited.case, audited.stages[0]
-        scale = case.scale.of_labels() if audited.calibrated else case.scale
-        label, splits = case.fair[case.labelled], list(filter(len, _splits(case)))
+        case, stage = _labelled(audited.case), audited.stages[0].take(audited.case.labelled)
+        scale, label = case.scale.of_labels() if audited.calibrated else case.scale, case.fair
+        splits = [split.on(case) for split in _splits(audited.case, len(case)) if len(split)]
         if binary := bool(np.isin(label, (0, 1)).all()):
             # Only the order matters, which a calibration may have reversed.
-            area = auc(stage.score[case.labelled], label, np.ones(len(label)))[0]
-            score = -stage.score if audited.calibrated and area < 0.5 else stage.score
+            reverse = audited.calibrated and auc(stage.score, label, np.ones(len(case)))[0] < 0.5
+            score = -stage.score if reverse else stage.score
             metrics = [
                 row
                 for split in splits
@@ -226,8 +233,8 @@ class Accuracy:
                 status="inconclusive",
             )
         else:
-            gap = scale.additive(stage.estimate) - scale.additive(case.fair)
-            metrics, doubts = self._errors_and_doubts(audited, splits, gap)
+            gap = scale.additive(stage.estimate) - scale.additive(label)
+            metrics, doubts = self._errors_and_doubts(audited, case, splits, stage.estimate, gap)
             doubts += _small_strata_doubts(case, gap)
         name, title = ("auc", "AUC") if binary else ("mean_absolute_error", "Mean absolute error")
         judged, formatted = audited.judge(metrics, doubts), Format()

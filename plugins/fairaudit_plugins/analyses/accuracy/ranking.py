@@ -49,22 +49,25 @@ def areas_of(split: Split, score: Array, shortfall: float) -> Iterator[Metric]:
         stratum = None if case.stratum is None else case.stratum[rows]
         return auc(score[rows], case.fair[rows], weight, stratum)
 
-    areas = split.measure(auc_of, case.labelled)
     if split.kind.estimated:
-        differences = _differences_by_chances(split, areas)
+        estimates = split.measure(auc_of, case.labelled)
+        areas, differences = (
+            [area.value for area in estimates],
+            _differences_by_chances(split, estimates),
+        )
     else:  # each row gets a pseudo-value, whose mean over its window is that window's AUC
-        pseudo_values = np.full(len(score), np.nan)
+        areas, pseudo_values = [], np.full(len(score), np.nan)
         for (rows, weight), has_enough in zip(split.members(case.labelled), enough, strict=True):
-            if has_enough:
-                window_auc, influence = auc_of(rows, weight)
-                pseudo_values[rows] = window_auc + influence * weight.sum() / weight
+            area, influence = auc_of(rows, weight) if has_enough else (np.nan, np.nan)
+            pseudo_values[rows] = area + influence * weight.sum() / weight
+            areas.append(area)
         differences = [
             replace(difference, unseen=0)
             for difference in split.pooled().estimate(pseudo_values, against=set_against(split))
         ]
     for index, (area, difference) in enumerate(zip(areas, differences, strict=True)):
-        others_area = area.value - difference.value
-        estimate = replace(difference, value=area.value) if enough[index] else ABSENT
+        others_area = area - difference.value
+        estimate = replace(difference, value=area) if enough[index] else ABSENT
         yield split.metric(
             index, "auc", estimate, least=others_area - shortfall, neutral=others_area
         )
@@ -87,13 +90,14 @@ def _expected_areas(split: Split, score: Array, risk: Array) -> Array:
 def explained(case: Case, splits: list[Split], rows: list[Metric], score: Array) -> list[Doubt]:
     """Return a doubt for each column whose fails could all come from the spread of true risks.
 
-    Even a perfect score has a lower AUC among people whose risks are more alike.
+    Even a perfect score has a lower AUC among people whose risks are more alike. `case` has the
+    labelled rows.
     """
     failing = failing_rows(rows)
     if not failing:
         return []
-    level = levels_of(np.where(case.labelled, score, np.nan))
-    events, labels = np.bincount(level, np.nan_to_num(case.fair)), np.bincount(level, case.labelled)
+    level = levels_of(score)
+    events, labels = np.bincount(level, case.fair), np.bincount(level)
     risk = (events / labels.clip(1))[level]
     columns, unexplained = {row.along for row in failing}, set()
     for split in (split for split in splits if split.along in columns):

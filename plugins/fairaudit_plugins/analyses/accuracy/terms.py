@@ -26,6 +26,8 @@ def levels_of(score: Array) -> Array:
 
 def failing_rows(rows: list[Metric]) -> list[Metric]:
     """Return the rows that would fail if no doubt held them back."""
+    if not any(row.is_test and row.rule(row) == "fail" for row in rows):  # judging only widens
+        return []
     return [row for row in judge(rows, (), {}).metrics if row.status == "fail"]
 
 
