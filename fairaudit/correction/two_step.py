@@ -79,7 +79,7 @@ class TwoStepModel:
         network = build_network(self.refiner, self.layout, self.seed, self.refiner_state)
         return network.to(self.device).eval()
 
-    def _output(self, rows: Rows, estimate: Array) -> Array:
+    def _refined(self, rows: Rows, estimate: Array) -> Array:
         inputs = self.feed(rows, estimate)
         if self._refiner_formula is None:
             from fairaudit.correction.network import batch_of, output_of
@@ -88,7 +88,7 @@ class TwoStepModel:
         else:
             with self.refiner.blamed():
                 output = self._refiner_formula(*inputs)
-        return self.refiner.checked_rows(output, len(estimate))
+        return self.feed.score(self.refiner.checked_rows(output, len(estimate)) + self.shift)
 
     def refine(self, case: Case, estimate: Array) -> Array:
         """The second step alone, from a local estimate on the link's axis."""
@@ -97,14 +97,14 @@ class TwoStepModel:
             raise InputError(f"The {self.refiner} needs a grid of shape {self.layout.grid}.")
         rows = Rows.of(case)
         if order is not None:
-            output = self._output(rows.at(order), estimate[order])[np.argsort(order)]
-        elif self.refiner.spec.row_by_row:
-            output = in_chunks(
-                lambda chunk: self._output(rows.at(chunk), estimate[chunk]), len(case)
-            )
-        else:
-            output = self._output(rows, estimate)
-        return self.feed.score(output + self.shift)
+            return self._refined(rows.at(order), estimate[order])[np.argsort(order)]
+        if self.refiner.spec.row_by_row:
+            return self.refine_rows(rows, estimate)
+        return self._refined(rows, estimate)
+
+    def refine_rows(self, rows: Rows, estimate: Array) -> Array:
+        """The second step on any rows, for a refiner that works row by row and needs no grid."""
+        return in_chunks(lambda part: self._refined(rows.at(part), estimate[part]), len(estimate))
 
     def estimate(self, case: Case, reestimate: bool = False) -> Array:
         if reestimate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import torch
@@ -43,16 +44,16 @@ class Objective:
             transport = penalty = output.new_zeros(())
             if isinstance(network, Penalised):
                 penalty = penalty + network.penalty().reshape(())
-        if not (output.isfinite().all() and penalty.isfinite()):
+        if not (isfinite(output.detach().sum()) and isfinite(penalty.detach())):
             raise self.diverged(step, "it returned NaN or infinite values")
         if self.distance is not None and with_distance:
             with distance.blamed():
                 transport = self.distance(output[: self.population])
-                if transport.shape != () or not transport.isfinite():
+                if transport.shape != () or not isfinite(transport.detach()):
                     raise PluginError(
                         f"The {distance} returned NaN, infinity or no scalar at step {step}."
                     )
-        fidelity = self.targets.loss(output[self.label_rows])
+        fidelity = self.targets.loss(output.index_select(0, self.label_rows))
         return torch.stack([fidelity, transport, penalty])
 
     def diverged(self, step: int, symptom: str) -> PluginError:

@@ -58,9 +58,8 @@ def targets_of(feed: Feed, rows: Rows, start: Array, labels: Array, weight: Arra
     weight = weight / (weight.mean() if len(weight) else 1)
     if scale.linear or not len(labels):
         fair = feed.standardised(labels)
-        return Targets(
-            fair, weight, lambda out: out.new_tensor(weight) @ (out - out.new_tensor(fair)).square()
-        )
+        weights, wanted = torch.tensor(weight), torch.tensor(fair)
+        return Targets(fair, weight, lambda out: weights.to(out) @ (out - wanted.to(out)).square())
     # A generalised linear pilot says where the loss is to be approximated.
     design = np.column_stack([np.ones(len(labels)), start, *rows.attributes, *rows.features]).clip(
         -FAR, FAR

@@ -2,8 +2,9 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from scipy import optimize
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
@@ -30,6 +31,14 @@ class Trained:
         return last(self.curve)
 
 
+class _Evaluation(NamedTuple):
+    """The loss terms at one point of the parameters, and the loss's gradient there."""
+
+    point: Array
+    terms: LossTerms
+    slope: Array
+
+
 class _Run:
     """One optimisation of a network, which records the loss terms as it goes."""
 
@@ -39,10 +48,6 @@ class _Run:
         self.every = max(epochs // CURVE_POINTS, 1)
         self.step = 0
         self.curve: Curve = {}
-        self.latest = self.measure()
-        self.initial = self.latest.weighted(factors)
-        missing_by_one = LossTerms(len(objective.label_rows), 1, 0).weighted(factors)
-        self.loss_limit = BLOW_UP * (abs(self.initial) + missing_by_one)
 
     def measure(self) -> LossTerms:
         with torch.no_grad():
@@ -51,54 +56,65 @@ class _Run:
             )
         return self.curve[self.step]
 
-    def backward(self, with_distance: bool) -> float:
-        """Leave the loss's gradient in the parameters, and return the loss."""
-        self.network.zero_grad()
+    def backward(self, with_distance: bool) -> LossTerms:
+        """Leave the loss's gradient in the parameters, and return its terms."""
+        for parameter in self.parameters:
+            parameter.grad = None
         terms = self.objective.terms(self.network, self.step, with_distance)
-        loss = terms @ terms.new_tensor(self.factors)
         with self.objective.recipe.refiner.blamed():
-            if loss.requires_grad:
-                loss.backward()
-        self.latest = LossTerms(*terms.tolist())
-        return float(loss.detach())
+            if terms.requires_grad:
+                terms.backward(terms.new_tensor(self.factors))
+        return LossTerms(*terms.tolist())
 
     def adam(self, training: Training) -> None:
+        factors = self.factors
+        missing_by_one = LossTerms(len(self.objective.label_rows), 1, 0).weighted(factors)
+        loss_limit = BLOW_UP * (abs(self.measure().weighted(factors)) + missing_by_one)
         optimizer = torch.optim.Adam(self.parameters, lr=training.learning_rate, fused=True)
         for step in tracked(range(1, training.epochs + 1), "Training", training.epochs):
-            if self.backward(with_distance=self.factors.distance > 0) > self.loss_limit:
+            if self.backward(with_distance=factors.distance > 0).weighted(factors) > loss_limit:
                 raise self.objective.diverged(self.step, "the loss blew up")
             optimizer.step()
             self.step = step
             if step % self.every == 0 or step == training.epochs:
                 self.measure()
-        if last(self.curve).weighted(self.factors) > self.loss_limit:
+        if last(self.curve).weighted(factors) > loss_limit:
             raise self.objective.diverged(self.step, "the loss blew up")
 
+    @single_threaded()
     def lbfgs(self, training: Training) -> None:
         initial = parameters_to_vector(self.parameters).detach()
-        size = abs(self.initial) or 1.0
+
+        def evaluated(point: Array) -> _Evaluation:
+            vector_to_parameters(initial.new_tensor(point), self.parameters)
+            terms = self.backward(with_distance=True)
+            slopes = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
+            return _Evaluation(point.copy(), terms, parameters_to_vector(slopes).cpu().numpy())
+
+        latest = evaluated(initial.cpu().numpy())
+        self.curve[0] = latest.terms
+        size = abs(latest.terms.weighted(self.factors)) or 1.0
 
         def loss_and_slope(point: Array) -> tuple[float, Array]:
-            vector_to_parameters(initial.new_tensor(point), self.parameters)
-            loss = self.backward(with_distance=True)
-            slopes = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
-            return loss / size, parameters_to_vector(slopes).cpu().numpy() / size
+            nonlocal latest
+            if not np.array_equal(point, latest.point):
+                latest = evaluated(point)
+            return latest.terms.weighted(self.factors) / size, latest.slope / size
 
         def record(_: Array) -> None:
             self.step += 1
-            self.curve[self.step] = self.latest
+            self.curve[self.step] = latest.terms
 
-        with single_threaded():
-            solution = optimize.minimize(
-                loss_and_slope,
-                initial.cpu().numpy(),
-                jac=True,
-                method="L-BFGS-B",
-                callback=record,
-                options={"maxiter": training.epochs, "ftol": 1e-5, "gtol": 1e-7, "maxls": 12},
-            )
-            vector_to_parameters(initial.new_tensor(solution.x), self.parameters)
-            self.measure()
+        solution = optimize.minimize(
+            loss_and_slope,
+            latest.point,
+            jac=True,
+            method="L-BFGS-B",
+            callback=record,
+            options={"maxiter": training.epochs, "ftol": 1e-5, "gtol": 1e-7, "maxls": 12},
+        )
+        loss_and_slope(solution.x)  # which steps back, if the last line search failed
+        self.curve[self.step] = latest.terms
 
 
 def train(start: Any, objective: Objective, factors: LossTerms, training: Training) -> Trained:
@@ -108,4 +124,6 @@ def train(start: Any, objective: Objective, factors: LossTerms, training: Traini
     run = _Run(network, objective, factors, training.epochs)
     if run.parameters:
         {"adam": run.adam, "lbfgs": run.lbfgs}[training.optimizer](training)
+    else:
+        run.measure()
     return Trained(network.eval(), run.curve)

@@ -1,7 +1,6 @@
 """W: the distance to the reference, or the weighted sum of each stratum's if it is broken down."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -18,9 +17,9 @@ MOST_STRATA = 60  # the largest ones, since each costs a sort in every step
 
 def standardised(sample: WeightedSample, feed: Feed) -> WeightedSample:
     """Return the sample in the refiner's standardised units."""
-    return replace(
-        WeightedSample.of(feed.standardised(sample.values), sample.weights), size=sample.size
-    )
+    values = feed.standardised(sample.values)  # still in order, but rounding may tie some
+    first = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return WeightedSample(values[first], np.add.reduceat(sample.weights, first), sample.size)
 
 
 def _of_stratum(

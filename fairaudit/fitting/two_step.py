@@ -74,6 +74,8 @@ class TwoStepLearner:
         ]
         self.has_spread = is_distribution(case)
         self.distance = recipe.distance.create()
+        # The folds mostly have the whole reference, and every feed standardises it alike.
+        self._standardised = cache(partial(transport.standardised, feed=self.feed))
 
     def learn(self, label_rows: Array, reference: WeightedSample | None) -> Learnt:
         fit = self.fit(label_rows, reference)
@@ -167,7 +169,7 @@ class TwoStepLearner:
         drawn = Start(Curve(np.zeros((2, 1))))
         if self.has_spread:
             score = self.feed.standardised(self.case.score[self.distance_rows])
-            drawn = start.squeezed(score, transport.standardised(reference, self.feed))
+            drawn = start.squeezed(score, self._standardised(reference))
         if self.strata:
             drawn = start.shifted(
                 drawn, self.feed, self.case.take(self.distance_rows), self.strata, len(self.case)
@@ -199,7 +201,7 @@ class TwoStepLearner:
         if self.recipe.start == "auto" and reference is not None and self.has_spread:
             standard, estimate, _ = self._inputs(self.feed, self.distance_rows)
             attributes = np.column_stack([np.empty((len(estimate), 0)), *standard.attributes])
-            wanted = transport.standardised(reference, self.feed)
+            wanted = self._standardised(reference)
             if selection.could_be_fair(attributes, estimate, wanted):
                 raw, smooth = (
                     self._fit_from(replace(self.feed, from_estimate=from_estimate), rows, reference)
@@ -219,7 +221,7 @@ class TwoStepLearner:
                 )
             if reference is not None and self.has_spread:
                 prepared: transport.Transport = self.distance.prepare(
-                    transport.standardised(reference, feed), rng
+                    self._standardised(reference), rng
                 )
                 return prepared
         return None
@@ -267,9 +269,8 @@ class TwoStepLearner:
     def _scores(self, model: TwoStepModel) -> Scores:
         def scores(rows: Array | slice) -> Array:
             if self.by_row:
-                return self.case.scale.bounded(
-                    model.refine(self.case.take(rows), self.estimate[rows])
-                )
+                refined = model.refine_rows(self.rows.at(rows), self.estimate[rows])
+                return self.case.scale.bounded(refined)
             return self.case.scale.bounded(model.refine(self.case, self.estimate)[rows])
 
         return scores

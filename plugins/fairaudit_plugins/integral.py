@@ -25,8 +25,7 @@ class QuantileIntegral:
         slope, rest = -first - last, first_area + last_area
         for index in (below, above):
             level = self.levels[index]
-            slope += level.clip(first, last)
-            rest -= np.select(
-                [level < first, level > last], [first_area, last_area], self.area[index]
-            )
+            slope += np.minimum(np.maximum(level, first), last)
+            area = np.where(level > last, last_area, self.area[index])
+            rest -= np.where(level < first, first_area, area)
         return max(float(slope @ (ordered - self.centre) + rest.sum()), 0), slope
