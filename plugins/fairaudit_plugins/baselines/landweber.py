@@ -34,6 +34,8 @@ def _first_stage(case: Case) -> tuple[Array, float]:
 
 
 class Landweber(Stateful[LandweberOptions]):
+    ignores = ("labels", "reference")
+
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         index, strength = _first_stage(case)
         score = case.score - case.score.mean()

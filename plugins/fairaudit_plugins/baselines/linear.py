@@ -12,6 +12,8 @@ MOST_CATEGORIES = 50
 
 
 class Linear(ByFormula[Options]):
+    ignores = ("reference",)
+
     def _inputs(self, rows: Rows) -> list[Array]:
         marks = [
             np.equal(rows.groups[group], code).astype(float)

@@ -17,6 +17,8 @@ MAX_ROWS = 100_000  # which leave even the most cells hundreds of rows
 
 
 class Parity(Stateful[ParityOptions]):
+    ignores = ("labels", "reference")
+
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         if len(case) > MAX_ROWS:
             case = case.take(np.sort(rng.choice(len(case), MAX_ROWS, replace=False)))

@@ -12,6 +12,8 @@ MOST_ROWS = 150_000  # which leave each knot hundreds
 
 
 class QuantileMapping(ByFormula[Options]):
+    ignores = ("labels",)
+
     def fit(self, case: Case, rng: np.random.Generator) -> None:
         if (reference := case.reference) is None:
             raise InputError("it needs a reference.")
