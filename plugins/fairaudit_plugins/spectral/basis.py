@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -62,13 +62,13 @@ def _sine_tables(points: int, count: int) -> tuple[Array, Array]:
     return table, _steps(table)
 
 
-def _sines_at(position: Array, points: int, count: int) -> Array:
-    """Return the interpolated sines, with shape (sine, position)."""
-    (below, share), (table, steps) = _between(position, points), _sine_tables(points, count)
-    sines = steps.take(below, axis=1)
-    sines *= share
-    sines += table.take(below, axis=1)
-    return np.asarray(sines)
+def _sines_at(position: Array, points: int, out: Array) -> Array:
+    """Write the interpolated sines into `out`, of shape (sine, position), and return it."""
+    (below, share), (table, steps) = _between(position, points), _sine_tables(points, len(out))
+    steps.take(below, axis=1, out=out, mode="clip")  # in which mode numpy writes without a buffer
+    out *= share
+    out += table.take(below, axis=1, mode="clip")
+    return out
 
 
 def clamped(values: Array, far: float = FAR) -> Array:
@@ -154,17 +154,22 @@ class Basis:
 
     def design(self, plain: Columns, inputs: Columns) -> Array:
         """The `plain` columns, then those whose product with the weights is the series."""
-        blocks = [_sines_at(self._position(inputs, i), CURVE_POINTS, n) for i, n in self.curves()]
+        widths, rows = np.bincount(_pair_modes(self.pair_size)[0]).tolist(), len(inputs[0])
+        sizes = [len(plain), *(size for _, size in self.curves()), *widths * len(self.pairs())]
+        design = np.empty((sum(sizes), rows))  # built by columns, which is several times faster
+        blocks = iter(np.split(design, np.cumsum(sizes[:-1], dtype=int)))
+        np.stack(plain, out=next(blocks))
+        position = cache(partial(self._position, inputs))
+        for axis, _ in self.curves():
+            _sines_at(position(axis), CURVE_POINTS, next(blocks))
         sines = [
-            _sines_at(self._position(inputs, axis), SURFACE_POINTS, self.pair_size)
+            _sines_at(position(axis), SURFACE_POINTS, np.empty((self.pair_size, rows)))
             for axis in range(self.paired)
         ]
-        widths = np.bincount(_pair_modes(self.pair_size)[0])
         for i, j in self.pairs():
-            blocks += [
-                sine * sines[j][:width] for sine, width in zip(sines[i], widths, strict=True)
-            ]
-        return np.vstack([*plain, *blocks]).T  # built by columns, which is several times faster
+            for sine, width in zip(sines[i], widths, strict=True):
+                np.multiply(sine, sines[j][:width], out=next(blocks))
+        return design.T
 
     def series(self, weights: Array) -> Callable[[Columns, Array], Array]:
         """A formula that adds the series with these weights, at the inputs, to a running total."""

@@ -45,6 +45,11 @@ class Guess:
     smoothness: float = 2.5
 
 
+def _inverse(lower: Array) -> Array:
+    """Return the inverse of a lower triangular matrix, which it may overwrite."""
+    return np.asarray(linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0])
+
+
 class LinearSystem:
     """A design matrix and targets, kept as whichever is smaller: the rows or their Gram matrix."""
 
@@ -86,15 +91,15 @@ class LinearSystem:
             design, target = self.rows[0][:, active] * (scales / np.sqrt(noise)), self.rows[1]
             covariance = design @ design.T + np.eye(self.count)
             lower = linalg.cholesky(covariance, lower=True, check_finite=False)
-            inverse = linalg.lapack.dtrtri(lower, lower=True)[0]
+            volume, inverse = np.log(np.diag(lower)).sum(), _inverse(lower)
             whitened, residual = inverse @ design, inverse @ target / np.sqrt(noise)
-            fit, volume = residual @ residual, np.log(np.diag(lower)).sum()
+            fit = residual @ residual
             mean, learnt = residual @ whitened, np.einsum("ij,ij->j", whitened, whitened)
         else:
             lower, mean = self.factor(active, scales, noise)
             fit = (self.energy - (scales * self.moment[active]) @ mean) / noise
             volume = np.log(np.diag(lower)).sum()
-            inverse = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+            inverse = _inverse(lower)
             learnt = 1 - np.einsum("ij,ij->j", inverse, inverse)
         slopes = np.zeros(len(variances))
         slopes[active] = (learnt - mean**2) / 2
@@ -186,6 +191,10 @@ class Posterior:
         weights = np.zeros(self.columns)
         weights[self.active] = self.scales * self.mean
         return weights
+
+    def whitening(self) -> Array:
+        """Return the map from standard normal steps to the deviations of u from its mean."""
+        return _inverse(self.lower.copy("F")).T if len(self.lower) else self.lower
 
 
 def fit(regression: LinearSystem, terms: Sequence[Term], guesses: Sequence[Guess]) -> Posterior:

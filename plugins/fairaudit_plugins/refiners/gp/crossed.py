@@ -4,9 +4,10 @@ A row of a table, (mark, other, low, high), stands for one column of the refiner
 times the input `other`, clipped to that range and centred. Inputs are numbered as `curve_inputs`.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, reduce
 from itertools import combinations, groupby, pairwise
+from operator import add
 
 import numpy as np
 
@@ -19,15 +20,39 @@ LABELS_PER_COLUMN = 5
 MOST_COLUMNS = 300  # which keeps the search of the prior quick
 
 
-def columns(table: Array, inputs: Sequence[Array]) -> list[Array]:
-    """Return the column that each row of the table stands for."""
-
+def _ramps(inputs: Sequence[Array]) -> Callable[[int, float, float], Array]:
     @cache
     def ramp(other: int, low: float, high: float) -> Array:
         centred: Array = np.clip(inputs[other], low, high) - (low + high) / 2
         return centred
 
+    return ramp
+
+
+def columns(table: Array, inputs: Sequence[Array]) -> list[Array]:
+    """Return the column that each row of the table stands for."""
+    ramp = _ramps(inputs)
     return [inputs[int(mark)] * ramp(int(other), *ends) for mark, other, *ends in table.tolist()]
+
+
+def series(table: Array, weights: Array) -> Callable[[Sequence[Array], Array], Array]:
+    """Return a formula that adds the columns with these weights to a running total.
+
+    It multiplies by each mark once, and holds no column.
+    """
+    by_mark: dict[int, list[tuple[float, int, float, float]]] = {}
+    for weight, (mark, other, low, high) in zip(weights.tolist(), table.tolist(), strict=True):
+        if weight:
+            by_mark.setdefault(int(mark), []).append((weight, int(other), low, high))
+
+    def added(inputs: Sequence[Array], total: Array) -> Array:
+        ramp = _ramps(inputs)
+        for mark, terms in by_mark.items():
+            slope = reduce(add, (w * ramp(other, low, high) for w, other, low, high in terms))
+            total = total + inputs[mark] * slope
+        return total
+
+    return added
 
 
 def _candidates(layout: Layout) -> Iterator[list[tuple[int, int, float, float]]]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairaudit.contract import Array, Rows, State
-from fairaudit_plugins.refiners.gp import crossed
 from fairaudit_plugins.spectral.basis import Basis, clamped, combined, products
 
 FADE = 0.05  # of an attribute's range: about as far as a curve can be carried on
@@ -16,7 +15,7 @@ EDGE_STEP = 1 / 64  # the range's ends are rounded outward to this, so that they
 
 
 def plain_blocks(rows: Rows, estimate: Array, start: Array, basis: Basis) -> dict[str, list[Array]]:
-    """f's linear columns after its constant, in blocks that each share one prior amplitude."""
+    """f's columns between its constant and the crossed ones, in blocks of one prior amplitude."""
     far = basis.far
     attributes, level = [clamped(column, far) for column in rows.attributes], clamped(start, far)
     return {
@@ -28,7 +27,6 @@ def plain_blocks(rows: Rows, estimate: Array, start: Array, basis: Basis) -> dic
         "squares": [column * column for column in attributes],
         "slopes": [column * level for column in attributes],
         "features": [clamped(column) for column in rows.features],
-        "crossed": crossed.columns(basis.crossed, curve_inputs(rows, start)),
     }
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import linalg, sparse
+from scipy import sparse
 
 from fairaudit.contract import Array, Batch, Layout, Rows
 from fairaudit_plugins.refiners.gp import crossed
@@ -83,8 +83,11 @@ class BatchArrays:
         return np.array_equal(self.start, self.rows.score)
 
     def blocks(self, basis: Basis) -> dict[str, list[Array]]:
-        constant = {"constant": [np.ones(len(self.start))]}
-        return constant | plain_blocks(self.rows, self.estimate, self.start, basis)
+        return {
+            "constant": [np.ones(len(self.start))],
+            **plain_blocks(self.rows, self.estimate, self.start, basis),
+            "crossed": crossed.columns(basis.crossed, self.inputs()),
+        }
 
     def inputs(self) -> list[Array]:
         return curve_inputs(self.rows, self.start)
@@ -106,7 +109,7 @@ class Subspace:
     """
 
     basis: Basis
-    loadings: Array
+    loadings: sparse.csc_array
     outskirts: Outskirts | None = None
     _last: tuple[Batch, torch.Tensor, torch.Tensor] | None = field(default=None, repr=False)
 
@@ -116,8 +119,8 @@ class Subspace:
     def linear(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """Return (offset, design), where the output is offset + design @ coefficients."""
         if self._last is None or self._last[0] is not batch:
-            columns, loadings = BatchArrays.of(batch), sparse.csc_array(self.loadings)
-            design = np.vstack([part @ loadings for _, part in columns.designs(self.basis)])
+            columns = BatchArrays.of(batch)
+            design = np.vstack([part @ self.loadings for _, part in columns.designs(self.basis)])
             offset = columns.start
             if self.outskirts:
                 offset = self.outskirts(columns.rows, offset, offset)
@@ -209,32 +212,34 @@ class GpNetwork(torch.nn.Module):
             basis = replace(basis, crossed=crossed.table_for(self.layout, labelled.inputs()))
             basis = basis if labelled.is_smoothed else replace(basis, far=LONG_TAIL)
         terms = self._terms(labelled, basis, fair - labelled.start)
-        columns = np.eye(sum(term.columns for term in terms))
+        columns = sparse.eye_array(sum(term.columns for term in terms), format="csc")
         if earlier is not None:
             terms.append(Term(1, typical=0.5))
-            columns = np.column_stack([columns, earlier])
+            columns = sparse.hstack([columns, sparse.csc_array(earlier[:, None])], format="csc")
 
         def chunks() -> Iterator[tuple[Array, Array]]:
             for chunk, design in labelled.designs(basis):
                 if earlier is not None:
                     design = np.column_stack([design, design @ earlier])
                 root = np.sqrt(weight[chunk])
-                yield design * root[:, None], root * (fair - labelled.start)[chunk]
+                design *= root[:, None]
+                yield design, root * (fair - labelled.start)[chunk]
 
         regression = LinearSystem(chunks())
         best = posterior.fit(regression, terms, GUESSES[:1])
         if labelled.is_smoothed or (len(fair) < MANY_LABELS and best.noise < NOISY**2):
             others = posterior.fit(regression, terms, GUESSES[1:])
             best = min(best, others, key=lambda fit: fit.cost)
-        whitening = linalg.solve_triangular(best.lower, np.eye(len(best.mean)), lower=True).T
         outskirts = None
         # Where features or a person's own score count, a plain trend would lose them.
         if labelled.is_smoothed and best.noise < NOISY**2 and not self.layout.features:
             attributes = list(map(np.append, population.rows.attributes, labelled.rows.attributes))
             outskirts = Outskirts.of(attributes, labelled.rows, fair - labelled.start, weight)
-        self.span = Subspace(basis, columns[:, best.active] * best.scales, outskirts)
+        loadings = columns[:, best.active]
+        loadings.data *= np.repeat(best.scales, np.diff(loadings.indptr))
+        self.span = Subspace(basis, loadings, outskirts)
         self.noise = best.noise
-        self._place(best.mean, whitening)
+        self._place(best.mean, best.whitening())
 
     def _keep_low_order(self, population: BatchArrays) -> None:
         """Without labels: a constant, linear and product terms, and a rescaling of a raw score.
@@ -248,7 +253,8 @@ class GpNetwork(torch.nn.Module):
         placed = not (population.is_raw or population.is_smoothed)
         spreads = [TIED] * len(spreads) if placed else spreads
         scales = np.repeat(spreads, [len(block) for block in blocks[: len(spreads)]])
-        self.span = Subspace(basis, np.eye(sum(map(len, blocks)), len(scales)) * scales)
+        loadings = np.eye(sum(map(len, blocks)), len(scales)) * scales
+        self.span = Subspace(basis, sparse.csc_array(loadings))
         self._place(0 * scales, np.diag(1 / scales))
         if placed:
             return
@@ -281,6 +287,8 @@ class GpNetwork(torch.nn.Module):
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> None:
         state = {name: value.cpu().numpy() for name, value in state_dict.items()}
         self.span = Subspace(
-            Basis.restored(state), state["weights"][:, None], Outskirts.restored(state)
+            Basis.restored(state),
+            sparse.csc_array(state["weights"][:, None]),
+            Outskirts.restored(state),
         )
         self._place(np.ones(1), np.zeros((1, 1)))

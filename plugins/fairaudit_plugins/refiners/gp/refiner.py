@@ -9,6 +9,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Layout, Options, Rows, State, Training
 from fairaudit.contract.formula import RefinerFormula
+from fairaudit_plugins.refiners.gp import crossed
 from fairaudit_plugins.refiners.gp.function import Outskirts, curve_inputs, plain_blocks
 from fairaudit_plugins.spectral.basis import Basis, combined
 
@@ -56,13 +57,17 @@ class GpRefiner:
     def formula(self, layout: Layout, state: State) -> RefinerFormula:
         basis, weights = Basis.restored(state), state["weights"]
         split = len(weights) - sum(map(len, basis.frequencies()))
-        series, constant, slopes = basis.series(weights[split:]), weights[0], weights[1:split]
+        (constant,), slopes, interactions, smooth = np.split(
+            weights, [1, split - len(basis.crossed), split]
+        )
+        crossings, series = crossed.series(basis.crossed, interactions), basis.series(smooth)
         outskirts = Outskirts.restored(state)
 
         def refined(rows: Rows, estimate: Array, start: Array) -> Array:
             blocks = plain_blocks(rows, estimate, start, basis)
             plain = [column for block in blocks.values() for column in block]
-            inside = series(curve_inputs(rows, start), combined(plain, slopes, start + constant))
+            inputs = curve_inputs(rows, start)
+            inside = series(inputs, crossings(inputs, combined(plain, slopes, start + constant)))
             return outskirts(rows, start, inside) if outskirts else inside
 
         return refined
