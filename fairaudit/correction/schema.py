@@ -133,14 +133,18 @@ class Schema(Frozen):
         every = (*self.attributes, *self.groups, *self.features)
         return self.changed(unused={n: typical.get(n, -1) for n in every if n not in used})
 
-    def with_stand_ins(self, rows: Rows) -> Rows:
-        """Return the rows with each unused attribute or group set to its stand-in."""
+    def with_stand_ins(self, rows: Rows, broadcast: bool = False) -> Rows:
+        """Return the rows with each unused attribute or group set to its stand-in.
+
+        To `broadcast`, such a column has a single value, which a formula then works on only once.
+        """
 
         def replaced(names: Collection[str], columns: tuple[Array, ...]) -> tuple[Array, ...]:
             by_name = dict(zip(names, columns, strict=False))
             for name in by_name.keys() & self.unused.keys():
                 value = int(self.unused[name]) if name in self.groups else self.unused[name]
-                by_name[name] = np.clip(by_name[name], value, value)
+                column = by_name[name][:1] if broadcast else by_name[name]
+                by_name[name] = np.clip(column, value, value)
             return tuple(by_name.values())
 
         attributes = replaced(self.attributes, rows.attributes)

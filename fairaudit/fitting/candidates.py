@@ -104,6 +104,8 @@ class Chooser:
         self.usable = trainable(case)
         self.rows = spread_rows(case, self.usable, ROWS)
         self.sample = case.take(self.rows).with_weight(np.ones(len(self.rows)))
+        self._inputs = Rows.of(case)
+        self._sample_inputs = self._inputs.at(self.rows)
         self.windows = Population(self.sample, grounds.families)
         self.harm = harm.Harm(case, harm.groups_of(case), grounds.margin, grounds.outcomes)
 
@@ -131,9 +133,12 @@ class Chooser:
         columns, formula = self.columns.using(used, self._stand_ins), model.formula()
 
         def scores(rows: Array | slice) -> Array:
-            inputs = columns.with_stand_ins(Rows.of(self.case).at(rows))
-            corrected = in_chunks(lambda chunk: formula(inputs.at(chunk)), len(inputs.score))
-            return self.case.scale.bounded(corrected)
+            inputs = self._sample_inputs if rows is self.rows else self._inputs.at(rows)
+
+            def corrected(chunk: slice) -> Array:
+                return formula(columns.with_stand_ins(inputs.at(chunk), broadcast=True))
+
+            return self.case.scale.bounded(in_chunks(corrected, len(inputs.score)))
 
         return Candidate(name, model, columns, scores, self.rows)
 
