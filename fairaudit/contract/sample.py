@@ -146,10 +146,10 @@ def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> 
 
 def cell_of(values: Array, edges: Array) -> Array:
     """Return how many of the sorted edges lie at or below each value."""
-    if len(values) < 1000 * len(edges) or len(edges) > np.iinfo(np.int8).max:
+    if len(values) < 100 * len(edges) or len(edges) > np.iinfo(np.uint8).max:
         return np.searchsorted(edges, values, side="right")
     # On many rows and few edges, comparing beats a search whose branches cannot be predicted.
-    values, cell = np.ascontiguousarray(values), np.zeros(len(values), dtype=np.int8)
+    values, cell = np.ascontiguousarray(values), np.full(len(values), len(edges), dtype=np.uint8)
     for edge in edges:
-        cell += (values >= edge).view(np.int8)
+        cell -= (values < edge).view(np.uint8)
     return cell.astype(np.intp)
