@@ -18,12 +18,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
+from fairaudit.cores import side_by_side
 from fairaudit.stats.basics import ALPHA, Array, finite
 from fairaudit.stats.means import Estimates
 
 DRAWS = 3000  # which place a 5% quantile to about 0.4%
 ROUGH_TAIL = 25  # draws beyond the quantile, which place it to a fifth of α
-BLOCK = 2000  # windows whose draws are held at once
+BLOCK = 500  # windows whose draws are held at once
 
 
 def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
@@ -31,6 +32,8 @@ def contrasts(estimates: Estimates, factors: Array, shares: Array) -> Estimates:
 
     `factors` has the shape (window, contrast), and `shares` has each window's share of the people.
     """
+    involved = np.flatnonzero(factors.any(axis=1))
+    estimates, factors, shares = estimates[involved], factors[involved], shares[involved]
     used = factors != 0
     bounded = ~(np.isnan(estimates.error) @ used)
     # Each window's error includes that of everyone's mean, which cancels in a contrast.
@@ -98,16 +101,20 @@ def _smallest_p(
     draws: int,
 ) -> Array:
     """Return, for each draw of the bootstrap, the smallest p-value over its tier's weight."""
-    lengths = np.sqrt(np.einsum("ij,ij->j", estimates.influence, estimates.influence))
     multipliers = rng.standard_normal((draws, len(estimates.influence)), dtype=np.float32)
-    smallest = np.full(draws, np.inf)
-    for number in np.unique(tier[varying]):
-        windows = np.flatnonzero(varying & (tier == number))
-        for block in np.array_split(windows, len(windows) // BLOCK + 1):
-            directions = (estimates.influence[:, block] / lengths[block]).astype(np.float32)
-            largest = np.abs(multipliers @ directions).max(axis=1).astype(float)
-            smallest = np.minimum(smallest, 2 * ndtr(-largest) / weight[number])
-    return smallest
+
+    def smallest_among(windows: Array) -> Array:
+        influence = estimates.influence.take(windows, axis=1)
+        influence /= np.sqrt(np.einsum("ij,ij->j", influence, influence))
+        errors = influence.T.astype(np.float32) @ multipliers.T
+        largest = np.abs(errors, out=errors).max(axis=0).astype(float)
+        return np.asarray(2 * ndtr(-largest) / weight[tier[windows[0]]])
+
+    by_tier = (np.flatnonzero(varying & (tier == number)) for number in np.unique(tier[varying]))
+    blocks = [
+        block for windows in by_tier for block in np.array_split(windows, len(windows) // BLOCK + 1)
+    ]
+    return np.asarray(np.min(side_by_side(smallest_among, blocks), axis=0))
 
 
 def simultaneous(estimates: Estimates, critical: Array) -> Array:
