@@ -1,18 +1,20 @@
 """The default local estimator: linear and product terms, a curve per attribute, pair surfaces."""
 
-from collections.abc import Iterator
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, Options, Rows
 from fairaudit.contract.formula import Formula
+from fairaudit.cores import side_by_side
 from fairaudit_plugins.spectral import posterior
 from fairaudit_plugins.spectral.basis import Basis, Columns, clamped, combined, pair_size, products
 from fairaudit_plugins.spectral.posterior import Guess, LinearSystem, Term
 from fairaudit_plugins.stateful import ByFormula
 
 MAX_ROWS = 10_000  # a sample this large pins the surfaces well below the score's own noise
-CHUNK = 2_500  # rows of the design that are held at once
+CHUNK = 2_500  # rows of the design that one core works on at a time
 CURVE_COLUMNS = 256  # for all curves together, and SURFACE_COLUMNS for all surfaces: each step
 SURFACE_COLUMNS = 620  # of the prior's search factors a matrix of that size
 
@@ -44,16 +46,16 @@ class Smoother(ByFormula[Options]):
         surface_size = pair_size(count, np.clip(rows / 16, 60, SURFACE_COLUMNS))
         basis = Basis.over(inputs, [curve_size] * count, count, surface_size)
 
-        def chunks() -> Iterator[tuple[Array, Array]]:
-            for first in range(0, rows, CHUNK):
-                values, *part = (column[first : first + CHUNK] for column in (target, *inputs))
-                plain = [column for block in _plain(part) for column in block]
-                yield basis.design([np.ones(len(values)), *plain], part), values
+        def chunk_from(first: int) -> LinearSystem:
+            values, *part = (column[first : first + CHUNK] for column in (target, *inputs))
+            plain = [column for block in _plain(part) for column in block]
+            return LinearSystem.of(basis.design([np.ones(len(values)), *plain], part), values)
 
         terms = [Term(size, typical=0.3) for size in (1, *map(len, _plain(inputs)))]
         terms += [Term.smooth(frequencies) for frequencies in basis.frequencies()]
         guess = Guess(noise=0.6, amplitude=0.2, length=0.15)
-        weights = posterior.fit(LinearSystem(chunks()), terms, [guess]).weights()
+        regression = reduce(add, side_by_side(chunk_from, range(0, rows, CHUNK)))
+        weights = posterior.fit(regression, terms, [guess]).weights()
         self.learnt |= {"weights": weights, **basis.state()}
 
     def _standardised(self, attributes: Columns) -> list[Array]:

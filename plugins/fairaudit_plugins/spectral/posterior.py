@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,19 +50,27 @@ def _inverse(lower: Array) -> Array:
     return np.asarray(linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0])
 
 
+@dataclass(frozen=True)
 class LinearSystem:
-    """A design matrix and targets, kept as whichever is smaller: the rows or their Gram matrix."""
+    """The normal equations of a design matrix and its targets, which add up over chunks of rows.
 
-    def __init__(self, chunks: Iterable[tuple[Array, Array]]) -> None:
-        self.count, self.energy = 0, 0.0
-        self.rows: tuple[Array, Array] | None = None
-        for design, target in chunks:
-            first = self.count == 0
-            self.rows = (design, target) if first else None
-            self.gram: Array = design.T @ design + (0 if first else self.gram)
-            self.moment: Array = design.T @ target + (0 if first else self.moment)
-            self.energy += float(target @ target)
-            self.count += len(target)
+    A single chunk keeps its `rows` too, which are quicker to work with if they are few.
+    """
+
+    count: int
+    energy: float
+    gram: Array
+    moment: Array
+    rows: tuple[Array, Array] | None = None
+
+    @classmethod
+    def of(cls, design: Array, target: Array) -> LinearSystem:
+        energy, moment = float(target @ target), design.T @ target
+        return cls(len(target), energy, design.T @ design, moment, (design, target))
+
+    def __add__(self, other: LinearSystem) -> LinearSystem:
+        count, energy = self.count + other.count, self.energy + other.energy
+        return LinearSystem(count, energy, self.gram + other.gram, self.moment + other.moment)
 
     def thresholded(self, variances: Array, noise: float) -> Array:
         """Return the variances less a negligible signal, and zero where nothing is left."""

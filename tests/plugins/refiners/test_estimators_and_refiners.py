@@ -56,14 +56,14 @@ def test_marginal_likelihood_is_the_normal_density(rng, rows):
     expected = -stats.multivariate_normal.logpdf(target, cov=covariance) - rows / 2 * np.log(
         2 * np.pi
     )
-    assert LinearSystem([(design, target)]).neg_log_evidence(variances, 0.3)[0] == pytest.approx(
+    assert LinearSystem.of(design, target).neg_log_evidence(variances, 0.3)[0] == pytest.approx(
         expected
     )
 
 
 def test_the_search_has_the_true_gradient_where_columns_are_left_out(rng):
     x, frequencies = rng.random(200), np.arange(1.0, 61)[:, None]
-    system = LinearSystem([(np.sin(x[:, None] * frequencies.T), x + rng.normal(size=200))])
+    system = LinearSystem.of(np.sin(x[:, None] * frequencies.T), x + rng.normal(size=200))
     prior = Prior([Term.smooth(frequencies)])
     point = prior.vector(Guess(noise=0.8, amplitude=0.2, length=0.5))
     assert 5 < np.count_nonzero(system.thresholded(prior.variances(point)[0], 0.8**2)) < 40

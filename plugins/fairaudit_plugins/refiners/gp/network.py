@@ -9,6 +9,8 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -217,15 +219,15 @@ class GpNetwork(torch.nn.Module):
             terms.append(Term(1, typical=0.5))
             columns = sparse.hstack([columns, sparse.csc_array(earlier[:, None])], format="csc")
 
-        def chunks() -> Iterator[tuple[Array, Array]]:
+        def chunks() -> Iterator[LinearSystem]:
             for chunk, design in labelled.designs(basis):
                 if earlier is not None:
                     design = np.column_stack([design, design @ earlier])
                 root = np.sqrt(weight[chunk])
                 design *= root[:, None]
-                yield design, root * (fair - labelled.start)[chunk]
+                yield LinearSystem.of(design, root * (fair[chunk] - labelled.start[chunk]))
 
-        regression = LinearSystem(chunks())
+        regression = reduce(add, chunks())
         best = posterior.fit(regression, terms, GUESSES[:1])
         if labelled.is_smoothed or (len(fair) < MANY_LABELS and best.noise < NOISY**2):
             others = posterior.fit(regression, terms, GUESSES[1:])
