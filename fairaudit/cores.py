@@ -49,12 +49,20 @@ def in_turn() -> Iterator[None]:
         _in_turn.reset(token)
 
 
-def side_by_side(function: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
+def side_by_side(
+    function: Callable[[Item], Output],
+    items: Iterable[Item],
+    watched: Callable[[Any], Iterable[Any]] = iter,
+) -> list[Output]:
     """Return `function(item)` for each item, in order, from a thread per usable core.
 
     The calls must be independent: none may write what another reads, and each needs its own random
     generator. They see the caller's context variables, and one BLAS thread. A call that itself uses
     `side_by_side` runs its items in turn. Of several errors, the earliest item's is raised.
+    `watched` wraps the loop over the results, as a progress bar does.
+
+    On Python 3.11, a `cached_property` has one lock for all instances. So if this is called from
+    one, the calls must not read the same property of any object.
     """
     items = list(items)
     threads = 1 if _in_turn.get() else min(usable_cores(), len(items))
@@ -65,10 +73,10 @@ def side_by_side(function: Callable[[Item], Output], items: Iterable[Item]) -> l
 
     with single_blas_thread():
         if threads <= 1:
-            return [function(item) for item in items]
+            return [function(item) for item in watched(items)]
         pool = ThreadPoolExecutor(threads, "fairaudit")
         try:
             futures = [pool.submit(copy_context().run, call, item) for item in items]
-            return [future.result() for future in futures]
+            return [future.result() for future in watched(futures)]
         finally:
             pool.shutdown(cancel_futures=True)

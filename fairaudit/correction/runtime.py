@@ -1,7 +1,7 @@
 """Devices, threads and seeds, held steady so that a fit repeats exactly."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -23,13 +23,11 @@ def single_threaded() -> Iterator[None]:
 
     Small problems run faster on one thread, and then sum in the same order everywhere.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with single_blas_thread():
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with single_blas_thread(), ExitStack() as restoring:
+        if (threads := torch.get_num_threads()) > 1:
+            restoring.callback(torch.set_num_threads, threads)
+            torch.set_num_threads(1)
+        yield
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """The entry point by which every correction is fitted, cross-validated and compared."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
+from fairaudit.cores import Item, Output, side_by_side
 from fairaudit.correction.correction import Correction, amended, described
 from fairaudit.correction.description import Description, StoredScale
 from fairaudit.correction.model import CalibratedModel, Model
@@ -26,6 +29,8 @@ from fairaudit.fitting.result import (
     blind_name,
 )
 from fairaudit.progress import tracked
+
+THREADED_ROWS = 10_000  # on fewer, threads would mostly wait for the interpreter's lock
 
 
 @dataclass(frozen=True)
@@ -113,21 +118,43 @@ class _Methods:
         model = CalibratedModel(curve, model) if self.direction else model
         return _Fitted(fits, scores, model, chooser, choice)
 
+    def each(
+        self, function: Callable[[Item], Output], items: Sequence[Item], description: str
+    ) -> list[Output]:
+        """Return the function's result for each item, side by side if that is safe and pays."""
+        watched = partial(tracked, description=description)
+        if len(self.case) < THREADED_ROWS or not self.recipe.is_thread_safe:
+            return [function(item) for item in watched(items)]
+        from fairaudit.correction.runtime import seeded, single_threaded
+
+        # Both belong to the whole process. The calls set them too, and restore them in any order.
+        with single_threaded(), seeded(self.seed):
+            return side_by_side(function, items, watched)
+
     def held_out(self, final: CandidateChoice) -> dict[str, Array]:
         """Return each method's out-of-fold scores for the labelled rows."""
         rows = np.flatnonzero(self.case.labelled)
-        heldout: dict[str, Array] = {}
-        for held in tracked(
-            folds_of(self.case.take(rows), self.seed), "Checking on held-out labels"
-        ):
+
+        def scores_without(held: Array) -> dict[str, Array]:
             reference = reference_without(self.case.reference, self.case.fair[rows], held)
             fold = self.fit(rows[~held], reference, final)
             scores = dict(fold.scores)
             if blind := fold.fits[CORRECTED].blind:
                 scores |= {blind_name(weight): scorer for weight, scorer in blind.scores.items()}
-            for name, scores_of in scores.items():
-                heldout.setdefault(name, np.empty(len(rows)))[held] = scores_of(rows[held])
+            return {name: scores_of(rows[held]) for name, scores_of in scores.items()}
+
+        folds = folds_of(self.case.take(rows), self.seed)
+        by_fold = self.each(scores_without, folds, "Checking on held-out labels")
+        heldout: dict[str, Array] = {}
+        for held, scores in zip(folds, by_fold, strict=True):
+            for name, values in scores.items():
+                heldout.setdefault(name, np.empty(len(rows)))[held] = values
         return heldout
+
+    def of_all_rows(self, scores: dict[str, Scores]) -> dict[str, Array]:
+        """Return each method's scores for the whole case."""
+        values = self.each(lambda name: scores[name](slice(None)), list(scores), "Correcting")
+        return dict(zip(scores, values, strict=True))
 
 
 def _description(recipe: Recipe, stored: Candidate, case: Case, seed: int) -> Description:
@@ -179,7 +206,7 @@ def fit_correction(
     fitted = methods.fit(rows, case.reference)
     learnt, choice, scores = fitted.fits[CORRECTED], fitted.choice, fitted.scores
     heldout = methods.held_out(choice) if coverage else {}
-    estimates = {name: scores_of(slice(None)) for name, scores_of in scores.items()}
+    estimates = methods.of_all_rows(scores)
     width = half_width(heldout[CORRECTED], labelled, coverage) if coverage and heldout else None
     description = _description(recipe, choice.stored, case, seed)
     # A named method may fit its own labels so closely that it hides what it does to others.

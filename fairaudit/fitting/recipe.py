@@ -80,6 +80,17 @@ class Recipe:
         tuned = method.start is not None or method.distance_weight != "auto"
         return bool(self.correction or named_steps(method) or tuned)
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether several fits may run at once.
+
+        The contract promises a component one fit at a time, and torch's generator to itself. The
+        default steps and the built-in baselines need neither.
+        """
+        parts = (*self.fitted(), *self.baselines.values())
+        is_built_in = all(part.entry.distribution == BUILT_IN for part in parts)
+        return is_built_in and not named_steps(self.method) and self.method.device == "cpu"
+
     def applied(self) -> list[Component]:
         """The components that the fitted correction needs."""
         return [self.correction] if self.correction else [self.estimator, self.refiner]
