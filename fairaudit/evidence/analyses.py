@@ -36,7 +36,7 @@ from fairaudit.errors import (
 )
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.copies import possible_copies, without
-from fairaudit.evidence.doubts import OF_STRATA, sample_doubt
+from fairaudit.evidence.doubts import OF_SAMPLES, OF_STRATA, sample_doubt
 from fairaudit.evidence.readings import COPIES
 from fairaudit.evidence.stages import on_sample
 from fairaudit.evidence.summary import AnalysisSummary, Row
@@ -152,12 +152,16 @@ def _flaws(section: StoredSection) -> Iterator[str]:
 
 
 def _headline(analysed: Analysed, judgement: Judgement) -> str:
-    """Return the headline, with the doubts that changed or qualify a status other than fail."""
-    if judgement.status in ("fail", None):
-        return analysed.headline.strip()
+    """Return the headline, with the doubts that changed or qualify a status other than fail.
+
+    It always says if its figures are those of a sample.
+    """
     doubts = [doubt for doubt in judgement.doubts if doubt.bars != ("recommendation",)]
     if judgement.status != "inconclusive":
-        doubts = [doubt for doubt in doubts if not doubt.bars]
+        said = [
+            d for d in doubts if d.code in OF_SAMPLES or (judgement.status == "pass" and not d.bars)
+        ]
+        doubts = [replace(doubt, bars=()) for doubt in said]
     return " ".join([analysed.headline, *(doubt.sentence for doubt in doubts)]).strip()
 
 
@@ -175,6 +179,10 @@ def analyse(chosen: ChosenAnalysis, audited: Audited, seed: int, into: Analyses)
             raise ValueError(f"a status is one of {get_args(Status)}, not {analysed.status!r}")
         judgement = audited.judge(analysed.metrics, analysed.doubts, analysed.status)
         rows = [{key: getattr(row, key) for key in Row.model_fields} for row in judgement.metrics]
+        page = list(analysed.page)
+        for doubt in (doubt for doubt in judgement.doubts if doubt.code in OF_SAMPLES):
+            rows = [row | {"doubt": row["doubt"] or doubt.code} for row in rows]
+            page += [Text(replace(doubt, bars=()).sentence)] if page else []
         summary = AnalysisSummary(
             status=judgement.status,
             named=chosen.named,
@@ -188,7 +196,7 @@ def analyse(chosen: ChosenAnalysis, audited: Audited, seed: int, into: Analyses)
             (analysed.title, clause) if isinstance(clause, str) else clause
             for clause in analysed.clauses
         ]
-        for_report = replace(analysed, metrics=(), arrays=(), scores={}, clauses=clauses)
+        for_report = replace(analysed, metrics=(), arrays=(), scores={}, clauses=clauses, page=page)
         section = StoredSection.model_validate(plain(asdict(for_report)))
         if flaw := next(_flaws(section), None):
             raise ValueError(flaw)

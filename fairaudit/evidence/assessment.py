@@ -22,6 +22,7 @@ from fairaudit.evidence.cohort import Cohort, or_own
 from fairaudit.evidence.coverage import independent_labels
 from fairaudit.evidence.curves import bias_datasets
 from fairaudit.evidence.distributions import histograms
+from fairaudit.evidence.doubts import ROWS_SAMPLED
 from fairaudit.evidence.from_labels import label_limits
 from fairaudit.evidence.published import published_bias, published_record
 from fairaudit.evidence.rounds import Aim, rates
@@ -240,6 +241,16 @@ def _findings(cohort: Cohort, before: Bias | None, tolerance: Tolerance) -> Iter
         yield Finding("tolerance-default", f"No tolerance was declared, so it is {rule}.", "note")
 
 
+def _fitted_on_sample(cohort: Cohort, rows: int) -> Finding:
+    message = (
+        f"The correction was fitted on the labels and a random sample of {len(cohort.sample):,} of "
+        f"the {rows:,} rows."
+    )
+    if cohort.case.reference:
+        message += " Each method's distance to the reference is that of the sample."
+    return Finding(ROWS_SAMPLED, message, "note")
+
+
 def assess(
     people: People,
     cohort: Cohort,
@@ -273,6 +284,8 @@ def assess(
             outcome, labelled, before, after, methods[CORRECTED], limit, analyses.objections
         )
         findings += [*outcome.findings, *advice.correction_findings(correction, bounds, labelled)]
+        if people.totals:
+            findings.append(_fitted_on_sample(cohort, people.totals["read"]))
         if outcome.blind is not None:
             blind = blindness.blind_summary(cohort, outcome, outcome.blind)
             correction = correction.model_copy(update={"blind": blind})

@@ -20,6 +20,7 @@ from fairaudit.stats.totals import Totals
 
 OF_LABELS: tuple[Barred, ...] = ("pass", "recommendation")
 OF_STRATA = ("strata-do-not-overlap", "strata-overlap-partly")
+OF_SAMPLES = ROWS_SAMPLED, LABELS_SAMPLED = "rows-sampled", "labels-sampled"
 MOSTLY = 0.95  # of a category: if fewer have anybody to be compared with, the report says so
 LEAST_COMPARED = 0.5  # and with fewer than these, a pass would not speak of the category
 LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie within strata
@@ -45,6 +46,10 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
             "labels-copy-scores", "every label equals its row's score", advice, bars=OF_LABELS
         )
     labelling = labelled.design.labelling
+    if labelling.sampled_from:
+        used, given = len(labelled), labelling.sampled_from
+        reason = f"a random sample of {used:,} of the {given:,} labels was used"
+        yield Doubt(LABELS_SAMPLED, reason, bars=())
     declared = labelling.chosen_by or labelled.labels.inclusion_probability is not None
     if coverage.uncovered or labelling.unreached >= LEAST_SHARE:
         uncovered = (
@@ -181,5 +186,5 @@ def sample_doubt(sample: Case, rows: int) -> Doubt:
     """Return the doubt that a sample has too few of a small category or stratum."""
     reason = f"these figures are of a random sample of {len(sample):,} of the {rows:,} rows"
     if not (sample.categories or sample.strata):
-        return Doubt("rows-sampled", reason, bars=())
-    return Doubt("rows-sampled", f"{reason}, which may miss a small category")
+        return Doubt(ROWS_SAMPLED, reason, bars=())
+    return Doubt(ROWS_SAMPLED, f"{reason}, which may miss a small category")

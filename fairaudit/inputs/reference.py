@@ -288,5 +288,7 @@ def resolve(reference: Reference, data: InputTable, case: Case, used: Array) -> 
     rows = chosen & used & case.representative
     if rows.sum() < 2:
         raise InputError(f"The reference is {description}, but there are {rows.sum()}. {hint}")
+    if not case.representative.all():
+        description += f", in a random sample of {case.representative.sum():,} rows"
     sample = WeightedSample.of(case.score[rows], case.weight[rows] if case.weighted else None)
     return replace(case, reference=sample), description

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import xarray as xr
 
+from fairaudit.evidence.doubts import LABELS_SAMPLED, ROWS_SAMPLED
 from fairaudit.evidence.summary import ColumnVerdict, Interval, Limits, Scope, Summary, Where, place
 from fairaudit.fitting.result import UNCORRECTED
 from fairaudit.results.record import Record
@@ -146,13 +147,17 @@ def _method_rows(summary: Summary) -> Iterator[Row]:
         stage = "before" if name == UNCORRECTED else "after"
         for metric, numbers in error:
             if numbers is not None and (metric, name) != ("rmse_change", UNCORRECTED):
-                yield _row("correction", metric, numbers, where=name, stage=stage)
+                on_sample = metric == "w1" and name != UNCORRECTED and "sampled" in summary.rows
+                doubt = ROWS_SAMPLED if on_sample else ""
+                yield _row("correction", metric, numbers, where=name, stage=stage, doubt=doubt)
 
 
 def _table(summary: Summary, verdict: Iterable[Row]) -> pd.DataFrame:
     """Around the given rows of the verdict, all that the summary holds."""
     rows = sorted([*_whole_rows(summary), *verdict], key=lambda row: row["stage"] == "after")
     rows += _method_rows(summary)
+    if summary.scope and any(doubt.code == LABELS_SAMPLED for doubt in summary.scope.reasons):
+        rows = [row | {"doubt": row.get("doubt") or LABELS_SAMPLED} for row in rows]
     for name, analysis in summary.analyses.items():
         rows += [{"analysis": name, **dict(row)} for row in analysis.metrics]
     frame = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)

@@ -109,7 +109,7 @@ def verify(
     for path in inputs:
         report.check_input(path)
     if rerun and not report.problems:
-        report.rerun()
+        report.rerun(inputs)
     if report.forgotten:
         report.notes.append(
             f"The rows of {counted(len(report.forgotten), 'audit')} were forgotten, "

@@ -1,11 +1,13 @@
 """Recompute a stored audit from its own rows, and hold every one of its files against that."""
 
 import hashlib
+import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +17,10 @@ from fairaudit.contract import Array
 from fairaudit.correction.correction import corrected_case, works_row_by_row
 from fairaudit.errors import listed
 from fairaudit.fitting.result import CORRECTED
+from fairaudit.inputs.files import files_at, sha256
 from fairaudit.inputs.people import usable
 from fairaudit.inputs.settings import Method, Settings
+from fairaudit.inputs.withheld import WITHHELD
 from fairaudit.registry import BUILT_IN
 from fairaudit.reports.files import PAGE
 from fairaudit.results.frames import metrics_frame
@@ -26,6 +30,7 @@ from fairaudit.results.record import Record
 from fairaudit.results.store import CORRECTED_CSV, METRICS_CSV, SUMMARY, TREE, read_record
 from fairaudit.results.tables import csv_bytes
 from fairaudit.version import METHOD_VERSION, __version__
+from fairaudit.workflows.audit import people_for
 from fairaudit.workflows.job import checked
 from fairaudit.workflows.pipeline import Inherited, audit_people, installed_versions
 from fairaudit.workflows.result import rendered, stored_rows
@@ -33,14 +38,16 @@ from fairaudit.workflows.result import rendered, stored_rows
 AGREEMENT = 1e-6  # relative; the same versions on the same kind of processor agree far better
 ACROSS_DEVICES = 1e-2  # training on a GPU rounds otherwise at every step
 MOST_DIFFERENCES = 10
-OF_EVERY_ROW = {"analyses", "findings", "status"}
 RECOMPUTED = ("estimates", "heldout", "bias", "windows", "distributions")
 
 
 class Rerun:
-    """The recomputation of one stored audit. `notes` say what could not be recomputed."""
+    """The recomputation of one stored audit. `notes` say what could not be recomputed.
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    An audit of a large table stores only some of its rows, so it needs its `inputs` again.
+    """
+
+    def __init__(self, folder: Path, manifest: Manifest, inputs: Sequence[Path] = ()) -> None:
         self.folder, self.manifest, self.record = folder, manifest, read_record(folder)
         self.people = self.record.people()
         self.notes: list[str] = []
@@ -51,8 +58,30 @@ class Rerun:
             float(spread), 10 * self.record.summary.tolerance.value or 1
         )
         self.sampled = "sampled" in self.record.summary.rows
+        self.sources = self._sources(inputs) if self.sampled else {}
         self.with_model = self.record.provenance.config.get("model") is not None
         self.unchecked: set[str] = set()  # keys of the summary
+
+    def _sources(self, inputs: Sequence[Path]) -> dict[str, Any] | None:
+        """Return the settings that name the audit's files, or None unless all are among these."""
+        config, audited = self.record.provenance.config, self.manifest.inputs
+        if self.record.context.review or WITHHELD in json.dumps(
+            [config["missing"], config["real"]]
+        ):
+            return None
+        by_hashes = {tuple(map(sha256, files_at(path))): path for path in inputs}
+        wanted = {
+            role: [file.sha256 for file in audited if file.role == role]
+            for role in ("data", "reference", "labels")
+            if config[role]
+        }
+        labels = [by_hashes.get((digest,)) for digest in wanted.pop("labels", [])]
+        sources = {role: by_hashes.get(tuple(digests)) for role, digests in wanted.items()}
+        if None in (*sources.values(), *labels) or len(labels) != len(
+            self.record.settings.labels or ()
+        ):
+            return None
+        return sources | {"labels": labels or None}
 
     def _unequal(self, stored: JsonValue, fresh: JsonValue, path: str) -> Iterator[str]:
         """Yield where two JSON values differ. Another release may add keys and reword text."""
@@ -63,7 +92,7 @@ class Rerun:
                 if self._same_release and self.agreement == AGREEMENT
                 else {"message", "headline"}
             )
-            for key in sorted(keys - reworded - (OF_EVERY_ROW if self.sampled else self.unchecked)):
+            for key in sorted(keys - reworded - self.unchecked):
                 yield from self._unequal(stored.get(key), fresh.get(key), f"{path}.{key}")
         elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
             for number, pair in enumerate(zip(stored, fresh, strict=True)):
@@ -96,7 +125,7 @@ class Rerun:
         if context.review:
             windows = record.windows() if context.inherited else None
             inherited = replace(inherited, windows=windows, tolerance=record.summary.tolerance)
-        config = record.provenance.config | {"device": "cpu"}
+        config = record.provenance.config | {"device": "cpu"} | (self.sources or {})
         if record.provenance.method_version < METHOD_VERSION:  # only its verdict is wanted
             config = {key: config[key] for key in config.keys() - Method.model_fields.keys()}
             config["correct"] = False
@@ -128,10 +157,19 @@ class Rerun:
             if analysis.name in stored or analysis.name not in need_model
         ]
         inherited = replace(inherited, analyses=stored)
-        return audit_people(self.people, replace(job, analyses=analyses), [], inherited)
+        job = replace(job, analyses=analyses)
+        if self.sources:
+            self.people = people_for(job.settings, extras=job.extras)
+        return audit_people(self.people, job, [], inherited)
 
     def _recomputed(self) -> Iterator[str]:
         """Yield where the summary and the arrays differ from those of a fresh audit."""
+        if self.sources is None and self.record.provenance.method_version == METHOD_VERSION:
+            self.notes.append(
+                f"{self.folder} holds only some rows of its table. Its correction and its pages "
+                "agree with them. To recompute its numbers, give the audited files with --input."
+            )
+            return
         record, fresh = self.record, self._fresh()
         if (version := record.provenance.method_version) < METHOD_VERSION:
             self.notes.append(
@@ -155,7 +193,7 @@ class Rerun:
     def _correction(self) -> Iterator[str]:
         """Yield a problem unless the stored correction gives the stored scores."""
         if correction := self.record.correction:
-            case = self.people.case
+            case = self.record.people().case
             used = usable(case)
             scores = corrected_case(correction, case.take(used), not works_row_by_row(correction))
             stored = self.record.node("estimates")["estimate"].loc[CORRECTED].values[used]
@@ -169,10 +207,7 @@ class Rerun:
             else {}
         )
         if self.sampled:
-            self.notes.append(
-                f"Of a sampled table, {CORRECTED_CSV} and the analyses of every row cannot "
-                "be recomputed."
-            )
+            self.notes.append(f"Of a large table, {CORRECTED_CSV} is not recomputed.")
         elif self._same_release:
             expected[CORRECTED_CSV] = csv_bytes(stored_rows(self.record))
         else:

@@ -1,6 +1,6 @@
 """Check audit folders against their hashes, a digest, and their inputs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -151,12 +151,12 @@ class Verification:
                     f"{file} is not a file that was audited, or has changed since."
                 )
 
-    def rerun(self) -> None:
-        """Recompute every audit that still has its rows."""
+    def rerun(self, inputs: Sequence[Path] = ()) -> None:
+        """Recompute every audit that still has its rows, or whose table is among the `inputs`."""
         for folder, manifest in self.audits.items():
             if folder not in self.forgotten:
                 try:
-                    rerun = Rerun(folder, manifest)
+                    rerun = Rerun(folder, manifest, inputs)
                     self.problems += rerun.differences()
                     self.notes += rerun.notes
                     self.recomputed += rerun.recomputed
