@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -64,15 +64,17 @@ class Census:
 
         held, rest = self.case.dataset, self.case.rest
         assert rest is not None
-        variables: dict[Hashable, Any] = {
-            "fair": ("record", np.broadcast_to(np.nan, piece.rows)),
-            **{name: (held[name].dims, np.zeros((piece.rows, 0))) for name in _empty(held)},
-        }
-        for name, stored in piece.variables.items():
-            if name == "count" or name in held.variables:
-                variables[name] = ("record" if name == "count" else held[name].dims, stored())
-        coordinates = {name: held.variables[name] for name in held.coords if name != "record"}
-        dataset = xr.Dataset(variables | coordinates)
+        variables, columns = {}, {}
+        for name, like in {**held.variables, "count": held.variables["score"]}.items():
+            if stored := piece.variables.get(str(name)):
+                variables[name] = xr.Variable(like.dims, stored())
+            elif "record" not in like.dims:
+                columns[name] = like
+            elif name == "fair" or 0 in like.shape[1:]:
+                blank = np.broadcast_to(np.nan, (piece.rows, *like.shape[1:]))
+                variables[name] = xr.Variable(like.dims, blank)
+        # Indexes would be built and aligned for every piece.
+        dataset = xr.Dataset(variables, xr.Coordinates(columns, indexes={}))
         rows = replace(self.case, dataset=dataset, rest=None, piece=piece)
         for rescoring in rest.rescorings:
             rows = rows.with_score(piece.kept(rescoring, partial(rescoring, rows)))
@@ -253,8 +255,3 @@ class Census:
         if not len(codes) or codes[-1] == len(codes) - 1:
             return cluster
         return np.where(cluster < 0, -1, np.searchsorted(codes, cluster))
-
-
-def _empty(dataset: Any) -> list[Hashable]:
-    """Return the tables of a dataset that have no columns."""
-    return [name for name, variable in dataset.variables.items() if 0 in variable.shape[1:]]

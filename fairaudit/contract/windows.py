@@ -47,7 +47,7 @@ class Axis:
         if self.members is not None:
             group = case.groups[self.column]
             places = [self.members.get(name, self.size) for name in (*group.names, UNKNOWN_NAME)]
-            return np.array(places)[group.codes]
+            return np.array(places, dtype=np.int16).take(group.codes)
         if self.strata:
             cells = np.full(len(case), self.size)
             for cell, stratum in enumerate(self.strata):
