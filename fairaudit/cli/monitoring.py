@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fairaudit import progress
 from fairaudit.cli import gate, terminal
 from fairaudit.cli.flags import Force, Junit, Output, Templates, given, with_flags
 from fairaudit.errors import InputError
@@ -13,7 +12,7 @@ from fairaudit.inputs.config import read_config
 from fairaudit.inputs.settings import Computing, PlanSettings, Settings, validated
 
 if TYPE_CHECKING:
-    from fairaudit.reviews.replay import Answer
+    from fairaudit.reviews.answer import Answer
     from fairaudit.workflows.plan import Advice
 
 
@@ -118,20 +117,14 @@ def review(
     junit: Junit = None,
     **flags: Any,
 ) -> None:
-    from fairaudit.reviews.replay import Request, replay
+    from fairaudit.reviews.run import run_review
 
-    failed = []
-    with gate.reporting_errors(junit), progress.shown():
+    with gate.reporting_errors(junit):
         if every_period and period is not None:
             raise InputError("Give --period or --all, not both.")
         settings = given({"fail_on": fail_on, "templates": templates, **flags})
-        request = None if force else Request.of(config, period, settings)
-        answer = replay(request) if request else None
-        if answer is None:
-            from fairaudit.reviews.run import run_review
-
-            run = run_review(config, period, force, settings, request=request)
-            answer, failed = run.answer, [outcome for outcome in run.reviewed if outcome.error]
+        answer = run_review(config, period, force, settings)
+    failed = [outcome for outcome in answer.reviewed if outcome.error]
     for outcome in failed:
         terminal.complain(f"Error in {outcome.model}, {outcome.period}: {outcome.error}")
     _report(answer, junit)

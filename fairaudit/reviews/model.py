@@ -1,7 +1,7 @@
 """One model's review: which of its periods are due, and what became of each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from fairaudit import atomic
@@ -10,6 +10,7 @@ from fairaudit.inputs.reader import is_path
 from fairaudit.results.manifest import sealed
 from fairaudit.results.store import read_record
 from fairaudit.reviews import sameness
+from fairaudit.reviews.answer import Reviewed
 from fairaudit.reviews.cache import Cache, digest, records_digest
 from fairaudit.reviews.calendar import ends_within_month, is_open, overlap
 from fairaudit.reviews.config import ModelReview, ModelSettings
@@ -21,49 +22,8 @@ from fairaudit.reviews.periods import PeriodSource, ReviewPeriod, periods_with_f
 from fairaudit.reviews.recording import add_record
 from fairaudit.reviews.seal import model_differences, read_seal
 from fairaudit.reviews.standing import Redrawn
-from fairaudit.workflows.result import Result, load
 
 EVERY_PERIOD = "all periods"
-
-
-@dataclass(frozen=True)
-class Reviewed:
-    """One model's review of one period.
-
-    Attributes:
-        model: The model's name.
-        period: The period's name.
-        folder: The period's record, or None if an error stopped the review.
-        unchanged: Whether the period already had this record.
-        shrunk: Whether the record was kept because the data now has less of the period.
-        error: The message of the error that stopped the review.
-        notice: That message without anybody's id or value.
-        bad_input: Whether the error lies in the input, and not in a plugin or in fairaudit.
-    """
-
-    model: str
-    period: str
-    folder: Path | None = None
-    unchanged: bool = False
-    shrunk: bool = False
-    error: str | None = None
-    notice: str | None = None
-    bad_input: bool = False
-
-    @property
-    def status(self) -> str | None:
-        """The status of the period's audit."""
-        return Entry(self.folder).summary.status if self.folder else None
-
-    @property
-    def verdict(self) -> str | None:
-        """The verdict on the period's bias."""
-        return Entry(self.folder).summary.verdict if self.folder else None
-
-    @property
-    def result(self) -> Result | None:
-        """The period's whole audit, loaded from its record."""
-        return load(self.folder) if self.folder else None
 
 
 @dataclass(frozen=True)
@@ -103,6 +63,14 @@ def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
         error=text,
         notice=notice,
         bad_input=isinstance(error, InputError),
+    )
+
+
+def _recorded_in(entry: Entry, unchanged: bool = False, shrunk: bool = False) -> Reviewed:
+    """Return the outcome of a review whose period has this record."""
+    status, verdict = entry.summary.status, entry.summary.verdict
+    return Reviewed(
+        entry.review.model, entry.period, entry.folder, status, verdict, unchanged, shrunk
     )
 
 
@@ -156,22 +124,21 @@ def _examine(
     fingerprint = (
         sameness.fingerprint(settings) if is_path(settings.data) and not settings.date else None
     )
-    unchanged = Reviewed(settings.name, name, earlier.folder if earlier else None, unchanged=True)
     if earlier and fingerprint and earlier.manifest.fingerprint == fingerprint:
-        return unchanged
+        return _recorded_in(earlier, unchanged=True)
     if (
         earlier
         and (rows := source.rows_of(name)) is not None
         and rows < earlier.summary.rows["read"]
     ):
-        return replace(unchanged, shrunk=True)
+        return _recorded_in(earlier, unchanged=True, shrunk=True)
     if not sameness.may_store_fingerprint(settings):
         fingerprint = None  # so the next run compares the rows themselves
     if earlier is None:
         return Due(source.period(name, source.tables_of(name)), fingerprint, None)
     arrival, period = _arrival(job, source, earlier, cache)
     if arrival in ("same", "shrunk") or (arrival == "other settings" and not (asked or job.force)):
-        return replace(unchanged, shrunk=arrival == "shrunk")
+        return _recorded_in(earlier, unchanged=True, shrunk=arrival == "shrunk")
     if period is None or (arrival != "grown" and not job.force):
         raise InputError(
             f"The period {name} was already reviewed with other inputs or settings. "
@@ -225,14 +192,14 @@ class _Schedule:
             try:
                 outcome = self.examine(name)
                 if isinstance(outcome, Due):
-                    folder = add_record(
+                    add_record(
                         self.job.of_period(name),
                         self.history,
                         outcome.period,
                         outcome.fingerprint,
                         outcome.completes,
                     )
-                    outcome = Reviewed(model, name, folder)
+                    outcome = _recorded_in(self.history.current()[name])
                 yield outcome
             except (InputError, PluginError) as error:
                 yield failure(model, name, error)

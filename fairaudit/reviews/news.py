@@ -7,8 +7,8 @@ from fairaudit.reports.audit.sentences import headline
 from fairaudit.reports.junit import JUnitCase, outcomes
 from fairaudit.reviews import sentences
 from fairaudit.reviews.alarms import changes
+from fairaudit.reviews.answer import Reviewed
 from fairaudit.reviews.calendar import end_of, in_order, today
-from fairaudit.reviews.model import Reviewed
 from fairaudit.reviews.timeline import Timeline
 
 

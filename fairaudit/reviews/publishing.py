@@ -15,16 +15,17 @@ from fairaudit.results.manifest import sealed
 from fairaudit.results.store import METRICS_CSV
 from fairaudit.results.tables import csv_bytes
 from fairaudit.reviews import replay
+from fairaudit.reviews.answer import Answer, Bulletin, Reviewed
 from fairaudit.reviews.cache import Cache, digest
 from fairaudit.reviews.calendar import is_before, missing
 from fairaudit.reviews.config import ModelReview, ReviewConfig
 from fairaudit.reviews.history import History, histories_in
 from fairaudit.reviews.layout import LOCK, MARKDOWN, PAGE
 from fairaudit.reviews.metrics import history_metrics
-from fairaudit.reviews.model import EVERY_PERIOD, ModelRun, Reviewed
+from fairaudit.reviews.model import EVERY_PERIOD, ModelRun
 from fairaudit.reviews.news import News, news_of
 from fairaudit.reviews.pages import history_report, markdown_summary
-from fairaudit.reviews.replay import Answer, Bulletin, Forecast, Request
+from fairaudit.reviews.replay import Forecast, Request
 from fairaudit.reviews.seal import Seal, read_seal, seal_pages, seals_for
 from fairaudit.reviews.timeline import Timeline
 
@@ -132,10 +133,10 @@ def _write_pages(
     return seal, pages
 
 
-def _answer(folder: Path, news: list[News], seal: Seal) -> Answer:
+def _answer(folder: Path, reviewed: list[Reviewed], news: list[News], seal: Seal) -> Answer:
     bulletins = [Bulletin(n.model, n.period, n.standing, n.trips, n.details) for n in news]
     suites = junit({f"{n.model} {n.period}": n.outcomes for n in news})
-    return Answer(folder, bulletins, suites.decode(), json.loads(_text(seal))["digest"])
+    return Answer(folder, reviewed, bulletins, suites.decode(), json.loads(_text(seal))["digest"])
 
 
 def _text(seal: Seal) -> str:
@@ -162,7 +163,7 @@ def _forecast(
     summary = markdown_summary(timelines, news, None)
     during, after = seals_for(folder, seal, {**pages, MARKDOWN: summary.encode()})
     return Forecast(
-        answer=_answer(folder, news, after),
+        answer=_answer(folder, reviewed, news, after),
         summary=summary,
         seals=(_text(during), _text(after)),
         models=models,
@@ -187,7 +188,7 @@ def publish(plan: ReviewConfig, runs: list[ModelRun], request: Request | None) -
         seal, pages = _write_pages(folder, seal, plan.settings.templates, timelines, news)
         if request and (forecast := _forecast(plan, runs, seal, timelines, pages, models)):
             replay.remember(request, forecast)
-    return _answer(folder, news, seal)
+    return _answer(folder, reviewed, news, seal)
 
 
 def publish_config_error(folder: Path, message: str) -> None:

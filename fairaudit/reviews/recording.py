@@ -1,7 +1,6 @@
 """Auditing one period, and adding it to its model's history."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from fairaudit import atomic
 from fairaudit.contract import Case, Finding
@@ -111,8 +110,8 @@ def add_record(
     period: ReviewPeriod,
     fingerprint: str | None,
     completes: Entry | None,
-) -> Path:
-    """Audit a period, append it to the history, and return its folder.
+) -> None:
+    """Audit a period, and append it to the history.
 
     A period that `completes` a record keeps that one's tolerance and filing.
     """
@@ -155,4 +154,3 @@ def add_record(
         (staged / REVIEW).write_bytes(json_bytes(review.model_dump()))
         write_audit(result, staged, job.templates, dict(chain))
     history.tidy()
-    return folder

@@ -6,17 +6,22 @@ those hold and no period can have ended, the next run only has to hash the files
 """
 
 import glob
+import hashlib
 import os
+import pickle
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from fairaudit import atomic
 from fairaudit.errors import InputError
 from fairaudit.inputs.config import PATH_KEYS, read_toml, with_paths
 from fairaudit.reviews import cache
+from fairaudit.reviews.answer import Answer, Bulletin, Reviewed
 from fairaudit.reviews.cache import digest, path_digest, records_digest
 from fairaudit.reviews.calendar import today
 from fairaudit.reviews.layout import (
@@ -31,27 +36,6 @@ from fairaudit.reviews.layout import (
 )
 
 REPLAY = "replay"
-
-
-@dataclass(frozen=True)
-class Bulletin:
-    """What the terminal says about one period of one model."""
-
-    model: str
-    period: str
-    standing: str
-    trips: bool
-    details: list[str]
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a run reports, apart from errors. `digest` is that of the history's seal."""
-
-    history: Path
-    bulletins: list[Bulletin]
-    junit: str
-    digest: str
 
 
 @dataclass(frozen=True)
@@ -84,9 +68,16 @@ class Request:
     day: date
 
     @classmethod
-    def of(cls, config: Path, period: str | None, flags: Mapping[str, Any]) -> "Request | None":
-        """Hash the request, or return None if it is faulty, which the review itself will say."""
-        day = today()
+    def of(
+        cls, config: Path, period: str | None, flags: Mapping[str, Any], data: Any = None
+    ) -> "Request | None":
+        """Hash the request, or return None if no hash tells all of it.
+
+        A faulty request has none either, and the review itself will say what is wrong.
+        """
+        day, table = today(), None if data is None else _frame_digest(data)
+        if (data is not None and table is None) or _has_registered_components():
+            return None
         try:
             written = read_toml(config)
             folder, place = config.parent, written.get("history", DEFAULT_HISTORY)
@@ -98,7 +89,30 @@ class Request:
             files = [(os.path.relpath(path, folder), path_digest(path)) for path in paths]
         except (InputError, OSError, TypeError, AttributeError, ValueError, RuntimeError):
             return None
-        return cls(history, digest(written, period, dict(flags), files), day)
+        return cls(history, digest(written, period, dict(flags), files, table), day)
+
+
+def _frame_digest(data: object) -> str | None:
+    """Return a hash of a pandas frame's cells, types, names and index, or None for other data.
+
+    Other kinds of table may stand for rows that lie elsewhere. The pickle is only hashed.
+    """
+    import pandas as pd
+
+    if type(data) is not pd.DataFrame:
+        return None
+    hashed = hashlib.sha256()
+    try:
+        pickle.dump(data, SimpleNamespace(write=hashed.update), protocol=4)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return None
+    return hashed.hexdigest()
+
+
+def _has_registered_components() -> bool:
+    """Return whether a script added components. It cannot have without importing the registry."""
+    registry = sys.modules.get("fairaudit.registry")
+    return bool(registry and registry.registered())
 
 
 def _inputs(settings: Mapping[str, Any]) -> Iterator[Path]:
@@ -137,6 +151,7 @@ def remember(request: Request, forecast: Forecast) -> None:
         "before": _state(history),
         "summary": forecast.summary,
         "seals": forecast.seals,
+        "reviewed": [asdict(r) | {"folder": r.folder and r.folder.name} for r in answer.reviewed],
         "bulletins": [asdict(bulletin) for bulletin in answer.bulletins],
         "junit": answer.junit,
         "digest": answer.digest,
@@ -179,4 +194,9 @@ def replay(request: Request) -> Answer | None:
             atomic.write_if_changed(history / MARKDOWN, summary)
         atomic.write_if_changed(history / SEAL, after.encode())
     bulletins = [Bulletin(**bulletin) for bulletin in stored["bulletins"]]
-    return Answer(history, bulletins, stored["junit"], stored["digest"])
+    top = history.resolve()
+    reviewed = [
+        Reviewed(**item | {"folder": top / item["model"] / RECORDS / item["folder"]})
+        for item in stored["reviewed"]
+    ]
+    return Answer(history, reviewed, bulletins, stored["junit"], stored["digest"])

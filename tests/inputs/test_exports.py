@@ -14,7 +14,7 @@ from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import FileSettings
 from fairaudit.reviews.calendar import periods_of
-from fairaudit.reviews.run import LOCK
+from fairaudit.reviews.layout import LOCK
 from support import codes, measured, metric, people
 
 COUNTS = pd.DataFrame(
