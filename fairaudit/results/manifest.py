@@ -118,8 +118,9 @@ def read_as(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dic
 
 
 def is_intact(path: Path) -> bool:
-    """Whether a sealed file still has its own hash."""
-    return path.read_bytes() == sealed(read_json(path))
+    """Return whether a sealed file still ends in the hash of all that comes before it."""
+    body, _, end = path.read_bytes().rpartition(b',\n  "digest": ')
+    return end == b'"%s"\n}\n' % hashlib.sha256(body + b"\n}\n").hexdigest().encode()
 
 
 def read_sealed(model: type[Stored], path: Path, migrate: Callable[[Any], Any] = dict) -> Stored:

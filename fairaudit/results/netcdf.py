@@ -144,6 +144,12 @@ def _read_group(group: h5py.Group, scales: Scales) -> dict[str, xr.Dataset]:
     return datasets
 
 
+def read_texts(path: Path, variable: str) -> Array | None:
+    """Read one variable of text, such as "case/id", or return None if the file lacks it."""
+    with h5py.File(path) as file:
+        return file[variable].asstr()[...] if variable in file else None
+
+
 def read_tree(path: Path) -> xr.DataTree:
     """Read a whole file into memory, and close it."""
     with h5py.File(path) as file:

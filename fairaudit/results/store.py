@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import safetensors.numpy
 from pydantic import JsonValue
 from safetensors import SafetensorError
@@ -14,13 +15,14 @@ from fairaudit.results.frames import metrics_frame
 from fairaudit.results.manifest import (
     MANIFEST,
     DamagedError,
+    Manifest,
     changed_files,
     read_json,
     read_manifest,
     read_sealed,
 )
 from fairaudit.results.migrated import todays_record, todays_summary
-from fairaudit.results.netcdf import netcdf_bytes, read_tree
+from fairaudit.results.netcdf import netcdf_bytes, read_texts, read_tree
 from fairaudit.results.record import Record
 from fairaudit.results.tables import write_table
 
@@ -76,6 +78,14 @@ def read_receipt(folder: Path) -> Receipt:
     if receipt.audit != read_manifest(folder).digest:
         raise DamagedError(f"{folder / RECEIPT} belongs to another audit.")
     return receipt
+
+
+def read_ids(folder: Path, manifest: Manifest) -> pd.Series | None:
+    """Read only the ids of an audit's people, if it has any. Every format stores them alike."""
+    if problems := changed_files(folder, manifest.outputs, [TREE]):
+        raise DamagedError(f"The audit folder {folder} is damaged: {problems[0]}")
+    ids = read_texts(folder / TREE, "case/id")
+    return None if ids is None else pd.Series(ids, dtype="str")
 
 
 def read_record(folder: Path) -> Record:

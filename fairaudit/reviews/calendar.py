@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -76,10 +77,10 @@ def missing(periods: Iterable[str], until_today: bool) -> list[str]:
         return []
     first, last = _period_holding(min(spans), every), max(spans).start
     starts = filter(None, (end_of(first, later) for later in range(MOST_MISSING)))
+    until = max(last, today())
     names = {
         start: _period_holding(DateSpan(start, 0), every)
-        for start in starts
-        if start < max(last, today())
+        for start in takewhile(lambda start: start < until, starts)
     }
     known = {span.start for span in spans}
     return [

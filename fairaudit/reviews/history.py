@@ -7,9 +7,12 @@ forgotten. `head.json` names the newest one that is known to exist; it may lag a
 import os
 import re
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
 import pandas as pd
 
@@ -23,13 +26,14 @@ from fairaudit.results.manifest import (
     ChainLink,
     DamagedError,
     Manifest,
+    Stored,
     changed_files,
     is_intact,
     read_as,
     read_manifest,
     read_sealed,
 )
-from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder, read_record
+from fairaudit.results.store import SUMMARY, WITH_ROWS, is_audit_folder, read_ids
 from fairaudit.reviews.calendar import in_order
 from fairaudit.reviews.layout import HEAD, RECORDS
 from fairaudit.reviews.standing import Redrawn, Review, Standing
@@ -40,11 +44,17 @@ REDRAWN = "comparisons.json"
 FORGETTING = "(forget)"  # which no period can be called
 
 
+# What one run has read of a history's files, by each file's name and hash. A file is hashed
+# whenever an entry needs it, and parsed only the first time.
+Parsed = dict[tuple[str, str], Any]
+
+
 @dataclass(frozen=True)
 class Entry:
     """One link of a history's chain. Its files are checked against their hashes when read."""
 
     folder: Path
+    parsed: Parsed = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def name(self) -> str:
@@ -55,33 +65,43 @@ class Entry:
         return self.name.partition("-")[2]
 
     @cached_property
+    def _manifest_hash(self) -> str:
+        return sha256(self.folder / MANIFEST)
+
+    @cached_property
     def manifest(self) -> Manifest:
+        path = self.folder / MANIFEST
+        with suppress(OSError, KeyError):  # reading it names the fault
+            return cast(Manifest, self.parsed[MANIFEST, self._manifest_hash])
         manifest = read_manifest(self.folder)
-        if not is_intact(self.folder / MANIFEST):
-            raise DamagedError(f"{self.folder / MANIFEST} has changed.")
+        if not is_intact(path):
+            raise DamagedError(f"{path} has changed.")
+        self.parsed[MANIFEST, self._manifest_hash] = manifest
         return manifest
 
-    def _trusted(self, name: str) -> Path:
+    def _read(self, model: type[Stored], name: str, migrate: Callable[[Any], Any]) -> Stored:
         if problems := changed_files(self.folder, self.manifest.outputs, [name]):
             raise DamagedError(problems[0])
-        return self.folder / name
+        if (key := (name, self.manifest.outputs[name])) not in self.parsed:
+            self.parsed[key] = read_as(model, self.folder / name, migrate)
+        return cast(Stored, self.parsed[key])
 
     @cached_property
     def summary(self) -> Summary:
-        return read_as(Summary, self._trusted(SUMMARY), migrated_summary)
+        return self._read(Summary, SUMMARY, migrated_summary)
 
     @cached_property
     def review(self) -> Review:
-        return read_as(Review, self._trusted(REVIEW), migrated_review)
+        return self._read(Review, REVIEW, migrated_review)
 
     @cached_property
     def ids(self) -> pd.Series | None:
         """The ids of the record's people. Its rows must not have been forgotten."""
-        return read_record(self.folder).people().ids
+        return read_ids(self.folder, self.manifest)
 
     def link(self) -> ChainLink:
         """Return the name and hash by which the next entry refers to this one."""
-        return ChainLink(record=self.name, sha256=sha256(self.folder / MANIFEST))
+        return ChainLink(record=self.name, sha256=self._manifest_hash)
 
 
 @dataclass(frozen=True)
@@ -92,6 +112,7 @@ class History:
     """
 
     folder: Path
+    parsed: Parsed = field(default_factory=dict, compare=False, repr=False)
     _known: dict[str, Entry] = field(default_factory=dict, compare=False, repr=False)
 
     def exists(self) -> bool:
@@ -104,7 +125,7 @@ class History:
             return []
         names = [f.name for f in os.scandir(records) if f.is_dir() and re.match(r"\d+-", f.name)]
         for name in names - self._known.keys():
-            self._known[name] = Entry(records / name)
+            self._known[name] = Entry(records / name, self.parsed)
         names.sort(key=lambda name: int(name.partition("-")[0]))
         return [self._known[name] for name in names]
 

@@ -1,7 +1,7 @@
 """One model's review: which of its periods are due, and what became of each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairaudit import atomic
@@ -15,7 +15,7 @@ from fairaudit.reviews.cache import Cache, digest, records_digest
 from fairaudit.reviews.calendar import ends_within_month, is_open, overlap
 from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.reviews.forget import forget_records
-from fairaudit.reviews.history import REDRAWN, Entry, History
+from fairaudit.reviews.history import REDRAWN, Entry, History, Parsed
 from fairaudit.reviews.layout import LOCK
 from fairaudit.reviews.past import Past
 from fairaudit.reviews.periods import PeriodSource, ReviewPeriod, periods_with_files
@@ -41,11 +41,12 @@ class Rehearsal:
 
 @dataclass(frozen=True)
 class ModelRun:
-    """What became of each of one model's periods in a run."""
+    """What became of each of one model's periods in a run, and what was `parsed` of its records."""
 
     model: str
     reviewed: list[Reviewed]
     rehearsal: Rehearsal | None = None
+    parsed: Parsed = field(default_factory=dict)
 
 
 def failure(model: str, period: str | None, error: Exception | str) -> Reviewed:
@@ -229,22 +230,20 @@ def _forget_older(history: History, keep: int) -> None:
     forget_records(history, [entry for entry in history.audits() if entry.period in old])
 
 
-def _checked_history(folder: Path) -> History:
-    """Return the history once it is checked and tidied. The caller holds the lock."""
-    history = History(folder)
-    if problems := model_differences(read_seal(folder.parent), history):
+def _check_and_tidy(history: History) -> None:
+    """Refuse a damaged history, and finish what a killed run left. The caller holds the lock."""
+    if problems := model_differences(read_seal(history.folder.parent), history):
         raise InputError(f"{' '.join(problems)} Restore the history before reviewing on.")
     history.tidy()
-    return history
 
 
 def review_model(job: ModelReview, rehearse: bool) -> ModelRun:
     """Review one model's periods. Errors are returned, so that they stop no other model."""
     reviewed: list[Reviewed] = []
-    rehearsal = None
+    history, rehearsal = History(job.folder), None
     try:
         with atomic.writing(job.folder), atomic.locked(job.folder / LOCK):
-            history = _checked_history(job.folder)
+            _check_and_tidy(history)
             schedule = _Schedule(job, history)
             reviewed.extend(schedule.review())
             redraw_comparisons(history, job.settings)
@@ -256,11 +255,12 @@ def review_model(job: ModelReview, rehearse: bool) -> ModelRun:
     except Exception as error:
         reviewed.append(failure(job.settings.name, job.period, error))
         rehearsal = None
-    return ModelRun(job.settings.name, reviewed, rehearsal)
+    return ModelRun(job.settings.name, reviewed, rehearsal, history.parsed)
 
 
 def forget_retired(folder: Path) -> None:
     """Forget all of a retired model's rows, since no later period will age them out."""
-    if History(folder).exists():
+    if (history := History(folder)).exists():
         with atomic.writing(folder), atomic.locked(folder / LOCK):
-            _forget_older(_checked_history(folder), 0)
+            _check_and_tidy(history)
+            _forget_older(history, 0)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -93,10 +93,11 @@ def _noted(plan: ReviewConfig, seal: Seal, reviewed: list[Reviewed]) -> tuple[Se
     return seal.model_copy(update=facts), missed
 
 
-def _timelines(folder: Path, seal: Seal) -> list[Timeline]:
+def _timelines(folder: Path, seal: Seal, runs: Sequence[ModelRun] = ()) -> list[Timeline]:
     names = {history.folder.name for history in histories_in(folder)}
     names |= {*seal.notices, *seal.models}
-    return [Timeline.of(History(folder / name), seal) for name in sorted(names)]
+    parsed = {key: value for run in runs for key, value in run.parsed.items()}
+    return [Timeline.of(History(folder / name, parsed), seal) for name in sorted(names)]
 
 
 def _news(
@@ -183,7 +184,7 @@ def publish(plan: ReviewConfig, runs: list[ModelRun], request: Request | None) -
         rehearsed = {run.model: run.rehearsal.records for run in runs if run.rehearsal}
         models = replay.model_digests(folder, rehearsed) if request else {}
         seal, missed = _noted(plan, read_seal(folder) or Seal(), reviewed)
-        timelines = _timelines(folder, seal)
+        timelines = _timelines(folder, seal, runs)
         news = _news(plan, timelines, reviewed, missed)
         seal, pages = _write_pages(folder, seal, plan.settings.templates, timelines, news)
         if request and (forecast := _forecast(plan, runs, seal, timelines, pages, models)):

@@ -161,14 +161,14 @@ def test_a_run_with_nothing_due_loads_no_numerical_library(copied):
 def test_rows_of_an_open_month_make_no_earlier_people_and_no_drawing(copied, cli, calls):
     write_months(3, labelled=1)
     cli(COMMAND)
-    assert calls == {"read_table": 1, "read_manifest": 2 * 2}
+    assert calls == {"read_table": 1, "read_manifest": 2}
 
 
-def test_a_new_month_makes_only_its_people_and_reads_each_record_twice(copied, cli, calls):
+def test_a_new_month_makes_only_its_people_and_reads_each_record_once(copied, cli, calls):
     write_months(3, labelled=1)
     Clock.moment = datetime(2026, 4, 1)
     cli(COMMAND)
-    assert (calls["people_for"], calls["read_manifest"]) == (2, 2 * 3)  # once more to rehearse
+    assert (calls["people_for"], calls["read_manifest"]) == (2, 3)  # once more to rehearse
 
 
 def move_clock(*day):
