@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from fairaudit import atomic
 from fairaudit.errors import InputError, PluginError, QuestionError, RowError, listed
-from fairaudit.inputs.reader import is_path
 from fairaudit.results.manifest import sealed
-from fairaudit.results.store import read_record
+from fairaudit.results.store import is_forgotten, read_record
 from fairaudit.reviews import sameness
 from fairaudit.reviews.answer import Reviewed
 from fairaudit.reviews.cache import Cache, digest, records_digest
 from fairaudit.reviews.calendar import ends_within_month, is_open, overlap
 from fairaudit.reviews.config import ModelReview, ModelSettings
+from fairaudit.reviews.cutting import Cut, LabelTables, WholeTable
 from fairaudit.reviews.forget import forget_records
 from fairaudit.reviews.history import REDRAWN, Entry, History, Parsed
 from fairaudit.reviews.layout import LOCK
@@ -84,6 +85,19 @@ class Due:
     completes: Entry | None
 
 
+def _cut_again(source: PeriodSource, earlier: Entry, cache: Cache) -> Cut:
+    """Find the rows and labels of a period that has a record.
+
+    A growing label table is cut by the period's ids. Once the period's file is found to have the
+    very ids of the record, they are taken from there, and the file is only hashed.
+    """
+    if not (source.cumulative and source.file_digest) or is_forgotten(earlier.folder):
+        return source.cut(earlier.period)
+    key = digest("ids", source.file_digest, earlier.link())
+    has_its_ids = cache.get_or_compute(key, lambda: bool(source.data.ids.equals(earlier.ids)))
+    return source.cut(earlier.period, earlier.ids if has_its_ids else None)
+
+
 def _arrival(
     job: ModelReview, source: PeriodSource, earlier: Entry, cache: Cache
 ) -> tuple[sameness.Arrival, ReviewPeriod | None]:
@@ -91,12 +105,13 @@ def _arrival(
 
     Cells and settings that were found to give the record's people are not made into people again.
     """
-    settings, tables, key = source.settings, source.tables_of(earlier.period), None
-    if sameness.may_cache(job) and (inputs := source.digest_of(tables)):
+    settings, may_cache, key = source.settings, sameness.may_cache(job), None
+    cut = _cut_again(source, earlier, cache) if may_cache else source.cut(earlier.period)
+    if may_cache and (inputs := source.digest_of(cut)):
         key = digest(inputs, earlier.link())
         if known := cache.get(key):
             return known, None
-    period = source.period(earlier.period, tables)
+    period = source.period(earlier.period, cut)
     grows = source.cumulative or bool(
         settings.date or earlier.review.awaiting or settings.labels_due
     )
@@ -113,18 +128,15 @@ def _examine(
 
     Unless it was `asked` for by name, a period is left alone when only the settings changed.
     """
-    settings, earlier = source.settings, source.history.current().get(name)
-    overlapping = [
-        other for other in source.history.current() if other != name and overlap(other, name)
-    ]
+    settings, current = source.settings, source.history.current()
+    earlier = current.get(name)
+    overlapping = [other for other in current if other != name and overlap(other, name)]
     if settings.every and overlapping:
         raise InputError(
             f"The period {name} overlaps {listed(overlapping)} of this history. To review by the "
             f"{settings.every}, give the model a new name."
         )
-    fingerprint = (
-        sameness.fingerprint(settings) if is_path(settings.data) and not settings.date else None
-    )
+    fingerprint = sameness.fingerprint(settings)
     if earlier and fingerprint and earlier.manifest.fingerprint == fingerprint:
         return _recorded_in(earlier, unchanged=True)
     if (
@@ -136,7 +148,7 @@ def _examine(
     if not sameness.may_store_fingerprint(settings):
         fingerprint = None  # so the next run compares the rows themselves
     if earlier is None:
-        return Due(source.period(name, source.tables_of(name)), fingerprint, None)
+        return Due(source.period(name, source.cut(name)), fingerprint, None)
     arrival, period = _arrival(job, source, earlier, cache)
     if arrival in ("same", "shrunk") or (arrival == "other settings" and not (asked or job.force)):
         return _recorded_in(earlier, unchanged=True, shrunk=arrival == "shrunk")
@@ -169,22 +181,34 @@ class _Schedule:
     def __init__(self, job: ModelReview, history: History) -> None:
         self.job, self.history = job, history
         self.cache = Cache(job.folder.parent, f"model-{job.folder.name}")
-        self.shared = None if job.by_period else PeriodSource(job, history)
+        self._shared_data: dict[tuple[str, ...], WholeTable] = {}
+        self.shared = None if job.by_period else self._source(job)
         if job.period is not None:
             self.names = [job.period]
         elif "data" in job.by_period:
             self.names = periods_with_files(job.settings.data)
         else:
-            self.names = (self.shared or PeriodSource(job, history)).periods()
+            self.names = (self.shared or self._source(job)).periods()
         if not self.names and not history.exists():
             raise InputError(
                 f"No file matches {job.settings.data.name}, so there is nothing to review."
             )
         self.ended = [name for name in self.names if job.period or not is_open(name)]
 
+    @cached_property
+    def _shared_labels(self) -> LabelTables:
+        return LabelTables(self.job.settings)
+
+    def _source(self, job: ModelReview) -> PeriodSource:
+        labels = LabelTables(job.settings) if "labels" in job.by_period else self._shared_labels
+        known_data = {} if "data" in job.by_period else self._shared_data
+        return PeriodSource(job, self.history, labels, known_data)
+
     def examine(self, name: str) -> Reviewed | Due:
-        job = self.job.of_period(name)
-        source = self.shared or PeriodSource(job, self.history)
+        job, earlier = self.job.of_period(name), self.history.current().get(name)
+        if earlier and "labels" in job.by_period and sameness.has_same_files(earlier, job.settings):
+            return _recorded_in(earlier, unchanged=True)  # so its labels need not be read
+        source = self.shared or self._source(job)
         return _examine(job, source, name, self.job.period is not None, self.cache)
 
     def review(self) -> Iterator[Reviewed]:

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case
+from fairaudit.errors import InputError
 from fairaudit.inputs.files import input_files
 from fairaudit.inputs.people import has_score
+from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.withheld import WITHHELD, storable
 from fairaudit.results.manifest import Content, digest_of
 from fairaudit.results.store import is_forgotten, read_record
-from fairaudit.reviews.config import ModelReview
+from fairaudit.reviews.config import ModelReview, ModelSettings
 from fairaudit.reviews.history import Entry
 from fairaudit.reviews.periods import ReviewPeriod
 from fairaudit.workflows.pipeline import stored_settings
@@ -67,10 +69,23 @@ def may_cache(job: ModelReview) -> bool:
     return is_plain and may_store_fingerprint(settings) and not job.force
 
 
-def fingerprint(settings: Settings) -> str:
-    """Return a hash of the input files and of every setting that is not at its default."""
+def fingerprint(settings: ModelSettings) -> str | None:
+    """Return a hash of the input files and of every setting that is not at its default.
+
+    There is none for a dated table, or for one in memory.
+    """
+    if settings.date or not is_path(settings.data):
+        return None
     files = [[file.role, file.sha256] for file in input_files(settings)]
     return digest_of([_changed_settings(settings), files])
+
+
+def has_same_files(earlier: Entry, settings: ModelSettings) -> bool:
+    """Return whether every file is there, and the record was made of them with these settings."""
+    try:
+        return bool(was := earlier.manifest.fingerprint) and was == fingerprint(settings)
+    except (InputError, OSError):
+        return False
 
 
 def _hash(*arrays: Array) -> str:
