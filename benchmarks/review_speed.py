@@ -1,7 +1,7 @@
 """How long `fairaudit review` takes in an early month, in a late one, and with nothing due.
 
-One dated table grows by a month. Each run is a new process, so start-up is included. Each
-checkout builds its own histories, and the checkouts take turns, so that they meet the same load.
+The data grows by a month. Each run is a new process, so start-up is included. Each checkout builds
+its own histories, and the checkouts take turns, so that they meet the same load.
 """
 
 import argparse
@@ -21,10 +21,17 @@ from benchmarks import harness
 
 ROOT = Path(__file__).parents[1]
 EARLY = 3  # the first month that is compared with two others, as all later ones are
+DATED = 'data = "data.csv"\ndate = "day"\nevery = "month"'
+LAYOUTS = {
+    "dated": DATED,
+    "dated-and-labels": f'{DATED}\nlabels = "labels.csv"',
+    "files": 'data = "data-{period}.csv"',
+    "files-and-labels": 'data = "data-{period}.csv"\nlabels = "labels.csv"',
+}
+COMMAND = ("-m", "fairaudit", "review", "review.toml")
+PYTHON = ("-c", "import fairaudit; print([r.status for r in fairaudit.review('review.toml')])")
 CONFIG = """
-data = "data.csv"
-date = "day"
-every = "month"
+{layout}
 id = "id"
 score = "score"
 attributes = ["age"]
@@ -52,10 +59,18 @@ def month_of_rows(month, rows):
     return table.round(2)
 
 
-def write_data(folder, months, rows):
-    pd.concat(month_of_rows(month, rows) for month in months).to_csv(
-        folder / "data.csv", index=False
-    )
+def write_data(folder, months, rows, layout="dated"):
+    """Write one dated table or a file for each month, with the labels inside or in one table."""
+    tables = {month: month_of_rows(month, rows) for month in months}
+    if layout.endswith("labels"):
+        labels = pd.concat(tables.values())[["id", "fair"]].dropna()
+        labels.to_csv(folder / "labels.csv", index=False)
+        tables = {month: table.drop(columns="fair") for month, table in tables.items()}
+    if layout.startswith("dated"):
+        pd.concat(tables.values()).to_csv(folder / "data.csv", index=False)
+    else:
+        for month, table in tables.items():
+            table.to_csv(folder / f"data-{month}.csv", index=False)
 
 
 def _children_cpu():
@@ -63,12 +78,12 @@ def _children_cpu():
     return usage.ru_utime + usage.ru_stime
 
 
-def timed_review(checkout, folder):
+def timed_review(checkout, folder, arguments=COMMAND):
     """Return the CPU seconds and the wall seconds of one run."""
     path = os.pathsep.join(str(checkout / part) for part in ("", "plugins", "templates"))
     cpu, wall = _children_cpu(), time.perf_counter()
     run = subprocess.run(
-        [sys.executable, "-m", "fairaudit", "review", "review.toml"],
+        [sys.executable, *arguments],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": path},
         capture_output=True,
@@ -81,19 +96,20 @@ def timed_review(checkout, folder):
 
 
 def last_month_and_rerun(checkout, store, count, args):
-    """Time the review of the last of `count` months, and then a run with nothing due."""
+    """Time the review of the last of `count` months, and then two runs with nothing due."""
     months = pd.period_range(end=pd.Timestamp.now().to_period("M") - 1, periods=count)
-    built = store / f"{months[-1]}-{count}-{args.rows}-{args.correct}"
+    built = store / f"{months[-1]}-{count}-{args.rows}-{args.correct}-{args.layout}"
     if not (built / "history/index.html").exists():
         built.mkdir(parents=True, exist_ok=True)
-        (built / "review.toml").write_text(CONFIG.format(correct=str(args.correct).lower()))
-        write_data(built, months[:-1], args.rows)
+        config = CONFIG.format(layout=LAYOUTS[args.layout], correct=str(args.correct).lower())
+        (built / "review.toml").write_text(config)
+        write_data(built, months[:-1], args.rows, args.layout)
     timed_review(checkout, built)  # last month's run, by this checkout as it is now
     folder = store / "timed"
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(built, folder)
-    write_data(folder, months, args.rows)
-    return [timed_review(checkout, folder) for _ in range(3)]
+    write_data(folder, months, args.rows, args.layout)
+    return [timed_review(checkout, folder, arguments) for arguments in (COMMAND, COMMAND, PYTHON)]
 
 
 def main():
@@ -102,6 +118,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder in which built histories are reused")
     parser.add_argument("--months", type=int, default=36)
     parser.add_argument("--rows", type=int, default=2000, help="in each month")
+    parser.add_argument("--layout", choices=LAYOUTS, default="dated", help="of the input files")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--correct", action="store_true", help="also fit a correction each month")
     args = parser.parse_args()
@@ -120,7 +137,7 @@ def main():
         for name, runs in seconds.items()
     ]
     print("Median CPU seconds, with wall seconds in brackets.\n")
-    runs = [f"Month {EARLY}", f"Month {args.months}", "Nothing due", "Nothing due again"]
+    runs = [f"Month {EARLY}", f"Month {args.months}", "Nothing due", "Nothing due, from Python"]
     harness.print_table(["Checkout", *runs], rows)
 
 
