@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -59,6 +60,10 @@ class Entry:
     @cached_property
     def name(self) -> str:
         return self.folder.name
+
+    @cached_property
+    def number(self) -> int:
+        return int(self.name.partition("-")[0])
 
     @cached_property
     def period(self) -> str:
@@ -123,11 +128,14 @@ class History:
         records = self.folder / RECORDS
         if not records.is_dir():
             return []
-        names = [f.name for f in os.scandir(records) if f.is_dir() and re.match(r"\d+-", f.name)]
+        names = set(os.listdir(records))  # noqa: PTH208  (a Path for each name is slow)
         for name in names - self._known.keys():
-            self._known[name] = Entry(records / name, self.parsed)
-        names.sort(key=lambda name: int(name.partition("-")[0]))
-        return [self._known[name] for name in names]
+            if re.match(r"\d+-", name) and (records / name).is_dir():
+                self._known[name] = Entry(records / name, self.parsed)
+        return sorted(
+            map(self._known.__getitem__, names & self._known.keys()),
+            key=attrgetter("number", "name"),
+        )
 
     def audits(self) -> list[Entry]:
         """Return the entries that are audits, and not notes of forgetting."""

@@ -38,6 +38,7 @@ class Past:
     def __init__(self, history: History, period: str, settings: ModelSettings) -> None:
         current = self.current = history.current()
         self.period = period
+        self._records: dict[str, Record] = {}
         order = in_order(dict.fromkeys([*(entry.period for entry in history.audits()), period]))
         self.others = [entry for name, entry in current.items() if name != period]
         self.earlier = [current[name] for name in order[: order.index(period)]]
@@ -54,6 +55,12 @@ class Past:
         self.fitted = [entry for entry in self.earlier if entry.summary.correction.fitted]
         served = [entry for entry in self.fitted if entry.summary.correction.recommended]
         self.in_use = (served or self.fitted)[-1] if self.fitted else None
+
+    def _record_of(self, entry: Entry) -> Record:
+        """Read an earlier record once, although it may serve in several ways."""
+        if entry.name not in self._records:
+            self._records[entry.name] = read_record(entry.folder)
+        return self._records[entry.name]
 
     def _names_in(self, entry: Entry, config: Mapping[str, Any]) -> dict[str, str]:
         """Return the name that this config gives to each of the entry's renamed columns."""
@@ -105,9 +112,9 @@ class Past:
         if not self.others or settings.date:
             return Inherited(tolerance=tolerance)
         first = self.others[0]
-        windows = read_record(first.folder).windows(self._names_in(first, dict(settings)))
+        windows = self._record_of(first).windows(self._names_in(first, dict(settings)))
         warm = (
-            read_record(self.fitted[-1].folder).correction
+            self._record_of(self.fitted[-1]).correction
             if self.fitted and settings.correct
             else None
         )
@@ -123,7 +130,7 @@ class Past:
             comparison = change.compare_with_kept(kept, record.cohort, share, seed, names)
         else:
             comparison = change.compare(
-                read_record(earlier.folder).cohort_as(names), record.cohort, share, seed
+                self._record_of(earlier).cohort_as(names), record.cohort, share, seed
             )
         return comparison.model_copy(update={"period": earlier.period, "record": earlier.name})
 
@@ -137,7 +144,7 @@ class Past:
         )
         if "case" not in record.tree.children:
             return in_use.model_copy(update={"cause": "This period's rows were forgotten."})
-        now, correction = record.cohort, correction_of(read_record(entry.folder))
+        now, correction = record.cohort, correction_of(self._record_of(entry))
         if lacking := described(correction).columns.features.keys() - record.context.coding.keys():
             return in_use.model_copy(
                 update={"cause": f"It needs the features {listed(sorted(lacking))}."}
