@@ -78,9 +78,13 @@ def _recorded_in(entry: Entry, unchanged: bool = False, shrunk: bool = False) ->
 
 @dataclass(frozen=True)
 class Due:
-    """A period that needs a new record, which may be one that `completes` an earlier one."""
+    """A period that needs a new record, which may be one that `completes` an earlier one.
+
+    `inputs` is the hash of what its people were made from, if the cache may hold one.
+    """
 
     period: ReviewPeriod
+    inputs: str | None
     fingerprint: str | None
     completes: Entry | None
 
@@ -98,19 +102,20 @@ def _cut_again(source: PeriodSource, earlier: Entry, cache: Cache) -> Cut:
     return source.cut(earlier.period, earlier.ids if has_its_ids else None)
 
 
+def _arrival_key(inputs: str | None, entry: Entry) -> str | None:
+    return inputs and digest(inputs, entry.link())
+
+
 def _arrival(
-    job: ModelReview, source: PeriodSource, earlier: Entry, cache: Cache
+    job: ModelReview, source: PeriodSource, cut: Cut, earlier: Entry, key: str | None, cache: Cache
 ) -> tuple[sameness.Arrival, ReviewPeriod | None]:
     """Return how a period's inputs differ from its record's, and its people if they were made.
 
     Cells and settings that were found to give the record's people are not made into people again.
     """
-    settings, may_cache, key = source.settings, sameness.may_cache(job), None
-    cut = _cut_again(source, earlier, cache) if may_cache else source.cut(earlier.period)
-    if may_cache and (inputs := source.digest_of(cut)):
-        key = digest(inputs, earlier.link())
-        if known := cache.get(key):
-            return known, None
+    if key and (known := cache.get(key)):
+        return known, None
+    settings = source.settings
     period = source.period(earlier.period, cut)
     grows = source.cumulative or bool(
         settings.date or earlier.review.awaiting or settings.labels_due
@@ -147,9 +152,12 @@ def _examine(
         return _recorded_in(earlier, unchanged=True, shrunk=True)
     if not sameness.may_store_fingerprint(settings):
         fingerprint = None  # so the next run compares the rows themselves
+    may_cache = sameness.may_cache(job)
+    cut = _cut_again(source, earlier, cache) if earlier and may_cache else source.cut(name)
+    inputs = source.digest_of(cut) if may_cache else None
     if earlier is None:
-        return Due(source.period(name, source.cut(name)), fingerprint, None)
-    arrival, period = _arrival(job, source, earlier, cache)
+        return Due(source.period(name, cut), inputs, fingerprint, None)
+    arrival, period = _arrival(job, source, cut, earlier, _arrival_key(inputs, earlier), cache)
     if arrival in ("same", "shrunk") or (arrival == "other settings" and not (asked or job.force)):
         return _recorded_in(earlier, unchanged=True, shrunk=arrival == "shrunk")
     if period is None or (arrival != "grown" and not job.force):
@@ -157,7 +165,7 @@ def _examine(
             f"The period {name} was already reviewed with other inputs or settings. "
             "Review it again with --force; the earlier record is kept."
         )
-    return Due(period, fingerprint, None if job.force else earlier)
+    return Due(period, inputs, fingerprint, None if job.force else earlier)
 
 
 def redraw_comparisons(history: History, settings: ModelSettings) -> None:
@@ -211,23 +219,23 @@ class _Schedule:
         source = self.shared or self._source(job)
         return _examine(job, source, name, self.job.period is not None, self.cache)
 
+    def _record(self, due: Due) -> Reviewed:
+        name = due.period.name
+        add_record(
+            self.job.of_period(name), self.history, due.period, due.fingerprint, due.completes
+        )
+        entry = self.history.current()[name]
+        if key := _arrival_key(due.inputs, entry):
+            self.cache.put(key, "same")  # since the record was made of these very inputs
+        return _recorded_in(entry)
+
     def review(self) -> Iterator[Reviewed]:
-        model = self.job.settings.name
         for name in self.ended:
             try:
                 outcome = self.examine(name)
-                if isinstance(outcome, Due):
-                    add_record(
-                        self.job.of_period(name),
-                        self.history,
-                        outcome.period,
-                        outcome.fingerprint,
-                        outcome.completes,
-                    )
-                    outcome = _recorded_in(self.history.current()[name])
-                yield outcome
+                yield self._record(outcome) if isinstance(outcome, Due) else outcome
             except (InputError, PluginError) as error:
-                yield failure(model, name, error)
+                yield failure(self.job.settings.name, name, error)
 
     def rehearse(self) -> Rehearsal | None:
         """Examine the periods again, and return the outcome if none is due or at fault.

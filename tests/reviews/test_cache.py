@@ -168,7 +168,7 @@ def test_a_new_month_makes_only_its_people_and_reads_each_record_once(copied, cl
     write_months(3, labelled=1)
     Clock.moment = datetime(2026, 4, 1)
     cli(COMMAND)
-    assert (calls["people_for"], calls["read_manifest"]) == (2, 3)  # once more to rehearse
+    assert (calls["people_for"], calls["read_manifest"]) == (1, 3)
 
 
 def move_clock(*day):
