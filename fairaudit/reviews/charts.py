@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from fairaudit.contract.blocks import Chart, Series, Table
 from fairaudit.contract.metric import Metric
@@ -205,16 +208,32 @@ def _metric_charts(chart: Chart, rows: Mapping[str, Sequence[Metric]]) -> Iterat
         yield from _over_time(drawn, tracks)
 
 
+def _listed_under(analysis: AnalysisSummary, key: str, metric: str) -> bool:
+    metrics = analysis.details.get(key)
+    return isinstance(metrics, list) and metric in metrics
+
+
+def _from_logarithms(row: Metric) -> Metric:
+    """Return the logarithm of a ratio as a relative difference, so that 0.3 becomes 0.35."""
+    numbers: dict[str, Any] = {
+        key: round(float(np.expm1(number)), 12)
+        for key in ("value", "lower", "upper", "least", "most")
+        if (number := getattr(row, key)) is not None
+    }
+    return replace(row, decimals=None, **numbers).rounded()
+
+
 def _empty_chart(name: str, analysis: AnalysisSummary, metric: str) -> Chart:
     """Return the frame of a metric's chart. A long name stands whole only in the caption.
 
-    An analysis lists the metrics that are shares under `in_percent` in its details.
+    In its details, an analysis lists under `in_percent` the metrics that are charted in percent,
+    and under `in_logarithms` those whose rows hold the logarithms of ratios.
     """
-    words, shares = metric.replace("_", " "), analysis.details.get("in_percent")
+    words = metric.replace("_", " ")
     label = words if len(words) <= LONGEST_LABEL else words.split()[-1]
     caption = f"{analysis.title}: the {words} over time."
     return Chart(
-        name, caption, "", label, (), percent=isinstance(shares, list) and metric in shares
+        name, caption, "", label, (), percent=_listed_under(analysis, "in_percent", metric)
     )
 
 
@@ -231,10 +250,13 @@ def analysis_charts(name: str, timeline: Timeline) -> Iterator[Chart]:
         first = [row.metric for row in tests[:1]]
         for metric in dict.fromkeys([*(metric for metric, _ in failed), *first]):
             charted: dict[str, list[Metric]] = {recorded.period: [] for recorded in periods}
+            in_logarithms = _listed_under(analysis, "in_logarithms", metric)
             for recorded in periods:
                 for row in rows[recorded.period]:
                     is_followed = metric in first and _is_followed(recorded, row)
                     if row.metric == metric and (is_followed or (metric, row.who) in failed):
-                        charted[recorded.period].append(row)
+                        charted[recorded.period].append(
+                            _from_logarithms(row) if in_logarithms else row
+                        )
             chart = _empty_chart(f"{name}-{key}-{metric}", analysis, metric)
             yield from _metric_charts(chart, charted)
