@@ -3,6 +3,8 @@ import os
 # Test processes run side by side, so each keeps to one core.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import gc
+import runpy
 from dataclasses import replace
 from datetime import datetime
 
@@ -16,10 +18,20 @@ from fairaudit.cli.main import run
 from fairaudit.contract import Metric
 from fairaudit.evidence import published
 from fairaudit.reviews import calendar
-from support import COLUMNS, Clock, Finished, people
+from support import COLUMNS, STARTUP, Clock, Finished, people
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    runpy.run_path(str(STARTUP))
+    folders = [str(STARTUP.parent), os.getenv("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What was imported lasts to the end, and need not be scanned again.
 
 
 @pytest.fixture(autouse=True)

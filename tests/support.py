@@ -14,6 +14,7 @@ import fairaudit
 from fairaudit.registry import discover
 
 ROOT = Path(__file__).parents[1]
+STARTUP = ROOT / "tests" / "interpreter" / "sitecustomize.py"
 COLUMNS = {"score": "risk", "attributes": ["age", "income"], "fair": "fair"}
 FLAGS = "--score risk --attribute age --attribute income --fair fair"
 SLOPE = 0.3  # points of bias per year of age

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from documented import stand_ins
 from documented.steps import steps_of
-from support import ROOT, Finished, python
+from support import ROOT, STARTUP, Finished, python
 
 READER = Path(__file__).with_name("reader.py")
 # pip finds all that it needs installed already, and never asks an index.
@@ -51,6 +51,7 @@ def follow(page, site, folder, **variables):
     stand_ins.lay_out_clone(folder)
     inherited = {key: text for key, text in os.environ.items() if not key.startswith(NOT_INHERITED)}
     path = {"PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    path["PYTHONPATH"] = str(STARTUP.parent)
     done = subprocess.run(
         [environment / "bin" / "python", "-P", READER, steps, site],
         cwd=folder,

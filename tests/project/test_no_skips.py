@@ -23,11 +23,6 @@ def suite_with(source):
     return python("-m", "pytest", *settings, "--noconftest", "test_passing.py", "test_other.py")
 
 
-@pytest.fixture(autouse=True)
-def _without_other_plugins(monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # They only slow the start.
-
-
 def test_a_suite_in_which_everything_runs_is_green():
     done = suite_with("def test_it(): pass")
     assert (done.code, "2 passed" in done.out) == (0, True)
