@@ -17,6 +17,7 @@ from fairaudit import registry
 from fairaudit.cli.main import run
 from fairaudit.contract import Metric
 from fairaudit.evidence import published
+from fairaudit.evidence.analyses import ChosenAnalysis
 from fairaudit.reviews import calendar
 from support import COLUMNS, STARTUP, Clock, Finished, people
 
@@ -38,6 +39,20 @@ def pytest_collection_finish():
 def _fresh_folder_and_registry(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
+
+
+@pytest.fixture(autouse=True)
+def _without_unread_analyses(request, monkeypatch):
+    """Applies the nearest mark `leaves_out`. An analysis that an audit names still runs."""
+    if mark := request.node.get_closest_marker("leaves_out"):
+        runs_on = ChosenAnalysis.runs_on
+
+        def runs_if_read(analysis, *arguments):
+            return (analysis.named or analysis.name not in mark.args) and runs_on(
+                analysis, *arguments
+            )
+
+        monkeypatch.setattr(ChosenAnalysis, "runs_on", runs_if_read)
 
 
 @pytest.fixture

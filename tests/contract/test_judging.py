@@ -12,6 +12,9 @@ from fairaudit.contract import Analysed, AnalysisSpec, Doubt, Metric, status_wit
 from fairaudit.contract.presenting import Format
 from support import codes, measured, people
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 EVERYONE = {"attributes": "age", "groups": "sex", "tolerance": 3}
 
 
@@ -47,6 +50,7 @@ def test_every_status_follows_from_its_rows_interval_and_limits(test):
     assert set(table.query("analysis == @test and status != ''")["along"]) >= {"race", "sex"}
 
 
+@pytest.mark.leaves_out()
 def test_the_windows_and_the_metrics_are_views_of_the_table():
     result = measured(people(), groups="sex", tolerance=1, threshold=50)
     table, keys = result.comparisons, ["stage", "along", "where"]

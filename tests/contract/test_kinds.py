@@ -12,6 +12,9 @@ from benchmarks.planted import TESTS
 from fairaudit.contract import kinds
 from support import ROOT
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 GROUPS = ["group_a", "group_b", "group_c"]
 ALONG = " × ".join(GROUPS)
 
@@ -43,6 +46,7 @@ def planted(test, harm, rows=3200):
 
 
 @pytest.mark.parametrize("test", [test for test in TESTS if test != "paired"])
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_every_test_finds_a_harm_in_the_new_windows(add_triples, test):
     add_triples()
     table, settings = planted(test, 4)

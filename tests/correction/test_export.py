@@ -8,6 +8,9 @@ import fairaudit
 from fairaudit.datasets import body_fat
 from support import codes, corrected, people, python, read_json
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 SERVE = """
 import json, sys
 sys.modules["torch"] = sys.modules["fairaudit"] = None

@@ -7,6 +7,8 @@ import pytest
 import fairaudit
 from benchmarks.planted import TESTS
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 # The paired test sets the chances itself, and takes no slope on them.
 @pytest.mark.parametrize("test", [test for test in TESTS if test != "paired"])

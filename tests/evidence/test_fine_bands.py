@@ -7,6 +7,9 @@ from scipy.stats import norm
 
 import fairaudit
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 MONTHS, SPREAD = np.arange(24, 217), 5.0
 
 

@@ -7,6 +7,9 @@ from sklearn.metrics import roc_auc_score
 import fairaudit
 from support import codes, corrected, measured, metric, people
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 BY = {"attributes": "age", "groups": ["sex", "region"], "tolerance": 2}
 BIASES = {
     "crossed": "6 * (sex == 'F') * ((region == 'west') * 1 - (region == 'north') * 1)",
@@ -21,6 +24,7 @@ def everyone(bias="0", rows=6000):
 
 
 @pytest.mark.parametrize("kind", ["crossed", "group by attribute", "by level"])
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_a_hidden_bias_fails_and_the_correction_removes_it(kind):
     result = corrected(everyone(BIASES[kind], 4000), **BY | {"tolerance": 1.5})
     assert result.verdict == "fail"
@@ -28,6 +32,7 @@ def test_a_hidden_bias_fails_and_the_correction_removes_it(kind):
 
 
 @pytest.mark.parametrize("kind", BIASES)
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_a_hidden_bias_fails_on_probabilities(kind, rng):
     table = people(20_000, 20_000)
     truth = (table["truth"] - 55) / 10
@@ -36,6 +41,7 @@ def test_a_hidden_bias_fails_on_probabilities(kind, rng):
     assert measured(table, **BY | {"tolerance": 0.02}).verdict == "fail"
 
 
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_a_fail_names_the_plainest_description_once():
     def named(bias):
         affected = measured(everyone(bias), **BY).summary["affected"]
@@ -72,6 +78,7 @@ def test_auc_by_group_is_scikit_learns(rng):
 
 
 @pytest.mark.parametrize("unlabelled", ["risk < 52", "sex == 'F' and age > 58", "region == 'west'"])
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_labels_that_leave_some_out_give_neither_a_pass_nor_a_false_fail(unlabelled):
     table = everyone().eval("risk = risk + 2 * (risk - truth)")
     result = measured(table.assign(fair=table["fair"].mask(table.eval(unlabelled))), **BY)

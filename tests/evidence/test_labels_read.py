@@ -9,6 +9,9 @@ import fairaudit
 from benchmarks import oracles
 from support import codes, corrected, measured, people
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 BY_RACE = {"attributes": [], "groups": "race", "tolerance": 1}
 
 

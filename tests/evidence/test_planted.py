@@ -7,6 +7,9 @@ import pytest
 from benchmarks.planted import TESTS, audited, status_of
 from fairaudit.testing.planted import DESIGNS, NAMINGS
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 ROWS = 3000
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.stats import ks_2samp
 
 import fairaudit
@@ -10,9 +11,13 @@ from fairaudit.inputs.settings import PlanSettings
 from fairaudit.workflows.plan import make_plan
 from support import measured, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 FLAGS = "--score risk --attribute age --id id --tolerance 1"
 
 
+@pytest.mark.leaves_out()
 def test_rounds_go_on_until_the_verdict_is_settled_and_the_audit_agrees(cli):
     table, sheets = people(3000, 0, slope=0.15), ""
     table.drop(columns=["fair", "truth"]).to_csv("people.csv", index=False)

@@ -11,6 +11,8 @@ from benchmarks import accuracy, harness, kinds
 from fairaudit.datasets import body_fat
 from support import codes, corrected, measured, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 def simulated(cli, kind):
     cli(
@@ -120,6 +122,7 @@ def test_a_correction_that_leaves_a_bias_is_not_recommended():
     assert (found["recommended"], found["reason"] in ("bias-left", "opens-bias")) == (False, True)
 
 
+@pytest.mark.leaves_out()
 def test_calibrated_points_go_through_plans_folders_reviews_and_reruns(cli):
     options = (
         "--set population.kind=points --set population.rows=600 --set population.group_bias=-5"

@@ -3,6 +3,8 @@ import pytest
 
 from support import SLOPE, codes, corrected, measured, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 def test_a_bias_along_age_fails_age_alone(audited):
     summary = audited.summary
@@ -111,6 +113,7 @@ def test_doubtful_evidence_is_a_coded_finding(audited, code, labels, reference):
 
 @pytest.mark.parametrize("has_reference", [True, False])
 @pytest.mark.parametrize("has_labels", [True, False])
+@pytest.mark.leaves_out()
 def test_what_is_supplied_decides_what_is_done(has_labels, has_reference):
     table = people(rows=300, labels=100 * has_labels)
     result = corrected(table, reference=table["truth"] if has_reference else None, tolerance=1)

@@ -10,6 +10,8 @@ from fairaudit.datasets import body_fat
 from fairaudit.fitting.folds import half_width, reference_without
 from support import COLUMNS, codes, corrected, mse, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 def test_the_correction_nears_the_best_possible_on_hidden_rows(audited):
     hidden = people().iloc[200:]

@@ -14,6 +14,9 @@ import fairaudit
 from fairaudit.correction.onnx_file import onnx_bytes
 from support import mse
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 ROWS, LABELS = 3000, 600
 COLUMNS = {"score": "score", "fair": "fair", "groups": "race", "attributes": "age", "baselines": []}
 

@@ -8,6 +8,8 @@ import pytest
 import fairaudit
 from support import corrected, mse, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 def test_a_correction_that_is_not_recommended_is_served_only_on_request(cli):
     result, rows = corrected(people(300, 100, slope=0)), people(5)

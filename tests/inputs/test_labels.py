@@ -4,6 +4,9 @@ import pytest
 from fairaudit import InputError
 from support import codes, measured, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 TABLE = people()
 DATA = TABLE.drop(columns=["fair", "truth"])
 LABELS = TABLE[["id", "fair"]].dropna()

@@ -4,6 +4,7 @@ import gzip
 import unicodedata
 import zipfile
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,9 @@ from fairaudit import InputError
 from fairaudit.inputs import limits
 from support import FLAGS, codes, corrected, measured, mse, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 TABLE = people(300, 150).drop(columns="truth")
 CSV = TABLE.to_csv(index=False)
 
@@ -32,8 +36,13 @@ def numbers_of(result):
     return result.windows[["rows", "labels", "bias"]].to_numpy()
 
 
+@cache
+def clean_numbers(**settings):
+    return numbers_of(measured(TABLE, **settings))
+
+
 def assert_clean(result, **settings):
-    np.testing.assert_allclose(numbers_of(result), numbers_of(measured(TABLE, **settings)), 1e-5)
+    np.testing.assert_allclose(numbers_of(result), clean_numbers(**settings), 1e-5)
 
 
 def test_rows_of_unknown_category_have_a_window_of_their_own():
@@ -212,6 +221,7 @@ def test_every_part_of_a_folder_is_read_and_a_delta_table_is_refused():
         *[("age", 99, 5), ("risk", 255, 10), ("fair", 0, 30), ("fair", 5500, 1)],
     ],
 )
+@pytest.mark.leaves_out()
 def test_a_value_that_may_be_a_code_is_asked_about_once_and_never_dropped_unasked(
     column, code, count
 ):
@@ -352,6 +362,7 @@ def test_no_column_of_a_table_of_bands_is_passed_over_in_silence():
         assert "reference-columns-unused" in codes(by_bands(table))
 
 
+@pytest.mark.leaves_out()
 def test_a_reference_of_two_columns_is_never_flattened():
     table = {"score": VALUES, "n": COUNTS}
     found = [

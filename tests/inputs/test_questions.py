@@ -13,6 +13,9 @@ from fairaudit.inputs import arguments, limits
 from fairaudit.inputs.settings import PlanSettings, Settings
 from support import measured, metric, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 TABLE = people(400, 400, slope=0).drop(columns="truth")
 
 

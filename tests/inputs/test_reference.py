@@ -7,6 +7,9 @@ from scipy import stats
 from fairaudit import InputError, Reference
 from support import measured, people
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 TABLE = people()
 
 

@@ -10,6 +10,9 @@ import pytest
 
 from support import people, read_json
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 CONFIG = """
 data = "all.csv"
 date = "day"

@@ -18,6 +18,9 @@ import fairaudit
 from fairaudit.sklearn import Debiaser, NotRecommendedWarning, UncorrectedWarning
 from support import mse, people, python
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 COLUMNS = ["risk", "age", "sex"]
 EXEMPT = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -38,6 +41,7 @@ def name_of(check):
 
 
 @pytest.mark.parametrize("check", [c for c in CHECKS if name_of(c) not in EXEMPT], ids=name_of)
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_scikit_learns_checks(check):
     check(clone(CHECKED))
 

@@ -14,6 +14,9 @@ import fairaudit
 from fairaudit.errors import InputError
 from tests.support import codes, metric
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 ORACLES = {
     "false_positive_rate": false_positive_rate,
     "false_negative_rate": false_negative_rate,
@@ -258,6 +261,7 @@ def test_a_calibrated_decision_is_cut_between_its_values_after_the_correction():
     assert after.to_dict() == {"A": 0.2, "B": 0.2}
 
 
+@pytest.mark.leaves_out()
 def test_it_says_what_it_lacks(rng):
     table = risks(rng, 300)
     with pytest.raises(InputError, match="cut-off"):

@@ -14,6 +14,9 @@ from documented.published import unpublished
 from fairaudit_plugins.analyses.paired.texts import FieldMentions, NameMentions
 from support import codes, contents, metric
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
+
 NAMES = {"A": ["Ann Abel", "Amy Arden", "Ada Ash"], "B": ["Bea Boyd", "Bo Birch", "Bel Byrne"]}
 
 
@@ -245,6 +248,7 @@ def test_a_model_whose_scores_depend_on_the_other_rows_is_refused():
         fairaudit.audit(applicants(), model=ranker, groups="sex", analyses="paired")
 
 
+@pytest.mark.leaves_out()
 def test_what_a_model_says_when_it_raises_is_not_stored():
     table = with_names(applicants(300))
     known = set(zip(table["merit"], table["sex"], strict=True))
@@ -355,6 +359,7 @@ class TextModel:
         return self.pipeline.predict(rows["cv"])
 
 
+@pytest.mark.leaves_out()
 def test_names_and_ages_are_swapped_inside_a_text_and_are_not_stored(tmp_path, rng):
     table = with_names(applicants(400)).assign(clients=rng.integers(21, 80, 400))
     table["cv"] = [

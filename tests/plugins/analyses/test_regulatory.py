@@ -13,6 +13,8 @@ import fairaudit
 from benchmarks import statuses
 from support import codes, corrected, measured, metric, people
 
+pytestmark = pytest.mark.leaves_out("dependence")
+
 
 @pytest.mark.usefixtures("unrounded")
 def test_rates_are_fairlearns_with_weights_and_rows_that_lack_an_attribute(rng):
@@ -150,6 +152,7 @@ def test_a_challenger_is_compared_on_the_same_labels(rng):
 
 
 @pytest.mark.parametrize("name", statuses.AT_THE_LIMIT)
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_a_status_at_its_limit_is_seldom_sure(name):
     assert max(statuses.rates(name, audits=10)) <= 0.2
 

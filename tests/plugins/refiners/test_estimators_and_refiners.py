@@ -10,6 +10,8 @@ from fairaudit_plugins.refiners.paper import FftConvolution
 from fairaudit_plugins.spectral.posterior import Guess, LinearSystem, Prior, Term
 from support import component, corrected, mse, people, scenario
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 def estimated(name, case, **options):
     estimator = component("estimator", name, **options)
