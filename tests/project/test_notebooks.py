@@ -42,11 +42,12 @@ assert result.summary["correction"]["recommended"] and error(result.corrected["c
 
 
 @pytest.mark.parametrize("name", sorted({p.stem for p in NOTEBOOKS.glob("*.ipynb")} | set(CLAIMS)))
-def test_a_notebook_shows_what_it_says(name):
+def test_a_notebook_shows_what_it_says(name, executed_notebooks):
     notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells), "Stored outputs go stale."
     notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS[name]))
     runpy.run_path(str(ROOT / "docs" / "site_hooks.py"))["run_notebook"](notebook)
+    executed_notebooks.append(nbformat.v4.new_notebook(cells=notebook.cells[:-1]))
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []

@@ -3,17 +3,41 @@
 import shutil
 from urllib.parse import urlparse
 
+import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+from nbclient import NotebookClient
 from playwright.sync_api import expect, sync_playwright
 
-from support import ROOT, python
+from support import ROOT
 
 HOST = "manual.localhost"
 
 
-def test_the_site_builds_strictly_and_works_on_its_own(tmp_path):
-    site, strays = tmp_path / "site", []
-    built = python("-m", "mkdocs", "build", "--strict", "--site-dir", site, cwd=ROOT)
-    assert built.code == 0, built.err
+def code_of(notebook):
+    return [cell.source for cell in notebook.cells]
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch, executed_notebooks):
+    """A strict build, which raises on any warning."""
+    execute = NotebookClient.execute
+
+    def execute_once(client):
+        done = [run for run in executed_notebooks if code_of(run) == code_of(client.nb)]
+        return done[0] if done else execute(client)
+
+    monkeypatch.setattr(NotebookClient, "execute", execute_once)
+    monkeypatch.chdir(ROOT)
+    config = load_config(strict=True, site_dir=str(tmp_path / "site"))
+    config.plugins.on_startup(command="build", dirty=False)
+    build(config)
+    config.plugins.on_shutdown()
+    return tmp_path / "site"
+
+
+def test_the_site_builds_strictly_and_works_on_its_own(site):
+    strays = []
 
     def serve(route):
         """Answers every request from the folder, so none reaches a network."""
