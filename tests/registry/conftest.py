@@ -1,11 +1,13 @@
 import importlib
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from fairaudit import registry
-from support import python
 
 
 @pytest.fixture
@@ -25,10 +27,13 @@ def site(tmp_path, monkeypatch):
 
 @pytest.fixture
 def install(site):
+    """Builds a package's wheel and unpacks it, which is all that pip does with plain Python."""
+
     def call(package):
-        flags = ["--no-deps", "--no-build-isolation", "--no-index", "--target", site]
-        done = python("-m", "pip", "install", *flags, package)
-        assert done.code == 0, done.err
+        (wheel,) = WheelBuilder(str(Path(package).resolve())).build(
+            directory=str(site.with_name("wheels")), versions=["standard"]
+        )
+        shutil.unpack_archive(wheel, site, "zip")
         importlib.invalidate_caches()
         registry._installed.cache_clear()
 
