@@ -120,12 +120,13 @@ def run_study(
     templates: Path | None,
 ) -> Study:
     """Run the cells that the folder lacks, and write the cube and the report."""
-    from fairaudit.correction.runtime import require_device
     from fairaudit.studies.cell import run_cell
 
     cells = cells_of(study, overrides)
-    if computing.scheduler is None:
-        require_device(overrides.get("device", "cpu"))
+    if computing.scheduler is None and "device" in overrides:
+        from fairaudit.correction.runtime import require_device
+
+        require_device(overrides["device"])
     check_templates(templates)
     _claim(folder, study.title, force)
     files = [_cell_file(folder, cell) for cell in cells]
