@@ -19,22 +19,6 @@ COLUMNS = {"score": "risk", "attributes": ["age", "income"], "fair": "fair"}
 FLAGS = "--score risk --attribute age --attribute income --fair fair"
 SLOPE = 0.3  # points of bias per year of age
 
-# Runs a command, and dies without any clean-up as soon as the named function returns.
-KILLED = """
-import os, pkgutil, signal, sys
-from unittest import mock
-from fairaudit.cli.main import run
-
-real = pkgutil.resolve_name(sys.argv[1])
-
-def and_die(*given):
-    real(*given)
-    os.kill(os.getpid(), signal.SIGKILL)
-
-with mock.patch(sys.argv[1], and_die):
-    run(sys.argv[2].split())
-"""
-
 
 class Clock:
     """Stands in for `datetime` where reviews ask for the day."""

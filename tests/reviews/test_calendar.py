@@ -3,8 +3,6 @@
 import re
 import shutil
 import sqlite3
-import subprocess
-import sys
 from datetime import datetime
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,7 +14,8 @@ import pytest
 import fairaudit
 from fairaudit.reviews import calendar
 from fairaudit.reviews.calendar import in_order, period_name
-from support import KILLED, Clock, contents, people, python, read_json
+from forked import killed, race
+from support import Clock, contents, people, read_json
 
 pytestmark = pytest.mark.usefixtures("clock")
 CONFIG = """
@@ -188,7 +187,7 @@ def test_a_config_can_keep_no_rows(cli):
 
 @pytest.mark.parametrize("moment", ["reviews.forget._write_receipt", "atomic._swap"])
 def test_a_killed_forget_loses_nothing(history, cli, moment):
-    assert python("-c", KILLED, f"fairaudit.{moment}", "forget history --before 2017").code == -9
+    assert killed(f"fairaudit.{moment}", "forget history --before 2017") == -9
     checked = cli("verify history")
     assert checked.code == 0 or "run that again" in checked.out
     assert cli("forget history --before 2017").code == 0
@@ -235,8 +234,7 @@ def test_a_historys_digest_can_be_kept_elsewhere(history, cli):
 def test_forgetting_and_reviewing_at_once_lose_nothing(history, cli):
     write(years((0.3, 0.3, 0, 0)))
     commands = ["forget history --before 2017", "review review.toml --period 2018"]
-    runs = [subprocess.Popen([sys.executable, "-m", "fairaudit", *c.split()]) for c in commands]
-    assert [run.wait() for run in runs] in ([0, 0], [0, 3])
+    assert race(*commands) in ([0, 0], [0, 3])
     assert len(list(RECORDS.iterdir())) == 5
     assert cli("verify history").code == 0
 

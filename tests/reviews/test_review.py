@@ -1,12 +1,11 @@
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from support import KILLED, contents, people, python, read_json
+from forked import killed, race
+from support import contents, people, read_json
 
 CONFIG = """
 data = "{period}.csv"
@@ -137,7 +136,7 @@ def test_a_killed_review_loses_nothing_and_the_next_goes_on(review, cli, moment)
     review("q1", people())
     first = contents(RECORDS / "0001-q1")
     people(seed=1).to_csv("q2.csv")
-    assert python("-c", KILLED, moment, "review review.toml --period q2").code == -9
+    assert killed(moment, "review review.toml --period q2") == -9
     assert cli("verify history").code == 0
     assert review("q2").code == 3
     assert records() == ["0001-q1", "0002-q2"]
@@ -148,9 +147,8 @@ def test_a_killed_review_loses_nothing_and_the_next_goes_on(review, cli, moment)
 def test_racing_reviews_do_not_collide(review, cli):
     for seed, period in enumerate(["q1", "q2"]):
         people(seed=seed).to_csv(f"{period}.csv")
-    command = [sys.executable, "-m", "fairaudit", "review", "review.toml", "--period"]
-    runs = [subprocess.Popen([*command, period]) for period in ("q1", "q2", "q1")]
-    assert [run.wait() for run in runs] == [3, 3, 3]
+    commands = [f"review review.toml --period {period}" for period in ("q1", "q2", "q1")]
+    assert race(*commands) == [3, 3, 3]
     assert sorted(name[5:] for name in records()) == ["q1", "q2"]
     assert cli("verify history").code == 0
     assert all(f"records/{name}/" in Path("history/index.html").read_text() for name in records())
