@@ -45,7 +45,9 @@ def _pair_modes(count: int) -> tuple[Array, Array]:
 
 def _steps(table: Array) -> Array:
     """Return the difference from each point to the next, and zero for the last."""
-    return np.diff(table, append=table[..., -1:])
+    steps = np.zeros_like(table)
+    np.subtract(table[..., 1:], table[..., :-1], out=steps[..., :-1])
+    return steps
 
 
 def _between(position: Array, points: int) -> tuple[Array, Array]:
@@ -185,7 +187,7 @@ class Basis:
             modes[_pair_modes(self.pair_size)] = next(blocks)
             if modes.any():
                 # With one more row, since a position on the last one looks up the next too.
-                table = np.pad(sines @ modes @ sines.T, ((0, 1), (0, 0)), "edge")
+                table = np.vstack([sines, sines[-1]]) @ modes @ sines.T
                 surfaces[pair] = table.ravel(), _steps(table).ravel()
         paired = sorted({axis for pair in surfaces for axis in pair})
 

@@ -54,7 +54,7 @@ def _inverse(lower: Array) -> Array:
 class LinearSystem:
     """The normal equations of a design matrix and its targets, which add up over chunks of rows.
 
-    A single chunk keeps its `rows` too, which are quicker to work with if they are few.
+    A single chunk with few rows keeps its `rows` too, which are then quicker to work with.
     """
 
     count: int
@@ -65,8 +65,8 @@ class LinearSystem:
 
     @classmethod
     def of(cls, design: Array, target: Array) -> LinearSystem:
-        energy, moment = float(target @ target), design.T @ target
-        return cls(len(target), energy, design.T @ design, moment, (design, target))
+        rows = (design, target) if len(target) < design.shape[1] else None
+        return cls(len(target), float(target @ target), design.T @ design, design.T @ target, rows)
 
     def __add__(self, other: LinearSystem) -> LinearSystem:
         count, energy = self.count + other.count, self.energy + other.energy
@@ -83,7 +83,7 @@ class LinearSystem:
         precision = self.gram.take(active, axis=0).take(active, axis=1)
         precision *= scales / noise
         precision *= scales[:, None]
-        precision[np.diag_indices_from(precision)] += 1
+        precision.flat[:: len(active) + 1] += 1
         # Transposed, it is the same matrix in the order that LAPACK can work on in place.
         lower = linalg.cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
         moment = scales * self.moment[active] / noise
