@@ -70,9 +70,11 @@ def _thinned(cohort: Cohort) -> Cohort:
     their number they add nothing.
     """
     case, population = cohort.case, cohort.population
-    step = len(population.case) // max(FOLD_ROWS, ROWS_PER_LABEL * len(cohort.labelled))
-    if step < 2 or case.design.labelling.aims:  # an aimed round's chances depend on every row
+    wanted = max(FOLD_ROWS, ROWS_PER_LABEL * len(cohort.labelled))
+    # An aimed round's chances depend on every row.
+    if len(population) < 2 * wanted or case.design.labelling.aims:
         return cohort
+    step = max(len(cohort.sample) // wanted, 1)
     in_sample = np.zeros(len(case), dtype=bool)
     in_sample[np.flatnonzero(case.representative)[step // 2 :: step]] = True
     rows = np.flatnonzero(in_sample | case.labelled)
