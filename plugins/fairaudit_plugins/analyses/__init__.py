@@ -143,6 +143,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         options=PayGapOptions,
         ignores=("labels", "tolerance"),
         unnamed="never",
+        counts_everyone=True,
     )
     yield AnalysisSpec(
         name="paired",

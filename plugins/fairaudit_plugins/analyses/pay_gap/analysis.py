@@ -1,19 +1,19 @@
 """The figures of a pay report, as Directive (EU) 2023/970 and the UK's SI 2017/172 ask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited, Categorical, Clause, InputError, Metric
+from fairaudit.contract import Analysed, Array, Audited, Case, Clause, InputError, Metric
 from fairaudit.contract.analysis import RANGES
 from fairaudit.contract.metric import by_value
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits
-from fairaudit.stats.basics import Status, weighted_median
+from fairaudit.stats.basics import Status
 from fairaudit_plugins.analyses import PayGapOptions
 from fairaudit_plugins.analyses.common import pages
 from fairaudit_plugins.analyses.pay_gap import report
@@ -23,6 +23,7 @@ from fairaudit_plugins.analyses.pay_gap.comparator import (
     men_among,
     with_men_as_comparator,
 )
+from fairaudit_plugins.analyses.pay_gap.figures import Averages, quartile_shares
 from fairaudit_plugins.analyses.pay_gap.pay import Pay
 from fairaudit_plugins.analyses.pay_gap.report import QUARTILES
 
@@ -34,47 +35,21 @@ CLAUSES = [
 ]
 
 
-def quartile_shares(split: Split, pay: Array) -> Array:
-    """Return each category's share of each quartile band of pay, of shape (band, category).
-
-    People who tie across an edge are split between its bands in proportion.
-    """
-    weight = split.case.weight * split.spread(np.ones(len(split)), 0) * np.isfinite(pay)
-    rank = np.unique(np.nan_to_num(pay), return_inverse=True)[1]
-    mass = np.bincount(rank, weight)
-    edges, cumulative = np.linspace(0, mass.sum(), len(QUARTILES) + 1)[:, None], mass.cumsum()
-    overlap = np.minimum(cumulative, edges[1:]) - np.maximum(cumulative - mass, edges[:-1])
-    in_band = overlap.clip(0)
-    totals = np.array([split.sums((band / mass.clip(1e-300))[rank] * weight) for band in in_band])
-    return np.asarray(totals / totals.sum(axis=1, keepdims=True))
-
-
 def _is_answered(intersection: str) -> bool:
     return all(map(is_answer, intersection.split(" × ")))
 
 
-def _gap(pay: Array, weight: Array, sides: list[Array], median: bool) -> float:
-    """Return (the comparator's pay − the category's) / the comparator's.
-
-    `sides` has the category's rows, and then the comparator's.
-    """
-    if not min(map(len, sides)):
-        return np.nan
-    category_pay, comparator_pay = (
-        weighted_median(pay[rows], weight[rows])
-        if median
-        else np.average(pay[rows], weights=weight[rows])
-        for rows in sides
-    )
-    return float(1 - category_pay / comparator_pay) if comparator_pay > 0 else np.nan
+def _gap(pay: float, comparator_pay: float) -> float:
+    """Return (the comparator's pay − the category's) / the comparator's."""
+    return float(1 - pay / comparator_pay) if comparator_pay > 0 else np.nan
 
 
 def _shares(split: Split, pay: Pay) -> Iterator[Metric]:
     """Yield the share that receives variable pay, and the shares of each quartile."""
     split = split.only(np.flatnonzero(split.rows >= FEWEST_PEOPLE)).pooled()
-    weight = split.case.weight
-    if pay.receives_variable is not None:
-        for index, share in enumerate(split.plain_means(weight * pay.receives_variable, weight)):
+    if receives := pay.receives_variable:
+        receiving = split.sums(lambda rows: rows.weight * receives(rows))
+        for index, share in enumerate(receiving / split.weights):
             yield split.metric(index, "variable_share", share, decimals=DECIMALS)
     for prefix in dict.fromkeys(["", pay.tested]):
         by_band = quartile_shares(split, pay.amounts[prefix])
@@ -96,41 +71,46 @@ class PayGap:
 
     def _statutory(self, split: Split, pay: Pay) -> Iterator[Metric]:
         """Yield the law's gaps: among all workers, and in each stratum that has both sides."""
-        case, limit = split.case, self.options.limit
-        comparator = comparator_of(split, pay.amounts[""])
-        window = split.spread(np.arange(len(split)), -1).astype(int)
-        strata = zip(case.strata.names, case.strata.members(), strict=True) if case.strata else ()
-        for stratum, rows in [("", np.arange(len(case))), *strata]:
-            categories = Categorical(window[rows], tuple(split.names))
-            members = [rows[positions] for positions in categories.members()]
-            for index in np.flatnonzero(list(map(len, members))):
-                people, compared = len(members[index]), len(members[comparator])
+        overall = Averages.of(split.pooled(), pay)
+        mean_pay = overall.averages["", "mean"][list(overall.entries[0].values())]
+        comparator = comparator_of(split, mean_pay)
+        yield from self._gaps(split, overall, [""], comparator, pay.tested)
+        if strata := split.case.strata:
+            yield from self._gaps(
+                split, Averages.of(split, pay), strata.names, comparator, pay.tested
+            )
+
+    def _gaps(
+        self, split: Split, figures: Averages, strata: Sequence[str], comparator: int, tested: str
+    ) -> Iterator[Metric]:
+        """Yield the headcounts and the gaps in these strata. The `tested` pay has a limit."""
+        limit = self.options.limit
+        for code, entries in figures.entries.items():
+            stratum, other = strata[code], entries.get(comparator)
+            for index, entry in entries.items():
+                people = int(figures.workers[entry])
                 where = " × ".join(filter(None, [split.names[index], stratum]))
                 headcount = split.metric(
                     index, "rows", people, where=where, rows=people, listed=people >= FEWEST_PEOPLE
                 )
                 yield headcount
-                if index == comparator or not compared:
+                if index == comparator or other is None:
                     continue
-                for (prefix, amount), average in product(pay.amounts.items(), ("mean", "median")):
-                    sides = [
-                        side[np.isfinite(amount[side])]
-                        for side in (members[index], members[comparator])
-                    ]
+                for (prefix, average), amounts in figures.averages.items():
                     row = replace(
                         headcount,
                         metric=f"{prefix}{average}_gap",
-                        value=_gap(amount, case.weight, sides, average == "median"),
+                        value=_gap(amounts[entry], amounts[other]),
                         against=split.names[comparator],
                         decimals=DECIMALS,
-                        support=min(map(len, sides)),
-                        listed=min(people, compared) >= FEWEST_PEOPLE,
+                        support=int(min(figures.paid[prefix][entry], figures.paid[prefix][other])),
+                        listed=min(people, int(figures.workers[other])) >= FEWEST_PEOPLE,
                     )
-                    if (prefix, average) == (pay.tested, "mean") and (stratum or not case.strata):
+                    if (prefix, average) == (tested, "mean") and (stratum or not split.case.strata):
                         row = replace(row, least=-limit, most=limit, rule=by_value)
                     yield row
 
-    def _estimated(self, split: Split, pay: Array) -> Iterator[Metric]:
+    def _estimated(self, split: Split, pay: RowFunction) -> Iterator[Metric]:
         """Yield the gaps of ranges, intersections and chances, which an interval decides."""
         comparator, limit = split.comparator, self.options.limit
         against = "" if comparator is None else split.names[comparator]
@@ -147,9 +127,9 @@ class PayGap:
         for name in (name for group in case.groups.values() for name in group.names):
             if " × " in name:
                 raise InputError(f"its tables join names with ×, so rename the category {name!r}.")
-        tested, metrics = pay.amounts[pay.tested], list[Metric]()
+        tested, workers, metrics = pay.amounts[pay.tested], len(case.census), list[Metric]()
         ranges = [
-            split for split in range_splits(case, RANGES, len(case)) if split.along not in case.cuts
+            split for split in range_splits(case, RANGES, workers) if split.along not in case.cuts
         ]
         ranges += [
             split.only(np.flatnonzero(list(map(_is_answered, split.names))))
@@ -167,10 +147,13 @@ class PayGap:
                 metrics += [*self._statutory(split, pay), *_shares(split, pay)]
         if not metrics:
             raise InputError("it needs a group with two categories of five people or more.")
-        metrics.append(Metric("rows", len(case), rows=len(case)))
-        if (without_hours := np.isnan(tested)).any():
-            metrics.append(Metric("without_hours", without_hours.sum(), rows=len(case)))
-        doubts = audited.lacking(without_hours, "hours-lacking", "without paid hours")
+        metrics.append(Metric("rows", workers, rows=workers))
+
+        def lacks_hours(rows: Case) -> Array:
+            return np.asarray(np.isnan(tested(rows)))
+
+        if doubts := audited.lacking(lacks_hours, "hours-lacking", "without paid hours"):
+            metrics.append(Metric("without_hours", case.census.total(lacks_hours), rows=workers))
         claimed: Status | None = None if any(row.is_test for row in metrics) else "inconclusive"
         judged = audited.judge(metrics, doubts, claimed)
         limit = f"{100 * self.options.limit:g}%"

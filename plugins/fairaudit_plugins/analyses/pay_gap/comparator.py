@@ -1,7 +1,6 @@
 """Whose pay a gap is a share of. The law says men's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +44,8 @@ def _may_be_sex(group: Categorical) -> bool:
 
 def is_named_sex(case: Case, column: str) -> bool:
     """Return whether the column may be sex, and has a named comparator."""
-    return column in case.comparators and column in case.groups and _may_be_sex(case.groups[column])
+    groups = case.census.groups
+    return column in case.comparators and column in groups and _may_be_sex(groups[column])
 
 
 def with_men_as_comparator(case: Case) -> Case:
@@ -53,13 +53,14 @@ def with_men_as_comparator(case: Case) -> Case:
 
     If the labels do not tell which group is sex, each that may be needs a named comparator.
     """
-    labels = {column: list(filter(is_answer, group.names)) for column, group in case.groups.items()}
+    groups = case.census.groups
+    labels = {column: list(filter(is_answer, group.names)) for column, group in groups.items()}
     all_labels = labels | {column: list(chances) for column, chances in case.chances.items()}
     men = {
         column: category for column, names in all_labels.items() if (category := men_among(names))
     }
     several_answers = [column for column, names in labels.items() if len(names) > 1]
-    likely = [column for column in several_answers if _may_be_sex(case.groups[column])]
+    likely = [column for column in several_answers if _may_be_sex(groups[column])]
     in_doubt = [] if men else likely or several_answers
     for column in in_doubt:
         if column not in case.comparators:
@@ -68,16 +69,14 @@ def with_men_as_comparator(case: Case) -> Case:
                 f"they are: {several(list(map(repr, labels[column])))}. Name the men, or the "
                 f'category to set the others against: --comparator "{column}=CATEGORY".'
             )
-    return replace(case, design=replace(case.design, comparators=men | case.comparators))
+    return case.with_comparators(men | case.comparators)
 
 
-def comparator_of(split: Split, pay: Array) -> int:
+def comparator_of(split: Split, mean_pay: Array) -> int:
     """Return the position of the named comparator, or else of the best-paid large category."""
     if split.named_comparator is not None:
         return split.named_comparator
-    weight = split.case.weight
-    mean_pay = split.pooled().plain_means(weight * pay, weight)
-    large = split.rows >= max(LARGE * len(pay), FEWEST_PEOPLE)
+    large = split.rows >= max(LARGE * len(split.case.census), FEWEST_PEOPLE)
     best_paid = int(np.lexsort((mean_pay, large))[-1])
     require_an_answer(split, best_paid)
     return best_paid
