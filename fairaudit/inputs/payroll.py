@@ -54,12 +54,24 @@ class Payroll:
         return np.asarray(np.nansum(columns, axis=0))
 
     def basic_pay(self, score: Array) -> Array:
-        """Return the basic pay, once it is settled what a blank beside variable pay means.
+        """Return the basic pay, after the questions that a single row can raise.
+
+        Every part of a large table is read through this, while `checked` sees only the held rows.
+        """
+        settings, data = self.settings, self.data
+        filled = data.numbers(settings.count) > 0 if settings.count else np.ones(len(data), bool)
+        score = self._with_blanks_settled(score, filled)
+        used = np.isfinite(score) & (data.numbers(settings.weight) > 0 if settings.weight else True)
+        self._check_repayments(used & filled)
+        return score
+
+    def _with_blanks_settled(self, score: Array, filled: Array) -> Array:
+        """Settle what a blank beside variable pay means. Rows not `filled` hold nobody.
 
         A worker on commission alone may have a blank for a basic pay of zero.
         """
         data, name, missing = self.data, self.settings.score, self.settings.missing
-        blank = np.isnan(data.numbers(name)) & (self._variable_pay() > 0)
+        blank = filled & np.isnan(data.numbers(name)) & (self._variable_pay() > 0)
         if not (self.on_top and blank.any()):
             return score
         texts = data.texts(name)
@@ -151,7 +163,6 @@ class Payroll:
         self._check_named_once()
         for name in self.variable:
             self._check_money(name, float(np.median(case.score[used])))
-        self._check_repayments(used)
         for name in self.hours:
             self._check_hours(name, case)
         self._check_one_row_each(used)
