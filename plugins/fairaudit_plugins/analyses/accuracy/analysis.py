@@ -1,4 +1,8 @@
-"""Is the score much less accurate for some people? The verdict cannot see noise."""
+"""Is the score much less accurate for some people? The verdict cannot see noise.
+
+The windows are everyone's, and only the labelled rows are measured in them. Values are given as
+functions, whose errors come from sums and so do not depend on the order of the rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -70,7 +74,7 @@ def _splits(case: Case, labels: int) -> Iterator[Split]:
 
 def _residuals(split: Split, gap: Array) -> Array:
     """Return each gap less its window's mean, and less its stratum's where that is well known."""
-    means = np.array([mean.value for mean in split.estimate(gap, "mean")])
+    means = np.array([mean.value for mean in split.estimate(lambda _: gap, "mean")])
     everyone, stratum = float(np.nanmean(gap)), split.case.stratum
     residual = gap - split.spread(np.nan_to_num(means, nan=everyone), everyone)
     if stratum is None:
@@ -146,8 +150,8 @@ class Accuracy:
         """
         known, errors = np.isfinite(gap), np.abs(_residuals(split, gap))
         alike = split if level is None else split.within(level)
-        means = split.estimate(errors, "mean")
-        differences = alike.estimate(errors, against=set_against(split))
+        means = split.estimate(lambda _: errors, "mean")
+        differences = alike.estimate(lambda _: errors, against=set_against(split))
         against = "" if split.named_comparator is None else split.names[split.named_comparator]
         for index, labels in enumerate(split.sums(known)):
             difference = differences[index]

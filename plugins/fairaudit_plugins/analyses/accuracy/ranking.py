@@ -63,7 +63,9 @@ def areas_of(split: Split, score: Array, shortfall: float) -> Iterator[Metric]:
             areas.append(area)
         differences = [
             replace(difference, unseen=0)
-            for difference in split.pooled().estimate(pseudo_values, against=set_against(split))
+            for difference in split.pooled().estimate(
+                lambda _: pseudo_values, against=set_against(split)
+            )
         ]
     for index, (area, difference) in enumerate(zip(areas, differences, strict=True)):
         others_area = area - difference.value
