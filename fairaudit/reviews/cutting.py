@@ -53,6 +53,11 @@ class WholeTable:
         codes, distinct = pd.factorize(self.ids)
         return codes, distinct
 
+    @cached_property
+    def _distinct_written_ids(self) -> tuple[Array, pd.Index]:
+        codes, distinct = pd.factorize(self.written_ids)
+        return codes, distinct
+
     def id_codes(self, ids: pd.Series) -> Array:
         """Return a number for each of these ids, which is -1 for one that this table lacks."""
         return np.asarray(self._distinct_ids[1].get_indexer(ids))
@@ -65,8 +70,9 @@ class WholeTable:
     def recorded_in(self, entry: Entry) -> Array:
         """Return True for the rows that are about one of a record's people."""
         if entry.name not in self._recorded:
-            ids = [] if entry.ids is None else entry.ids
-            self._recorded[entry.name] = self.written_ids.isin(ids).to_numpy()
+            codes, distinct = self._distinct_written_ids
+            recorded = distinct.get_indexer([] if entry.ids is None else entry.ids)
+            self._recorded[entry.name] = np.isin(codes, recorded)
         return self._recorded[entry.name]
 
     @cached_property

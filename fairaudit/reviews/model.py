@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
+
 from fairaudit import atomic
 from fairaudit.errors import InputError, PluginError, QuestionError, RowError, listed
 from fairaudit.results.manifest import sealed
@@ -83,23 +85,24 @@ class Due:
     `inputs` is the hash of what its people were made from, if the cache may hold one.
     """
 
+    source: PeriodSource
     period: ReviewPeriod
     inputs: str | None
     fingerprint: str | None
     completes: Entry | None
 
 
-def _cut_again(source: PeriodSource, earlier: Entry, cache: Cache) -> Cut:
-    """Find the rows and labels of a period that has a record.
+def _recorded_ids(source: PeriodSource, entry: Entry, cache: Cache) -> pd.Series | None:
+    """Return the record's ids, if they can stand for those of the period's own file.
 
     A growing label table is cut by the period's ids. Once the period's file is found to have the
     very ids of the record, they are taken from there, and the file is only hashed.
     """
-    if not (source.cumulative and source.file_digest) or is_forgotten(earlier.folder):
-        return source.cut(earlier.period)
-    key = digest("ids", source.file_digest, earlier.link())
-    has_its_ids = cache.get_or_compute(key, lambda: bool(source.data.ids.equals(earlier.ids)))
-    return source.cut(earlier.period, earlier.ids if has_its_ids else None)
+    if not (source.cumulative and source.file_digest) or is_forgotten(entry.folder):
+        return None
+    key = digest("ids", source.file_digest, entry.link())
+    has_its_ids = cache.get_or_compute(key, lambda: bool(source.data.ids.equals(entry.ids)))
+    return entry.ids if has_its_ids else None
 
 
 def _arrival_key(inputs: str | None, entry: Entry) -> str | None:
@@ -153,10 +156,10 @@ def _examine(
     if not sameness.may_store_fingerprint(settings):
         fingerprint = None  # so the next run compares the rows themselves
     may_cache = sameness.may_cache(job)
-    cut = _cut_again(source, earlier, cache) if earlier and may_cache else source.cut(name)
+    cut = source.cut(name, _recorded_ids(source, earlier, cache) if earlier and may_cache else None)
     inputs = source.digest_of(cut) if may_cache else None
     if earlier is None:
-        return Due(source.period(name, cut), inputs, fingerprint, None)
+        return Due(source, source.period(name, cut), inputs, fingerprint, None)
     arrival, period = _arrival(job, source, cut, earlier, _arrival_key(inputs, earlier), cache)
     if arrival in ("same", "shrunk") or (arrival == "other settings" and not (asked or job.force)):
         return _recorded_in(earlier, unchanged=True, shrunk=arrival == "shrunk")
@@ -165,7 +168,7 @@ def _examine(
             f"The period {name} was already reviewed with other inputs or settings. "
             "Review it again with --force; the earlier record is kept."
         )
-    return Due(period, inputs, fingerprint, None if job.force else earlier)
+    return Due(source, period, inputs, fingerprint, None if job.force else earlier)
 
 
 def redraw_comparisons(history: History, settings: ModelSettings) -> None:
@@ -227,6 +230,7 @@ class _Schedule:
         entry = self.history.current()[name]
         if key := _arrival_key(due.inputs, entry):
             self.cache.put(key, "same")  # since the record was made of these very inputs
+            _recorded_ids(due.source, entry, self.cache)  # while the file is still at hand
         return _recorded_in(entry)
 
     def review(self) -> Iterator[Reviewed]:

@@ -51,8 +51,6 @@ def built(tmp_path_factory):
             month(number).drop(columns="fair").to_csv(f"data-p{number}.csv", index=False)
         write_labels(month(1), month(2))
         fairaudit.review("review.toml")
-        write_labels(month(1), month(2), month(3))
-        fairaudit.review("review.toml")
     return folder
 
 
@@ -174,6 +172,7 @@ def test_a_changed_past_is_refused_beside_growing_labels(copied, change):
 
 
 def test_ids_are_not_taken_from_a_changed_record(copied):
+    write_labels(month(1), month(2), month(3))
     with Path("history/model/records/0001-p1/result.nc").open("ab") as file:
         file.write(b"more")
     with pytest.raises(fairaudit.InputError, match=r"result\.nc has changed"):
