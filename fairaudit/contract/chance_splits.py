@@ -9,6 +9,7 @@ import numpy as np
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.census import PerRow
 from fairaudit.contract.observing import means_by_chances
+from fairaudit.contract.regressing import Terms
 from fairaudit.contract.splits import Split
 from fairaudit.stats.chances import ChanceMeans, by_chances, chance_blend, chance_loadings
 from fairaudit.stats.means import overall
@@ -70,10 +71,12 @@ class ChanceSplit(Split):
             identified = np.isfinite(loading)
             yield rows[identified], (weight * loading)[identified]
 
-    def _regressors(self, rows: Array) -> tuple[Array, Array]:
-        chances = self.inside()[rows]
-        unknown = (1 - chances.sum(axis=1)).round(9)
-        return np.column_stack([chances, unknown]), np.eye(len(self) + 1, len(self))
+    def _terms(self) -> tuple[Terms, Array]:
+        def terms(rows: Case) -> list[Array]:
+            chances = self.cells(rows) @ self.membership
+            return [*chances.T, (1 - chances.sum(axis=1)).round(9)]
+
+        return terms, np.eye(len(self) + 1, len(self))
 
 
 class WeightedSplit(ChanceSplit):

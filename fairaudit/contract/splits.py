@@ -23,11 +23,20 @@ from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.metric import Metric
 from fairaudit.contract.observing import observations
 from fairaudit.contract.pieces import RowFunction
+from fairaudit.contract.regressing import (
+    Controls,
+    Terms,
+    for_rows,
+    regression_of,
+    spanned_gaps,
+    window_contrasts,
+)
 from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer, pool_members
 from fairaudit.stats.basics import FEWEST_UNITS, finite
 from fairaudit.stats.chances import ChanceMeans, chance_loadings
+from fairaudit.stats.design_matrix import FixedEffect
 from fairaudit.stats.estimate import Estimate, median
-from fairaudit.stats.least_squares import Gaps, gaps_of
+from fairaudit.stats.least_squares import Gaps
 from fairaudit.stats.means import (
     Estimates,
     Sample,
@@ -41,7 +50,6 @@ Measure = Callable[[Array, Array], tuple[float, Array]]
 Measures = Callable[[Array, Array], Mapping[str, tuple[float, Array]]]
 
 ABSENT = Estimate(np.nan, np.nan)
-STRATUM = "the stratum"
 
 
 def _spanning(first: list[Estimate], second: list[Estimate]) -> list[Estimate]:
@@ -431,80 +439,63 @@ class Split:
 
     # Regression
 
-    def _regressors(self, rows: Array) -> tuple[Array, Array]:
-        """Return a column for each cell of alike people, and the windows that hold each column."""
-        alike, column = np.unique(self.membership.toarray(), axis=0, return_inverse=True)
-        return np.eye(len(alike))[column[self.cell[rows]]], alike
-
-    def _regressed(
-        self,
-        values: Array,
-        controls: Mapping[str, Array | Categorical],
-        design: Callable[[Array, Array], tuple[Array, Array]],
-    ) -> Gaps:
-        """Run the regression whose columns and contrasts `design` makes from rows and weights."""
-        if strata := self.case.strata:
-            controls = {**controls, STRATUM: strata}
-        numeric = [c for c in controls.values() if not isinstance(c, Categorical)]
-        rows, weight, _ = self._observed(np.isfinite(sum(numeric, values)))
-        first, contrasts = design(rows, weight)
-        if len(rows) < FEWEST_UNITS + len(controls) or not contrasts.any():
-            absent = [ABSENT] * len(contrasts)
-            return Gaps(absent, absent, [dict.fromkeys(controls, ABSENT)] * len(contrasts))
-        columns = {
-            name: column.codes[rows].astype(int)
-            if isinstance(column, Categorical)
-            else column[rows]
-            for name, column in controls.items()
-        }
-        units = self._units(rows) if self.case.clustered else None
-        return gaps_of(values[rows], first, columns, weight, units, contrasts)
-
-    def gaps(
-        self,
-        values: Array,
-        controls: Mapping[str, Array | Categorical],
-        against: Against = "others",
-    ) -> Gaps:
-        """Return each window's difference by regression, raw and adjusted for the controls.
-
-        Args:
-            values: One per row, NaN where there is none.
-            controls: Columns by name. Categorical ones and the strata are fixed effects. A row
-                needs every numeric control.
-            against: "comparator", or else each window is set against those outside it.
-        """
-
-        @np.errstate(invalid="ignore", divide="ignore")
-        def design(rows: Array, weight: Array) -> tuple[Array, Array]:
-            first, membership = self._regressors(rows)
-            top = self.comparator if against == "comparator" else None
-            other = 1 - membership if top is None else membership[:, [top] * len(self)]
-            people, mass = first.sum(axis=0), weight @ first
-            contrasts = mass * finite(membership / (mass @ membership) - other / (mass @ other)).T
-            contrasts[np.minimum(people @ membership, people @ other) < FEWEST_UNITS] = 0
-            return first, self._blended(contrasts)
-
-        gaps = self._regressed(values, controls, design)
-        if second := self.second_estimator:
-            other = second.gaps(values, controls, against)
-            gaps = Gaps(
-                _spanning(gaps.raw, other.raw),
-                _spanning(gaps.adjusted, other.adjusted),
-                gaps.explained,
-            )
-        return gaps
+    def _terms(self) -> tuple[Terms, Array]:
+        """Return an indicator for each cell of alike people, and the windows that hold each."""
+        alike, level = np.unique(self.membership.toarray(), axis=0, return_inverse=True)
+        return lambda rows: [FixedEffect(level[self.cells(rows)], len(alike))], alike
 
     def _blended(self, contrasts: Array) -> Array:
         return contrasts
 
-    def slope(
-        self, values: Array, column: Array, controls: Mapping[str, Array | Categorical]
+    def gaps(
+        self,
+        values: PerRow,
+        controls: Controls = (),
+        against: Against = "others",
+        decompose: bool = True,
     ) -> Gaps:
-        """Return the coefficient of a column of numbers, raw and adjusted as in `gaps`."""
-        return self._regressed(
-            values + 0 * column, controls, lambda rows, _: (column[rows, None], np.eye(1))
+        """Return each window's difference by regression, raw and adjusted for the controls.
+
+        Args:
+            values: One per row, NaN where there is none, or a function that gives them.
+            controls: The names of some of `Case.controls`, or a function that gives any rows'
+                columns by name. If the values are an array, so may the columns be. Categorical
+                ones and the strata are fixed effects. A row needs every numeric control.
+            against: "comparator", or else each window is set against those outside it.
+            decompose: False to compute only the adjusted gaps, which is faster.
+
+        Examples:
+            >>> from fairaudit.contract import Audited, Case
+            >>> woman, years = np.arange(20) % 2, np.arange(20.0)
+            >>> case = Case.of(
+            ...     {}, 2 * years - 5 * woman, groups={"woman": woman}, controls={"years": years}
+            ... )
+            >>> (split,) = Audited(case, stages=(), tolerance=1).windows()
+            >>> gaps = split.gaps(lambda rows: rows.score, ["years"])
+            >>> round(gaps.raw[1].value), round(gaps.adjusted[1].value)
+            (-3, -5)
+        """
+        terms, inside = self._terms()
+        regression = regression_of(self.case, values, terms, controls)
+        top = self.comparator if against == "comparator" else None
+        contrasts, second = window_contrasts(regression, inside, top), self.second_estimator
+        spanned = second._blended(contrasts) if second else None
+        return spanned_gaps(regression, self._blended(contrasts), spanned, decompose)
+
+    def slope(self, values: PerRow, column: PerRow, controls: Controls = ()) -> Gaps:
+        """Return the coefficient of a column of numbers, raw and adjusted as in `gaps`.
+
+        Args:
+            values: One per row, NaN where there is none, or a function that gives them.
+            column: The same for the regressor. It is a function if the values are.
+            controls: As in `gaps`.
+        """
+        if callable(values) and not callable(column):
+            raise TypeError("Values that are a function of rows need a column that is one too.")
+        regression = regression_of(
+            self.case, values, lambda rows: [for_rows(column, rows)], controls
         )
+        return spanned_gaps(regression, np.eye(1))
 
     def within(self, codes: Array) -> Split:
         """Return the same windows, compared only among rows that share a stratum and a code."""

@@ -7,6 +7,7 @@ bands          simultaneous bands and one-sided limits for those means
 estimate       one number with its standard error and its confidence interval
 counts         exact methods for rates and their ratios
 least_squares  robust regression with fixed effects, and Gelbach's decomposition
+               (its rows are in design_matrix, and its solver is normal_equations)
 glm            the penalised generalised linear model
 shrinkage      the precision-weighted mean of two estimates
 sequential     error rates over several interim analyses
