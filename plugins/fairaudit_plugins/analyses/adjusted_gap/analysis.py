@@ -1,7 +1,8 @@
 """Gaps by group and along each attribute: raw, and among people alike in the controls."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,15 @@ from fairaudit.contract import (
     InputError,
     Metric,
     Scale,
+    Stage,
 )
+from fairaudit.contract.census import Census, PerRow
 from fairaudit.contract.metric import StageName
+from fairaudit.contract.ordered import Ordered
+from fairaudit.contract.pieces import RowFunction
+from fairaudit.contract.regressing import Controls, for_rows
 from fairaudit.contract.splits import Split
+from fairaudit.stats.basics import finite
 from fairaudit.stats.estimate import Estimate
 from fairaudit.stats.least_squares import Gaps
 from fairaudit_plugins.analyses import AdjustedGapOptions
@@ -26,10 +33,8 @@ from fairaudit_plugins.analyses.adjusted_gap import report
 from fairaudit_plugins.analyses.common.comparators import require_an_answer
 
 MOST_CATEGORIES = 51  # of a group, the largest
-MOST_NUMBERS = 20_000_000  # in the columns of one regression, which limits the finest ranges
+RANGES = (10, 40, 160)  # side by side along an attribute
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
-
-Controls = Mapping[str, Array | Categorical]
 
 
 class View(NamedTuple):
@@ -37,52 +42,84 @@ class View(NamedTuple):
 
     suffix: str
     stage: StageName
-    outcome: Array
+    outcome: PerRow
     controls: Controls
 
 
 def _views(audited: Audited, scale: Scale) -> Iterator[View]:
-    """Yield the score at each stage and, with labels, the bias and the score given the label."""
-    case, controls = audited.case, audited.case.controls
+    """Yield the score at each stage and, with labels, the bias and the score given the label.
+
+    Everyone has a score. The views that need a label are arrays, since those rows are all held.
+    """
+    case, controls, before = audited.case, list(audited.case.controls), audited.stages[0]
 
     def additive(values: Array) -> Array:
         return np.where(values > 0, scale.additive(values), np.nan) if scale.relative else values
 
-    yield from (View("", stage.name, additive(stage.score), controls) for stage in audited.stages)
+    def score_at(stage: Stage) -> RowFunction:
+        return lambda rows: additive(stage.of(rows).score)
+
+    yield from (View("", stage.name, score_at(stage), controls) for stage in audited.stages)
     if not case.labelled.any():
         return
-    estimate, label = audited.stages[0].estimate, additive(case.fair)
-    gap = additive(estimate) - label
+    label = additive(case.fair)
+    gap = additive(before.estimate) - label
     if scale.relative and (case.fair <= 0).any():  # a loss of zero has no logarithm
-        gap, label = scale.gap(estimate, case.fair) / np.nanmean(estimate), case.fair
+        total = case.census.total(lambda rows: np.nan_to_num(before.of(rows).estimate))
+        people = case.census.total(lambda rows: np.isfinite(before.of(rows).estimate))
+        mean = total / people if people else np.nan
+        gap, label = scale.gap(before.estimate, case.fair) / mean, case.fair
     yield View("_of_bias", "before", gap, controls)
-    yield View("_given_label", "before", additive(case.score), {"the label": label, **controls})
+    given = {"the label": label, **case.controls}
+    yield View("_given_label", "before", additive(case.score), given)
 
 
-def _interdecile_range(values: Array) -> float:
+def _interdecile_range(values: Ordered) -> float:
     """Return the distance between the `ENDS`, or the whole range if they tie."""
-    return float(
-        np.diff(np.nanquantile(values, ENDS))[0] or np.nanmax(values) - np.nanmin(values) or 1
-    )
+    ranks, fractions = np.divmod(np.multiply(ENDS, len(values) - 1), 1)
+    below, above = values[ranks], values[ranks + (fractions > 0)]
+    low, high = below + fractions * (above - below)
+    return float(high - low or np.ptp(values[[0, -1]]) or 1)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _deviation(census: Census, values: RowFunction) -> float:
+    """Return the weighted standard deviation of everyone's values, or NaN if they are all alike."""
+    held = values(census.case)
+    centre = held[np.isfinite(held)][:1].sum()  # taking a value out keeps the squares exact
+
+    def sums_of(rows: Case) -> Array:
+        apart = (values(rows) if rows.piece else held) - centre
+        mass, apart = rows.counted(rows.weight * np.isfinite(apart)), finite(apart)
+        return np.array([mass.sum(), mass @ rows.weight, mass @ apart, mass @ apart**2])
+
+    mass, weight_squares, total, squares = census.summed(sums_of)
+    return float(np.sqrt((squares - total**2 / mass) / (mass - weight_squares / mass))) or np.nan
 
 
 @dataclass(frozen=True)
 class ColumnGaps:
-    """One column's gaps: each category against the comparator, or else an attribute's slope."""
+    """One column's gaps: each category against the comparator, or else an attribute's slope.
+
+    `distance` is an attribute's interdecile range, and None for categories.
+    """
 
     split: Split
-    attribute: Array | None = None
+    distance: float | None = None
 
-    def gaps(self, outcome: Array, controls: Controls) -> Gaps:
-        if self.attribute is None:
+    def _attribute(self, rows: Case) -> Array:
+        return rows.attribute(self.split.along)
+
+    def gaps(self, outcome: PerRow, controls: Controls) -> Gaps:
+        if self.distance is None:
             return self.split.gaps(outcome, controls, "comparator")
-        return self.split.slope(outcome, self.attribute, controls)
+        return self.split.slope(outcome, self._attribute, controls)
 
     def rows(self, name: str, gaps: list[Estimate], stage: StageName = "before") -> list[Metric]:
         """Return a row for the attribute's slope, or for each category but the comparator."""
         split, comparator = self.split, self.split.comparator
-        if self.attribute is not None or comparator is None:
-            people = int(np.isfinite(split.case.attribute(split.along)).sum())
+        if self.distance is not None or comparator is None:
+            people = len(split.case.census.attribute(split.along))
             return [Metric.of(name, gaps[0], split.along, stage=stage, rows=people)]
         rows = split.metrics(name, gaps, stage=stage, against=split.names[comparator])
         return [row for row in rows if row.where != row.against]
@@ -92,7 +129,7 @@ class ColumnGaps:
         gaps, stage = self.gaps(view.outcome, view.controls), view.stage
         if view.suffix != "_given_label":
             yield from self.rows(f"raw_gap{view.suffix}", gaps.raw, stage)
-        distance = 1 if self.attribute is None else _interdecile_range(self.attribute)
+        distance = self.distance or 1
         for row in self.rows(f"adjusted_gap{view.suffix}", gaps.adjusted, stage):
             yield (
                 replace(row, least=limits[0] / distance, most=limits[1] / distance)
@@ -106,25 +143,31 @@ class ColumnGaps:
 
     def companions(self, view: View) -> Iterator[Metric]:
         """Yield the raw gap in standard deviations, and the gap by the other method, if any."""
-        split, known = self.split, np.isfinite(view.outcome)
-        outcome, weight = np.nan_to_num(view.outcome), split.case.weight * known
+        split, census = self.split, self.split.case.census
 
-        def deviation(values: Array) -> float:
-            rows = known & np.isfinite(values)
-            return float(np.sqrt(np.cov(values[rows], aweights=weight[rows]))) or np.nan
+        def outcome(rows: Case) -> Array:
+            return for_rows(view.outcome, rows)
 
-        means = np.nan_to_num(split.sums(weight * outcome) / split.sums(weight))
-        if self.attribute is not None:
-            factor = deviation(self.attribute) / deviation(outcome)
+        def means() -> Array:
+            totals = split.sums(lambda rows: rows.weight * finite(outcome(rows)))
+            return finite(
+                totals / split.sums(lambda rows: rows.weight * np.isfinite(outcome(rows)))
+            )
+
+        if self.distance is not None:
+            spread = _deviation(census, lambda rows: self._attribute(rows) + 0 * outcome(rows))
+            factor = spread / _deviation(census, outcome)
         elif split.kind.estimated:
-            factor = 1 / deviation(outcome)
-            differences = [Estimate(mean - means[split.comparator], np.nan) for mean in means]
+            factor, levels = 1 / _deviation(census, outcome), means()
+            differences = [Estimate(level - levels[split.comparator], np.nan) for level in levels]
             yield from self.rows("weighted_gap", differences)
         else:  # the deviation within categories
-            freedom = max(known.sum() - len(split), 1) / (known.sum() - 1)
-            factor = np.sqrt(freedom) / deviation(outcome - split.spread(means, np.nan))
+            by_cell = np.where(split.membership.sum(axis=1), split.membership @ means(), np.nan)
+            within = _deviation(census, lambda rows: outcome(rows) - by_cell[split.cells(rows)])
+            people = census.total(lambda rows: np.isfinite(outcome(rows)))
+            factor = np.sqrt(max(people - len(split), 1) / max(people - 1, 1)) / within
         pooled = replace(self, split=split.pooled()).gaps(
-            view.outcome, view.controls if split.case.strata else {}
+            view.outcome, view.controls if split.case.strata else ()
         )
         yield from self.rows("smd", [gap.scaled(factor) for gap in pooled.raw])
         if split.case.strata:
@@ -137,7 +180,13 @@ def _column_gaps(case: Case, splits: list[Split]) -> Iterator[ColumnGaps]:
             require_an_answer(split, split.comparator)
             yield ColumnGaps(split.largest(MOST_CATEGORIES))
         elif split.along in case.attribute_names and split.along not in case.cuts:
-            yield ColumnGaps(split, case.attribute(split.along))
+            yield ColumnGaps(split, _interdecile_range(case.census.attribute(split.along)))
+
+
+def _left_out(outcome: PerRow, rows: Case) -> Array:
+    """Return True for the rows that lack the outcome or a numeric control."""
+    numeric = (column for column in rows.controls.values() if not isinstance(column, Categorical))
+    return np.asarray(np.isnan(sum(numeric, for_rows(outcome, rows))))
 
 
 @dataclass
@@ -154,9 +203,7 @@ class AdjustedGap:
             limit = audited.tolerance
         limits = [-limit, limit] if limit is not None and audited.judging else []
         limits = list(np.log1p(np.maximum(limits, -0.999))) if scale.relative else limits
-        splits = audited.windows(
-            [count for count in (10, 40, 160) if count == 10 or count * len(case) <= MOST_NUMBERS]
-        )
+        splits = audited.windows(RANGES)
         if not (terms := list(_column_gaps(case, splits))):
             raise InputError("it needs an attribute, or a group with two categories.")
         scored, *other_views = _views(audited, scale)
@@ -168,22 +215,15 @@ class AdjustedGap:
         metrics += [row for view in other_views for term in terms for row in term.metrics(view, [])]
         # A slope is blind to a step or a hump, and single columns are blind to an intersection.
         for split in (split for split in splits if limits and not split.kind.categorical):
-            gaps = split.gaps(scored.outcome, scored.controls).adjusted
+            gaps = split.gaps(scored.outcome, scored.controls, decompose=False).adjusted
             metrics += split.metrics(
                 "window_gap", gaps, least=limits[0], most=limits[1], listed=False
             )
-        numeric = [
-            control for control in case.controls.values() if not isinstance(control, Categorical)
-        ]
         cause = "with no value for a control"
         if scale.relative:
             cause += ", or with no logarithm,"
-        doubts = audited.lacking(np.isnan(sum(numeric, scored.outcome)), "rows-not-adjusted", cause)
-        distances = {
-            term.split.along: _interdecile_range(term.attribute)
-            for term in terms
-            if term.attribute is not None
-        }
+        doubts = audited.lacking(partial(_left_out, scored.outcome), "rows-not-adjusted", cause)
+        distances = {term.split.along: term.distance for term in terms if term.distance is not None}
         wording = report.GapReport(audited.judge(metrics, doubts), case, scale, distances)
         stated_limits = []
         if limits:
