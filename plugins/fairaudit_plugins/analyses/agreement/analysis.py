@@ -172,7 +172,7 @@ def _leans(ratings: Ratings) -> Iterator[tuple[str, str, Estimate]]:
                     rank[known_rows, None],
                     {},
                     weight[known],
-                    case.units[known_rows],
+                    case.census.cluster_of(case)[known_rows],
                 )
                 yield name, rater, gaps.raw[0]
 

@@ -9,6 +9,7 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
+    Case,
     Categorical,
     Clause,
     Doubt,
@@ -98,6 +99,10 @@ def measures(estimate: Array, price: Array, weight: Array) -> Measured:
         "prb": (prb, leveraged_share * value * (relative - prb * value) / variance),
         **_vei(ratio / level, value, weight),
     }
+
+
+def _stratum(rows: Case) -> Array:
+    return np.asarray(rows.stratum)
 
 
 def _by_price(audited: Audited, ratios: dict[StageName, Array]) -> Iterator[Metric]:
@@ -211,7 +216,8 @@ class RatioStudy:
             *(split.only(np.flatnonzero(split.listed)) for split in splits),
         ]
         if case.strata is not None:  # any stratum can fail, but a pass does not cover each
-            strata = Split.of(case, case.design.strata or "stratum", case.strata)
+            tally = case.census.tally(_stratum, case.strata.names)
+            strata = Split.of_everyone(case, case.design.strata or "stratum", tally, _stratum)
             parts.append(replace(strata, required=~strata.required))
         metrics = list[Metric]()
         for stage, ratio in ratios.items():
@@ -233,7 +239,9 @@ class RatioStudy:
             )
             findings.append(Finding("sales-left-out", message))
             cause = "with an estimate or a price of zero or less"
-            unusable = audited.lacking(~usable, "sales-left-out", cause, labelled=True)
+            unusable = audited.lacking(
+                case.labelled & ~usable, "sales-left-out", cause, labelled=True
+            )
             doubts += [doubt for doubt in unusable if doubt.bars]
         judged = audited.judge(metrics, doubts)
         method = f"{report.METHOD} {report.TRIMMING}" if self.options.trim else report.METHOD

@@ -3,8 +3,9 @@
 A ratio study of such sales says nothing of the unsold homes, so any sign bars a pass.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,10 +21,13 @@ from fairaudit.contract import (
     Table,
 )
 from fairaudit.contract.judging import Judgement
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.presenting import Format
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
+from fairaudit.stats.design_matrix import RegressionRows
 from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.least_squares import Regression
 
 FEWEST_HOMES = 30  # sold, and unsold
 NEAR = 0.01  # of a ratio: half the width of a heap
@@ -56,28 +60,49 @@ def _log_values(case: Case, previous: str | None) -> Array:
     return np.asarray(_logarithm(case.score) - _logarithm(earlier))
 
 
-def _covariates(case: Case) -> dict[str, Array | Categorical]:
-    """Return the columns that every home has. Positive numbers enter as logarithms too."""
-    columns = dict(zip(case.attribute_names, case.attributes.T, strict=True))
-    columns |= zip(case.feature_names, case.features.T, strict=True)
-    columns |= {
+def _numbers(rows: Case) -> dict[str, Array]:
+    """Return the declared columns of numbers."""
+    columns = dict(zip(rows.attribute_names, rows.attributes.T, strict=True))
+    columns |= zip(rows.feature_names, rows.features.T, strict=True)
+    return columns | {
         name: column
-        for name, column in case.controls.items()
+        for name, column in rows.controls.items()
         if not isinstance(column, Categorical)
     }
-    columns = {name: column for name, column in columns.items() if np.isfinite(column).all()}
-    logs = {f"log {name}": np.log(column) for name, column in columns.items() if column.min() > 0}
-    coded = {
-        name: column for name, column in case.controls.items() if isinstance(column, Categorical)
-    } | case.groups
-    return {**columns, **logs, **{name: column.with_unknown() for name, column in coded.items()}}
 
 
-def _absolute_residuals(values: Array, covariates: dict[str, Array | Categorical]) -> Array:
-    """Return the absolute residuals of least squares on the numeric covariates."""
-    numbers = [column for column in covariates.values() if not isinstance(column, Categorical)]
-    design, known = np.column_stack([np.ones(len(values)), *numbers]), np.isfinite(values)
-    return np.asarray(np.abs(values - design @ np.linalg.lstsq(design[known], values[known])[0]))
+def _categories(rows: Case) -> dict[str, Categorical]:
+    """Return the declared columns of categories."""
+    return {
+        name: column for name, column in rows.controls.items() if isinstance(column, Categorical)
+    } | rows.groups
+
+
+def _numeric_covariates(case: Case) -> Callable[[Case], dict[str, Array]]:
+    """Return what gives the numbers that every home has. Positive ones enter as logarithms too."""
+    by_piece = case.census.each(lambda rows: [column.min() for column in _numbers(rows).values()])
+    least = dict(zip(_numbers(case), np.min(list(by_piece), axis=0), strict=True))
+
+    def covariates(rows: Case) -> dict[str, Array]:
+        columns = {name: c for name, c in _numbers(rows).items() if np.isfinite(least[name])}
+        return columns | {
+            f"log {name}": np.log(c) for name, c in columns.items() if least[name] > 0
+        }
+
+    return covariates
+
+
+def _residuals(
+    case: Case, values: RowFunction, terms: Callable[[Case], list[Array]]
+) -> RowFunction:
+    """Return what gives the residuals of everyone's ordinary least squares on these terms."""
+
+    def rows_of(rows: Case) -> RegressionRows:
+        return RegressionRows(values(rows), terms(rows), {}, np.ones(len(rows)), count=rows.count)
+
+    regression = Regression(lambda function: case.census.each(lambda rows: function(rows_of(rows))))
+    residuals = regression.residuals()
+    return lambda rows: residuals(rows_of(rows))
 
 
 def _heap_contrast(ratio: Array) -> Array:
@@ -95,21 +120,27 @@ def _heap_contrast(ratio: Array) -> Array:
 
 def signs(audited: Audited, ratio: Array, previous: str | None) -> list[Metric]:
     """Return each sign with the limits beyond which it counts. They need unsold homes."""
-    case = audited.case
-    values, sold = _log_values(case, previous), np.isfinite(ratio)
-    if min(np.sum(side & np.isfinite(values)) for side in (sold, ~sold)) < FEWEST_HOMES:
+    case, values = audited.case, partial(_log_values, previous=previous)
+
+    def unsold(rows: Case) -> Array:
+        """Return 0 for a home that sold, and 1 for any other. Those that sold are all held."""
+        return np.ones(len(rows), dtype=int) if rows.piece else 1 - np.isfinite(ratio)
+
+    split = Split.of_everyone(case, "", case.census.tally(unsold, ("", "unsold")), unsold)
+    valued = split.sums(lambda rows: np.isfinite(values(rows)))
+    if len(split) < 2 or valued.min() < FEWEST_HOMES:
         if previous is not None:
             raise InputError(
                 f"earlier estimates need {FEWEST_HOMES} sold and as many unsold homes."
             )
         return []
-    split = Split.of(case, "", Categorical(np.where(sold, 0, 1), ("", "unsold")))
-    covariates = _covariates(case)
-    # A floor keeps the scatter of values that a formula gives exactly from being rounding alone.
+    numbers = _numeric_covariates(case)
     # Each side scatters about its own level, since a difference in level is a sign of its own.
-    residuals = _absolute_residuals(values, {**covariates, "": 1.0 * sold})
-    scatter = split.estimate(np.maximum(residuals, NEAR), "ratio")[0]
-    difference = split.gaps(values, covariates).adjusted[0]
+    residuals = _residuals(case, values, lambda rows: [*numbers(rows).values(), unsold(rows)])
+    # A floor keeps the scatter of values that a formula gives exactly from being rounding alone.
+    scatter = split.estimate(lambda rows: np.maximum(np.abs(residuals(rows)), NEAR), "ratio")[0]
+    gaps = split.gaps(values, lambda rows: {**numbers(rows), **_categories(rows)}, decompose=False)
+    difference = gaps.adjusted[0]
     heap = audited.everyone().pooled().estimate(_heap_contrast(ratio), "mean")[0]
     factor = np.exp(difference.value)
     estimates: dict[str, Estimate | Array] = {
