@@ -165,6 +165,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Gaps among people alike in the controls, and what each control explains.",
         factory=f"{__name__}.adjusted_gap.analysis:AdjustedGap",
         options=AdjustedGapOptions,
+        counts_everyone=True,
         ignores=("labels",),
         prompted_by=("controls",),
     )
@@ -173,6 +174,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Median ratio, COD, PRD, PRB and VEI of estimates against prices.",
         factory=f"{__name__}.ratio_study.analysis:RatioStudy",
         options=RatioStudyOptions,
+        counts_everyone=True,
         ignores=("tolerance", "comparator"),
         needs=("labels",),
         unnamed="never",
@@ -182,6 +184,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="How well the raters agree with each other, and the score with them.",
         factory=f"{__name__}.agreement.analysis:Agreement",
         options=AgreementOptions,
+        counts_everyone=True,
         ignores=("comparator",),
         needs=("labels",),
         prompted_by=("raters",),
