@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaincinv, gammaln, ndtr, ndtri, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from fairaudit.stats.basics import ALPHA, Array, finite
+
+MOST_EXACT_SPREAD = 1000  # of a count: beyond it, Fisher's test is its normal limit
+FARTHEST = 40  # standard deviations, beyond which a chance is too small for a float
 
 
 def totals_by(
@@ -20,13 +23,28 @@ def totals_by(
 
 
 def fisher(hits: int, size: int, other_hits: int, other_size: int) -> float:
-    """Return the two-sided p-value of Fisher's exact test of two rates."""
-    total = hits + other_hits
-    possible = np.arange(max(total - other_size, 0), min(size, total) + 1)
-    cells = (possible, size - possible, total - possible, other_size - total + possible)
-    logs = -sum(gammaln(cell + 1) for cell in cells)
-    chance = np.exp(logs - np.max(logs))
-    return float(chance[chance <= chance[hits - possible[0]] * (1 + 1e-7)].sum() / chance.sum())
+    """Return the two-sided p-value of Fisher's exact test of two rates.
+
+    Only the tables whose chances can add to the sum are listed, so the cost is bounded.
+    """
+    total, people = hits + other_hits, size + other_size
+    if not 0 < total < people:
+        return 1.0
+    expected = size * total / people
+    spread = (expected * other_size / people * (people - total) / (people - 1)) ** 0.5
+    distance = abs(hits - expected)
+    if spread > MOST_EXACT_SPREAD:
+        return float(2 * ndtr(-distance / spread))
+    if distance > FARTHEST * (spread + 15):
+        return 0.0
+    # On the long side of a skewed law, equally likely tables lie up to twice as far out.
+    reach = 2 * distance + 10 * spread + 50
+    first = max(total - other_size, 0, int(expected - reach))
+    k = np.arange(first, min(size, total, int(expected + reach)), dtype=float)
+    steps = np.log((size - k) * (total - k) / ((k + 1) * (other_size - total + k + 1)))
+    logs = np.append(0, steps.cumsum())
+    chance = np.exp(logs - logs.max())
+    return float(chance[chance <= chance[hits - first] * (1 + 1e-7)].sum() / chance.sum())
 
 
 @dataclass(frozen=True)
@@ -64,25 +82,35 @@ class Rates:
         happens: Array,
         weight: Array,
         unit: Array | None,
+        squares: Array | None = None,
     ) -> Rates:
         """Return the weighted rate of the 0/1 outcome `happens` in each window.
 
-        `membership` has the shape (cell, window). `unit` has each row's cluster, if any.
+        `membership` has the shape (cell, window). `unit` has each row's cluster, or −1 if its
+        people stand alone. A row may be several alike people, with the sum of their weights and
+        that of the weights' `squares`.
         """
-        total, squares, hits = (
-            np.bincount(cell, w, membership.shape[0]) @ membership
-            for w in (weight, weight**2, weight * happens)
-        )
-        rate = np.minimum(hits / total, 1)
-        size = total**2 / squares
+
+        def sums(values: Array) -> Array:
+            return np.asarray(np.bincount(cell, values, membership.shape[0]) @ membership)
+
+        squares = weight**2 if squares is None else squares
+        total = sums(weight)
+        rate = np.minimum(sums(weight * happens) / total, 1)
+        size = total**2 / sums(squares)
         if unit is None:
             return cls(rate, size)
         # As many independent rows would scatter as the clusters do. If all agree, each is one row.
+        alone = unit < 0
         mass, cluster_hits = (
-            totals_by(unit, cell, membership, w) for w in (weight, weight * happens)
+            totals_by(unit + 1, cell, membership, w * ~alone) for w in (weight, weight * happens)
         )
-        clusters = total**2 / (mass**2).sum(axis=0)
-        scatter = ((cluster_hits - mass * finite(rate)) ** 2).sum(axis=0) / total**2
+        zeroth, first, second = (
+            sums(squares * alone * happens**power) for power in (0.0, 1.0, 2.0)
+        )
+        clusters = total**2 / ((mass**2).sum(axis=0) + zeroth)
+        scatter = ((cluster_hits - mass * finite(rate)) ** 2).sum(axis=0)
+        scatter = (scatter + (second - 2 * rate * first + rate**2 * zeroth).clip(0)) / total**2
         effective = rate * (1 - rate) / scatter * (clusters - 1) / clusters
         # Few clusters leave that scatter ill known, which Korn and Graubard (1998) allow for.
         df_factor = (ndtri(ALPHA / 2) / stdtrit(np.maximum(clusters - 1, 1), ALPHA / 2)) ** 2
@@ -116,7 +144,7 @@ class Rates:
         lower = 1 / self._upper_ratios(ALPHA, candidates, slice(None)).T
         value = rate / (rate[top] or np.nan)
         lower, upper = (np.where(itself, 1, v).min(axis=1) + 0 * value for v in (lower, upper))
-        counts = np.rint(finite(np.array([rate * size, size]))).astype(int).T
+        counts = np.rint(finite(np.array([rate * size, size]))).astype(int).T.tolist()
         common = (rate * size + rate[top] * size[top]) / (size + size[top])
         error = np.sqrt(common * (1 - common) * (1 / size + 1 / size[top]))
         p_value = np.array([fisher(*window_counts, *counts[top]) for window_counts in counts])
@@ -207,7 +235,7 @@ class Stratified:
                 / denominator
             )
         (b, m), a, n = self._counts_in_stratum(top), self.hits, self.size
-        shortfall = self._sum(n * (a + b) / (n + m) - a)
+        shortfall = self._sum((n * b - a * m) / (n + m))
         variance = self._sum(n * m * (a + b) * (n + m - a - b) / ((n + m) ** 2 * (n + m - 1)))
         deviations = finite(-shortfall / np.sqrt(variance * np.fmax(effect, effect[top])))
         numerator, denominator, _ = self.against(top)
