@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from fairaudit.contract.case import Array
+from fairaudit.contract.census import PerRow
 from fairaudit.contract.chance_splits import ChanceSplit
 from fairaudit.contract.splits import Split
 from fairaudit.stats import ALPHA
-from fairaudit.stats.chances import by_chances
 from fairaudit.stats.counts import Rates, Ratios, Stratified
 from fairaudit.stats.means import Estimates
 
@@ -58,36 +59,77 @@ def _ratios_of_means(
     return Ratios(top, value, lower, upper, p_value, deviations, shortfall)
 
 
-def rate_ratios(split: Split, happens: Array, candidates: Array, pairs: int) -> RateRatios:
-    """Return the rates of `happens`, and their ratios to the highest of the `candidates`.
+@dataclass(frozen=True)
+class ChanceOutcome:
+    """An outcome in the windows of a group that is known only as chances.
 
-    `pairs` counts the comparisons of all splits that are tested.
+    `happens` is NaN for those who do not count. `blend` is that of those who do.
     """
-    case = split.case
-    if isinstance(split, ChanceSplit):
-        rates = by_chances(split.sample(happens * 1.0)[1], split.inside())
-        views = rates, rates.blended(split.blend)
+
+    split: Split
+    happens: PerRow
+    blend: Array
+
+    @cached_property
+    def _rates(self) -> Estimates:
+        return self.split.joint(self.happens, "mean", "everyone")
+
+    def ratios(self, candidates: Array, pairs: int) -> RateRatios:
+        """Return the rates and ratios as `CountedOutcome` does. Limits span both estimators."""
+        rates = self._rates
+        views = rates, rates.blended(self.blend)
         top = int(candidates[np.nan_to_num(rates.value[candidates]).argmax()])
         limits = np.array(
             [view.value + np.outer([0, 1, -1], ndtri(ALPHA / 2) * view.error) for view in views]
         )
         rate = np.array([rates.value, limits[:, 1].min(axis=0), limits[:, 2].max(axis=0)])
         slope, weighted = (
-            _ratios_of_means(view, top, candidates, pairs, split.rows) for view in views
+            _ratios_of_means(view, top, candidates, pairs, self.split.rows) for view in views
         )
         lower = np.minimum(slope.lower, weighted.lower)
         upper = np.maximum(slope.upper, weighted.upper)
         return RateRatios(rate.clip(0, 1), replace(slope, lower=lower, upper=upper), weighted)
-    weight = case.weight / case.weight.mean()
-    exact = rates_of(split, happens, weight)
-    candidates = np.sort(candidates[np.argsort(-exact.rate[candidates])[:MOST_CANDIDATES]])
-    rate = np.array([exact.rate, *exact.limits()])
-    pooled = exact.ratios(candidates, pairs, split.rows)
-    if case.strata is None:
-        return RateRatios(rate, pooled)
-    tables = Stratified.of(case.strata.codes, split.cell, split.membership, happens, weight)
-    design_effect = split.sums(weight) / exact.size
-    return RateRatios(rate, tables.ratios(candidates, pairs, design_effect), pooled)
+
+
+@dataclass(frozen=True)
+class CountedOutcome:
+    """An outcome in a split's windows: its `rates`, and its `tables` if there are strata.
+
+    The tables' weights average one, and `design_effect` is each window's at those weights.
+    """
+
+    split: Split
+    rates: Rates
+    tables: Stratified | None
+    design_effect: Array
+
+    def ratios(self, candidates: Array, pairs: int) -> RateRatios:
+        """Return the rates, and their ratios to the highest of the `candidates`.
+
+        `pairs` counts the comparisons of all splits that are tested.
+        """
+        rates = self.rates
+        candidates = np.sort(candidates[np.argsort(-rates.rate[candidates])[:MOST_CANDIDATES]])
+        rate = np.array([rates.rate, *rates.limits()])
+        pooled = rates.ratios(candidates, pairs, self.split.rows)
+        if self.tables is None:
+            return RateRatios(rate, pooled)
+        return RateRatios(rate, self.tables.ratios(candidates, pairs, self.design_effect), pooled)
+
+
+Outcome = ChanceOutcome | CountedOutcome
+
+
+def rate_ratios(split: Split, happens: Array, candidates: Array, pairs: int) -> RateRatios:
+    """Return the rates and ratios of an outcome of each row, in a case that holds everyone."""
+    if isinstance(split, ChanceSplit):
+        return ChanceOutcome(split, happens * 1.0, split.blend).ratios(candidates, pairs)
+    weight, stratum = split.case.weight / split.case.weight.mean(), split.case.stratum
+    rates, tables = rates_of(split, happens, weight), None
+    if stratum is not None:
+        tables = Stratified.of(stratum, split.cell, split.membership, happens, weight)
+    outcome = CountedOutcome(split, rates, tables, split.sums(weight) / rates.size)
+    return outcome.ratios(candidates, pairs)
 
 
 def plain_ratios(split: Split, happens: Array, candidates: Array, weight: Array) -> Array:

@@ -75,8 +75,7 @@ class Axes:
 
     @cached_property
     def today(self) -> Scored:
-        favoured = next(self.rule.favoured(self.audited))[2]
-        return Scored(self.case.score, favoured[self.rows] * 1.0)
+        return Scored(self.case.score, self.rule.favoured[self.rows] * 1.0)
 
     def share(self, scored: Scored) -> float:
         """Return the share of the people who are selected."""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fairaudit.contract import Array, Audited, Stage
-from fairaudit.contract.analysis import is_decision
+from fairaudit.contract import Array, Audited, Case, Stage
+from fairaudit.contract.grades import Grading
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.privacy import blurred_quantile
 from fairaudit.contract.wording import joined, number
-from fairaudit.stats import weighted_median
 from fairaudit_plugins.analyses.common.steps import step_levels, step_names
 
 
@@ -24,25 +22,27 @@ class ComparedRate(NamedTuple):
         kind: "selection", "scoring" or "advance".
         step: The cut-off's name, which is empty unless there are several.
         stage: Before or after the correction.
-        favoured: Whether each row has the favourable outcome.
-        among: Who reached the step before, if only they count.
+        way: Which of the grades of `DecisionRule.grading` it reads.
+        grade: How many cut-offs a person must clear to be favoured.
+        among: How many a person must clear to count at all.
     """
 
     kind: str
     step: str
     stage: StageName
-    favoured: Array
-    among: Array | None = None
+    way: int
+    grade: int
+    among: int = 0
 
 
 @dataclass(frozen=True)
 class DecisionRule:
     """How scores become decisions: the cut-offs, and the side of them that is favourable."""
 
+    case: Case
+    stages: tuple[Stage, ...]
     low: bool  # whether a low score is the favourable one
     values: tuple[float, float] | None  # the two that the score has, if it is itself a decision
-    threshold: float  # the last cut-off, or NaN
-    median: float  # rounded, so that it is nobody's own score
     favourable_known: bool
     steps: tuple[str, ...] = ()  # the name of each cut-off
     in_words: bool = False  # whether the score has levels
@@ -50,33 +50,54 @@ class DecisionRule:
 
     @classmethod
     def of(cls, audited: Audited) -> DecisionRule:
-        score, favourable = audited.case.score, audited.case.scale.favourable
+        scores, favourable = audited.case.census.scores, audited.case.scale.favourable
+        lowest, highest = scores[[0, -1]]
+        is_decision = scores.searchsorted(lowest, "right") >= scores.searchsorted(highest)
         return cls(
+            audited.case,
+            audited.stages,
             low=favourable == "low",
-            values=(score.min(), score.max()) if is_decision(score) else None,
-            threshold=audited.stages[0].threshold,
-            median=blurred_quantile(np.sort(score), weighted_median(score, audited.case.weight)),
+            values=(lowest, highest) if is_decision else None,
             favourable_known=favourable is not None,
             steps=step_names(audited, below=favourable == "low"),
             in_words=bool(audited.levels),
             selected_levels=step_levels(audited, below=favourable == "low"),
         )
 
-    def cut(self, stage: Stage) -> float:
-        """Return the stage's last cut-off. A decision without one is cut midway between its values.
+    @property
+    def threshold(self) -> float:
+        """The last cut-off, or NaN."""
+        return self.stages[0].threshold
 
-        A correction may work in another unit, so the values are taken in the stage's.
+    @property
+    def median(self) -> float:
+        """Everyone's median score, rounded so that it is nobody's own."""
+        scores = self.case.census.scores
+        return blurred_quantile(scores, float(scores.quantiles(0.5)))
+
+    def cut_offs(self, stage: Stage, kind: str = "selection") -> tuple[float, ...]:
+        """Return a stage's cut-offs for one kind of rate, from the easiest to clear to the hardest.
+
+        A score on a cut-off is above it. A decision without one is cut midway between its values,
+        which are taken in the stage's unit, since a correction may work in another.
         """
+        census, is_before = self.case.census, stage.name == "before"
+        if kind == "scoring":
+            scores = census.scores if is_before else census.ordered(lambda r: stage.of(r).score)
+            median = float(scores.quantiles(0.5))
+            return (median if self.low else float(np.nextafter(median, np.inf)),)
         if not (self.values and np.isnan(self.threshold)):
-            return stage.threshold
-        if stage.name == "before":
-            return sum(self.values) / 2
-        uncorrected = stage.score - stage.change
-        return float(np.fmin.reduce(uncorrected) + np.fmax.reduce(uncorrected)) / 2
+            return stage.thresholds or (stage.threshold,)
+        if is_before:
+            return (sum(self.values) / 2,)
 
-    def cut_offs(self, stage: Stage) -> tuple[float, ...]:
-        """Return all of the stage's cut-offs, from the easiest to clear to the hardest."""
-        return stage.thresholds or (self.cut(stage),)
+        def ends(rows: Case) -> tuple[float, float]:
+            corrected = stage.of(rows)
+            uncorrected = corrected.score - corrected.change
+            return np.fmin.reduce(uncorrected), np.fmax.reduce(uncorrected)
+
+        values = np.ravel(list(census.each(ends)))
+        return (float(np.fmin.reduce(values) + np.fmax.reduce(values)) / 2,)
 
     @property
     def kinds(self) -> list[str]:
@@ -95,44 +116,60 @@ class DecisionRule:
         """The favourable side, in a word."""
         return "below" if self.low else "above"
 
-    def _flags(
-        self, audited: Audited, kind: str, step: int | None = None
-    ) -> dict[StageName, Array]:
-        """Return who is favoured at each stage. A row with no corrected score keeps its outcome."""
-        flags: dict[StageName, Array] = {}
-        for stage in audited.stages:
-            has_score = np.isfinite(stage.score)
-            if kind == "scoring":
-                median = weighted_median(stage.score[has_score], audited.case.weight[has_score])
-                flag = stage.score < median if self.low else stage.score > median
-            else:
-                cut = self.cut(stage) if step is None else stage.thresholds[step]
-                flag = (stage.score >= cut) != self.low
-            flags[stage.name] = np.where(has_score, flag, flags.get("before", flag))
-        return flags
+    @property
+    def _last_cut(self) -> float:
+        return self.cut_offs(self.stages[0], self.kind)[-1]
 
-    def favoured(self, audited: Audited) -> Iterator[tuple[str, StageName, Array]]:
-        """Yield each kind of rate and stage, with who is favoured at the last cut-off."""
-        for kind in self.kinds:
-            yield from ((kind, stage, flag) for stage, flag in self._flags(audited, kind).items())
+    @property
+    def share(self) -> float:
+        """The share of everyone's weight that is favoured at the last cut-off."""
+        scores = self.case.census.scores
+        below = float(scores.below(self._last_cut)[1])
+        return (below if self.low else scores.weight - below) / scores.weight
 
-    def outcomes(self, audited: Audited, funnel: bool) -> list[ComparedRate]:
+    @property
+    def favoured(self) -> Array:
+        """True for each of the case's rows that is favoured at the last cut-off."""
+        return np.asarray((self.stages[0].score >= self._last_cut) != self.low)
+
+    def grading(self) -> Grading:
+        """Return how many cut-offs people clear, for each kind of rate and then each stage.
+
+        A row with no corrected score keeps its grade.
+        """
+        cut_offs = [[self.cut_offs(stage, kind) for stage in self.stages] for kind in self.kinds]
+
+        def cleared(score: Array, cuts: tuple[float, ...]) -> Array:
+            return np.asarray(sum((score >= cut) != self.low for cut in cuts))
+
+        def grades_of(rows: Case) -> list[Array]:
+            before, *later = (stage.of(rows).score for stage in self.stages)
+            grades = []
+            for first_cuts, *later_cuts in cut_offs:
+                grades.append(uncorrected := cleared(before, first_cuts))
+                for score, cuts in zip(later, later_cuts, strict=True):
+                    grades.append(np.where(np.isfinite(score), cleared(score, cuts), uncorrected))
+            return grades
+
+        return Grading(grades_of, [len(cuts) for of_kind in cut_offs for cuts in of_kind])
+
+    def outcomes(self, funnel: bool) -> list[ComparedRate]:
         """Return every rate that is compared. A `funnel` adds each later step's advance rate."""
-        at_last_cut = [
-            ComparedRate(kind, "", stage, flag) for kind, stage, flag in self.favoured(audited)
-        ]
-        if len(self.steps) < 2:
-            return at_last_cut
-        by_step, reached = [], None
-        for index, step in enumerate(self.steps):
-            flags = self._flags(audited, "selection", index)
-            by_step += [
-                ComparedRate("selection", step, stage, flag) for stage, flag in flags.items()
-            ]
-            if funnel and reached is not None and (reached != flags["before"]).any():
-                by_step.append(ComparedRate("advance", step, "before", flags["before"], reached))
-            reached = flags["before"]
-        return by_step + [outcome for outcome in at_last_cut if outcome.kind == "scoring"]
+        below = self.case.census.scores.searchsorted(self.stages[0].thresholds)
+        rates = []
+        for position, kind in enumerate(self.kinds):
+            steps = self.steps if kind == "selection" and len(self.steps) > 1 else ("",)
+            first_way = position * len(self.stages)
+            for index, step in enumerate(steps):
+                rates += [
+                    ComparedRate(kind, step, stage.name, way, index + 1)
+                    for way, stage in enumerate(self.stages, first_way)
+                ]
+                if funnel and index and below[index] != below[index - 1]:
+                    rates.append(
+                        ComparedRate("advance", step, "before", first_way, index + 1, index)
+                    )
+        return rates
 
     def at(self, step: str) -> str:
         """Return the words that place a rate at its step, if it has one."""

@@ -61,8 +61,7 @@ class Selecting:
     def of(cls, audited: Audited, case: Case) -> Selecting:
         """Take the share from the whole audit. `case` may be some of the audited rows."""
         rule = DecisionRule.of(audited)
-        share = np.average(next(rule.favoured(audited))[2], weights=audited.case.weight)
-        return cls(case, float(share), -1 if rule.low else 1, column_splits(case))
+        return cls(case, rule.share, -1 if rule.low else 1, column_splits(case))
 
     @cached_property
     def _contests(self) -> list[tuple[Split, Array]]:

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairaudit.contract import Analysed, Array, Audited, Case, Clause, Finding, InputError, Metric
+from fairaudit.contract.grades import Grades, grades_in
 from fairaudit.contract.metric import StageName, by_interval, by_significance
 from fairaudit.contract.privacy import FEWEST_PEOPLE
-from fairaudit.contract.rates import pairs_among, rate_ratios
+from fairaudit.contract.rates import Outcome, pairs_among
 from fairaudit.contract.roles import UNKNOWN_NAME, is_answer
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import category_splits, range_splits, sliding_splits
@@ -38,7 +39,7 @@ CLAUSES = [
 
 def _unanswered(case: Case) -> Iterator[Finding]:
     """Yield a note on the categories that were taken as no answer."""
-    for column, group in case.groups.items():
+    for column, group in case.census.groups.items():
         if names := [repr(name) for name in group.names if not is_answer(name)]:
             message = (
                 f"For the impact ratios, {joined(names)} in {column!r} was taken as no answer. "
@@ -69,11 +70,9 @@ class RateComparison:
         """The decimal places of a page to publish. Overlapping ranges are left to the core."""
         return None if self.split.kind.overlaps else DECIMALS
 
-    def among(self, rows: Array) -> "RateComparison":
-        """Return the comparison of these rows alone, in the windows that hold any of them."""
-        split = replace(self.split, case=self.split.case.take(rows), cell=self.split.cell[rows])
-        filled = np.flatnonzero(split.rows)
-        split = split.only(filled)
+    def among(self, split: Split) -> "RateComparison":
+        """Return the comparison in a split that counts fewer people, and may lack some windows."""
+        filled = np.flatnonzero(np.isin(self.split.names, split.names))
         eligible = np.isin(filled, self.candidates) & (split.rows >= FEWEST_PEOPLE)
         return RateComparison(
             split, _candidates(split, eligible), self.excluded[filled], self.least
@@ -105,7 +104,7 @@ class RateComparison:
         ]
 
     def _against_largest(
-        self, name: str, favoured: Array, pairs: int, comparator: int
+        self, name: str, outcome: Outcome, pairs: int, comparator: int
     ) -> Iterator[Metric]:
         """Yield the ratios to the largest category, if that is not the comparator.
 
@@ -115,16 +114,19 @@ class RateComparison:
         split = self.split
         largest = int(split.rows.argmax())
         if largest != comparator and not split.kind.overlaps:
-            ratios = rate_ratios(split, favoured, np.array([largest]), pairs).ratios
+            ratios = outcome.ratios(np.array([largest]), pairs).ratios
             for row in self._tests(name, ratios, pairs, "before"):
                 if row.where != split.names[largest] and (
                     row.where != split.names[comparator] or row.excess > 0
                 ):
                     yield replace(row, required=False)
 
-    def metrics(self, kind: str, stage: StageName, favoured: Array, pairs: int) -> Iterator[Metric]:
+    def metrics(
+        self, rate: ComparedRate, outcome: Outcome, pairs: int, significance: bool = True
+    ) -> Iterator[Metric]:
         """Yield each window's rate and ratio, and the ratio by the other method if there is one."""
-        split, measured = self.split, rate_ratios(self.split, favoured, self.candidates, pairs)
+        split, kind, stage = self.split, rate.kind, rate.stage
+        measured = outcome.ratios(self.candidates, pairs)
         ratios, comparator = measured.ratios, measured.ratios.comparator
         for index in range(len(split)):
             fields = {
@@ -141,13 +143,13 @@ class RateComparison:
             )
         if stage == "before":
             require_an_answer(split, comparator)
-            yield from self._against_largest(
-                f"{kind}_ratio_to_largest", favoured, pairs, comparator
-            )
+            yield from self._against_largest(f"{kind}_ratio_to_largest", outcome, pairs, comparator)
+            if significance:
+                yield from self._significance(report.PREFIXES.get(kind, ""), ratios)
 
-    def significance(self, prefix: str, favoured: Array, pairs: int) -> Iterator[Metric]:
+    def _significance(self, prefix: str, ratios: Ratios) -> Iterator[Metric]:
         """Yield the p-value, the difference in standard errors and the shortfall of each window."""
-        split, ratios = self.split, rate_ratios(self.split, favoured, self.candidates, pairs).ratios
+        split = self.split
         for index in np.flatnonzero(~self.excluded & (np.arange(len(split)) != ratios.comparator)):
             yield split.metric(index, f"{prefix}p_value", ratios.p_value[index])
             yield split.metric(
@@ -155,21 +157,17 @@ class RateComparison:
             )
             yield split.metric(index, f"{prefix}shortfall", ratios.shortfall[index], decimals=1)
 
-    def of_outcome(self, outcome: ComparedRate, rule: DecisionRule, pairs: int) -> Iterator[Metric]:
+    def of_rate(
+        self, rate: ComparedRate, grades: Grades, rule: DecisionRule, pairs: int
+    ) -> Iterator[Metric]:
         """Yield all the rows of one rate."""
-        kind, _, stage, favoured, among = outcome
-        if kind == "scoring" and rule.kind != "scoring":  # the page marks it too, so it can fail
-            rows = self.metrics(kind, stage, favoured, 2 * pairs)
+        outcome = grades.reaching(rate.way, rate.grade, rate.among)
+        if rate.kind == "scoring" and rule.kind != "scoring":  # the page marks it, so it can fail
+            rows = self.metrics(rate, outcome, 2 * pairs, significance=False)
             yield from (replace(row, required=False) for row in rows)
-            return
-        comparison = self
-        if among is not None:
-            comparison, favoured = self.among(among), favoured[among]
-        if not len(comparison.split):
-            return
-        yield from comparison.metrics(kind, stage, favoured, pairs)
-        if stage == "before":
-            yield from comparison.significance(report.PREFIXES.get(kind, ""), favoured, pairs)
+        elif len(outcome.split):
+            comparison = self.among(outcome.split) if rate.among else self
+            yield from comparison.metrics(rate, outcome, pairs)
 
 
 def _with_the_rest(split: Split) -> Split:
@@ -187,7 +185,7 @@ class Impact:
 
     def _comparison(self, split: Split, audited: Audited) -> RateComparison:
         """Decide which windows may be the comparator, and which the auditor may leave out."""
-        share = split.sums(audited.case.weight) / audited.case.weight.sum()
+        share = split.weights / audited.case.census.weight
         named = split.named_comparator
         excusable = bool(audited.filing.get("exclusion_reason")) and not split.kind.overlaps
         excluded = (share < self.options.minor_share) & excusable & (np.arange(len(split)) != named)
@@ -223,8 +221,10 @@ class Impact:
     ) -> Iterator[Metric]:
         comparisons = [self._comparison(split, audited) for split in splits]
         steps = max(sum(rate.stage == "before" and bool(rate.step) for rate in outcomes), 1)
-        yield Metric("rows", len(audited.case), rows=len(audited.case))
-        for comparison in comparisons:
+        everyone = len(audited.case.census)
+        yield Metric("rows", everyone, rows=everyone)
+        counted = grades_in(audited.case, [c.split for c in comparisons], rule.grading())
+        for comparison, grades in zip(comparisons, counted, strict=True):
             split = comparison.split
             # The many windows along an attribute must not make a category harder to fail.
             alike = [
@@ -236,21 +236,20 @@ class Impact:
             if unknown := split.outside:
                 yield Metric("rows", unknown, along=split.along, where=UNKNOWN_NAME, rows=unknown)
             for outcome in outcomes:
-                rows = comparison.of_outcome(outcome, rule, pairs)
+                rows = comparison.of_rate(outcome, grades, rule, pairs)
                 yield from (replace(at_step(row, outcome.step), counted=True) for row in rows)
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         rule, splits = DecisionRule.of(audited), self._splits(audited)
         if self.options.funnel and len(rule.steps) < 2 and not rule.in_words:
             raise InputError("a funnel needs its stages. Give --levels, or --threshold for each.")
-        outcomes = rule.outcomes(audited, self.options.funnel)
+        outcomes = rule.outcomes(self.options.funnel)
         metrics = list(self._metrics(audited, rule, splits, outcomes))
         findings = list(_unanswered(audited.case))
         rates = [(rate.kind, rate.step) for rate in outcomes if rate.stage == "before"]
         doubts = report.objections(metrics, rule)
         judged, least = audited.judge(metrics, doubts), self.options.least_ratio
-        _, _, favoured = next(rule.favoured(audited))
-        if not favoured.any():
+        if not rule.share:
             cause = "the median" if rule.kind == "scoring" else "the cut-off"
             message = f"Nobody scores {rule.side} {cause}, so no {rule.kind} rate has a ratio."
             findings.append(Finding("nobody-favoured", message))
