@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fairaudit.contract import Analysed, Array, Audited, Clause, InputError, Metric
+from fairaudit.contract import Analysed, Array, Audited, Case, Clause, InputError, Metric
 from fairaudit.contract.privacy import FEWEST_PEOPLE
 from fairaudit.contract.splits import Split
 from fairaudit.stats.basics import ALPHA, Status
@@ -29,9 +29,15 @@ FEWEST_FOR_PERCENT = 200  # people in a window, for one percent to stand for two
 NEGLIGIBLE = 0.01  # a difference in base rates that is too small to explain anything
 
 
-def _splits(audited: Audited) -> list[Split]:
+def _labelled(case: Case) -> Case:
+    """Return the labelled rows, weighted to stand for everyone."""
+    rows = case.take(case.labelled)
+    return rows.with_weight(rows.label_weight).with_inclusion_probability(np.ones(len(rows)))
+
+
+def _splits(audited: Audited, labelled: Case) -> list[Split]:
     """Return the windows. Those that are only searched for a fail are needed only by a test."""
-    splits = audited.windows(observations=int(audited.case.labelled.sum()))
+    splits = [split.on(labelled) for split in audited.windows(observations=len(labelled))]
     if audited.named:
         return splits
     return [split.only(np.flatnonzero(split.listed)) for split in splits if split.listed.any()]
@@ -90,9 +96,6 @@ def _widest(
 ) -> Iterator[Metric]:
     """Yield the test of every two categories, and the lower rate of the pair that decides."""
     split = proportions.split
-    # Two categories that hold everyone have been set against each other already.
-    if not split.kind.categorical or (len(split) < 3 and split.rows.sum() >= len(split.case) - 1):
-        return
     if pair := deciding_pair(proportions, limits["most"]):
         fields |= {
             "against": split.names[pair.lower],
@@ -116,8 +119,7 @@ def _errors(split: Split, predicted_positive: Array) -> dict[str, Proportions]:
 
 def _shared_fields(split: Split, predicted: list[Prediction]) -> dict[str, Any]:
     """Return the attributes that all of a split's rows have, by which they are rounded."""
-    case = split.case
-    flagged = [prediction.positive & case.labelled for prediction in predicted]
+    case, flagged = split.case, [prediction.positive for prediction in predicted]
     return {
         "counted": True,
         "decimals": _decimals(split, [case.fair == 0, case.fair == 1, *flagged]),
@@ -125,9 +127,12 @@ def _shared_fields(split: Split, predicted: list[Prediction]) -> dict[str, Any]:
 
 
 def _metrics(
-    split: Split, predicted: list[Prediction], limits: dict[str, float]
+    split: Split, predicted: list[Prediction], limits: dict[str, float], people: int
 ) -> Iterator[Metric]:
-    """Yield the base rates, and the error rates and precision of each prediction."""
+    """Yield the base rates, and the error rates and precision of each prediction.
+
+    `people` is how many the whole table has.
+    """
     case, shared = split.case, _shared_fields(split, predicted)
     negative, positive = case.fair == 0, case.fair == 1
     # A figure that mixes the two classes would give away the errors of a tiny class.
@@ -135,6 +140,9 @@ def _metrics(
     may_mix = ~_is_few(smaller_class)
     cut_offs = len({prediction.step for prediction in predicted})
     search_alpha = ALPHA / max(cut_offs * np.sum(~split.listed), 1)
+
+    # Two categories that hold everyone are set against each other already.
+    has_pairs = split.kind.categorical and (len(split) > 2 or split.rows.sum() < people - 1)
 
     base = Proportions.of(split, positive, case.labelled)
     for index, band in enumerate(_bands(base, search_alpha).T):
@@ -144,7 +152,7 @@ def _metrics(
         rows, fields = list[Metric](), shared | {"stage": stage}
         for name, errors in _errors(split, predicted_positive).items():
             rows += _comparisons(name, errors, limits, errors.people, search_alpha, **fields)
-            if limits:
+            if limits and has_pairs:
                 rows += _widest(name, errors, limits, **fields)
         precision = Proportions.of(split, positive, predicted_positive)
         support = np.where(may_mix, precision.people, 0)
@@ -183,12 +191,15 @@ class ErrorRates:
         if not audited.covered:  # the people who would show one kind of error may have no labels
             return Analysed(title=TITLE, headline=report.NOT_COVERED, status=unjudged)
 
-        flagging, splits = Flagging.of(audited), _splits(audited)
+        labelled, people = _labelled(case), len(case.census)
+        flagging, splits = Flagging.of(audited), _splits(audited, labelled)
         predicted = list(predictions(audited, flagging))
         limits = {"least": -most, "most": most} if audited.named else {}
         curves = list(curve_splits(case)) if audited.named else []
-        metrics = [row for split in splits for row in _metrics(split, predicted, limits)]
-        metrics += [row for split in curves for row in _curve_metrics(split, predicted)]
+        metrics = [row for split in splits for row in _metrics(split, predicted, limits, people)]
+        metrics += [
+            row for split in curves for row in _curve_metrics(split.on(labelled), predicted)
+        ]
         doubts = report.objections(audited.judge(metrics), flagging)
         page = report.ErrorReport(
             audited.judge(metrics, doubts),

@@ -17,7 +17,7 @@ RANGES = 10
 
 def curve_splits(case: Case) -> Iterator[Split]:
     """Yield the tenths of each attribute that is not judged by its cuts."""
-    for split in range_splits(case, [RANGES], len(case), promised=False):
+    for split in range_splits(case, [RANGES], 0, promised=False):
         ranges = np.flatnonzero(split.listed & (np.array(split.names) != UNKNOWN_NAME))
         if len(ranges) > 1:
             yield split.only(ranges)
@@ -25,12 +25,14 @@ def curve_splits(case: Case) -> Iterator[Split]:
 
 def _middles(split: Split) -> dict[str, float]:
     """Return the median in each range, rounded so that it is nobody's own value."""
-    values = split.case.attribute(split.along)
-    known = np.isfinite(values)
-    ordered = np.sort(values[known])
+    assert split.in_cells is not None
+    ordered = split.case.census.attribute(split.along)
+    below = np.append(0, split.in_cells[0].cumsum()).astype(int)
+    first = below[split.membership.toarray().argmax(axis=0)]
+    medians = ordered[[first + (split.rows - 1) // 2, first + split.rows // 2]].mean(axis=0)
     return {
-        name: blurred_quantile(ordered, float(np.median(values[rows])))
-        for name, (rows, _) in zip(split.names, split.members(known), strict=True)
+        name: blurred_quantile(ordered, median)
+        for name, median in zip(split.names, medians, strict=True)
     }
 
 

@@ -15,7 +15,7 @@ from fairaudit_plugins.analyses.common.steps import step_levels, step_names
 
 
 class Prediction(NamedTuple):
-    """The predicted class of every row at one cut-off. `step` has a name if there are several."""
+    """The labelled rows' predicted class at a cut-off. `step` has a name if there are several."""
 
     stage: StageName
     step: str
@@ -103,12 +103,13 @@ def _held_out_score(stage: Stage) -> Array:
 def predictions(audited: Audited, flagging: Flagging) -> Iterator[Prediction]:
     """Yield one for each cut-off and stage. A row with no corrected score keeps its class."""
     before, *later = audited.stages
-    rule, low_positive = flagging.rule, flagging.low
+    rule, labelled = flagging.rule, audited.case.labelled
+    cut_offs = {stage.name: rule.cut_offs(stage) for stage in audited.stages}
     for index, step in enumerate(flagging.steps):
-        above = before.score >= rule.cut_offs(before)[index]
-        yield Prediction("before", step, above != low_positive)
+        above = before.score[labelled] >= cut_offs["before"][index]
+        yield Prediction("before", step, above != flagging.low)
         for after in later:
-            score = _held_out_score(after)
-            if np.isfinite(score[audited.case.labelled]).any():
-                now_above = np.where(np.isnan(score), above, score >= rule.cut_offs(after)[index])
-                yield Prediction("after", step, now_above != low_positive)
+            score = _held_out_score(after)[labelled]
+            if np.isfinite(score).any():
+                now_above = np.where(np.isnan(score), above, score >= cut_offs["after"][index])
+                yield Prediction("after", step, now_above != flagging.low)
