@@ -1,5 +1,6 @@
 """Who is at or above the decision cut-off, and whom the correction moves across it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,12 @@ from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
+    Case,
     Chart,
     Metric,
     Options,
     Series,
+    Stage,
     Table,
     Text,
 )
@@ -30,12 +33,12 @@ TITLES = {
 }
 
 
-def _events(audited: Audited, step: int) -> dict[str, Array]:
+def _events(stages: Sequence[Stage], step: int) -> dict[str, Array]:
     """Return the rows to which each of the `TITLES` applies, at one cut-off.
 
     A row that has no corrected score stays where it was.
     """
-    before, *later = audited.stages
+    before, *later = stages
     above = before.score >= before.thresholds[step]
     events = {"above_before": above}
     for after in later:
@@ -50,11 +53,32 @@ def _events(audited: Audited, step: int) -> dict[str, Array]:
     return events
 
 
+def _counts(audited: Audited, tenths: Sequence[Tenths]) -> Array:
+    """Return how many people each event befalls, of shape (step, event, place).
+
+    The first place is everyone. Each attribute's tenths follow, one attribute after another.
+    """
+
+    def of_rows(rows: Case) -> Array:
+        stages = [stage.of(rows) for stage in audited.stages]
+        placed = [(ranges.axis.cells(rows), len(ranges)) for ranges in tenths]
+
+        def by_place(happens: Array) -> Array:
+            people = rows.counted(happens * 1.0)
+            by_range = (np.bincount(cell, people, size)[:size] for cell, size in placed)
+            return np.concatenate([[people.sum()], *by_range])
+
+        steps = range(len(stages[0].thresholds))
+        return np.array([list(map(by_place, _events(stages, step).values())) for step in steps])
+
+    return audited.case.census.summed(of_rows).astype(int)
+
+
 def _sentence(totals: dict[str, int], step: str, audited: Audited) -> str:
     place = (
         f"are at or above {step}" if audited.levels else f"score at or above the cut-off of {step}"
     )
-    text = f"{count(totals['above_before'])} of {count(len(audited.case))} rows {place}."
+    text = f"{count(totals['above_before'])} of {count(len(audited.case.census))} rows {place}."
     if "gain" not in totals:
         return text
     text += (
@@ -75,14 +99,10 @@ def _who_gains(audited: Audited) -> str:
     )
 
 
-def _chart(name: str, column: str, tenths: Tenths, events: dict[str, Array], step: str) -> Chart:
+def _chart(name: str, tenths: Tenths, counts: dict[str, Array], step: str) -> Chart:
     """Return the share at or above the cut-off in each tenth, with a table of all the counts."""
-    counts = {
-        event: [int(happens[members].sum()) for members in tenths.members]
-        for event, happens in events.items()
-    }
-    sizes = list(map(len, tenths.members))
-    lines = zip(tenths.names, sizes, *counts.values(), strict=True)
+    column = tenths.axis.column
+    lines = zip(tenths.names, tenths.sizes, *counts.values(), strict=True)
     rows = [[place, *map(count, numbers)] for place, *numbers in lines]
     series_titles = {"above_before": "as scored", "above_after": "corrected"}
     return Chart(
@@ -91,7 +111,7 @@ def _chart(name: str, column: str, tenths: Tenths, events: dict[str, Array], ste
         x_label=column,
         y_label="% at or above the cut-off",
         series=[
-            Series(title, tenths.middles, (100 * np.array(counts[event]) / sizes).tolist())
+            Series(title, tenths.middles, (100 * counts[event] / tenths.sizes).tolist())
             for event, title in series_titles.items()
             if event in counts
         ],
@@ -107,27 +127,26 @@ class Decisions:
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case, steps = audited.case, step_names(audited)
-        tenths = {column: Tenths.of(case, column) for column in case.attribute_names}
+        tenths = [Tenths.of(case, column) for column in case.attribute_names]
+        tenths = [ranges for ranges in tenths if ranges.can_be_shown]
         sentences, metrics, charts = [], list[Metric](), list[Chart]()
-        for index, step in enumerate(steps):
-            events = _events(audited, index)
-            totals = {event: int(happens.sum()) for event, happens in events.items()}
+        for step, counts in zip(steps, _counts(audited, tenths), strict=True):
+            events = list(TITLES)[: len(counts)]
+            totals = dict(zip(events, counts[:, 0].tolist(), strict=True))
             sentences.append(_sentence(totals, step, audited))
             for event, total in totals.items():
                 stage: StageName = "before" if event == "above_before" else "after"
                 metrics.append(
                     Metric(event, total, where=step if len(steps) > 1 else "", stage=stage)
                 )
-            for column, column_tenths in tenths.items():
-                if column_tenths.can_be_shown:
-                    charts.append(
-                        _chart(f"decisions-{len(charts)}", column, column_tenths, events, step)
-                    )
+            for ranges, end in zip(tenths, np.cumsum(list(map(len, tenths))) + 1, strict=True):
+                by_event = dict(zip(events, counts[:, end - len(ranges) : end], strict=True))
+                charts.append(_chart(f"decisions-{len(charts)}", ranges, by_event, step))
         notes = [Text("These are counts of rows, not weighted.")] if case.weighted else []
         return Analysed(
             title="Decisions at the cut-off",
             headline=" ".join([*sentences, _who_gains(audited)]).strip(),
             metrics=metrics,
             blocks=[*notes, *charts],
-            details={"threshold": audited.stages[0].threshold, "rows": len(case), **totals},
+            details={"threshold": audited.stages[0].threshold, "rows": len(case.census), **totals},
         )

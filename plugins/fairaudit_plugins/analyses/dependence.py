@@ -1,16 +1,15 @@
 """How the score itself varies with each attribute. It needs no labels, and is no verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import random_table
 
 from fairaudit.contract import (
     Analysed,
     Array,
     Audited,
     Case,
-    Categorical,
     Chart,
     Metric,
     Options,
@@ -18,15 +17,15 @@ from fairaudit.contract import (
     Table,
     Text,
 )
-from fairaudit.contract.privacy import blurred, blurred_quantile, step_for
-from fairaudit.contract.robust import is_wild
+from fairaudit.contract.ordered import TIE, Ordered
+from fairaudit.contract.privacy import FEWEST_SHOWN, blurred, blurred_quantile, step_for
 from fairaudit.contract.wording import count, number, percent
 from fairaudit_plugins.analyses.common.tenths import TENTHS, Tenths
-from fairaudit_plugins.integral import QuantileIntegral
 
 LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
-MOST_ROWS = 150_000  # which describe a score to about three digits
+MOST_SCORES = 20_000  # evenly spaced quantiles, which describe a score to about three digits
 PERMUTATIONS = 999  # so that the smallest p-value is 0.001
+MOST_SHUFFLED = 500_000_000  # people, since numpy's hypergeometric draws take under a billion
 METHOD = (
     "This describes the score, and is no test: a score may rightly depend on an attribute. The "
     "maximal correlation, between tenths of the attribute and of the score, runs from 0 "
@@ -47,43 +46,107 @@ def maximal_correlation(tables: Array) -> Array:
     return np.asarray(np.linalg.svd(residuals, compute_uv=False)[..., 0])
 
 
-def _correlation(
-    case: Case, tenths: Tenths, scores: Categorical, rng: np.random.Generator
-) -> tuple[float, float]:
-    """Return the maximal correlation, and its permutation p-value at Kish's effective size."""
-    weight, score_ranges = case.weight, len(scores.names)
-    table = np.array(
-        [np.bincount(scores.codes[rows], weight[rows], score_ranges) for rows in tenths.members]
-    )
-    counts = np.rint(table * weight.sum() / (weight**2).sum()).astype(int)
+@dataclass(frozen=True)
+class Histogram:
+    """The `people` and the `weight` at each of the `scores`, of shape (tenth, score).
+
+    One more line, the last, has those who lack the attribute. Absurd scores are left out.
+    """
+
+    scores: Array
+    people: Array
+    weight: Array
+
+    def ordered(self, tenth: int | slice = slice(None)) -> Ordered:
+        """Return the scores of one tenth, or of everyone."""
+        people, weight = (np.atleast_2d(v[tenth]).sum(axis=0) for v in (self.people, self.weight))
+        return Ordered.of(*(column[people > 0] for column in (self.scores, people, weight)))
+
+    def table(self) -> Array:
+        """Return the weight by tenth of the attribute and tenth of the score."""
+        edges, _ = self.ordered().ranges(TENTHS)
+        return np.add.reduceat(self.weight[:-1], [0, *self.scores.searchsorted(edges)], axis=1)
+
+    def distance(self) -> float:
+        """Return the tenths' mean Wasserstein-1 distance from everyone's scores."""
+        below = self.weight.cumsum(axis=1)
+        everyone, masses = below.sum(axis=0) / self.weight.sum(), below[:-1, -1:]
+        apart = np.abs(below[:-1] - masses * everyone).sum(axis=0)
+        return float(apart[:-1] @ np.diff(self.scores) / masses.sum())
+
+
+def _histograms(case: Case, tenths: Sequence[Tenths]) -> tuple[list[Histogram], float]:
+    """Return each attribute's histogram, and the effective number of people per unit of weight.
+
+    Of more people than `MOST_SCORES`, each has the nearest of so many evenly spaced quantiles.
+    """
+    census, (low, high) = case.census, case.census.fences
+    scores = np.unique(census.scores.spaced(MOST_SCORES)[0])
+    scores = scores[(scores > low) & (scores < high)]
+    between = scores[:-1] + np.diff(scores) / 2
+
+    def of_rows(rows: Case) -> Array:
+        tame = census.tame(rows)
+        place = np.searchsorted(between, rows.score[tame])
+        columns = [None if rows.count is None else rows.count[tame]]
+        if rows.weighted:
+            columns += [rows.counted(rows.weight**power)[tame] for power in (1, 2)]
+        sums = np.zeros((len(tenths), len(columns), (TENTHS + 1) * len(scores)))
+        for index, ranges in enumerate(tenths):
+            key = ranges.axis.cells(rows)[tame].astype(int) * len(scores) + place
+            sums[index] = [np.bincount(key, column, sums.shape[-1]) for column in columns]
+        return sums
+
+    # Without weights, the people are also the weight and its squares.
+    sums = census.summed(of_rows).reshape(len(tenths), -1, TENTHS + 1, len(scores))
+    people, weight, squares = np.broadcast_to(sums.swapaxes(0, 1), (3, *sums[:, 0].shape))
+    histograms = [
+        Histogram(scores, people[index, : len(ranges) + 1], weight[index, : len(ranges) + 1])
+        for index, ranges in enumerate(tenths)
+    ]
+    return histograms, weight[0].sum() / squares[0].sum()
+
+
+def shuffled_tables(counts: Array, rng: np.random.Generator) -> Array:
+    """Return random tables with the margins of `counts`, of shape (permutation, row, column)."""
+    tables = np.zeros((PERMUTATIONS, *counts.shape), dtype=int)
+    unplaced = np.tile(counts.sum(axis=0), (PERMUTATIONS, 1))
+    for row, size in enumerate(counts.sum(axis=1)):
+        wanted = np.full(PERMUTATIONS, size)
+        for column in range(counts.shape[1]):
+            later = unplaced[:, column + 1 :].sum(axis=1)
+            tables[:, row, column] = rng.hypergeometric(unplaced[:, column], later, wanted)
+            wanted -= tables[:, row, column]
+        unplaced -= tables[:, row]
+    return tables
+
+
+def _correlation(table: Array, rng: np.random.Generator) -> tuple[float, float]:
+    """Return the maximal correlation of effective counts, and its permutation p-value.
+
+    By chance alone it falls as the root of the people, so fewer may be shuffled in their place.
+    """
+    counts = np.rint(table).astype(int)
     observed = float(maximal_correlation(counts))
-    shuffled = random_table.rvs(counts.sum(1), counts.sum(0), size=PERMUTATIONS, random_state=rng)
-    reached = np.sum(maximal_correlation(shuffled) >= observed - 1e-12)
+    fewer = np.ceil(counts * min(MOST_SHUFFLED / counts.sum(), 1)).astype(int)
+    by_chance = maximal_correlation(shuffled_tables(fewer, rng))
+    reached = np.sum(by_chance * np.sqrt(fewer.sum() / counts.sum()) >= observed - 1e-12)
     return observed, float((1 + reached) / (1 + PERMUTATIONS))
 
 
-def _distance(case: Case, rows: Array, everyone: QuantileIntegral) -> float:
-    """Return the Wasserstein-1 distance of these rows' scores from everyone's.
-
-    The case is sorted by score, so a row's position is its rank.
-    """
-    ends = np.append(0, np.cumsum(case.weight[rows]))
-    return everyone.w1(case.score[rows], ends / ends[-1], rows, rows)[0]
-
-
-def _quantiles(case: Case, rows: Array) -> list[float]:
+def _quantiles(ordered: Ordered) -> list[float]:
     """Return the score's quantiles at `LEVELS`, rounded, since each may be one person's score."""
-    ordered, cumulative = case.score[rows], np.cumsum(case.weight[rows])
-    exact = ordered[np.searchsorted(cumulative, np.multiply(LEVELS, cumulative[-1]))]
-    step = step_for(4 * np.ptp(exact) / np.sqrt(len(rows)))
+    exact = ordered.at_weight(np.multiply(LEVELS, ordered.weight * (1 - TIE)))
+    step = step_for(4 * np.ptp(exact) / np.sqrt(min(len(ordered), MOST_SCORES)))
     return [float(blurred(blurred_quantile(ordered, value), step)) for value in exact]
 
 
-def _chart(index: int, name: str, audited: Audited, case: Case, tenths: Tenths) -> Chart:
-    quantiles = [_quantiles(case, rows) for rows in tenths.members]
+def _chart(index: int, audited: Audited, tenths: Tenths, histogram: Histogram) -> Chart:
+    name, by_tenth = tenths.axis.column, list(map(histogram.ordered, range(len(tenths))))
+    quantiles = list(map(_quantiles, by_tenth))
     rows = [
-        [place, count(len(members)), *map(number, values)]
-        for place, members, values in zip(tenths.names, tenths.members, quantiles, strict=True)
+        [place, count(len(ordered)), *map(number, values)]
+        for place, ordered, values in zip(tenths.names, by_tenth, quantiles, strict=True)
     ]
     lowest, _, median, _, highest = zip(*quantiles, strict=True)
     return Chart(
@@ -104,19 +167,12 @@ class Dependence:
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
         case = audited.case
-        tame = np.flatnonzero(~is_wild(case.score))
-        stride = len(tame) // MOST_ROWS + 1
-        order = tame[np.argsort(case.score[tame], kind="stable")][::stride]
-        case = case if np.array_equal(order, np.arange(len(case))) else case.take(order)
-        scores = Categorical.ranges(case.score, TENTHS, case.weight if case.weighted else None)
-        everyone = QuantileIntegral(case.score, case.weight)
+        tenths = [Tenths.of(case, name) for name in case.attribute_names]
+        histograms, effective_people = _histograms(case, tenths)
         measures, charts, rows, metrics = {}, [], [], []
-        for index, name in enumerate(case.attribute_names):
-            tenths = Tenths.of(case, name)
-            correlation, p_value = _correlation(case, tenths, scores, rng)
-            distances = [_distance(case, members, everyone) for members in tenths.members]
-            masses = [case.weight[members].sum() for members in tenths.members]
-            distance = np.average(distances, weights=masses)
+        for index, (ranges, histogram) in enumerate(zip(tenths, histograms, strict=True)):
+            name, distance = ranges.axis.column, histogram.distance()
+            correlation, p_value = _correlation(effective_people * histogram.table(), rng)
             measures[name] = {
                 "maximal_correlation": correlation,
                 "p_value": p_value,
@@ -127,12 +183,15 @@ class Dependence:
             ]
             p_text = "0.001 or less" if p_value <= 0.001 else f"{p_value:.3f}"
             rows.append([name, f"{correlation:.3f}", p_text, number(distance)])
-            if tenths.can_be_shown:
-                charts.append(_chart(index, name, audited, case, tenths))
+            if histogram.people[:-1].sum(axis=1).min() >= FEWEST_SHOWN:
+                charts.append(_chart(index, audited, ranges, histogram))
         strongest = max(measures, key=lambda name: measures[name]["maximal_correlation"])
         method = METHOD
-        if stride > 1:
-            method += f" It rests on one row in {stride}, in the order of the score."
+        if len(case.census) > MOST_SCORES:
+            method += (
+                " Everyone is counted, with their score taken as the nearest of "
+                f"{count(MOST_SCORES)} evenly spaced quantiles."
+            )
         return Analysed(
             title="How the score depends on the attributes",
             headline=f"The score's strongest tie to an attribute is to {strongest}: "

@@ -6,36 +6,40 @@ import numpy as np
 
 from fairaudit.contract import Array, Case
 from fairaudit.contract.privacy import FEWEST_SHOWN, blurred_quantile
+from fairaudit.contract.windows import Axis
 
 TENTHS = 10
-MOST_SORTED = 10_000  # rows of a range, from which its median is taken
 
 
 @dataclass(frozen=True)
 class Tenths:
-    """The rows of an attribute in ten ranges of equal weight, or fewer where values tie.
+    """An attribute in ten ranges of equal weight, or fewer where values tie.
 
     Attributes:
+        axis: What gives any rows' range. Those who lack the attribute come after the last.
         names: Each range in words.
-        members: The positions of each range's rows.
+        sizes: The number of people in each range.
         middles: Each range's median, rounded so that it is nobody's exact value.
     """
 
+    axis: Axis
     names: tuple[str, ...]
-    members: list[Array]
+    sizes: Array
     middles: list[float]
 
     @classmethod
     def of(cls, case: Case, attribute: str) -> "Tenths":
-        slices = case.slices(attribute, TENTHS)
-        members, values = slices.members(), case.attribute(attribute)
-        middles = []
-        for rows in members:
-            ordered = np.sort(values[rows[:: len(rows) // MOST_SORTED + 1]])
-            middles.append(blurred_quantile(ordered, ordered[len(ordered) // 2]))
-        return cls(slices.names, members, middles)
+        ordered = case.census.attribute(attribute)
+        edges, names = ordered.ranges(TENTHS)
+        starts = ordered.searchsorted([-np.inf, *edges, np.inf])
+        medians = ordered[(starts[:-1] + starts[1:]) // 2]
+        middles = [blurred_quantile(ordered, median) for median in medians]
+        return cls(Axis(attribute, edges), names, np.diff(starts), middles)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
     @property
     def can_be_shown(self) -> bool:
         """Whether every range holds enough people for its figures to be published."""
-        return min(map(len, self.members)) >= FEWEST_SHOWN
+        return bool(self.sizes.min() >= FEWEST_SHOWN)
