@@ -116,6 +116,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         unnamed="last-resort",
         ignores=("labels", "tolerance"),
         filing=("distribution_date", "auditor_independence", "exclusion_reason"),
+        counts_everyone=True,
     )
     yield AnalysisSpec(
         name="accuracy",
@@ -135,6 +136,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         needs=("labels", "binary-labels", "decisions"),
         prompted_by=("attributes", "groups"),
         ignores=("tolerance",),
+        counts_everyone=True,
     )
     yield AnalysisSpec(
         name="pay-gap",
@@ -201,6 +203,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         factory=f"{__name__}.decisions:Decisions",
         needs=("threshold",),
         ignores=("labels", "tolerance", "comparator"),
+        counts_everyone=True,
     )
     yield AnalysisSpec(
         name="dependence",
@@ -208,4 +211,5 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         factory=f"{__name__}.dependence:Dependence",
         needs=("attributes",),
         ignores=("labels", "tolerance", "comparator"),
+        counts_everyone=True,
     )
