@@ -183,10 +183,10 @@ class Metric:
             >>> Metric("gap", 0.3).changed(most=0.5).limits
             (-inf, 0.5)
         """
-        if not fields.keys() <= vars(self).keys():
+        row, values = object.__new__(type(self)), vars(self) | fields
+        if len(values) > len(vars(self)):
             raise TypeError(f"a Metric has no field {min(fields.keys() - vars(self).keys())!r}")
-        row = object.__new__(type(self))
-        vars(row).update(vars(self), **fields)
+        object.__setattr__(row, "__dict__", values)
         return row
 
     @property
