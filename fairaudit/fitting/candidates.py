@@ -108,16 +108,12 @@ class Chooser:
         self._sample_inputs = self._inputs.at(self.rows)
         self.windows = Population(self.sample, grounds.families)
         self.harm = harm.Harm(case, harm.groups_of(case), grounds.margin, grounds.outcomes)
+        self._shown = grounds.evidence_without(self.rows[:0])  # from all the labels
 
     def _is_sound(self, rows: Array) -> Array:
         """Return False for rows with an absurd score or label, which would swamp any mean."""
         wild = is_wild(np.append(self.case.fair[rows], self.case.score[rows]))[: len(rows)]
         return np.asarray(self.usable[rows] & ~(wild & self.case.scale.linear))
-
-    @cached_property
-    def _shown(self) -> BiasEvidence:
-        """The evidence from all the labels."""
-        return self.grounds.evidence_without(self.rows[:0])
 
     def gaps(
         self, candidate: Candidate, rows: Array, scores: Array, shown: BiasEvidence | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -63,8 +64,14 @@ class _Methods:
         self.prepared = None if self.direction else self._prepared(self.case)
 
     def _prepared(self, case: Case) -> tuple[dict[str, Learner], Chooser | None]:
-        chooser = Chooser(case, self.readable, self.grounds) if self.grounds else None
-        return self._learners(case), chooser
+        if not self.grounds:
+            return self._learners(case), None
+        makers: list[Callable[[], Any]] = [
+            partial(self._learners, case),
+            partial(Chooser, case, self.readable, self.grounds),
+        ]
+        learners, chooser = self.each(lambda make: make(), makers, "Preparing the correction")
+        return learners, chooser
 
     def _learners(self, case: Case) -> dict[str, Learner]:
         learner: Learner
