@@ -58,9 +58,8 @@ def spread_rows(case: Case, usable: Array, most: int) -> Array:
     The rows are evenly spread through the case's order, and stand for the population.
     """
     rows = np.flatnonzero(usable & case.representative)
-    if len(rows) <= most and not case.weighted:
-        return rows
+    middles = np.arange(most) + 0.5
+    if not case.weighted:
+        return rows if len(rows) <= most else rows[(middles * len(rows) / most).astype(int)]
     ends = np.cumsum(case.weight[rows])
-    return np.asarray(
-        rows[np.searchsorted(ends, (np.arange(most) + 0.5) * ends[-1] / most, "right")]
-    )
+    return np.asarray(rows[np.searchsorted(ends, middles * ends[-1] / most, "right")])
