@@ -99,12 +99,16 @@ class PartReader:
         witnesses = witnesses_of(table, counts if settings.count else None, settings, self.extras)
         rows = witnesses.possible
         checked = people_in(rows, counts[rows].clip(max=limits.FEWEST_ROWS), counts)
-        positions = np.unique(np.concatenate([drawn, labelled, checked]))
+        positions = np.sort(np.concatenate([drawn, labelled, checked]), kind="stable")
+        positions = positions[np.diff(positions, prepend=-1) > 0]
         rows = counts.cumsum().searchsorted(positions, "right")
         # A table of counts is at hand, and is expanded from the positions.
         frame = placed(table, self.names, rows[:0] if settings.count else rows)
-        flags = (np.isin(positions, chosen, assume_unique=True) for chosen in (drawn, labelled))
-        return Taken(frame, rows, positions, next(flags), next(flags), witnesses)
+        is_drawn, is_labelled = np.zeros((2, len(positions)), dtype=bool)
+        is_drawn[positions.searchsorted(drawn)] = is_labelled[positions.searchsorted(labelled)] = (
+            True
+        )
+        return Taken(frame, rows, positions, is_drawn, is_labelled, witnesses)
 
     def keys(self, column: str, part: Part) -> pd.Index:
         return self.table(part, [column]).distinct_keys(column)[1]
