@@ -199,7 +199,9 @@ class Population:
             if not axis.names:
                 ordered = self.ordered[axis.column]
                 starts = np.concatenate([[0], ordered.searchsorted(axis.edges), [len(ordered)]])
-                by_column[axis.column] = np.column_stack(extents(ordered, *starts[boxes].T))
+                first, past = starts[boxes].T
+                ends = extents(ordered, first, past, self.open_ends[axis.column])
+                by_column[axis.column] = np.column_stack(ends)
         return by_column
 
     def names(self, family: Family) -> list[str]:
@@ -210,8 +212,15 @@ class Population:
                 columns.append([axis.names[first] for first, _ in boxes])
             else:
                 ends = self.open_ends[axis.column]
-                columns.append([span(low, high, ends) for low, high in ranges[axis.column]])
+                columns.append(
+                    [span(low, high, ends) for low, high in ranges[axis.column].tolist()]
+                )
         return list(map(" × ".join, zip(*columns, strict=True)))
+
+    @cached_property
+    def places(self) -> list[tuple[str, str]]:
+        """For each window, its column or pair of columns, and its name."""
+        return [(family.title, name) for family in self.families for name in self.names(family)]
 
     def family_of(self, windows: list[int]) -> tuple[Family, list[int]]:
         """Return the family of these windows, and their positions in it."""

@@ -45,7 +45,7 @@ class Format:
         if value is None or is_absent(value):
             return ABSENT
         shift = 2 if self.percent else 0
-        fewest = row.rounded().decimals or 0
+        fewest = (row.rounded() if row.decimals is None else row).decimals or 0
         exact = (
             decimals
             for decimals in range(fewest, fewest + MOST_DIGITS)

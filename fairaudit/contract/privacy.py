@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fairaudit.contract.wording import Ends
 from fairaudit.stats.basics import Array
 
 if TYPE_CHECKING:
@@ -21,17 +24,23 @@ NOISE = 1e-12  # of a limit: arithmetic alone cannot put a number beyond it
 OPEN_END = (0.05, 0.5)  # of the range: how far beyond the last value an open end is put
 
 
+@cache
+def _powers(top: int) -> tuple[Array, Array]:
+    """Return what to multiply and divide by to count in each of 15 places, from 10**top down."""
+    places = np.arange(-top, 15 - top)
+    return 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+
+
+@np.errstate(invalid="ignore", over="ignore")
 def roundest(low: Array, high: Array) -> Array:
     """Return the numbers with the fewest digits that lie above `low`, and not above `high`."""
-    numbers = np.array(high, dtype=float)
-    top = int(np.log10(np.abs(numbers).max(initial=0) or 1)) + 1
-    digits = np.arange(-top, 15 - top).reshape(-1, *[1] * numbers.ndim)
-    rounded = at_places(numbers, digits)
-    rounded = np.where(rounded > high, at_places(rounded - 10.0**-digits, digits), rounded)
+    low, high = np.asarray(low)[..., None], np.asarray(high, dtype=float)[..., None]
+    up, down = _powers(int(math.log10(np.abs(high).max(initial=0) or 1)) + 1)
+    steps = np.rint(high * up / down)
+    rounded = (steps - (steps * down / up > high)) * down / up
     fits = (low < rounded) & (rounded <= high)
-    shortest = np.take_along_axis(rounded, fits.argmax(axis=0)[None], axis=0)[0]
-    numbers = np.where(fits.any(axis=0), shortest, numbers)
-    return np.asarray(numbers + 0.0)
+    # Each further place can only raise the number, so the shortest that fits is the lowest.
+    return np.asarray(np.where(fits, rounded, high).min(axis=-1) + 0.0)
 
 
 def open_ends(ordered: Array | Ordered) -> tuple[float | None, float | None]:
@@ -52,9 +61,14 @@ def open_ends(ordered: Array | Ordered) -> tuple[float | None, float | None]:
     )
 
 
-def extents(ordered: Array | Ordered, first: Array, past: Array) -> tuple[Array, Array]:
-    """Return round numbers that enclose just `ordered[first:past]`."""
-    last, (lowest, highest) = len(ordered) - 1, open_ends(ordered)
+def extents(
+    ordered: Array | Ordered, first: Array, past: Array, ends: Ends | None = None
+) -> tuple[Array, Array]:
+    """Return round numbers that enclose just `ordered[first:past]`.
+
+    `ends` are its `open_ends`, if those are known already.
+    """
+    last, (lowest, highest) = len(ordered) - 1, ends or open_ends(ordered)
     first, past = np.minimum(first, last), np.maximum(past, 1)
     low = roundest(ordered[np.maximum(first - 1, 0)], ordered[first])
     high = -roundest(-ordered[np.minimum(past, last)], -ordered[past - 1])
@@ -100,20 +114,25 @@ def rounded_band(
     places where it would else reach or cross one of the `limits`, so a printed row never
     contradicts its status. An interval also keeps its side of `neutral`.
     """
-    toward = np.reshape([0, -1, 1], (3, *[1] * (band.ndim - 1)))
+    toward = np.array([0, -1, 1]).reshape(3, *[1] * (band.ndim - 1))
+    marks = np.array([neutral, *limits], dtype=float).reshape(-1, *[1] * band.ndim)
+    noise = NOISE * np.abs(marks)
 
-    def side(numbers: Array, mark: float) -> Array:
-        apart = np.nan_to_num(numbers - mark) if np.isfinite(mark) else 0 * toward
-        return np.asarray(np.sign(apart) * (np.abs(apart) > NOISE * abs(mark)))
+    def sides(numbers: Array) -> Array:
+        """Return −1, 0 or 1 for each mark and number. It is 0 for NaN, and for an absent mark."""
+        apart = numbers - marks
+        signs = np.subtract(apart > noise, apart < -noise, dtype=np.int8)
+        signs[0, 0] = 0  # A value need not keep its side of `neutral`.
+        return np.asarray(signs)
+
+    true_sides = sides(band)
 
     def shortest(numbers: Array) -> tuple[Array, int]:
         """Return the numbers with the fewest places that keep their sides, and the most added."""
         rounded, unsettled = numbers, np.ones(band.shape, dtype=bool)
         for more in range(MOST_DIGITS):
             rounded = np.where(unsettled, at_places(numbers, np.add(places, more), toward), rounded)
-            unsettled = (side(rounded, neutral) != side(band, neutral)) & (toward != 0)
-            for limit in limits:
-                unsettled |= side(rounded, limit) != side(band, limit)
+            unsettled = (sides(rounded) != true_sides).any(axis=0)
             if not unsettled.any():
                 break
         return np.where(unsettled, numbers, rounded), more

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 ABSENT = "–"
 NOT_SUPPLIED = "not supplied"
@@ -45,6 +46,7 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return ABSENT if share is None or is_absent(share) else f"{share:.{decimals}%}"
 
 
+@lru_cache(4096)  # The windows of a pair of columns repeat each range many times.
 def span(low: float, high: float, open_ends: Ends = (None, None)) -> str:
     """Write a range, with enough digits to tell its ends apart, and no number for an open end."""
     if is_absent(low) or is_absent(high):

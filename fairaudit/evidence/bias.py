@@ -374,12 +374,7 @@ class Bias:
     @cached_property
     def _rows(self) -> list[Metric]:
         """A row for each window, each significant contrast, and the aimed rounds."""
-        population, shows = self.population, self.excludes_zero
-        places = [
-            (family.title, name)
-            for family in population.families
-            for name in population.names(family)
-        ]
+        shows = self.excludes_zero
         bands = np.array([self.value, self.lower, self.upper]).T.tolist()
         rows = [
             Metric.banded(
@@ -389,7 +384,7 @@ class Bias:
                 required=bool(self.is_covered[window]),
                 significant=bool(shows[window]),
             )
-            for window, place in enumerate(places)
+            for window, place in enumerate(self.population.places)
         ]
         # Each of these gives a lower bound on some window's bias, and no upper bound.
         lower_bounds = {
@@ -413,7 +408,7 @@ class Bias:
         if tolerance not in self._judgements:
             examined = chain(self.examined, repeat(True))
             rows = [
-                replace(row, least=-tolerance, most=tolerance) if tested else row
+                row.changed(least=-tolerance, most=tolerance) if tested else row
                 for row, tested in zip(self._rows, examined, strict=False)
             ]
             # A reference has windows of its own, and a doubt of its own if it lacks a column.
