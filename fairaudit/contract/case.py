@@ -497,8 +497,10 @@ class Case:
             fair: One per row, NaN where there is none. None removes all labels.
         """
         values = np.full(len(self), np.nan) if fair is None else np.array(fair, dtype=float)
-        unrated = self.dataset.drop_vars(["ratings", "raters"], errors="ignore")
-        return self._of_same_people(dataset=unrated.assign(fair=("record", values)))
+        dataset = self._with("fair", values)
+        if "ratings" in dataset.variables:
+            dataset = dataset.drop_vars(["ratings", "raters"])
+        return self._of_same_people(dataset=dataset)
 
     def with_score(self, score: ArrayLike, of_rest: RowFunction | None = None) -> Case:
         """Return the same rows with another score.
@@ -540,8 +542,12 @@ class Case:
         return replace(self, dataset=self._with("cluster", cluster, int), rest=None)
 
     def _with(self, name: str, values: ArrayLike, kind: type = float) -> xr.Dataset:
-        column: tuple[str, Array] = "record", np.asarray(values, dtype=kind)
-        return self.dataset.assign({name: column})
+        column: Array = np.asarray(values, dtype=kind)
+        if name not in self.dataset.variables:
+            return self.dataset.assign({name: ("record", column)})
+        dataset = self.dataset.copy()  # which, unlike `assign`, aligns nothing
+        dataset.variables[name].values = column
+        return dataset
 
     def renamed(self, names: Mapping[str, str]) -> Case:
         """Return the case with some attributes and groups renamed, in their alphabetical order.

@@ -104,9 +104,9 @@ def _with_interval_that_decides(row: Metric, tests: int) -> Metric:
         return row
     to_fail = row.estimate.guarded().interval(ALPHA / tests)
     lower, upper = to_fail if row.excess > 0 else row.estimate.guarded(unseen=True).interval()
-    strict = replace(row, lower=lower, upper=upper)
+    strict = row.changed(lower=lower, upper=upper)
     significant = bool(to_fail[0] > row.neutral or to_fail[1] < row.neutral)
-    return replace(row if row.rule(row) == row.rule(strict) else strict, significant=significant)
+    return (row if row.rule(row) == row.rule(strict) else strict).changed(significant=significant)
 
 
 def _tested(metrics: Sequence[Metric]) -> Iterator[Metric]:
@@ -121,7 +121,7 @@ def _tested(metrics: Sequence[Metric]) -> Iterator[Metric]:
             row = _with_interval_that_decides(row, shares)
             # A window too small to be covered still bars a pass if it looks surely wrong.
             suspect = row.significant and row.excess > 0
-            row = replace(row, status=row.rule(row), required=row.required or suspect)
+            row = row.changed(status=row.rule(row), required=row.required or suspect)
         yield row
 
 
@@ -213,11 +213,11 @@ def judge(
                 (row.rows or 0) < FEWEST_PEOPLE and _is_category(row, declared)
             )
         if is_blank:
-            row = replace(row, status="inconclusive", doubt=UNJUDGED)
+            row = row.changed(status="inconclusive", doubt=UNJUDGED)
         barred = "pass" if row.doubt else row.status
         if doubt := next((d for d in doubts if barred in d.bars and d.touches(row)), None):
             required = row.required or row.status == "fail"
-            row = replace(row, status="inconclusive", doubt=doubt.code, required=required)
+            row = row.changed(status="inconclusive", doubt=doubt.code, required=required)
         rows[index] = row
         if is_blank and counts(row) and not any(d.along and d.touches(row) for d in doubts):
             unjudged.append(row)
@@ -266,7 +266,7 @@ def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
 
 def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
     if _is_tiny(row) and row.metric != "rows":
-        return replace(row, value=None, lower=None, upper=None)
+        return row.changed(value=None, lower=None, upper=None)
     if row.counted and row.along in exposed:
         # A step then stands for two people: of a column's largest window, or of each intersection.
         people = (row.rows or 0) if " × " in row.along else exposed[row.along]
@@ -274,7 +274,7 @@ def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
             places = int(places_of(row.value or 1, 1))
         else:
             places = max(int(np.log10(max(people / 2, 1))), 1)
-        row = replace(row, decimals=places if row.decimals is None else min(places, row.decimals))
+        row = row.changed(decimals=places if row.decimals is None else min(places, row.decimals))
     return row.rounded(coarse)
 
 
@@ -321,7 +321,7 @@ def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgeme
 def described(judgement: Judgement) -> Judgement:
     """Return the numbers alone, for an analysis whose status does not count."""
     rows = [
-        replace(row, status=None, doubt="", least=None, most=None)
+        row.changed(status=None, doubt="", least=None, most=None)
         for row in judgement.metrics
         if row.metric != "coverage"
     ]
