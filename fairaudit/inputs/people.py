@@ -58,13 +58,18 @@ class People:
         order = np.argsort(score)
         if (tied := np.diff(score[order]) == 0).any():
             tied = np.append(tied, False) | np.append(False, tied)
-            columns = [case.weight, *(group.codes for group in case.groups.values()), case.fair]
-            columns += [*case.features.T, *case.attributes.T]
             ties = order[tied]
-            order[tied] = ties[
-                np.lexsort([*(column[rows[ties]] for column in columns), score[ties]])
-            ]
+            columns = [column[rows[ties]] for column in _tie_breakers(case)]
+            order[tied] = ties[np.lexsort([*columns, score[ties]])]
         return np.asarray(rows[order])
+
+
+def _tie_breakers(case: Case) -> list[Array]:
+    """Return every column but the score, with those that weigh most in the order last."""
+    main = ("row_weight", "groups", "fair", "features", "attributes")
+    others = sorted(map(str, case.dataset.data_vars.keys() - {*main, "score", "representative"}))
+    tables = (case.dataset[name].values for name in (*others, *main) if name in case.dataset)
+    return [column for table in tables for column in np.atleast_2d(table.T)]
 
 
 def has_score(case: Case) -> Array:
