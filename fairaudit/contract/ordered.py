@@ -156,6 +156,12 @@ class Ordered:
         at, before = (self._columns(PEOPLE, ranks, "right", flag) for flag in (False, True))
         return at[VALUE], (at[WEIGHT] - before[WEIGHT]) / (at[PEOPLE] - before[PEOPLE])
 
+    def shared(self, most: int) -> Array:
+        """Return the lowest values that several people have, at `most` so many."""
+        blocks = (stored() for stored in self.blocks)
+        values = [block[VALUE, 1:][np.diff(block[PEOPLE]) > 1][:most].copy() for block in blocks]
+        return np.concatenate(values)[:most]
+
     def edges(self, cells: int) -> Array:
         """Return round boundaries of so many cells of equal weight. Ties stay in one cell."""
         target, tie = np.arange(1, cells) * self.weight / cells, TIE * self.weight

@@ -1,7 +1,7 @@
 """A table with more people than `sample_rows`: a folder of Parquet files, or a table of counts.
 
-Its parts are read twice. The first reading takes the labelled people and a sample, who are then
-checked as any table is. The second puts everyone else on disk, for the case's census.
+One reading of its parts takes the labelled people and a sample, who are then
+checked as any table is. Another puts everyone else on disk, for the case's census.
 """
 
 from collections import Counter
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case, Finding
+from fairaudit.contract.ordered import Ordered, run_of
 from fairaudit.contract.pieces import Piece, Rest, Scratch
 from fairaudit.errors import InputError
 from fairaudit.inputs import limits, payroll, reference
@@ -23,12 +24,13 @@ from fairaudit.inputs.people import People, has_score, people_of, rows_left_out,
 from fairaudit.inputs.rest import Clusters, RestReader
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
-from fairaudit.inputs.witnesses import Witnesses, witnesses_of
+from fairaudit.inputs.witnesses import Witnesses, id_numbers, witnesses_of
 from fairaudit.progress import tracked
 
 Part = RowGroups | InputTable
 Run = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # a `map` that keeps the order
 PIECE_ROWS = 2**18  # of the rest, whose arrays then stay in the processor's cache
+RECURRING = 20  # ids, which are more than ever share a number by chance
 # These findings count rows, and have seen only those that were taken.
 OF_TAKEN_ROWS = {
     "attribute-unknown",
@@ -90,13 +92,20 @@ class PartReader:
         table = self.table(part, self.label_columns)
         return int(self.counts(table)[self._labelled_rows(table)].sum())
 
-    def taken(self, work: tuple[Part, Array, Array | None]) -> Taken:
+    def ids(self, part: Part) -> Array:
+        """Return the part's `id_numbers` as a sorted run."""
+        column = self.settings.id or ""
+        return run_of(id_numbers(self.table(part, [column]), column))
+
+    def taken(self, recurring: Array, work: tuple[Part, Array, Array | None]) -> Taken:
         """Take the people at these positions, the labelled at these places, and the witnesses."""
         part, drawn, places = work
         table, settings = self.table(part), self.settings
         counts, rows = self.counts(table), self._labelled_rows(table)
         labelled = people_in(rows, counts[rows], counts, places)
-        witnesses = witnesses_of(table, counts if settings.count else None, settings, self.extras)
+        witnesses = witnesses_of(
+            table, counts if settings.count else None, settings, self.extras, recurring
+        )
         rows = witnesses.possible
         checked = people_in(rows, counts[rows].clip(max=limits.FEWEST_ROWS), counts)
         positions = np.sort(np.concatenate([drawn, labelled, checked]), kind="stable")
@@ -149,16 +158,25 @@ class LargeTable:
                 return self._by_part(places, sizes), labels
         return [None] * len(self.parts), None
 
+    def _recurring_ids(self) -> Array:
+        """Return the `id_numbers` of a few ids that several rows have, in whichever parts."""
+        if not self.reader.settings.id or self.reader.settings.count:
+            return np.zeros(0)
+        return Ordered.merged(self._each(self.reader.ids, self.parts, "Comparing ids")).shared(
+            RECURRING
+        )
+
     def taken(self) -> tuple[InputTable, Draw]:
         """Read the labelled people, the sample and the witnesses as one table."""
         settings, people = self.reader.settings, int(self.sizes.sum())
         places, labels = self._label_places()
         drawn = self._by_part(spread(people, settings.sample_rows, settings.seed), self.sizes)
         work = zip(self.parts, drawn, places, strict=True)
+        take = partial(self.reader.taken, self._recurring_ids())
         spellings, frames, columns = dict[str, Counter[str]](), [], []
         for first, taken in zip(
             self.sizes.cumsum() - self.sizes,
-            self._each(self.reader.taken, work, "Sampling"),
+            self._each(take, work, "Sampling"),
             strict=True,
         ):
             needed = np.isin(taken.rows, taken.witnesses.needed(spellings))

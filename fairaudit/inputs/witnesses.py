@@ -1,7 +1,7 @@
 """The rows of a large table that a sample could miss, and that the checks on its columns must see.
 
 They have each column's most extreme numbers, where a code for a missing value would lie, every
-spelling of a category, and an id that recurs.
+spelling of a category, and some ids that recur.
 """
 
 from collections import Counter
@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from fairaudit.contract import Array
 from fairaudit.contract.robust import FEWEST_HEAPED
 from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.dates import attribute_values
+from fairaudit.inputs.payroll import Payroll
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
 
@@ -54,18 +56,26 @@ def _extreme_rows(values: Array) -> Array:
     return np.asarray(known[np.append(order[:EXTREMES], order[-EXTREMES:])])
 
 
-def _recurring_rows(table: InputTable, id_column: str) -> Array:
-    ids = table.cells(id_column)
-    if ids.is_monotonic_increasing and ids.is_unique:
-        return np.zeros(0, dtype=int)
-    again = ids[ids.duplicated() & ids.notna() & (ids != "")]
-    return np.flatnonzero(ids.isin(again[:1]))[:2]
+def id_numbers(table: InputTable, column: str) -> Array:
+    """Return a number for each row's id, or NaN if it is blank. Unlike ids very seldom share one."""
+    if (cells := table.cells(column)).dtype.kind in "iu":
+        return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
+    keys = table.keys(column).to_numpy(dtype=object)
+    hashes = pd.util.hash_array(keys, categorize=False) >> np.uint64(11)  # which a float holds
+    return np.where(keys == "", np.nan, hashes.astype(float))
 
 
 def witnesses_of(
-    table: InputTable, counts: Array | None, settings: Settings, extras: Sequence[str]
+    table: InputTable,
+    counts: Array | None,
+    settings: Settings,
+    extras: Sequence[str],
+    recurring: Array,
 ) -> Witnesses:
-    """Find the witnesses of one part, among its rows that hold anybody."""
+    """Find the witnesses of one part, among its rows that hold anybody.
+
+    `recurring` has the `id_numbers` of some ids that the whole table has more than once.
+    """
     filled = np.arange(len(table))
     if counts is not None:
         filled = np.flatnonzero(counts)
@@ -77,8 +87,13 @@ def witnesses_of(
     numeric += [name for names in settings.group_probabilities.values() for name in names]
     rows = [_extreme_rows(table.numbers(name)) for name in numeric]
     rows += [_extreme_rows(attribute_values(table, name)) for name in settings.attributes]
-    if settings.id and counts is None:
-        rows.append(_recurring_rows(table, settings.id))
+    if payroll := Payroll.of(table, settings):  # A slip in the hours shows in the hourly pay.
+        for hours in map(table.numbers, payroll.hours):
+            worked = np.where(hours > 0, hours, np.nan)
+            rows += map(_extreme_rows, (worked, table.numbers(settings.score) / worked))
+    if settings.id and len(recurring):
+        ids = id_numbers(table, settings.id)
+        rows += [np.flatnonzero(ids == number)[:2] for number in recurring]
     first_rows, spellings = {}, {}
     coded = [*settings.groups, settings.strata, *(name for name in either if name not in numeric)]
     for name in filter(None, coded):
