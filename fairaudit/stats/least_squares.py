@@ -33,11 +33,20 @@ from fairaudit.stats.normal_equations import COLLINEAR, NormalEquations
 
 ABSENT = Estimate(np.nan, np.nan)
 LEAST_ROOM = 1e-2  # of one less a leverage, by which an influence value is divided
+EXACT_FIT = 1e-8  # a leverage that is so near to one differs from it by rounding alone
 IN_CACHE = 2**18  # loadings that are worked on at once
 MOST_PRODUCTS = 2_000_000  # in the clusters' X′WX together. Beyond them, clusters are bundled
 
 # Yields a function's result for each piece of a table. There is at least one piece.
 EachPiece = Callable[[Callable[[RegressionRows], Any]], Iterable[Any]]
+
+
+def _room(leverage: Array) -> Array:
+    """Return what the jackknife divides an influence value by.
+
+    Someone who is fitted exactly, as when alone in a level, has no residual to enlarge.
+    """
+    return np.where(leverage > 1 - EXACT_FIT, 1, np.maximum(1 - leverage, LEAST_ROOM))
 
 
 @dataclass(frozen=True)
@@ -119,8 +128,8 @@ class _Contrasts:
         """Return the sums of those who stand alone, for HC3, and everyone's sums for the guards."""
         matrix, weight, count = design.matrix, design.weight, design.count
         alone, weighted = count * (design.cluster < 0), design.scaled(weight)
-        leverage = weight * self.equations.explained(matrix) if alone.any() else 0
-        enlarged = alone / np.maximum(1 - leverage, LEAST_ROOM) ** 2
+        leverage = weight * self.equations.explained(matrix) if alone.any() else alone
+        enlarged = alone / _room(leverage) ** 2
         residuals = matrix @ self.residual
         factors = np.array([enlarged * residuals**2, alone / weight, count])
         sums, step = self._no_sums(), IN_CACHE // len(self.estimable) + 1
@@ -161,7 +170,7 @@ class _Contrasts:
             leverage[informs, contrast] = (
                 self.equations.explained(moments)[informs] / share[informs]
             )
-        variances = ((influence / np.maximum(1 - leverage, LEAST_ROOM)) ** 2).sum(axis=1)
+        variances = ((influence / _room(leverage)) ** 2).sum(axis=1)
         return _ErrorSums(variances, np.array([information, information**2]).sum(axis=1))
 
     @np.errstate(invalid="ignore", divide="ignore")

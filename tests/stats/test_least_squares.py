@@ -78,3 +78,11 @@ def test_a_dozen_people_among_a_trillion_get_their_own_error():
     table = table.assign(job=0, w=1.0, site=-1, people=[5e11, 5e11, 6, 6])
     (gap,) = gaps(table).adjusted
     assert (gap.value, gap.error, gap.df) == pytest.approx((-10, 2 * np.sqrt(12) / 11, 11))
+
+
+def test_people_alone_in_their_job_leave_the_explained_part_the_jackknifes_error(rng):
+    table = staff(rng, 60)
+    table.loc[:3, "job"] = [5, 6, 7, 8]
+    part = gaps(table).explained[0]["job"]
+    without = [gaps(table.drop(row)).explained[0]["job"].value for row in table.index]
+    assert part.error == pytest.approx(np.linalg.norm(np.subtract(without, part.value)), rel=0.15)
