@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +21,7 @@ def figures(sentence):
     return [float(n.replace(",", "")) for n in re.findall(r"\d[\d,]*\.?\d*", sentence)]
 
 
+@pytest.mark.leaves_out("dependence")
 @settings(max_examples=20)
 @given(
     labels=st.sampled_from([4, 30, 200, 600]),

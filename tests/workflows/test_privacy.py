@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import xarray as xr
+from scipy.spatial import KDTree
 
 import fairaudit
 from support import corrected, measured, people, read_json
@@ -43,6 +44,11 @@ def numbers_in(folder):
     return found
 
 
+def distances_to(values, numbers):
+    """From each finite number to the nearest of the values."""
+    return KDTree(values[:, None]).query(numbers[np.isfinite(numbers), None])[0]
+
+
 @pytest.mark.parametrize("method", ["default", "quantile-mapping", "parity"])
 def test_a_forgotten_audit_holds_nobodys_value(cli, method):
     table = staff()
@@ -53,7 +59,7 @@ def test_a_forgotten_audit_holds_nobodys_value(cli, method):
 
     def revealing():
         every = numbers_in("audit").items()
-        return {n for n, numbers in every if (abs(numbers[:, None] - private.ravel()) < 1e-4).any()}
+        return {name for name, numbers in every if distances_to(private, numbers).min() < 1e-4}
 
     assert revealing() == {"result.nc", "corrected.csv"}
     cli("forget audit")

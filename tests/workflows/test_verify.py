@@ -14,7 +14,7 @@ from fairaudit import registry
 from fairaudit.contract import Analysed, AnalysisSpec
 from fairaudit.inputs.files import sha256
 from fairaudit.results.manifest import write_manifest
-from support import ROOT, contents, measured, people, python, read_json, unpacked
+from support import ROOT, contents, corrected, measured, people, python, read_json, unpacked
 
 KILLED_IN_A_SWAP = """
 import os, pathlib, signal, fairaudit
@@ -32,6 +32,14 @@ result.save("audit", force=True)
 @pytest.fixture
 def audit(saved):
     return Path(shutil.copytree(saved, "audit"))
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A corrected audit that is quick to recompute."""
+    folder = tmp_path_factory.mktemp("small") / "audit"
+    corrected(people(200, 100), attributes="age", id="id", tolerance=1).save(folder)
+    return folder
 
 
 @pytest.fixture
@@ -63,7 +71,8 @@ def test_a_users_own_records_folder_hides_nothing(audit, cli):
         ("metrics.csv", "fail", "pass"),
     ],
 )
-def test_a_resealed_file_shows_in_the_digest_and_in_a_rerun(audit, cli, name, old, new):
+def test_a_resealed_file_shows_in_the_digest_and_in_a_rerun(small, cli, name, old, new):
+    audit = Path(shutil.copytree(small, "audit"))
     digest = read_json(audit / "manifest.json")["digest"]
     assert cli("verify audit --digest", digest).code == 0
     resealed(audit, name, old, new)
