@@ -14,6 +14,9 @@ from fairaudit.contract import BaselineSpec, EstimatorSpec
 from fairaudit_plugins.estimators.smoother import Smoother
 from support import COLUMNS, FLAGS, corrected, measured, mse, people, read_json
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 TABLE = people(300, 100)
 OTHERS = people(50, seed=1)
 

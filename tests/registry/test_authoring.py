@@ -17,6 +17,7 @@ methods = ["uncorrected", "scorecard", "decile-offsets"]
 
 
 @pytest.mark.parametrize("kind", SPECS)
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_a_new_plugin_installs_conforms_and_runs(cli, install, kind):
     made = cli(f"plugins new first-try --kind {kind}")
     install("./first-try")

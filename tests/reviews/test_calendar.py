@@ -256,6 +256,7 @@ def months_of(dates):
         ["31mar2026", "01APR2026:08:00:00"],
     ],
 )
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_dates_are_read_in_any_form_that_leaves_no_doubt(dates):
     assert months_of(dates) == ["2026-03", "2026-04"]
 

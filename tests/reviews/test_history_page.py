@@ -43,6 +43,7 @@ def with_one_pair_lowered(seed, by):
 
 
 @pytest.mark.parametrize(("slope", "status"), [(0.3, "fail"), (0, "pass")])
+@pytest.mark.leaves_out("dependence")
 def test_a_model_keeps_its_status_while_labels_are_awaited(review, slope, status):
     for seed, period in enumerate(["q1", "q2"]):
         review(LABELLED, period, people(400, 400, slope, seed=seed))

@@ -50,6 +50,7 @@ def older(table):
         ("reference", people(1500, 500, seed=1), 4),
     ],
 )
+@pytest.mark.leaves_out("accuracy", "dependence")
 def test_each_kind_of_change_is_told_from_the_others(review, kind, table, reference_shift):
     Path("review.toml").write_text(MEASURING + 'reference = "{period}-fair.csv"')
     for seed, (period, shift) in enumerate([("q1", 0), ("q2", reference_shift)], 5):

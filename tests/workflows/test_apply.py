@@ -5,6 +5,8 @@ import pytest
 import fairaudit
 from support import corrected, measured, mse, people, python, scenario
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
 
 def test_the_audited_rows_get_the_audits_own_scores(audited):
     pd.testing.assert_frame_equal(audited.apply(people()), audited.corrected)

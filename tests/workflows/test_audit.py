@@ -38,6 +38,7 @@ def test_the_command_writes_the_folder_and_says_the_verdict(cli):
 @pytest.mark.parametrize(
     ("tolerance", "gate", "code"), [(1, "fail", 3), (20, "not-assessed", 0), (7, "inconclusive", 3)]
 )
+@pytest.mark.leaves_out("dependence")
 def test_the_gate_trips_on_its_verdict_or_a_worse_one(cli, tolerance, gate, code):
     people().drop(columns="income").to_csv("people.csv", index=False)
     flags = f"--score risk --attribute age --fair fair --tolerance {tolerance} --fail-on {gate}"
@@ -79,6 +80,7 @@ def test_a_grid_gives_the_same_as_a_dataset_a_file_and_a_table():
     assert measured(table).summary == measured(grid).summary == measured("grid.nc").summary
 
 
+@pytest.mark.leaves_out("dependence")
 def test_five_attributes_get_five_curves_and_ten_surfaces():
     table = people(rows=400, labels=120)
     table[["a", "b", "c"]] = np.random.default_rng(5).normal(size=(400, 3))

@@ -6,6 +6,9 @@ import fairaudit
 from fairaudit.evidence.design import spread_sample
 from support import measured, people, read_json
 
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+
+
 COLUMNS = {"score": "risk", "attributes": ["age", "income"]}
 FLAGS = "--score risk --attribute age --attribute income"
 

@@ -46,6 +46,7 @@ def test_changing_the_summary_changes_nothing_that_is_saved():
         (people(), "fail", ["not-assessed", "inconclusive", "fail"]),
     ],
 )
+@pytest.mark.leaves_out("dependence")
 def test_require_raises_from_the_level_that_it_is_given(table, status, raising):
     result = measured(table, tolerance=1)
     assert result.status == status
