@@ -19,6 +19,13 @@ def _units(census: Census) -> tuple[int, RowFunction]:
     return min(census.clusters, MOST_UNITS), lambda rows: bundle[census.cluster_of(rows)]
 
 
+def _weights(case: Case) -> RowFunction:
+    """Return what gives the rows' weights. If all have labels, they stand for others too."""
+    if case.labelled.sum() == len(case.census):
+        return lambda rows: rows.label_weight
+    return lambda rows: rows.weight
+
+
 def observations(
     case: Case, values: RowFunction, cells: RowFunction, size: int
 ) -> tuple[Sample, Array] | None:
@@ -27,7 +34,7 @@ def observations(
     It is None if nobody has a value.
     """
     census, held = case.census, values(case)
-    bundles, bundle_of = _units(census)
+    (bundles, bundle_of), weight_of = _units(census), _weights(case)
     # Taking a typical value out keeps the sums of squares exact.
     centre = float(np.median(held[np.isfinite(held)])) if np.isfinite(held).any() else 0
 
@@ -36,7 +43,7 @@ def observations(
         numbers = values(rows) if rows.piece else held
         known = np.isfinite(numbers)
         stratum = 0 if rows.stratum is None else rows.stratum[known]
-        return known, numbers[known] - centre, rows.weight[known], stratum
+        return known, numbers[known] - centre, weight_of(rows)[known], stratum
 
     def sums_of(rows: Case) -> Totals:
         known, numbers, weight, stratum = known_of(rows)
@@ -65,12 +72,12 @@ def observations(
 
 def means_by_chances(case: Case, values: RowFunction, chances: RowFunction) -> ChanceMeans | None:
     """Return the means of categories that are known as chances, or None if nobody has a value."""
-    census, (units, unit_of) = case.census, _units(case.census)
+    census, (units, unit_of), weight_of = case.census, _units(case.census), _weights(case)
 
     def observed(rows: Case) -> Observed:
         known = np.isfinite(numbers := values(rows))
         stratum = np.zeros(len(rows), dtype=int) if rows.stratum is None else rows.stratum
-        count, weight = rows.counted(np.ones(len(rows))), rows.weight
+        count, weight = rows.counted(np.ones(len(rows))), weight_of(rows)
         columns = weight * numbers, weight, chances(rows), stratum, unit_of(rows), count
         return Observed(*(column[known] for column in columns))
 

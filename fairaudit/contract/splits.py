@@ -35,7 +35,7 @@ from fairaudit.contract.roles import UNKNOWN_NAME, Categorical, is_answer, pool_
 from fairaudit.stats.basics import FEWEST_UNITS, finite
 from fairaudit.stats.chances import ChanceMeans, chance_loadings
 from fairaudit.stats.design_matrix import FixedEffect
-from fairaudit.stats.estimate import Estimate, median
+from fairaudit.stats.estimate import ABSENT, Estimate, median
 from fairaudit.stats.least_squares import Gaps
 from fairaudit.stats.means import (
     Estimates,
@@ -48,8 +48,6 @@ Against = Literal["everyone", "others", "comparator"]
 # From a window's rows and their weights, to a statistic's value and the rows' influence values.
 Measure = Callable[[Array, Array], tuple[float, Array]]
 Measures = Callable[[Array, Array], Mapping[str, tuple[float, Array]]]
-
-ABSENT = Estimate(np.nan, np.nan)
 
 
 def _spanning(first: list[Estimate], second: list[Estimate]) -> list[Estimate]:

@@ -21,7 +21,7 @@ from fairaudit.stats.basics import kish
 
 FALSE_ALARM = 1e-3  # of each of the two tests. An alarm costs a pass, so it must be rare
 LEAST_SHARE = 0.01  # of the people: fewer change no window that a pass covers
-ABSENT = float(np.finfo(np.float32).max)  # stands for a missing value, which ranks highest
+MISSING = float(np.finfo(np.float32).max)  # stands for a missing value, which ranks highest
 MOST_WEIGHT = 10  # times the median, for a label whose chance had to be estimated
 
 
@@ -55,7 +55,7 @@ def _differs(whole: Ordered, weight: float, part: WeightedSample, alpha: float) 
         whole.below(part.values)[1] / weight,
         whole.below(part.values, "right")[1] / weight,
     )
-    up_to[part.values == ABSENT] = 1
+    up_to[part.values == MISSING] = 1
     reached = np.cumsum(part.weights)
     ks = max(np.abs(up_to - reached).max(), np.abs(below - reached + part.weights).max())
     lean = abs(part.weights @ (below + up_to) / 2 - 0.5)
@@ -88,7 +88,9 @@ def _differing_columns(
     size = independent_labels(labelled) / max(float(1 - kish(labelled.label_weight) / people), 1e-3)
     unlike = []
     for name, values in columns.items():
-        part = WeightedSample.of(np.nan_to_num(values(labelled), nan=ABSENT), labelled.label_weight)
+        part = WeightedSample.of(
+            np.nan_to_num(values(labelled), nan=MISSING), labelled.label_weight
+        )
         alpha = FALSE_ALARM / (2 * len(columns))
         if _differs(ordered(name), weight, replace(part, size=size), alpha):
             unlike.append(name)

@@ -57,7 +57,7 @@ def _extreme_rows(values: Array) -> Array:
 
 
 def id_numbers(table: InputTable, column: str) -> Array:
-    """Return a number for each row's id, or NaN if it is blank. Unlike ids very seldom share one."""
+    """Return a number for each row's id, or NaN if it is blank. Two ids very seldom share one."""
     if (cells := table.cells(column)).dtype.kind in "iu":
         return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
     keys = table.keys(column).to_numpy(dtype=object)

@@ -81,6 +81,9 @@ class Estimate:
         return replace(self, error=float(np.hypot(np.maximum(self.error, self.pooled), missed)))
 
 
+ABSENT = Estimate(np.nan, np.nan)
+
+
 def jackknife(
     statistic: Callable[[Array], Array], weight: Array, unit: Array, rng: np.random.Generator
 ) -> list[Estimate]:

@@ -27,11 +27,10 @@ from fairaudit.stats.design_matrix import (
     RegressionRows,
     Term,
 )
-from fairaudit.stats.estimate import Estimate
+from fairaudit.stats.estimate import ABSENT, Estimate
 from fairaudit.stats.means import MOST_UNITS
 from fairaudit.stats.normal_equations import COLLINEAR, NormalEquations
 
-ABSENT = Estimate(np.nan, np.nan)
 LEAST_ROOM = 1e-2  # of one less a leverage, by which an influence value is divided
 EXACT_FIT = 1e-8  # a leverage that is so near to one differs from it by rounding alone
 IN_CACHE = 2**18  # loadings that are worked on at once

@@ -22,11 +22,11 @@ from fairaudit.contract import (
 from fairaudit.contract.families import covered_width
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
-from fairaudit.contract.splits import ABSENT, Split
+from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
 from fairaudit.contract.wording import is_absent, number, several
 from fairaudit.stats.basics import noisy_side
-from fairaudit.stats.estimate import auc
+from fairaudit.stats.estimate import ABSENT, auc
 from fairaudit.stats.overlap import share_within
 from fairaudit_plugins.analyses import AccuracyOptions
 from fairaudit_plugins.analyses.accuracy.ranking import areas_of, explained

@@ -12,8 +12,8 @@ from fairaudit.contract import (
     Metric,
 )
 from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.splits import ABSENT, Split
-from fairaudit.stats.estimate import Estimate, auc
+from fairaudit.contract.splits import Split
+from fairaudit.stats.estimate import ABSENT, Estimate, auc
 from fairaudit_plugins.analyses.accuracy.terms import (
     failing_rows,
     levels_of,

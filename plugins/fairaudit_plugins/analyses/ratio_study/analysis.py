@@ -20,10 +20,10 @@ from fairaudit.contract import (
 )
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.presenting import BRACKETS
-from fairaudit.contract.splits import ABSENT, Split
+from fairaudit.contract.splits import Split
 from fairaudit.contract.wording import counted, several
 from fairaudit.stats.basics import weighted_quantiles
-from fairaudit.stats.estimate import median
+from fairaudit.stats.estimate import ABSENT, median
 from fairaudit_plugins.analyses import RatioStudyOptions
 from fairaudit_plugins.analyses.ratio_study import chasing, report
 
