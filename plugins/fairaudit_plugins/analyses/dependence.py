@@ -40,7 +40,7 @@ def maximal_correlation(tables: Array) -> Array:
     That is the largest correlation of any function of the row with any function of the column, and
     the first singular value of the standardised residuals. `tables` is (..., row, column).
     """
-    rows, columns = tables.sum(axis=-1, keepdims=True), tables.sum(axis=-2, keepdims=True)
+    rows, columns = (tables.sum(axis, dtype=float, keepdims=True) for axis in (-1, -2))
     expected = rows * columns / rows.sum(axis=-2, keepdims=True)
     residuals = (tables - expected) / np.sqrt(np.maximum(rows * columns, 1))
     return np.asarray(np.linalg.svd(residuals, compute_uv=False)[..., 0])
