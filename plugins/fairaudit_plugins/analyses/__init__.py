@@ -196,6 +196,7 @@ def fairaudit_analyses() -> Iterator[AnalysisSpec]:
         summary="Another model's score against this one: error, bias and impact ratios.",
         factory=f"{__name__}.challenger.analysis:Challenger",
         needs=("challenger",),
+        counts_everyone=True,
     )
     yield AnalysisSpec(
         name="decisions",

@@ -19,6 +19,7 @@ from fairaudit_plugins.analyses.common.rivals import (
     Measure,
     Selecting,
     area,
+    column_splits,
     has_outcomes,
     with_errors,
 )
@@ -105,7 +106,7 @@ class Axes:
 
     @cached_property
     def selecting(self) -> Selecting:
-        return Selecting.of(self.audited, self.case)
+        return Selecting.of(self.audited, self.case, column_splits(self.case))
 
     @cached_property
     def _counted(self) -> Array:

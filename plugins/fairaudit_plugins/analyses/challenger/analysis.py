@@ -21,12 +21,19 @@ from fairaudit.contract import (
 from fairaudit.contract.judging import Judgement, counts
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.wording import is_absent, joined, number, percent, several
+from fairaudit.contract.wording import count, is_absent, joined, number, percent, several
 from fairaudit.stats.estimate import rmse_change
 from fairaudit_plugins.analyses import ImpactOptions
 from fairaudit_plugins.analyses.challenger.bias import bias_changes
 from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
-from fairaudit_plugins.analyses.common.rivals import Selecting, area, has_outcomes, with_errors
+from fairaudit_plugins.analyses.common.rivals import (
+    Selecting,
+    area,
+    column_splits,
+    has_outcomes,
+    people_in,
+    with_errors,
+)
 
 LEAST_RATIO = ImpactOptions().least_ratio
 PAIRED = "Both scores are judged on the same people, so each change is paired."
@@ -36,6 +43,7 @@ STATUS = (
     f"{LEAST_RATIO:g}. If it also surely lessens a disparity or the bias, that is a trade-off, "
     "which is the reader's to weigh."
 )
+OF_SAMPLE = {"ratio_change": "the impact ratios", "bias_change": "the changes in bias"}
 RESPECTS = {
     "rmse_change": "error",
     "bias_change": "bias",
@@ -45,10 +53,15 @@ RESPECTS = {
 }
 
 
-def _error(case: Case, other: Array) -> Iterator[Metric]:
+def _rival(rows: Case) -> Array:
+    assert rows.challenger is not None
+    return rows.challenger
+
+
+def _error(labelled: Case) -> Iterator[Metric]:
     """Yield both scores' RMSE on the labels, and its paired change."""
-    labelled, scale = case.take(case.labelled), case.scale
-    gaps = [scale.gap(score[case.labelled], labelled.fair) for score in (case.score, other)]
+    scale = labelled.scale
+    gaps = [scale.gap(score, labelled.fair) for score in (labelled.score, _rival(labelled))]
     change = rmse_change(gaps[0], gaps[1], labelled.label_weight, labelled.units)
     if scale.events(labelled.fair) < FEWEST_EVENTS:  # the errors look far surer than they are
         change = replace(change, error=np.nan)
@@ -57,24 +70,22 @@ def _error(case: Case, other: Array) -> Iterator[Metric]:
     yield Metric.of("rmse_change", change, most=0)
 
 
-def _ranking(case: Case, other: Array, rng: np.random.Generator, judged: bool) -> Iterator[Metric]:
+def _ranking(case: Case, rng: np.random.Generator, judged: bool) -> Iterator[Metric]:
     """Yield both scores' AUC and its change, which is a test only if `judged`."""
-    today, rival = area(case, case.score), area(case, other)
+    today, rival = area(case, case.score), area(case, _rival(case))
     (change,) = with_errors(lambda factor: rival(factor) - today(factor), case, rng)
     yield Metric("incumbent_auc", today(np.ones(len(case)))[0])
     yield Metric("auc", rival(np.ones(len(case)))[0])
     yield Metric.of("auc_change", change, least=0 if judged else None)
 
 
-def _impact(
-    selecting: Selecting, other: Array, rng: np.random.Generator, alone: bool
-) -> Iterator[Metric]:
+def _impact(selecting: Selecting, rng: np.random.Generator, alone: bool) -> Iterator[Metric]:
     """Yield both scores' impact ratios, and test their changes.
 
     A ratio may fall as far as the least acceptable. One that is already under that may not fall.
     Unless the ratios are the only test of who gets what, only a low one must be shown to pass.
     """
-    case, large = selecting.case, selecting.large
+    case, other, large = selecting.case, _rival(selecting.case), selecting.large
     today, rival = selecting.ratios(case.score), selecting.ratios(other)
 
     def changes(factor: Array) -> Array:
@@ -88,15 +99,15 @@ def _impact(
     for (split, was), (_, now) in zip(
         selecting.tested(case.score), selecting.tested(other), strict=True
     ):
-        for window in range(len(split)):
+        for window, support in enumerate(people_in(split).tolist()):
             for name, ratios in (("incumbent_selection_ratio", was), ("selection_ratio", now)):
                 numbers = [ratios.value[window], ratios.lower[window], ratios.upper[window]]
-                yield split.metric(window, name, numbers, against=split.names[ratios.comparator])
+                against = split.names[ratios.comparator]
+                yield split.metric(window, name, numbers, against=against, support=support)
             required = alone or now.value[window] < min(LEAST_RATIO, was.value[window])
             least = np.fmin(LEAST_RATIO - was.value[window], 0)
-            yield split.metric(
-                window, "ratio_change", by_window.pop(0), least=least, required=required
-            )
+            fields = {"least": least, "required": required, "support": support}
+            yield split.metric(window, "ratio_change", by_window.pop(0), **fields)
 
 
 def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
@@ -126,7 +137,7 @@ def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
         yield f"AUC goes from {Format().value(was)} to {Format().value(now)}, a change of {change}."
 
 
-def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
+def _blocks(judged: Judgement, case: Case, share: float, sampled: str) -> Iterator[Block]:
     def by_window(name: str, along: str = "") -> list[Metric]:
         return [row for row in judged.named(name) if row.along and along in ("", row.along)]
 
@@ -138,7 +149,8 @@ def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
         caption = (
             f"Impact ratios by {along}, with {percent(share)} selected by each score. The "
             f"comparator is {today[0].against} today, and {rival[0].against} with the challenger."
-        )
+            f" {sampled}"
+        ).strip()
         yield from chart_of(
             f"challenger-{index}", {"today": today, "challenger": rival}, caption, "impact ratio"
         )
@@ -154,7 +166,21 @@ def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
     }
     yield table_of(
         columns,
-        "The challenger's bias less the score's. The brackets hold for all windows at once.",
+        "The challenger's bias less the score's. The brackets hold for all windows at once. "
+        f"{sampled}".strip(),
+    )
+
+
+def _sampled(case: Case, metrics: list[Metric]) -> str:
+    """Return the sentence that says which figures are of a sample, if any are."""
+    drawn, people = int(case.representative.sum()), len(case.census)
+    names = {row.metric for row in metrics}
+    figures = [words for name, words in OF_SAMPLE.items() if name in names]
+    if drawn == people or not figures:
+        return ""
+    return (
+        f"{joined(figures).capitalize()} are of a random sample of {count(drawn)} of the "
+        f"{count(people)} rows."
     )
 
 
@@ -176,18 +202,20 @@ class Challenger:
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        everyone, metrics, fairer, share = audited.case, list[Metric](), [], 0.0
-        assert everyone.challenger is not None
-        both = np.isfinite(everyone.challenger)
-        case, other = everyone.take(both), everyone.challenger[both]
-        if in_unit := case.labelled.sum() >= FEWEST_EVENTS and not audited.calibrated:
-            metrics += [*_error(case, other), *bias_changes(everyone, audited.tolerance, rng)]
-        if has_outcomes(case):
-            metrics += _ranking(case, other, rng, judged=not in_unit)
-        if both.any() and (DecisionRule.of(audited).kind == "selection" or not in_unit):
-            selecting = Selecting.of(audited, case)
-            if selecting.splits and 0 < (share := selecting.share) < 1:
-                metrics += _impact(selecting, other, rng, alone=not in_unit)
+        case, metrics, fairer, share = audited.case, list[Metric](), [], 0.0
+        both = np.isfinite(_rival(case))
+        labelled, sample = case.take(both & case.labelled), case.take(both & case.representative)
+        if in_unit := len(labelled) >= FEWEST_EVENTS and not audited.calibrated:
+            metrics += _error(labelled)
+        if in_unit and len(sample):
+            metrics += bias_changes(case, labelled, sample, audited.tolerance, rng)
+        if has_outcomes(labelled):  # with draws of its own, which the sample's size cannot shift
+            metrics += _ranking(labelled, rng.spawn(1)[0], judged=not in_unit)
+        if len(sample) and (DecisionRule.of(audited).kind == "selection" or not in_unit):
+            splits = [split.on(sample) for split in column_splits(case)]
+            selecting = Selecting.of(audited, sample, splits)
+            if splits and 0 < (share := selecting.share) < 1:
+                metrics += _impact(selecting, rng, alone=not in_unit)
                 metrics.append(Metric("share_selected", share, decimals=2))
         if not metrics:
             raise InputError(
@@ -199,14 +227,19 @@ class Challenger:
             if (
                 row.metric == "ratio_change"
                 and row.interval[0] > 0
-                and selecting.is_disparate(case.score)
+                and selecting.is_disparate(sample.score)
             ):
                 fairer.append("the impact ratio")
         rows = replace(audited, judging=True).judge(metrics).metrics
         worse = [row for row in rows if counts(row) and row.status == "fail"]
         doubts = audited.lacking(
-            ~both, "challenger-incomplete", "with no score from the challenger"
+            lambda rows: ~np.isfinite(_rival(rows)),
+            "challenger-incomplete",
+            "with no score from the challenger",
         )
+        sampled = _sampled(case, metrics)
+        if sampled and (case.categories or case.chances or case.strata):
+            doubts.append(Doubt("rows-sampled", "a sample may miss a small category"))
         if worse and fairer:
             cost = _respects(worse)
             reason = f"this is a trade-off: it improves {joined(fairer)}, at a cost in {cost}"
@@ -219,12 +252,13 @@ class Challenger:
             None: [],
         }[judged.status]
         opening = "The challenger is set against today's score."
+        sentences = [opening, *_sentences(judged, case, share), sampled, *conclusion]
         return Analysed(
             title="The challenger",
-            headline=" ".join([opening, *_sentences(judged, case, share), *conclusion]),
+            headline=" ".join(filter(None, sentences)),
             metrics=metrics,
             doubts=doubts,
-            blocks=list(_blocks(judged, case, share)),
+            blocks=list(_blocks(judged, case, share, sampled)),
             details={
                 "worse": list(dict.fromkeys(RESPECTS[row.metric] for row in worse)),
                 "fairer": fairer,

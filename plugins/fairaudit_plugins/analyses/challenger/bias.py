@@ -58,12 +58,15 @@ def _rises(case: Case, bias: Array, move: Array) -> tuple[Array, Array]:
     return by_window, np.array([value, min(-fall, value, -unseen), max(rise, value, unseen)])
 
 
-def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> Iterator[Metric]:
+def bias_changes(
+    everyone: Case, labelled: Case, sample: Case, tolerance: float, rng: np.random.Generator
+) -> Iterator[Metric]:
     """Yield the change in each window's bias, its rise in size, and that of the largest.
 
-    A window's move needs no labels, since they cancel. Only its present bias does.
+    A window's present bias is that of the `labelled` rows. Its move needs no labels, since they
+    cancel, and is that of the `sample`. Both have the challenger's score in every row.
     """
-    assert everyone.challenger is not None
+    assert sample.challenger is not None
     whole = Population(everyone, labels=everyone.labelled.sum())
     population = whole.only(
         [
@@ -74,27 +77,24 @@ def bias_changes(everyone: Case, tolerance: float, rng: np.random.Generator) -> 
     )
     if not population.families:
         return
-    case = everyone.take(both := np.isfinite(everyone.challenger))
-    against = case.with_score(everyone.challenger[both]).with_labels(case.score)
-    against = against.with_inclusion_probability(np.ones(len(case)))
-    bias, move = (
-        _banded(labelled, population, rng) for labelled in (case.take(case.labelled), against)
-    )
-    if case.scale.events(case.fair[case.labelled]) < FEWEST_EVENTS:  # so the bias is not known
+    against = sample.with_score(sample.challenger).with_labels(sample.score)
+    against = against.with_inclusion_probability(np.ones(len(sample)))
+    bias, move = (_banded(rows, population, rng) for rows in (labelled, against))
+    if everyone.scale.events(labelled.fair) < FEWEST_EVENTS:  # so the bias is not known
         bias += np.nan
     is_covered, quarter = population.is_covered, CURVE_WIDTHS["quarter"]
     rises, largest = (
-        _rises(case, bias, move)[0],
-        _rises(case, bias[is_covered], move[is_covered])[1],
+        _rises(everyone, bias, move)[0],
+        _rises(everyone, bias[is_covered], move[is_covered])[1],
     )
     yield Metric.banded("bias_change", largest, most=0, required=False)
-    change = case.scale.actual(np.nan_to_num(bias[:, :1]), move) - np.nan_to_num(bias[:, :1])
+    change = everyone.scale.actual(np.nan_to_num(bias[:, :1]), move) - np.nan_to_num(bias[:, :1])
     for family, span in population.spans():
         windows = zip(range(span.start, span.stop), family.boxes[:, 0], strict=True)
         for name, (window, (first, past)) in dict(
             zip(population.names(family), windows, strict=True)
         ).items():
-            if not 0 < population.rows[window] < len(everyone):
+            if not 0 < population.rows[window] < len(population):
                 continue
             tiles = (
                 family.kind.curve

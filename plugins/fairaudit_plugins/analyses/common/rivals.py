@@ -41,11 +41,16 @@ def column_splits(case: Case) -> list[Split]:
     return [split for split in splits if " × " not in split.along and split.listed.sum() > 1]
 
 
+def people_in(split: Split) -> Array:
+    """Return how many of the rows that the split measures are in each window."""
+    return np.asarray(split.sums(np.ones(len(split.case))).round(), dtype=int)
+
+
 def is_large(split: Split) -> Array:
     """Return a mask of the windows that are large enough to compare, or else of the largest."""
-    weight = split.case.weight
-    large = (split.sums(weight) >= MINOR_SHARE * weight.sum()) & (split.rows >= FEWEST_PEOPLE)
-    return np.asarray(large if large.any() else split.rows == split.rows.max())
+    weight, people = split.case.weight, people_in(split)
+    large = (split.sums(weight) >= MINOR_SHARE * weight.sum()) & (people >= FEWEST_PEOPLE)
+    return np.asarray(large if large.any() else people == people.max())
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,10 @@ class Selecting:
     splits: list[Split]
 
     @classmethod
-    def of(cls, audited: Audited, case: Case) -> Selecting:
-        """Take the share from the whole audit. `case` may be some of the audited rows."""
+    def of(cls, audited: Audited, case: Case, splits: list[Split]) -> Selecting:
+        """Take the share from the whole audit. The `splits` measure the rows of `case`."""
         rule = DecisionRule.of(audited)
-        return cls(case, rule.share, -1 if rule.low else 1, column_splits(case))
+        return cls(case, rule.share, -1 if rule.low else 1, splits)
 
     @cached_property
     def _contests(self) -> list[tuple[Split, Array]]:
