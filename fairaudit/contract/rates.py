@@ -121,7 +121,7 @@ Outcome = ChanceOutcome | CountedOutcome
 
 
 def rate_ratios(split: Split, happens: Array, candidates: Array, pairs: int) -> RateRatios:
-    """Return the rates and ratios of an outcome of each row, in a case that holds everyone."""
+    """Return the rates and ratios of an outcome among the rows that the case holds."""
     if isinstance(split, ChanceSplit):
         return ChanceOutcome(split, happens * 1.0, split.blend).ratios(candidates, pairs)
     weight, stratum = split.case.weight / split.case.weight.mean(), split.case.stratum

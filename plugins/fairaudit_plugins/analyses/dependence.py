@@ -109,16 +109,18 @@ def _histograms(case: Case, tenths: Sequence[Tenths]) -> tuple[list[Histogram], 
 
 def shuffled_tables(counts: Array, rng: np.random.Generator) -> Array:
     """Return random tables with the margins of `counts`, of shape (permutation, row, column)."""
-    tables = np.zeros((PERMUTATIONS, *counts.shape), dtype=int)
-    unplaced = np.tile(counts.sum(axis=0), (PERMUTATIONS, 1))
-    for row, size in enumerate(counts.sum(axis=1)):
-        wanted = np.full(PERMUTATIONS, size)
-        for column in range(counts.shape[1]):
-            later = unplaced[:, column + 1 :].sum(axis=1)
-            tables[:, row, column] = rng.hypergeometric(unplaced[:, column], later, wanted)
-            wanted -= tables[:, row, column]
-        unplaced -= tables[:, row]
-    return tables
+    tables = np.zeros((*counts.shape, PERMUTATIONS), dtype=int)
+    unplaced = np.repeat(counts.sum(axis=0)[:, None], PERMUTATIONS, axis=1)
+    for row, size in enumerate(counts.sum(axis=1)[:-1]):
+        wanted, later = np.full(PERMUTATIONS, size), unplaced.sum(axis=0)
+        for column, available in enumerate(unplaced[:-1]):
+            later -= available
+            tables[row, column] = rng.hypergeometric(available, later, wanted)
+            wanted -= tables[row, column]
+        tables[row, -1] = wanted
+        unplaced -= tables[row]
+    tables[-1] = unplaced
+    return np.moveaxis(tables, -1, 0)
 
 
 def _correlation(table: Array, rng: np.random.Generator) -> tuple[float, float]:
