@@ -171,17 +171,20 @@ def _blocks(judged: Judgement, case: Case, share: float, sampled: str) -> Iterat
     )
 
 
-def _sampled(case: Case, metrics: list[Metric]) -> str:
-    """Return the sentence that says which figures are of a sample, if any are."""
+def _sample_doubts(case: Case, metrics: list[Metric]) -> Iterator[Doubt]:
+    """Yield a doubt that names the figures which are of a sample, if any are."""
     drawn, people = int(case.representative.sum()), len(case.census)
     names = {row.metric for row in metrics}
     figures = [words for name, words in OF_SAMPLE.items() if name in names]
     if drawn == people or not figures:
-        return ""
-    return (
-        f"{joined(figures).capitalize()} are of a random sample of {count(drawn)} of the "
-        f"{count(people)} rows."
+        return
+    reason = (
+        f"{joined(figures)} are of a random sample of {count(drawn)} of the {count(people)} rows"
     )
+    if case.categories or case.chances or case.strata:
+        yield Doubt("rows-sampled", f"{reason}, which may miss a small category")
+    else:
+        yield Doubt("rows-sampled", reason, bars=())
 
 
 def _respects(rows: list[Metric]) -> str:
@@ -237,9 +240,8 @@ class Challenger:
             "challenger-incomplete",
             "with no score from the challenger",
         )
-        sampled = _sampled(case, metrics)
-        if sampled and (case.categories or case.chances or case.strata):
-            doubts.append(Doubt("rows-sampled", "a sample may miss a small category"))
+        doubts += (of_sample := list(_sample_doubts(case, metrics)))
+        sampled = "".join(replace(doubt, bars=()).sentence for doubt in of_sample)
         if worse and fairer:
             cost = _respects(worse)
             reason = f"this is a trade-off: it improves {joined(fairer)}, at a cost in {cost}"
@@ -252,10 +254,9 @@ class Challenger:
             None: [],
         }[judged.status]
         opening = "The challenger is set against today's score."
-        sentences = [opening, *_sentences(judged, case, share), sampled, *conclusion]
         return Analysed(
             title="The challenger",
-            headline=" ".join(filter(None, sentences)),
+            headline=" ".join([opening, *_sentences(judged, case, share), *conclusion]),
             metrics=metrics,
             doubts=doubts,
             blocks=list(_blocks(judged, case, share, sampled)),
