@@ -25,18 +25,6 @@ def _by_plan(reference: WeightedSample) -> Solver:
     return solve
 
 
-def _by_integral(reference: WeightedSample) -> Solver:
-    """Return a solver that looks the sample up in the reference's quantile integral."""
-    integral = QuantileIntegral(reference.values, reference.weights)
-
-    def solve(ordered: Array) -> tuple[float, Array]:
-        below = reference.values.searchsorted(ordered)
-        above = below + (reference.values.take(below, mode="clip") == ordered)  # they are distinct
-        return integral.w1(ordered, np.arange(len(ordered) + 1) / len(ordered), below, above)
-
-    return solve
-
-
 class ExactW1:
     def __init__(self, options: Options) -> None:
         """There are no options."""
@@ -44,7 +32,8 @@ class ExactW1:
     def prepare(
         self, reference: WeightedSample, rng: np.random.Generator
     ) -> Callable[[torch.Tensor], torch.Tensor]:
-        by_plan, by_integral = _by_plan(reference), _by_integral(reference)
+        by_plan = _by_plan(reference)
+        by_integral = QuantileIntegral(reference.values, reference.weights).w1
 
         def distance(sample: torch.Tensor) -> torch.Tensor:
             if sample.ndim != 1:
