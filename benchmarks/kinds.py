@@ -290,7 +290,7 @@ def _true_largest(table, settings, cohort, bias):
     case = cohort.case.with_labels(table["truth"].to_numpy()[cohort.order])
     if cohort.direction:
         case = _cohort(table.assign(fair=table["truth"]), settings).case
-    truth = Bias.of(cohort.population.with_score(case.score), case, 0, outcomes=cohort.outcomes)
+    truth = Bias.of(cohort.population.rescored(case), case, 0, outcomes=cohort.outcomes)
     sizes = np.abs(truth.value[:-1])
     return np.nanmax(sizes), np.nanmax(sizes[cohort.population.is_covered])
 

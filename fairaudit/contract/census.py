@@ -31,6 +31,11 @@ PerRow = Array | RowFunction
 SPACED = 100_000  # quantiles that describe a larger table's scores
 
 
+def for_rows(values: PerRow, rows: Case) -> Array:
+    """Return the values of some rows. An array is that of the held rows."""
+    return np.asarray(values(rows) if callable(values) else values, dtype=float)
+
+
 @dataclass(frozen=True)
 class Census:
     """Everyone in a case's table. `Case.census` gives it.

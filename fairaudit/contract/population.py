@@ -9,11 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.census import PerRow
+from fairaudit.contract.census import Census, PerRow, for_rows
 from fairaudit.contract.families import Families, covered_width
 from fairaudit.contract.kinds import SINGLE, WIDE, Kind, all_kinds
 from fairaudit.contract.ordered import Ordered
-from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.windows import Family, Where
 from fairaudit.contract.wording import Ends, span
@@ -92,12 +91,14 @@ class Population:
         ]
         return np.hstack([*sums, [[column.sum()] for column in columns]])
 
+    def _census(self, values: PerRow) -> Census:
+        assert callable(values) or not self.case.rest, "An array would leave out the rest."
+        return self.case.census
+
     def sums(self, values: PerRow) -> Array:
         """Return each window's total of one value per person."""
-        if not callable(values):
-            return np.asarray(self._sums(self.case, [values])[0, :-1])
-        census = self.case.census
-        return np.asarray(census.summed(lambda rows: self._sums(rows, [values(rows)]))[0, :-1])
+        sums = self._census(values).summed(lambda rows: self._sums(rows, [for_rows(values, rows)]))
+        return np.asarray(sums[0, :-1])
 
     @cached_property
     def _totals(self) -> Array:
@@ -166,24 +167,26 @@ class Population:
         tame = self.case.census.tame(rows)
         return rows.weight if isinstance(tame, slice) else rows.weight * tame
 
-    def _means(self, values: RowFunction, mass: RowFunction | None) -> Array:
+    def _means(self, values: PerRow, mass: PerRow | None) -> Array:
         """Return the mean in each window and then in all, weighted by `mass` or `tame_weight`."""
-        census = self.case.census
+        census = self._census(values)
         is_known = mass is None and np.isinf(census.fences).all()
 
         def sums_of(rows: Case) -> Array:
-            weight = (mass or self.tame_weight)(rows)
-            return self._sums(rows, [weight * values(rows), *([] if is_known else [weight])])
+            weight = for_rows(self.tame_weight if mass is None else mass, rows)
+            return self._sums(
+                rows, [weight * for_rows(values, rows), *([] if is_known else [weight])]
+            )
 
         total, *summed = census.summed(sums_of)
         weight = np.append(self.weights, census.weight) if is_known else summed[0]
         return np.asarray(total / np.where(weight, weight, np.nan))
 
-    def means(self, values: RowFunction) -> Array:
+    def means(self, values: PerRow) -> Array:
         """Return the weighted mean in each window of one value per row, without absurd scores."""
         return self._means(values, None)[:-1]
 
-    def excesses(self, values: RowFunction, mass: RowFunction | None = None) -> Array:
+    def excesses(self, values: PerRow, mass: PerRow | None = None) -> Array:
         """Return each window's mean less everyone's, and then everyone's. `mass` weights them."""
         means = self._means(values, mass)
         return np.append(means[:-1] - means[-1], means[-1])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.census import PerRow
+from fairaudit.contract.census import PerRow, for_rows
 from fairaudit.contract.roles import Categorical
 from fairaudit.errors import InputError
 from fairaudit.stats.basics import FEWEST_UNITS, finite
@@ -38,11 +38,6 @@ def _term(column: Array | Categorical) -> Term:
     if isinstance(column, Categorical):
         return FixedEffect(column.codes + 1, len(column.names) + 1)
     return np.asarray(column, dtype=float)
-
-
-def for_rows(values: PerRow, rows: Case) -> Array:
-    """Return the values of some rows. An array is that of the held rows."""
-    return np.asarray(values(rows) if callable(values) else values, dtype=float)
 
 
 def regression_of(case: Case, values: PerRow, terms: Terms, controls: Controls) -> Regression:

@@ -78,9 +78,7 @@ def _likely_excesses(bias: Bias) -> Array:
     mass = case.scale.mass(rows.score).mean()
     gaps = case.scale.gap(rows.score, rows.fair) / mass
     trend = design @ ridge(design[case.labelled], gaps, np.ones(len(gaps)), TREND_RIDGE)
-    expected = np.nan_to_num(
-        population.means(lambda _: trend) - np.average(trend, weights=case.weight)
-    )
+    expected = np.nan_to_num(population.means(trend) - np.average(trend, weights=case.weight))
     estimates = bias.estimates[:-1]
     residual = estimates.value - expected
     beyond_noise = np.maximum(

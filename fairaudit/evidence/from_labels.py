@@ -202,9 +202,7 @@ class LabelEstimator:
 
         added = population.excesses(of_everyone, mass if everyone.scale.relative else None)
         labelled = Population(self.rows, population.families)
-        added -= retained * labelled.excesses(
-            lambda _: predicted[self.case.labelled], lambda _: raw.mass
-        )
+        added -= retained * labelled.excesses(predicted[self.case.labelled], raw.mass)
         # The variance is the residuals' over the labels, plus the prediction's over all rows.
         # Leaving √share of the prediction in the gaps gives them exactly that variance.
         residuals = replace(raw, total=raw.total - (1 - retained) * predicted_total)
