@@ -354,7 +354,8 @@ class Analysed:
         findings: Notes and warnings for the reader.
         blocks: The text, tables and charts of its section.
         page: What is written as NAME.html, to be published separately.
-        details: Any JSON for the summary. A history charts the metrics under `in_percent` so.
+        details: Any JSON for the summary. A history charts the metrics under `in_percent` so,
+            and takes those under `in_logarithms` for the logarithms of ratios.
         arrays: Datasets that become the groups NAME/0, NAME/1 and so on of result.nc.
         clauses: Rows for the report's clause map.
         limitations: Sentences that join the report's limitations.

@@ -32,6 +32,7 @@ from fairaudit_plugins.analyses import AdjustedGapOptions
 from fairaudit_plugins.analyses.adjusted_gap import report
 from fairaudit_plugins.analyses.common.comparators import require_an_answer
 
+TESTS = ("adjusted_gap", "window_gap")  # the metrics that have limits
 MOST_CATEGORIES = 51  # of a group, the largest
 RANGES = (10, 40, 160)  # side by side along an attribute
 ENDS = (0.1, 0.9)  # an attribute's slope is judged by the gap between these quantiles
@@ -237,7 +238,11 @@ class AdjustedGap:
             metrics=[*metrics, *wording.in_units()],
             doubts=doubts,
             blocks=list(wording.blocks()),
-            details={"comparators": {row.along: row.against for row in metrics if row.against}},
+            details={
+                "comparators": {row.along: row.against for row in metrics if row.against},
+                "in_percent": [*TESTS] if scale.in_percent else [],
+                "in_logarithms": [*TESTS] if scale.relative else [],
+            },
             clauses=[
                 Clause("Gaps with controls, and their drivers", "New York DFS Circular Letter 7")
             ],
