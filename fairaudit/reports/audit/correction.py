@@ -240,6 +240,10 @@ def section(record: Record, families: Sequence[ShownFamily]) -> Section | None:
         pairs.append((title, scale.interval_words(correction.half_width)))
     table = _methods_table(summary)
     definitions = {"Typical error": HELD_OUT, "Distance": DISTANCE}
+    if sampled := summary.rows.get("sampled"):
+        definitions["Distance"] += (
+            f" A method's is that of a random sample of {count(sampled)} rows."
+        )
     terms = [text for column, text in definitions.items() if column in table.columns]
     figures = [_methods_figure(summary)] if summary.methods[CORRECTED].rmse_change else []
     blocks: list[Block] = [

@@ -2,6 +2,7 @@
 
 from fairaudit.contract.windows import LEVEL
 from fairaudit.contract.wording import counted, joined, number, percent
+from fairaudit.evidence.doubts import OF_SAMPLES
 from fairaudit.evidence.summary import AnalysisSummary, Scope, Summary
 from fairaudit.reports.audit.sentences.units import (
     scale_of,
@@ -56,7 +57,17 @@ def _pass_sentence(summary: Summary, tolerance: str) -> str:
 
 
 def verdict(summary: Summary) -> str:
-    """Return the verdict on the bias, with whom it covers."""
+    """Return the verdict on the bias, with whom it covers, and whether it is that of a sample."""
+    reasons = summary.scope.reasons if summary.scope else ()
+    notes = [
+        doubt.sentence
+        for doubt in reasons
+        if doubt.code in OF_SAMPLES or (summary.verdict == "pass" and not doubt.bars)
+    ]
+    return " ".join([_verdict_alone(summary), *notes])
+
+
+def _verdict_alone(summary: Summary) -> str:
     tolerance = f"the tolerance of {scale_of(summary).amount(summary.tolerance.value)}"
     scope = summary.scope or Scope()
     if summary.awaiting:
@@ -64,8 +75,7 @@ def verdict(summary: Summary) -> str:
     if summary.verdict == "not-assessed":
         return f"The bias could not be assessed: {UNASSESSED[summary.unassessed or 'no-labels']}."
     if summary.verdict == "pass":
-        notes = [doubt.sentence for doubt in scope.reasons if not doubt.bars]
-        return " ".join([_pass_sentence(summary, tolerance), *notes])
+        return _pass_sentence(summary, tolerance)
     coverage = (
         f"the labels cover only {percent(scope.covered)} of the people, and nobody with "
         f"{', or with '.join(scope.uncovered)}"
