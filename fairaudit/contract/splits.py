@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.census import PerRow
+from fairaudit.contract.census import PerRow, for_rows
 from fairaudit.contract.kinds import Kind
 from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.metric import Metric
@@ -26,7 +26,6 @@ from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.regressing import (
     Controls,
     Terms,
-    for_rows,
     regression_of,
     spanned_gaps,
     window_contrasts,

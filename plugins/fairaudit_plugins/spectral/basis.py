@@ -156,7 +156,7 @@ class Basis:
 
     def design(self, plain: Columns, inputs: Columns) -> Array:
         """The `plain` columns, then those whose product with the weights is the series."""
-        widths, rows = np.bincount(_pair_modes(self.pair_size)[0]).tolist(), len(inputs[0])
+        widths, rows = np.bincount(_pair_modes(self.pair_size)[0]).tolist(), len(plain[0])
         sizes = [len(plain), *(size for _, size in self.curves()), *widths * len(self.pairs())]
         design = np.empty((sum(sizes), rows))  # built by columns, which is several times faster
         blocks = iter(np.split(design, np.cumsum(sizes[:-1], dtype=int)))

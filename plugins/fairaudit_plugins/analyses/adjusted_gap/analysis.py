@@ -19,11 +19,11 @@ from fairaudit.contract import (
     Scale,
     Stage,
 )
-from fairaudit.contract.census import Census, PerRow
+from fairaudit.contract.census import Census, PerRow, for_rows
 from fairaudit.contract.metric import StageName
 from fairaudit.contract.ordered import Ordered
 from fairaudit.contract.pieces import RowFunction
-from fairaudit.contract.regressing import Controls, for_rows
+from fairaudit.contract.regressing import Controls
 from fairaudit.contract.splits import Split
 from fairaudit.stats.basics import finite
 from fairaudit.stats.estimate import Estimate
