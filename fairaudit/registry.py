@@ -16,7 +16,6 @@ import pluggy
 from pydantic import BaseModel, ValidationError
 
 from fairaudit.contract import hooks
-from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.case import Array, Case, State
 from fairaudit.contract.protocols import Finding, HasFindings
 from fairaudit.contract.records import API_VERSION, SPECS, AnalysisSpec, Need, Spec, plural
@@ -64,7 +63,7 @@ def supplies(case: Case, need: Need, threshold: float | None = None) -> bool:
         "raters": lambda: case.labels.rater,
         "challenger": lambda: case.challenger is not None,
         "threshold": lambda: threshold is not None,
-        "decisions": lambda: threshold is not None or is_decision(case.score),
+        "decisions": lambda: threshold is not None or case.census.scores.is_two_valued,
         "model": lambda: case.design.has_model,
         "ratios": lambda: case.scale.relative and not (case.fair <= 0).any(),
     }

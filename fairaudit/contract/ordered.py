@@ -125,6 +125,12 @@ class Ordered:
         """Everyone's total weight."""
         return float(self.ends[WEIGHT, -1])
 
+    @property
+    def is_two_valued(self) -> bool:
+        """Whether nobody lies between the lowest value and the highest, as with a decision."""
+        lowest, highest = self[[0, -1]]
+        return bool(self.searchsorted(lowest, "right") >= self.searchsorted(highest))
+
     def __getitem__(self, ranks: ArrayLike) -> Array:
         """Return the values at these ranks. Negative ones count from the end."""
         ranks = np.asarray(ranks)

@@ -9,7 +9,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from fairaudit.contract import Array, Case, Doubt
-from fairaudit.contract.analysis import is_decision
 from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import winsorised
@@ -112,7 +111,9 @@ class Cohort:
             return nothing
         # An outcome is often what a good score rounds to, and a good decision often is the outcome.
         copies = find_copies(self.raw, rounded=not self.outcomes)
-        is_binary = is_decision(self.raw.score) or np.isin(self.labelled.fair, (0, 1)).all()
+        is_binary = (
+            self.raw.census.scores.is_two_valued or np.isin(self.labelled.fair, (0, 1)).all()
+        )
         if is_binary and not np.array_equal(copies.rows, self.raw.labelled):
             return nothing
         return copies

@@ -52,12 +52,11 @@ class DecisionRule:
     def of(cls, audited: Audited) -> DecisionRule:
         scores, favourable = audited.case.census.scores, audited.case.scale.favourable
         lowest, highest = scores[[0, -1]]
-        is_decision = scores.searchsorted(lowest, "right") >= scores.searchsorted(highest)
         return cls(
             audited.case,
             audited.stages,
             low=favourable == "low",
-            values=(lowest, highest) if is_decision else None,
+            values=(lowest, highest) if scores.is_two_valued else None,
             favourable_known=favourable is not None,
             steps=step_names(audited, below=favourable == "low"),
             in_words=bool(audited.levels),
