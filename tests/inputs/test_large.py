@@ -1,0 +1,166 @@
+"""What a large folder or table of counts holds, checks, and says of its sample."""
+
+import errno
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairaudit
+from fairaudit.contract import Analysed, AnalysisSpec, Text
+from fairaudit.errors import InputError, QuestionError
+from fairaudit.inputs import limits, rest
+from fairaudit.inputs.draw import spread
+from support import FLAGS, measured, people
+
+pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
+HIRING = {"score": "hired", "groups": "sex", "favourable": "high", "sample_rows": 100}
+
+
+def folder_of(table, parts=3, name="parts"):
+    Path(name).mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
+        table.iloc[rows].to_parquet(f"{name}/part-{number}.parquet", index=False)
+    return name
+
+
+def hiring(rng, rows=3000):
+    return pd.DataFrame(
+        {"sex": rng.choice(["F", "M"], rows), "hired": 1 * (rng.random(rows) < 0.5)}
+    )
+
+
+def test_the_sample_gives_everyone_the_same_chance():
+    drawn = np.concatenate([spread(20, 5, seed) for seed in range(2000)])
+    np.testing.assert_allclose(np.bincount(drawn) / 2000, 0.25, atol=0.04)
+
+
+def test_a_table_of_counts_may_have_more_people_than_memory():
+    counts = [6 * 10**10, 4 * 10**10, 5 * 10**10, 5 * 10**10]
+    table = pd.DataFrame({"sex": list("FFMM"), "hired": [0, 1, 0, 1], "people": counts})
+    result = fairaudit.audit(table, count="people", **HIRING)
+    women = result.comparisons.query("where == 'F'").set_index("metric")
+    assert (women.loc["selection_ratio", "value"], women.loc["rows", "value"]) == (0.8, 10**11)
+    assert len(result.corrected) == 4
+
+
+def test_a_code_that_the_sample_misses_is_asked_about():
+    table = people(rows=3000, labels=100)
+    table.loc[[1500, 1501, 2900], "income"] = 999_999_999
+    with pytest.raises(QuestionError, match="has 999999999 in 3 rows"):
+        measured(folder_of(table), sample_rows=100, attributes=["income"])
+
+
+@pytest.mark.parametrize("spell", [int, "worker {}".format])
+def test_one_id_that_recurs_in_another_file_is_asked_about(spell, rng):
+    pay = pd.DataFrame({"sex": rng.choice(["F", "M"], 3000), "pay": rng.normal(4e4, 3e3, 3000)})
+    pay["id"] = [spell(number) for number in [*range(2999), 7]]
+    settings = {"score": "pay", "groups": "sex", "id": "id", "analyses": "pay-gap"}
+    with pytest.raises(QuestionError, match="has come before"):
+        fairaudit.audit(folder_of(pay), sample_rows=100, **settings)
+
+
+def test_a_slip_in_the_hours_is_found_among_many_without_hours(rng):
+    hours = rng.choice([0, 1700, 1800], 3000, p=[0.05, 0.45, 0.5])
+    hours[1234] = 18
+    pay = {"sex": rng.choice(["F", "M"], 3000), "pay": rng.normal(3e4, 3e3, 3000), "hours": hours}
+    settings = {"score": "pay", "groups": "sex", "analyses": "pay-gap", "sample_rows": 100}
+    with pytest.raises(QuestionError, match="has 18 in 1 row"):
+        fairaudit.audit(
+            folder_of(pd.DataFrame(pay)), options={"pay-gap": {"hours": "hours"}}, **settings
+        )
+
+
+@pytest.mark.parametrize("most", [10**6, 80])
+def test_ids_that_recur_make_clusters_of_everyone(most, rng, monkeypatch):
+    """A hundred people have thirty rows each. Were the rows people, this would pass."""
+    monkeypatch.setattr(rest, "MOST_CLUSTERS", most)
+    table = pd.DataFrame({"sex": ["F", "M"] * 50, "hired": [0, 0, 1, 1] * 25, "id": range(100)})
+    table = pd.concat([table] * 30).assign(age=rng.uniform(20, 60, 3000))
+    settings = HIRING | {"cuts": {"age": [40]}}
+    assert fairaudit.audit(table, **settings).status == "pass"
+    assert fairaudit.audit(folder_of(table), id="id", **settings).status == "inconclusive"
+
+
+def test_too_many_labels_are_sampled_alike_from_any_source_and_every_figure_says_so(monkeypatch):
+    monkeypatch.setattr(limits, "LABELS", 400)
+    table = people(rows=3000, labels=3000)
+    frame, folder = measured(table), measured(folder_of(table), sample_rows=100)
+    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+    assert (frame.status, frame.summary["rows"]["labelled"]) == ("fail", 400)
+    assert "A random sample of 400 of the 3,000 labels was used." in frame.report.headline
+    assert set(frame.comparisons["doubt"]) - {"windows-unjudged"} == {"labels-sampled"}
+
+
+def test_a_plugin_that_needs_rows_gets_the_sample_and_no_pass(rng):
+    class Means:
+        def __init__(self, options):
+            pass
+
+        def analyse(self, audited, rng):
+            (split,) = audited.windows()
+            rows = split.metrics("gap", split.estimate(audited.case.score), least=-1, most=1)
+            return Analysed(title="Means", headline="Done.", metrics=rows, page=[Text("Gaps.")])
+
+    fairaudit.register(AnalysisSpec(name="means", summary="Means.", factory=Means))
+    table, settings = hiring(rng), HIRING | {"analyses": "means"}
+    assert fairaudit.audit(table, **settings).status == "pass"
+    result = fairaudit.audit(folder_of(table), **settings)
+    rows = result.comparisons.query("analysis == 'means'")
+    assert (result.status, rows["rows"].sum(), set(rows["doubt"])) == (
+        "inconclusive",
+        100,
+        {"rows-sampled"},
+    )
+    result.save("audit")
+    assert (
+        "a random sample of 100 of the 3,000 rows" in Path("audit/means-summary.html").read_text()
+    )
+
+
+def test_the_bands_of_a_published_table_count_everyone(rng):
+    table = people(rows=3000, labels=0).drop(columns="fair")
+    bands = pd.DataFrame({"age": ["18-39", "40-54", "55 and over"], "mean": 50, "sd": 10, "n": 500})
+    settings = {"score": "risk", "attributes": "age", "tolerance": 1, "correct": False}
+    settings |= {"reference": bands, "reference_by": "age"}
+    frame = fairaudit.audit(table, **settings)
+    folder = fairaudit.audit(folder_of(table), sample_rows=100, **settings)
+    assert frame.summary["basis"] == "reference"
+    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+
+
+def test_a_correction_is_the_same_for_any_pieces_and_is_judged_on_everyone():
+    table = people(rows=3000, labels=200)
+    table.loc[2990:, "age"] = np.nan
+    settings = {"score": "risk", "fair": "fair", "attributes": "age", "threshold": 55}
+    one, five = (
+        fairaudit.audit(folder_of(table, parts, f"in-{parts}"), sample_rows=300, **settings)
+        for parts in (1, 5)
+    )
+    pd.testing.assert_frame_equal(one.comparisons, five.comparisons)
+    above = five.corrected["corrected"].fillna(table["risk"]) >= 55
+    assert five.comparisons.query("metric == 'above_after'")["value"].item() == above.sum()
+    assert "fitted on the labels and a random sample of 300" in str(five.summary["findings"])
+
+
+def test_a_rerun_needs_the_files_to_recompute_the_numbers(cli):
+    folder_of(people(rows=3000, labels=150))
+    assert cli("audit parts", FLAGS, "--sample-rows 200 --no-correct").code == 0
+    without, with_files = cli("verify audit --rerun"), cli("verify audit --rerun --input parts")
+    assert (without.code, with_files.code) == (0, 0)
+    assert "numbers recompute" not in without.out and "--input" in without.out
+    assert "the numbers recompute" in with_files.out
+
+
+def test_what_needs_every_row_says_how_many_to_hold(rng):
+    with pytest.raises(InputError, match="3,000 rows, so raise --sample-rows"):
+        fairaudit.audit(folder_of(hiring(rng)), model=lambda rows: rows["hired"], **HIRING)
+
+
+def test_a_full_disk_is_named(rng, monkeypatch):
+    full = mock.Mock(**{"write.side_effect": OSError(errno.ENOSPC, "No space left on device")})
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda: full)
+    with pytest.raises(InputError, match=r"No space left on device.*TMPDIR"):
+        fairaudit.audit(folder_of(hiring(rng)), **HIRING)
