@@ -31,7 +31,8 @@ from fairaudit.fitting.result import (
 )
 from fairaudit.progress import tracked
 
-THREADED_ROWS = 10_000  # on fewer, threads would mostly wait for the interpreter's lock
+# On less, threads would mostly wait for the interpreter's lock. A fold's work grows with the labels.
+THREADED_ROWS, THREADED_LABELS = 10_000, 2000
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class _Methods:
     def __post_init__(self) -> None:
         self.baselines = self.recipe.usable_baselines(self.case) if self.compare else {}
         self.readable = self.columns.blind() if self.recipe.method.blind else self.columns
+        self.is_large = len(self.case) >= THREADED_ROWS
         self.prepared = None if self.direction else self._prepared(self.case)
 
     def _prepared(self, case: Case) -> tuple[dict[str, Learner], Chooser | None]:
@@ -70,7 +72,7 @@ class _Methods:
             partial(self._learners, case),
             partial(Chooser, case, self.readable, self.grounds),
         ]
-        learners, chooser = self.each(lambda make: make(), makers, "Preparing the correction")
+        learners, chooser = self.each(lambda make: make(), makers, "Preparing", self.is_large)
         return learners, chooser
 
     def _learners(self, case: Case) -> dict[str, Learner]:
@@ -126,11 +128,15 @@ class _Methods:
         return _Fitted(fits, scores, model, chooser, choice)
 
     def each(
-        self, function: Callable[[Item], Output], items: Sequence[Item], description: str
+        self,
+        function: Callable[[Item], Output],
+        items: Sequence[Item],
+        description: str,
+        pays: bool,
     ) -> list[Output]:
-        """Return the function's result for each item, side by side if that is safe and pays."""
+        """Return the function's result for each item, side by side if that `pays` and is safe."""
         watched = partial(tracked, description=description)
-        if len(self.case) < THREADED_ROWS or not self.recipe.is_thread_safe:
+        if not (pays and self.recipe.is_thread_safe):
             return [function(item) for item in watched(items)]
         from fairaudit.correction.runtime import seeded, single_threaded
 
@@ -151,7 +157,8 @@ class _Methods:
             return {name: scores_of(rows[held]) for name, scores_of in scores.items()}
 
         folds = folds_of(self.case.take(rows), self.seed)
-        by_fold = self.each(scores_without, folds, "Checking on held-out labels")
+        many = len(rows) >= THREADED_LABELS
+        by_fold = self.each(scores_without, folds, "Checking on held-out labels", many)
         heldout: dict[str, Array] = {}
         for held, scores in zip(folds, by_fold, strict=True):
             for name, values in scores.items():
@@ -160,7 +167,8 @@ class _Methods:
 
     def of_all_rows(self, scores: dict[str, Scores]) -> dict[str, Array]:
         """Return each method's scores for the whole case."""
-        values = self.each(lambda name: scores[name](slice(None)), list(scores), "Correcting")
+        scorers = list(scores.values())
+        values = self.each(lambda scorer: scorer(slice(None)), scorers, "Correcting", self.is_large)
         return dict(zip(scores, values, strict=True))
 
 

@@ -31,6 +31,7 @@ def fold_threads(monkeypatch):
     """The threads on which folds were fitted, with three cores and no least size of a table."""
     seen, without = set(), fit.reference_without
     monkeypatch.setattr(fit, "THREADED_ROWS", 0)
+    monkeypatch.setattr(fit, "THREADED_LABELS", 0)
     monkeypatch.setattr(cores, "usable_cores", lambda: 3)
     monkeypatch.setattr(
         fit, "reference_without", lambda *given: seen.add(threading.get_ident()) or without(*given)
