@@ -1,6 +1,7 @@
 """The entry point by which every correction is fitted, cross-validated and compared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairaudit.contract import Array, Case, WeightedSample
-from fairaudit.cores import Item, Output, side_by_side
+from fairaudit.cores import Item, Output, side_by_side, single_blas_thread
 from fairaudit.correction.correction import Correction, amended, described
 from fairaudit.correction.description import Description, StoredScale
 from fairaudit.correction.model import CalibratedModel, Model
@@ -31,7 +32,7 @@ from fairaudit.fitting.result import (
 )
 from fairaudit.progress import tracked
 
-# On less, threads would mostly wait for the interpreter's lock. A fold's work grows with the labels.
+# On fewer, threads mostly wait for the interpreter's lock. A fold's work grows with the labels.
 THREADED_ROWS, THREADED_LABELS = 10_000, 2000
 
 
@@ -136,13 +137,9 @@ class _Methods:
     ) -> list[Output]:
         """Return the function's result for each item, side by side if that `pays` and is safe."""
         watched = partial(tracked, description=description)
-        if not (pays and self.recipe.is_thread_safe):
-            return [function(item) for item in watched(items)]
-        from fairaudit.correction.runtime import seeded, single_threaded
-
-        # Both belong to the whole process. The calls set them too, and restore them in any order.
-        with single_threaded(), seeded(self.seed):
+        if pays and self.recipe.is_thread_safe:
             return side_by_side(function, items, watched)
+        return [function(item) for item in watched(items)]
 
     def held_out(self, final: CandidateChoice) -> dict[str, Array]:
         """Return each method's out-of-fold scores for the labelled rows."""
@@ -170,6 +167,19 @@ class _Methods:
         scorers = list(scores.values())
         values = self.each(lambda scorer: scorer(slice(None)), scorers, "Correcting", self.is_large)
         return dict(zip(scores, values, strict=True))
+
+
+@contextmanager
+def _held_steady(recipe: Recipe, seed: int) -> Iterator[None]:
+    """Keep BLAS to one thread, and torch too if fits may run side by side.
+
+    Each fit also sets torch's seed and threads, which belong to the whole process. Fits that
+    overlap restore them in any order, so they are restored here once more.
+    """
+    from fairaudit.correction.runtime import seeded, single_threaded
+
+    with single_threaded() if recipe.is_thread_safe else single_blas_thread(), seeded(seed):
+        yield
 
 
 def _description(recipe: Recipe, stored: Candidate, case: Case, seed: int) -> Description:
@@ -217,22 +227,25 @@ def fit_correction(
         earlier = None  # neither has a refiner to go on from
     labelled = case.take(rows)
     grounds = grounds if folds_of(labelled, seed) else None
-    methods = _Methods(recipe, case, seed, columns, earlier, compare, direction, grounds)
-    fitted = methods.fit(rows, case.reference)
-    learnt, choice, scores = fitted.fits[CORRECTED], fitted.choice, fitted.scores
-    heldout = methods.held_out(choice) if coverage else {}
-    estimates = methods.of_all_rows(scores)
+    with _held_steady(recipe, seed):
+        methods = _Methods(recipe, case, seed, columns, earlier, compare, direction, grounds)
+        fitted = methods.fit(rows, case.reference)
+        learnt, choice, scores = fitted.fits[CORRECTED], fitted.choice, fitted.scores
+        heldout = methods.held_out(choice) if coverage else {}
+        estimates = methods.of_all_rows(scores)
+        training = learnt.training(compare) if learnt.training else None
+        # A named method may fit its own labels so closely that it hides what it does to others.
+        judged = heldout[CORRECTED] if recipe.is_named and heldout else estimates[CORRECTED][rows]
+        gaps = tuple(fitted.chooser.gaps(choice.stored, rows, judged)) if fitted.chooser else ()
     width = half_width(heldout[CORRECTED], labelled, coverage) if coverage and heldout else None
     description = _description(recipe, choice.stored, case, seed)
-    # A named method may fit its own labels so closely that it hides what it does to others.
-    judged = heldout[CORRECTED] if recipe.is_named and heldout else estimates[CORRECTED][rows]
     return FitResult(
         correction=amended(
             Correction(description, fitted.model), half_width=width, coverage=coverage
         ),
         estimates=estimates,
         heldout={name: values for name, values in heldout.items() if name in scores},
-        training=learnt.training(compare) if learnt.training else None,
+        training=training,
         components=recipe.described() + [part.describe() for part in methods.baselines.values()],
         findings=list(
             dict.fromkeys(finding for fit in fitted.fits.values() for finding in fit.findings())
@@ -242,5 +255,5 @@ def fit_correction(
         along_blind={name: values for name, values in heldout.items() if name not in scores},
         candidate=choice.stored.name,
         refusal=choice.refusal,
-        gaps=tuple(fitted.chooser.gaps(choice.stored, rows, judged)) if fitted.chooser else (),
+        gaps=gaps,
     )
