@@ -1,6 +1,7 @@
 """`reference_by`: a reference given as people with their attributes, or as a table of bands."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from fairaudit.contract import Array, Case, Categorical, Finding, WeightedSample
 from fairaudit.contract.breakdown import Partition, Range, Stratum
 from fairaudit.contract.case import Breakdown
+from fairaudit.contract.census import SPACED
 from fairaudit.errors import InputError, listed
 from fairaudit.inputs.band_figures import LEVELS, Figures, column_of, has_bands
 from fairaudit.inputs.band_merging import JOINER, OccupiedBand, coarsened, margin
@@ -156,16 +158,17 @@ def _with_shape(stratum: Stratum, scores: Array, case: Case) -> Stratum:
     return replace(stratum, quantiles=tuple(stratum.mean + stratum.std * standard))
 
 
+def _scores_in(band: Stratum, rows: Case) -> Array:
+    return np.where(rows.within(band), rows.score, np.nan)
+
+
 def _occupied(bands: Partition, case: Case) -> list[OccupiedBand]:
-    """Return the bands that hold any of the case's rows."""
-    total = case.weight.sum()
-    occupied = [
-        OccupiedBand(
-            _with_shape(band, case.score[rows], case), rows.sum(), case.weight[rows].sum() / total
-        )
-        for band in bands
-        if (rows := case.within(band)).any()
-    ]
+    """Return the bands that hold anybody in the case's table."""
+    census, occupied = case.census, []
+    for band in bands:
+        if len(scores := census.ordered(partial(_scores_in, band))):
+            shaped = _with_shape(band, scores.spaced(SPACED)[0], case)
+            occupied.append(OccupiedBand(shaped, len(scores), scores.weight / census.weight))
     if len(occupied) < 2:
         raise InputError(
             f"Fewer than two of the reference's rows for {listed(bands[0].where)} match "

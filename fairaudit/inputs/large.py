@@ -224,7 +224,7 @@ def _findings(people: People, draw: Draw, used: int) -> list[Finding]:
     among = f" That is among the {len(draw.positions):,} rows that were looked at."
     findings = [
         replace(finding, message=finding.message + among)
-        if finding.code in OF_TAKEN_ROWS
+        if finding.code in OF_TAKEN_ROWS and len(draw.positions) < draw.people
         else finding
         for finding in people.findings
         if finding.code != "rows-left-out"
@@ -239,28 +239,29 @@ def large_people(
     label_tables: list[InputTable],
     settings: Settings,
     parsed: reference.ParsedReference | None,
-    with_rest: bool,
 ) -> People:
-    """Read a large table. Without `with_rest`, the sample stands for it."""
+    """Read a large table: hold the labelled people and the sample, with the others as the rest."""
     data, draw = table.taken()
     people = people_of(data, label_tables, settings, draw, table.reader.extras)
-    people = with_reference(people, data, parsed, settings)
-    case, held = people.case, np.flatnonzero(draw.held)
-    if case.design.labelling.aims:
+    taken, held = people.case, np.flatnonzero(draw.held)
+    if taken.design.labelling.aims:
         raise InputError("For labels in rounds, the data must be read whole. Raise --sample-rows.")
-    if clusters := table.clusters(case, label_tables):
-        case = case.with_clusters(clusters.codes(data))
-    case, rest = case.take(held), None
-    if with_rest:
-        reading = table.reader.settings.model_copy(update={"decimal": data.decimal_mark})
-        by_row = case.clustered and bool(settings.count) and not settings.cluster
-        reader = RestReader(
-            reading, table.reader.extras, case.codebook, people.coding, clusters, by_row
-        )
-        rest = table.rest(reader, draw.positions[held])
-    used = int(has_score(case).sum()) + (rest.people if rest else draw.people - len(held))
-    left_out = draw.people - used if payroll.ANALYSIS in settings.analyses else 0
-    case = replace(case, design=replace(case.design, rows_left_out=left_out))
+    if clusters := table.clusters(taken, label_tables):
+        taken = taken.with_clusters(clusters.codes(data))
+    reader = RestReader(
+        table.reader.settings.model_copy(update={"decimal": data.decimal_mark}),
+        table.reader.extras,
+        taken.codebook,
+        people.coding,
+        clusters,
+        by_row=taken.clustered and bool(settings.count) and not settings.cluster,
+    )
+    rest = table.rest(reader, draw.positions[held])
+    everyone = replace(taken.take(draw.held & has_score(taken)), rest=rest)
+    people = with_reference(replace(people, case=taken), data, parsed, settings, everyone)
+    case, used = people.case.take(held), len(everyone.census)
+    if payroll.ANALYSIS in settings.analyses:
+        case = replace(case, design=replace(case.design, rows_left_out=draw.people - used))
     people = replace(people, findings=_findings(people, draw, used), index=pd.RangeIndex(len(held)))
     if len(held) == draw.people:  # as when everyone has a label
         return replace(people, case=replace(case, dataset=case.dataset.drop_vars("representative")))

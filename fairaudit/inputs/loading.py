@@ -105,12 +105,10 @@ def read_people(
     label_tables: list[InputTable],
     extras: Sequence[str] = (),
     run: Run = map,
-    with_rest: bool = True,
 ) -> People:
     """Read the people. `extras` are columns that only analyses read, and `run` maps over parts.
 
-    Of a large table, the case holds the labelled people and a sample. Without `with_rest`, the
-    others are not read.
+    Of a large table, the case holds the labelled people and a sample.
     """
     parsed = reference.read_reference(settings)
     also, whole_for = (
@@ -128,12 +126,12 @@ def read_people(
             first = parts[0].read([], settings, [*settings.fair_columns, *also])
             reader = _part_reader(settings, label_tables, first, also, extras)
             table = LargeTable(folder.name, parts, sizes, reader, run)
-            return large_people(table, label_tables, settings, parsed, with_rest)
+            return large_people(table, label_tables, settings, parsed)
     data = read_data(settings, label_tables, also)
     if settings.count and not whole_for:
         counted = data.numbers(settings.count)
         if counted.sum() > max(settings.sample_rows, len(data)):
             reader = _part_reader(settings, label_tables, data, also, extras)
             table = LargeTable(data.name, [data], np.array([counted.sum()], int), reader, map)
-            return large_people(table, label_tables, settings, parsed, with_rest)
+            return large_people(table, label_tables, settings, parsed)
     return _whole_people(data, label_tables, settings, parsed, extras)

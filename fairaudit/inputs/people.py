@@ -300,12 +300,21 @@ def people_of(
 
 
 def with_reference(
-    people: People, data: InputTable, parsed: reference.ParsedReference | None, settings: Settings
+    people: People,
+    data: InputTable,
+    parsed: reference.ParsedReference | None,
+    settings: Settings,
+    everyone: Case | None = None,
 ) -> People:
-    """Add any reference to the case, and check that all is in one unit."""
+    """Add any reference to the case, and check that all is in one unit.
+
+    `everyone` is the case of a large table, of which the data has only some rows.
+    """
     case, description, findings = people.case, None, people.findings
     if parsed is not None:
-        case, description = reference.resolve(parsed.reference, data, case, has_score(case))
+        if everyone is None:
+            everyone = case if (used := has_score(case)).all() else case.take(used)
+        case, description = reference.resolve(parsed.reference, data, case, everyone)
         in_percent = settings.score in data.in_percent
         case = replace(case, scale=scales.scale_of(case, settings, in_percent))  # 0 and 1 tell too
         findings = list(dict.fromkeys(findings + parsed.findings))

@@ -262,12 +262,13 @@ def columns_needed(parsed: ParsedReference | None) -> list[str]:
     return [column for column, _, _ in parsed.reference._conditions] if parsed else []
 
 
-def resolve(reference: Reference, data: InputTable, case: Case, used: Array) -> tuple[Case, str]:
-    """Return the case with its reference, and the reference's description."""
+def resolve(reference: Reference, data: InputTable, case: Case, everyone: Case) -> tuple[Case, str]:
+    """Return the case of the data's rows with its reference, and the reference's description.
+
+    `everyone` has the people with a score, which in a large table are more than those rows.
+    """
     if reference._breakdown is not None:
-        by_strata, pooled = breakdown.pooled(
-            reference._breakdown, case.take(used & case.representative)
-        )
+        by_strata, pooled = breakdown.pooled(reference._breakdown, everyone)
         return replace(case, reference=pooled, breakdown=by_strata), reference._description
     if not reference._conditions:
         if reference._sample is None:
@@ -285,7 +286,7 @@ def resolve(reference: Reference, data: InputTable, case: Case, used: Array) -> 
     else:
         compare = COMPARISONS.get(comparison, operator.eq)
         chosen, hint = compare(data.numbers(column), _floats(value, "cut-off")[0]), ""
-    rows = chosen & used & case.representative
+    rows = chosen & np.isfinite(case.score) & (case.weight > 0) & case.representative
     if rows.sum() < 2:
         raise InputError(f"The reference is {description}, but there are {rows.sum()}. {hint}")
     if not case.representative.all():

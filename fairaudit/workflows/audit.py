@@ -30,7 +30,6 @@ def people_for(
     settings: Settings,
     label_tables: list[InputTable] | None = None,
     extras: Sequence[str] = (),
-    with_rest: bool = True,
 ) -> People:
     """Read the people, on workers if there are any. The arguments are those of `read_people`."""
     if settings.correct and settings.device != "cpu":
@@ -40,7 +39,7 @@ def people_for(
     computing = settings if is_partitioned(settings.data) else Computing()
     with collecting_questions(), mapper(computing) as run:
         label_tables = read_label_tables(settings) if label_tables is None else label_tables
-        return read_people(settings, label_tables, extras, run, with_rest)
+        return read_people(settings, label_tables, extras, run)
 
 
 def _require_named_parts_run(job: Job[Settings], people: People) -> None:
@@ -156,7 +155,7 @@ def fit(data: Any, *, score: str | None = None, **settings: Unpack[AuditArgument
         >>> correction = fairaudit.fit(people, score="risk", attributes="age", fair="fair")
     """
     job = _job(data, score, settings)
-    people = people_for(job.settings, with_rest=False)
+    people = people_for(job.settings)
     cohort = Cohort.of(people, job.settings)
     if cohort.uncalibrated:
         raise InputError("The labels are too few to calibrate the score.")
