@@ -260,3 +260,13 @@ class Census:
         if not len(codes) or codes[-1] == len(codes) - 1:
             return cluster
         return np.where(cluster < 0, -1, np.searchsorted(codes, cluster))
+
+    def bundles(self, most: int) -> Array:
+        """Return each cluster's bundle, and then −1, so that `cluster_of` indexes them.
+
+        A cluster's bundle is random, and the same in every form of the table.
+
+        Args:
+            most: How many bundles there may be. Fewer clusters each get their own.
+        """
+        return np.append(np.random.default_rng(0).permutation(self.clusters) % most, -1)

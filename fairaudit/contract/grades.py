@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
+from fairaudit.contract.census import Census
 from fairaudit.contract.chance_splits import ChanceSplit
 from fairaudit.contract.rates import ChanceOutcome, CountedOutcome, Outcome
 from fairaudit.contract.splits import Split
@@ -113,18 +114,16 @@ class CountedGrades:
 Grades = ChanceGrades | CountedGrades
 
 
+def bundles_for(census: Census, cells: int) -> Array:
+    """Return `Census.bundles` from 1 up, for sums in so many cells. 0 is for those in none."""
+    return census.bundles(max(MOST_CLUSTER_CELLS // cells, MOST_UNITS)) + 1
+
+
 def grades_in(case: Case, splits: Sequence[Split], grading: Grading) -> list[Grades]:
     """Return everyone's grades in each split."""
     census, patterns = case.census, int(np.prod(grading.shape))
     counted = [split for split in splits if not isinstance(split, ChanceSplit)]
-    shuffled = np.random.default_rng(0).permutation(census.clusters)
-
-    def bundles_for(split: Split) -> Array:
-        """Return each cluster's bundle, and last that of the people who are in no cluster."""
-        most = max(MOST_CLUSTER_CELLS // split.membership.shape[0], MOST_UNITS)
-        return np.append(shuffled % most + 1, 0)
-
-    bundles = list(map(bundles_for, counted))
+    bundles = [bundles_for(census, split.membership.shape[0]) for split in counted]
 
     def sums_of(rows: Case) -> Array:
         pattern = np.ravel_multi_index(tuple(grading.of(rows)), grading.shape)

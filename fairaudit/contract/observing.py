@@ -15,7 +15,7 @@ from fairaudit.stats.totals import Totals
 
 def _units(census: Census) -> tuple[int, RowFunction]:
     """Return the number of clusters or of bundles of them, and what gives a row's, or else −1."""
-    bundle = np.append(np.random.default_rng(0).permutation(census.clusters) % MOST_UNITS, -1)
+    bundle = census.bundles(MOST_UNITS)
     return min(census.clusters, MOST_UNITS), lambda rows: bundle[census.cluster_of(rows)]
 
 
