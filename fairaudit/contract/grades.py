@@ -14,6 +14,7 @@ import numpy as np
 from fairaudit.contract.case import Array, Case
 from fairaudit.contract.census import Census
 from fairaudit.contract.chance_splits import ChanceSplit
+from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.rates import ChanceOutcome, CountedOutcome, Outcome
 from fairaudit.contract.splits import Split
 from fairaudit.stats.chances import chance_blend
@@ -44,6 +45,20 @@ def _among(split: Split, in_cells: Array) -> Split:
     return split.only(np.flatnonzero(split.rows))
 
 
+def chance_sums(split: ChanceSplit, values: RowFunction) -> list[Array]:
+    """Return the people and the weight in each cell, and the weight that each two cells share.
+
+    Only those who have a value count.
+    """
+
+    def sums_of(rows: Case) -> Array:
+        chances, people = split.cells(rows), rows.counted(np.isfinite(values(rows)) * 1.0)
+        weight = people * rows.weight
+        return np.asarray(np.vstack([people, weight, chances.T * weight]) @ chances)
+
+    return np.split(split.case.census.summed(sums_of), [2])
+
+
 @dataclass(frozen=True)
 class ChanceGrades:
     """Everyone's grades in a group that is known only as chances, which has no cells to count."""
@@ -58,15 +73,9 @@ class ChanceGrades:
             grades = self.grading.of(rows)[way]
             return np.where(grades >= among, grades >= grade, np.nan)
 
-        def sums_of(rows: Case) -> Array:
-            """Return the people and the weight in each cell, and the weight that two share."""
-            chances, people = self.split.cells(rows), rows.counted(np.isfinite(happens(rows)) * 1.0)
-            weight = people * rows.weight
-            return np.asarray(np.vstack([people, weight, chances.T * weight]) @ chances)
-
         if not among:
             return ChanceOutcome(self.split, happens, self.split.blend)
-        in_cells, shared = np.split(self.split.case.census.summed(sums_of), [2])
+        in_cells, shared = chance_sums(self.split, happens)
         split = _among(self.split, in_cells)
         blend = chance_blend(split.membership.T @ shared @ split.membership)
         return ChanceOutcome(split, happens, blend)

@@ -1,5 +1,6 @@
 """Everyone's values, summed by cell, stratum and cluster, as a sample for the kernel."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from fairaudit.stats.chances import ChanceMeans, ChanceRegression, ChanceSums, O
 from fairaudit.stats.condensing import condensed, moments
 from fairaudit.stats.means import MOST_UNITS, Sample
 from fairaudit.stats.totals import Totals
+
+Placing = tuple[RowFunction, int]  # what gives each row's cell, and how many cells there are
 
 
 def _units(census: Census) -> tuple[int, RowFunction]:
@@ -26,51 +29,77 @@ def _weights(case: Case) -> RowFunction:
     return lambda rows: rows.weight
 
 
-def observations(
-    case: Case, values: RowFunction, cells: RowFunction, size: int
-) -> tuple[Sample, Array] | None:
-    """Return a few observations that stand for everyone, and their cells among `size`.
+def _ones(rows: Case) -> Array:
+    return np.broadcast_to(1.0, len(rows))
 
-    It is None if nobody has a value.
+
+def condensed_in(
+    case: Case, values: RowFunction, placings: Sequence[Placing], mass: RowFunction = _ones
+) -> list[tuple[Sample, Array]]:
+    """Return, for each placing, a few observations that stand for everyone, and their cells.
+
+    A mean is the weighted sum of the `values` over that of the `mass`. All are summed in one pass.
+    The list is empty if nobody has a value.
     """
-    census, held = case.census, values(case)
+    census, held, strata = case.census, values(case), case.census.strata
     (bundles, bundle_of), weight_of = _units(census), _weights(case)
     # Taking a typical value out keeps the sums of squares exact.
-    centre = float(np.median(held[np.isfinite(held)])) if np.isfinite(held).any() else 0
+    typical = np.isfinite(held) & (mass(case) > 0)
+    centre = float(np.median(held[typical] / mass(case)[typical])) if typical.any() else 0
 
-    def known_of(rows: Case) -> tuple[Array, Array, Array, Array | int]:
-        """Return which rows have a value, and their values, their weights and their strata."""
+    def sums_of(rows: Case) -> Array:
         numbers = values(rows) if rows.piece else held
         known = np.isfinite(numbers)
-        stratum = 0 if rows.stratum is None else rows.stratum[known]
-        return known, numbers[known] - centre, weight_of(rows)[known], stratum
-
-    def sums_of(rows: Case) -> Totals:
-        known, numbers, weight, stratum = known_of(rows)
-        terms = moments(weight * numbers, weight)
+        weight, masses = weight_of(rows)[known], mass(rows)[known]
+        terms = moments(weight * (numbers[known] - centre * masses), weight * masses)
         if rows.count is not None:
             terms = [term * rows.count[known] for term in terms]
         unit = bundle_of(rows)[known] + 1 if bundles else 0
-        shape = bundles + 1, census.strata, size
-        return Totals.of([unit, stratum, cells(rows)[known]], shape, terms)
+        stratum = 0 if rows.stratum is None else rows.stratum[known]
+        return np.array(
+            [
+                Totals.of([unit, stratum, cells(rows)[known]], (bundles + 1, strata, size), terms)
+                for cells, size in placings
+            ]
+        )
 
-    if not len((totals := census.summed(sums_of)).keys):
+    by_placing = census.summed(sums_of)
+    return [condensed(totals, centre, census.clusters) for totals in by_placing if len(totals.keys)]
+
+
+def observations(
+    case: Case, values: RowFunction, cells: RowFunction, size: int
+) -> tuple[Sample, Array] | None:
+    """Return `condensed_in` for one placing, with how far the values reach.
+
+    It is None if nobody has a value.
+    """
+    census, held, weight_of = case.census, values(case), _weights(case)
+
+    def values_of(rows: Case) -> Array:
+        return values(rows) if rows.piece else held
+
+    if not (samples := condensed_in(case, values_of, [(cells, size)])):
         return None
-    sample, cell = condensed(totals, centre, census.clusters)
-    levels = sample.means_within(0 * cell if sample.stratum is None else sample.stratum) - centre
+    ((sample, cell),) = samples
+    levels = sample.means_within(0 * cell if sample.stratum is None else sample.stratum)
 
     def extremes_of(rows: Case) -> Array:
         """Return how far the values reach below and above the mean, and from their stratum's."""
-        _, numbers, weight, stratum = known_of(rows)
+        known = np.isfinite(numbers := values_of(rows))
+        numbers, weight = numbers[known], weight_of(rows)[known]
+        stratum = 0 if rows.stratum is None else rows.stratum[known]
         apart = np.abs(numbers - levels[stratum]) * np.minimum(weight / sample.mean_mass, 1)
-        excess = numbers - (sample.mean - centre)
+        excess = numbers - sample.mean
         return np.array([side.max(initial=0) for side in (-excess, excess, apart)])
 
     *ends, apart = np.max(list(census.each(extremes_of)), axis=0)
     return replace(sample, farthest=tuple(np.minimum(ends, apart * sample.inflation))), cell
 
 
-def means_by_chances(case: Case, values: RowFunction, chances: RowFunction) -> ChanceMeans | None:
+def means_by_chances(
+    case: Case, values: RowFunction, chances: RowFunction, mass: RowFunction = _ones
+) -> ChanceMeans | None:
     """Return the means of categories that are known as chances, or None if nobody has a value."""
     census, (units, unit_of), weight_of = case.census, _units(case.census), _weights(case)
 
@@ -78,7 +107,14 @@ def means_by_chances(case: Case, values: RowFunction, chances: RowFunction) -> C
         known = np.isfinite(numbers := values(rows))
         stratum = np.zeros(len(rows), dtype=int) if rows.stratum is None else rows.stratum
         count, weight = rows.counted(np.ones(len(rows))), weight_of(rows)
-        columns = weight * numbers, weight, chances(rows), stratum, unit_of(rows), count
+        columns = (
+            weight * numbers,
+            weight * mass(rows),
+            chances(rows),
+            stratum,
+            unit_of(rows),
+            count,
+        )
         return Observed(*(column[known] for column in columns))
 
     sums = census.summed(lambda rows: ChanceSums.of(observed(rows), census.strata))

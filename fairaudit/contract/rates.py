@@ -71,12 +71,13 @@ class ChanceOutcome:
     blend: Array
 
     @cached_property
-    def _rates(self) -> Estimates:
+    def rates(self) -> Estimates:
+        """The rates by the regression on the chances."""
         return self.split.joint(self.happens, "mean", "everyone")
 
     def ratios(self, candidates: Array, pairs: int) -> RateRatios:
         """Return the rates and ratios as `CountedOutcome` does. Limits span both estimators."""
-        rates = self._rates
+        rates = self.rates
         views = rates, rates.blended(self.blend)
         top = int(candidates[np.nan_to_num(rates.value[candidates]).argmax()])
         limits = np.array(

@@ -40,29 +40,19 @@ def test_shuffled_tables_keep_their_margins_and_are_hypergeometric(rng):
     assert tables[:, 2, 2].std() == pytest.approx(last.std(), rel=0.1)
 
 
-@pytest.mark.usefixtures("unrounded")
-def test_a_challenger_on_a_sample_has_every_label_and_no_pass(rng, tmp_path):
-    truth = rng.normal(50, 10, 3000)
+def test_a_challenger_that_drops_twelve_among_billions_fails():
     table = pd.DataFrame(
         {
-            "sex": ["X"] * 6 + ["F", "M"] * 1497,
-            "today": truth + rng.normal(0, 4, 3000),
-            "new": truth + rng.normal(0, 1, 3000),
-            "fair": np.where(np.arange(3000) < 1000, truth, np.nan),
+            "race": list("aabbc"),
+            "today": [1, 0, 0, 1, 1],
+            "new": [0.9, 0.2, 0.2, 0.9, 0.1],
+            "people": [200_000_000_000] * 4 + [12],
         }
     )
-    (folder := tmp_path / "parts").mkdir()
-    table.to_parquet(folder / "part.parquet")
-    settings = {"score": "today", "challenger": "new", "fair": "fair", "groups": "sex"}
-    settings |= {"tolerance": 20, "threshold": 50, "analyses": "challenger", "correct": False}
-    whole = fairaudit.audit(table, **settings)
-    sampled = fairaudit.audit(folder, sample_rows=200, **settings)
-    errors = (
-        result.comparisons.query("analysis == 'challenger' and metric == 'rmse_change'")
-        for result in (whole, sampled)
+    settings = {"groups": "race", "threshold": 0.5, "analyses": "challenger", "sample_rows": 500}
+    result = fairaudit.audit(
+        table, score="today", challenger="new", count="people", correct=False, **settings
     )
-    np.testing.assert_allclose(*(rows[["value", "lower", "upper"]] for rows in errors))
-    of_whole, of_sample = (result.summary["analyses"]["challenger"] for result in (whole, sampled))
-    assert (of_whole["status"], of_sample["status"]) == ("pass", "inconclusive")
-    assert "sample" not in of_whole["headline"]
-    assert "a random sample of 200 of the 3,000 rows" in of_sample["headline"]
+    failing = result.comparisons.query("metric == 'ratio_change' and status == 'fail'")
+    assert failing[["where", "rows"]].values.tolist() == [["c", 12]]
+    assert result.summary["analyses"]["challenger"]["status"] == "fail"

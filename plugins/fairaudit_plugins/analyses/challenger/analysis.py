@@ -7,7 +7,6 @@ import numpy as np
 
 from fairaudit.contract import (
     Analysed,
-    Array,
     Audited,
     Block,
     Case,
@@ -21,17 +20,17 @@ from fairaudit.contract import (
 from fairaudit.contract.judging import Judgement, counts
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
 from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.wording import count, is_absent, joined, number, percent, several
+from fairaudit.contract.wording import is_absent, joined, number, percent, several
 from fairaudit.stats.estimate import rmse_change
 from fairaudit_plugins.analyses import ImpactOptions
 from fairaudit_plugins.analyses.challenger.bias import bias_changes
+from fairaudit_plugins.analyses.challenger.ratios import PairedRatios, lowest_change
+from fairaudit_plugins.analyses.challenger.selection import Selection, challenger_of, has_both
 from fairaudit_plugins.analyses.common.decision_rule import DecisionRule
 from fairaudit_plugins.analyses.common.rivals import (
-    Selecting,
     area,
     column_splits,
     has_outcomes,
-    people_in,
     with_errors,
 )
 
@@ -43,7 +42,6 @@ STATUS = (
     f"{LEAST_RATIO:g}. If it also surely lessens a disparity or the bias, that is a trade-off, "
     "which is the reader's to weigh."
 )
-OF_SAMPLE = {"ratio_change": "the impact ratios", "bias_change": "the changes in bias"}
 RESPECTS = {
     "rmse_change": "error",
     "bias_change": "bias",
@@ -53,15 +51,10 @@ RESPECTS = {
 }
 
 
-def _rival(rows: Case) -> Array:
-    assert rows.challenger is not None
-    return rows.challenger
-
-
 def _error(labelled: Case) -> Iterator[Metric]:
     """Yield both scores' RMSE on the labels, and its paired change."""
     scale = labelled.scale
-    gaps = [scale.gap(score, labelled.fair) for score in (labelled.score, _rival(labelled))]
+    gaps = [scale.gap(score, labelled.fair) for score in (labelled.score, challenger_of(labelled))]
     change = rmse_change(gaps[0], gaps[1], labelled.label_weight, labelled.units)
     if scale.events(labelled.fair) < FEWEST_EVENTS:  # the errors look far surer than they are
         change = replace(change, error=np.nan)
@@ -72,34 +65,33 @@ def _error(labelled: Case) -> Iterator[Metric]:
 
 def _ranking(case: Case, rng: np.random.Generator, judged: bool) -> Iterator[Metric]:
     """Yield both scores' AUC and its change, which is a test only if `judged`."""
-    today, rival = area(case, case.score), area(case, _rival(case))
+    today, rival = area(case, case.score), area(case, challenger_of(case))
     (change,) = with_errors(lambda factor: rival(factor) - today(factor), case, rng)
     yield Metric("incumbent_auc", today(np.ones(len(case)))[0])
     yield Metric("auc", rival(np.ones(len(case)))[0])
     yield Metric.of("auc_change", change, least=0 if judged else None)
 
 
-def _impact(selecting: Selecting, rng: np.random.Generator, alone: bool) -> Iterator[Metric]:
+def _ratios(case: Case, rule: DecisionRule) -> list[PairedRatios]:
+    """Return each column's impact ratios, if each score selects the share that the rule does."""
+    splits = column_splits(case)
+    if not (splits and 0 < rule.share < 1 and case.census.total(has_both)):
+        return []
+    scores = (lambda rows: rows.score), challenger_of
+    selections = [Selection.of(case, score, rule.share, rule.low) for score in scores]
+    return PairedRatios.of(case, splits, selections)
+
+
+def _impact(by_split: list[PairedRatios], alone: bool) -> Iterator[Metric]:
     """Yield both scores' impact ratios, and test their changes.
 
     A ratio may fall as far as the least acceptable. One that is already under that may not fall.
     Unless the ratios are the only test of who gets what, only a low one must be shown to pass.
     """
-    case, other, large = selecting.case, _rival(selecting.case), selecting.large
-    today, rival = selecting.ratios(case.score), selecting.ratios(other)
-
-    def changes(factor: Array) -> Array:
-        was, now = today(factor), rival(factor)
-        return np.append(
-            now - was, np.nanmin(now[large], initial=1) - np.nanmin(was[large], initial=1)
-        )
-
-    *by_window, lowest = with_errors(changes, case, rng)
-    yield Metric.of("ratio_change", lowest)
-    for (split, was), (_, now) in zip(
-        selecting.tested(case.score), selecting.tested(other), strict=True
-    ):
-        for window, support in enumerate(people_in(split).tolist()):
+    yield Metric.of("ratio_change", lowest_change(by_split))
+    for paired in by_split:
+        split, (was, now) = paired.contest.split, paired.ratios
+        for window, support in enumerate(map(int, paired.contest.people)):
             for name, ratios in (("incumbent_selection_ratio", was), ("selection_ratio", now)):
                 numbers = [ratios.value[window], ratios.lower[window], ratios.upper[window]]
                 against = split.names[ratios.comparator]
@@ -107,7 +99,7 @@ def _impact(selecting: Selecting, rng: np.random.Generator, alone: bool) -> Iter
             required = alone or now.value[window] < min(LEAST_RATIO, was.value[window])
             least = np.fmin(LEAST_RATIO - was.value[window], 0)
             fields = {"least": least, "required": required, "support": support}
-            yield split.metric(window, "ratio_change", by_window.pop(0), **fields)
+            yield split.metric(window, "ratio_change", paired.change(window), **fields)
 
 
 def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
@@ -137,7 +129,7 @@ def _sentences(judged: Judgement, case: Case, share: float) -> Iterator[str]:
         yield f"AUC goes from {Format().value(was)} to {Format().value(now)}, a change of {change}."
 
 
-def _blocks(judged: Judgement, case: Case, share: float, sampled: str) -> Iterator[Block]:
+def _blocks(judged: Judgement, case: Case, share: float) -> Iterator[Block]:
     def by_window(name: str, along: str = "") -> list[Metric]:
         return [row for row in judged.named(name) if row.along and along in ("", row.along)]
 
@@ -149,8 +141,7 @@ def _blocks(judged: Judgement, case: Case, share: float, sampled: str) -> Iterat
         caption = (
             f"Impact ratios by {along}, with {percent(share)} selected by each score. The "
             f"comparator is {today[0].against} today, and {rival[0].against} with the challenger."
-            f" {sampled}"
-        ).strip()
+        )
         yield from chart_of(
             f"challenger-{index}", {"today": today, "challenger": rival}, caption, "impact ratio"
         )
@@ -166,25 +157,8 @@ def _blocks(judged: Judgement, case: Case, share: float, sampled: str) -> Iterat
     }
     yield table_of(
         columns,
-        "The challenger's bias less the score's. The brackets hold for all windows at once. "
-        f"{sampled}".strip(),
+        "The challenger's bias less the score's. The brackets hold for all windows at once.",
     )
-
-
-def _sample_doubts(case: Case, metrics: list[Metric]) -> Iterator[Doubt]:
-    """Yield a doubt that names the figures which are of a sample, if any are."""
-    drawn, people = int(case.representative.sum()), len(case.census)
-    names = {row.metric for row in metrics}
-    figures = [words for name, words in OF_SAMPLE.items() if name in names]
-    if drawn == people or not figures:
-        return
-    reason = (
-        f"{joined(figures)} are of a random sample of {count(drawn)} of the {count(people)} rows"
-    )
-    if case.categories or case.chances or case.strata:
-        yield Doubt("rows-sampled", f"{reason}, which may miss a small category")
-    else:
-        yield Doubt("rows-sampled", reason, bars=())
 
 
 def _respects(rows: list[Metric]) -> str:
@@ -205,21 +179,17 @@ class Challenger:
     options: Options
 
     def analyse(self, audited: Audited, rng: np.random.Generator) -> Analysed:
-        case, metrics, fairer, share = audited.case, list[Metric](), [], 0.0
-        both = np.isfinite(_rival(case))
-        labelled, sample = case.take(both & case.labelled), case.take(both & case.representative)
+        case, rule, metrics, fairer = audited.case, DecisionRule.of(audited), list[Metric](), []
+        labelled = case.take(has_both(case) & case.labelled)
         if in_unit := len(labelled) >= FEWEST_EVENTS and not audited.calibrated:
             metrics += _error(labelled)
-        if in_unit and len(sample):
-            metrics += bias_changes(case, labelled, sample, audited.tolerance, rng)
-        if has_outcomes(labelled):  # with draws of its own, which the sample's size cannot shift
+            metrics += bias_changes(case, labelled, audited.tolerance, rng)
+        if has_outcomes(labelled):
             metrics += _ranking(labelled, rng.spawn(1)[0], judged=not in_unit)
-        if len(sample) and (DecisionRule.of(audited).kind == "selection" or not in_unit):
-            splits = [split.on(sample) for split in column_splits(case)]
-            selecting = Selecting.of(audited, sample, splits)
-            if splits and 0 < (share := selecting.share) < 1:
-                metrics += _impact(selecting, rng, alone=not in_unit)
-                metrics.append(Metric("share_selected", share, decimals=2))
+        share = rule.share
+        if by_split := _ratios(case, rule) if rule.kind == "selection" or not in_unit else []:
+            metrics += _impact(by_split, alone=not in_unit)
+            metrics.append(Metric("share_selected", share, decimals=2))
         if not metrics:
             raise InputError(
                 f"it needs a group, or {FEWEST_EVENTS} labelled rows with both scores."
@@ -230,18 +200,16 @@ class Challenger:
             if (
                 row.metric == "ratio_change"
                 and row.interval[0] > 0
-                and selecting.is_disparate(sample.score)
+                and any(paired.is_disparate for paired in by_split)
             ):
                 fairer.append("the impact ratio")
         rows = replace(audited, judging=True).judge(metrics).metrics
         worse = [row for row in rows if counts(row) and row.status == "fail"]
         doubts = audited.lacking(
-            lambda rows: ~np.isfinite(_rival(rows)),
+            lambda rows: ~has_both(rows),
             "challenger-incomplete",
             "with no score from the challenger",
         )
-        doubts += (of_sample := list(_sample_doubts(case, metrics)))
-        sampled = "".join(replace(doubt, bars=()).sentence for doubt in of_sample)
         if worse and fairer:
             cost = _respects(worse)
             reason = f"this is a trade-off: it improves {joined(fairer)}, at a cost in {cost}"
@@ -259,10 +227,11 @@ class Challenger:
             headline=" ".join([opening, *_sentences(judged, case, share), *conclusion]),
             metrics=metrics,
             doubts=doubts,
-            blocks=list(_blocks(judged, case, share, sampled)),
+            blocks=list(_blocks(judged, case, share)),
             details={
                 "worse": list(dict.fromkeys(RESPECTS[row.metric] for row in worse)),
                 "fairer": fairer,
+                "in_percent": ["bias_change", "bias_rise"] if case.scale.in_percent else [],
             },
             clauses=[Clause("A less discriminatory alternative", "New York DFS Circular Letter 7")],
         )

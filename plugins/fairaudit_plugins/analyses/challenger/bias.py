@@ -6,27 +6,61 @@ from dataclasses import replace
 import numpy as np
 
 from fairaudit.contract import Array, Case, Metric
-from fairaudit.contract.comparison import plain_estimates
+from fairaudit.contract.comparison import on_scale, plain_estimates
 from fairaudit.contract.kinds import TIER_SHARES
+from fairaudit.contract.observing import condensed_in, means_by_chances
 from fairaudit.contract.population import Population
 from fairaudit.contract.scale import FEWEST_EVENTS
-from fairaudit.contract.windows import CURVE_CELLS, CURVE_WIDTHS
+from fairaudit.contract.windows import CURVE_CELLS, CURVE_WIDTHS, Family
 from fairaudit.stats import ALPHA
 from fairaudit.stats.bands import critical_values, simultaneous
+from fairaudit.stats.means import MOST_UNITS, Estimates, excesses, overall
+from fairaudit_plugins.analyses.challenger.selection import challenger_of
 
 LARGEST_EXCESS = 0.999  # on the ratio scale, where an excess of one is an infinite bias
 
 
-def _banded(labelled: Case, population: Population, rng: np.random.Generator) -> Array:
+def _moves(population: Population, rng: np.random.Generator) -> Estimates:
+    """Return every window's excess of the challenger over the score, among all who have both.
+
+    Each family is summed in its own cells, so a band takes the families as independent. That can
+    only widen it (Šidák, 1967).
+    """
+    case, scale = population.case.with_labels(None), population.case.scale
+
+    def gap(rows: Case) -> Array:
+        return scale.gap(challenger_of(rows), rows.score)
+
+    def mass(rows: Case) -> Array:
+        return scale.mass(challenger_of(rows))
+
+    counted = [family for family in population.families if not family.kind.estimated]
+    placings = [(family.cells, len(family.membership)) for family in counted]
+    samples = dict(zip(counted, condensed_in(case, gap, placings, mass), strict=True))
+
+    def of_family(family: Family) -> Estimates:
+        if family in samples:
+            sample, cell = samples[family]
+            moves = on_scale(excesses(sample, cell, family.membership), overall(sample), scale)
+        elif means := means_by_chances(case, gap, family.cells, mass):
+            moves = on_scale(means.excesses(), means.everyone, scale)
+        else:
+            return Estimates.absent(len(family), MOST_UNITS)
+        # Random sums of its units keep a family's correlations, in as many rows as the others have.
+        mixing = rng.normal(0, MOST_UNITS**-0.5, (MOST_UNITS, len(moves.influence)))
+        return replace(moves, influence=mixing @ moves.influence)
+
+    return Estimates.joined(list(map(of_family, population.families)))
+
+
+def _banded(estimates: Estimates, population: Population, rng: np.random.Generator) -> Array:
     """Return the bias with its simultaneous limits, in the shape (window, 3)."""
-    estimates = plain_estimates(labelled, population.families, rng)[:-1]
+    scale = population.case.scale
     critical = critical_values(estimates, population.tiers, TIER_SHARES, rng, ALPHA / 2)
     numbers = np.where(
         estimates.solid, [estimates.value, *simultaneous(estimates, critical)], np.nan
     )
-    return labelled.scale.bias(
-        np.minimum(numbers, LARGEST_EXCESS if labelled.scale.relative else np.inf)
-    ).T
+    return scale.bias(np.minimum(numbers, LARGEST_EXCESS if scale.relative else np.inf)).T
 
 
 def _within(bands: Array, points: int) -> Array:
@@ -59,14 +93,13 @@ def _rises(case: Case, bias: Array, move: Array) -> tuple[Array, Array]:
 
 
 def bias_changes(
-    everyone: Case, labelled: Case, sample: Case, tolerance: float, rng: np.random.Generator
+    everyone: Case, labelled: Case, tolerance: float, rng: np.random.Generator
 ) -> Iterator[Metric]:
     """Yield the change in each window's bias, its rise in size, and that of the largest.
 
-    A window's present bias is that of the `labelled` rows. Its move needs no labels, since they
-    cancel, and is that of the `sample`. Both have the challenger's score in every row.
+    A window's present bias is that of the `labelled` rows, which all have the challenger's score.
+    Its move needs no labels, since they cancel, and is that of everyone who has both scores.
     """
-    assert sample.challenger is not None
     whole = Population(everyone, labels=everyone.labelled.sum())
     population = whole.only(
         [
@@ -77,9 +110,8 @@ def bias_changes(
     )
     if not population.families:
         return
-    against = sample.with_score(sample.challenger).with_labels(sample.score)
-    against = against.with_inclusion_probability(np.ones(len(sample)))
-    bias, move = (_banded(rows, population, rng) for rows in (labelled, against))
+    bias = _banded(plain_estimates(labelled, population.families, rng)[:-1], population, rng)
+    move = _banded(_moves(population, rng), population, rng)
     if everyone.scale.events(labelled.fair) < FEWEST_EVENTS:  # so the bias is not known
         bias += np.nan
     is_covered, quarter = population.is_covered, CURVE_WIDTHS["quarter"]

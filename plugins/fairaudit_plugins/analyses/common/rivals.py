@@ -5,7 +5,7 @@ The jackknife then gives any difference between two scores its paired interval.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,16 +41,34 @@ def column_splits(case: Case) -> list[Split]:
     return [split for split in splits if " × " not in split.along and split.listed.sum() > 1]
 
 
-def people_in(split: Split) -> Array:
-    """Return how many of the rows that the split measures are in each window."""
-    return np.asarray(split.sums(np.ones(len(split.case))).round(), dtype=int)
+@dataclass(frozen=True)
+class Contest:
+    """A split, with each window's number of the people compared and its share of their weight."""
+
+    split: Split
+    people: Array
+    shares: Array
+
+    @cached_property
+    def large(self) -> Array:
+        """A mask of the windows that are large enough to compare, or else of the largest."""
+        large = (self.shares >= MINOR_SHARE) & (self.people >= FEWEST_PEOPLE)
+        return np.asarray(large if large.any() else self.people == self.people.max())
+
+    @cached_property
+    def candidates(self) -> Array:
+        """The windows that may be the comparator."""
+        named = self.split.named_comparator
+        return np.flatnonzero(self.large) if named is None else np.array([named])
+
+    def is_disparate(self, ratios: Ratios, pairs: int) -> bool:
+        """Whether some large window's rate is significantly lower than its comparator's."""
+        return bool(((ratios.p_value < ALPHA / pairs) & (ratios.value < 1) & self.large).any())
 
 
-def is_large(split: Split) -> Array:
-    """Return a mask of the windows that are large enough to compare, or else of the largest."""
-    weight, people = split.case.weight, people_in(split)
-    large = (split.sums(weight) >= MINOR_SHARE * weight.sum()) & (people >= FEWEST_PEOPLE)
-    return np.asarray(large if large.any() else people == people.max())
+def pairs_in(contests: Iterable[Contest]) -> int:
+    """Return how many pairs of a window and a comparator are tested in all."""
+    return sum(pairs_among(contest.split, contest.candidates) for contest in contests)
 
 
 @dataclass(frozen=True)
@@ -69,22 +87,16 @@ class Selecting:
         return cls(case, rule.share, -1 if rule.low else 1, splits)
 
     @cached_property
-    def _contests(self) -> list[tuple[Split, Array]]:
-        """Each split with the windows that may be its comparator."""
+    def _contests(self) -> list[Contest]:
+        weight = self.case.weight
         return [
-            (
-                split,
-                np.flatnonzero(is_large(split))
-                if split.named_comparator is None
-                else np.array([split.named_comparator]),
-            )
-            for split in self.splits
+            Contest(split, split.rows, split.sums(weight) / weight.sum()) for split in self.splits
         ]
 
     @cached_property
     def large(self) -> Array:
         """A mask of the large windows, over all splits."""
-        return np.concatenate([np.zeros(0, bool), *map(is_large, self.splits)])
+        return np.concatenate([np.zeros(0, bool), *(contest.large for contest in self._contests)])
 
     def selected(self, score: Array) -> Array:
         """Return how much of each row is selected. Those who tie at the edge share the room."""
@@ -98,28 +110,19 @@ class Selecting:
         selected, weight = self.selected(score), self.case.weight
         return lambda factor: np.concatenate(
             [
-                plain_ratios(split, selected, candidates, factor * weight)
-                for split, candidates in self._contests
+                plain_ratios(contest.split, selected, contest.candidates, factor * weight)
+                for contest in self._contests
             ]
         )
 
-    def tested(self, score: Array) -> list[tuple[Split, Ratios]]:
-        """Return each split's impact ratios, with limits and p-values."""
-        selected = self.selected(score)
-        return [
-            (split, rate_ratios(split, selected, candidates, self._pairs).ratios)
-            for split, candidates in self._contests
-        ]
-
-    @cached_property
-    def _pairs(self) -> int:
-        return sum(pairs_among(*contest) for contest in self._contests)
-
     def is_disparate(self, score: Array) -> bool:
         """Whether some category's rate is significantly lower than its comparator's."""
+        selected, pairs = self.selected(score), pairs_in(self._contests)
         return any(
-            ((ratios.p_value < ALPHA / self._pairs) & (ratios.value < 1) & is_large(split)).any()
-            for split, ratios in self.tested(score)
+            contest.is_disparate(
+                rate_ratios(contest.split, selected, contest.candidates, pairs).ratios, pairs
+            )
+            for contest in self._contests
         )
 
 
