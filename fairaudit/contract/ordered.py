@@ -59,7 +59,7 @@ def _start(run: Array) -> Array:
 class Ordered:
     """The sorted values of a column. It is indexed and searched as a sorted array is.
 
-    Each of the `blocks` has some of the distinct values, with the people and the weight up to each.
+    Each of the `blocks` has a range of the values, with the people and the weight up to each.
     `ends` has the last column of every block.
 
     Examples:
@@ -75,8 +75,19 @@ class Ordered:
     @classmethod
     def of(cls, values: Array, people: Array | None = None, weight: Array | None = None) -> Ordered:
         """Sort values that are in memory. The arguments are those of `run_of`."""
-        run = run_of(values, people, weight)
-        block = _cumulated(run, _start(run))
+        if people is None and weight is None:  # Then it is quicker to leave ties as they are.
+            block = np.empty((2, len(values) + 1))
+            block[VALUE, 0], block[VALUE, 1:], block[PEOPLE] = (
+                -np.inf,
+                values,
+                np.arange(len(values) + 1),
+            )
+            if not (values[:-1] <= values[1:]).all():
+                block[VALUE].sort()
+            block = block[:, : block[VALUE].searchsorted(np.inf)]
+        else:
+            run = run_of(values, people, weight)
+            block = _cumulated(run, _start(run))
         return cls([lambda: block], block[:, -1:])
 
     @classmethod
@@ -163,7 +174,7 @@ class Ordered:
         return at[VALUE], (at[WEIGHT] - before[WEIGHT]) / (at[PEOPLE] - before[PEOPLE])
 
     def shared(self, most: int) -> Array:
-        """Return the lowest values that several people have, at `most` so many."""
+        """Return the lowest values that several people of merged runs have, at `most` so many."""
         blocks = (stored() for stored in self.blocks)
         values = [block[VALUE, 1:][np.diff(block[PEOPLE]) > 1][:most].copy() for block in blocks]
         return np.concatenate(values)[:most]

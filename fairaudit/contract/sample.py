@@ -11,6 +11,8 @@ from fairaudit.contract.ordered import Ordered
 from fairaudit.errors import InputError
 from fairaudit.stats.basics import Array as Array
 
+BUCKETS, MANY_EDGES = 8192, 24  # With so many edges, values are first placed in even buckets.
+
 
 @dataclass(frozen=True, eq=False)
 class WeightedSample:
@@ -144,8 +146,7 @@ def quantile_edges(ordered: Array, cells: int, weights: Array | None = None) -> 
     return Ordered.of(ordered, weight=weights).edges(cells)
 
 
-def cell_of(values: Array, edges: Array) -> Array:
-    """Return how many of the sorted edges lie at or below each value."""
+def _counted_edges(values: Array, edges: Array) -> Array:
     if len(values) < 100 * len(edges) or len(edges) > np.iinfo(np.uint8).max:
         return np.searchsorted(edges, values, side="right")
     # On many rows and few edges, comparing beats a search whose branches cannot be predicted.
@@ -153,3 +154,23 @@ def cell_of(values: Array, edges: Array) -> Array:
     for edge in edges:
         cell -= (values < edge).view(np.uint8)
     return cell.astype(np.intp)
+
+
+def cell_of(values: Array, edges: Array) -> Array:
+    """Return how many of the sorted edges lie at or below each value."""
+    if len(values) < BUCKETS or len(edges) < MANY_EDGES or not 0 < edges[-1] - edges[0] < np.inf:
+        return _counted_edges(values, edges)
+
+    def bucket_of(numbers: Array) -> Array:
+        position = numbers - edges[0]
+        position *= BUCKETS / (edges[-1] - edges[0])
+        return np.fmin(np.maximum(position, 0, out=position), BUCKETS, out=position).astype(np.intp)
+
+    # Most values fall in a bucket that holds no edge, and that alone tells their cell.
+    with_edge = bucket_of(edges.astype(float))
+    cells = with_edge.searchsorted(np.arange(BUCKETS + 1))
+    cells[with_edge] = -1
+    cell = cells.take(bucket_of(np.asarray(values, dtype=float)))
+    unsure = np.flatnonzero(cell < 0)
+    cell[unsure] = _counted_edges(values[unsure], edges)
+    return cell

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -100,9 +100,21 @@ def _additive_bias(bias: Bias, candidate: _Candidate) -> float:
 def _without_repeats(bias: Bias, candidates: list[_Candidate]) -> list[_Candidate]:
     """Select greedily: a description is dropped if those before it account for its bias."""
     population, chosen = bias.population, list[_Candidate]()
-    effect = np.zeros(len(population.rows))  # of the chosen, on each window
+
+    @cache
+    def effect_of_first(count: int) -> Array:
+        """Return what so many of the chosen add to each window's bias."""
+        if not count:
+            return np.zeros(len(population.rows))
+        earlier, last = effect_of_first(count - 1), chosen[count - 1]
+        if last.family.kind.by_level or (share := population.share_in([last.clearest])) >= 1:
+            return earlier
+        inside = population.sums(partial(population.holds, [last.clearest]))
+        excess = (inside / population.rows.clip(1e-300) - share) / (1 - share)
+        return np.asarray(earlier + (bias.value[last.clearest] - earlier[last.clearest]) * excess)
+
     for candidate in candidates:
-        family, expected = candidate.family, effect[candidate.clearest]
+        family = candidate.family
         related = [other for other in chosen if set(other.family.columns) & set(family.columns)]
         same_title = [other for other in related if other.family.title == family.title]
         if family.kind.by_level:
@@ -112,15 +124,11 @@ def _without_repeats(bias: Bias, candidates: list[_Candidate]) -> list[_Candidat
                 other.family is not family and other.sign == candidate.sign for other in same_title
             )
         else:
-            repeats = bool(related) and _accounts_for(bias, candidate, expected)
-        if repeats:
-            continue
-        chosen.append(candidate)
-        share = population.share_in([candidate.clearest])
-        if not family.kind.by_level and share < 1 and candidate is not candidates[-1]:
-            inside = population.sums(partial(population.holds, [candidate.clearest]))
-            inside /= population.rows.clip(1e-300)
-            effect += (bias.value[candidate.clearest] - expected) * (inside - share) / (1 - share)
+            repeats = bool(related) and _accounts_for(
+                bias, candidate, effect_of_first(len(chosen))[candidate.clearest]
+            )
+        if not repeats:
+            chosen.append(candidate)
     return chosen
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from fairaudit.contract import ordered
 from fairaudit.contract.ordered import Ordered, run_of
+from fairaudit.contract.sample import cell_of
 
 
 @pytest.mark.parametrize("decimals", [0, 2, 9])
@@ -29,3 +30,12 @@ def test_merged_runs_are_the_sorted_people(decimals, rng, monkeypatch):
     levels = [0.1, 0.25, 0.5, 0.9]
     quantiles = np.quantile(by_weight, levels, method="averaged_inverted_cdf")
     np.testing.assert_allclose(merged.quantiles(levels), quantiles)
+
+
+@pytest.mark.parametrize("decimals", [0, 9])
+@pytest.mark.parametrize("edges", [3, 40, 400])
+def test_a_value_s_cell_is_the_one_that_a_search_finds(decimals, edges, rng):
+    values = rng.lognormal(3, 1, 20_000).round(decimals)
+    points = np.sort(rng.choice(values, edges))
+    values[:4] = np.nan, np.inf, -1e90, np.nextafter(points[1], 0)
+    np.testing.assert_array_equal(cell_of(values, points), points.searchsorted(values, "right"))
