@@ -35,11 +35,11 @@ def family_excesses(sample: Sample, case: Case, family: Family) -> Estimates:
     return excesses(sample, cells, family.membership, fewest)
 
 
-def label_gaps(labelled: Case, rng: np.random.Generator) -> Sample:
+def label_gaps(labelled: Case, rng: np.random.Generator, rough: bool = False) -> Sample:
     """Return the gaps between scores and labels, as the scale defines them."""
     scale, weight = labelled.scale, labelled.label_weight
     total, mass = scale.gap(labelled.score, labelled.fair), scale.mass(labelled.score)
-    return Sample.of(weight * total, weight * mass, labelled.units, rng, labelled.stratum)
+    return Sample.of(weight * total, weight * mass, labelled.units, rng, labelled.stratum, rough)
 
 
 def on_scale(windows: Estimates, offset: Estimates, scale: Scale) -> Estimates:

@@ -57,7 +57,7 @@ class ErrorBudget:
 
     to_fail: float = ALPHA
     to_pass: float = ALPHA
-    rough: bool = False  # whether the critical values may come from a short bootstrap
+    rough: bool = False  # whether a short bootstrap of fewer bundles will do
 
 
 FULL_BUDGET = ErrorBudget()
@@ -144,7 +144,7 @@ class Bias:
             return None
         if not labelled:
             return cls._of_reference(population, rng)
-        labels = LabelEstimator(population, case, rng, outcomes, selective)
+        labels = LabelEstimator(population, case, rng, outcomes, selective, rates.rough)
         bias = cls._of_labels(labels, broken_down, rates)
         if outcomes or selective or case.design.labelling.kind:
             return replace(bias, as_outcomes=None)

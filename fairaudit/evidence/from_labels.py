@@ -20,7 +20,7 @@ from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.contract.windows import Family
 from fairaudit.stats import FEWEST_UNITS
 from fairaudit.stats.glm import left_out_ridge, ridge
-from fairaudit.stats.means import Estimates, Sample, excesses, overall
+from fairaudit.stats.means import MOST_UNITS, Estimates, Sample, excesses, overall
 
 FOLDS = 20  # near enough to leaving one out
 RIDGE = 5  # labels' weight, on standardised columns
@@ -69,7 +69,7 @@ def predicted_gaps(case: Case, gaps: Sample) -> tuple[Array, RowFunction]:
     A labelled row's prediction comes from a fit without its fold. The function predicts other rows.
     """
     labelled = case.take(case.labelled)
-    columns = _predictors(labelled, gaps.units)
+    columns = _predictors(labelled, min(labelled.units.max() + 1, MOST_UNITS))
     design = np.column_stack([np.ones(len(labelled)), *(column(labelled) for column in columns)])
     mass, total, fold = gaps.powers["m"], gaps.powers["t"], gaps.unit % FOLDS
     row_gaps = total / np.where(mass, mass, np.inf)
@@ -116,6 +116,7 @@ class LabelEstimator:
     rng: np.random.Generator
     outcomes: bool = False
     selective: bool = False
+    rough: bool = False  # whether the errors may come from fewer bundles of the labels
 
     @cached_property
     def rows(self) -> Case:
@@ -128,7 +129,7 @@ class LabelEstimator:
 
     @cached_property
     def _gaps(self) -> Sample:
-        gaps = label_gaps(self.rows, self.rng)
+        gaps = label_gaps(self.rows, self.rng, self.rough)
         return self._with_unseen(gaps, gaps)
 
     def _with_unseen(self, gaps: Sample, raw: Sample) -> Sample:

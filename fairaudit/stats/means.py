@@ -19,6 +19,7 @@ from fairaudit.stats.basics import FEWEST_UNITS, Array, finite
 from fairaudit.stats.fixed_effects import Counts, Strata
 
 MOST_UNITS = 600  # more are summed into random bundles, which leaves the variance as it is
+ROUGH_UNITS = 200  # as many, for a choice that nobody is shown
 SLACK = 1e-9  # on counts of units, which are ratios of sums
 
 
@@ -188,13 +189,15 @@ class Sample:
         cluster: Array,
         rng: np.random.Generator,
         stratum: Array | None = None,
+        rough: bool = False,
     ) -> Sample:
         """Return the sample. `cluster` numbers the independent units from zero up."""
+        most = ROUGH_UNITS if rough else MOST_UNITS
         clusters = cluster.max() + 1
         unit = cluster
-        if clusters > MOST_UNITS:
-            unit = (rng.permutation(clusters) % MOST_UNITS)[cluster]
-        units = min(clusters, MOST_UNITS)
+        if clusters > most:
+            unit = (rng.permutation(clusters) % most)[cluster]
+        units = min(clusters, most)
         return cls(total, mass, unit, units, clusters / len(total), stratum=stratum)
 
     def __getitem__(self, rows: Array) -> Sample:
