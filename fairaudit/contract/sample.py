@@ -164,7 +164,8 @@ def cell_of(values: Array, edges: Array) -> Array:
     def bucket_of(numbers: Array) -> Array:
         position = numbers - edges[0]
         position *= BUCKETS / (edges[-1] - edges[0])
-        return np.fmin(np.maximum(position, 0, out=position), BUCKETS, out=position).astype(np.intp)
+        np.fmin(np.maximum(position, 0, out=position), BUCKETS, out=position)
+        return np.asarray(position, dtype=np.intp)
 
     # Most values fall in a bucket that holds no edge, and that alone tells their cell.
     with_edge = bucket_of(edges.astype(float))

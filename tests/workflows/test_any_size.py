@@ -61,7 +61,16 @@ def valuations(rng, marked):
     return columns, settings | {"analyses": "ratio-study"}
 
 
-TESTS = [verdict, decisions, pay, valuations]
+def challenger(rng, marked):
+    fair = rng.normal(50, 10, ROWS)
+    new = (fair + rng.normal(0, 2, ROWS) - 3 * marked).round()
+    new[rng.random(ROWS) < 0.02] = np.nan
+    settings = {"fair": "fair", "challenger": "new", "tolerance": 2, "threshold": 52}
+    columns = {"score": rng.normal(fair, 3), "new": new, "fair": fair}
+    return columns, settings | {"analyses": "challenger"}
+
+
+TESTS = [verdict, decisions, pay, valuations, challenger]
 # Every test meets every design and every naming.
 CASES = [
     (test, naming, design)
