@@ -46,7 +46,7 @@ def _ordinals(values: Array) -> Array:
 
 
 @dataclass
-class _Search:
+class _Narrowing:
     """By group, the range that holds the median, and the weight from its start to the median.
 
     A group whose median is known has the range NaN. `wanted` is NaN before the first pass.
@@ -134,7 +134,7 @@ def group_medians(case: Case, values: RowFunction, groups: RowFunction, size: in
         array([2., 5.])
     """
     starts = (np.full(size, value) for value in (-LARGEST, LARGEST, np.nan, np.nan, np.nan))
-    search, candidates = _Search(groups, values, *starts), len(case.census) if size else 0
+    search, candidates = _Narrowing(groups, values, *starts), len(case.census) if size else 0
     while candidates:
         bins = search.gathered(case) if candidates <= MOST_GATHERED else search.binned(case)
         candidates = search.narrow(bins, TIE if case.weighted else 0)  # people add up exactly

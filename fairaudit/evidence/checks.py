@@ -12,6 +12,7 @@ from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.coverage import independent_labels, labelled_sample
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
+from fairaudit.evidence.doubts import ROWS_SAMPLED
 from fairaudit.evidence.from_reference import MOST_ROWS, compared_rows
 from fairaudit.evidence.label_source import label_source
 from fairaudit.evidence.summary import in_words
@@ -75,7 +76,7 @@ def _reference_on_sample(bias: Bias) -> Iterator[Finding]:
             f"A sample of {len(compared_rows(population)):,} rows was set against the reference's "
             "people. The bands allow for that."
         )
-        yield Finding("rows-sampled", message, "note")
+        yield Finding(ROWS_SAMPLED, message, "note")
 
 
 def _correlated_attributes(everyone: Case) -> Iterator[Finding]:

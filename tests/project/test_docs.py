@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from documented.pages import PAGES
+from fairaudit.evidence.doubts import OF_SAMPLES
 from support import ROOT
 
 DOCS = ROOT / "docs"
@@ -27,7 +28,7 @@ def test_the_findings_table_has_every_code_and_no_other():
     raised = re.findall(r'(?:Finding\(|Doubt\(|\.lacking\(\s*.*?,)\s*"([a-z-]+)"', code)
     table = text_of(DOCS / "auditing.md").partition("## Findings")[2]
     first_cells = "".join(re.findall(r"^\|(.*?)\|", table, re.M))
-    assert set(re.findall("`(.*?)`", first_cells)) == set(raised)
+    assert set(re.findall("`(.*?)`", first_cells)) == {*raised, *OF_SAMPLES}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
