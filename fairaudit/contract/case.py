@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -263,6 +264,10 @@ class Case:
     @property
     def labelled(self) -> Array:
         """True where there is a label."""
+        return self._labelled.copy()
+
+    @cached_property
+    def _labelled(self) -> Array:
         return np.asarray(np.isfinite(self.fair))
 
     @property

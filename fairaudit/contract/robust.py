@@ -26,10 +26,11 @@ def is_wild(values: Array) -> Array:
         if not 3 < len(distinct) < len(values):
             return np.zeros(len(values), dtype=bool)
         return np.isin(values, distinct[is_wild(distinct)])
-    distance = np.abs(values - (low + high) / 2)
-    beyond = np.asarray(distance > (FENCE + 0.5) * (high - low))
-    if not beyond.any():
-        return beyond
+    middle, reach = (low + high) / 2, (FENCE + 0.5) * (high - low)
+    if not max(values.max() - middle, middle - values.min()) > reach:
+        return np.zeros(len(values), dtype=bool)
+    distance = np.abs(values - middle)
+    beyond = distance > reach
     steps = np.append(distance[~beyond].max(), np.unique(distance[beyond]))
     leaps = np.flatnonzero(steps[1:] > LEAP * steps[:-1])
     leaps = leaps[len(steps) - 1 - leaps <= max(FEW, FEW_SHARE * len(values))]

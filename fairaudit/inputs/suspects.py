@@ -46,19 +46,21 @@ def ask_about(table: InputTable, column: str, value: float, rows: int, why: str)
 
 def _isolated_values(values: Array) -> dict[float, int]:
     """Return the values at either end that a wide gap parts from all others, with their counts."""
-    distinct, counts = np.unique_counts(values[np.isfinite(values)])
-    isolated = {}
+    values = values[np.isfinite(values)]
+    values.sort()
+    distinct, isolated = np.append(values[:1], values[1:][values[1:] != values[:-1]]), {}
     for sign in (1, -1):
-        ordered, ordered_counts = (sign * distinct)[::sign], counts[::sign]
+        ordered = distinct[::sign]
         for size in range(1, min(FEW, len(ordered) - 2) + 1):
             rest = ordered[:-size]
-            gap, many = ordered[-size] - rest[-1], len(rest) > MANY_VALUES
+            gap, many = abs(ordered[-size] - rest[-1]), len(rest) > MANY_VALUES
             spread = np.ptp(rest[[len(rest) // 20, -1 - len(rest) // 20]])
-            for value, count in zip(sign * ordered[-size:], ordered_counts[-size:], strict=True):
+            for value in ordered[-size:]:
+                count = values.searchsorted(value, "right") - values.searchsorted(value)
                 is_code = re.fullmatch(CODE, _spelt(value))
                 is_heap = many and count >= FEWEST_HEAPED
                 far = gap > spread if many else gap > 2 * spread and value != 0
-                alone_below_zero = is_heap and value <= -1 and sign * rest[-1] >= 0 and sign < 0
+                alone_below_zero = is_heap and value <= -1 and rest[-1] >= 0 and sign < 0
                 if (far and (is_code or is_heap)) or (is_code and is_heap and gap > spread / 4):
                     isolated[float(value) + 0.0] = int(count)  # adding zero turns −0 into 0
                 elif is_code and alone_below_zero:

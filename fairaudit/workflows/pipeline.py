@@ -119,9 +119,11 @@ def fit_people(
 def _in_input_order(case: Case, order: Array, outcome: FitResult | None) -> Estimated:
     """Return each method's estimates for every row that was read, with NaN where it has none."""
     fitted = {UNCORRECTED: case.score[order]} if outcome is None else outcome.estimates
-    values = np.full((len(fitted), len(case)), np.nan)
+    values, position = np.empty((len(fitted), len(case))), np.full(len(case), -1)
+    position[order] = np.arange(len(order))
     for placed, estimate in zip(values, fitted.values(), strict=True):
-        placed[order] = estimate
+        estimate.take(position, out=placed, mode="clip")  # which is twice as fast as scattering
+    values[:, np.flatnonzero(position < 0)] = np.nan
     if outcome is None:
         return Estimated(list(fitted), values, np.zeros(len(case), dtype=bool))
     correction, corrected = outcome.correction, values[list(fitted).index(CORRECTED)]
