@@ -15,6 +15,7 @@ from fairaudit.contract import Array, Case, WeightedSample
 from fairaudit.contract.comparison import plain_estimates
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import at_places, places_for
+from fairaudit.cores import single_blas_thread
 from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference, distribution_of
@@ -222,6 +223,7 @@ def _reference_change(
     return shift(later)
 
 
+@single_blas_thread()
 def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparison:
     """Test for each kind of change between two periods whose rows are both at hand.
 
@@ -279,6 +281,7 @@ def kept_of(cohort: Cohort) -> Kept:
     return Kept.of(_thinned(cohort, np.random.default_rng(0)), labelled)
 
 
+@single_blas_thread()
 def compare_with_kept(
     kept: Kept, other: Cohort, share: float, seed: int, names: Mapping[str, str] | None = None
 ) -> Comparison:

@@ -12,6 +12,7 @@ import numpy as np
 
 from fairaudit.contract import Array, Case
 from fairaudit.contract.windows import Family
+from fairaudit.cores import single_blas_thread
 from fairaudit.correction.correction import (
     Correction,
     amended,
@@ -138,6 +139,7 @@ def _in_input_order(case: Case, order: Array, outcome: FitResult | None) -> Esti
     return Estimated(list(fitted), values, out_of_range)
 
 
+@single_blas_thread()
 def audit_people(
     people: People,
     job: Job[Settings],

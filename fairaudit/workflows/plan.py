@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array
+from fairaudit.cores import single_blas_thread
 from fairaudit.errors import InputError, listed
 from fairaudit.evidence.aiming import first_aim, next_aim
 from fairaudit.evidence.bias import Bias
@@ -148,6 +149,7 @@ def _even_draw(cohort: Cohort, budget: int, rng: np.random.Generator) -> tuple[A
     return cohort.order[unlabelled][chosen], chance
 
 
+@single_blas_thread()
 def make_plan(settings: PlanSettings) -> Plan:
     """Read the data, judge the labels so far, and draw the next rows to label."""
     if settings.id and normalised(settings.id) in map(normalised, (FAIR, PROBABILITY, ROUND, AIM)):
