@@ -107,3 +107,11 @@ def scenario(name, seed=0, **options):
 
 def mse(estimate, truth):
     return float(np.mean((np.asarray(estimate) - np.asarray(truth)) ** 2))
+
+
+def folder_of(table, parts=3, name="parts"):
+    """Write the table as a folder of Parquet files."""
+    Path(name).mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
+        table.iloc[rows].to_parquet(f"{name}/part-{number}.parquet", index=False)
+    return name

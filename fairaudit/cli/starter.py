@@ -44,12 +44,17 @@ def _kind(table: "InputTable", name: str) -> str:
 
 def _columns(data: Path, values: Mapping[str, Any]) -> dict[str, str]:
     """Return what each column holds, by name: numbers, categories, ids, or other text."""
+    from fairaudit.inputs.partitions import is_partitioned, pieces_of
     from fairaudit.inputs.reader import read_table
 
     reading = validated(
         _EveryColumn, {key: values[key] for key in values.keys() & FileSettings.model_fields}
     )
-    table = read_table(data, [], reading)
+    if is_partitioned(data):
+        first = pieces_of(data)[0]
+        table = first.read([], reading, first.read([], reading).unread)
+    else:
+        table = read_table(data, [], reading)
     names = list(filter(None, dict.fromkeys(table.headers)))[:MOST_LISTED]
     return {name: _kind(table, name) for name in names}
 

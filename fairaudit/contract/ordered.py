@@ -117,7 +117,7 @@ class Ordered:
 
         def within(block: Array, marks: Array) -> Array:
             index = np.maximum(block[row].searchsorted(marks, side), 1) - before
-            return block.take(index, axis=1, mode="clip")
+            return np.asarray(block.take(index, axis=1, mode="clip"))
 
         marks = np.asarray(marks, dtype=float)
         if len(self.blocks) == 1:

@@ -1,6 +1,6 @@
 """The data's columns, read by their roles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +23,7 @@ class ColumnReader:
 
     data: InputTable
     settings: ColumnSettings
+    drawn: Array | slice = field(default_factory=lambda: slice(None), kw_only=True)  # at random
 
     most_unmatched: ClassVar[float] = 0.2  # of the rows, whose chances are all zero
 
@@ -96,18 +97,12 @@ class ColumnReader:
             raise self.data.fault(row, names[column], "is not a probability from 0 to 1")
         total = values.sum(axis=1, keepdims=True)
         # More are likelier a category that was not named.
-        if np.mean(total == 0) <= self.most_unmatched:
+        if np.mean(total[self.drawn] == 0) <= self.most_unmatched:
             total[total == 0] = np.nan
         if (wrong := np.abs(total[:, 0] - 1) > ROUNDED_CHANCES).any():
             reason = f"and the chances in {listed(names[1:])} do not sum to 1. Name every category"
             reason += ", and leave the chances blank where none is known"
             raise self.data.fault(int(wrong.argmax()), names[0], reason)
-        if lacking := int(np.isnan(total).sum()):
-            message = (
-                f"The chances in {listed(names)} are blank or all zero in "
-                f"{counted(lacking, 'row')}. Those people count as of unknown category."
-            )
-            self.data.findings.append(Finding("categories-unknown", message, "note"))
         return dict(zip(names, (values / total).T, strict=True))
 
     def clusters(self, name: str | None, label_tables: list[InputTable]) -> Array | None:
@@ -122,9 +117,11 @@ class ColumnReader:
         categorical, unknown = self.data.categories(name)
         suspects.check_abbreviations(self.data, name, categorical.names, unknown)
         if any(unknown) or (unknown and with_blanks):
+            rows = int(np.sum(categorical.codes < 0))
+            if people := self.data.spellings.get(name):
+                rows = sum(people[spelling] for spelling in unknown)
             message = (
-                f"In {name!r}, the category is unknown in "
-                f"{counted(int(np.sum(categorical.codes < 0)), 'row')} with "
+                f"In {name!r}, the category is unknown in {counted(rows, 'row')} with "
                 f"{listed(spelling or '(blank)' for spelling in unknown)}. Those are counted apart."
             )
             if any(unknown):

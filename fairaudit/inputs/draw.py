@@ -56,3 +56,10 @@ class Draw:
     @property
     def held(self) -> Array:
         return np.asarray(self.drawn | self.labelled)
+
+    @property
+    def caveat(self) -> str:
+        """What a message must add that counts only these people, if there are others."""
+        if len(self.positions) == self.people:
+            return ""
+        return "The table may have more: they were counted in a sample, and among the extremes."

@@ -17,11 +17,12 @@ from fairaudit.contract import Array, Case, Finding
 from fairaudit.contract.ordered import Ordered, run_of
 from fairaudit.contract.pieces import Piece, Rest, Scratch
 from fairaudit.errors import InputError
-from fairaudit.inputs import limits, payroll, reference
+from fairaudit.inputs import blanks, limits, payroll, reference, repeats
 from fairaudit.inputs.draw import Draw, people_in, spread, within
 from fairaudit.inputs.partitions import RowGroups, placed, stacked
 from fairaudit.inputs.people import People, has_score, people_of, rows_left_out, with_reference
-from fairaudit.inputs.rest import Clusters, RestReader
+from fairaudit.inputs.questions import qualified_counts
+from fairaudit.inputs.rest import Clusters, ReadPart, RestReader
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
 from fairaudit.inputs.witnesses import Witnesses, id_numbers, witnesses_of
@@ -31,14 +32,7 @@ Part = RowGroups | InputTable
 Run = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # a `map` that keeps the order
 PIECE_ROWS = 2**18  # of the rest, whose arrays then stay in the processor's cache
 RECURRING = 20  # ids, which are more than ever share a number by chance
-# These findings count rows, and have seen only those that were taken.
-OF_TAKEN_ROWS = {
-    "attribute-unknown",
-    "categories-unknown",
-    "cells-unread",
-    "features-filled",
-    "outlier",
-}
+OF_TAKEN_ROWS = ("cells-unread", "outlier")  # findings that count only the rows that were taken
 
 
 @dataclass(frozen=True)
@@ -122,13 +116,13 @@ class PartReader:
     def keys(self, column: str, part: Part) -> pd.Index:
         return self.table(part, [column]).distinct_keys(column)[1]
 
-    def rest(self, reader: RestReader, work: tuple[Part, Array]) -> dict[str, Array]:
-        """Return the variables of the part's people, without those held at these positions."""
+    def rest(self, reader: RestReader, work: tuple[Part, Array]) -> ReadPart:
+        """Read a part, whose people at these positions are held."""
         part, held = work
         table = self.table(part)
         counts = self.counts(table)
         rows = counts.cumsum().searchsorted(held, "right")
-        return reader(table, counts - np.bincount(rows, minlength=len(table)))
+        return reader(table, counts, np.bincount(rows, minlength=len(table)))
 
 
 @dataclass(frozen=True)
@@ -205,33 +199,34 @@ class LargeTable:
             return None
         return Clusters.of(column, self.run(partial(self.reader.keys, column), self.parts))
 
-    def rest(self, reader: RestReader, held: Array) -> Rest:
-        """Put everyone who is not held on disk."""
-        scratch, pieces, people = Scratch(), [], 0
+    def rest(self, reader: RestReader, held: Array) -> tuple[Rest, blanks.Blanks, Array]:
+        """Put everyone who is not held on disk. Return the blanks and hashes of all parts too."""
+        scratch, pieces, people, lacking, hashes = Scratch(), [], 0, blanks.Blanks(), []
         work = zip(self.parts, self._by_part(held, self.sizes), strict=True)
         reading = replace(self.reader, settings=reader.settings)
-        for variables in self._each(partial(reading.rest, reader), work, "Reading"):
-            rows = len(variables["score"])
+        for part in self._each(partial(reading.rest, reader), work, "Reading"):
+            variables, rows = part.variables, len(part.variables["score"])
             people += int(variables["count"].sum()) if "count" in variables else rows
             for start in range(0, rows, PIECE_ROWS):
                 cut = {name: array[start : start + PIECE_ROWS] for name, array in variables.items()}
                 pieces.append(Piece.of(cut, scratch))
-        return Rest(tuple(pieces), people)
+            lacking.update(part.blanks)
+            hashes.append(part.hashes)
+        return Rest(tuple(pieces), people), lacking, np.concatenate(hashes)
 
 
-def _findings(people: People, draw: Draw, used: int) -> list[Finding]:
+def _findings(people: People, draw: Draw, used: int, lacking: blanks.Blanks) -> list[Finding]:
     """Return the findings of the rows that were taken, as they hold for the whole table."""
-    among = f" That is among the {len(draw.positions):,} rows that were looked at."
     findings = [
-        replace(finding, message=finding.message + among)
-        if finding.code in OF_TAKEN_ROWS and len(draw.positions) < draw.people
+        replace(finding, message=f"{finding.message} {draw.caveat}".strip())
+        if finding.code in OF_TAKEN_ROWS
         else finding
         for finding in people.findings
         if finding.code != "rows-left-out"
     ]
     if used < draw.people:
         findings.append(rows_left_out(draw.people, used, people.case.weighted))
-    return findings
+    return sorted(findings + blanks.findings(lacking), key=lambda f: (f.code, f.message))
 
 
 def large_people(
@@ -242,12 +237,14 @@ def large_people(
 ) -> People:
     """Read a large table: hold the labelled people and the sample, with the others as the rest."""
     data, draw = table.taken()
-    people = people_of(data, label_tables, settings, draw, table.reader.extras)
+    with qualified_counts(draw.caveat):
+        people = people_of(data, label_tables, settings, draw, table.reader.extras)
     taken, held = people.case, np.flatnonzero(draw.held)
     if taken.design.labelling.aims:
         raise InputError("For labels in rounds, the data must be read whole. Raise --sample-rows.")
     if clusters := table.clusters(taken, label_tables):
         taken = taken.with_clusters(clusters.codes(data))
+    could_repeat = repeats.could_repeat(settings)
     reader = RestReader(
         table.reader.settings.model_copy(update={"decimal": data.decimal_mark}),
         table.reader.extras,
@@ -255,14 +252,24 @@ def large_people(
         people.coding,
         clusters,
         by_row=taken.clustered and bool(settings.count) and not settings.cluster,
+        searched=draw.people if could_repeat and not repeats.is_told_by_labels(taken) else 0,
+        subpopulation=reference.subpopulation(parsed.reference, data) if parsed else None,
     )
-    rest = table.rest(reader, draw.positions[held])
-    everyone = replace(taken.take(draw.held & has_score(taken)), rest=rest)
+    rest, lacking, hashes = table.rest(reader, draw.positions[held])
+    if could_repeat:
+        repeats.check_repeats(
+            data.called, taken, (hashes, draw.people) if reader.searched else None
+        )
+    everyone = taken
+    if reader.subpopulation:
+        everyone = reference.marked(taken, reader.subpopulation.rows(data))
+    everyone = replace(everyone.take(draw.held & has_score(taken)), rest=rest)
     people = with_reference(replace(people, case=taken), data, parsed, settings, everyone)
     case, used = people.case.take(held), len(everyone.census)
     if payroll.ANALYSIS in settings.analyses:
         case = replace(case, design=replace(case.design, rows_left_out=draw.people - used))
-    people = replace(people, findings=_findings(people, draw, used), index=pd.RangeIndex(len(held)))
+    findings = _findings(people, draw, used, lacking)
+    people = replace(people, findings=findings, index=pd.RangeIndex(len(held)))
     if len(held) == draw.people:  # as when everyone has a label
         return replace(people, case=replace(case, dataset=case.dataset.drop_vars("representative")))
     return replace(

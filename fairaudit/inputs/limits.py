@@ -28,7 +28,3 @@ def refuse_above(limit: int, count: int, what: str, advice: str = "") -> None:
 
 def refuse_rows(count: int) -> None:
     refuse_above(ROWS, count, "rows", "Use a folder of Parquet files.")
-
-
-def refuse_labels(count: int) -> None:
-    refuse_above(LABELS, count, "labels or more", "Keep a random sample.")

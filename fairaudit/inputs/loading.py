@@ -134,4 +134,7 @@ def read_people(
             reader = _part_reader(settings, label_tables, data, also, extras)
             table = LargeTable(data.name, [data], np.array([counted.sum()], int), reader, map)
             return large_people(table, label_tables, settings, parsed)
+    elif settings.count:
+        people = int(data.numbers(settings.count).sum())
+        limits.refuse_above(limits.ROWS, people, f"people, who each need a row with {whole_for}")
     return _whole_people(data, label_tables, settings, parsed, extras)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -154,8 +154,9 @@ def read_whole(
     """Read every row of a folder at once, with those of the named columns that it has, or all."""
     pieces = pieces_of(folder := Path(source))
     limits.refuse_above(limits.ROWS, sum(piece.rows for piece in pieces), f"rows in {folder.name}")
-    first = pieces[0].read([], reading, names)
-    present = list(filter(first.has, names))
+    # A column that any file has is required of all, so that the message names the one without it.
+    empty = [replace(piece, row_groups=()).read([], reading, names) for piece in pieces]
+    first, present = empty[0], [name for name in names if any(t.has(name) for t in empty)]
     if every_column:
         present = pieces[0].read([], reading, first.unread).headers
     parts = [placed(piece.read(present, reading), present, slice(None)) for piece in pieces]

@@ -10,14 +10,15 @@ import pandas as pd
 from fairaudit.contract import Array, Case, Categorical, Finding
 from fairaudit.contract.design import Design
 from fairaudit.contract.scale import SCALES, Scale
-from fairaudit.contract.wording import counted
 from fairaudit.errors import InputError
 from fairaudit.inputs import (
+    blanks,
     counts,
     features,
     labels,
     limits,
     reference,
+    repeats,
     roles,
     scales,
     suspects,
@@ -106,12 +107,6 @@ def _case_findings(data: InputTable, case: Case, settings: ColumnSettings) -> li
         if not known or np.nanmin(values) == np.nanmax(values):
             raise InputError(f"Column {name!r} is constant: there is nothing to compare.")
         findings += suspects.outliers(data, name, values)
-        if name != settings.score and (lacking := used.sum() - known):
-            message = (
-                f"{counted(lacking, 'row')} have no {name!r}. They are judged on all else that "
-                "they have, and a correction gives them no score."
-            )
-            findings.append(Finding("attribute-unknown", message, "note"))
     if not used.all():
         findings.append(rows_left_out(len(used), int(used.sum()), case.weighted))
     if lost := int(case.labelled[~used].sum()):
@@ -162,8 +157,6 @@ def _with_id_clusters(data: InputTable, case: Case, settings: ColumnSettings) ->
             message = "Rows that share an id were taken as one person's, whose errors go together."
             data.findings.append(Finding("ids-recur", message, "note"))
         return case if case.clustered else case.with_clusters(cluster)
-    if not (settings.id or settings.cluster or settings.count):
-        roles.check_repeats(data, case)
     return case
 
 
@@ -257,7 +250,7 @@ def people_of(
     With a `draw`, the data has only the people who were taken from a larger table.
     """
     roles.require_one_role_each(data, label_tables, settings)
-    read = ColumnReader(data, settings)
+    read = ColumnReader(data, settings, drawn=draw.drawn if draw else slice(None))
     ratings, labelling = labels.gather_labels(data, label_tables, settings, draw)
     case, coding, had_gap = case_of(
         read,
@@ -280,14 +273,14 @@ def people_of(
     case = _with_declared_labels(data, read, _as_outcomes(case, settings), settings)
     case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
     case = _with_id_clusters(data, case, settings)
+    if draw is None and repeats.could_repeat(settings):
+        repeats.check_repeats(data.called, case)
     findings = _case_findings(data, case, settings)
     _check_divides(case, settings)
     if payroll := Payroll.of(data, settings):
         case = payroll.checked(case, has_score(case))
     case = replace(case, scale=scales.scale_of(case, settings, settings.score in data.in_percent))
-    if gaps := int(np.sum(had_gap & usable(case))):
-        message = f"{gaps:,} rows lack a feature, and take its median or no category."
-        findings.append(Finding("features-filled", message, "note"))
+    findings += [] if draw else blanks.findings(blanks.counted_in(case, has_score(case), had_gap))
     findings += [finding for table in (data, *label_tables) for finding in table.findings]
     return People(
         case=case,

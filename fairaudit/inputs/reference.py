@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from fairaudit.contract import Array, Case, Finding, WeightedSample
 from fairaudit.contract.case import Breakdown
+from fairaudit.contract.census import SPACED
 from fairaudit.contract.wording import joined
 from fairaudit.errors import InputError, suggestion
 from fairaudit.inputs import breakdown, reference_table
@@ -26,6 +27,7 @@ from fairaudit.inputs.table import InputTable, category, normalised
 KNOTS = 4000  # equally likely values that stand for a continuous distribution
 LEVELS = (np.arange(KNOTS) + 0.5) / KNOTS
 LAST_PERCENTILE = 90  # a cumulative column that ends between this and 100 is in percent
+IN_REFERENCE = "in_reference"  # a variable that marks such rows while the reference is made
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
@@ -262,34 +264,66 @@ def columns_needed(parsed: ParsedReference | None) -> list[str]:
     return [column for column, _, _ in parsed.reference._conditions] if parsed else []
 
 
+@dataclass(frozen=True)
+class Subpopulation:
+    """The table's own rows that are the reference. Their column is compared `by_name` or number."""
+
+    column: str
+    comparison: str
+    value: str
+    by_name: bool
+
+    @property
+    def words(self) -> str:
+        return f"the scores of the rows where {self.column} {self.comparison} {self.value}"
+
+    def rows(self, data: InputTable) -> Array:
+        """Return a mask of those rows in the table, or in a part of it."""
+        if self.by_name:
+            wanted = category(self.value)
+            return data.codes(self.column, [wanted, TRUTH.get(wanted.lower(), wanted)]) >= 0
+        compare = COMPARISONS.get(self.comparison, operator.eq)
+        return np.asarray(compare(data.numbers(self.column), _floats(self.value, "cut-off")[0]))
+
+
+def subpopulation(reference: Reference, data: InputTable) -> Subpopulation | None:
+    """Return the reading of the reference's condition that suits the data, if it has one."""
+    if not reference._conditions:
+        return None
+    readable = [reading for reading in reference._conditions if data.has(reading[0])]
+    column, comparison, value = readable[-1] if readable else reference._conditions[0]
+    by_name = comparison == "=" and (not data.is_numeric(column) or value.lower() in TRUTH)
+    return Subpopulation(column, comparison, value, by_name)
+
+
+def marked(case: Case, rows: Array) -> Case:
+    """Return the case with a mask of the rows that are the reference."""
+    return replace(case, dataset=case.dataset.assign({IN_REFERENCE: ("record", rows)}))
+
+
 def resolve(reference: Reference, data: InputTable, case: Case, everyone: Case) -> tuple[Case, str]:
     """Return the case of the data's rows with its reference, and the reference's description.
 
-    `everyone` has the people with a score, which in a large table are more than those rows.
+    `everyone` has the people with a score. In a large table they are more than those rows, and any
+    subpopulation is `marked` already.
     """
     if reference._breakdown is not None:
         by_strata, pooled = breakdown.pooled(reference._breakdown, everyone)
         return replace(case, reference=pooled, breakdown=by_strata), reference._description
-    if not reference._conditions:
+    if (own := subpopulation(reference, data)) is None:
         if reference._sample is None:
             raise InputError(
                 "Build a Reference with from_sample, from_quantiles or from_subpopulation."
             )
         return replace(case, reference=reference._sample), reference._description
-    readable = [reading for reading in reference._conditions if data.has(reading[0])]
-    column, comparison, value = readable[-1] if readable else reference._conditions[0]
-    description = f"the scores of the rows where {column} {comparison} {value}"
-    if comparison == "=" and (not data.is_numeric(column) or value.lower() in TRUTH):
-        wanted = category(value)
-        chosen = data.codes(column, [wanted, TRUTH.get(wanted.lower(), wanted)]) >= 0
-        hint = suggestion(value, data.texts(column).unique()[:1000])
-    else:
-        compare = COMPARISONS.get(comparison, operator.eq)
-        chosen, hint = compare(data.numbers(column), _floats(value, "cut-off")[0]), ""
-    rows = chosen & np.isfinite(case.score) & (case.weight > 0) & case.representative
-    if rows.sum() < 2:
-        raise InputError(f"The reference is {description}, but there are {rows.sum()}. {hint}")
-    if not case.representative.all():
-        description += f", in a random sample of {case.representative.sum():,} rows"
-    sample = WeightedSample.of(case.score[rows], case.weight[rows] if case.weighted else None)
-    return replace(case, reference=sample), description
+    if IN_REFERENCE not in everyone.dataset:
+        everyone = marked(everyone, own.rows(data)[np.isfinite(case.score) & (case.weight > 0)])
+    census = everyone.census
+    scores = census.ordered(lambda rows: np.where(rows.dataset[IN_REFERENCE], rows.score, np.nan))
+    if len(scores) < 2:
+        hint = suggestion(own.value, data.texts(own.column).unique()[:1000])
+        hint = hint if own.by_name and not len(scores) else ""
+        raise InputError(f"The reference is {own.words}, but there are {len(scores)}. {hint}")
+    squares = census.total(lambda rows: rows.dataset[IN_REFERENCE].values * rows.weight**2)
+    sample = replace(WeightedSample.of(*scores.spaced(SPACED)), size=scores.weight**2 / squares)
+    return replace(case, reference=sample), own.words

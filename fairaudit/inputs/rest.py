@@ -8,10 +8,11 @@ import pandas as pd
 
 from fairaudit.contract import Array, Categorical
 from fairaudit.contract.design import Codebook
-from fairaudit.inputs import features
+from fairaudit.inputs import blanks, features, repeats
 from fairaudit.inputs.columns import ColumnReader
 from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.people import case_of, has_score
+from fairaudit.inputs.reference import IN_REFERENCE, Subpopulation
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
 
@@ -80,6 +81,15 @@ class Clusters:
 
 
 @dataclass(frozen=True)
+class ReadPart:
+    """The `variables` of a part's people who are not held, and what was seen of all its rows."""
+
+    variables: dict[str, Array]
+    blanks: blanks.Blanks
+    hashes: Array  # by which repeated rows are found
+
+
+@dataclass(frozen=True)
 class RestReader:
     """Turns a part of a table into the variables of a case. It can be sent to a worker."""
 
@@ -89,18 +99,27 @@ class RestReader:
     coding: features.Coding
     clusters: Clusters | None
     by_row: bool  # whether each row of a table of counts is a cluster
+    searched: int  # the table's rows, if repeats are looked for among them, or else 0
+    subpopulation: Subpopulation | None
 
-    def __call__(self, table: InputTable, left: Array) -> dict[str, Array]:
-        """Return the rows with a score, of which `left` people each are not held."""
+    def __call__(self, table: InputTable, people: Array, held: Array) -> ReadPart:
+        """Read the rows with a score. Each has so many `people`, of whom some are `held`."""
         read = PieceReader(table, self.settings, self.codebook, self.coding)
-        case = case_of(read, self.extras, self.coding)[0]
+        case, _, had_gap = case_of(read, self.extras, self.coding)
         variables = {str(name): array.values for name, array in case.dataset.data_vars.items()}
         del variables["fair"]
         if self.clusters:
             variables["cluster"] = self.clusters.codes(table)
         elif self.by_row:
             variables["cluster"] = np.arange(len(table))
+        if self.subpopulation:
+            variables[IN_REFERENCE] = self.subpopulation.rows(table)
         if self.settings.count:
-            variables["count"] = left.astype(float)
-        rows = has_score(case) & (left > 0)
-        return {name: np.compress(rows, array, axis=0) for name, array in variables.items()}
+            variables["count"] = (people - held).astype(float)
+        scored = has_score(case)
+        left = scored & (people > held)
+        return ReadPart(
+            {name: np.compress(left, array, axis=0) for name, array in variables.items()},
+            blanks.counted_in(case, people * scored, had_gap),
+            repeats.chosen_hashes(case, self.searched) if self.searched else np.zeros(0, np.uint64),
+        )

@@ -3,12 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fairaudit.contract import Array, Case, Categorical
-from fairaudit.contract.robust import MANY_VALUES
-from fairaudit.contract.wording import counted
+from fairaudit.contract import Array, Case
 from fairaudit.errors import RowError, listed, raise_all
 from fairaudit.inputs import labels
-from fairaudit.inputs.questions import ask
 from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
 
@@ -23,8 +20,6 @@ ALSO_APART = {
     "the strata": ("the score", "the fair score", "a group"),
     "a chance": ("the score", "the fair score", "a group"),
 }
-MOST_COMPARED = 100_000  # rows, among which repeats are looked for
-COPIED_RUN = 10  # different labelled rows that come again in the same order, as chance never has it
 
 
 def _roles(settings: ColumnSettings, fair: list[str]) -> dict[str, list[str]]:
@@ -90,52 +85,6 @@ def require_one_role_each(
             f"A blind correction cannot have the group {name!r} as a feature." for name in both
         ]
     raise_all(problems)
-
-
-def _count_copies(case: Case) -> int:
-    """Return how many rows repeat an earlier one, or 0 if equal people can explain that."""
-    case = case.take(case.labelled if case.labelled.any() else np.isfinite(case.score))
-    case = case.take(slice(MOST_COMPARED))
-    if len(np.unique(case.score)) <= MANY_VALUES:  # a table of decisions rightly has equal rows
-        return 0
-    coded = [*case.groups.values(), *case.controls.values(), *case.extras.values(), case.strata]
-    covariates = [
-        column.codes if isinstance(column, Categorical) else column
-        for column in coded
-        if column is not None
-    ]
-    covariates += [*case.attributes.T, *case.features.T, *case.instruments.T, case.weight]
-    covariates += [chance for chances in case.chances.values() for chance in chances.values()]
-
-    def row_codes(columns: list[Array]) -> Array:
-        frame = pd.DataFrame(dict(enumerate(columns)))
-        return np.asarray(pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0])
-
-    codes = row_codes([case.score, case.fair, *covariates])
-    counts, copies = np.bincount(codes), len(codes) - codes.max() - 1
-    if not copies:
-        return 0
-    is_copy = codes <= np.maximum.accumulate(np.append(-1, codes[:-1]))
-    breaks = np.flatnonzero(~(is_copy[1:] & is_copy[:-1] & (np.diff(codes) == 1)))
-    in_order = np.diff(breaks, prepend=-1, append=len(codes) - 1).max() >= COPIED_RUN
-    # Two raters seldom agree exactly, so with fine labels, any excess over chance is a copy.
-    fine = len(np.unique(case.fair[case.labelled])) > MANY_VALUES
-    rng = np.random.default_rng(0)
-    by_chance = (
-        len(codes) - row_codes([case.score, case.fair, *map(rng.permutation, covariates)]).max() - 1
-    )
-    excess = fine and copies > max(0.2 * len(codes), 4 * by_chance)
-    return int(copies) if in_order or excess or np.gcd.reduce(counts) > 1 else 0
-
-
-def check_repeats(data: InputTable, case: Case) -> None:
-    """Ask about copied rows, since a table that is stacked on itself narrows every band."""
-    if copies := _count_copies(case):
-        ask(
-            f"{counted(copies, 'row')} of {data.called} repeat an earlier one exactly. If they are "
-            "repeats, remove them, or name the column that they share with --cluster. If they are "
-            "different people, name the column that tells them apart with --id."
-        )
 
 
 def recurring_ids(data: InputTable, case: Case, id_column: str) -> Array | None:

@@ -17,7 +17,6 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
 
 from fairaudit.contract import Array
 from fairaudit.errors import InputError, listed
@@ -192,12 +191,6 @@ def _has_row_names(lines: list[str], separator: str) -> bool:
     return quoted and 1 < len(firsts) == len(rows)
 
 
-def _count_numbers(chunks: list[pa.Array]) -> int:
-    return sum(
-        compute.sum(compute.match_substring_regex(chunk, r"\d")).as_py() or 0 for chunk in chunks
-    )
-
-
 def _shifted_row(table: InputTable, cell_counts: pd.Series, width: int) -> int | None:
     """Return the number of a row that seems to have lost a cell in its middle, if any does.
 
@@ -253,9 +246,6 @@ def read_text(path: Path, names: Sequence[str], reading: FileSettings) -> InputT
             for i, cell in enumerate(header)
             if i < FIRST_COLUMNS or reading.every_column or headers.matches([cell], names)
         ]
-        label_counts = {
-            i: 0 for i in positions if headers.matches([header[i]], reading.fair_columns)
-        }
         body = _Body(path.name, separator, len(header), header_at + 2)
         numbers, counts = [], []
         columns: list[list[pa.Array]] = [[] for _ in positions]
@@ -264,11 +254,6 @@ def read_text(path: Path, names: Sequence[str], reading: FileSettings) -> InputT
             counts.append(cell_counts)
             for position, chunks in zip(positions, columns, strict=True):
                 chunks.append(pa.array(list(map(itemgetter(position), rows)), pa.large_string()))
-                if position in label_counts and body.next_row > limits.LABELS // 2:
-                    label_counts[position] += _count_numbers(
-                        chunks[-1:] if label_counts[position] else chunks
-                    )
-                    limits.refuse_labels(label_counts[position])
     index = pd.Index(np.concatenate(numbers))
     cells = {i: pd.array(pa.chunked_array(chunks), dtype="str") for i, chunks in enumerate(columns)}
     table = InputTable(

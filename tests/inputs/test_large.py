@@ -7,23 +7,17 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import wasserstein_distance
 
 import fairaudit
 from fairaudit.contract import Analysed, AnalysisSpec, Text
 from fairaudit.errors import InputError, QuestionError
 from fairaudit.inputs import limits, rest
 from fairaudit.inputs.draw import spread
-from support import FLAGS, measured, people
+from support import FLAGS, folder_of, measured, people
 
 pytestmark = pytest.mark.leaves_out("accuracy", "dependence")
 HIRING = {"score": "hired", "groups": "sex", "favourable": "high", "sample_rows": 100}
-
-
-def folder_of(table, parts=3, name="parts"):
-    Path(name).mkdir()
-    for number, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
-        table.iloc[rows].to_parquet(f"{name}/part-{number}.parquet", index=False)
-    return name
 
 
 def hiring(rng, rows=3000):
@@ -129,6 +123,57 @@ def test_the_bands_of_a_published_table_count_everyone(rng):
     folder = fairaudit.audit(folder_of(table), sample_rows=100, **settings)
     assert frame.summary["basis"] == "reference"
     pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+
+
+def test_the_notes_on_blanks_count_everyone(rng):
+    table = people(rows=3000, labels=0).drop(columns="fair")
+    chance, is_zero = rng.random(3000), np.arange(3000) % 6 == 0
+    table = table.assign(a=chance * ~is_zero, b=(1 - chance) * ~is_zero, size=rng.random(3000))
+    table.loc[[7], "age"] = table.loc[[8, 2999], "size"] = table.loc[1000:1039, "sex"] = np.nan
+    settings = {"score": "risk", "attributes": "age", "groups": "sex", "features": "size"}
+    settings |= {"group_probabilities": {"race": ["a", "b"]}, "sample_rows": 300}
+    frame, folder = (
+        sorted(f["message"] for f in fairaudit.audit(data, **settings).summary["findings"])
+        for data in (table, folder_of(table, parts=40))
+    )
+    assert folder == frame
+    for words in ("1 row has no 'age'", "blank in 2 rows", "in 40 rows", "zero in 500 rows"):
+        assert words in str(folder)
+
+
+def test_a_question_says_that_its_count_is_not_everyones(rng):
+    table = people(rows=3000, labels=100)
+    table.loc[1000:1099, "income"] = 999_999_999
+    with pytest.raises(QuestionError, match="The table may have more"):
+        measured(folder_of(table), sample_rows=100, attributes=["income"])
+
+
+@pytest.mark.parametrize("weight", [None, "income"])
+def test_a_reference_of_the_tables_own_rows_has_all_of_them(weight):
+    table = people(rows=3000, labels=0).drop(columns="fair")
+    table.loc[2960:, "region"] = "isles"
+    settings = {"score": "risk", "groups": "region", "reference_where": "region=isles"}
+    settings |= {"weight": weight, "correct": False, "sample_rows": 100}
+    frame, folder = (fairaudit.audit(data, **settings) for data in (table, folder_of(table)))
+    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+    isles = table[2960:]
+    expected = wasserstein_distance(
+        table["risk"], isles["risk"], table.get(weight), isles.get(weight)
+    )
+    w1 = folder.comparisons.query("metric == 'w1'")["value"].item()
+    assert w1 == pytest.approx(expected, rel=0.05)
+
+
+def test_a_file_that_lacks_a_column_of_the_others_is_named():
+    table = people(rows=300, labels=300)
+    folder = folder_of(table)
+    table[:100].drop(columns="fair").to_parquet(f"{folder}/part-0.parquet")
+    with pytest.raises(InputError, match=r"part-0\.parquet has no column 'fair'"):
+        measured(folder)
+
+
+def test_a_first_run_on_a_folder_lists_its_columns(cli):
+    assert "age (numbers)" in cli("audit", folder_of(people())).err
 
 
 def test_a_correction_is_the_same_for_any_pieces_and_is_judged_on_everyone():

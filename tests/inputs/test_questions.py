@@ -176,11 +176,11 @@ def test_a_counter_that_ends_at_the_number_of_rows_is_no_total():
     assert result.summary["rows"]["labelled"] == 200
 
 
-def test_too_many_labels_are_refused_before_the_file_is_read_whole(monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 1000)
+def test_too_many_rows_are_refused_before_the_file_is_read_whole(monkeypatch):
+    monkeypatch.setattr(limits, "ROWS", 1000)
     rows = b"risk,age,income,fair\n" + b"1,2,3,4\n" * 500_000
     Path("a.csv.gz").write_bytes(gzip.compress(rows + b"\xff"))  # an end that cannot be decoded
-    with pytest.raises(InputError, match="the limit is 1,000"):
+    with pytest.raises(InputError, match="more rows than the limit of 1,000"):
         measured("a.csv.gz")
 
 

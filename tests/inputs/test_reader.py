@@ -178,7 +178,6 @@ def test_a_grid_is_the_same_as_a_dataset_a_file_and_a_table():
     ("limit", "settings", "message"),
     [
         ("ROWS", {}, "600 rows; the limit is 2"),
-        ("LABELS", {}, "200 labels or more; the limit is 2"),
         ("GROUP_CATEGORIES", {"groups": ["region"]}, "3 categories of 'region'"),
         ("FEATURE_CATEGORIES", {"features": ["region"]}, "3 categories of 'region'"),
     ],

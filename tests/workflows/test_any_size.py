@@ -67,7 +67,7 @@ def challenger(rng, marked):
     new[rng.random(ROWS) < 0.02] = np.nan
     settings = {"fair": "fair", "challenger": "new", "tolerance": 2, "threshold": 52}
     columns = {"score": rng.normal(fair, 3), "new": new, "fair": fair}
-    return columns, settings | {"analyses": "challenger"}
+    return columns, settings | {"analyses": "challenger", "label_kind": "fair-score"}
 
 
 TESTS = [verdict, decisions, pay, valuations, challenger]

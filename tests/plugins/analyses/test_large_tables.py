@@ -46,7 +46,7 @@ def test_a_challenger_that_drops_twelve_among_billions_fails():
             "race": list("aabbc"),
             "today": [1, 0, 0, 1, 1],
             "new": [0.9, 0.2, 0.2, 0.9, 0.1],
-            "people": [200_000_000_000] * 4 + [12],
+            "people": [2 * 10**11, 2 * 10**11, 10**11, 10**11, 12],
         }
     )
     settings = {"groups": "race", "threshold": 0.5, "analyses": "challenger", "sample_rows": 500}
