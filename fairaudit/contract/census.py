@@ -36,6 +36,15 @@ def for_rows(values: PerRow, rows: Case) -> Array:
     return np.asarray(values(rows) if callable(values) else values, dtype=float)
 
 
+def require_reach(case: Case, rows: Array) -> None:
+    """Refuse an array with values on these rows, if that would leave out the case's rest."""
+    if case.rest and not case.labelled[rows].all():
+        raise ValueError(
+            "an array has only the rows that are held of a large table. To measure everyone, give "
+            "a function of rows"
+        )
+
+
 @dataclass(frozen=True)
 class Census:
     """Everyone in a case's table. `Case.census` gives it.

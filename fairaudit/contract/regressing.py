@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.census import PerRow, for_rows
+from fairaudit.contract.census import PerRow, for_rows, require_reach
 from fairaudit.contract.roles import Categorical
 from fairaudit.errors import InputError
 from fairaudit.stats.basics import FEWEST_UNITS, finite
@@ -60,6 +60,8 @@ def regression_of(case: Case, values: PerRow, terms: Terms, controls: Controls) 
         outcome = for_rows(values, rows)
         return RegressionRows(outcome, terms(rows), columns, weight, cluster, rows.count)
 
+    if not callable(values):
+        require_reach(case, np.isfinite(values))
     clusters = census.clusters
     # Values that only labelled rows have stand for the others too.
     only_labelled = all(each(lambda rows: rows.labelled[rows_of(rows, rows.weight).complete].all()))

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from fairaudit.contract.case import Array, Case
-from fairaudit.contract.census import PerRow, for_rows
+from fairaudit.contract.census import PerRow, for_rows, require_reach
 from fairaudit.contract.kinds import Kind
 from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.metric import Metric
@@ -302,6 +302,7 @@ class Split:
     def _observed(self, has_value: Array) -> tuple[Array, Array, Array | None]:
         """Return the rows that have a value, with their weights and their strata."""
         case, rows = self.case, np.flatnonzero(has_value)
+        require_reach(case, rows)
         # Values that only labelled rows have stand for the others too.
         weight = case.label_weight if case.labelled[rows].all() else case.weight
         return rows, np.array(weight[rows]), None if case.stratum is None else case.stratum[rows]

@@ -142,7 +142,7 @@ def _points_per_unit(cohort: Cohort) -> float | None:
     if not cohort.direction:
         return None
     points, units = (
-        np.ptp(np.quantile(cohort.sampled(c.score), [0.1, 0.9])) for c in (cohort.raw, cohort.case)
+        np.ptp(case.census.scores.quantiles([0.1, 0.9])) for case in (cohort.raw, cohort.case)
     )
     return float(f"{points / units:.2g}") if units else None
 
@@ -241,17 +241,15 @@ def _findings(cohort: Cohort, before: Bias | None, tolerance: Tolerance) -> Iter
         yield Finding("tolerance-default", f"No tolerance was declared, so it is {rule}.", "note")
 
 
-def _fitted_on_sample(cohort: Cohort, corrected: bool, rows: int) -> Iterator[Finding]:
-    """Yield a note on whatever was fitted on the sample of a table with so many rows."""
-    fitted = {"calibration": cohort.direction, "correction": corrected}
-    for name in filter(fitted.get, fitted):
-        message = (
-            f"The {name} was fitted on the labels and a random sample of {len(cohort.sample):,} of "
-            f"the {rows:,} rows."
-        )
-        if name == "correction" and cohort.case.reference:
-            message += " Each method's distance to the reference is that of the sample."
-        yield Finding(ROWS_SAMPLED, message, "note")
+def _fitted_on_sample(cohort: Cohort, rows: int) -> Finding:
+    """Return the note that a correction was fitted on the sample of a table with so many rows."""
+    message = (
+        f"The correction was fitted on the labels and a random sample of {len(cohort.sample):,} of "
+        f"the {rows:,} rows."
+    )
+    if cohort.case.reference:
+        message += " Each method's distance to the reference is that of the sample."
+    return Finding(ROWS_SAMPLED, message, "note")
 
 
 def assess(
@@ -275,8 +273,8 @@ def assess(
     bounds = theorem.bounds(outcome.training if outcome else None)
     exact, before = before, before and published_bias(before, limit, recurring)
     findings = [*people.findings, *_findings(cohort, before, tolerance)]
-    if people.totals:
-        findings += _fitted_on_sample(cohort, outcome is not None, people.totals["read"])
+    if people.totals and outcome is not None:
+        findings.append(_fitted_on_sample(cohort, people.totals["read"]))
     correction = CorrectionSummary()
     if outcome is not None:
         of_rest = cohort.corrected_rest(outcome.correction)

@@ -16,7 +16,7 @@ from fairaudit.contract.population import Population
 from fairaudit.contract.windows import ChanceFamily
 from fairaudit.contract.wording import joined
 from fairaudit.evidence.from_labels import LabelEstimator
-from fairaudit.evidence.from_reference import covers, reference_estimates
+from fairaudit.evidence.from_reference import covers, judged_windows, reference_estimates
 from fairaudit.evidence.summary import (
     Aimed,
     Basis,
@@ -286,8 +286,7 @@ class Bias:
         value[everyone] = lower[everyone] = upper[everyone] = bias.reach[everyone] = 0
         examined = bias.examined
         if basis == "reference":
-            in_reference = [covers(case, family) for family in population.families]
-            examined = examined & np.repeat(in_reference, list(map(len, population.families)))
+            examined = examined & judged_windows(population)
         gaps = case.scale.actual(value[:-1], value[-1])
         bias = replace(
             bias,

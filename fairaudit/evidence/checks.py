@@ -12,8 +12,6 @@ from fairaudit.evidence.bias import Bias
 from fairaudit.evidence.cohort import Cohort
 from fairaudit.evidence.coverage import independent_labels, labelled_sample
 from fairaudit.evidence.distributions import COMPARED_ROWS, difference
-from fairaudit.evidence.doubts import ROWS_SAMPLED
-from fairaudit.evidence.from_reference import MOST_ROWS, compared_rows
 from fairaudit.evidence.label_source import label_source
 from fairaudit.evidence.summary import in_words
 from fairaudit.inputs.breakdown import is_distribution
@@ -67,18 +65,6 @@ def _reference_disagreement(bias: Bias) -> Iterator[Finding]:
         )
 
 
-def _reference_on_sample(bias: Bias) -> Iterator[Finding]:
-    population, breakdown = bias.population, bias.population.case.breakdown
-    if bias.basis == "labels" or not (breakdown and breakdown.people):
-        return
-    if population.case.rest or len(population) > MOST_ROWS:
-        message = (
-            f"A sample of {len(compared_rows(population)):,} rows was set against the reference's "
-            "people. The bands allow for that."
-        )
-        yield Finding(ROWS_SAMPLED, message, "note")
-
-
 def _correlated_attributes(everyone: Case) -> Iterator[Finding]:
     case = everyone.take(slice(None, None, max(len(everyone) // COMPARED_ROWS, 1)))
     tenths = {name: case.slices(name, 10).codes for name in case.attribute_names}
@@ -120,7 +106,6 @@ def evidence_findings(cohort: Cohort, bias: Bias | None) -> Iterator[Finding]:
     if bias is not None:
         yield from _windows_without_labels(bias)
         yield from _reference_disagreement(bias)
-        yield from _reference_on_sample(bias)
         if bias.excludes_zero[-1]:
             scale = labelled.scale
             value, lower, upper = bias.value[-1], bias.lower[-1], bias.upper[-1]

@@ -21,6 +21,7 @@ from fairaudit.evidence.copies import Copies, find_copies, without
 from fairaudit.evidence.coverage import Coverage
 from fairaudit.evidence.distributions import thinned
 from fairaudit.evidence.doubts import design_doubts, label_doubts, labelled_overlap
+from fairaudit.evidence.from_reference import sample_doubts
 from fairaudit.evidence.readings import copy_doubts, hidden_copy_doubts, kind_doubts, mean_doubts
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
@@ -35,11 +36,6 @@ _correcting = threading.Lock()  # a component need not be safe to call from two 
 def or_own(scores: Array, rows: Case) -> Array:
     """Return the scores, with a row's own in place of NaN."""
     return np.where(np.isnan(scores), rows.score, scores)
-
-
-def _calibrating(raw: Case, direction: int) -> RowFunction:
-    curve = calibration.curve_of(raw, np.flatnonzero(raw.labelled), direction)
-    return lambda rows: curve(rows.score)
 
 
 def _everyone(case: Case) -> Case:
@@ -80,8 +76,7 @@ class Cohort:
         for variable in raw.dataset.data_vars.values():
             variable.values.flags.writeable = False  # components share these arrays
         if direction:
-            of_rest = _calibrating(raw, direction) if raw.rest else None
-            case = raw.with_score(calibration.cross_fitted(raw, direction), of_rest)
+            case = calibration.cross_fitted(raw, direction)
         everyone, reference_people = _everyone(case), case.breakdown and case.breakdown.people
         observations = max(
             case.labelled.sum(),
@@ -209,7 +204,10 @@ class Cohort:
             selective=coverage.selective,
             rates=replace(rounds.rates(case), rough=self.is_fold) if as_scored else FULL_BUDGET,
         )
-        return bias and replace(bias, doubts=(*bias.doubts, *self.doubts()))
+        if bias is None:
+            return None
+        on_sample = () if bias.basis == "labels" else sample_doubts(population.case)
+        return replace(bias, doubts=(*bias.doubts, *on_sample, *self.doubts()))
 
     @cached_property
     def _biases(self) -> dict[int, Bias | None]:

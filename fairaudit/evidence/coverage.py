@@ -15,7 +15,7 @@ from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.privacy import extents, open_ends
 from fairaudit.contract.wording import span
-from fairaudit.evidence.propensity import Propensity
+from fairaudit.evidence.propensity import MOST_ROWS, Propensity
 from fairaudit.evidence.summary import in_words
 from fairaudit.stats.basics import kish
 
@@ -128,6 +128,7 @@ class Coverage:
     unlike: tuple[str, ...] = ()
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     chance: Array | None = None  # each label's, estimated, if they are unlike the rest
+    on_sample: bool = False  # whether those were estimated against a sample of the rest
 
     @property
     def selective(self) -> bool:
@@ -185,7 +186,8 @@ class Coverage:
             covered = raw.take(raw.representative & (is_covered(raw) if is_covered else True))
             odds = 1 / Propensity(covered, labelled, by_score=True)(labelled) - 1
             chance = 1 / np.minimum(odds, MOST_WEIGHT * np.median(odds))
-        return cls(tuple(uncovered), share, tuple(unlike), ranges, chance)
+        on_sample = bool(unlike and (raw.rest or len(raw) >= MOST_ROWS))
+        return cls(tuple(uncovered), share, tuple(unlike), ranges, chance, on_sample)
 
     def weighted(self, case: Case) -> Case:
         """Return the case with the estimated inclusion probabilities, if there are any.

@@ -20,7 +20,7 @@ from fairaudit.stats.totals import Totals
 
 OF_LABELS: tuple[Barred, ...] = ("pass", "recommendation")
 OF_STRATA = ("strata-do-not-overlap", "strata-overlap-partly")
-OF_SAMPLES = ROWS_SAMPLED, LABELS_SAMPLED = "rows-sampled", "labels-sampled"
+ROWS_SAMPLED, LABELS_SAMPLED = OF_SAMPLES = "rows-sampled", "labels-sampled"
 MOSTLY = 0.95  # of a category: if fewer have anybody to be compared with, the report says so
 LEAST_COMPARED = 0.5  # and with fewer than these, a pass would not speak of the category
 LEAST_MIXING = 0.5  # of the variance of being above a divide, that must lie within strata
@@ -50,6 +50,9 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
         used, given = len(labelled), labelling.sampled_from
         reason = f"a random sample of {used:,} of the {given:,} labels was used"
         yield Doubt(LABELS_SAMPLED, reason, bars=())
+    if coverage.on_sample:
+        reason = "the labels were weighted to resemble a sample of the rows"
+        yield Doubt(ROWS_SAMPLED, reason, bars=())
     declared = labelling.chosen_by or labelled.labels.inclusion_probability is not None
     if coverage.uncovered or labelling.unreached >= LEAST_SHARE:
         uncovered = (

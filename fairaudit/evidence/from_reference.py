@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairaudit.contract import Array, Case
+from fairaudit.contract import Array, Case, Doubt
 from fairaudit.contract.breakdown import as_published
 from fairaudit.contract.comparison import family_excesses, on_scale
 from fairaudit.contract.kinds.group import GROUP
 from fairaudit.contract.population import Population
 from fairaudit.contract.windows import LEVEL, Family
+from fairaudit.evidence.doubts import ROWS_SAMPLED
 from fairaudit.inputs.breakdown import is_distribution
 from fairaudit.stats.means import Estimates, Sample, excesses, means, overall
 
-MOST_ROWS = 200_000  # of either sample; more would not narrow a band that matters
+MIDDLE = 1  # of the score's three levels. A spread tells nothing of its bias
 FEW_ROWS = 30  # in a band of a table, whose own spread is then ill known
 
 
@@ -25,6 +26,17 @@ def covers(case: Case, family: Family) -> bool:
     people = case.breakdown.people
     levels = [LEVEL] if is_distribution(case) else []
     return set(family.columns) <= {*people.attribute_names, *people.groups, *levels}
+
+
+def judged_windows(population: Population) -> Array:
+    """Return True for each window that the broken-down reference can judge."""
+    return np.concatenate(
+        [
+            covers(population.case, family)
+            & ~(family.kind.by_level & (family.boxes[:, -1, 0] == MIDDLE))
+            for family in population.families
+        ]
+    )
 
 
 def _sample(case: Case, values: Array, rng: np.random.Generator) -> Sample:
@@ -59,24 +71,29 @@ def _level_biases(
     relative, absolute = (of_score.minus(of_reference) for of_score, of_reference in pairs)
     cell, level = family.boxes[..., 0].T
     narrower = replace(absolute, value=np.minimum(absolute.value, 0))
-    return relative[cell].scaled(level - 1.0), narrower[cell].scaled(level - 1.0)
+    absent = Estimates.absent(1, len(relative.influence))
+    cell, sign = np.where(level == MIDDLE, -1, cell), np.where(level < MIDDLE, -1.0, 1.0)
+    first, second = (Estimates.joined([v, absent])[cell].scaled(sign) for v in (relative, narrower))
+    return first, second
 
 
-def _thinned(case: Case) -> Case:
-    return case.take(slice(None, None, len(case) // MOST_ROWS + 1))
-
-
-def compared_rows(population: Population) -> Case:
-    """Return the rows that are set against a reference of people: a sample, if there are many."""
-    case = population.case.take(population.case.representative)
-    return _thinned(case.take(population.case.census.tame(case)))
+def sample_doubts(case: Case) -> tuple[Doubt, ...]:
+    """Return a doubt if only a large table's sample was set against a reference of people."""
+    if not (case.rest and case.breakdown and case.breakdown.people):
+        return ()
+    reason = (
+        f"a random sample of {case.representative.sum():,} of the {len(case.census):,} rows was "
+        "set against the reference, and may have too few of a small category"
+    )
+    return (Doubt(ROWS_SAMPLED, reason, "To compare more, raise --sample-rows.", bars=()),)
 
 
 def _from_people(
     population: Population, people: Case, rng: np.random.Generator
 ) -> tuple[Estimates, Estimates]:
     """Estimate both views of every window from a reference that is a sample of people."""
-    case, people = compared_rows(population), _thinned(people)
+    case = population.case.take(population.case.representative)
+    case = case.take(population.case.census.tame(case))
     scores, reference = (_sample(sample, sample.score, rng) for sample in (case, people))
     scale, whole = case.scale, case.scale.mass(np.array([scores.mean]))
     offset = overall(scores).minus(overall(reference)).scaled(1 / whole)

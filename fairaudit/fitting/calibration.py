@@ -4,9 +4,10 @@ The curve is a function of each score's rank, so the score's own unit cannot mat
 """
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from fairaudit.contract import Array, Case
+from fairaudit.contract.census import SPACED
 from fairaudit.correction.curve import Curve
 from fairaudit.fitting.ramps import ramps
 
@@ -21,10 +22,20 @@ TABLE_POINTS = 129  # of the stored curve, which is in the score's own unit
 LEAST_SHARE = 0.01  # of the way to the labels' mean: a calibrated score is never a certainty
 
 
-def _normal_scores(score: Array) -> tuple[Array, Array, Array]:
-    """Return the distinct scores, their mid-ranks' normal scores, and each row's index there."""
-    distinct, position, counts = np.unique(score, return_inverse=True, return_counts=True)
-    return distinct, ndtri((counts.cumsum() - counts / 2) / len(score)), position
+def _normal_scores(case: Case, sign: int = 1) -> tuple[Array, Array]:
+    """Return everyone's distinct scores times the sign, and their mid-ranks' normal scores.
+
+    Of a large table, they are those at even steps of the normal score.
+    """
+    ordered = case.census.scores
+    people = len(ordered)
+    ranks = np.arange(min(people, SPACED))
+    if people > SPACED:
+        lowest = ndtri(0.5 / people)
+        ranks = (ndtr(np.linspace(lowest, -lowest, SPACED)) * people).astype(int)
+    distinct = np.unique(ordered[ranks])[::sign]
+    below, up_to = ordered.searchsorted(distinct), ordered.searchsorted(distinct, "right")
+    return sign * distinct, sign * ndtri((below + up_to) / 2 / people)
 
 
 def direction(case: Case) -> int:
@@ -32,8 +43,8 @@ def direction(case: Case) -> int:
     labelled = case.take(case.labelled)
     if len(labelled) < FEWEST_TO_CALIBRATE or not np.ptp(labelled.fair):
         return 0
-    _, normal, position = _normal_scores(labelled.score)
-    covariance = np.cov(normal[position], labelled.fair, aweights=labelled.label_weight)[0, 1]
+    ranks = np.interp(labelled.score, *_normal_scores(labelled))
+    covariance = np.cov(ranks, labelled.fair, aweights=labelled.label_weight)[0, 1]
     return -1 if covariance < 0 else 1
 
 
@@ -125,24 +136,30 @@ def _monotone_curve(knots: Array, ranks: Array, labelled: Case) -> Curve:
     return Curve(np.array([knots, heights.clip(low, high)]))
 
 
-def cross_fitted(case: Case, sign: int) -> Array:
-    """Return each row's calibrated score, from a curve that never saw that row's label."""
-    _, normal, position = _normal_scores(sign * case.score)
+def cross_fitted(case: Case, sign: int) -> Case:
+    """Return everyone with a calibrated score, from a curve that never saw their own label."""
+    distinct, normal = _normal_scores(case, sign)
     rows = np.flatnonzero(case.labelled)
-    labelled, ranks = case.take(rows), normal[position[rows]]
+    labelled = case.take(rows)
+    ranks = np.interp(sign * labelled.score, distinct, normal)
     knots, fold = _best_knots(normal, ranks, labelled), labelled.units % FOLDS
-    calibrated = _monotone_curve(knots, ranks, labelled)(normal)[position]
+    whole = _monotone_curve(knots, ranks, labelled)
+
+    def of_unlabelled(others: Case) -> Array:
+        return whole(np.interp(sign * others.score, distinct, normal))
+
+    calibrated = of_unlabelled(case)
     for held in (fold == number for number in np.unique(fold)):
         if not held.all():
             curve = _monotone_curve(knots, ranks[~held], labelled.take(~held))
             calibrated[rows[held]] = curve(ranks[held])
-    return np.asarray(calibrated)
+    return case.with_score(calibrated, of_unlabelled)
 
 
 def curve_of(case: Case, label_rows: Array, sign: int) -> Curve:
     """Return the curve from the score's unit to the labels', fitted on these rows' labels."""
-    distinct, normal, position = _normal_scores(sign * case.score)
-    ranks, labelled = normal[position[label_rows]], case.take(label_rows)
+    (distinct, normal), labelled = _normal_scores(case, sign), case.take(label_rows)
+    ranks = np.interp(sign * labelled.score, distinct, normal)
     heights = _monotone_curve(_best_knots(normal, ranks, labelled), ranks, labelled)(normal)
     if len(distinct) > FEW_VALUES:  # knots between the scores, so that none is a person's
         between = np.interp(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import xarray as xr
 
-from fairaudit.evidence.doubts import LABELS_SAMPLED, ROWS_SAMPLED
+from fairaudit.evidence.doubts import OF_SAMPLES, ROWS_SAMPLED
 from fairaudit.evidence.summary import ColumnVerdict, Interval, Limits, Scope, Summary, Where, place
 from fairaudit.fitting.result import UNCORRECTED
 from fairaudit.results.record import Record
@@ -156,8 +156,9 @@ def _table(summary: Summary, verdict: Iterable[Row]) -> pd.DataFrame:
     """Around the given rows of the verdict, all that the summary holds."""
     rows = sorted([*_whole_rows(summary), *verdict], key=lambda row: row["stage"] == "after")
     rows += _method_rows(summary)
-    if summary.scope and any(doubt.code == LABELS_SAMPLED for doubt in summary.scope.reasons):
-        rows = [row | {"doubt": row.get("doubt") or LABELS_SAMPLED} for row in rows]
+    for doubt in summary.scope.reasons if summary.scope else ():
+        if doubt.code in OF_SAMPLES:
+            rows = [row | {"doubt": row.get("doubt") or doubt.code} for row in rows]
     for name, analysis in summary.analyses.items():
         rows += [{"analysis": name, **dict(row)} for row in analysis.metrics]
     frame = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)

@@ -11,7 +11,8 @@ from scipy.stats import wasserstein_distance
 
 import fairaudit
 from fairaudit.contract import Analysed, AnalysisSpec, Text
-from fairaudit.errors import InputError, QuestionError
+from fairaudit.errors import InputError, PluginError, QuestionError
+from fairaudit.fitting import calibration
 from fairaudit.inputs import limits, rest
 from fairaudit.inputs.draw import spread
 from support import FLAGS, folder_of, measured, people
@@ -88,16 +89,24 @@ def test_too_many_labels_are_sampled_alike_from_any_source_and_every_figure_says
     assert set(frame.comparisons["doubt"]) - {"windows-unjudged"} == {"labels-sampled"}
 
 
+class Means:
+    def __init__(self, options):
+        pass
+
+    def analyse(self, audited, rng):
+        (split,) = audited.windows()
+        rows = split.metrics("gap", split.estimate(audited.case.score), least=-1, most=1)
+        return Analysed(title="Means", headline="Done.", metrics=rows, page=[Text("Gaps.")])
+
+
+def test_a_plugin_cannot_pass_off_the_held_rows_as_everyone(rng):
+    spec = AnalysisSpec(name="means", summary="Means.", factory=Means, counts_everyone=True)
+    fairaudit.register(spec)
+    with pytest.raises(PluginError, match="give a function of rows"):
+        fairaudit.audit(folder_of(hiring(rng)), analyses="means", **HIRING)
+
+
 def test_a_plugin_that_needs_rows_gets_the_sample_and_no_pass(rng):
-    class Means:
-        def __init__(self, options):
-            pass
-
-        def analyse(self, audited, rng):
-            (split,) = audited.windows()
-            rows = split.metrics("gap", split.estimate(audited.case.score), least=-1, most=1)
-            return Analysed(title="Means", headline="Done.", metrics=rows, page=[Text("Gaps.")])
-
     fairaudit.register(AnalysisSpec(name="means", summary="Means.", factory=Means))
     table, settings = hiring(rng), HIRING | {"analyses": "means"}
     assert fairaudit.audit(table, **settings).status == "pass"
@@ -123,6 +132,27 @@ def test_the_bands_of_a_published_table_count_everyone(rng):
     folder = fairaudit.audit(folder_of(table), sample_rows=100, **settings)
     assert frame.summary["basis"] == "reference"
     pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+
+
+@pytest.mark.parametrize(("sign", "spaced"), [(1, 10**5), (-1, 500)])
+def test_a_calibration_ranks_everyone(sign, spaced, monkeypatch):
+    monkeypatch.setattr(calibration, "SPACED", spaced)
+    table = people(rows=3000, labels=300)
+    table["risk"] = sign * np.exp(table["risk"] / 10)
+    settings = {"calibrate": True, "tolerance": 1, "sample_rows": 100, "analyses": "accuracy"}
+    frame, folder = (measured(data, **settings) for data in (table, folder_of(table)))
+    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+
+
+def test_a_verdict_that_rests_on_the_sample_says_so_in_every_row():
+    table, others = people(rows=3000, labels=3000), people(rows=1000, labels=1000)
+    selected = table.assign(fair=table["fair"].where((table["risk"] > 50) | (table.index % 4 == 0)))
+    by_reference = {"fair": None, "reference": others[["age", "fair"]], "reference_by": "age"}
+    for name, data, settings in (("a", selected, {}), ("b", table, by_reference)):
+        result = measured(folder_of(data, name=name), sample_rows=200, **settings)
+        assert "sample of" in result.report.headline
+        assert "" not in set(result.comparisons.query("analysis == 'bias'")["doubt"])
+        assert "sample of" not in measured(data, **settings).report.headline
 
 
 def test_the_notes_on_blanks_count_everyone(rng):
