@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairaudit.contract.wording import joined, number
+from fairaudit.evidence.distributions import COMPARED_ROWS
 from fairaudit.evidence.summary import Summary
 from fairaudit.reports.audit.sentences import scale_of
 from fairaudit.reports.wording import digits_apart, with_band
@@ -20,14 +21,19 @@ Kind = Literal["bias", "population", "scores", "reference", "correction"]
 class Change:
     """The result of one test of change, against the period `since`.
 
-    `words` say what changed, and are empty if nothing did.
+    `what` says what changed, and is empty if nothing did. `sample` says if it was tested on one.
     """
 
     kind: Kind
     since: str
     alarm: bool
-    words: str = ""
+    what: str = ""
     value: float | None = None
+    sample: str = ""
+
+    @property
+    def words(self) -> str:
+        return f"{self.what}, {self.sample}" if self.what and self.sample else self.what
 
 
 def _means(shift: Shift) -> str:
@@ -73,8 +79,10 @@ def _bias_test(summary: Summary, comparison: Comparison, drift: Drift | None) ->
     return Change("bias", comparison.period, bool(words), "; ".join(words), value)
 
 
-def _tests_of(summary: Summary, comparison: Comparison, drift: Drift | None) -> Iterator[Change]:
-    """Yield the tests of one comparison that could be made."""
+def _tests_of(
+    summary: Summary, comparison: Comparison, drift: Drift | None, sample: str
+) -> Iterator[Change]:
+    """Yield the tests of one comparison that could be made. `sample` has its `sampling`."""
     since, population = comparison.period, comparison.population
     scores, reference = comparison.scores, comparison.reference
     if comparison.bias.changed is not None or drift:
@@ -84,14 +92,25 @@ def _tests_of(summary: Summary, comparison: Comparison, drift: Drift | None) -> 
             name + _means(shift) for name, shift in population.columns.items() if shift.changed
         ]
         words = f"the population changed in {joined(columns)}" if population.changed else ""
-        yield Change("population", since, population.changed, words)
+        yield Change("population", since, population.changed, words, sample=sample)
     if scores.changed is not None:
         words = f"the scores of like people changed{_means(scores)}" if scores.changed else ""
-        yield Change("scores", since, scores.changed, words, scores.mean_change)
+        yield Change("scores", since, scores.changed, words, scores.mean_change, sample)
     if reference.changed is not None:
         how = "was added or removed" if reference.p_value is None else f"changed{_means(reference)}"
         words = f"the reference {how}" if reference.changed else ""
         yield Change("reference", since, reference.changed, words, reference.mean_change)
+
+
+def sampling(timeline: Timeline, index: int, since: str) -> str:
+    """Return the words that two periods were compared on samples, or nothing if they were not."""
+    periods = [timeline.periods[index], *(p for p in timeline.periods if p.period == since)]
+    sizes = [
+        size
+        for rows in (recorded.summary.rows for recorded in periods)
+        if (size := min(rows.get("sampled", rows["used"]), COMPARED_ROWS)) < rows["used"]
+    ]
+    return f"in a random sample of {min(sizes):,} rows" if sizes else ""
 
 
 def why_stale(summary: Summary, in_use: InUse) -> str:
@@ -130,7 +149,8 @@ def changes(timeline: Timeline, index: int) -> list[Change]:
     tests: list[Change] = []
     for comparison in now.standing.comparisons:
         has_drifted = drift is not None and drift.against == comparison.period
-        tests += _tests_of(now.summary, comparison, drift if has_drifted else None)
+        sample = sampling(timeline, index, comparison.period)
+        tests += _tests_of(now.summary, comparison, drift if has_drifted else None, sample)
     in_use, stale = now.standing.correction_in_use, shown_stale(timeline, index)
     if in_use and in_use.was_recommended and (stale or in_use.status != "not-assessed"):
         words = f"its correction is stale: it {stale[1]}" if stale else ""

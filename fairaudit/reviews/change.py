@@ -245,7 +245,8 @@ def compare(earlier: Cohort, later: Cohort, share: float, seed: int) -> Comparis
             * independence(side)
             for side in (before, after)
         )
-        columns[name] = _shares_shift(first, second, column_alpha, now - was)
+        new_names = now - was - set(earlier.raw.groups[name].names)  # which a sample may lack
+        columns[name] = _shares_shift(first, second, column_alpha, new_names)
     tracked = [family for family in earlier.population.families if family.kind.tracked]
     propensity, bias = Propensity(before, after), BiasChange()
     if (

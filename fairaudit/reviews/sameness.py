@@ -1,6 +1,7 @@
 """Whether a period was already reviewed with these inputs."""
 
 import hashlib
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import numpy as np
@@ -92,10 +93,24 @@ def _hash(*arrays: Array) -> str:
     return hashlib.sha256(b"".join(np.ascontiguousarray(a).tobytes() for a in arrays)).hexdigest()
 
 
-def _row_hashes(case: Case, names: set[str]) -> Array:
-    """Return a hash per row, sorted, so that the order of the rows does not matter."""
+def _row_hashes(case: Case, names: Collection[str]) -> Array:
     table = np.column_stack([case.dataset[name].values for name in sorted(names)])
-    return np.sort(pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy())
+    return np.asarray(pd.util.hash_pandas_object(pd.DataFrame(table), index=False))
+
+
+def _of_rows(case: Case, names: Collection[str]) -> Array:
+    """Return a hash per row, sorted, so that the order of the rows does not matter."""
+    return np.sort(_row_hashes(case, names))
+
+
+def _of_everyone(case: Case, names: Collection[str], renames: Mapping[str, str]) -> Array:
+    """Return the sum of a large table's hashes, which does not depend on whom the case holds."""
+
+    def of_rows(rows: Case) -> Array:
+        people = rows.counted(has_score(rows)).astype(np.uint64)
+        return np.array([_row_hashes(rows.renamed(renames), names) @ people, people.sum()])
+
+    return case.census.summed(of_rows)
 
 
 def _settings_hash(case: Case, settings: Settings) -> str:
@@ -103,16 +118,30 @@ def _settings_hash(case: Case, settings: Settings) -> str:
     return digest_of([_changed_settings(settings), _hash(*reference)])
 
 
-def content(case: Case, settings: Settings) -> Content:
+def content(case: Case, settings: Settings, renames: Mapping[str, str] | None = None) -> Content:
     """Return hashes of the rows, of the settings, and of the rows with their labels."""
     names = {
         str(name) for name, variable in case.dataset.data_vars.items() if "record" in variable.dims
     }
+    named, names = case.renamed(renames or {}), names - {"representative"}
+    if case.rest:
+        rows = _of_everyone(case, names - LABEL_VARIABLES, renames or {})
+        with_labels = [rows, _of_rows(named.take(named.labelled), names)]
+        if any("cluster" in piece.variables for piece in case.rest.pieces):
+            with_labels.append(_of_everyone(case, ["score", "cluster"], {}))
+    else:
+        rows, with_labels = _of_rows(named, names - LABEL_VARIABLES), [_of_rows(named, names)]
     return Content(
-        rows=_hash(_row_hashes(case, names - LABEL_VARIABLES)),
+        rows=_hash(rows),
         settings=_settings_hash(case, _hashable(settings)),
-        labels=_hash(_row_hashes(case, names)),
+        labels=_hash(*with_labels),
     )
+
+
+def _holds_all(more: Case, fewer: Case) -> bool:
+    """Return whether everyone's scores in one table include those that are held of another."""
+    scores, ordered = np.sort(fewer.score[np.isfinite(fewer.score)]), more.census.scores
+    return bool((ordered.searchsorted(scores) < ordered.searchsorted(scores, "right")).all())
 
 
 Arrival = Literal["same", "grown", "shrunk", "other settings", "other"]
@@ -122,7 +151,7 @@ def arrival(earlier: Entry, period: ReviewPeriod, job: ModelReview, grows: bool)
     """Return how a period's inputs differ from its record's. If it `grows`, labels come late."""
     case, settings, was = period.people.case, job.settings, earlier.manifest.content
     old_names = {new: old for old, new in settings.new_names.items()}
-    now = [content(named, settings) for named in (case, case.renamed(old_names))]
+    now = [content(case, settings), *([content(case, settings, old_names)] if old_names else [])]
     counts = earlier.summary.rows
     new_labels = int(np.sum(case.labelled & has_score(case))) - counts["labelled"]
     if was is None:
@@ -136,12 +165,13 @@ def arrival(earlier: Entry, period: ReviewPeriod, job: ModelReview, grows: bool)
         if not (grows and new_labels):
             return "other"
         return "grown" if new_labels > 0 else "shrunk"
-    if len(case) == counts["read"] or period.people.totals:
+    read = period.people.totals["read"] if period.people.totals else len(case)
+    if read == counts["read"]:
         return "other"
-    nested = bool(settings.date)
+    nested, has_grown = bool(settings.date), read > counts["read"]
     if not nested and not is_forgotten(earlier.folder):
-        fewer, more = sorted((case.score, read_record(earlier.folder).people().case.score), key=len)
-        nested = bool(np.isin(np.nan_to_num(fewer), np.nan_to_num(more)).all())
+        stored = read_record(earlier.folder).people().case
+        nested = _holds_all(case, stored) if has_grown else _holds_all(stored, case)
     if not nested:
         return "other"
-    return "grown" if len(case) > counts["read"] else "shrunk"
+    return "grown" if has_grown else "shrunk"

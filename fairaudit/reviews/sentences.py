@@ -7,7 +7,7 @@ from fairaudit.contract.wording import ABSENT, counted, joined
 from fairaudit.evidence.summary import Summary
 from fairaudit.reports.audit import first_screen, sentences
 from fairaudit.reports.audit.advice import correction_advice
-from fairaudit.reviews.alarms import changes, shown_stale
+from fairaudit.reviews.alarms import changes, sampling, shown_stale
 from fairaudit.reviews.timeline import Recorded, Timeline
 
 MOST_AFFECTED = 3
@@ -127,7 +127,7 @@ def what_changed(timeline: Timeline, index: int) -> Iterator[str]:
             for c in tests
             if c.since == comparison.period and c.alarm and c.kind != "correction"
         ]
-        words = words or ["no change found"]
+        words = words or [f"no change found {sampling(timeline, index, comparison.period)}".strip()]
         words += [
             f"{joined(shift.new[: MOST_LISTED * 2])} "
             f"{'is a new category' if len(shift.new) == 1 else 'are new categories'} of {column}"

@@ -38,6 +38,7 @@ from fairaudit.workflows.result import rendered, stored_rows
 AGREEMENT = 1e-6  # relative; the same versions on the same kind of processor agree far better
 ACROSS_DEVICES = 1e-2  # training on a GPU rounds otherwise at every step
 MOST_DIFFERENCES = 10
+SOURCES = ("data", "reference", "labels")
 RECOMPUTED = ("estimates", "heldout", "bias", "windows", "distributions")
 
 
@@ -62,17 +63,26 @@ class Rerun:
         self.with_model = self.record.provenance.config.get("model") is not None
         self.unchecked: set[str] = set()  # keys of the summary
 
+    @property
+    def _can_read_again(self) -> bool:
+        """Whether the files alone give the people. A review may have cut a period from them."""
+        config, roles = self.record.provenance.config, {file.role for file in self.manifest.inputs}
+        is_cut = config.get("date") or (config["count"] and config["labels"])
+        return not (
+            (self.record.context.review and is_cut)
+            or WITHHELD in json.dumps([config["missing"], config["real"]])
+            or any(config[role] and role not in roles for role in SOURCES)
+        )
+
     def _sources(self, inputs: Sequence[Path]) -> dict[str, Any] | None:
         """Return the settings that name the audit's files, or None unless all are among these."""
         config, audited = self.record.provenance.config, self.manifest.inputs
-        if self.record.context.review or WITHHELD in json.dumps(
-            [config["missing"], config["real"]]
-        ):
+        if not self._can_read_again:
             return None
         by_hashes = {tuple(map(sha256, files_at(path))): path for path in inputs}
         wanted = {
             role: [file.sha256 for file in audited if file.role == role]
-            for role in ("data", "reference", "labels")
+            for role in SOURCES
             if config[role]
         }
         labels = [by_hashes.get((digest,)) for digest in wanted.pop("labels", [])]
@@ -159,15 +169,22 @@ class Rerun:
         inherited = replace(inherited, analyses=stored)
         job = replace(job, analyses=analyses)
         if self.sources:
-            self.people = people_for(job.settings, extras=job.extras)
+            people = people_for(job.settings, extras=job.extras)
+            if context.review:  # which adds findings, and counts the interim analyses
+                case = replace(people.case, design=context.design)
+                people = replace(people, case=case, findings=self.people.findings)
+            self.people = people
         return audit_people(self.people, job, [], inherited)
 
     def _recomputed(self) -> Iterator[str]:
         """Yield where the summary and the arrays differ from those of a fresh audit."""
         if self.sources is None and self.record.provenance.method_version == METHOD_VERSION:
+            remedy = "Its numbers cannot be recomputed from the files alone."
+            if self._can_read_again:
+                remedy = "To recompute its numbers, give the audited files with --input."
             self.notes.append(
                 f"{self.folder} holds only some rows of its table. Its correction and its pages "
-                "agree with them. To recompute its numbers, give the audited files with --input."
+                f"agree with them. {remedy}"
             )
             return
         record, fresh = self.record, self._fresh()
