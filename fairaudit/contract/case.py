@@ -27,13 +27,31 @@ State = dict[str, Array]
 Columns = Mapping[str, ArrayLike]
 MixedColumns = Mapping[str, ArrayLike | Categorical]
 Variables = dict[str, tuple[str | tuple[str, str], Array]]
+MANY_ROWS = 20_000
 
 
 def _matrix(columns: Columns, rows: int, kind: type = float) -> Array:
-    values: Array = np.empty((rows, len(columns)), dtype=kind)
+    values: Array = np.empty(
+        (rows, len(columns)), dtype=kind, order="F"
+    )  # each column in one piece
     for position, name in enumerate(sorted(columns)):
         values[:, position] = columns[name]
     return values
+
+
+def _taken(dataset: xr.Dataset, rows: Array | slice) -> xr.Dataset:
+    """Select rows. Of many, numpy's `take` is quicker than indexing, and keeps columns whole."""
+    import xarray as xr
+
+    if isinstance(rows, slice) or len(rows) < MANY_ROWS:
+        return dataset.isel(record=rows)
+    rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
+    variables = {
+        name: (array.dims, array.data.T.take(rows, axis=-1).T)
+        for name, array in dataset.variables.items()
+        if name not in dataset.coords
+    }
+    return xr.Dataset(variables, dataset.drop_vars(variables).isel(record=rows).coords)
 
 
 def _label_variables(labels: Labels, rows: int) -> Variables:
@@ -483,7 +501,7 @@ class Case:
             >>> case.take(case.attribute("age") > 30).score.tolist()
             [47.0, 58.0]
         """
-        return replace(self, dataset=self.dataset.isel(record=rows), rest=None, piece=None)
+        return replace(self, dataset=_taken(self.dataset, rows), rest=None, piece=None)
 
     def alone(self) -> Case:
         """Return the rows that are held, without any `rest`."""
