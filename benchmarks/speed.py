@@ -13,7 +13,7 @@ import pandas as pd
 
 import fairaudit
 from benchmarks import harness
-from benchmarks.workloads import COLUMNS, MILLION, ONE_ROW, people
+from benchmarks.workloads import COLUMNS, MILLION, ONE_ROW, equipy_run, people
 from fairaudit.contract import WeightedSample
 from fairaudit.registry import discover
 
@@ -34,20 +34,6 @@ def seconds(work, repeats=3):
 def in_turn(ours, theirs, repeats):
     """Two median times. Taking turns, both meet the same changes in the machine's speed."""
     return np.median([[seconds(work, 1) for work in (ours, theirs)] for _ in range(repeats)], 0)
-
-
-def equipy_run():
-    from equipy.fairness import FairWasserstein
-
-    table, _ = people(MILLION, 0)
-    score, bins = table["score"].to_numpy(), pd.qcut(table["age"], 5, labels=False).to_frame()
-
-    def repair():
-        model = FairWasserstein()
-        model.fit(score, bins)
-        model.transform(score, bins)
-
-    return repair
 
 
 def audit_run(rows, labels):

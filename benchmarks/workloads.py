@@ -1,4 +1,4 @@
-"""The processor time of whole audits, beside that of other checkouts in the same run.
+"""The time of whole audits, beside that of other checkouts and of equipy in the same run.
 
     python -m benchmarks.workloads ../release-0.2.0 ../release-0.3.0
 
@@ -33,21 +33,33 @@ def people(rows, labels, seed=0):
     return pd.DataFrame(columns, copy=False), rng.normal(50, 10, 100_000)
 
 
-def processor_seconds(work, repeats):
-    """The least time, which is the one least disturbed by other work."""
+def seconds(work, repeats):
+    """The least processor time and wall time, which are those least disturbed by other work."""
     times = []
     for _ in range(repeats):
-        started = time.process_time()
+        started = time.process_time(), time.perf_counter()
         work()
-        times.append(time.process_time() - started)
-    return min(times)
+        times.append(np.subtract((time.process_time(), time.perf_counter()), started))
+    return np.min(times, axis=0)
+
+
+def equipy_run():
+    from equipy.fairness import FairWasserstein
+
+    table, _ = people(MILLION, 0)
+    score, bins = table["score"].to_numpy(), pd.qcut(table["age"], 5, labels=False).to_frame()
+
+    def repair():
+        model = FairWasserstein()
+        model.fit(score, bins)
+        model.transform(score, bins)
+
+    return repair
 
 
 def million(repeats):
     table, reference = people(MILLION, 1000)
-    return processor_seconds(
-        lambda: fairaudit.audit(table, **COLUMNS, reference=reference), repeats
-    )
+    return seconds(lambda: fairaudit.audit(table, **COLUMNS, reference=reference), repeats)
 
 
 def wide(repeats):
@@ -58,7 +70,7 @@ def wide(repeats):
     table[groups] = rng.integers(6, size=(len(table), len(groups)))
     table["score"] += np.where(table["s"] == 0, 3, 0)
     columns = COLUMNS | {"attributes": attributes, "groups": groups}
-    return processor_seconds(lambda: fairaudit.audit(table, **columns), repeats)
+    return seconds(lambda: fairaudit.audit(table, **columns), repeats)
 
 
 def saved(repeats):
@@ -69,7 +81,7 @@ def saved(repeats):
         with tempfile.TemporaryDirectory() as folder:
             fairaudit.audit(table, **COLUMNS, reference=reference[:5000]).save(Path(folder) / "a")
 
-    return processor_seconds(work, repeats + 1)  # the first time also imports the drawing code
+    return seconds(work, repeats + 1)  # the first time also imports the drawing code
 
 
 def one_row(repeats):
@@ -80,18 +92,22 @@ def one_row(repeats):
         for _ in range(calls):
             correction.predict(ONE_ROW)
 
-    return processor_seconds(work, 10 * repeats) / calls
+    return seconds(work, 10 * repeats) / calls
 
 
 WORKLOADS = {work.__name__: work for work in (million, wide, saved, one_row)}
+
+
+def spelt(times):
+    return "{:.3g} ({:.3g})".format(*times)
 
 
 def times_in(checkout, names, repeats):
     """Run the workloads in a new process that imports fairaudit from this checkout."""
     path = os.pathsep.join(str(checkout.resolve() / part) for part in ("", "plugins", "templates"))
     command = [sys.executable, __file__, "--here", "--repeats", str(repeats), "--only", *names]
-    environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
-    return subprocess.check_output(command, env=environment, text=True).split()
+    environment = os.environ | {"PYTHONPATH": path}
+    return subprocess.check_output(command, env=environment, text=True).splitlines()
 
 
 if __name__ == "__main__":
@@ -104,9 +120,10 @@ if __name__ == "__main__":
     if options.here:
         table, reference = people(200, 200)
         fairaudit.audit(table, **COLUMNS, reference=reference[:200])  # which loads the libraries
-        print(*(f"{WORKLOADS[name](options.repeats):.3g}" for name in options.only))
+        print(*(spelt(WORKLOADS[name](options.repeats)) for name in options.only), sep="\n")
     else:
-        print("Processor seconds", *options.only, sep="\t")
+        print("Processor (wall) seconds", *options.only, sep="\t")
         for checkout in [*options.checkouts, Path(__file__).parents[1]]:
             times = times_in(checkout, options.only, options.repeats)
             print(checkout.resolve().name, *times, sep="\t", flush=True)
+        print("equipy, a million", spelt(seconds(equipy_run(), options.repeats)), sep="\t")
