@@ -14,13 +14,14 @@ a Dirichlet bootstrap with one more observation, as far out as is plausible.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from fairaudit.cores import side_by_side
 from fairaudit.stats.basics import ALPHA, Array, finite
-from fairaudit.stats.means import Estimates
+from fairaudit.stats.means import MOST_UNITS, Estimates
 
 DRAWS = 3000  # which place a 5% quantile to about 0.4%
 ROUGH_TAIL = 25  # draws beyond the quantile, which place it to a fifth of α
@@ -92,6 +93,12 @@ def critical_values(
     return np.asarray(np.round(-ndtri(np.minimum(level * weight[tier], alpha) / 2), 2))
 
 
+@lru_cache(maxsize=2)
+def _normals(units: int) -> Array:
+    """Return standard normals of shape (unit, draw). They take longer to draw than to use."""
+    return np.random.default_rng(0).standard_normal((units, DRAWS), dtype=np.float32)
+
+
 def _smallest_p(
     estimates: Estimates,
     varying: Array,
@@ -101,12 +108,16 @@ def _smallest_p(
     draws: int,
 ) -> Array:
     """Return, for each draw of the bootstrap, the smallest p-value over its tier's weight."""
-    multipliers = rng.standard_normal((draws, len(estimates.influence)), dtype=np.float32)
+    # Shuffled and with random signs, the same normal numbers serve every seed as fresh ones.
+    units = len(estimates.influence)
+    multipliers = _normals(-(-units // MOST_UNITS) * MOST_UNITS)[:, :draws]
+    multipliers = multipliers[rng.permutation(len(multipliers))[:units]]
+    multipliers *= rng.choice(np.array([-1, 1], np.float32), (units, 1))
 
     def smallest_among(windows: Array) -> Array:
         influence = estimates.influence.take(windows, axis=1)
         influence /= np.sqrt(np.einsum("ij,ij->j", influence, influence))
-        errors = influence.T.astype(np.float32) @ multipliers.T
+        errors = influence.T.astype(np.float32) @ multipliers
         largest = np.abs(errors, out=errors).max(axis=0).astype(float)
         return np.asarray(2 * ndtr(-largest) / weight[tier[windows[0]]])
 
