@@ -248,8 +248,14 @@ class Case:
         return self._view(name) if name in self.dataset.variables else None
 
     def _names(self, dimension: str) -> list[str]:
-        names = self._optional(dimension)
-        return [] if names is None else [str(name) for name in names]
+        return list(self._columns.get(dimension, ()))
+
+    @cached_property
+    def _columns(self) -> dict[Hashable, list[str]]:
+        """The names along each dimension of columns."""
+        variables = self.dataset.variables
+        dimensions = (name for name in self.dataset.coords if name != "record")
+        return {name: [str(column) for column in variables[name].values] for name in dimensions}
 
     @property
     def census(self) -> Census:

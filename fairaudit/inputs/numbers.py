@@ -64,19 +64,24 @@ def numeric_codes(missing: Sequence[str]) -> list[float]:
 
 def _filled(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     """Return the cells that are not missing as text, with true and false as 1 and 0."""
-    text = cells.astype("str").dropna().str.strip()
-    if text.str.contains("[０-９]").any():
-        text = text.str.translate(FULL_WIDTH)
-    lower = text.str.lower()
-    absent = lower.isin([*MISSING, *(value.strip().lower() for value in missing)])
-    if lower.isin(list(TRUTH)).any():
-        text = text.mask(lower.isin(list(TRUTH)), lower.map(TRUTH).astype("str"))
-    return text[~absent]
+    text = pc.utf8_trim_whitespace(_arrow(cells.astype("str")))
+    if pc.any(pc.match_substring_regex(text, "[０-９]")).as_py():
+        text = _arrow(pd.Series(text, dtype="str").str.translate(FULL_WIDTH))
+    lower, absent = pc.utf8_lower(text), [*MISSING, *(value.strip().lower() for value in missing)]
+    for word, digit in TRUTH.items():
+        text = pc.if_else(pc.equal(lower, word), digit, text)
+    filled = ~np.asarray(pc.is_in(lower, pa.array([None, *absent], pa.large_string())))
+    return pd.Series(pd.array(text.filter(filled), dtype="str"), cells.index[filled])
+
+
+def _arrow(text: pd.Series) -> pa.Array:
+    """Return the texts for Arrow's functions, which start far sooner than those of pandas."""
+    return pa.array(text.array, pa.large_string())
 
 
 def _matches(text: pd.Series, pattern: str) -> pd.Series:
-    """Return which texts match in full. It calls Arrow, as pandas reparses a pattern each time."""
-    matched = pc.match_substring_regex(pa.array(text, pa.string()), f"^(?:{pattern})$")
+    """Return which texts match in full."""
+    matched = pc.match_substring_regex(_arrow(text), f"^(?:{pattern})$")
     return pd.Series(np.asarray(matched, dtype=bool), text.index)
 
 
@@ -84,6 +89,7 @@ def _bare(text: pd.Series) -> pd.Series:
     """Return digits and marks only: no currency, percent sign, accounting brackets or spacing."""
     if _matches(text, r"-?[\d.,]*").all():
         return text
+    bare = _arrow(text)
     for pattern, replacement in (
         ("[\u00a0\u202f\u2009]", " "),
         ("[−–]", "-"),
@@ -95,9 +101,10 @@ def _bare(text: pd.Series) -> pd.Series:
         (r"^\(([^+-].*)\)$", r"-\1"),
         (r"^([^+-].*)-$", r"-\1"),
     ):
-        text = text.str.replace(pattern, replacement, regex=True)
-    spaced = _matches(text, SPACED_THOUSANDS)
-    return text.mask(spaced, text.str.replace("[ '’]", "", regex=True))
+        bare = pc.replace_substring_regex(bare, pattern, replacement)
+    spaced = pc.match_substring_regex(bare, f"^(?:{SPACED_THOUSANDS})$")
+    bare = pc.if_else(spaced, pc.replace_substring_regex(bare, "[ '’]", ""), bare)
+    return pd.Series(pd.array(bare, dtype="str"), text.index)
 
 
 def _fits_each_mark(bare: pd.Series) -> tuple[pd.Series, pd.Series]:

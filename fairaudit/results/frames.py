@@ -1,7 +1,9 @@
 """A result as flat tables: the table of comparisons, and two views of its rows."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -26,8 +28,9 @@ METRIC_COLUMNS = [
     "status",
 ]
 NUMBERS = ["value", "lower", "upper", "least", "most"]
+ENDS = ("x_from", "x_to", "y_from", "y_to")
 WINDOW_COLUMNS = [
-    *("along", "kind", "where", "width", "x_from", "x_to", "y_from", "y_to", "category", "stage"),
+    *("along", "kind", "where", "width", *ENDS, "category", "stage"),
     *("rows", "labels", "bias", "lower", "upper", "verdict", "gap", "score", "fair", "change"),
     "vouched",
 ]
@@ -186,29 +189,34 @@ def metrics_frame(summary: Summary) -> pd.DataFrame:
 
 def family_windows(dataset: xr.Dataset, summary: Summary) -> pd.DataFrame:
     """A row per stage and distinct window of one group `bias/N`, or of the group `windows`."""
-    frame = (
-        dataset.drop_vars("column", errors="ignore")
-        .to_dataframe()
-        .reset_index()
-        .dropna(subset="rows")
-    )
+    arrays = dataset.drop_vars("column", errors="ignore")
+    sizes = dict(arrays.sizes)
+    cells = {str(n): array.set_dims(sizes).values.ravel() for n, array in arrays.variables.items()}
+    filled = np.flatnonzero(~np.isnan(cells["rows"]))
+    cells = {name: values[filled] for name, values in cells.items()}
+    cells["verdict"], absent = cells["status"], np.full(len(cells["rows"]), np.nan)
+    ends = np.column_stack([cells.get(name, absent) for name in ENDS])
     if "column" in dataset.coords:
-        columns = dataset["column"].values
-        ranges = [
-            [place(column, (low, high), summary.open_ends) for low, high in frame[ends].values]
-            for column, ends in zip(columns, (["x_from", "x_to"], ["y_from", "y_to"]), strict=False)
-            if ends[0] in frame
-        ]
-        where = (
-            frame["category"]
-            if "category" in frame
-            else list(map(" × ".join, zip(*ranges, strict=True)))
+        columns, words = (
+            dataset["column"].values,
+            cache(partial(place, open_ends=summary.open_ends)),
         )
-        frame = frame.assign(where=where, along=" × ".join(columns), kind=dataset.attrs["kind"])
-    frame = frame.rename(columns={"status": "verdict"}).reindex(columns=[*WINDOW_COLUMNS, "doubt"])
-    frame = frame.astype({"rows": int, "labels": int})
-    frame["vouched"] = frame["vouched"] != 0
-    return frame.drop_duplicates(["along", "stage", "where", "x_from", "x_to", "y_from", "y_to"])
+        if "category" in cells:
+            where = cells["category"]
+        else:
+            where = np.array(
+                [" × ".join(map(words, columns, [(a, b), (c, d)])) for a, b, c, d in ends.tolist()]
+            )
+        texts = {"along": " × ".join(columns), "kind": dataset.attrs["kind"]}
+        cells |= {"where": where} | {n: np.full(len(where), text) for n, text in texts.items()}
+    first: dict[tuple[object, ...], int] = {}
+    for row in range(len(filled)):
+        key = *(cells[name][row] for name in ("along", "stage", "where")), ends[row].tobytes()
+        first.setdefault(key, row)
+    rows = list(first.values())
+    kept = {name: cells.get(name, absent)[rows] for name in (*WINDOW_COLUMNS, "doubt")}
+    kept |= {name: kept[name].astype(int) for name in ("rows", "labels")}
+    return pd.DataFrame(kept | {"vouched": kept["vouched"] != 0}, filled[rows])
 
 
 def _windows(record: Record) -> pd.DataFrame:

@@ -33,8 +33,9 @@ def beside(inputs: Mapping[str, Any], outputs: pd.DataFrame) -> pd.DataFrame:
 
 def _escape_formulas(texts: pd.Series) -> pd.Series:
     """Put an apostrophe before any text that a spreadsheet would run as a formula."""
-    risky = texts.str.match(FORMULA_START) & ~texts.str.fullmatch(PLAIN)
-    return texts.mask(risky, "'" + texts)
+    if not (risky := texts.str.match(FORMULA_START)).any():
+        return texts
+    return texts.mask(risky & ~texts.str.fullmatch(PLAIN), "'" + texts)
 
 
 def _write_csv(stream: pa.NativeFile, frames: Iterable[pd.DataFrame], separator: str) -> None:
