@@ -14,80 +14,25 @@ from fairaudit.contract.breakdown import Partition, Stratum
 from fairaudit.contract.census import Census
 from fairaudit.contract.design import Codebook, Design
 from fairaudit.contract.pieces import Piece, Rest, RowFunction
-from fairaudit.contract.roles import UNKNOWN, Categorical, Labels
+from fairaudit.contract.roles import Categorical, Labels
 from fairaudit.contract.sample import Array as Array
 from fairaudit.contract.sample import WeightedSample
 from fairaudit.contract.scale import Scale
+from fairaudit.contract.variables import (
+    Columns,
+    MixedColumns,
+    Variables,
+    control_of,
+    label_variables,
+    matrix_of,
+    taken,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
 
 Value = TypeVar("Value")
 State = dict[str, Array]
-Columns = Mapping[str, ArrayLike]
-MixedColumns = Mapping[str, ArrayLike | Categorical]
-Variables = dict[str, tuple[str | tuple[str, str], Array]]
-MANY_ROWS = 20_000
-
-
-def _matrix(columns: Columns, rows: int, kind: type = float) -> Array:
-    values: Array = np.empty(
-        (rows, len(columns)), dtype=kind, order="F"
-    )  # each column in one piece
-    for position, name in enumerate(sorted(columns)):
-        values[:, position] = columns[name]
-    return values
-
-
-def _taken(dataset: xr.Dataset, rows: Array | slice) -> xr.Dataset:
-    """Select rows. Of many, numpy's `take` is quicker than indexing, and keeps columns whole."""
-    import xarray as xr
-
-    if isinstance(rows, slice) or len(rows) < MANY_ROWS:
-        return dataset.isel(record=rows)
-    rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
-    variables = {
-        name: (array.dims, array.data.T.take(rows, axis=-1).T)
-        for name, array in dataset.variables.items()
-        if name not in dataset.coords
-    }
-    return xr.Dataset(variables, dataset.drop_vars(variables).isel(record=rows).coords)
-
-
-def _label_variables(labels: Labels, rows: int) -> Variables:
-    """Lay the long table along `record`, so that taking rows takes their labels too."""
-
-    def per_row(values: Array, absent: float) -> tuple[str, Array]:
-        column = np.full(rows, absent)
-        column[labels.row] = values
-        return "record", column
-
-    _, person, counts = np.unique(labels.row, return_inverse=True, return_counts=True)
-    variables: Variables = {
-        "fair": per_row((np.bincount(person, labels.value) / counts)[person], np.nan)
-    }
-    if labels.inclusion_probability is not None:
-        variables["inclusion_probability"] = per_row(labels.inclusion_probability, np.nan)
-    if labels.round is not None:
-        variables["round"] = per_row(labels.round, 0)
-    if labels.cluster is not None:
-        variables["cluster"] = per_row(np.unique(labels.cluster, return_inverse=True)[1], UNKNOWN)
-    if labels.rater is not None and len(person):
-        order = np.lexsort((labels.rater.codes, person))
-        slot = np.arange(len(order)) - (counts.cumsum() - counts)[person[order]]
-        index = labels.row[order], slot
-        ratings = np.full((rows, counts.max()), np.nan)
-        raters = np.full(ratings.shape, UNKNOWN, dtype=np.int32)
-        ratings[index], raters[index] = labels.value[order], labels.rater.codes[order]
-        variables["ratings"] = ("record", "rating"), ratings
-        variables["raters"] = ("record", "rating"), raters
-    return variables
-
-
-def _control(values: ArrayLike | Categorical) -> Array | Categorical:
-    if isinstance(values, Categorical) or np.asarray(values).dtype.kind not in "biuf":
-        return Categorical.of(values)
-    return np.asarray(values, dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +134,7 @@ class Case:
         rows = len(score)
         if labels is None:
             labels = Labels.of([] if fair is None else fair)
-        variables: Variables = {"score": ("record", score), **_label_variables(labels, rows)}
+        variables: Variables = {"score": ("record", score), **label_variables(labels, rows)}
         stratum = None if strata is None else Categorical.of(strata).with_unknown()
         for name, values, kind in (
             ("stratum", stratum.codes if stratum else None, np.int32),
@@ -201,8 +146,8 @@ class Case:
             if values is not None:
                 variables[name] = "record", np.array(values, dtype=kind)
         grouped = {name: Categorical.of(values) for name, values in (groups or {}).items()}
-        controlled = {name: _control(values) for name, values in (controls or {}).items()}
-        extra = {name: _control(values) for name, values in (extras or {}).items()}
+        controlled = {name: control_of(values) for name, values in (controls or {}).items()}
+        extra = {name: control_of(values) for name, values in (extras or {}).items()}
         tables = {
             "attribute": attributes,
             "feature": features or {},
@@ -219,7 +164,7 @@ class Case:
                 }
         coordinates: dict[str, object] = {"record": np.arange(rows)}
         for dimension, columns in tables.items():
-            matrix = _matrix(columns, rows, np.int16 if dimension == "group" else float)
+            matrix = matrix_of(columns, rows, np.int16 if dimension == "group" else float)
             variables[f"{dimension}s"] = ("record", dimension), matrix
             coordinates[dimension] = np.array(sorted(columns), dtype=object)
         codebook = Codebook(
@@ -507,7 +452,7 @@ class Case:
             >>> case.take(case.attribute("age") > 30).score.tolist()
             [47.0, 58.0]
         """
-        return replace(self, dataset=_taken(self.dataset, rows), rest=None, piece=None)
+        return replace(self, dataset=taken(self.dataset, rows), rest=None, piece=None)
 
     def alone(self) -> Case:
         """Return the rows that are held, without any `rest`."""
