@@ -59,8 +59,11 @@ def verdict():
         "y_pred": table["score"],
         "sensitive_features": pd.qcut(table["age"], 5, labels=False),
     }
-    timed = seconds(lambda: MetricFrame(**frame, n_boot=20, ci_quantiles=[0.025, 0.975]), 1)
-    ours = seconds(lambda: fairaudit.audit(table, **COLUMNS, correct=False))
+    ours, timed = in_turn(
+        lambda: fairaudit.audit(table, **COLUMNS, correct=False),
+        lambda: MetricFrame(**frame, n_boot=20, ci_quantiles=[0.025, 0.975]),
+        3,
+    )
     return ours, timed * 201 / 21, "fairlearn: 20 resamples timed, scaled to 200"
 
 

@@ -12,6 +12,7 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 MOST_THREADS = 8  # more would wait for the interpreter's lock, and each holds its own arrays
+MANY_ROWS = 50_000  # With fewer, a sum is over before a thread would have the lock.
 
 _in_turn: ContextVar[bool] = ContextVar("in_turn", default=False)
 
@@ -80,3 +81,8 @@ def side_by_side(
             return [future.result() for future in watched(futures)]
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def over_rows(rows: int, function: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
+    """Return `function(item)` for each item, side by side if each call works on so many `rows`."""
+    return side_by_side(function, items) if rows >= MANY_ROWS else list(map(function, items))

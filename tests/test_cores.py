@@ -3,11 +3,13 @@ import threading
 from contextvars import ContextVar
 
 import numpy as np
+import pandas as pd
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fairaudit import cores
 from fairaudit.cores import in_turn, side_by_side, usable_cores
+from support import measured, people
 
 
 @pytest.fixture
@@ -85,3 +87,12 @@ def test_blas_has_one_thread_inside_and_its_own_number_after(monkeypatch, count)
         before = blas_threads()
         assert side_by_side(blas_threads, range(5)) == [{1}] * 5
         assert blas_threads() == before
+
+
+def test_a_verdict_on_many_labels_is_the_same_on_one_core_and_on_three(monkeypatch):
+    monkeypatch.setattr(cores, "MANY_ROWS", 100)
+    tables = []
+    for count in (1, 3):
+        monkeypatch.setattr(cores, "usable_cores", lambda count=count: count)
+        tables.append(measured(people(), groups="sex", analyses="accuracy").comparisons)
+    pd.testing.assert_frame_equal(*tables, check_exact=True)

@@ -387,7 +387,9 @@ class Case:
     def label_weight(self) -> Array:
         """What each row's label counts for: the row's weight over its inclusion probability."""
         chance = self._optional("inclusion_probability")
-        return self.weight if chance is None else self.weight / np.nan_to_num(chance, nan=1)
+        return (
+            self.weight if chance is None else self.weight / np.where(np.isnan(chance), 1, chance)
+        )
 
     @property
     def units(self) -> Array:

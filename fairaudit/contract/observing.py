@@ -13,6 +13,7 @@ from fairaudit.stats.condensing import condensed, moments
 from fairaudit.stats.means import MOST_UNITS, Sample
 from fairaudit.stats.totals import Totals
 
+TYPICAL_ROWS = 1000
 Placing = tuple[RowFunction, int]  # what gives each row's cell, and how many cells there are
 
 
@@ -44,8 +45,9 @@ def condensed_in(
     census, held, strata = case.census, values(case), case.census.strata
     (bundles, bundle_of), weight_of = _units(census), _weights(case)
     # Taking a typical value out keeps the sums of squares exact.
-    typical = np.isfinite(held) & (mass(case) > 0)
-    centre = float(np.median(held[typical] / mass(case)[typical])) if typical.any() else 0
+    typical = np.flatnonzero(np.isfinite(held) & (mass(case) > 0))
+    typical = typical[:: len(typical) // TYPICAL_ROWS + 1]
+    centre = float(np.median(held[typical] / mass(case)[typical])) if len(typical) else 0
 
     def sums_of(rows: Case) -> Array:
         numbers = values(rows) if rows.piece else held

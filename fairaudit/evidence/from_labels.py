@@ -18,6 +18,7 @@ from fairaudit.contract.pieces import RowFunction
 from fairaudit.contract.population import Population
 from fairaudit.contract.sample import cell_of, quantile_edges
 from fairaudit.contract.windows import Family
+from fairaudit.cores import over_rows
 from fairaudit.stats import FEWEST_UNITS
 from fairaudit.stats.glm import left_out_ridge, ridge
 from fairaudit.stats.means import MOST_UNITS, Estimates, Sample, excesses, overall
@@ -211,20 +212,21 @@ class LabelEstimator:
 
     def estimates(self) -> Estimates:
         """Estimate the excess of every window, and then the offset."""
-        (gaps, added), rows, parts = self._prediction_powered(), self.rows, []
+        (gaps, added), rows, raw = self._prediction_powered(), self.rows, self._gaps
         offset = overall(gaps)
         offset = replace(offset, value=offset.value + added[-1])
-        for family, span in self.population.spans():
+
+        def of_family(place: tuple[Family, slice]) -> Estimates:
+            family, span = place
             if family.kind.by_level:
-                parts.append(self._by_level(self._gaps, family, family.axes[1].cells(rows)))
-                continue
+                return self._by_level(raw, family, family.axes[1].cells(rows))
             if family.kind.estimated:
-                estimates = family_excesses(self._gaps, rows, family)
-            else:
-                estimates = family_excesses(gaps, rows, family)
-                estimates = replace(estimates, value=estimates.value + added[span])
-            parts.append(on_scale(estimates, offset, rows.scale))
-        return Estimates.joined([*parts, offset])
+                return on_scale(family_excesses(raw, rows, family), offset, rows.scale)
+            estimates = family_excesses(gaps, rows, family)
+            estimates = replace(estimates, value=estimates.value + added[span])
+            return on_scale(estimates, offset, rows.scale)
+
+        return Estimates.joined([*over_rows(len(rows), of_family, self.population.spans()), offset])
 
     def second_view(self, first: Estimates) -> Estimates | None:
         """Estimate the windows again, in a view in which noise errs the other way.

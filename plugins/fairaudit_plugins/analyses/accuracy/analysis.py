@@ -25,6 +25,7 @@ from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, ta
 from fairaudit.contract.splits import Split
 from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
 from fairaudit.contract.wording import is_absent, number, several
+from fairaudit.cores import over_rows
 from fairaudit.stats.basics import noisy_side
 from fairaudit.stats.estimate import ABSENT, auc
 from fairaudit.stats.overlap import share_within
@@ -190,11 +191,12 @@ class Accuracy:
 
         def measured(at_equal_score: bool) -> list[Metric]:
             level = levels_of(np.where(known, estimate, np.nan)) if at_equal_score else None
-            return [
-                row
-                for split in splits
-                for row in self._errors(split, gap, audited.tolerance, level)
-            ]
+            by_split = over_rows(
+                len(case),
+                lambda split: list(self._errors(split, gap, audited.tolerance, level)),
+                splits,
+            )
+            return [row for rows in by_split for row in rows]
 
         def fails(rows: list[Metric]) -> bool:
             return replace(audited, judging=True).judge(rows).status == "fail"
