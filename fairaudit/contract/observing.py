@@ -30,6 +30,12 @@ def _weights(case: Case) -> RowFunction:
     return lambda rows: rows.weight
 
 
+def _known(values: Array) -> Array | slice:
+    """Return which values are finite. If all are, it selects them without a copy."""
+    known = np.isfinite(values)
+    return slice(None) if known.all() else known
+
+
 def _ones(rows: Case) -> Array:
     return np.broadcast_to(1.0, len(rows))
 
@@ -51,7 +57,7 @@ def condensed_in(
 
     def sums_of(rows: Case) -> Array:
         numbers = values(rows) if rows.piece else held
-        known = np.isfinite(numbers)
+        known = _known(numbers)
         weight, masses = weight_of(rows)[known], mass(rows)[known]
         terms = moments(weight * (numbers[known] - centre * masses), weight * masses)
         if rows.count is not None:
@@ -88,7 +94,7 @@ def observations(
 
     def extremes_of(rows: Case) -> Array:
         """Return how far the values reach below and above the mean, and from their stratum's."""
-        known = np.isfinite(numbers := values_of(rows))
+        known = _known(numbers := values_of(rows))
         numbers, weight = numbers[known], weight_of(rows)[known]
         stratum = 0 if rows.stratum is None else rows.stratum[known]
         apart = np.abs(numbers - levels[stratum]) * np.minimum(weight / sample.mean_mass, 1)

@@ -8,7 +8,7 @@ the rows that the case holds.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
@@ -47,6 +47,17 @@ Against = Literal["everyone", "others", "comparator"]
 # From a window's rows and their weights, to a statistic's value and the rows' influence values.
 Measure = Callable[[Array, Array], tuple[float, Array]]
 Measures = Callable[[Array, Array], Mapping[str, tuple[float, Array]]]
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """The values of a case without a rest, as a function of rows that each split sums only once."""
+
+    values: Array
+    by_split: dict[Split, tuple[Sample, Array] | None] = field(default_factory=dict)
+
+    def __call__(self, rows: Case) -> Array:
+        return self.values
 
 
 def _spanning(first: list[Estimate], second: list[Estimate]) -> list[Estimate]:
@@ -335,7 +346,10 @@ class Split:
         """Return the values as the kernel takes them, or None if nobody has one."""
         inside = self.membership.toarray()
         if callable(values):
-            observed = observations(self.case, values, self.cells, len(inside))
+            kept = values.by_split if isinstance(values, Fixed) else {}
+            if self not in kept:
+                kept[self] = observations(self.case, values, self.cells, len(inside))
+            observed = kept[self]
             return observed and WindowMeans(*observed, inside)
         if not np.isfinite(values).any():
             return None

@@ -60,8 +60,10 @@ def _feature(index: int, rows: Case) -> Array:
 
 
 def _standard(column: RowFunction, mean: float, deviation: float, rows: Case) -> Array:
-    values = np.clip((column(rows) - mean) / deviation, -FAR, FAR)
-    return np.where(np.isnan(values), 0, values)
+    values: Array = column(rows) - mean
+    values /= deviation
+    values[np.isnan(values)] = 0
+    return values.clip(-FAR, FAR, out=values)
 
 
 def predicted_gaps(case: Case, gaps: Sample) -> tuple[Array, RowFunction]:

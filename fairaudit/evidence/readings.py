@@ -29,11 +29,11 @@ def kind_doubts(bias: Bias, labelled: Case, tolerance: float) -> Iterator[Doubt]
 
     Against outcomes, the gap at an equal score is a bias, with no second view to excuse it.
     """
-    if bias.as_outcomes is None or bias.verdict(tolerance) == "fail":
+    if bias.as_outcomes is None:
         return
     value, sure = np.abs(bias.as_outcomes[0]), np.fmax(bias.as_outcomes[1], -bias.as_outcomes[2])
     suspect = (value > tolerance) & (sure > 0) & (bias.least_size <= 0) | (sure > tolerance)
-    if suspect.any():
+    if suspect.any() and bias.verdict(tolerance) != "fail":
         window, population = int(np.argmax(np.where(suspect, sure, -1))), bias.population
         who = in_words(population.where([window]), population.open_ends)
         reason = f"the labels show a bias for those with {who} only if they are outcomes"

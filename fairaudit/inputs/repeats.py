@@ -82,6 +82,8 @@ def check_repeats(called: str, case: Case, of_all: tuple[Array, int] | None = No
     if len(pd.unique(first.score)) <= MANY_VALUES:  # A table of decisions rightly has equal rows.
         return
     hashes, rows = of_all or (chosen_hashes(case, len(case)), len(case))
+    if pd.Index(hashes).is_unique:
+        return
     copies, looked_at = _copies_among(hashes), len(hashes)
     if not copies and labelled:
         first = case.take(slice(MOST_COMPARED))

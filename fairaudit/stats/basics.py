@@ -41,7 +41,8 @@ def status_within(lower: float, upper: float, least: float, most: float) -> Stat
 
 def finite(values: Array) -> Array:
     """Return the values, with zero in place of NaN and infinities."""
-    return np.where(np.isfinite(values), values, 0)
+    is_finite = np.isfinite(values)
+    return np.array(values) if is_finite.all() else np.where(is_finite, values, 0)
 
 
 def kish(weights: Array, copies: Array | None = None) -> Array:

@@ -236,6 +236,9 @@ class Sample:
         m = self.mass / self.mean_mass
         t = self.total / self.mean_mass - self.mean * m
         tt, mm = t * t, m * m
+        if (m == 1).all():  # Then several are one array, which is summed once.
+            cubes = {"ttt": tt * t, "ttm": tt, "tmm": t, "mmm": m}
+            return {"t": t, "m": m, "tt": tt, "tm": t, "mm": m, **cubes}
         cubes = {"ttt": tt * t, "ttm": tt * m, "tmm": t * mm, "mmm": mm * m}
         return {"t": t, "m": m, "tt": tt, "tm": t * m, "mm": mm, **cubes}
 
@@ -277,17 +280,19 @@ class _Windows:
 
     def __init__(self, sample: Sample, cell: Array, membership: Array) -> None:
         self.sample, self.cell, self.membership = sample, cell, membership
-        cells, powers = len(membership), sample.powers
+        cells, powers, cell = len(membership), sample.powers, cell.astype(np.intp, copy=False)
         both, size = sample.unit * cells + cell, sample.units * cells
         self.mass, self.total = (
             np.bincount(both, sample.reaching(powers[key]), size).reshape(-1, cells) @ membership
             for key in "mt"
         )
         self.in_cell = np.bincount(cell, sample.counts and sample.counts.people, cells)
-        self.sums = {
-            key: np.bincount(cell, sample.counted(products), cells) @ membership
-            for key, products in powers.items()
+        distinct = {id(products): products for products in powers.values()}
+        sums = {
+            name: np.bincount(cell, sample.counted(products), cells) @ membership
+            for name, products in distinct.items()
         }
+        self.sums = {key: sums[id(products)] for key, products in powers.items()}
         self.count, self.size = self.in_cell @ membership, self.sums["m"]
         self.mean = self.sums["t"] / self.size
         self.effective = self.size**2 / self.sums["mm"]  # Kish's number of observations

@@ -22,11 +22,11 @@ from fairaudit.contract import (
 from fairaudit.contract.families import covered_width
 from fairaudit.contract.judging import Judgement
 from fairaudit.contract.presenting import BRACKETS, Column, Format, chart_of, table_of
-from fairaudit.contract.splits import Split
+from fairaudit.contract.splits import Fixed, Split
 from fairaudit.contract.splitting import FEWEST_SEARCHED, category_splits, range_splits
 from fairaudit.contract.wording import is_absent, number, several
 from fairaudit.cores import over_rows
-from fairaudit.stats.basics import noisy_side
+from fairaudit.stats.basics import FEWEST_UNITS, finite, noisy_side
 from fairaudit.stats.estimate import ABSENT, auc
 from fairaudit.stats.overlap import share_within
 from fairaudit_plugins.analyses import AccuracyOptions
@@ -73,10 +73,19 @@ def _splits(case: Case, labels: int) -> Iterator[Split]:
                 yield replace(split, listed=split.listed & (count == listed_count))
 
 
+def _mean_gaps(split: Split, gap: Array) -> Array:
+    """Return each window's mean gap, or NaN where too few have one."""
+    case = split.case
+    is_plain = case.stratum is None and not (case.clustered or np.ptp(case.weight))
+    if split.second_estimator or not is_plain:
+        return np.array([mean.value for mean in split.estimate(Fixed(gap), "mean")])
+    labels = split.sums(np.isfinite(gap))  # Alike people's mean needs no errors to tell that.
+    return split.sums(finite(gap)) / np.where(labels >= FEWEST_UNITS, labels, np.nan)
+
+
 def _residuals(split: Split, gap: Array) -> Array:
     """Return each gap less its window's mean, and less its stratum's where that is well known."""
-    means = np.array([mean.value for mean in split.estimate(lambda _: gap, "mean")])
-    everyone, stratum = float(np.nanmean(gap)), split.case.stratum
+    means, everyone, stratum = _mean_gaps(split, gap), float(np.nanmean(gap)), split.case.stratum
     residual = gap - split.spread(np.nan_to_num(means, nan=everyone), everyone)
     if stratum is None:
         return residual
@@ -149,10 +158,10 @@ class Accuracy:
 
         Given each row's `level` of the score, windows are compared at an equal one.
         """
-        known, errors = np.isfinite(gap), np.abs(_residuals(split, gap))
+        known, errors = np.isfinite(gap), Fixed(np.abs(_residuals(split, gap)))
         alike = split if level is None else split.within(level)
-        means = split.estimate(lambda _: errors, "mean")
-        differences = alike.estimate(lambda _: errors, against=set_against(split))
+        means = split.estimate(errors, "mean")
+        differences = alike.estimate(errors, against=set_against(split))
         against = "" if split.named_comparator is None else split.names[split.named_comparator]
         for index, labels in enumerate(split.sums(known)):
             difference = differences[index]
