@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, repeat
 
 import numpy as np
 
@@ -370,30 +370,32 @@ class Bias:
         """Return the doubts that bar a pass, a fail or a recommendation."""
         return [doubt for doubt in self.doubts if barred in doubt.bars]
 
-    @cached_property
-    def _rows(self) -> list[Metric]:
-        """A row for each window, each significant contrast, and the aimed rounds."""
-        shows = self.excludes_zero
-        bands = np.array([self.value, self.lower, self.upper]).T.tolist()
-        rows = [
-            Metric.banded(
-                "bias",
-                bands[window],
-                *place,
-                required=bool(self.is_covered[window]),
-                significant=bool(shows[window]),
+    def _rows(self, tolerance: float) -> Iterator[Metric]:
+        """Yield a row for each window, each significant contrast, and the aimed rounds."""
+        untested = Metric("bias", None)
+        test = untested.changed(least=-tolerance, most=tolerance)
+        columns = (self.value, self.lower, self.upper, self.excludes_zero)
+        for (along, where), examined, covered, value, lower, upper, shows in zip(
+            self.population.places,
+            *(column.tolist() for column in (self.examined, self.is_covered, *columns)),
+            strict=False,  # The offset comes last, and is no window.
+        ):
+            yield (test if examined else untested).changed(
+                value=value,
+                lower=lower,
+                upper=upper,
+                along=along,
+                where=where,
+                required=covered,
+                significant=shows,
             )
-            for window, place in enumerate(self.population.places)
-        ]
         # Each of these gives a lower bound on some window's bias, and no upper bound.
         lower_bounds = {
             ("contrast", title): contrast.least_bias for title, contrast in self.contrasts.items()
         }
         lower_bounds |= {("aimed", self.aimed.along): self.aimed.least_bias} if self.aimed else {}
-        return rows + [
-            Metric(name, least, least, None, along, required=False)
-            for (name, along), least in lower_bounds.items()
-        ]
+        for (name, along), least in lower_bounds.items():
+            yield test.changed(metric=name, value=least, lower=least, along=along, required=False)
 
     @cached_property
     def _judgements(self) -> dict[float, Judgement]:
@@ -405,11 +407,7 @@ class Bias:
         The first rows are the windows, in order. One that was not examined has no status.
         """
         if tolerance not in self._judgements:
-            examined = chain(self.examined, repeat(True))
-            rows = [
-                row.changed(least=-tolerance, most=tolerance) if tested else row
-                for row, tested in zip(self._rows, examined, strict=False)
-            ]
+            rows = list(self._rows(tolerance))
             # A reference has windows of its own, and a doubt of its own if it lacks a column.
             declared = {} if self.basis == "reference" else declared_columns(self.population.case)
             self._judgements[tolerance] = judge(rows, self.doubts, declared)

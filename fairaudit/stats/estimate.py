@@ -65,8 +65,11 @@ class Estimate:
 
     def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
         """Return the two-sided 1 − α confidence interval."""
+        t = stdtrit(self.df, 1 - alpha / 2)
+        if not (self.by_factor or self.second_distance or self.second_error):
+            return self.value - t * self.error, self.value + t * self.error
         values = self.value + np.array([0, self.second_distance])
-        margins = stdtrit(self.df, 1 - alpha / 2) * np.array([self.error, self.second_error])
+        margins = t * np.array([self.error, self.second_error])
         if self.by_factor and values.min() > 0:
             factors = np.exp(margins / values)
             return (values / factors).min(), (values * factors).max()

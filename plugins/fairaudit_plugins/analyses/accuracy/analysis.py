@@ -208,7 +208,8 @@ class Accuracy:
             return [row for rows in by_split for row in rows]
 
         def fails(rows: list[Metric]) -> bool:
-            return replace(audited, judging=True).judge(rows).status == "fail"
+            is_beyond = any(row.excess > 0 for row in rows)
+            return is_beyond and replace(audited, judging=True).judge(rows).status == "fail"
 
         if audited.label_kind == "fair-score" or known.sum() < FEWEST_LABELS:
             return measured(False), []
