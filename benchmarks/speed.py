@@ -62,7 +62,7 @@ def verdict():
     ours, timed = in_turn(
         lambda: fairaudit.audit(table, **COLUMNS, correct=False),
         lambda: MetricFrame(**frame, n_boot=20, ci_quantiles=[0.025, 0.975]),
-        3,
+        5,
     )
     return ours, timed * 201 / 21, "fairlearn: 20 resamples timed, scaled to 200"
 
