@@ -5,7 +5,6 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import gc
 import runpy
-from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -15,7 +14,7 @@ from hypothesis import settings
 import fairaudit
 from fairaudit import registry
 from fairaudit.cli.main import run
-from fairaudit.contract import Metric
+from fairaudit.contract import metric
 from fairaudit.evidence import published
 from fairaudit.evidence.analyses import ChosenAnalysis
 from fairaudit.reviews import calendar
@@ -63,9 +62,7 @@ def rng():
 @pytest.fixture
 def unrounded(monkeypatch):
     """Leaves out the rounding, so that a statistic can be checked to many digits."""
-    monkeypatch.setattr(Metric, "_places", lambda *_: 12)
-    rounded = Metric.rounded
-    monkeypatch.setattr(Metric, "rounded", lambda row, *_: rounded(replace(row, decimals=None)))
+    monkeypatch.setattr(metric, "_places", lambda rows, *_: np.full(len(rows), 12))
     monkeypatch.setattr(published, "_places", lambda band, coarse: np.full(band.shape[1:], np.nan))
 
 

@@ -22,7 +22,7 @@ from fairaudit.contract.judging import (
     judge,
     published,
 )
-from fairaudit.contract.metric import Metric, StageName
+from fairaudit.contract.metric import Metric, StageName, all_rounded
 from fairaudit.contract.protocols import Finding
 from fairaudit.contract.roles import Categorical
 from fairaudit.contract.sample import Array
@@ -275,7 +275,7 @@ class Audited:
         held_back = (row.rule(row) for row in judgement.metrics if row.doubt not in ("", UNJUDGED))
         counts = self.judging or (self.fail_counts and "fail" in (judgement.status, *held_back))
         if reveal:
-            judgement = replace(judgement, metrics=[row.rounded() for row in judgement.metrics])
+            judgement = replace(judgement, metrics=all_rounded(judgement.metrics))
         else:
             judgement = published(judgement, self.case, self.recurring)
         return judgement if counts else described(judgement)

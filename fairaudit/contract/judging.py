@@ -18,6 +18,7 @@ from fairaudit.contract.doubt import Doubt
 from fairaudit.contract.metric import (
     Metric,
     StageName,
+    all_rounded,
     by_interval,
     by_value,
     run_ends,
@@ -264,7 +265,8 @@ def _exposed(rows: Sequence[Metric], case: Case) -> dict[str, int]:
     return largest
 
 
-def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
+def _discreet(row: Metric, exposed: Mapping[str, int]) -> Metric:
+    """Return the row without numbers, or with fewer decimals, if it would tell of a few people."""
     if _is_tiny(row) and row.metric != "rows":
         return row.changed(value=None, lower=None, upper=None)
     if row.counted and row.along in exposed:
@@ -275,7 +277,7 @@ def _published(row: Metric, coarse: bool, exposed: Mapping[str, int]) -> Metric:
         else:
             places = max(int(np.log10(max(people / 2, 1))), 1)
         row = row.changed(decimals=places if row.decimals is None else min(places, row.decimals))
-    return row.rounded(coarse)
+    return row
 
 
 def _each_once(rows: Sequence[Metric]) -> list[Metric]:
@@ -315,7 +317,9 @@ def published(judgement: Judgement, case: Case, coarse: bool = False) -> Judgeme
     rows = [row for row in judgement.metrics if row.listed or (row.along, row.where) in retained]
     rows = _each_once(rows)
     exposed = _exposed([row for row in rows if row.counted], case)
-    return replace(judgement, metrics=[_published(row, coarse, exposed) for row in rows])
+    return replace(
+        judgement, metrics=all_rounded([_discreet(row, exposed) for row in rows], coarse)
+    )
 
 
 def described(judgement: Judgement) -> Judgement:

@@ -11,7 +11,6 @@ from typing import Any, Literal
 import numpy as np
 
 from fairaudit.contract.privacy import (
-    DIGITS,
     MOST_DIGITS,
     NOISE,
     places_for,
@@ -227,13 +226,6 @@ class Metric:
         """
         return with_interval(self.value, self.lower, self.upper, spelt)
 
-    def _places(self, band: Array, coarse: bool) -> float:
-        places, size = places_for(band[2] - band[1], coarse or self.overlapping), abs(band[0])
-        if np.isfinite(places):
-            return float(np.min([places, places_of(np.nanmax(np.abs(band)), FINEST), 2 * FINEST]))
-        digits = DIGITS - 1 if self.overlapping else DIGITS
-        return 0 if size.is_integer() else float(places_of(size, digits))
-
     def rounded(self, coarse: bool = False) -> Metric:
         """Return the row as it is published: to its `decimals`, or without digits that are noise.
 
@@ -242,14 +234,38 @@ class Metric:
         Args:
             coarse: Whether to round about half a digit more, as for rows that will recur.
         """
-        band = np.array([self.value, self.lower, self.upper], dtype=float)
-        places = self._places(band, coarse) if self.decimals is None else self.decimals
-        numbers = rounded_band(band, places, self.limits, self.neutral)
-        has_no_error = abs(band[2] - band[1]) <= 10.0**-MOST_DIGITS * abs(band[0])
-        if has_no_error and by_interval(self) != "inconclusive":
-            numbers[1:] = numbers[0]
-        value, lower, upper = (None if np.isnan(end) else end for end in numbers.tolist())
-        return self.changed(value=value, lower=lower, upper=upper, decimals=int(places))
+        return all_rounded([self], coarse)[0]
+
+
+def _places(rows: Sequence[Metric], band: Array, coarse: bool) -> Array:
+    """Return each row's `decimals`, or else as many as its interval or its size warrants."""
+    overlapping, size = np.array([row.overlapping for row in rows]), np.abs(band)
+    by_band = places_for(band[2] - band[1], coarse | overlapping)
+    by_band = np.minimum(by_band, places_of(np.fmax.reduce(size), FINEST).clip(max=2 * FINEST))
+    is_whole = np.isfinite(size[0]) & (size[0] == np.rint(size[0]))
+    by_size = np.where(is_whole, 0, places_of(size[0]) - overlapping)
+    asked = np.array([row.decimals for row in rows], dtype=float)
+    return np.where(np.isnan(asked), np.where(np.isnan(by_band), by_size, by_band), asked)
+
+
+@np.errstate(invalid="ignore")
+def all_rounded(rows: Sequence[Metric], coarse: bool = False) -> list[Metric]:
+    """Return each row as `Metric.rounded` describes it. Many rows take hardly longer than one."""
+    if not rows:
+        return []
+    columns = [(row.value, row.lower, row.upper, row.neutral, *row.limits) for row in rows]
+    band, (neutral, *limits) = np.split(np.array(columns, dtype=float).T, 2)
+    places = _places(rows, band, coarse)
+    numbers = rounded_band(band, places, limits, neutral)
+    has_no_error = np.abs(band[2] - band[1]) <= 10.0**-MOST_DIGITS * np.abs(band[0])
+    for index, row in enumerate(rows):
+        if has_no_error[index] and by_interval(row) != "inconclusive":
+            numbers[1:, index] = numbers[0, index]
+    ends = np.where(np.isnan(numbers), None, numbers).T.tolist()  # type: ignore[call-overload]
+    return [
+        row.changed(value=value, lower=lower, upper=upper, decimals=int(decimals))
+        for row, (value, lower, upper), decimals in zip(rows, ends, places, strict=True)
+    ]
 
 
 def _ends(low: float | None, high: float | None) -> tuple[float, float]:

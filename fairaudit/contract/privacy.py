@@ -99,14 +99,16 @@ def at_places(values: Array | float, places: Array | float, toward: Array | int 
     """Round down, to the nearest or up, as `toward` is −1, 0 or 1. NaN places change nothing."""
     up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(np.negative(places), 0)
     with np.errstate(invalid="ignore", over="ignore"):
-        steps = np.multiply(values, up) / down + np.multiply(toward, 0.5 - 1e-9)
-        rounded = np.rint(steps) * down / up
+        steps = np.multiply(values, up) / down
+        # What is a whole number of steps but for its floating-point error stays where it is.
+        slack = np.clip(1e-15 * np.abs(steps), 1e-9, 0.5)
+        rounded = np.rint(steps + toward * (0.5 - slack)) * down / up
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
 
 
 @np.errstate(invalid="ignore")
 def rounded_band(
-    band: Array, places: Array | float, limits: Sequence[float], neutral: float = 0
+    band: Array, places: Array | float, limits: Sequence[Array | float], neutral: Array | float = 0
 ) -> Array:
     """Round values to the nearest, and their confidence limits outward.
 
@@ -115,7 +117,7 @@ def rounded_band(
     contradicts its status. An interval also keeps its side of `neutral`.
     """
     toward = np.array([0, -1, 1]).reshape(3, *[1] * (band.ndim - 1))
-    marks = np.array([neutral, *limits], dtype=float).reshape(-1, *[1] * band.ndim)
+    marks = np.array([np.full(band.shape[1:], mark, float) for mark in (neutral, *limits)])[:, None]
     noise = NOISE * np.abs(marks)
 
     def sides(numbers: Array) -> Array:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fairaudit.contract import Case, Categorical, Doubt, Metric, by_value
 from fairaudit.contract.design import Design
 from fairaudit.contract.judging import declared_columns, judge, published
-from fairaudit.contract.metric import by_interval, by_significance
+from fairaudit.contract.metric import all_rounded, by_interval, by_significance
 from fairaudit.contract.privacy import blurred_quantile, extents, roundest
 from fairaudit.contract.splits import Split
 from fairaudit.stats.estimate import Estimate
@@ -222,9 +222,15 @@ def test_rounding_changes_no_status(row, coarse):
 @more
 @given(rows_near_a_limit(), st.booleans())
 @example(Metric("gap", 1234.501, 1000, 4938, least=1234.5), False)
+@example(Metric("gap", -487218.156, -487218.1565, -487218.1, decimals=3), False)
 def test_rounding_twice_changes_nothing(row, coarse):
     rounded = row.rounded(coarse)
     assert rounded.rounded(coarse) == rounded
+
+
+@given(st.lists(rows_near_a_limit(), max_size=5), st.booleans())
+def test_a_row_is_rounded_among_others_as_it_is_alone(rows, coarse):
+    assert all_rounded(rows, coarse) == [row.rounded(coarse) for row in rows]
 
 
 @more
