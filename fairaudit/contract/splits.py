@@ -201,7 +201,11 @@ class Split:
             )
         else:
             by_cell = self._in_cells[0] if values is None else self._by_cell(self.cell, values)
-        return np.asarray(by_cell @ self.membership)
+        return np.asarray(self._by_window @ by_cell)
+
+    @cached_property
+    def _by_window(self) -> sparse.csc_array:
+        return self.membership.T
 
     @cached_property
     def _in_cells(self) -> Array:
@@ -212,7 +216,7 @@ class Split:
     @property
     def weights(self) -> Array:
         """The weight of the people in each window."""
-        return np.asarray(self._in_cells[1] @ self.membership)
+        return np.asarray(self._by_window @ self._in_cells[1])
 
     def spread(self, values: Array, outside: float) -> Array:
         """Give each row its window's value, or `outside`. Overlapping windows are averaged."""

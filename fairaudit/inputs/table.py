@@ -124,10 +124,11 @@ class InputTable:
         """Refuse any of these columns that is absent, or present twice with other values."""
         problems = []
         for column in dict.fromkeys(columns):
-            first, *others = [self.frame.iloc[:, place] for place in self.positions(column)] or [
-                None
-            ]
-            count = 0 if first is None else 1 + sum(not first.equals(other) for other in others)
+            places = self.positions(column)
+            count = len(places[:1]) + sum(
+                not self.frame.iloc[:, places[0]].equals(self.frame.iloc[:, place])
+                for place in places[1:]
+            )
             if count == 0:
                 nearest = suggestion(column, filter(None, [*self.headers, *self.unread]))
                 problems.append(f"{self.name} has no column {column!r}. {nearest}")

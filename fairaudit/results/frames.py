@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -155,6 +156,15 @@ def _method_rows(summary: Summary) -> Iterator[Row]:
                 yield _row("correction", metric, numbers, where=name, stage=stage, doubt=doubt)
 
 
+def _column(name: str, rows: list[Row]) -> Any:
+    cells = [row.get(name) for row in rows]
+    if name in NUMBERS:
+        return np.array(cells, dtype=float)
+    if name == "rows":
+        return pd.array(cells, "Int64")
+    return pd.array([cell if isinstance(cell, str) else "" for cell in cells], "str")
+
+
 def _table(summary: Summary, verdict: Iterable[Row]) -> pd.DataFrame:
     """Around the given rows of the verdict, all that the summary holds."""
     rows = sorted([*_whole_rows(summary), *verdict], key=lambda row: row["stage"] == "after")
@@ -164,10 +174,7 @@ def _table(summary: Summary, verdict: Iterable[Row]) -> pd.DataFrame:
             rows = [row | {"doubt": row.get("doubt") or doubt.code} for row in rows]
     for name, analysis in summary.analyses.items():
         rows += [{"analysis": name, **dict(row)} for row in analysis.metrics]
-    frame = pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
-    texts = dict.fromkeys(frame.columns.drop([*NUMBERS, "rows"]), "")
-    kinds = dict.fromkeys(texts, "str") | dict.fromkeys(NUMBERS, float) | {"rows": "Int64"}
-    return frame.astype(kinds).fillna(texts)
+    return pd.DataFrame({name: _column(name, rows) for name in COMPARISON_COLUMNS})
 
 
 def comparisons_frame(record: Record) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import pinvh
 from scipy.sparse.csgraph import connected_components
 
 from fairaudit.stats.basics import Array, finite, kish
@@ -20,16 +19,23 @@ from fairaudit.stats.basics import Array, finite, kish
 BLOCK = 2_000_000  # numbers that one array of the work may hold
 
 
-def summing(codes: Array, size: int) -> sparse.csr_array:
+def summing(codes: Array, size: int) -> sparse.csc_array:
     """Return the sparse matrix that adds up the rows of an array which share a code."""
     rows = len(codes)
-    return sparse.csr_array((np.ones(rows), (codes, np.arange(rows))), (size, rows))
+    return sparse.csc_array((np.ones(rows), codes, np.arange(rows + 1)), (size, rows))
 
 
 def linked(cell: Array, stratum: Array) -> Array:
     """Return each cell's connected component. Cells are joined by sharing a stratum."""
     incidence = sparse.csr_array((np.ones(len(cell)), (stratum, cell)))
     return np.asarray(connected_components(incidence.T @ incidence, directed=False)[1])
+
+
+def _pseudoinverse(gram: Array, least: float) -> Array:
+    """Invert where an eigenvalue is above `least`. scipy's `pinvh` takes a slower solver."""
+    values, vectors = np.linalg.eigh(gram)
+    vectors = vectors[:, values > least]
+    return np.asarray(vectors / values[values > least] @ vectors.T)
 
 
 class Counts(NamedTuple):
@@ -88,7 +94,7 @@ class Strata:
         table = sparse.csr_array((copies * self.mass, (self.stratum, self.cell)))
         self.in_cell, self.mixture = table.sum(axis=0), (table.T / self.size).T.tocsr()
         gram = np.diag(self.in_cell) - (table.T @ self.mixture).toarray()
-        self.inverse = pinvh(gram, atol=1e-12 * self.in_cell.sum())
+        self.inverse = _pseudoinverse(gram, 1e-12 * self.in_cell.sum())
         self.chain = linked(self.cell, self.stratum)
         parts, part = np.unique(keys // cells, return_inverse=True)  # a unit's part of a stratum
         self.by_unit = summing(keys // cells // strata, units)

@@ -319,12 +319,12 @@ class _Windows:
         weight = np.where(np.isnan(estimates.error), 0, effective)
         pooled = np.nansum(weight * second * effective / (effective - 1)) / weight.sum()
         skew = np.nansum(weight * third) / np.nansum(weight * second**1.5)
-        overlaps = membership.T @ membership > 0
-        nearby = (
-            finite(weight * estimates.error**2 / per_observation) @ overlaps / (weight @ overlaps)
-        )
+        single = membership.astype(np.float32)  # which counts cells exactly, and twice as fast
+        overlaps = np.minimum(single.T @ single, 1)
+        spreads = finite(weight * estimates.error**2 / per_observation)
+        nearby = np.divide(*np.array([spreads, weight]) @ overlaps)
         # The nearby spread comes from more observations, which add degrees of freedom.
-        share_of_nearby = self.count / (self.in_cell @ (membership @ overlaps > 0))
+        share_of_nearby = self.count / (self.in_cell @ (single @ overlaps > 0))
         all_units = self.sample.people**2 / (self.sample.in_units["m"] ** 2).sum()
         most_df = np.maximum(all_units, estimates.df + 1) - 1
         return replace(
