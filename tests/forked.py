@@ -13,7 +13,10 @@ from fairaudit.cli.main import run
 
 SERVER = multiprocessing.get_context("forkserver")
 SERVER.set_forkserver_preload(
-    ["fairaudit.cli.monitoring", "fairaudit.cli.stored", "matplotlib.figure", "scipy.stats"]
+    [
+        *("fairaudit.cli.stored", "fairaudit.reviews.full_run", "fairaudit.reports.drawing.as_svg"),
+        *("dask.array", "nbformat", "scipy.optimize"),
+    ]
 )
 
 
