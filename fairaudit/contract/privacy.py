@@ -100,9 +100,10 @@ def at_places(values: Array | float, places: Array | float, toward: Array | int 
     up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(np.negative(places), 0)
     with np.errstate(invalid="ignore", over="ignore"):
         steps = np.multiply(values, up) / down
-        # What is a whole number of steps but for its floating-point error stays where it is.
-        slack = np.clip(1e-15 * np.abs(steps), 1e-9, 0.5)
-        rounded = np.rint(steps + toward * (0.5 - slack)) * down / up
+        # Floating-point error moves no whole number of steps, and a half always goes away from 0.
+        slack = np.clip(1e-15 * np.abs(steps), 1e-9, 0.25)
+        nudge = np.where(toward, toward * (0.5 - slack), np.copysign(slack, steps))
+        rounded = np.rint(steps + nudge) * down / up
     return np.where(np.isfinite(rounded), rounded + 0.0, values)
 
 

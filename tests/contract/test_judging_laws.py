@@ -228,6 +228,12 @@ def test_rounding_twice_changes_nothing(row, coarse):
     assert rounded.rounded(coarse) == rounded
 
 
+@given(st.integers(-999, 999), st.sampled_from([-1e-14, 0, 1e-14]))
+def test_a_half_is_rounded_away_from_zero_however_it_was_summed(whole, error):
+    half = whole + 0.5
+    assert Metric("gap", half * (1 + error), decimals=0).rounded().value == half + np.sign(half) / 2
+
+
 @given(st.lists(rows_near_a_limit(), max_size=5), st.booleans())
 def test_a_row_is_rounded_among_others_as_it_is_alone(rows, coarse):
     assert all_rounded(rows, coarse) == [row.rounded(coarse) for row in rows]
