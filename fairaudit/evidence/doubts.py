@@ -49,11 +49,13 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
     if labelling.sampled_from:
         used, given = len(labelled), labelling.sampled_from
         reason = f"a random sample of {used:,} of the {given:,} labels was used"
+        reason += ", with all those of small categories" if labelling.spared else ""
         yield Doubt(LABELS_SAMPLED, reason, bars=())
     if coverage.on_sample:
         reason = "the labels were weighted to resemble a sample of the rows"
         yield Doubt(ROWS_SAMPLED, reason, bars=())
-    declared = labelling.chosen_by or labelled.labels.inclusion_probability is not None
+    has_chances = labelled.labels.inclusion_probability is not None and not labelling.spared
+    declared = labelling.chosen_by or has_chances
     if coverage.uncovered or labelling.unreached >= LEAST_SHARE:
         uncovered = (
             ", or with ".join(coverage.uncovered) or f"some values of {joined(labelling.chosen_by)}"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairaudit.contract import Array
+from fairaudit.inputs.small_categories import Spelling
 
 OF_PEOPLE = 1  # A stream of its own: that of the bare seed may have simulated a column.
 
@@ -52,6 +53,7 @@ class Draw:
     labelled: Array
     people: int  # in the table
     labels: int  # how many of them have a label
+    small: frozenset[Spelling]  # whose people all keep their labels, if others do not
 
     @property
     def held(self) -> Array:

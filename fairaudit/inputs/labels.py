@@ -13,6 +13,7 @@ from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.draw import Draw, spread
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, LabelReading
+from fairaudit.inputs.small_categories import rows_with, small_spellings, spelling_sizes
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable, normalised
 
@@ -324,12 +325,24 @@ def _label_tables(
     return [source for source in labelled if len(source.row)]
 
 
+def _sampled(
+    data: InputTable, ratings: Array, given: int, settings: ColumnSettings, draw: Draw | None
+) -> tuple[Array, Array]:
+    """Return the rows whose labels are drawn, and those of small categories, which keep theirs."""
+    if draw:
+        return draw.labelled, rows_with(data, draw.small)
+    chosen = np.zeros(len(data), dtype=bool)
+    chosen[np.flatnonzero(ratings)[spread(given, limits.LABELS, settings.seed)]] = True
+    groups = () if settings.chosen_by else settings.groups  # Those columns give every chance.
+    return chosen, rows_with(data, small_spellings(spelling_sizes(data, groups), given))
+
+
 def gather_labels(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings, draw: Draw | None = None
 ) -> tuple[Labels, Labelling]:
     """Return the labels of all sources together, and how they arrived.
 
-    Of more than `limits.LABELS` labelled people, a random sample keep theirs.
+    Of more than `limits.LABELS` labelled people, a random sample and small categories keep theirs.
     """
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
@@ -350,10 +363,10 @@ def gather_labels(
     given = draw.labels if draw else int(np.count_nonzero(counts))
     labelling, kept = _labelling(labelled), np.arange(len(row))
     if given > limits.LABELS:
-        chosen = draw.labelled if draw else np.zeros(len(data), dtype=bool)
-        if not draw:
-            chosen[np.flatnonzero(counts)[spread(given, limits.LABELS, settings.seed)]] = True
-        labelling, kept = replace(labelling, sampled_from=given), np.flatnonzero(chosen[row])
+        chosen, spared = _sampled(data, counts, given, settings, draw)
+        chance = chance * np.where(spared[row], 1, limits.LABELS / given)
+        labelling = replace(labelling, sampled_from=given, spared=bool(spared[row].any()))
+        kept = np.flatnonzero((chosen | spared)[row])
     labels = Labels(
         row[kept],
         value[kept],

@@ -24,6 +24,7 @@ from fairaudit.inputs.people import People, has_score, people_of, rows_left_out,
 from fairaudit.inputs.questions import qualified_counts
 from fairaudit.inputs.rest import Clusters, ReadPart, RestReader
 from fairaudit.inputs.settings import Settings
+from fairaudit.inputs.small_categories import Spelling, rows_with, small_spellings, spelling_sizes
 from fairaudit.inputs.table import InputTable
 from fairaudit.inputs.witnesses import Witnesses, id_numbers, witnesses_of
 from fairaudit.progress import tracked
@@ -86,17 +87,30 @@ class PartReader:
         table = self.table(part, self.label_columns)
         return int(self.counts(table)[self._labelled_rows(table)].sum())
 
+    def sizes(self, part: Part) -> Counter[Spelling]:
+        """Return how many of the part's people have each spelling of a category."""
+        table = self.table(part, self.settings.groups)
+        return spelling_sizes(table, self.settings.groups, self.counts(table))
+
     def ids(self, part: Part) -> Array:
         """Return the part's `id_numbers` as a sorted run."""
         column = self.settings.id or ""
         return run_of(id_numbers(self.table(part, [column]), column))
 
-    def taken(self, recurring: Array, work: tuple[Part, Array, Array | None]) -> Taken:
-        """Take the people at these positions, the labelled at these places, and the witnesses."""
+    def taken(
+        self, recurring: Array, small: frozenset[Spelling], work: tuple[Part, Array, Array | None]
+    ) -> Taken:
+        """Take the people at these positions, the labelled at these places, and the witnesses.
+
+        Of the `small` categories, all the labelled are taken.
+        """
         part, drawn, places = work
         table, settings = self.table(part), self.settings
         counts, rows = self.counts(table), self._labelled_rows(table)
-        labelled = people_in(rows, counts[rows], counts, places)
+        spared = rows[rows_with(table, small)[rows]]
+        labelled = np.append(
+            people_in(rows, counts[rows], counts, places), people_in(spared, counts[spared], counts)
+        )
         witnesses = witnesses_of(
             table, counts if settings.count else None, settings, self.extras, recurring
         )
@@ -152,6 +166,13 @@ class LargeTable:
                 return self._by_part(places, sizes), labels
         return [None] * len(self.parts), None
 
+    def _small(self, labels: int | None) -> frozenset[Spelling]:
+        """Return the categories that keep all their labels, if so many `labels` are sampled."""
+        if not (labels and self.reader.settings.groups):
+            return frozenset()
+        by_part = self._each(self.reader.sizes, self.parts, "Counting categories")
+        return small_spellings(sum(by_part, Counter()), labels)
+
     def _recurring_ids(self) -> Array:
         """Return the `id_numbers` of a few ids that several rows have, in whichever parts."""
         if not self.reader.settings.id or self.reader.settings.count:
@@ -166,7 +187,8 @@ class LargeTable:
         places, labels = self._label_places()
         drawn = self._by_part(spread(people, settings.sample_rows, settings.seed), self.sizes)
         work = zip(self.parts, drawn, places, strict=True)
-        take = partial(self.reader.taken, self._recurring_ids())
+        small = self._small(labels)
+        take = partial(self.reader.taken, self._recurring_ids(), small)
         spellings, frames, columns = dict[str, Counter[str]](), [], []
         for first, taken in zip(
             self.sizes.cumsum() - self.sizes,
@@ -186,7 +208,7 @@ class LargeTable:
             data = stacked(self.name, frames, settings, self.reader.names)
         data.spellings = spellings
         return data, Draw(
-            positions, is_drawn, is_labelled, people, labels or int(is_labelled.sum())
+            positions, is_drawn, is_labelled, people, labels or int(is_labelled.sum()), small
         )
 
     def clusters(self, case: Case, label_tables: list[InputTable]) -> Clusters | None:

@@ -89,6 +89,31 @@ def test_too_many_labels_are_sampled_alike_from_any_source_and_every_figure_says
     assert set(frame.comparisons["doubt"]) - {"windows-unjudged"} == {"labels-sampled"}
 
 
+@pytest.mark.parametrize("form", ["folder", "counts"])
+def test_a_small_category_keeps_all_of_too_many_labels(form, rng, monkeypatch):
+    """A sample would hold one of the twelve. In everyone's mean, they count as twelve."""
+    monkeypatch.setattr(limits, "LABELS", 2000)
+    fair = rng.integers(40, 60, 24_000)
+    table = pd.DataFrame({"sex": ["F", "M"] * 12_000, "fair": fair, "people": 1})
+    table["risk"] = fair + rng.choice([-2, -1, 1, 2], len(table))
+    table.loc[::2000, ["sex", "risk"]] = table.assign(sex="X", risk=table["risk"] - 20)
+    settings = {"score": "risk", "fair": "fair", "groups": "sex", "tolerance": 1, "correct": False}
+    settings |= {"label_kind": "fair-score"}
+    if form == "counts":
+        table = table.groupby(["sex", "risk", "fair"], as_index=False).sum()
+        large = fairaudit.audit(table, count="people", sample_rows=100, **settings)
+        table = table.loc[table.index.repeat(table["people"])]
+    else:
+        large = fairaudit.audit(folder_of(table), sample_rows=100, **settings)
+    frame = fairaudit.audit(table, **settings)
+    pd.testing.assert_frame_equal(large.comparisons, frame.comparisons)
+    window = frame.windows.query("where == 'X' and stage == 'before'").iloc[0]
+    assert (window["labels"], window["verdict"]) == (12, "fail")
+    gaps = table["risk"] - table["fair"]
+    assert frame.summary["offset"]["value"] == pytest.approx(gaps.mean(), abs=0.08)
+    assert "with all those of small categories" in frame.report.headline
+
+
 class Means:
     def __init__(self, options):
         pass
