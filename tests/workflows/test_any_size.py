@@ -21,7 +21,7 @@ def verdict(rng, marked):
     score = fair + 0.1 * (fair - 50) + rng.normal(0, 3, ROWS) - 4 * marked
     settings = {"fair": "fair", "label_kind": "fair-score", "tolerance": 2}
     reference = rng.normal(50, 10, 300)
-    analyses = ["accuracy", "agreement"]
+    analyses = ["accuracy", "agreement", "adjusted-gap"]
     return {"score": score, "fair": fair}, settings | {"analyses": analyses, "reference": reference}
 
 

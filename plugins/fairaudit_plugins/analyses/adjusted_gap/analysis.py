@@ -72,7 +72,7 @@ def _views(audited: Audited, scale: Scale) -> Iterator[View]:
         gap, label = scale.gap(before.estimate, case.fair) / mean, case.fair
     yield View("_of_bias", "before", gap, controls)
     given = {"the label": label, **case.controls}
-    yield View("_given_label", "before", additive(case.score), given)
+    yield View("_given_label", "before", additive(case.score) + 0 * label, given)
 
 
 def _interdecile_range(values: Ordered) -> float:
