@@ -240,6 +240,12 @@ class Case:
         return np.asarray(np.isfinite(self.fair))
 
     @property
+    def had_label(self) -> Array:
+        """True where the table has a label, even one that a sample of too many labels left out."""
+        unsampled = self._optional("unsampled_label")
+        return self.labelled if unsampled is None else self._labelled | (unsampled > 0)
+
+    @property
     def labels(self) -> Labels:
         """The labels as a long table, with one entry for each rating."""
         ratings, rater = self._optional("ratings"), None
@@ -508,6 +514,15 @@ class Case:
             chance: One per row. Only their ratios matter.
         """
         return self._of_same_people(dataset=self._with("inclusion_probability", chance))
+
+    def with_unsampled_labels(self, rows: Array) -> Case:
+        """Return the same rows, of which some had a label that a sample left out.
+
+        Args:
+            rows: Their positions.
+        """
+        marks = np.bincount(rows, minlength=len(self)) > 0
+        return replace(self, dataset=self._with("unsampled_label", marks, np.int8), rest=None)
 
     def with_clusters(self, cluster: ArrayLike) -> Case:
         """Return the same rows in other clusters.

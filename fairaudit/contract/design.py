@@ -21,7 +21,7 @@ class Labelling:
     unreached: float = 0  # the share of the people whom those columns gave no chance
     independent: bool = False  # whether the user says that none is a copy of the score
     sampled_from: int = 0  # how many people had a label, if only a sample of them is kept
-    spared: bool = False  # whether small categories then kept all theirs, and so weigh less
+    was_even: bool = False  # whether only that sample made the labels' chances differ
 
 
 @dataclass(frozen=True)

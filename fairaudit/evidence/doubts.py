@@ -48,13 +48,12 @@ def label_doubts(labelled: Case, coverage: Coverage, all_copied: bool) -> Iterat
     labelling = labelled.design.labelling
     if labelling.sampled_from:
         used, given = len(labelled), labelling.sampled_from
-        reason = f"a random sample of {used:,} of the {given:,} labels was used"
-        reason += ", with all those of small categories" if labelling.spared else ""
+        reason = f"a weighted random sample of {used:,} of the {given:,} labels was used"
         yield Doubt(LABELS_SAMPLED, reason, bars=())
     if coverage.on_sample:
         reason = "the labels were weighted to resemble a sample of the rows"
         yield Doubt(ROWS_SAMPLED, reason, bars=())
-    has_chances = labelled.labels.inclusion_probability is not None and not labelling.spared
+    has_chances = labelled.labels.inclusion_probability is not None and not labelling.was_even
     declared = labelling.chosen_by or has_chances
     if coverage.uncovered or labelling.unreached >= LEAST_SHARE:
         uncovered = (

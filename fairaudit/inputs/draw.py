@@ -9,9 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairaudit.contract import Array
-from fairaudit.inputs.small_categories import Spelling
 
 OF_PEOPLE = 1  # A stream of its own: that of the bare seed may have simulated a column.
+
+
+def _generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(OF_PEOPLE,)))
 
 
 def spread(total: int, wanted: int, seed: int) -> Array:
@@ -20,8 +23,12 @@ def spread(total: int, wanted: int, seed: int) -> Array:
         return np.arange(total)
     steps = np.arange(wanted + 1)
     starts = steps * (total // wanted) + steps * (total % wanted) // wanted
-    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(OF_PEOPLE,)))
-    return np.asarray(rng.integers(starts[:-1], starts[1:]))
+    return np.asarray(_generator(seed).integers(starts[:-1], starts[1:]))
+
+
+def scattered(total: int, wanted: int, seed: int) -> Array:
+    """Return a simple random sample of the positions under `total`, in order."""
+    return np.sort(_generator(seed).choice(total, wanted, replace=False, shuffle=False))
 
 
 def within(positions: Array, first: int, count: int) -> Array:
@@ -51,9 +58,9 @@ class Draw:
     positions: Array
     drawn: Array
     labelled: Array
+    certain: Array  # whether they keep their label for certain, if only a sample of the others do
     people: int  # in the table
     labels: int  # how many of them have a label
-    small: frozenset[Spelling]  # whose people all keep their labels, if others do not
 
     @property
     def held(self) -> Array:

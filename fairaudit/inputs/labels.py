@@ -10,10 +10,10 @@ from fairaudit.contract.design import Labelling
 from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
-from fairaudit.inputs.draw import Draw, spread
+from fairaudit.inputs.draw import Draw
+from fairaudit.inputs.label_sample import LabelProfile, sampled_places
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, LabelReading
-from fairaudit.inputs.small_categories import rows_with, small_spellings, spelling_sizes
 from fairaudit.inputs.suspects import measurements
 from fairaudit.inputs.table import InputTable, normalised
 
@@ -108,6 +108,12 @@ def _fair_columns(table: InputTable, settings: ColumnSettings) -> list[str]:
             "Name the one with fair scores by --fair."
         )
     return others
+
+
+def _with_second(table: InputTable, columns: list[str]) -> list[str]:
+    """Add the column of a plan's second rater, if the sheet has one."""
+    has_second = table.has(SECOND_RATER) and table.has(SECOND_FAIR)
+    return list(dict.fromkeys([*columns, SECOND_FAIR])) if has_second else columns
 
 
 def fair_in_data(tables: list[InputTable], settings: ColumnSettings) -> list[str]:
@@ -230,8 +236,7 @@ def _label_table(
     table: InputTable, columns: list[str], data: InputTable, settings: ColumnSettings
 ) -> LabelTable:
     """Return the labels in these columns, joined to the data. `table` may be the data itself."""
-    if table is not data and table.has(SECOND_RATER) and table.has(SECOND_FAIR):
-        columns = list(dict.fromkeys([*columns, SECOND_FAIR]))
+    columns = columns if table is data else _with_second(table, columns)
     values = np.column_stack([measurements(table, column) for column in columns])
     table_rows, column = np.nonzero(np.isfinite(values))
     filled, rater = np.isfinite(values).any(axis=1), np.zeros(len(table))
@@ -303,6 +308,10 @@ def _inclusion_probabilities(tables: list[LabelTable], rows: int) -> Array:
     return np.asarray(chance * len(chance) / rows)
 
 
+def _is_even(chance: Array) -> bool:
+    return bool(np.ptp(chance) <= 1e-9 * chance.max())
+
+
 def _label_tables(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings
 ) -> list[LabelTable]:
@@ -325,29 +334,40 @@ def _label_tables(
     return [source for source in labelled if len(source.row)]
 
 
+def labels_by_id(tables: list[InputTable], settings: ColumnSettings) -> pd.Series:
+    """Return the mean label of each id in these tables."""
+    labels = [
+        pd.Series(table.numbers(column), table.keys(settings.id or "").array).dropna()
+        for table in tables
+        for column in _with_second(table, _fair_columns(table, settings))
+    ]
+    return pd.concat(labels).groupby(level=0).mean() if labels else pd.Series([], dtype=float)
+
+
 def _sampled(
-    data: InputTable, ratings: Array, given: int, settings: ColumnSettings, draw: Draw | None
+    data: InputTable, label: Array, settings: ColumnSettings, draw: Draw | None
 ) -> tuple[Array, Array]:
-    """Return the rows whose labels are drawn, and those of small categories, which keep theirs."""
+    """Return the rows that keep their `label`, and those of them that do so for certain."""
     if draw:
-        return draw.labelled, rows_with(data, draw.small)
-    chosen = np.zeros(len(data), dtype=bool)
-    chosen[np.flatnonzero(ratings)[spread(given, limits.LABELS, settings.seed)]] = True
-    groups = () if settings.chosen_by else settings.groups  # Those columns give every chance.
-    return chosen, rows_with(data, small_spellings(spelling_sizes(data, groups), given))
+        return draw.labelled, draw.certain
+    rows, profile = np.flatnonzero(np.isfinite(label)), LabelProfile.of(data, label, 1, settings)
+    certain = profile.certain(len(rows)).rows(data, label, settings)
+    kept = certain.copy()
+    kept[rows[sampled_places(len(rows), settings)]] = True
+    return kept, certain
 
 
 def gather_labels(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings, draw: Draw | None = None
-) -> tuple[Labels, Labelling]:
-    """Return the labels of all sources together, and how they arrived.
+) -> tuple[Labels, Labelling, Array]:
+    """Return the labels of all sources together, how they arrived, and the rows that lose theirs.
 
-    Of more than `limits.LABELS` labelled people, a random sample and small categories keep theirs.
+    Of more than `limits.LABELS` labelled people, only a sample keep their labels.
     """
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
     if not (labelled := _label_tables(data, tables, settings)):
-        return Labels.of([]), Labelling()
+        return Labels.of([]), Labelling(), np.zeros(0, dtype=int)
     row, value, names, cluster, round = (
         np.concatenate([getattr(source, part) for source in labelled])
         for part in ("row", "value", "rater", "cluster", "round")
@@ -361,18 +381,19 @@ def gather_labels(
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
     chance = _inclusion_probabilities(labelled, draw.people if draw else len(data))
     given = draw.labels if draw else int(np.count_nonzero(counts))
-    labelling, kept = _labelling(labelled), np.arange(len(row))
+    labelling, kept = _labelling(labelled), np.ones(len(row), dtype=bool)
     if given > limits.LABELS:
-        chosen, spared = _sampled(data, counts, given, settings, draw)
-        chance = chance * np.where(spared[row], 1, limits.LABELS / given)
-        labelling = replace(labelling, sampled_from=given, spared=bool(spared[row].any()))
-        kept = np.flatnonzero((chosen | spared)[row])
+        label = np.full(len(data), np.nan)
+        label[row] = np.bincount(row, value)[row] / counts[row]
+        kept, certain = (mask[row] for mask in _sampled(data, label, settings, draw))
+        labelling = replace(labelling, sampled_from=given, was_even=_is_even(chance))
+        chance = chance * np.where(certain, 1, limits.LABELS / given)
     labels = Labels(
         row[kept],
         value[kept],
         replace(rater, codes=rater.codes[kept]) if len(rater.names) > 1 else None,
-        chance[kept] if np.ptp(chance) > 1e-9 * chance.max() else None,
+        None if _is_even(chance) else chance[kept],
         cluster[kept] if settings.cluster else None,
         round[kept] if round.any() else None,
     )
-    return labels, labelling
+    return labels, labelling, row[~kept]

@@ -7,7 +7,8 @@ checked as any table is. Another puts everyone else on disk, for the case's cens
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,16 @@ from fairaudit.contract.pieces import Piece, Rest, Scratch
 from fairaudit.errors import InputError
 from fairaudit.inputs import blanks, limits, payroll, reference, repeats
 from fairaudit.inputs.draw import Draw, people_in, spread, within
+from fairaudit.inputs.label_sample import Certain, LabelProfile, sampled_places
 from fairaudit.inputs.partitions import RowGroups, placed, stacked
 from fairaudit.inputs.people import People, has_score, people_of, rows_left_out, with_reference
 from fairaudit.inputs.questions import qualified_counts
 from fairaudit.inputs.rest import Clusters, ReadPart, RestReader
 from fairaudit.inputs.settings import Settings
-from fairaudit.inputs.small_categories import Spelling, rows_with, small_spellings, spelling_sizes
 from fairaudit.inputs.table import InputTable
 from fairaudit.inputs.witnesses import Witnesses, id_numbers, witnesses_of
 from fairaudit.progress import tracked
+from fairaudit.stats.basics import finite
 
 Part = RowGroups | InputTable
 Run = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # a `map` that keeps the order
@@ -45,6 +47,7 @@ class Taken:
     positions: Array
     drawn: Array
     labelled: Array
+    certain: Array
     witnesses: Witnesses
 
 
@@ -55,7 +58,7 @@ class PartReader:
     settings: Settings
     names: list[str]
     extras: list[str]
-    labelled_ids: pd.Index
+    labels_by_id: pd.Series
 
     def table(self, part: Part, names: Sequence[str] | None = None) -> InputTable:
         if isinstance(part, InputTable):
@@ -70,27 +73,30 @@ class PartReader:
     @property
     def label_columns(self) -> list[str]:
         """The columns that tell whether a row has a label."""
-        ids = [self.settings.id] if self.settings.id and len(self.labelled_ids) else []
+        ids = [self.settings.id] if self.settings.id and len(self.labels_by_id) else []
         return [*ids, *(name for name in self.settings.fair_columns if name in self.names)]
 
-    def _labelled_rows(self, table: InputTable) -> Array:
-        labelled = np.zeros(len(table), dtype=bool)
+    def _label(self, table: InputTable) -> Array:
+        """Return the mean of each row's labels, or NaN."""
+        total, count = np.zeros((2, len(table)))
         for name in self.label_columns:
             if name == self.settings.id:
-                labelled |= table.keys(name).isin(self.labelled_ids).to_numpy()
+                values = self.labels_by_id.reindex(table.keys(name)).to_numpy()
             else:
-                labelled |= np.isfinite(table.numbers(name))
-        return np.flatnonzero(labelled)
+                values = table.numbers(name)
+            total, count = total + finite(values), count + np.isfinite(values)
+        return np.asarray(total / np.where(count, count, np.nan))
 
     def labels(self, part: Part) -> int:
         """Return how many of the part's people have a label."""
         table = self.table(part, self.label_columns)
-        return int(self.counts(table)[self._labelled_rows(table)].sum())
+        return int(self.counts(table) @ np.isfinite(self._label(table)))
 
-    def sizes(self, part: Part) -> Counter[Spelling]:
-        """Return how many of the part's people have each spelling of a category."""
-        table = self.table(part, self.settings.groups)
-        return spelling_sizes(table, self.settings.groups, self.counts(table))
+    def profile(self, part: Part) -> LabelProfile:
+        settings = self.settings
+        names = filter(None, [settings.score, settings.weight, settings.strata, *settings.groups])
+        table = self.table(part, list(dict.fromkeys([*names, *self.label_columns])))
+        return LabelProfile.of(table, self._label(table), self.counts(table), settings)
 
     def ids(self, part: Part) -> Array:
         """Return the part's `id_numbers` as a sorted run."""
@@ -98,19 +104,19 @@ class PartReader:
         return run_of(id_numbers(self.table(part, [column]), column))
 
     def taken(
-        self, recurring: Array, small: frozenset[Spelling], work: tuple[Part, Array, Array | None]
+        self, recurring: Array, certain: Certain | None, work: tuple[Part, Array, Array | None]
     ) -> Taken:
         """Take the people at these positions, the labelled at these places, and the witnesses.
 
-        Of the `small` categories, all the labelled are taken.
+        If the labels are sampled, those that are `certain` are taken too.
         """
         part, drawn, places = work
         table, settings = self.table(part), self.settings
-        counts, rows = self.counts(table), self._labelled_rows(table)
-        spared = rows[rows_with(table, small)[rows]]
-        labelled = np.append(
-            people_in(rows, counts[rows], counts, places), people_in(spared, counts[spared], counts)
-        )
+        counts, label = self.counts(table), self._label(table)
+        rows = np.flatnonzero(np.isfinite(label))
+        sure = np.flatnonzero(certain.rows(table, label, settings)) if certain else rows[:0]
+        sure = people_in(sure, counts[sure], counts)
+        labelled = np.append(people_in(rows, counts[rows], counts, places), sure)
         witnesses = witnesses_of(
             table, counts if settings.count else None, settings, self.extras, recurring
         )
@@ -121,11 +127,15 @@ class PartReader:
         rows = counts.cumsum().searchsorted(positions, "right")
         # A table of counts is at hand, and is expanded from the positions.
         frame = placed(table, self.names, rows[:0] if settings.count else rows)
-        is_drawn, is_labelled = np.zeros((2, len(positions)), dtype=bool)
-        is_drawn[positions.searchsorted(drawn)] = is_labelled[positions.searchsorted(labelled)] = (
-            True
-        )
-        return Taken(frame, rows, positions, is_drawn, is_labelled, witnesses)
+        masks = np.zeros((3, len(positions)), dtype=bool)
+        for mask, people in zip(masks, (drawn, labelled, sure), strict=True):
+            mask[positions.searchsorted(people)] = True
+        return Taken(frame, rows, positions, masks[0], masks[1], masks[2], witnesses)
+
+    def labelled_ids(self, part: Part) -> pd.Series:
+        """Return those of the part's ids that a labels table has."""
+        ids = self.table(part, [column := self.settings.id or ""]).keys(column)
+        return ids[self.labels_by_id.index.get_indexer(ids) >= 0]
 
     def keys(self, column: str, part: Part) -> pd.Index:
         return self.table(part, [column]).distinct_keys(column)[1]
@@ -136,7 +146,8 @@ class PartReader:
         table = self.table(part)
         counts = self.counts(table)
         rows = counts.cumsum().searchsorted(held, "right")
-        return reader(table, counts, np.bincount(rows, minlength=len(table)))
+        had_label = np.isfinite(self._label(table)) if reader.labels_sampled else None
+        return reader(table, counts, np.bincount(rows, minlength=len(table)), had_label)
 
 
 @dataclass(frozen=True)
@@ -162,16 +173,14 @@ class LargeTable:
         if self.sizes.sum() > limits.LABELS and self.reader.label_columns:
             sizes = np.array(list(self._each(self.reader.labels, self.parts, "Counting labels")))
             if (labels := int(sizes.sum())) > limits.LABELS:
-                places = spread(labels, limits.LABELS, self.reader.settings.seed)
+                places = sampled_places(labels, self.reader.settings)
                 return self._by_part(places, sizes), labels
         return [None] * len(self.parts), None
 
-    def _small(self, labels: int | None) -> frozenset[Spelling]:
-        """Return the categories that keep all their labels, if so many `labels` are sampled."""
-        if not (labels and self.reader.settings.groups):
-            return frozenset()
-        by_part = self._each(self.reader.sizes, self.parts, "Counting categories")
-        return small_spellings(sum(by_part, Counter()), labels)
+    def _certain(self, labels: int) -> Certain:
+        profiles = self._each(self.reader.profile, self.parts, "Comparing labels")
+        profile: LabelProfile = reduce(add, profiles)
+        return profile.certain(labels)
 
     def _recurring_ids(self) -> Array:
         """Return the `id_numbers` of a few ids that several rows have, in whichever parts."""
@@ -187,8 +196,8 @@ class LargeTable:
         places, labels = self._label_places()
         drawn = self._by_part(spread(people, settings.sample_rows, settings.seed), self.sizes)
         work = zip(self.parts, drawn, places, strict=True)
-        small = self._small(labels)
-        take = partial(self.reader.taken, self._recurring_ids(), small)
+        certain = self._certain(labels) if labels else None
+        take = partial(self.reader.taken, self._recurring_ids(), certain)
         spellings, frames, columns = dict[str, Counter[str]](), [], []
         for first, taken in zip(
             self.sizes.cumsum() - self.sizes,
@@ -198,18 +207,28 @@ class LargeTable:
             needed = np.isin(taken.rows, taken.witnesses.needed(spellings))
             needed |= taken.drawn | taken.labelled
             frames.append(taken.frame[needed[: len(taken.frame)]])
-            columns.append(
-                [c[needed] for c in (first + taken.positions, taken.drawn, taken.labelled)]
-            )
-        positions, is_drawn, is_labelled = map(np.concatenate, zip(*columns, strict=True))
+            people_taken = first + taken.positions, taken.drawn, taken.labelled, taken.certain
+            columns.append([column[needed] for column in people_taken])
+        positions, is_drawn, is_labelled, is_certain = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
         if isinstance(table := self.parts[0], InputTable):
             data = table.expanded(self.reader.counts(table), positions)
         else:
             data = stacked(self.name, frames, settings, self.reader.names)
         data.spellings = spellings
-        return data, Draw(
-            positions, is_drawn, is_labelled, people, labels or int(is_labelled.sum()), small
-        )
+        labels = labels or int(is_labelled.sum())
+        return data, Draw(positions, is_drawn, is_labelled, is_certain, people, labels)
+
+    def without_unsampled(self, data: InputTable, tables: list[InputTable]) -> list[InputTable]:
+        """Drop the labels of people who were not taken. An unknown id stays, to be refused."""
+        column = self.reader.settings.id or ""
+        unsampled = pd.concat(self._each(self.reader.labelled_ids, self.parts, "Joining labels"))
+        unsampled = pd.Index(unsampled).difference(data.keys(column), sort=False)
+        return [
+            replace(table, frame=table.frame[unsampled.get_indexer(table.keys(column)) < 0])
+            for table in tables
+        ]
 
     def clusters(self, case: Case, label_tables: list[InputTable]) -> Clusters | None:
         """Return the codes of the clusters, if the table's own rows have any."""
@@ -259,6 +278,8 @@ def large_people(
 ) -> People:
     """Read a large table: hold the labelled people and the sample, with the others as the rest."""
     data, draw = table.taken()
+    if label_tables and draw.labels > limits.LABELS and not settings.count:
+        label_tables = table.without_unsampled(data, label_tables)
     with qualified_counts(draw.caveat):
         people = people_of(data, label_tables, settings, draw, table.reader.extras)
     taken, held = people.case, np.flatnonzero(draw.held)
@@ -275,6 +296,7 @@ def large_people(
         clusters,
         by_row=taken.clustered and bool(settings.count) and not settings.cluster,
         searched=draw.people if could_repeat and not repeats.is_told_by_labels(taken) else 0,
+        labels_sampled=bool(taken.design.labelling.sampled_from),
         subpopulation=reference.subpopulation(parsed.reference, data) if parsed else None,
     )
     rest, lacking, hashes = table.rest(reader, draw.positions[held])

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from fairaudit.errors import InputError
 from fairaudit.inputs import counts, limits, reference, roles
+from fairaudit.inputs.labels import labels_by_id
 from fairaudit.inputs.large import LargeTable, PartReader, Run, large_people
 from fairaudit.inputs.model.agreement import require_row_by_row
 from fairaudit.inputs.model.binding import bound_model
@@ -70,9 +70,10 @@ def _part_reader(
 ) -> PartReader:
     present = filter(first.has, [*settings.fair_columns, *also])
     names = list(dict.fromkeys([*roles.data_columns(settings, label_tables), *present]))
-    ids = pd.Index([key for table in label_tables for key in table.keys(settings.id or "") if key])
     without_tables = settings.model_copy(update={"data": None, "labels": None, "reference": None})
-    return PartReader(without_tables, names, list(filter(first.has, extras)), ids)
+    return PartReader(
+        without_tables, names, list(filter(first.has, extras)), labels_by_id(label_tables, settings)
+    )
 
 
 def _whole_people(

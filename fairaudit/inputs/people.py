@@ -183,7 +183,8 @@ def _with_declared_labels(
         case = counts.with_outcomes(case, data, settings)
     if not settings.chosen_by:
         return case
-    if case.labels.inclusion_probability is not None or case.design.labelling.aims:
+    kept, labelling = case.labels, case.design.labelling
+    if (kept.inclusion_probability is not None and not labelling.was_even) or labelling.aims:
         raise InputError("The labels have their inclusion probabilities, so leave out --chosen-by.")
     rows = np.flatnonzero(has_score(case))
     columns = [read.deciding(name, case) for name in settings.chosen_by]
@@ -194,10 +195,10 @@ def _with_declared_labels(
         for column in columns
     ]
     chance = np.full(len(case), np.nan)
-    chance[rows], unreached = inclusion_chances(scored_columns, case.labelled[rows])
-    labelling = replace(
-        case.design.labelling, chosen_by=tuple(settings.chosen_by), unreached=unreached
-    )
+    chance[rows], unreached = inclusion_chances(scored_columns, case.had_label[rows])
+    if kept.inclusion_probability is not None:  # which is that of a sample of too many labels
+        chance[kept.row] *= kept.inclusion_probability
+    labelling = replace(labelling, chosen_by=tuple(settings.chosen_by), unreached=unreached)
     case = case.with_inclusion_probability(np.where(case.labelled, chance, np.nan))
     return replace(case, design=replace(case.design, labelling=labelling))
 
@@ -251,7 +252,7 @@ def people_of(
     """
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings, drawn=draw.drawn if draw else slice(None))
-    ratings, labelling = labels.gather_labels(data, label_tables, settings, draw)
+    ratings, labelling, unsampled = labels.gather_labels(data, label_tables, settings, draw)
     case, coding, had_gap = case_of(
         read,
         extras,
@@ -270,6 +271,7 @@ def people_of(
             smallest_share=settings.smallest_share,
         ),
     )
+    case = case.with_unsampled_labels(unsampled) if labelling.sampled_from else case
     case = _with_declared_labels(data, read, _as_outcomes(case, settings), settings)
     case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
     case = _with_id_clusters(data, case, settings)

@@ -100,14 +100,19 @@ class RestReader:
     clusters: Clusters | None
     by_row: bool  # whether each row of a table of counts is a cluster
     searched: int  # the table's rows, if repeats are looked for among them, or else 0
+    labels_sampled: bool
     subpopulation: Subpopulation | None
 
-    def __call__(self, table: InputTable, people: Array, held: Array) -> ReadPart:
+    def __call__(
+        self, table: InputTable, people: Array, held: Array, had_label: Array | None
+    ) -> ReadPart:
         """Read the rows with a score. Each has so many `people`, of whom some are `held`."""
         read = PieceReader(table, self.settings, self.codebook, self.coding)
         case, _, had_gap = case_of(read, self.extras, self.coding)
         variables = {str(name): array.values for name, array in case.dataset.data_vars.items()}
         del variables["fair"]
+        if had_label is not None:
+            variables["unsampled_label"] = had_label.astype(np.int8)
         if self.clusters:
             variables["cluster"] = self.clusters.codes(table)
         elif self.by_row:

@@ -21,7 +21,15 @@ from fairaudit.reviews.history import Entry
 from fairaudit.reviews.periods import ReviewPeriod
 from fairaudit.workflows.pipeline import stored_settings
 
-LABEL_VARIABLES = {"fair", "ratings", "raters", "inclusion_probability", "cluster", "round"}
+LABEL_VARIABLES = {
+    "fair",
+    "ratings",
+    "raters",
+    "inclusion_probability",
+    "cluster",
+    "round",
+    "unsampled_label",
+}
 # These keys of the filing are hashed even when they are empty. Stored hashes depend on the list.
 ALWAYS_HASHED = (
     *("system", "system_version", "purpose", "auditor", "data_source", "labelling_procedure"),

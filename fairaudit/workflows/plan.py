@@ -126,7 +126,7 @@ def _aimed_draw(
     cohort: Cohort, aim: Aim, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Draw a systematic sample by the aim. Return positions in the data, and their chances."""
-    case, unlabelled = cohort.raw, ~cohort.raw.labelled
+    case, unlabelled = cohort.raw, ~cohort.raw.had_label
     chance, shuffled = (
         aim.chances(case, unlabelled, budget),
         rng.permutation(np.flatnonzero(unlabelled)),
@@ -139,7 +139,7 @@ def _aimed_draw(
 
 def _even_draw(cohort: Cohort, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Draw a sample spread over the score and the attributes, or else over the categories."""
-    case, unlabelled = cohort.raw, ~cohort.raw.labelled
+    case, unlabelled = cohort.raw, ~cohort.raw.had_label
     along = (
         case.attributes.T
         if case.attribute_names
@@ -165,7 +165,7 @@ def make_plan(settings: PlanSettings) -> Plan:
     rounds = settings.rounds or people.case.design.labelling.most_rounds
     bias = cohort.bias(settings.seed) if tolerance.declared or rounds else None
     advice = _advice(cohort, bias, tolerance.value, settings.seed)
-    unlabelled = int(np.sum(~cohort.case.labelled))
+    unlabelled = int(np.sum(~cohort.case.had_label))
     budget, aim = settings.budget or advice.more_labels, None
     if rounds:
         settings = settings.model_copy(update={"rounds": settings.rounds or rounds})

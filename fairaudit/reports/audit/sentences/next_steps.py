@@ -2,6 +2,7 @@
 
 from fairaudit.contract.judging import UNJUDGED
 from fairaudit.contract.wording import count
+from fairaudit.evidence.doubts import LABELS_SAMPLED
 from fairaudit.evidence.summary import Scope, Summary
 from fairaudit.reports.audit.sentences.units import (
     share_words,
@@ -42,6 +43,10 @@ def _how_to_settle(summary: Summary) -> str:
         likely = f" About {count(more)} more labels are likely to be needed." if more else ""
         return (
             f"Go on with round {rounds.done + 1} of {rounds.most}: fairaudit plan draws it.{likely}"
+        )
+    if any(doubt.code == LABELS_SAMPLED for doubt in (summary.scope or Scope()).reasons):
+        return (
+            "The labels were too many to use them all. An audit of fewer rows uses all of theirs."
         )
     if summary.labels_needed:
         return (

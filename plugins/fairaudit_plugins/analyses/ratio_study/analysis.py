@@ -132,6 +132,14 @@ def _trimming_doubts(metrics: list[Metric]) -> Iterator[Doubt]:
         yield Doubt("sales-trimmed", reason)
 
 
+def _unsampled_doubts(strata: Split) -> Iterator[Doubt]:
+    """Yield a doubt if a sample of the sales left too few of a stratum that could have failed."""
+    sold, kept = strata.sums(lambda rows: rows.had_label), strata.sums(strata.case.labelled)
+    if lost := int(np.sum((sold >= FEWEST_SALES) & (kept < FEWEST_SALES))):
+        reason = f"the sample of the sales is too small to judge {lost:,} of the strata"
+        yield Doubt("strata-unsampled", reason, "Study the strata a few at a time.")
+
+
 @dataclass
 class RatioStudy:
     """The `ratio-study` analysis."""
@@ -215,10 +223,12 @@ class RatioStudy:
             audited.everyone(),
             *(split.only(np.flatnonzero(split.listed)) for split in splits),
         ]
+        doubts = list[Doubt]()
         if case.strata is not None:  # any stratum can fail, but a pass does not cover each
             tally = case.census.tally(_stratum, case.strata.names)
             strata = Split.of_everyone(case, case.design.strata or "stratum", tally, _stratum)
             parts.append(replace(strata, required=~strata.required))
+            doubts += _unsampled_doubts(strata)
         metrics = list[Metric]()
         for stage, ratio in ratios.items():
             for part in parts:
@@ -230,7 +240,7 @@ class RatioStudy:
             metrics += _by_price(audited, ratios)
         signs = chasing.signs(audited, ratios["before"], self.options.previous)
         metrics += [replace(row, least=None, most=None) for row in signs]
-        doubts = [*report.objections(metrics), *chasing.doubts(signs), *_trimming_doubts(metrics)]
+        doubts += [*report.objections(metrics), *chasing.doubts(signs), *_trimming_doubts(metrics)]
         findings = []
         if lost := case.labelled.sum() - usable.sum():
             message = (

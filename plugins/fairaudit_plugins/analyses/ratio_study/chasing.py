@@ -123,8 +123,9 @@ def signs(audited: Audited, ratio: Array, previous: str | None) -> list[Metric]:
     case, values = audited.case, partial(_log_values, previous=previous)
 
     def unsold(rows: Case) -> Array:
-        """Return 0 for a home that sold, and 1 for any other. Those that sold are all held."""
-        return np.ones(len(rows), dtype=int) if rows.piece else 1 - np.isfinite(ratio)
+        """Return 0 for a home that sold, and 1 for any other."""
+        unusable = False if rows.piece else rows.labelled & np.isnan(ratio)
+        return np.asarray(~rows.had_label | unusable, dtype=int)
 
     split = Split.of_everyone(case, "", case.census.tally(unsold, ("", "unsold")), unsold)
     valued = split.sums(lambda rows: np.isfinite(values(rows)))
