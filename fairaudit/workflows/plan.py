@@ -33,6 +33,8 @@ from fairaudit.inputs.settings import PlanSettings, Verdict, validated
 from fairaudit.inputs.table import InputTable, normalised
 from fairaudit.results.tables import beside
 
+TABLE_ROW = "table_row"  # of a table of counts
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -82,6 +84,8 @@ class Plan:
         columns: dict[str, object] = {ROW_NUMBER: self.rows + 1}
         if settings.id:
             columns = {settings.id: data.texts(settings.id).array[self.rows]}
+        elif data.counted:  # whose people are numbered, and not its rows
+            columns[TABLE_ROW] = data.counted.row[self.rows] + 1
         for name in [*settings.attributes, *settings.groups, *settings.features, *extra]:
             numeric = name not in settings.groups and data.is_numeric(name)
             columns[name] = (data.numbers(name) if numeric else data.texts(name).array)[self.rows]
@@ -93,6 +97,11 @@ class Plan:
             ids = self.data.texts(self.settings.id)
             chosen = ids.iloc[self.rows]
             if len(unclear := chosen[(chosen == "") | chosen.isin(ids[ids.duplicated()])]):
+                if self.data.counted:
+                    raise InputError(
+                        "A plan draws people, but an id names a whole row of a table of counts. "
+                        "Leave out --id, here and in the audit."
+                    )
                 raise InputError(f"These ids are blank or repeated in the data: {listed(unclear)}.")
         people = self._columns([self.settings.score] if show_score else [])
         to_fill = pd.DataFrame({FAIR: np.nan, **self._design})

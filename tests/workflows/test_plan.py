@@ -63,3 +63,13 @@ def test_a_second_round_avoids_the_first_and_is_sized_by_the_tolerance():
 def test_a_budget_beyond_the_rows_is_refused():
     with pytest.raises(fairaudit.InputError, match="only 600 rows"):
         fairaudit.plan(people(), **COLUMNS, budget=601)
+
+
+def test_a_sheet_says_which_row_of_counts_each_person_is_in(cli):
+    table = people(rows=40).assign(people=np.arange(1, 41))
+    table.to_csv("counts.csv", index=False)
+    command = "plan counts.csv --count people --score risk --attribute age --budget 30 -o sheet.csv"
+    assert "Leave out --id" in cli(command, "--id id").err
+    assert cli(command).code == 0
+    sheet = pd.read_csv("sheet.csv")
+    assert sheet["age"].tolist() == table["age"][sheet["table_row"] - 1].tolist()
