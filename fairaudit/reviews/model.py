@@ -144,9 +144,9 @@ def _examine(
             f"The period {name} overlaps {listed(overlapping)} of this history. To review by the "
             f"{settings.every}, give the model a new name."
         )
-    fingerprint = sameness.fingerprint(settings)
-    if earlier and fingerprint and earlier.manifest.fingerprint == fingerprint:
+    if earlier and sameness.has_same_files(earlier, settings):
         return _recorded_in(earlier, unchanged=True)
+    fingerprint = sameness.fingerprint(settings)
     if (
         earlier
         and (rows := source.rows_of(name)) is not None

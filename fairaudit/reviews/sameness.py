@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairaudit.contract import Array, Case
 from fairaudit.errors import InputError
-from fairaudit.inputs.files import input_files
+from fairaudit.inputs.files import InputFile, are_same, input_files
 from fairaudit.inputs.people import has_score
 from fairaudit.inputs.reader import is_path
 from fairaudit.inputs.settings import Settings
@@ -78,23 +78,32 @@ def may_cache(job: ModelReview) -> bool:
     return is_plain and may_store_fingerprint(settings) and not job.force
 
 
+def _is_in_files(settings: ModelSettings) -> bool:
+    return is_path(settings.data) and not settings.date
+
+
+def _fingerprint(settings: ModelSettings, files: list[InputFile]) -> str:
+    return digest_of([_changed_settings(settings), [[file.role, file.sha256] for file in files]])
+
+
 def fingerprint(settings: ModelSettings) -> str | None:
     """Return a hash of the input files and of every setting that is not at its default.
 
     There is none for a dated table, or for one in memory.
     """
-    if settings.date or not is_path(settings.data):
-        return None
-    files = [[file.role, file.sha256] for file in input_files(settings)]
-    return digest_of([_changed_settings(settings), files])
+    return _fingerprint(settings, input_files(settings)) if _is_in_files(settings) else None
 
 
 def has_same_files(earlier: Entry, settings: ModelSettings) -> bool:
     """Return whether every file is there, and the record was made of them with these settings."""
+    was = earlier.manifest
+    if not (was.fingerprint and _is_in_files(settings)):
+        return False
     try:
-        return bool(was := earlier.manifest.fingerprint) and was == fingerprint(settings)
+        files = input_files(settings)
     except (InputError, OSError):
         return False
+    return was.fingerprint == _fingerprint(settings, files) and are_same(was.inputs, files)
 
 
 def _hash(*arrays: Array) -> str:

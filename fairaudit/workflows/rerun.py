@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import JsonValue
 
 from fairaudit.contract import Array
+from fairaudit.contract.wording import joined
 from fairaudit.correction.correction import corrected_case, works_row_by_row
 from fairaudit.errors import listed
 from fairaudit.fitting.result import CORRECTED
@@ -181,7 +182,8 @@ class Rerun:
         if self.sources is None and self.record.provenance.method_version == METHOD_VERSION:
             remedy = "Its numbers cannot be recomputed from the files alone."
             if self._can_read_again:
-                remedy = "To recompute its numbers, give the audited files with --input."
+                roles = [role for role in SOURCES if self.record.provenance.config[role]]
+                remedy = f"To recompute its numbers, give its {joined(roles)} with --input."
             self.notes.append(
                 f"{self.folder} holds only some rows of its table. Its correction and its pages "
                 f"agree with them. {remedy}"

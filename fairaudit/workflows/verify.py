@@ -1,11 +1,14 @@
 """Check audit folders against their hashes, a digest, and their inputs."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from fairaudit.errors import listed
-from fairaudit.inputs.files import files_at, sha256
+from fairaudit.inputs.files import InputFile, are_same, files_at, name_within, sha256
 from fairaudit.inputs.reader import existing
 from fairaudit.registry import discover
 from fairaudit.reports.audit import page_name
@@ -29,7 +32,7 @@ from fairaudit.results.store import (
     read_receipt,
     read_record,
 )
-from fairaudit.workflows.rerun import Rerun
+from fairaudit.workflows.rerun import SOURCES, Rerun
 
 REQUIRED_FILES = (
     SUMMARY,
@@ -37,6 +40,14 @@ REQUIRED_FILES = (
     "report.html",
     *WITH_ROWS,
 )  # even if a resealed manifest omits them
+
+
+def _whole_tables(inputs: Sequence[InputFile]) -> Iterator[InputFile]:
+    """Yield an audit's files that were no part of a larger table."""
+    files_by_role = Counter(file.role for file in inputs)
+    for file in inputs:
+        if not file.folders and (files_by_role[file.role] == 1 or file.role == "labels"):
+            yield file
 
 
 @dataclass
@@ -142,14 +153,39 @@ class Verification:
         elif wanted not in self.digests:
             self.notes.append(f"The digest is that of {named[0]}, and covers no later record.")
 
+    def _is_audited_table(self, folder: Path, hashes: dict[Path, str]) -> bool:
+        """Return whether a folder's files are just those that some audit read as one table."""
+        found = [
+            InputFile(role="", name=name_within(file, folder), sha256=digest)
+            for file, digest in hashes.items()
+            if file.is_relative_to(folder)
+        ]
+        return any(
+            are_same([file for file in manifest.inputs if file.role == role], found)
+            for manifest, role in product(self.audits.values(), SOURCES)
+        )
+
     def check_input(self, path: Path) -> None:
-        """Check that a file, or each file of a folder, is one that was audited."""
-        known = {file.sha256 for manifest in self.audits.values() for file in manifest.inputs}
-        for file in files_at(existing(path)):
-            if sha256(file) not in known:
-                self.problems.append(
-                    f"{file} is not a file that was audited, or has changed since."
-                )
+        """Check that a file is one that was audited, or that a folder holds only audited tables."""
+        path, inputs = existing(path), [manifest.inputs for manifest in self.audits.values()]
+        hashes = {file: sha256(file) for file in files_at(path)}
+        known = {file.sha256 for files in inputs for file in files}
+        unknown = [file for file, digest in hashes.items() if digest not in known]
+        self.problems += [
+            f"{file} is not a file that was audited, or has changed since." for file in unknown
+        ]
+        if unknown or not path.is_dir():
+            return
+        whole = {file.sha256 for files in inputs for file in _whole_tables(files)}
+        is_table = cache(partial(self._is_audited_table, hashes=hashes))
+        if not all(
+            digest in whole or any(is_table(f) for f in file.parents if f.is_relative_to(path))
+            for file, digest in hashes.items()
+        ):
+            self.problems.append(
+                f"{path} is not the table that was audited: some of its files are missing, or were "
+                "moved or copied. The report lists those that were read."
+            )
 
     def rerun(self, inputs: Sequence[Path] = ()) -> None:
         """Recompute every audit that still has its rows, or whose table is among the `inputs`."""

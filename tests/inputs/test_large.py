@@ -1,6 +1,7 @@
 """What a large folder or table of counts holds, checks, and says of its sample."""
 
 import errno
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -338,6 +339,19 @@ def test_a_rerun_needs_the_files_to_recompute_the_numbers(cli):
     assert (without.code, with_files.code) == (0, 0)
     assert "numbers recompute" not in without.out and "--input" in without.out
     assert "the numbers recompute" in with_files.out
+
+
+@pytest.mark.parametrize("change", ["removed", "renamed", "copied"])
+def test_a_folder_with_a_partition_changed_is_not_the_audited_input(cli, change):
+    people().to_parquet("parts", partition_cols=["region"])
+    assert cli("audit parts", FLAGS, "--group region --no-correct").code == 0
+    assert cli("verify audit --input parts").code == 0
+    if change != "removed":
+        shutil.copytree("parts/region=west", "parts/region=wild")
+    if change != "copied":
+        shutil.rmtree("parts/region=west")
+    done = cli("verify audit --input parts")
+    assert (done.code, "is not the table that was audited" in done.out + done.err) == (3, True)
 
 
 def test_what_needs_every_row_says_how_many_to_hold(rng):

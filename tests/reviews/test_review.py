@@ -153,3 +153,13 @@ def test_racing_reviews_do_not_collide(review, cli):
     assert sorted(name[5:] for name in records()) == ["q1", "q2"]
     assert cli("verify history").code == 0
     assert all(f"records/{name}/" in Path("history/index.html").read_text() for name in records())
+
+
+def test_a_partition_under_another_name_is_another_input(cli):
+    people().to_parquet("2026-01", partition_cols=["region"])
+    config = 'data = "2026-01"\nscore = "risk"\ngroups = "region"\nfair = "fair"\ncorrect = false'
+    Path("review.toml").write_text(config)
+    for _ in range(2):
+        assert cli("review review.toml --period 2026-01").code == 0
+    Path("2026-01/region=west").rename("2026-01/region=south.")  # so the files keep their order
+    assert "already reviewed with other inputs" in cli("review review.toml --period 2026-01").err
