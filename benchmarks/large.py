@@ -45,6 +45,7 @@ def write_folder(folder, millions):
                 "region": rng.integers(12, size=MILLION),
                 "score": fair + rng.normal(0, 3, MILLION) - 3 * (woman & (age > 60)),
                 "fair": np.where(rng.random(MILLION) < LABELS / millions / MILLION, fair, np.nan),
+                "everyones_fair": fair,
             }
         )
         table.to_parquet(folder / f"part-{number}.parquet", index=False)
@@ -93,6 +94,7 @@ WAYS = {
     "measured": {"correct": False},
     "on two workers": {"correct": False, "workers": 2},
     "corrected": {},
+    "all labelled": {"correct": False, "fair": "everyones_fair"},
 }
 
 if __name__ == "__main__":
