@@ -13,7 +13,7 @@ import numpy as np
 
 from fairaudit.contract import Array
 from fairaudit.inputs import limits
-from fairaudit.inputs.draw import scattered, spread
+from fairaudit.inputs.draw import Draw, scattered, spread
 from fairaudit.inputs.settings import ColumnSettings
 from fairaudit.inputs.table import InputTable
 
@@ -104,3 +104,16 @@ class Certain:
                 spelt = table.spelt(column)
                 certain |= np.array([name in small for name in spelt.names], bool)[spelt.codes]
         return np.asarray(certain & np.isfinite(label))
+
+
+def kept_rows(
+    data: InputTable, label: Array, settings: ColumnSettings, draw: Draw | None
+) -> tuple[Array, Array]:
+    """Return the rows that keep their `label`, and those of them that do so for certain."""
+    if draw:
+        return draw.labelled, draw.certain
+    rows, profile = np.flatnonzero(np.isfinite(label)), LabelProfile.of(data, label, 1, settings)
+    certain = profile.certain(len(rows)).rows(data, label, settings)
+    kept = certain.copy()
+    kept[rows[sampled_places(len(rows), settings)]] = True
+    return kept, certain

@@ -11,7 +11,7 @@ from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.draw import Draw
-from fairaudit.inputs.label_sample import LabelProfile, sampled_places
+from fairaudit.inputs.label_sample import kept_rows
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, LabelReading
 from fairaudit.inputs.suspects import measurements
@@ -344,19 +344,6 @@ def labels_by_id(tables: list[InputTable], settings: ColumnSettings) -> pd.Serie
     return pd.concat(labels).groupby(level=0).mean() if labels else pd.Series([], dtype=float)
 
 
-def _sampled(
-    data: InputTable, label: Array, settings: ColumnSettings, draw: Draw | None
-) -> tuple[Array, Array]:
-    """Return the rows that keep their `label`, and those of them that do so for certain."""
-    if draw:
-        return draw.labelled, draw.certain
-    rows, profile = np.flatnonzero(np.isfinite(label)), LabelProfile.of(data, label, 1, settings)
-    certain = profile.certain(len(rows)).rows(data, label, settings)
-    kept = certain.copy()
-    kept[rows[sampled_places(len(rows), settings)]] = True
-    return kept, certain
-
-
 def gather_labels(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings, draw: Draw | None = None
 ) -> tuple[Labels, Labelling, Array]:
@@ -385,7 +372,7 @@ def gather_labels(
     if given > limits.LABELS:
         label = np.full(len(data), np.nan)
         label[row] = np.bincount(row, value)[row] / counts[row]
-        kept, certain = (mask[row] for mask in _sampled(data, label, settings, draw))
+        kept, certain = (mask[row] for mask in kept_rows(data, label, settings, draw))
         labelling = replace(labelling, sampled_from=given, was_even=_is_even(chance))
         chance = chance * np.where(certain, 1, limits.LABELS / given)
     labels = Labels(

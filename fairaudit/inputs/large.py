@@ -15,139 +15,25 @@ import numpy as np
 import pandas as pd
 
 from fairaudit.contract import Array, Case, Finding
-from fairaudit.contract.ordered import Ordered, run_of
+from fairaudit.contract.ordered import Ordered
 from fairaudit.contract.pieces import Piece, Rest, Scratch
 from fairaudit.errors import InputError
 from fairaudit.inputs import blanks, limits, payroll, reference, repeats
-from fairaudit.inputs.draw import Draw, people_in, spread, within
+from fairaudit.inputs.draw import Draw, spread, within
 from fairaudit.inputs.label_sample import Certain, LabelProfile, sampled_places
-from fairaudit.inputs.partitions import RowGroups, placed, stacked
+from fairaudit.inputs.part_reader import Part, PartReader
+from fairaudit.inputs.partitions import stacked
 from fairaudit.inputs.people import People, has_score, people_of, rows_left_out, with_reference
 from fairaudit.inputs.questions import qualified_counts
-from fairaudit.inputs.rest import Clusters, ReadPart, RestReader
+from fairaudit.inputs.rest import Clusters, RestReader
 from fairaudit.inputs.settings import Settings
 from fairaudit.inputs.table import InputTable
-from fairaudit.inputs.witnesses import Witnesses, id_numbers, witnesses_of
 from fairaudit.progress import tracked
-from fairaudit.stats.basics import finite
 
-Part = RowGroups | InputTable
 Run = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # a `map` that keeps the order
 PIECE_ROWS = 2**18  # of the rest, whose arrays then stay in the processor's cache
 RECURRING = 20  # ids, which are more than ever share a number by chance
 OF_TAKEN_ROWS = ("cells-unread", "outlier")  # findings that count only the rows that were taken
-
-
-@dataclass(frozen=True)
-class Taken:
-    """The people who were taken from one part, in its order, and the `frame` of their cells."""
-
-    frame: pd.DataFrame
-    rows: Array
-    positions: Array
-    drawn: Array
-    labelled: Array
-    certain: Array
-    witnesses: Witnesses
-
-
-@dataclass(frozen=True)
-class PartReader:
-    """The readings of one part of a table. It can be sent to a worker."""
-
-    settings: Settings
-    names: list[str]
-    extras: list[str]
-    labels_by_id: pd.Series
-
-    def table(self, part: Part, names: Sequence[str] | None = None) -> InputTable:
-        if isinstance(part, InputTable):
-            return part
-        return part.read(self.names if names is None else names, self.settings)
-
-    def counts(self, table: InputTable) -> Array:
-        if self.settings.count is None:
-            return np.ones(len(table), dtype=int)
-        return table.numbers(self.settings.count).astype(int)
-
-    @property
-    def label_columns(self) -> list[str]:
-        """The columns that tell whether a row has a label."""
-        ids = [self.settings.id] if self.settings.id and len(self.labels_by_id) else []
-        return [*ids, *(name for name in self.settings.fair_columns if name in self.names)]
-
-    def _label(self, table: InputTable) -> Array:
-        """Return the mean of each row's labels, or NaN."""
-        total, count = np.zeros((2, len(table)))
-        for name in self.label_columns:
-            if name == self.settings.id:
-                values = self.labels_by_id.reindex(table.keys(name)).to_numpy()
-            else:
-                values = table.numbers(name)
-            total, count = total + finite(values), count + np.isfinite(values)
-        return np.asarray(total / np.where(count, count, np.nan))
-
-    def labels(self, part: Part) -> int:
-        """Return how many of the part's people have a label."""
-        table = self.table(part, self.label_columns)
-        return int(self.counts(table) @ np.isfinite(self._label(table)))
-
-    def profile(self, part: Part) -> LabelProfile:
-        settings = self.settings
-        names = filter(None, [settings.score, settings.weight, settings.strata, *settings.groups])
-        table = self.table(part, list(dict.fromkeys([*names, *self.label_columns])))
-        return LabelProfile.of(table, self._label(table), self.counts(table), settings)
-
-    def ids(self, part: Part) -> Array:
-        """Return the part's `id_numbers` as a sorted run."""
-        column = self.settings.id or ""
-        return run_of(id_numbers(self.table(part, [column]), column))
-
-    def taken(
-        self, recurring: Array, certain: Certain | None, work: tuple[Part, Array, Array | None]
-    ) -> Taken:
-        """Take the people at these positions, the labelled at these places, and the witnesses.
-
-        If the labels are sampled, those that are `certain` are taken too.
-        """
-        part, drawn, places = work
-        table, settings = self.table(part), self.settings
-        counts, label = self.counts(table), self._label(table)
-        rows = np.flatnonzero(np.isfinite(label))
-        sure = np.flatnonzero(certain.rows(table, label, settings)) if certain else rows[:0]
-        sure = people_in(sure, counts[sure], counts)
-        labelled = np.append(people_in(rows, counts[rows], counts, places), sure)
-        witnesses = witnesses_of(
-            table, counts if settings.count else None, settings, self.extras, recurring
-        )
-        rows = witnesses.possible
-        checked = people_in(rows, counts[rows].clip(max=limits.FEWEST_ROWS), counts)
-        positions = np.sort(np.concatenate([drawn, labelled, checked]), kind="stable")
-        positions = positions[np.diff(positions, prepend=-1) > 0]
-        rows = counts.cumsum().searchsorted(positions, "right")
-        # A table of counts is at hand, and is expanded from the positions.
-        frame = placed(table, self.names, rows[:0] if settings.count else rows)
-        masks = np.zeros((3, len(positions)), dtype=bool)
-        for mask, people in zip(masks, (drawn, labelled, sure), strict=True):
-            mask[positions.searchsorted(people)] = True
-        return Taken(frame, rows, positions, masks[0], masks[1], masks[2], witnesses)
-
-    def labelled_ids(self, part: Part) -> pd.Series:
-        """Return those of the part's ids that a labels table has."""
-        ids = self.table(part, [column := self.settings.id or ""]).keys(column)
-        return ids[self.labels_by_id.index.get_indexer(ids) >= 0]
-
-    def keys(self, column: str, part: Part) -> pd.Index:
-        return self.table(part, [column]).distinct_keys(column)[1]
-
-    def rest(self, reader: RestReader, work: tuple[Part, Array]) -> ReadPart:
-        """Read a part, whose people at these positions are held."""
-        part, held = work
-        table = self.table(part)
-        counts = self.counts(table)
-        rows = counts.cumsum().searchsorted(held, "right")
-        had_label = np.isfinite(self._label(table)) if reader.labels_sampled else None
-        return reader(table, counts, np.bincount(rows, minlength=len(table)), had_label)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ import numpy as np
 from fairaudit.errors import InputError
 from fairaudit.inputs import counts, limits, reference, roles
 from fairaudit.inputs.labels import labels_by_id
-from fairaudit.inputs.large import LargeTable, PartReader, Run, large_people
+from fairaudit.inputs.large import LargeTable, Run, large_people
 from fairaudit.inputs.model.agreement import require_row_by_row
 from fairaudit.inputs.model.binding import bound_model
 from fairaudit.inputs.model.computing import with_computed_score
+from fairaudit.inputs.part_reader import PartReader
 from fairaudit.inputs.partitions import is_partitioned, pieces_of, read_whole
 from fairaudit.inputs.people import People, people_of, with_reference
 from fairaudit.inputs.questions import collecting_questions
