@@ -46,7 +46,7 @@ def _print_summary(summary: "Summary", folder: Path) -> None:
         terminal.say()
     for sentence in filter(None, points):
         terminal.say(f"- {sentence}")
-    labelled = f", {rows['labelled']:,} labelled" if rows["labelled"] else ""
+    labelled = f", {summary.labels_in_words}" if rows["labelled"] else ""
     terminal.say(f"\n{rows['used']:,} of {rows['read']:,} rows used{labelled}.\n")
     if summary.verdict != "not-assessed":
         table = first_screen.verdict_table(summary)

@@ -240,10 +240,15 @@ class Case:
         return np.asarray(np.isfinite(self.fair))
 
     @property
+    def label_step(self) -> Array:
+        """Of too many labels, a sample keeps one in so many. It is 0 where the table has none."""
+        steps = self._optional("label_step")
+        return self._labelled.astype(np.int8) if steps is None else steps
+
+    @property
     def had_label(self) -> Array:
-        """True where the table has a label, even one that a sample of too many labels left out."""
-        unsampled = self._optional("unsampled_label")
-        return self.labelled if unsampled is None else self._labelled | (unsampled > 0)
+        """True where the table has a label, even one that such a sample left out."""
+        return self.label_step > 0
 
     @property
     def labels(self) -> Labels:
@@ -515,14 +520,13 @@ class Case:
         """
         return self._of_same_people(dataset=self._with("inclusion_probability", chance))
 
-    def with_unsampled_labels(self, rows: Array) -> Case:
-        """Return the same rows, of which some had a label that a sample left out.
+    def with_label_steps(self, steps: ArrayLike) -> Case:
+        """Return the same rows, whose labels are a sample.
 
         Args:
-            rows: Their positions.
+            steps: Each row's `label_step`.
         """
-        marks = np.bincount(rows, minlength=len(self)) > 0
-        return replace(self, dataset=self._with("unsampled_label", marks, np.int8), rest=None)
+        return replace(self, dataset=self._with("label_step", steps, np.int64), rest=None)
 
     def with_clusters(self, cluster: ArrayLike) -> Case:
         """Return the same rows in other clusters.

@@ -299,6 +299,8 @@ def assess(
         else Needed()
     )
     sampled = {"sampled": len(cohort.sample)} if people.totals else {}
+    if case.design.labelling.sampled_from:
+        sampled["had_label"] = round(case.census.total(lambda piece: piece.had_label))
     families, labelling = _families(cohort, before, after, limit), case.design.labelling
     aims = tuple(Aim.model_validate_json(text).words for text in labelling.aims)
     rounds = Rounds(done=len(aims), most=labelling.most_rounds, aims=aims)

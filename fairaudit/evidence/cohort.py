@@ -25,6 +25,7 @@ from fairaudit.evidence.from_reference import sample_doubts
 from fairaudit.evidence.readings import copy_doubts, hidden_copy_doubts, kind_doubts, mean_doubts
 from fairaudit.evidence.summary import Tolerance, Unassessed
 from fairaudit.fitting import calibration
+from fairaudit.inputs.label_sample import check_strata
 from fairaudit.inputs.people import People, has_score, usable
 from fairaudit.inputs.settings import ColumnSettings
 
@@ -75,11 +76,12 @@ class Cohort:
         )
         for variable in raw.dataset.data_vars.values():
             variable.values.flags.writeable = False  # components share these arrays
+        check_strata(raw)
         if direction:
             case = calibration.cross_fitted(raw, direction)
         everyone, reference_people = _everyone(case), case.breakdown and case.breakdown.people
         observations = max(
-            case.labelled.sum(),
+            case.design.labelling.sampled_from or case.labelled.sum(),
             min(len(reference_people), len(everyone.census)) if reference_people else 0,
         )
         population = Population(everyone, labels=observations, curves=curves)

@@ -358,7 +358,7 @@ class Summary(Frozen):
     scale: StoredScale = StoredScale()
     tolerance: Tolerance
     confidence: float
-    rows: dict[Literal["read", "used", "labelled", "sampled"], int]
+    rows: dict[Literal["read", "used", "labelled", "had_label", "sampled"], int]
     reference: str | None
     attributes: dict[str, Along]
     pairs: dict[str, Along]
@@ -380,6 +380,12 @@ class Summary(Frozen):
 
     def words(self, where: Where) -> str:
         return in_words(where, self.open_ends)
+
+    @property
+    def labels_in_words(self) -> str:
+        """How many people have a label, and how many of those were used if not all were."""
+        used, given = self.rows["labelled"], self.rows.get("had_label")
+        return f"{given:,} labelled, a sample of {used:,} used" if given else f"{used:,} labelled"
 
     def in_points(self, amount: float | None) -> float | None:
         """Convert an amount in the labels' unit to the points of the uncalibrated score."""

@@ -13,22 +13,14 @@ from fairaudit.contract import Array
 OF_PEOPLE = 1  # A stream of its own: that of the bare seed may have simulated a column.
 
 
-def _generator(seed: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(OF_PEOPLE,)))
-
-
 def spread(total: int, wanted: int, seed: int) -> Array:
     """Return `wanted` of the positions under `total`: one at random from each of so many slabs."""
     if wanted >= total:
         return np.arange(total)
     steps = np.arange(wanted + 1)
     starts = steps * (total // wanted) + steps * (total % wanted) // wanted
-    return np.asarray(_generator(seed).integers(starts[:-1], starts[1:]))
-
-
-def scattered(total: int, wanted: int, seed: int) -> Array:
-    """Return a simple random sample of the positions under `total`, in order."""
-    return np.sort(_generator(seed).choice(total, wanted, replace=False, shuffle=False))
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(OF_PEOPLE,)))
+    return np.asarray(rng.integers(starts[:-1], starts[1:]))
 
 
 def within(positions: Array, first: int, count: int) -> Array:
@@ -36,15 +28,10 @@ def within(positions: Array, first: int, count: int) -> Array:
     return np.asarray(positions[slice(*positions.searchsorted([first, first + count]))] - first)
 
 
-def people_in(rows: Array, sizes: Array, counts: Array, ordinals: Array | None = None) -> Array:
-    """Return the positions of the first `sizes` people of these rows of a table of `counts`.
-
-    With `ordinals`, only those are returned that have these places among them.
-    """
-    ends = np.cumsum(sizes)
-    ordinals = np.arange(sizes.sum()) if ordinals is None else ordinals
-    which = ends.searchsorted(ordinals, "right")
-    return np.asarray((counts.cumsum() - counts)[rows][which] + ordinals - (ends - sizes)[which])
+def people_in(rows: Array, sizes: Array, counts: Array) -> Array:
+    """Return the positions of the first `sizes` people of these rows of a table of `counts`."""
+    starts = (counts.cumsum() - counts)[rows] - (sizes.cumsum() - sizes)
+    return np.asarray(np.repeat(starts, sizes) + np.arange(sizes.sum()))
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,7 @@ class Draw:
     positions: Array
     drawn: Array
     labelled: Array
-    certain: Array  # whether they keep their label for certain, if only a sample of the others do
+    steps: Array  # of their labels, as label_sample.py has them
     people: int  # in the table
     labels: int  # how many of them have a label
 

@@ -1,49 +1,85 @@
-"""Which labels are kept of too many: a random sample, and all those that a sample could miss.
+"""Which labels are kept of too many: one in so many, and more of those that could be missed.
 
-The latter are what survey statisticians call certainty units. They are the labels of small
-categories and strata, and the most extreme ones. Each label then counts by its chance to be kept.
+Each label has a `step`: it is kept with a chance of one in so many, and then counts for so many.
+The step is shorter in a small category, intersection or stratum, and toward every extreme.
 """
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
-from fairaudit.contract import Array
+from fairaudit.contract import Array, Case, Categorical
 from fairaudit.inputs import limits
-from fairaudit.inputs.draw import Draw, scattered, spread
-from fairaudit.inputs.settings import ColumnSettings
+from fairaudit.inputs.dates import attribute_values
+from fairaudit.inputs.questions import ask
+from fairaudit.inputs.settings import ColumnSettings, Settings
 from fairaudit.inputs.table import InputTable
 
-# These are shares of the sample's size.
-FEWEST_SAMPLED = 0.001  # labels that a category must expect, or else it is small
-MOST_SMALL = 0.1  # labels of small categories that are kept, in each column
-TAIL = 0.01  # labels that are kept at each extreme
+# These are shares of `limits.LABELS`.
+FEWEST_KEPT = 0.001  # labels of a category, or at or beyond any value, if there are so many
+MOST_ADDED = 0.25  # labels of all small categories together
 
-Spelling = tuple[str, str]  # a column, and a category as it is spelt
+MOST_LOST = 0.02  # of what comparisons within strata rest on
+
 Tail = tuple[Array, Array]  # the highest values from the top down, and the people with each
 
 
-def sampled_places(labels: int, settings: ColumnSettings) -> Array:
-    """Return the sample's places among so many labelled people.
-
-    An even spread is the more exact. But it never takes two neighbours, who may share a stratum.
-    """
-    return (scattered if settings.strata else spread)(labels, limits.LABELS, settings.seed)
+def usual_step(labels: int, settings: ColumnSettings) -> int:
+    """Return the step of most labels, if so many people have one. At 1, all are kept."""
+    wanted = max(limits.LABELS, settings.sample_rows if isinstance(settings, Settings) else 0)
+    return max(labels // wanted, 1)
 
 
-def _sizes(table: InputTable, label: Array, settings: ColumnSettings) -> Array:
-    """Return four values per row, which are high where its label or its gap weighs most."""
+def _chances(settings: ColumnSettings) -> list[str]:
+    return [name for names in settings.group_probabilities.values() for name in names]
+
+
+def columns_read(settings: ColumnSettings) -> list[str]:
+    """Return the columns that the steps depend on, beside the labels."""
+    single = filter(None, [settings.score, settings.weight, settings.strata])
+    return [*single, *settings.groups, *settings.attributes, *_chances(settings)]
+
+
+def _partitions(table: InputTable, settings: ColumnSettings) -> Iterator[Array]:
+    """Yield each way to divide the rows, as numbers that mean the same in every part of a table."""
+
+    def spelt(column: str) -> Array:
+        spellings = table.spelt(column)
+        return np.asarray(pd.util.hash_array(np.array(spellings.names, object))[spellings.codes])
+
+    crossed = list(map(spelt, settings.groups))
+    for name in settings.attributes:
+        values = attribute_values(table, name)
+        if name in settings.cuts:
+            crossed.append(Categorical.cut(values, settings.cuts[name]).codes.astype(np.uint64))
+        else:
+            yield np.isnan(values).astype(np.uint64)
+    yield from crossed
+    yield from (pd.util.hash_array(first) + second for first, second in combinations(crossed, 2))
+    if settings.strata:
+        yield spelt(settings.strata)
+
+
+def _measures(table: InputTable, label: Array, settings: ColumnSettings) -> Iterator[Array]:
+    """Yield values whose highest matter: weighted labels and gaps, attributes, and chances."""
     weight = table.numbers(settings.weight) if settings.weight else 1
-    sizes = weight * np.array([label, table.numbers(settings.score) - label])
-    return np.asarray(np.nan_to_num(np.vstack([sizes, -sizes]), copy=False, nan=-np.inf))
+    two_sided = [weight * label, weight * (table.numbers(settings.score) - label)]
+    two_sided += [attribute_values(table, name) for name in settings.attributes]
+    for values in (
+        *two_sided,
+        *map(np.negative, two_sided),
+        *map(table.numbers, _chances(settings)),
+    ):
+        yield np.where(np.isnan(values), -np.inf, values)
 
 
-def _tail(values: Array, people: Array) -> Tail:
-    """Return the highest values, down to the first person who is beyond the `TAIL`."""
-    most = int(TAIL * limits.LABELS)
+def _tail(values: Array, people: Array, most: int) -> Tail:
+    """Return the highest values, down to the first that brings their people to over `most`."""
     rows = np.flatnonzero(people)
     rows = rows[np.argpartition(-values[rows], most)[: most + 1]] if len(rows) > most else rows
     rows = rows[np.argsort(-values[rows])]
@@ -51,69 +87,99 @@ def _tail(values: Array, people: Array) -> Tail:
     return values[rows], people[rows]
 
 
+def _fewest_kept() -> int:
+    return max(round(FEWEST_KEPT * limits.LABELS), 1)
+
+
 @dataclass(frozen=True)
 class LabelProfile:
-    """The labelled people with each spelling, and the extremes. Those of a table's parts add up."""
+    """What sets the steps: the labelled people in each category, and at each extreme.
 
-    spellings: Counter[Spelling]
+    The profiles of a table's parts add up. `usual` is the longest step.
+    """
+
+    usual: int
+    sizes: list[pd.Series]
     tails: list[Tail]
 
     @classmethod
     def of(
-        cls, table: InputTable, label: Array, counts: Array | int, settings: ColumnSettings
+        cls, usual: int, table: InputTable, label: Array, counts: Array, settings: ColumnSettings
     ) -> LabelProfile:
         """Describe a table. `label` is each row's, or NaN, and `counts` are its people."""
-        people, spellings = counts * np.isfinite(label), Counter[Spelling]()
-        for column in filter(None, (*settings.groups, settings.strata)):
-            spelt = table.spelt(column)
-            for name, size in zip(spelt.names, np.bincount(spelt.codes, people), strict=True):
-                spellings[column, name] += int(size)
-        return cls(spellings, [_tail(size, people) for size in _sizes(table, label, settings)])
+        people, most = counts * np.isfinite(label), usual * _fewest_kept()
+        sizes = [pd.Series(people).groupby(keys).sum() for keys in _partitions(table, settings)]
+        tails = [_tail(values, people, most) for values in _measures(table, label, settings)]
+        return cls(usual, sizes, tails)
 
     def __add__(self, other: LabelProfile) -> LabelProfile:
-        pairs = zip(self.tails, other.tails, strict=True)
-        tails = [_tail(*map(np.append, mine, theirs)) for mine, theirs in pairs]
-        return LabelProfile(self.spellings + other.spellings, tails)
+        sizes = [a.add(b, fill_value=0) for a, b in zip(self.sizes, other.sizes, strict=True)]
+        tails = [
+            _tail(np.append(a[0], b[0]), np.append(a[1], b[1]), self.usual * _fewest_kept())
+            for a, b in zip(self.tails, other.tails, strict=True)
+        ]
+        return LabelProfile(self.usual, sizes, tails)
 
-    def _small(self, column: str, labels: int) -> frozenset[str]:
-        """Return the small categories. If those have too many labels, only the smaller count."""
-        sizes = {name: size for (of, name), size in (+self.spellings).items() if of == column}
-        ordered = np.sort(list(sizes.values()))
-        too_large = ordered[ordered.cumsum() > MOST_SMALL * limits.LABELS]
-        bound = too_large.min(initial=np.ceil(FEWEST_SAMPLED * labels))
-        return frozenset(name for name, size in sizes.items() if size < bound)
-
-    def certain(self, labels: int) -> Certain:
-        """Return what is kept for certain of the table's `labels`."""
-        small = {column: self._small(column, labels) for column in {c for c, _ in self.spellings}}
-        return Certain(small, np.array([values[-1] for values, _ in self.tails]))
-
-
-@dataclass(frozen=True)
-class Certain:
-    """The `small` categories by column, and the `bounds` beyond which a label is extreme."""
-
-    small: dict[str, frozenset[str]]
-    bounds: Array
-
-    def rows(self, table: InputTable, label: Array, settings: ColumnSettings) -> Array:
-        """Return a mask of the rows whose `label` is kept for certain."""
-        certain = (_sizes(table, label, settings) > self.bounds[:, None]).any(axis=0)
-        for column, small in self.small.items():
-            if small:
-                spelt = table.spelt(column)
-                certain |= np.array([name in small for name in spelt.names], bool)[spelt.codes]
-        return np.asarray(certain & np.isfinite(label))
+    def steps(self, table: InputTable, label: Array, settings: ColumnSettings) -> Array:
+        """Return the step of each row's `label`, or 0 if it has none."""
+        steps, fewest = np.full(len(table), float(self.usual)), _fewest_kept()
+        for keys, sizes in zip(_partitions(table, settings), self.sizes, strict=True):
+            # If a column has very many small categories, each keeps fewer.
+            small = sizes.between(1, self.usual * fewest - 1).sum()
+            kept = min(fewest, MOST_ADDED * limits.LABELS / len(self.sizes) / max(small, 1))
+            steps = np.minimum(steps, sizes.reindex(keys).to_numpy() // kept)
+        for values, (top, people) in zip(
+            _measures(table, label, settings), self.tails, strict=True
+        ):
+            rows = np.flatnonzero(values > top[-1])
+            rank = np.append(0, people.cumsum())[np.searchsorted(-top, -values[rows], "right")]
+            steps[rows] = np.minimum(steps[rows], rank // fewest)
+        return np.where(np.isfinite(label), steps.clip(1), 0).astype(np.int64)
 
 
-def kept_rows(
-    data: InputTable, label: Array, settings: ColumnSettings, draw: Draw | None
+def kept_people(steps: Array, counts: Array, first: int, seed: int) -> Array:
+    """Return the positions of those who keep their label, among the people of some rows.
+
+    The whole table's people, of whom these rows start at `first`, are cut into runs of each step's
+    length. One in each run is picked at random, and is kept if that step is theirs.
+    """
+    rows = np.flatnonzero(steps * counts)
+    step, past = steps[rows], first + counts.cumsum()[rows]
+    start = past - counts[rows]
+    runs = (past - 1) // step - start // step + 1
+    row = np.repeat(np.arange(len(rows)), runs)
+    run = (start // step - runs.cumsum() + runs)[row] + np.arange(len(row))
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    noise = (pd.util.hash_array(run.astype(np.uint64) + salt) >> np.uint64(1)).astype(np.int64)
+    picked = run * step[row] + noise % step[row]
+    return np.asarray(picked[(picked >= start[row]) & (picked < past[row])] - first)
+
+
+def sampled_labels(
+    data: InputTable, label: Array, usual: int, settings: ColumnSettings
 ) -> tuple[Array, Array]:
-    """Return the rows that keep their `label`, and those of them that do so for certain."""
-    if draw:
-        return draw.labelled, draw.certain
-    rows, profile = np.flatnonzero(np.isfinite(label)), LabelProfile.of(data, label, 1, settings)
-    certain = profile.certain(len(rows)).rows(data, label, settings)
-    kept = certain.copy()
-    kept[rows[sampled_places(len(rows), settings)]] = True
-    return kept, certain
+    """Return which rows of a whole table of people keep their `label`, and every row's step."""
+    ones = np.ones(len(data), dtype=np.int64)
+    steps = LabelProfile.of(usual, data, label, ones, settings).steps(data, label, settings)
+    return np.bincount(kept_people(steps, ones, 0, settings.seed), minlength=len(data)) > 0, steps
+
+
+def check_strata(case: Case) -> None:
+    """Ask for every label if the sample would shift weight away from the small strata.
+
+    Within a stratum of m labels, a comparison rests on m − 1. With k of them kept, each counting
+    for m / k, it rests on m − m / k.
+    """
+    if case.stratum is None or not (given := case.design.labelling.sampled_from):
+        return
+
+    def by_stratum(rows: Case, values: Array) -> Array:
+        return np.bincount(np.asarray(rows.stratum), rows.counted(values), case.census.strata)
+
+    had = case.census.summed(lambda rows: by_stratum(rows, rows.had_label))
+    had, kept = had[had > 0], by_stratum(case, case.labelled)[had > 0].clip(1)
+    if np.sum(had / kept - 1) > MOST_LOST * np.sum(had - 1):
+        ask(
+            f"A sample of the {given:,} labels keeps too few of each {case.design.strata!r} to "
+            f"compare within those. To use them all, give --sample-rows {given}."
+        )

@@ -11,7 +11,7 @@ from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
 from fairaudit.inputs.draw import Draw
-from fairaudit.inputs.label_sample import kept_rows
+from fairaudit.inputs.label_sample import sampled_labels, usual_step
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, LabelReading
 from fairaudit.inputs.suspects import measurements
@@ -346,15 +346,15 @@ def labels_by_id(tables: list[InputTable], settings: ColumnSettings) -> pd.Serie
 
 def gather_labels(
     data: InputTable, tables: list[InputTable], settings: ColumnSettings, draw: Draw | None = None
-) -> tuple[Labels, Labelling, Array]:
-    """Return the labels of all sources together, how they arrived, and the rows that lose theirs.
+) -> tuple[Labels, Labelling, Array | None]:
+    """Return the labels of all sources together, and how they arrived.
 
-    Of more than `limits.LABELS` labelled people, only a sample keep their labels.
+    Of too many, only a sample is kept. Then each row's step in that sample is returned too.
     """
     if settings.rater and not sources(settings):
         raise InputError("--rater names a column of a long labels table. Give it with --labels.")
     if not (labelled := _label_tables(data, tables, settings)):
-        return Labels.of([]), Labelling(), np.zeros(0, dtype=int)
+        return Labels.of([]), Labelling(), None
     row, value, names, cluster, round = (
         np.concatenate([getattr(source, part) for source in labelled])
         for part in ("row", "value", "rater", "cluster", "round")
@@ -368,13 +368,15 @@ def gather_labels(
     limits.refuse_above(limits.RATINGS, counts.max(), "labels of one row")
     chance = _inclusion_probabilities(labelled, draw.people if draw else len(data))
     given = draw.labels if draw else int(np.count_nonzero(counts))
-    labelling, kept = _labelling(labelled), np.ones(len(row), dtype=bool)
-    if given > limits.LABELS:
+    labelling, kept, steps = _labelling(labelled), np.ones(len(row), dtype=bool), None
+    if (usual := usual_step(given, settings)) > 1:
         label = np.full(len(data), np.nan)
         label[row] = np.bincount(row, value)[row] / counts[row]
-        kept, certain = (mask[row] for mask in kept_rows(data, label, settings, draw))
+        kept, steps = (
+            (draw.labelled, draw.steps) if draw else sampled_labels(data, label, usual, settings)
+        )
         labelling = replace(labelling, sampled_from=given, was_even=_is_even(chance))
-        chance = chance * np.where(certain, 1, limits.LABELS / given)
+        kept, chance = kept[row], chance / steps[row]
     labels = Labels(
         row[kept],
         value[kept],
@@ -383,4 +385,4 @@ def gather_labels(
         cluster[kept] if settings.cluster else None,
         round[kept] if round.any() else None,
     )
-    return labels, labelling, row[~kept]
+    return labels, labelling, steps

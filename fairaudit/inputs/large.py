@@ -18,9 +18,9 @@ from fairaudit.contract import Array, Case, Finding
 from fairaudit.contract.ordered import Ordered
 from fairaudit.contract.pieces import Piece, Rest, Scratch
 from fairaudit.errors import InputError
-from fairaudit.inputs import blanks, limits, payroll, reference, repeats
+from fairaudit.inputs import blanks, payroll, reference, repeats
 from fairaudit.inputs.draw import Draw, spread, within
-from fairaudit.inputs.label_sample import Certain, LabelProfile, sampled_places
+from fairaudit.inputs.label_sample import LabelProfile, usual_step
 from fairaudit.inputs.part_reader import Part, PartReader
 from fairaudit.inputs.partitions import stacked
 from fairaudit.inputs.people import People, has_score, people_of, rows_left_out, with_reference
@@ -54,19 +54,15 @@ class LargeTable:
     def _by_part(self, positions: Array, sizes: Array) -> Iterator[Array]:
         return map(partial(within, positions), sizes.cumsum() - sizes, sizes)
 
-    def _label_places(self) -> tuple[Iterable[Array | None], int | None]:
-        """If the labels are too many, return which to keep of each part's, and their number."""
-        if self.sizes.sum() > limits.LABELS and self.reader.label_columns:
-            sizes = np.array(list(self._each(self.reader.labels, self.parts, "Counting labels")))
-            if (labels := int(sizes.sum())) > limits.LABELS:
-                places = sampled_places(labels, self.reader.settings)
-                return self._by_part(places, sizes), labels
-        return [None] * len(self.parts), None
-
-    def _certain(self, labels: int) -> Certain:
-        profiles = self._each(self.reader.profile, self.parts, "Comparing labels")
-        profile: LabelProfile = reduce(add, profiles)
-        return profile.certain(labels)
+    def _profile(self) -> tuple[LabelProfile | None, int | None]:
+        """If the labels are too many, return what sets their steps, and their number."""
+        settings = self.reader.settings
+        if self.reader.label_columns and usual_step(int(self.sizes.sum()), settings) > 1:
+            labels = sum(self._each(self.reader.labels, self.parts, "Counting labels"))
+            if (usual := usual_step(labels, settings)) > 1:
+                of_part = partial(self.reader.profile, usual)
+                return reduce(add, self._each(of_part, self.parts, "Comparing labels")), labels
+        return None, None
 
     def _recurring_ids(self) -> Array:
         """Return the `id_numbers` of a few ids that several rows have, in whichever parts."""
@@ -79,32 +75,25 @@ class LargeTable:
     def taken(self) -> tuple[InputTable, Draw]:
         """Read the labelled people, the sample and the witnesses as one table."""
         settings, people = self.reader.settings, int(self.sizes.sum())
-        places, labels = self._label_places()
+        (profile, labels), firsts = self._profile(), self.sizes.cumsum() - self.sizes
         drawn = self._by_part(spread(people, settings.sample_rows, settings.seed), self.sizes)
-        work = zip(self.parts, drawn, places, strict=True)
-        certain = self._certain(labels) if labels else None
-        take = partial(self.reader.taken, self._recurring_ids(), certain)
+        work = zip(self.parts, firsts, drawn, strict=True)
+        take = partial(self.reader.taken, self._recurring_ids(), profile)
         spellings, frames, columns = dict[str, Counter[str]](), [], []
-        for first, taken in zip(
-            self.sizes.cumsum() - self.sizes,
-            self._each(take, work, "Sampling"),
-            strict=True,
-        ):
+        for first, taken in zip(firsts, self._each(take, work, "Sampling"), strict=True):
             needed = np.isin(taken.rows, taken.witnesses.needed(spellings))
             needed |= taken.drawn | taken.labelled
             frames.append(taken.frame[needed[: len(taken.frame)]])
-            people_taken = first + taken.positions, taken.drawn, taken.labelled, taken.certain
+            people_taken = first + taken.positions, taken.drawn, taken.labelled, taken.steps
             columns.append([column[needed] for column in people_taken])
-        positions, is_drawn, is_labelled, is_certain = map(
-            np.concatenate, zip(*columns, strict=True)
-        )
+        positions, is_drawn, is_labelled, steps = map(np.concatenate, zip(*columns, strict=True))
         if isinstance(table := self.parts[0], InputTable):
             data = table.expanded(self.reader.counts(table), positions)
         else:
             data = stacked(self.name, frames, settings, self.reader.names)
         data.spellings = spellings
         labels = labels or int(is_labelled.sum())
-        return data, Draw(positions, is_drawn, is_labelled, is_certain, people, labels)
+        return data, Draw(positions, is_drawn, is_labelled, steps, people, labels)
 
     def without_unsampled(self, data: InputTable, tables: list[InputTable]) -> list[InputTable]:
         """Drop the labels of people who were not taken. An unknown id stays, to be refused."""
@@ -164,7 +153,7 @@ def large_people(
 ) -> People:
     """Read a large table: hold the labelled people and the sample, with the others as the rest."""
     data, draw = table.taken()
-    if label_tables and draw.labels > limits.LABELS and not settings.count:
+    if label_tables and usual_step(draw.labels, settings) > 1 and not settings.count:
         label_tables = table.without_unsampled(data, label_tables)
     with qualified_counts(draw.caveat):
         people = people_of(data, label_tables, settings, draw, table.reader.extras)

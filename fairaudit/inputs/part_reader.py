@@ -10,7 +10,7 @@ from fairaudit.contract import Array
 from fairaudit.contract.ordered import run_of
 from fairaudit.inputs import limits
 from fairaudit.inputs.draw import people_in
-from fairaudit.inputs.label_sample import Certain, LabelProfile
+from fairaudit.inputs.label_sample import LabelProfile, columns_read, kept_people
 from fairaudit.inputs.partitions import RowGroups, placed
 from fairaudit.inputs.rest import ReadPart, RestReader
 from fairaudit.inputs.settings import Settings
@@ -30,7 +30,7 @@ class Taken:
     positions: Array
     drawn: Array
     labelled: Array
-    certain: Array
+    steps: Array
     witnesses: Witnesses
 
 
@@ -75,11 +75,10 @@ class PartReader:
         table = self.table(part, self.label_columns)
         return int(self.counts(table) @ np.isfinite(self._label(table)))
 
-    def profile(self, part: Part) -> LabelProfile:
-        settings = self.settings
-        names = filter(None, [settings.score, settings.weight, settings.strata, *settings.groups])
-        table = self.table(part, list(dict.fromkeys([*names, *self.label_columns])))
-        return LabelProfile.of(table, self._label(table), self.counts(table), settings)
+    def profile(self, usual: int, part: Part) -> LabelProfile:
+        names = dict.fromkeys([*columns_read(self.settings), *self.label_columns])
+        table = self.table(part, list(names))
+        return LabelProfile.of(usual, table, self._label(table), self.counts(table), self.settings)
 
     def ids(self, part: Part) -> Array:
         """Return the part's `id_numbers` as a sorted run."""
@@ -87,19 +86,18 @@ class PartReader:
         return run_of(id_numbers(self.table(part, [column]), column))
 
     def taken(
-        self, recurring: Array, certain: Certain | None, work: tuple[Part, Array, Array | None]
+        self, recurring: Array, profile: LabelProfile | None, work: tuple[Part, int, Array]
     ) -> Taken:
-        """Take the people at these positions, the labelled at these places, and the witnesses.
+        """Take the people who were drawn, the labelled, and the witnesses.
 
-        If the labels are sampled, those that are `certain` are taken too.
+        `work` has a part, the position of its first person, and those in it who were drawn. With a
+        `profile`, the labels are sampled.
         """
-        part, drawn, places = work
+        part, first, drawn = work
         table, settings = self.table(part), self.settings
         counts, label = self.counts(table), self._label(table)
-        rows = np.flatnonzero(np.isfinite(label))
-        sure = np.flatnonzero(certain.rows(table, label, settings)) if certain else rows[:0]
-        sure = people_in(sure, counts[sure], counts)
-        labelled = np.append(people_in(rows, counts[rows], counts, places), sure)
+        steps = profile.steps(table, label, settings) if profile else 1 * np.isfinite(label)
+        labelled = kept_people(steps, counts, first, settings.seed)
         witnesses = witnesses_of(
             table, counts if settings.count else None, settings, self.extras, recurring
         )
@@ -110,10 +108,10 @@ class PartReader:
         rows = counts.cumsum().searchsorted(positions, "right")
         # A table of counts is at hand, and is expanded from the positions.
         frame = placed(table, self.names, rows[:0] if settings.count else rows)
-        masks = np.zeros((3, len(positions)), dtype=bool)
-        for mask, people in zip(masks, (drawn, labelled, sure), strict=True):
-            mask[positions.searchsorted(people)] = True
-        return Taken(frame, rows, positions, masks[0], masks[1], masks[2], witnesses)
+        is_drawn, is_labelled = np.zeros((2, len(positions)), dtype=bool)
+        is_drawn[positions.searchsorted(drawn)] = True
+        is_labelled[positions.searchsorted(labelled)] = True
+        return Taken(frame, rows, positions, is_drawn, is_labelled, steps[rows], witnesses)
 
     def labelled_ids(self, part: Part) -> pd.Series:
         """Return those of the part's ids that a labels table has."""

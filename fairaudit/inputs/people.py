@@ -252,7 +252,7 @@ def people_of(
     """
     roles.require_one_role_each(data, label_tables, settings)
     read = ColumnReader(data, settings, drawn=draw.drawn if draw else slice(None))
-    ratings, labelling, unsampled = labels.gather_labels(data, label_tables, settings, draw)
+    ratings, labelling, steps = labels.gather_labels(data, label_tables, settings, draw)
     case, coding, had_gap = case_of(
         read,
         extras,
@@ -271,7 +271,7 @@ def people_of(
             smallest_share=settings.smallest_share,
         ),
     )
-    case = case.with_unsampled_labels(unsampled) if labelling.sampled_from else case
+    case = case if steps is None else case.with_label_steps(steps)
     case = _with_declared_labels(data, read, _as_outcomes(case, settings), settings)
     case = replace(case, design=replace(case.design, comparators=read.comparators(case)))
     case = _with_id_clusters(data, case, settings)

@@ -112,7 +112,7 @@ class RestReader:
         variables = {str(name): array.values for name, array in case.dataset.data_vars.items()}
         del variables["fair"]
         if had_label is not None:
-            variables["unsampled_label"] = had_label.astype(np.int8)
+            variables["label_step"] = had_label.astype(np.int8)  # Only a kept label needs more.
         if self.clusters:
             variables["cluster"] = self.clusters.codes(table)
         elif self.by_row:

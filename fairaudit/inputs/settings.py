@@ -407,7 +407,7 @@ class Settings(Computing, Method, ColumnSettings):
         1_000_000,
         ge=100,
         le=limits.ROWS,
-        description="People of a Parquet folder or a table of counts to fit on.",
+        description="People of a Parquet folder or a table of counts to fit on, and labels to use.",
     )
 
     @model_validator(mode="before")

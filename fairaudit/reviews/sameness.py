@@ -28,7 +28,7 @@ LABEL_VARIABLES = {
     "inclusion_probability",
     "cluster",
     "round",
-    "unsampled_label",
+    "label_step",
 }
 # These keys of the filing are hashed even when they are empty. Stored hashes depend on the list.
 ALWAYS_HASHED = (
@@ -170,7 +170,8 @@ def arrival(earlier: Entry, period: ReviewPeriod, job: ModelReview, grows: bool)
     old_names = {new: old for old, new in settings.new_names.items()}
     now = [content(case, settings), *([content(case, settings, old_names)] if old_names else [])]
     counts = earlier.summary.rows
-    new_labels = int(np.sum(case.labelled & has_score(case))) - counts["labelled"]
+    labels = round(case.census.total(lambda rows: rows.had_label & has_score(rows)))
+    new_labels = labels - counts.get("had_label", counts["labelled"])
     if was is None:
         return "other"
     if any(hashed.rows == was.rows for hashed in now):

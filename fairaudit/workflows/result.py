@@ -74,7 +74,7 @@ class Result:
         rows = self.summary["rows"]
         return (
             f"<fairaudit.Result: {self.status}, {rows['used']:,} rows, "
-            f"{rows['labelled']:,} labelled>"
+            f"{self._record.summary.labels_in_words}>"
         )
 
     def _repr_html_(self) -> str:

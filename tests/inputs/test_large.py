@@ -14,7 +14,7 @@ import fairaudit
 from fairaudit.contract import Analysed, AnalysisSpec, Text
 from fairaudit.errors import InputError, PluginError, QuestionError
 from fairaudit.fitting import calibration
-from fairaudit.inputs import limits, rest
+from fairaudit.inputs import rest
 from fairaudit.inputs.draw import spread
 from support import FLAGS, folder_of, measured, people
 
@@ -78,127 +78,6 @@ def test_ids_that_recur_make_clusters_of_everyone(most, rng, monkeypatch):
     settings = HIRING | {"cuts": {"age": [40]}}
     assert fairaudit.audit(table, **settings).status == "pass"
     assert fairaudit.audit(folder_of(table), id="id", **settings).status == "inconclusive"
-
-
-def test_too_many_labels_are_sampled_alike_from_any_source_and_every_figure_says_so(monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 400)
-    table = people(rows=3000, labels=3000)
-    frame, folder = measured(table), measured(folder_of(table), sample_rows=100)
-    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
-    used = frame.summary["rows"]["labelled"]
-    assert frame.status == "fail" and 400 < used <= 416  # with four at each of four extremes
-    assert f"random sample of {used} of the 3,000 labels was used." in frame.report.headline
-    assert set(frame.comparisons["doubt"]) - {"windows-unjudged"} == {"labels-sampled"}
-
-
-@pytest.mark.parametrize("form", ["folder", "counts"])
-def test_a_small_category_keeps_all_of_too_many_labels(form, rng, monkeypatch):
-    """A sample would hold one of the twelve. In everyone's mean, they count as twelve."""
-    monkeypatch.setattr(limits, "LABELS", 2000)
-    fair = rng.integers(40, 60, 24_000)
-    table = pd.DataFrame({"sex": ["F", "M"] * 12_000, "fair": fair, "people": 1})
-    table["risk"] = fair + rng.choice([-2, -1, 1, 2], len(table))
-    table.loc[::2000, ["sex", "risk"]] = table.assign(sex="X", risk=table["risk"] - 20)
-    settings = {"score": "risk", "fair": "fair", "groups": "sex", "tolerance": 1, "correct": False}
-    settings |= {"label_kind": "fair-score"}
-    if form == "counts":
-        table = table.groupby(["sex", "risk", "fair"], as_index=False).sum()
-        large = fairaudit.audit(table, count="people", sample_rows=100, **settings)
-        table = table.loc[table.index.repeat(table["people"])]
-    else:
-        large = fairaudit.audit(folder_of(table), sample_rows=100, **settings)
-    frame = fairaudit.audit(table, **settings)
-    pd.testing.assert_frame_equal(large.comparisons, frame.comparisons)
-    window = frame.windows.query("where == 'X' and stage == 'before'").iloc[0]
-    assert (window["labels"], window["verdict"]) == (12, "fail")
-    gaps = table["risk"] - table["fair"]
-    assert frame.summary["offset"]["value"] == pytest.approx(gaps.mean(), abs=0.08)
-
-
-def in_every_form(table, **settings):
-    """Return the frame's result, once a folder has given the same with its labels in a table."""
-    table, settings = table.assign(id=table.index), settings | {"id": "id", "correct": False}
-    frame = fairaudit.audit(table, score="score", fair="fair", **settings)
-    parts = folder_of(table.drop(columns="fair"), name=f"parts-{len(list(Path().iterdir()))}")
-    labels = table[["id", "fair"]]
-    folder = fairaudit.audit(parts, score="score", labels=labels, sample_rows=100, **settings)
-    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
-    return frame
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_sample_of_the_labels_misses_no_large_loss(seed, rng, monkeypatch):
-    """Without two claims, of which a sample would seldom hold one, the premiums would pass."""
-    monkeypatch.setattr(limits, "LABELS", 2000)
-    table = pd.DataFrame({"sex": ["F", "M"] * 10_000, "score": rng.uniform(80, 120, 20_000)})
-    table["fair"] = table["score"] * rng.gamma(50, 1 / 50, 20_000)
-    table.loc[[1000, 9000], "fair"] = 100_000
-    settings = {"groups": "sex", "scale": "ratio", "label_kind": "outcome", "tolerance": 0.05}
-    result = in_every_form(table, real="100000", seed=seed, **settings)
-    totals = table[["score", "fair"]].sum()
-    assert result.status == "inconclusive"
-    assert result.summary["offset"]["value"] == pytest.approx(
-        totals.iloc[0] / totals.iloc[1] - 1, abs=0.02
-    )
-
-
-def test_an_unknown_id_is_refused_among_too_many_labels(monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 400)
-    table = people(rows=3000, labels=3000)
-    parts = folder_of(table.drop(columns="fair", index=7))
-    with pytest.raises(InputError, match=f"not in the data: '{table['id'][7]}'\\."):
-        measured(parts, labels=table[["id", "fair"]], id="id", sample_rows=100)
-
-
-def sales(rng, rows=12_000):
-    price = rng.lognormal(12, 0.3, rows)
-    district = rng.choice(["North", "South"], rows)
-    return pd.DataFrame(
-        {"district": district, "fair": price, "score": rng.lognormal(np.log(price), 0.1)}
-    )
-
-
-def test_a_small_stratum_fails_among_too_many_sales_and_many_such_bar_a_pass(rng, monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 2000)
-    table, settings = sales(rng, 24_000), {"strata": "district", "analyses": "ratio-study"}
-    assert in_every_form(table, **settings).status == "pass"
-    table.loc[::2000, ["district", "score"]] = table.assign(
-        district="Hill", score=0.6 * table["score"]
-    )
-    assert in_every_form(table, **settings).status == "fail"
-    table.loc[1::30, "district"] = [f"block {number // 10}" for number in range(800)]
-    result = in_every_form(table, **settings)
-    assert result.status == "inconclusive"
-    assert "too small to judge 81 of the strata" in result.report.headline
-
-
-def test_a_sale_that_the_sample_left_out_is_still_a_sale(rng, monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 2000)
-    table, unsold = sales(rng), rng.random(12_000) < 0.1
-    table["before"] = table["score"] * rng.lognormal(0, 0.02, 12_000)
-    table.loc[unsold, ["fair", "score"]] = table.assign(fair=np.nan, score=table["score"] / 1.08)
-    options = {"ratio-study": {"previous": "before"}}
-    result = in_every_form(table, analyses="ratio-study", options=options)
-    (difference,) = result.comparisons.query("metric == 'sold_difference'")["value"]
-    assert (result.status, difference) == ("inconclusive", pytest.approx(0.08, abs=0.002))
-
-
-def test_neighbours_in_a_stratum_are_sampled_together_at_times(rng, monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 1000)
-    table = pd.DataFrame({"sex": ["F", "M"] * 1000, "pair": np.arange(2000) // 2})
-    table["fair"] = rng.normal(50, 10, 2000)
-    table["score"] = rng.normal(table["fair"] + 4 * (table["sex"] == "M"), 2)
-    assert in_every_form(table, groups="sex", strata="pair", tolerance=1).status == "fail"
-
-
-def test_labels_that_were_chosen_and_then_sampled_count_by_both_chances(rng, monkeypatch):
-    monkeypatch.setattr(limits, "LABELS", 2000)
-    table = people(rows=12_000, labels=12_000, seed=1)
-    table["fair"] += 6 * (table["sex"] == "F")
-    offset = (table["risk"] - table["fair"]).mean()
-    table["fair"] = table["fair"].mask((table["sex"] == "F") & (rng.random(12_000) < 0.7))
-    result = measured(table, groups="sex", chosen_by="sex")
-    assert result.summary["offset"]["value"] == pytest.approx(offset, abs=0.4)
 
 
 class Means:

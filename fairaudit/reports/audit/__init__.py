@@ -43,7 +43,7 @@ def _title(record: Record) -> str:
 
 def _subtitle(record: Record) -> str:
     rows, noun = record.summary.rows, "people" if record.settings.count else "rows"
-    labelled = [f"{count(rows['labelled'])} labelled"] if rows["labelled"] else []
+    labelled = [record.summary.labels_in_words] if rows["labelled"] else []
     used = f"{count(rows['used'])} of {count(rows['read'])} {noun} used"
     return " · ".join([used, *labelled, record.provenance.created[:10]])
 

@@ -2,7 +2,6 @@
 
 from fairaudit.contract.judging import UNJUDGED
 from fairaudit.contract.wording import count
-from fairaudit.evidence.doubts import LABELS_SAMPLED
 from fairaudit.evidence.summary import Scope, Summary
 from fairaudit.reports.audit.sentences.units import (
     share_words,
@@ -44,10 +43,8 @@ def _how_to_settle(summary: Summary) -> str:
         return (
             f"Go on with round {rounds.done + 1} of {rounds.most}: fairaudit plan draws it.{likely}"
         )
-    if any(doubt.code == LABELS_SAMPLED for doubt in (summary.scope or Scope()).reasons):
-        return (
-            "The labels were too many to use them all. An audit of fewer rows uses all of theirs."
-        )
+    if given := summary.rows.get("had_label"):
+        return f"To use every label, raise --sample-rows to {given}."
     if summary.labels_needed:
         return (
             f"About {count(summary.labels_needed)} labels in all would probably settle it. {PLAN}"

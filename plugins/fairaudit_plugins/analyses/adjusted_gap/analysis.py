@@ -14,6 +14,7 @@ from fairaudit.contract import (
     Case,
     Categorical,
     Clause,
+    Doubt,
     InputError,
     Metric,
     Scale,
@@ -224,6 +225,11 @@ class AdjustedGap:
         if scale.relative:
             cause += ", or with no logarithm,"
         doubts = audited.lacking(partial(_left_out, scored.outcome), "rows-not-adjusted", cause)
+        if case.design.labelling.sampled_from:
+            reason = (
+                "the gaps that need a label are those of a weighted random sample of the labels"
+            )
+            doubts = [*doubts, Doubt("labels-sampled", reason, bars=())]
         distances = {term.split.along: term.distance for term in terms if term.distance is not None}
         wording = report.GapReport(audited.judge(metrics, doubts), case, scale, distances)
         stated_limits = []

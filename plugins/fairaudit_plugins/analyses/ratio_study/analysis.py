@@ -137,7 +137,11 @@ def _unsampled_doubts(strata: Split) -> Iterator[Doubt]:
     sold, kept = strata.sums(lambda rows: rows.had_label), strata.sums(strata.case.labelled)
     if lost := int(np.sum((sold >= FEWEST_SALES) & (kept < FEWEST_SALES))):
         reason = f"the sample of the sales is too small to judge {lost:,} of the strata"
-        yield Doubt("strata-unsampled", reason, "Study the strata a few at a time.")
+        yield Doubt(
+            "strata-unsampled",
+            reason,
+            f"To use every sale, raise --sample-rows to {int(sold.sum())}.",
+        )
 
 
 @dataclass
@@ -154,7 +158,7 @@ class RatioStudy:
 
         Each is trimmed by its own quartiles, since everyone's would trim a biased window away.
         """
-        price = split.case.fair
+        price, step = split.case.fair, split.case.label_step
 
         def measured(rows: Array, weight: Array) -> Measured:
             low, high = fences(ratio[rows], weight) if self.options.trim else (-np.inf, np.inf)
@@ -162,7 +166,7 @@ class RatioStudy:
             results = measures(
                 (ratio * price)[rows][untrimmed], price[rows][untrimmed], weight[untrimmed]
             )
-            results["trimmed"] = float(np.sum(~untrimmed)), np.zeros(untrimmed.sum())
+            results["trimmed"] = float(step[rows][~untrimmed].sum()), np.zeros(untrimmed.sum())
             positions = np.flatnonzero(untrimmed)  # a trimmed sale has no influence
             return {
                 name: (value, np.bincount(positions, influence, len(rows)))
@@ -170,7 +174,10 @@ class RatioStudy:
             }
 
         known = np.isfinite(ratio)
-        by_window, sales = split.measures(measured, known, FEWEST_SALES), split.sums(known).round()
+        by_window, sales = (
+            split.measures(measured, known, FEWEST_SALES),
+            split.sums(known * step).round(),
+        )
         for index, results in enumerate(by_window):
             for name in report.NAMES:
                 estimate = replace(results.get(name, ABSENT), by_factor=name == "cod")
