@@ -121,7 +121,7 @@ def test_strata_that_a_sample_would_thin_need_every_label(rng):
     table["score"] += 5 * ((table["sex"] == "M") & (table["site"] < 6000))
     settings = {"score": "score", "fair": "fair", "strata": "site", "correct": False}
     for data in (table, folder_of(table)):
-        with pytest.raises(QuestionError, match="too few of each 'site'.*--sample-rows 24000"):
+        with pytest.raises(QuestionError, match=r"too few of each 'site'.*--sample-rows 24000"):
             fairaudit.audit(data, sample_rows=100, **RATED | settings)
     assert fairaudit.audit(table, sample_rows=24_000, **RATED | settings).status == "fail"
 
