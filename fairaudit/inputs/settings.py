@@ -143,7 +143,11 @@ class Strict(BaseModel):
     """Settings that cannot change, and that refuse unknown keys and infinite numbers."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),  # Before 2.10, pydantic warns of any name such as model_inputs.
     )
 
 

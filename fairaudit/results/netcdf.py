@@ -153,4 +153,4 @@ def read_texts(path: Path, variable: str) -> Array | None:
 def read_tree(path: Path) -> xr.DataTree:
     """Read a whole file into memory, and close it."""
     with h5py.File(path) as file:
-        return xr.DataTree.from_dict(_read_group(file, {}))
+        return xr.DataTree.from_dict(_read_group(file["/"], {}))

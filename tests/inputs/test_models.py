@@ -63,7 +63,9 @@ def assert_reproduced(table, model, score, sources=(lambda table: table, as_csv)
 
 
 def as_onnx(model, example, **options):
-    Path("model.onnx").write_bytes(to_onnx(model, example, **options).SerializeToString())
+    Path("model.onnx").write_bytes(
+        to_onnx(model, example, target_opset=17, **options).SerializeToString()
+    )
     return "model.onnx"
 
 
@@ -148,7 +150,7 @@ def test_onnx_with_renamed_inputs_and_a_batch_of_one():
     table, outcome = loans()
     inputs = table[[*NUMBERS, "region"]].astype(dict.fromkeys(NUMBERS, "float32"))
     model = encoded(LogisticRegression(), ["region"]).fit(inputs, outcome)
-    graph = to_onnx(model, inputs[:1])
+    graph = to_onnx(model, inputs[:1], target_opset=17)
     assert graph.graph.input[0].name == "debt_ratio"
     for slot in graph.graph.input:
         slot.type.tensor_type.shape.dim[0].dim_value = 1

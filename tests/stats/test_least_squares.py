@@ -59,7 +59,7 @@ def test_clusters_across_pieces_beside_people_who_stand_alone(rng):
         site=rng.integers(-8, 8, 120).clip(-1), people=rng.integers(1, 4, 120)
     )
     people = expanded(table)
-    people["site"] = people["site"].mask(people["site"] < 0, 8 + people.index)
+    people["site"] = people["site"].mask(people["site"] < 0, 8 + people.index.to_numpy())
     np.testing.assert_allclose(numbers(gaps(table[:50], table[50:])), numbers(gaps(people)))
 
 
