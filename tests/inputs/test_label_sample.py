@@ -62,6 +62,14 @@ def test_every_figure_of_a_sample_says_so_and_sample_rows_uses_all(rng):
     assert (whole.summary["rows"]["labelled"], set(whole.comparisons["doubt"])) == (24_000, {""})
 
 
+def test_labels_in_a_folders_own_column_are_sampled_as_a_frames_are():
+    table = people(rows=5000, labels=5000)
+    frame, folder = (measured(data, sample_rows=100) for data in (table, folder_of(table)))
+    pd.testing.assert_frame_equal(folder.comparisons, frame.comparisons)
+    assert (frame.status, frame.summary["rows"]["had_label"]) == ("fail", 5000)
+    assert set(frame.comparisons["doubt"]) - {"windows-unjudged"} == {"labels-sampled"}
+
+
 def test_counts_give_what_their_people_do(rng):
     counted = rated(rng).value_counts().sort_index().reset_index()
     table = counted.loc[counted.index.repeat(counted["count"])].reset_index(drop=True)
