@@ -35,14 +35,10 @@ def usual_step(labels: int, settings: ColumnSettings) -> int:
     return max(labels // wanted, 1)
 
 
-def _chances(settings: ColumnSettings) -> list[str]:
-    return [name for names in settings.group_probabilities.values() for name in names]
-
-
 def columns_read(settings: ColumnSettings) -> list[str]:
     """Return the columns that the steps depend on, beside the labels."""
     single = filter(None, [settings.score, settings.weight, settings.strata])
-    return [*single, *settings.groups, *settings.attributes, *_chances(settings)]
+    return [*single, *settings.groups, *settings.attributes, *settings.chance_columns]
 
 
 def _partitions(table: InputTable, settings: ColumnSettings) -> Iterator[Array]:
@@ -73,7 +69,7 @@ def _measures(table: InputTable, label: Array, settings: ColumnSettings) -> Iter
     for values in (
         *two_sided,
         *map(np.negative, two_sided),
-        *map(table.numbers, _chances(settings)),
+        *map(table.numbers, settings.chance_columns),
     ):
         yield np.where(np.isnan(values), -np.inf, values)
 

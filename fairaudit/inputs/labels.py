@@ -10,7 +10,7 @@ from fairaudit.contract.design import Labelling
 from fairaudit.errors import InputError, RowError, listed
 from fairaudit.inputs import limits
 from fairaudit.inputs.dates import attribute_values
-from fairaudit.inputs.draw import Draw
+from fairaudit.inputs.draw import Draw, people_in
 from fairaudit.inputs.label_sample import sampled_labels, usual_step
 from fairaudit.inputs.reader import read_table
 from fairaudit.inputs.settings import ColumnSettings, LabelReading
@@ -172,18 +172,6 @@ def _joined_rows(
     return rows
 
 
-def _people_of(rows: Array, counts: Array) -> tuple[Array, Array]:
-    """Expand rows of a table of counts to people.
-
-    Returns:
-        Each person's position among everyone, and the position in `rows` that they come from.
-    """
-    sizes = counts[rows]
-    copies = np.repeat(np.arange(len(rows)), sizes)
-    within = np.arange(len(copies)) - (sizes.cumsum() - sizes)[copies]
-    return (counts.cumsum() - counts)[rows][copies] + within, copies
-
-
 def _probabilities(table: InputTable, column: str, rows: Array) -> Array:
     values = table.numbers(column)[rows]
     if (wrong := ~((values > 0) & (values <= 1))).any():
@@ -258,7 +246,9 @@ def _label_table(
             np.cumsum(filled)[table_rows] - 1
         ]
         if counted:
-            rows, copies = _people_of(rows, np.bincount(counted.row, minlength=len(keyed)))
+            counts = np.bincount(counted.row, minlength=len(keyed))
+            copies = np.repeat(np.arange(len(rows)), counts[rows])
+            rows = people_in(rows, counts[rows], counts)
             table_rows, column, raters = table_rows[copies], column[copies], raters[copies]
     named, probability = settings.inclusion_probability, None
     if table is not data and table.has(named or PROBABILITY):
@@ -370,11 +360,12 @@ def gather_labels(
     given = draw.labels if draw else int(np.count_nonzero(counts))
     labelling, kept, steps = _labelling(labelled), np.ones(len(row), dtype=bool), None
     if (usual := usual_step(given, settings)) > 1:
-        label = np.full(len(data), np.nan)
-        label[row] = np.bincount(row, value)[row] / counts[row]
-        kept, steps = (
-            (draw.labelled, draw.steps) if draw else sampled_labels(data, label, usual, settings)
-        )
+        if draw:
+            kept, steps = draw.labelled, draw.steps
+        else:
+            label = np.full(len(data), np.nan)
+            label[row] = np.bincount(row, value)[row] / counts[row]
+            kept, steps = sampled_labels(data, label, usual, settings)
         labelling = replace(labelling, sampled_from=given, was_even=_is_even(chance))
         kept, chance = kept[row], chance / steps[row]
     labels = Labels(

@@ -51,8 +51,13 @@ class LargeTable:
     ) -> Iterator[Any]:
         return tracked(self.run(function, work), doing, len(self.parts))
 
-    def _by_part(self, positions: Array, sizes: Array) -> Iterator[Array]:
-        return map(partial(within, positions), sizes.cumsum() - sizes, sizes)
+    @property
+    def _firsts(self) -> Array:
+        """The position of each part's first person."""
+        return np.asarray(self.sizes.cumsum() - self.sizes)
+
+    def _by_part(self, positions: Array) -> Iterator[Array]:
+        return map(partial(within, positions), self._firsts, self.sizes)
 
     def _profile(self) -> tuple[LabelProfile | None, int | None]:
         """If the labels are too many, return what sets their steps, and their number."""
@@ -75,12 +80,12 @@ class LargeTable:
     def taken(self) -> tuple[InputTable, Draw]:
         """Read the labelled people, the sample and the witnesses as one table."""
         settings, people = self.reader.settings, int(self.sizes.sum())
-        (profile, labels), firsts = self._profile(), self.sizes.cumsum() - self.sizes
-        drawn = self._by_part(spread(people, settings.sample_rows, settings.seed), self.sizes)
-        work = zip(self.parts, firsts, drawn, strict=True)
+        profile, labels = self._profile()
+        drawn = self._by_part(spread(people, settings.sample_rows, settings.seed))
+        work = zip(self.parts, self._firsts, drawn, strict=True)
         take = partial(self.reader.taken, self._recurring_ids(), profile)
         spellings, frames, columns = dict[str, Counter[str]](), [], []
-        for first, taken in zip(firsts, self._each(take, work, "Sampling"), strict=True):
+        for first, taken in zip(self._firsts, self._each(take, work, "Sampling"), strict=True):
             needed = np.isin(taken.rows, taken.witnesses.needed(spellings))
             needed |= taken.drawn | taken.labelled
             frames.append(taken.frame[needed[: len(taken.frame)]])
@@ -118,7 +123,7 @@ class LargeTable:
     def rest(self, reader: RestReader, held: Array) -> tuple[Rest, blanks.Blanks, Array]:
         """Put everyone who is not held on disk. Return the blanks and hashes of all parts too."""
         scratch, pieces, people, lacking, hashes = Scratch(), [], 0, blanks.Blanks(), []
-        work = zip(self.parts, self._by_part(held, self.sizes), strict=True)
+        work = zip(self.parts, self._by_part(held), strict=True)
         reading = replace(self.reader, settings=reader.settings)
         for part in self._each(partial(reading.rest, reader), work, "Reading"):
             variables, rows = part.variables, len(part.variables["score"])

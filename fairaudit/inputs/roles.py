@@ -36,7 +36,7 @@ def _roles(settings: ColumnSettings, fair: list[str]) -> dict[str, list[str]]:
         "the weight": [*filter(None, [settings.weight])],
         "the count": [*filter(None, [settings.count])],
         "the strata": [*filter(None, [settings.strata])],
-        "a chance": [name for columns in settings.group_probabilities.values() for name in columns],
+        "a chance": settings.chance_columns,
     }
 
 

@@ -306,6 +306,11 @@ class ColumnSettings(FileSettings):
     def fair_columns(self) -> list[str]:
         return [self.fair] if isinstance(self.fair, str) else self.fair or []
 
+    @property
+    def chance_columns(self) -> list[str]:
+        """The columns of chances, of all groups together."""
+        return [name for names in self.group_probabilities.values() for name in names]
+
 
 class PlanSettings(ColumnSettings):
     """The settings of `plan`."""

@@ -84,7 +84,7 @@ def witnesses_of(
     numeric = [*filter(None, [settings.score, settings.weight, settings.challenger])]
     numeric += settings.instruments
     numeric += filter(ColumnReader(table, settings).is_numeric, either)
-    numeric += [name for names in settings.group_probabilities.values() for name in names]
+    numeric += settings.chance_columns
     rows = [_extreme_rows(table.numbers(name)) for name in numeric]
     rows += [_extreme_rows(attribute_values(table, name)) for name in settings.attributes]
     if payroll := Payroll.of(table, settings):  # A slip in the hours shows in the hourly pay.
